@@ -1,0 +1,55 @@
+package forecast
+
+import (
+	"context"
+	"time"
+)
+
+// A Series is a run of dated values, with whatever else was known on those dates.
+type Series struct {
+	// Dates ascend strictly, one for each value. Steps are observations, not
+	// days: the spacing may be irregular.
+	Dates  []time.Time
+	Values []float64
+	// Columns are further numeric measurements, such as activity volume.
+	Columns []Column
+	// Interventions are in date order.
+	Interventions []Intervention
+}
+
+// A Column has one value for each date of its series. NaN marks a gap.
+type Column struct {
+	Name   string
+	Values []float64
+}
+
+// An Intervention is a dated event that may have moved a series.
+type Intervention struct {
+	Date   time.Time
+	Label  string
+	Source string
+}
+
+// A SeriesQuery asks for the values that follow a history.
+type SeriesQuery struct {
+	CaseID string
+	Domain string
+	// History ends at the forecast origin. It is empty for a [Learner].
+	History Series
+	// Targets are the dates wanted: the next steps after the origin, in order.
+	Targets []time.Time
+	// Seed is where a stochastic forecaster takes its randomness from. It
+	// derives from the run's seed, the case id and the origin.
+	Seed uint64
+}
+
+// A SeriesForecaster returns one value for each target of its query.
+type SeriesForecaster = Forecaster[SeriesQuery, []float64]
+
+// SeriesFunc makes a forecaster of a function that returns the given number of
+// steps after history.
+func SeriesFunc(name string, predict func(history []float64, steps int) []float64) SeriesForecaster {
+	return Func(name, func(_ context.Context, query SeriesQuery) ([]float64, error) {
+		return predict(query.History.Values, len(query.Targets)), nil
+	})
+}
