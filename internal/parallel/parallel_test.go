@@ -1,0 +1,52 @@
+package parallel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+)
+
+func TestForRunsEachTaskOnceAndCountsIt(t *testing.T) {
+	for _, workers := range []int{1, 8} {
+		runs, last := make([]int, 1000), 0
+		counter := NewCounter(func(_ string, done, _ int) { last = done }, "tasks", len(runs))
+		err := For(t.Context(), len(runs), workers, func(_, i int) error {
+			runs[i]++
+			counter.Add(1)
+			return nil
+		})
+		if err != nil || last != len(runs) {
+			t.Fatalf("%d workers: error %v, progress ended at %d", workers, err, last)
+		}
+		for i, n := range runs {
+			if n != 1 {
+				t.Fatalf("%d workers: task %d ran %d times", workers, i, n)
+			}
+		}
+	}
+}
+
+func TestForReturnsTheLowestFailure(t *testing.T) {
+	for range 200 {
+		err := For(t.Context(), 100, 8, func(_, i int) error {
+			if i >= 37 {
+				return fmt.Errorf("task %d", i)
+			}
+			return nil
+		})
+		if err == nil || err.Error() != "task 37" {
+			t.Fatalf("got %v, want task 37", err)
+		}
+	}
+}
+
+func TestForStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ran := 0
+	err := For(ctx, 100, 1, func(_, _ int) error { ran++; cancel(); return nil })
+	if !errors.Is(err, context.Canceled) || ran != 1 {
+		t.Errorf("error %v after %d tasks, want a cancellation after 1", err, ran)
+	}
+}
