@@ -64,9 +64,9 @@ func Write[T any](w io.Writer, v T) error {
 	return err
 }
 
-// Unmarshal reads data into v. A null number becomes NaN, a duplicate key is
-// an error, and unknown fields are skipped, since formats may gain fields.
-func Unmarshal[T any](data []byte, v *T) error {
+// Unmarshal reads data into the pointer v. A null number becomes NaN, a duplicate
+// key is an error, and unknown fields are skipped, since formats may gain fields.
+func Unmarshal[T any](data []byte, v T) error {
 	return json.Unmarshal(data, v, readOptions)
 }
 

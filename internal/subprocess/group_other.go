@@ -1,0 +1,13 @@
+//go:build !unix
+
+package subprocess
+
+import (
+	"os"
+	"syscall"
+)
+
+func groupAttributes() *syscall.SysProcAttr { return nil }
+
+// killGroup ends only the child itself, as there are no process groups here.
+func killGroup(leader *os.Process) { leader.Kill() }
