@@ -1,0 +1,151 @@
+// Package report holds the content of a report as a [Document], and renders it
+// as a terminal summary, Markdown or a self-contained HTML page.
+//
+// Every string of a document is plain text. Each renderer escapes all of them,
+// so the code that builds a report never has to ask which came from a user.
+package report
+
+import "github.com/holdout/holdout/internal/chart"
+
+// A Document is a verdict and the sections that support it.
+type Document struct {
+	// Title names the protocol and what was evaluated.
+	Title    string
+	Verdict  Verdict
+	Sections []Section
+}
+
+// A Verdict is what a reader should know after ten seconds.
+type Verdict struct {
+	Status Status
+	// Headline is one sentence, and the first line in a terminal.
+	Headline string
+	Details  []string
+}
+
+// A Status is the state of a verdict or a check.
+type Status int
+
+// The states.
+const (
+	Neutral Status = iota
+	Met
+	Missed
+	Undecided
+)
+
+// MetIf returns Met or Missed.
+func MetIf(met bool) Status {
+	if met {
+		return Met
+	}
+	return Missed
+}
+
+// A Section is a heading and its blocks. One without blocks is left out.
+type Section struct {
+	Title  string
+	Blocks []Block
+}
+
+// Add appends blocks, leaving out those with nothing to show.
+func (s *Section) Add(blocks ...Block) {
+	for _, b := range blocks {
+		if !b.empty() {
+			s.Blocks = append(s.Blocks, b)
+		}
+	}
+}
+
+// Summarize adds blocks that the terminal summary shows too.
+func (s *Section) Summarize(blocks ...Block) {
+	for _, b := range blocks {
+		s.Add(summarized{b})
+	}
+}
+
+// A Block is a part of a section.
+type Block interface {
+	empty() bool
+	text(*terminal)
+	markdown(*markdown)
+	html(*page)
+}
+
+type summarized struct{ Block }
+
+// A Heading divides a section.
+type Heading string
+
+// A Paragraph is running text.
+type Paragraph string
+
+// Caveats qualify the figures just before them.
+type Caveats []string
+
+// A List is a set of items.
+type List []string
+
+// Facts are named values.
+type Facts []Fact
+
+// A Fact is a named value.
+type Fact struct{ Name, Value string }
+
+// Add appends a fact, unless its value is empty.
+func (f *Facts) Add(name, value string) {
+	if value != "" {
+		*f = append(*f, Fact{name, value})
+	}
+}
+
+// Checks are criteria or gates.
+type Checks []Check
+
+// A Check is a requirement and how the run stands against it.
+type Check struct {
+	Name   string
+	Status Status
+	// Word is the status in the protocol's terms, such as "met" or "inconclusive".
+	Word          string
+	Needed, Found string
+	// Remedy says what to do about a miss.
+	Remedy string
+}
+
+// A Table is figures already rounded for reading.
+type Table struct {
+	// Title, when set, lets a page fold a long table away under it.
+	Title  string
+	Header []string
+	// Labels is the number of leading columns that hold words and not figures.
+	Labels int
+	Rows   [][]string
+}
+
+// Add appends a row.
+func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// A Figure is a chart with the name of its file.
+type Figure struct {
+	Name string
+	chart.Chart
+	// Caption says how to read the chart.
+	Caption string
+}
+
+// Figures stand side by side where there is room.
+type Figures []Figure
+
+// A Gallery is many small charts with one legend. Only a page shows it.
+type Gallery []Figure
+
+func (h Heading) empty() bool   { return h == "" }
+func (p Paragraph) empty() bool { return p == "" }
+func (c Caveats) empty() bool   { return len(c) == 0 }
+func (l List) empty() bool      { return len(l) == 0 }
+func (f Facts) empty() bool     { return len(f) == 0 }
+func (c Checks) empty() bool    { return len(c) == 0 }
+func (t Table) empty() bool     { return len(t.Rows) == 0 }
+func (f Figures) empty() bool   { return len(f) == 0 }
+func (g Gallery) empty() bool   { return len(g) == 0 }

@@ -1,0 +1,170 @@
+package report
+
+import (
+	_ "embed"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/holdout/holdout/internal/chart"
+)
+
+//go:embed page.css
+var styleSheet string
+
+// The policy forbids every script and request, should escaping ever fail.
+const pageHead = `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+`
+
+type page struct{ buf []byte }
+
+// WriteHTML writes the whole document as one page that needs no other file.
+func (d Document) WriteHTML(w io.Writer) error {
+	_, err := w.Write(d.html())
+	return err
+}
+
+func (d Document) html() []byte {
+	p := &page{}
+	p.raw(pageHead)
+	p.element("title", d.Title)
+	p.raw("\n<style>\n", styleSheet, "svg { font-family: ", chart.FontFamily, "; }\n</style>\n</head>\n<body>\n<header>")
+	p.element("p", d.Title)
+	p.raw(`<div id="verdict" class="`, d.Verdict.Status.class(), `">`)
+	p.element("h1", d.Verdict.Headline)
+	for _, detail := range d.Verdict.Details {
+		p.element("p", detail)
+	}
+	p.raw("</div></header>\n<nav aria-label=\"Sections\">")
+	for i, section := range d.Sections {
+		if len(section.Blocks) > 0 {
+			p.raw(`<a href="#s`, strconv.Itoa(i), `">`)
+			p.text(section.Title)
+			p.raw("</a> ")
+		}
+	}
+	p.raw("</nav>\n<main>\n")
+	for i, section := range d.Sections {
+		p.section(i, section)
+	}
+	p.raw("</main>\n</body>\n</html>\n")
+	return p.buf
+}
+
+func (p *page) section(i int, s Section) {
+	if len(s.Blocks) == 0 {
+		return
+	}
+	p.raw(`<section id="s`, strconv.Itoa(i), `">`)
+	p.element("h2", s.Title)
+	for _, block := range s.Blocks {
+		p.raw("\n")
+		block.html(p)
+	}
+	p.raw("</section>\n")
+}
+
+func (p *page) raw(parts ...string) {
+	for _, s := range parts {
+		p.buf = append(p.buf, s...)
+	}
+}
+
+func (p *page) text(s string) { p.buf = chart.AppendEscaped(p.buf, s) }
+
+// element writes s within a tag, which may carry attributes.
+func (p *page) element(tag, s string) {
+	name, _, _ := strings.Cut(tag, " ")
+	p.raw("<", tag, ">")
+	p.text(s)
+	p.raw("</", name, ">")
+}
+
+func (s Status) class() string {
+	return [...]string{Neutral: "neutral", Met: "met", Missed: "missed", Undecided: "undecided"}[s]
+}
+
+func (h Heading) html(p *page)      { p.element("h3", string(h)) }
+func (text Paragraph) html(p *page) { p.element("p", string(text)) }
+
+func (c Caveats) html(p *page) {
+	for _, caveat := range c {
+		p.element(`p class="caveat"`, caveat)
+	}
+}
+
+func (l List) html(p *page) {
+	p.raw("<ul>")
+	for _, item := range l {
+		p.element("li", item)
+	}
+	p.raw("</ul>")
+}
+
+func (f Facts) html(p *page) {
+	p.raw("<dl>")
+	for _, fact := range f {
+		p.element("dt", fact.Name)
+		p.element("dd", fact.Value)
+	}
+	p.raw("</dl>")
+}
+
+func (c Checks) html(p *page) {
+	p.raw(`<ul class="checks">`)
+	for _, check := range c {
+		p.raw(`<li class="`, check.Status.class(), `">`)
+		p.element(`span class="status"`, check.Word)
+		p.element("b", check.Name)
+		p.labelled("needed", "Needed", check.Needed)
+		p.labelled("found", "Found", check.Found)
+		p.labelled("remedy", "What to do", check.Remedy)
+		p.raw("</li>\n")
+	}
+	p.raw("</ul>")
+}
+
+func (p *page) labelled(class, label, s string) {
+	if s != "" {
+		p.raw(`<span class="`, class, `"><small>`, label, "</small> ")
+		p.text(s)
+		p.raw("</span>")
+	}
+}
+
+// A table of more rows than this starts folded, if it has a title.
+const openRows = 12
+
+// Rows and cells have no end tags, which HTML allows and which halves a long table.
+func (t Table) html(p *page) {
+	if t.Title != "" {
+		if len(t.Rows) <= openRows {
+			p.raw("<details open>")
+		} else {
+			p.raw("<details>")
+		}
+		p.element("summary", t.Title+" ("+Count(len(t.Rows), "row")+")")
+	}
+	p.raw(`<div class="scroll" tabindex="0"><table class="labels`, strconv.Itoa(t.Labels), `"><thead><tr>`)
+	for _, name := range t.Header {
+		p.element(`th scope="col"`, name)
+	}
+	p.raw("<tbody>")
+	for _, row := range t.Rows {
+		p.raw("\n<tr>")
+		for _, cell := range row {
+			p.raw("<td>")
+			p.text(cell)
+		}
+	}
+	p.raw("</table></div>")
+	if t.Title != "" {
+		p.raw("</details>")
+	}
+}
