@@ -1,0 +1,144 @@
+package pvu
+
+import (
+	"errors"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+// Config holds the settings of an evaluation. Start from [DefaultConfig] or
+// [ReadConfig]. The JSON names are the keys of pvu.yaml.
+type Config struct {
+	// CasesDir and OutputDir are for programs that read pvu.yaml. Evaluation ignores them.
+	CasesDir  string `json:"cases_dir,omitempty"`
+	OutputDir string `json:"output_dir,omitempty"`
+
+	Seed uint64 `json:"seed"`
+	// TrainRatio is the share of each series, rounded down, that precedes the test part.
+	TrainRatio float64 `json:"train_ratio"`
+	// ValRatio is the share of the training part, at its end, that a rehearsal
+	// is scored on. 0 means 0.3.
+	ValRatio float64 `json:"val_ratio"`
+	// Rehearsal scores the validation share and leaves the test part unread.
+	Rehearsal bool `json:"rehearsal"`
+	// WalkForward is the horizon h with which point i is forecast from the
+	// points up to i−h. 0 means one forecast of the whole test part.
+	WalkForward int `json:"walk_forward"`
+	// ConsistencyCheck runs the model with five seeds (§6). A model that
+	// declares itself stochastic or an LLM is checked in any case.
+	ConsistencyCheck bool `json:"consistency_check"`
+	// IndependenceStatement says why the units are independent although their
+	// test windows overlap (§2.2).
+	IndependenceStatement string `json:"independence_statement,omitempty"`
+
+	TurningPoints TurningPointConfig `json:"turning_points"`
+	Statistics    StatisticsConfig   `json:"statistics"`
+
+	// ExtraBaselines join B1 to B4 in the Holm family, and must be beaten for Silver and Gold.
+	ExtraBaselines []forecast.SeriesForecaster `json:"-"`
+	// Workers is the number of goroutines; 0 means all cores. It never changes a result.
+	Workers  int               `json:"-"`
+	Progress forecast.Progress `json:"-"`
+}
+
+// TurningPointConfig says what counts as a turning point, and as finding one.
+type TurningPointConfig struct {
+	// Order is the number of points on each side of an extremum that it must not be exceeded by.
+	Order int `json:"order"`
+	// MinProminence is the least range of the values in that window.
+	MinProminence float64 `json:"min_prominence"`
+	// Tolerance is how many steps a predicted point may lie from the true one.
+	Tolerance int `json:"tolerance"`
+}
+
+// StatisticsConfig holds the settings of the tests.
+type StatisticsConfig struct {
+	Alpha float64 `json:"alpha"`
+	// DMHorizon is the h of the Diebold–Mariano tests with a single origin.
+	// Walk-forward tests use the walk's own horizon.
+	DMHorizon int `json:"dm_horizon"`
+	// WinShare is the share of units that must win for a baseline to be
+	// beaten. 0 asks for one unit.
+	WinShare float64 `json:"win_share"`
+	// BootstrapDraws is the number of draws behind the interval of the overall
+	// ΔMAE, which decides nothing. 0 leaves the interval out.
+	BootstrapDraws int `json:"bootstrap_draws"`
+}
+
+const (
+	defaultValRatio   = 0.3
+	maxBootstrapDraws = 10_000_000
+	// maxSteps bounds the settings counted in steps, so that sums of them cannot overflow.
+	maxSteps = 1_000_000
+)
+
+// DefaultConfig returns the protocol's settings: a 70/30 split, a single
+// origin, α = 0.05 and seed 42.
+func DefaultConfig() Config {
+	return Config{
+		Seed:          42,
+		TrainRatio:    0.7,
+		TurningPoints: TurningPointConfig{Order: 2, MinProminence: 0.02, Tolerance: 3},
+		Statistics:    StatisticsConfig{Alpha: 0.05, DMHorizon: 1, BootstrapDraws: 2000},
+	}
+}
+
+// Validate reports every setting that is out of range, by its key in pvu.yaml.
+func (c Config) Validate() error {
+	if c.TrainRatio == 0 && c.Statistics == (StatisticsConfig{}) {
+		return invalid.Errorf("the configuration is empty: start from pvu.DefaultConfig()")
+	}
+	var problems []error
+	for _, r := range c.ranges() {
+		if !r.holds {
+			problems = append(problems, r.problem())
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// A settingRange is what one numeric setting must satisfy.
+type settingRange struct {
+	key   string
+	value float64
+	holds bool
+	want  string
+}
+
+func (r settingRange) problem() error {
+	return invalid.Errorf("%s is %v: it must be %s", r.key, r.value, r.want)
+}
+
+func (c Config) ranges() []settingRange {
+	tp, st := c.TurningPoints, c.Statistics
+	steps := func(key string, value, least int, want string) settingRange {
+		return settingRange{key, float64(value), value >= least && value <= maxSteps, want + ", and at most a million"}
+	}
+	return []settingRange{
+		{"train_ratio", c.TrainRatio, c.TrainRatio > 0 && c.TrainRatio < 1, "above 0 and below 1, such as 0.7"},
+		{"val_ratio", c.ValRatio, c.ValRatio >= 0 && c.ValRatio < 1, "at least 0 and below 1, such as 0.3"},
+		steps("walk_forward", c.WalkForward, 0, "a horizon in steps, or 0 for a single origin"),
+		steps("turning_points.order", tp.Order, 1, "at least 1"),
+		{"turning_points.min_prominence", tp.MinProminence, tp.MinProminence >= 0 && tp.MinProminence <= 1, "between 0 and 1"},
+		steps("turning_points.tolerance", tp.Tolerance, 0, "at least 0"),
+		{"statistics.alpha", st.Alpha, st.Alpha > 0 && st.Alpha < 1, "above 0 and below 1, such as 0.05"},
+		steps("statistics.dm_horizon", st.DMHorizon, 1, "at least 1"),
+		{"statistics.win_share", st.WinShare, st.WinShare >= 0 && st.WinShare <= 1, "between 0 and 1"},
+		{"statistics.bootstrap_draws", float64(st.BootstrapDraws), st.BootstrapDraws == 0 || st.BootstrapDraws >= 100 && st.BootstrapDraws <= maxBootstrapDraws, "between 100 and ten million, or 0 for no interval"},
+	}
+}
+
+// horizon is the h of the run's Diebold–Mariano tests.
+func (c Config) horizon() int {
+	if c.WalkForward > 0 {
+		return c.WalkForward
+	}
+	return c.Statistics.DMHorizon
+}
+
+// settings returns c without what cannot change a result or cannot be stored.
+func (c Config) settings() Config {
+	c.CasesDir, c.OutputDir, c.ExtraBaselines, c.Workers, c.Progress = "", "", nil, 0, nil
+	return c
+}
