@@ -64,7 +64,7 @@ func checkAnswers(answers []string) error {
 }
 
 func firstRepeat(labels []string) (string, bool) {
-	// Comparing all pairs allocates nothing, and most questions are this short.
+	// Most questions are so short that comparing all pairs beats sorting.
 	if len(labels) <= 16 {
 		for i, label := range labels {
 			if slices.Contains(labels[:i], label) {
@@ -73,12 +73,13 @@ func firstRepeat(labels []string) (string, bool) {
 		}
 		return "", false
 	}
-	seen := make(map[string]bool, len(labels))
-	for _, label := range labels {
-		if seen[label] {
+	var stack [128]string
+	sorted := append(stack[:0], labels...)
+	slices.Sort(sorted)
+	for i, label := range sorted[1:] {
+		if label == sorted[i] {
 			return label, true
 		}
-		seen[label] = true
 	}
 	return "", false
 }

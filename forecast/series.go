@@ -49,7 +49,16 @@ type SeriesForecaster = Forecaster[SeriesQuery, []float64]
 // SeriesFunc makes a forecaster of a function that returns the given number of
 // steps after history.
 func SeriesFunc(name string, predict func(history []float64, steps int) []float64) SeriesForecaster {
-	return Func(name, func(_ context.Context, query SeriesQuery) ([]float64, error) {
-		return predict(query.History.Values, len(query.Targets)), nil
-	})
+	return seriesFunc{name, predict}
+}
+
+type seriesFunc struct {
+	name    string
+	predict func([]float64, int) []float64
+}
+
+func (f seriesFunc) Name() string { return f.name }
+
+func (f seriesFunc) Predict(_ context.Context, query SeriesQuery) ([]float64, error) {
+	return f.predict(query.History.Values, len(query.Targets)), nil
 }

@@ -1,0 +1,152 @@
+package forecast
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// SingleOrigin returns the model's forecast of c.Values[nTrain:], made at once
+// from the first nTrain points.
+//
+// The model is handed copies that hold nothing dated after its origin. A
+// [Renewer] is renewed for the call. A panic in the model, a wrong number of
+// values or a value that is not finite is an error. The series may have any
+// scale, and forecasts are not clipped.
+func SingleOrigin(ctx context.Context, model SeriesForecaster, c Case, nTrain int, seed uint64) ([]float64, error) {
+	return forecastCase(model, &c, nTrain, seed, func(w *walker, forecasts []float64) error {
+		path, err := w.predict(ctx, nTrain, len(forecasts))
+		copy(forecasts, path)
+		return err
+	})
+}
+
+// WalkForward returns a forecast of each of c.Values[nTrain:], where point i
+// is forecast from the points up to i−horizon. At each origin the model is
+// asked for horizon steps, and the last is kept. It guards the future as
+// [SingleOrigin] does.
+//
+// A [Learner] is handed each point once, so its cost can be linear in the
+// length of the series. Any other model gets a new copy of its whole history
+// at each origin.
+func WalkForward(ctx context.Context, model SeriesForecaster, c Case, nTrain, horizon int, seed uint64) ([]float64, error) {
+	return forecastCase(model, &c, nTrain, seed, func(w *walker, forecasts []float64) error {
+		if horizon < 1 || horizon > nTrain {
+			return invalid.Errorf("the horizon is %d: it must be from 1 to the %d training points", horizon, nTrain)
+		}
+		for i := range forecasts {
+			path, err := w.predict(ctx, nTrain+i-horizon+1, horizon)
+			if err != nil {
+				return err
+			}
+			forecasts[i] = path[horizon-1]
+		}
+		return nil
+	})
+}
+
+// forecastCase lets fill drive one life of the model, from Fresh to Close.
+func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill func(*walker, []float64) error) ([]float64, error) {
+	if model == nil {
+		return nil, invalid.Errorf("the model is nil: make one with SeriesFunc")
+	}
+	if err := checkSplit(c.Series, nTrain); err != nil {
+		return nil, fmt.Errorf("case %q: %w", c.ID, err)
+	}
+	w := walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), handout: handout{source: c.Series}}
+	forecasts := make([]float64, len(c.Values)-nTrain)
+	var name string
+	err := withoutPanic(func() error {
+		name = model.Name()
+		if err := w.open(model); err != nil {
+			return err
+		}
+		return fill(&w, forecasts)
+	})
+	if w.closer != nil {
+		err = errors.Join(err, withoutPanic(w.closer.Close))
+	}
+	switch {
+	case err == nil:
+		return forecasts, nil
+	case w.known > 0:
+		return nil, fmt.Errorf("case %q, model %q, origin %s: %w", c.ID, name, formatDate(c.Dates[w.known-1]), err)
+	}
+	return nil, fmt.Errorf("case %q, model %q: %w", c.ID, name, err)
+}
+
+func checkSplit(s Series, nTrain int) error {
+	if nTrain < 1 || nTrain >= len(s.Values) {
+		return invalid.Errorf("%d training points of %d: leave at least one to train on and one to forecast", nTrain, len(s.Values))
+	}
+	return s.Validate()
+}
+
+func withoutPanic(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the model panicked: %v", cause)
+		}
+	}()
+	return call()
+}
+
+// A walker takes one forecaster through one case, at ascending origins.
+type walker struct {
+	c       *Case
+	seed    uint64
+	handout handout
+	// known is the number of points up to the latest origin.
+	known int
+
+	model   SeriesForecaster
+	learner Learner[Series]
+	closer  io.Closer
+}
+
+func (w *walker) open(model SeriesForecaster) error {
+	renewer, renews := model.(Renewer[SeriesQuery, []float64])
+	if renews {
+		if model = renewer.Fresh(); model == nil {
+			return invalid.Errorf("its Fresh method returned nil: return a new forecaster")
+		}
+		w.closer, _ = model.(io.Closer)
+	}
+	w.model = model
+	w.learner, _ = model.(Learner[Series])
+	if w.learner != nil && !renews {
+		return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
+	}
+	return nil
+}
+
+// predict asks for the steps that follow the first known points.
+func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	query := SeriesQuery{CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.handout.targets(known, steps), Seed: rng.Nth(w.seed, known)}
+	seen := w.known
+	w.known = known
+	if w.learner != nil {
+		if err := w.learner.Observe(ctx, w.handout.points(seen, known)); err != nil {
+			return nil, err
+		}
+	} else if _, valuesOnly := w.model.(seriesFunc); valuesOnly {
+		query.History.Values = w.handout.numbers.copyOf(w.c.Values[:known])
+	} else {
+		query.History = w.handout.points(0, known)
+	}
+	path, err := w.model.Predict(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	if len(path) != steps {
+		return nil, invalid.Errorf("it returned %d values for %d targets: return one for each", len(path), steps)
+	}
+	return path, checkFinite("forecast", path)
+}
