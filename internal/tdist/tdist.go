@@ -1,0 +1,93 @@
+// Package tdist is Student's t distribution, accurate far into the tails and
+// quick enough to call once for every one of millions of tests.
+package tdist
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mathext"
+)
+
+// Survival returns P(T > t). The degrees of freedom need not be whole; the
+// result is NaN unless they are positive and finite.
+func Survival(t, df float64) float64 {
+	switch square := t * t; {
+	case math.IsNaN(t) || !valid(df):
+		return math.NaN()
+	case t < 0:
+		return 1 - Survival(-t, df)
+	case df >= 30 && square <= df/4:
+		return nearNormalSurvival(square, df)
+	case square < 1:
+		return (1 - mathext.RegIncBeta(0.5, df/2, square/(df+square))) / 2
+	default:
+		return mathext.RegIncBeta(df/2, 0.5, df/(df+square)) / 2
+	}
+}
+
+func valid(df float64) bool { return df > 0 && df <= math.MaxFloat64 }
+
+// sinhSeries holds the coefficients of w⁰, w², w⁴, … in (sinh(w/2)/(w/2))^−½.
+var sinhSeries = [...]float64{1, -1.0 / 48, 1.0 / 2560, -61.0 / 7741440, 1261.0 / 7431782400, -79.0 / 20761804800}
+
+// nearNormalSurvival replaces the incomplete beta function, which is slow and
+// loses digits when df is large. With a = df/2 − ¼, the tail is proportional to
+//
+//	∫ e^(−aw) w^−½ (sinh(w/2)/(w/2))^−½ dw   from w = ln(1 + t²/df) up,
+//
+// and each term of sinhSeries integrates to an incomplete gamma function.
+func nearNormalSurvival(square, df float64) float64 {
+	a := df/2 - 0.25
+	w := math.Log1p(square / df)
+	root, step := math.Sqrt(a*w), 1/a
+
+	// At power k of w, upper is Γ(k+½, aw)/(aᵏ√π), whole is the same from 0,
+	// and edge is the boundary term that raises k by one.
+	upper, whole, edge := math.Erfc(root), 1.0, root*math.Exp(-a*w)/math.SqrtPi
+	var tail, total float64
+	order := 0.5
+	for _, coefficient := range sinhSeries {
+		tail += coefficient * upper
+		total += coefficient * whole
+		for range 2 {
+			upper, whole, edge = (order*upper+edge)*step, order*whole*step, edge*w
+			order++
+		}
+	}
+	return tail / total / 2
+}
+
+// Quantile returns the t for which P(T ≤ t) = p.
+func Quantile(p, df float64) float64 {
+	switch {
+	case !(p >= 0 && p <= 1) || !valid(df):
+		return math.NaN()
+	case p > 0.5:
+		return -Quantile(1-p, df)
+	case p == 0.5:
+		return 0
+	case p == 0:
+		return math.Inf(-1)
+	}
+	if z := mathext.NormalQuantile(p); df >= 100 && z*z <= df/20 {
+		return nearNormalQuantile(z, df)
+	}
+	if p > 0.25 {
+		y := mathext.InvRegIncBeta(0.5, df/2, 1-2*p)
+		return -math.Sqrt(df * y / (1 - y))
+	}
+	x := mathext.InvRegIncBeta(df/2, 0.5, 2*p)
+	return -math.Sqrt(df * (1 - x) / x)
+}
+
+// nearNormalQuantile is Fisher and Cornish's expansion in powers of 1/df
+// around the normal quantile z.
+func nearNormalQuantile(z, df float64) float64 {
+	s, r := z*z, 1/df
+	g1 := (s + 1) / 4
+	g2 := ((5*s+16)*s + 3) / 96
+	g3 := (((3*s+19)*s+17)*s - 15) / 384
+	g4 := ((((79*s+776)*s+1482)*s-1920)*s - 945) / 92160
+	g5 := (((((27*s+339)*s+930)*s-1782)*s-765)*s + 17955) / 368640
+	return z * (1 + r*(g1+r*(g2+r*(g3+r*(g4+r*g5)))))
+}
