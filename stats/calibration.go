@@ -1,0 +1,196 @@
+package stats
+
+import (
+	"math"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/tdist"
+)
+
+// CalibrationOptions configure [BinnedCalibration]. The zero value is the default.
+type CalibrationOptions struct {
+	// MinRun is the shortest run of days taken as independent of the next.
+	// Runs are never shorter than ⌊√D⌋ for D days.
+	MinRun int
+	// Confidence is the level of each one-sided bound on the error, and the
+	// coverage of the bins' bands; 0 means 0.95.
+	Confidence float64
+}
+
+// CalibrationResult says how far stated probabilities are from observed frequencies.
+type CalibrationResult struct {
+	// Error is the share of probability that sits in the wrong bins, from 0 to 1.
+	// Noise inflates it, even for a calibrated forecaster.
+	Error float64 `json:"error"`
+	// Debiased is Error less that noise, and Low and High bound the true error.
+	// Debiased is NaN unless the days outnumber one run, and the bounds are
+	// NaN unless they fill two.
+	Debiased   float64 `json:"debiased"`
+	Low        float64 `json:"low"`
+	High       float64 `json:"high"`
+	Confidence float64 `json:"confidence"`
+	// Bins are the ten bins of the reliability diagram, from 0 upwards.
+	Bins []CalibrationBin `json:"bins"`
+
+	N    int `json:"n"`
+	Days int `json:"days"`
+	Run  int `json:"run"`
+	DF   int `json:"df"`
+}
+
+// A CalibrationBin holds the (forecast, answer) pairs whose probability lies in
+// [From, To); the last bin includes 1. An empty bin's figures are NaN.
+type CalibrationBin struct {
+	From            float64 `json:"from"`
+	To              float64 `json:"to"`
+	Count           int     `json:"count"`
+	MeanProbability float64 `json:"mean_probability"`
+	// Frequency is the share of the pairs that came true. Low and High are its
+	// band: the day-blocked t interval, widened to Wilson's where that is wider.
+	Frequency float64 `json:"frequency"`
+	Low       float64 `json:"low"`
+	High      float64 `json:"high"`
+}
+
+// BinnedCalibration measures calibration over every answer of every forecast,
+// not only the likeliest, and allows for dependence within and between days.
+//
+// For bin b, m_b = ½ Σ(1[y=k] − q_k)/n over its pairs, with n forecasts in all.
+// C is the covariance of m, estimated from circular runs of L days as in
+// [DayBlockedInterval], se_b = √C_bb, and s² is the largest σᵀCσ over vectors
+// σ of signs. With t the quantile of Student's law on ⌊D/L⌋ − 1 degrees of freedom,
+//
+//	Error    = Σ |m_b|
+//	Debiased = Σ √max(0, m_b² − se_b²)
+//	Low      = max(0, Error − 0.8·Σ se_b − t·s)
+//	High     = Error + t·s
+//
+// The 0.8 is √(2/π), the mean absolute value of standard normal noise.
+func BinnedCalibration(tally *CalibrationTally, opts CalibrationOptions) (CalibrationResult, error) {
+	confidence, err := confidenceOrDefault(opts.Confidence)
+	if err != nil {
+		return CalibrationResult{}, err
+	}
+	if tally == nil || len(tally.days) == 0 {
+		return CalibrationResult{}, invalid.Errorf("the calibration tally is empty: add at least one forecast")
+	}
+	days := tally.inOrder()
+	run, err := runLength(len(days), opts.MinRun)
+	if err != nil {
+		return CalibrationResult{}, err
+	}
+	result := CalibrationResult{
+		Debiased: math.NaN(), Low: math.NaN(), High: math.NaN(), Confidence: confidence,
+		Days: len(days), Run: run, DF: max(0, len(days)/run-1),
+	}
+	total := sumDays(days)
+	result.N = total.forecasts
+	var gaps [calibrationBins]float64
+	for b, bin := range total.bins {
+		gaps[b] = bin.residual() / 2 / float64(result.N)
+		result.Error += math.Abs(gaps[b])
+		result.Bins = append(result.Bins, result.describeBin(days, b, bin))
+	}
+	if run < len(days) {
+		result.setBounds(gaps, gapCovariance(days, gaps, run, result.N))
+	}
+	return result, nil
+}
+
+func sumDays(days []*calibrationDay) calibrationDay {
+	var total calibrationDay
+	for _, day := range days {
+		total.forecasts += day.forecasts
+		for b, bin := range day.bins {
+			total.bins[b].pairs += bin.pairs
+			total.bins[b].hits += bin.hits
+			total.bins[b].probability += bin.probability
+		}
+	}
+	return total
+}
+
+type binCovariance [calibrationBins][calibrationBins]float64
+
+func gapCovariance(days []*calibrationDay, gaps [calibrationBins]float64, run, n int) *binCovariance {
+	var runs [calibrationBins][]float64
+	centred := make([]float64, len(days))
+	for b := range runs {
+		for d, day := range days {
+			centred[d] = (day.bins[b].residual()/2 - gaps[b]*float64(day.forecasts)) / float64(n)
+		}
+		runs[b] = circularSums(centred, run)
+	}
+	covariance := new(binCovariance)
+	for a := range runs {
+		for b := range runs {
+			for d := range days {
+				covariance[a][b] += runs[a][d] * runs[b][d]
+			}
+			covariance[a][b] *= runVarianceFactor(len(days), run)
+		}
+	}
+	return covariance
+}
+
+// largestSignedVariance is the largest σᵀCσ. As σ and −σ give the same, the last sign stays +.
+func (c *binCovariance) largestSignedVariance() float64 {
+	var largest float64
+	for pattern := range 1 << (calibrationBins - 1) {
+		var signs [calibrationBins]float64
+		for b := range signs {
+			signs[b] = float64(1 - 2*(pattern>>b&1))
+		}
+		var variance float64
+		for a, row := range c {
+			for b, entry := range row {
+				variance += signs[a] * signs[b] * entry
+			}
+		}
+		largest = max(largest, variance)
+	}
+	return largest
+}
+
+func (r *CalibrationResult) setBounds(gaps [calibrationBins]float64, covariance *binCovariance) {
+	var noise float64
+	r.Debiased = 0
+	for b, gap := range gaps {
+		noise += math.Sqrt(covariance[b][b])
+		r.Debiased += math.Sqrt(max(0, gap*gap-covariance[b][b]))
+	}
+	if r.DF > 0 {
+		margin := tdist.Quantile(r.Confidence, float64(r.DF)) * math.Sqrt(covariance.largestSignedVariance())
+		r.Low, r.High = max(0, r.Error-0.8*noise-margin), r.Error+margin
+	}
+}
+
+func (r *CalibrationResult) describeBin(days []*calibrationDay, b int, total binTally) CalibrationBin {
+	pairs := float64(total.pairs)
+	bin := CalibrationBin{
+		From: float64(b) / calibrationBins, To: float64(b+1) / calibrationBins, Count: total.pairs,
+		MeanProbability: total.probability / pairs, Frequency: float64(total.hits) / pairs,
+		Low: math.NaN(), High: math.NaN(),
+	}
+	if total.pairs == 0 || r.DF == 0 {
+		return bin
+	}
+	centred := make([]float64, len(days))
+	for d, day := range days {
+		centred[d] = (day.bins[b].residual() - total.residual()/pairs*float64(day.bins[b].pairs)) / pairs
+	}
+	var squares float64
+	for _, sum := range circularSums(centred, r.Run) {
+		squares += sum * sum
+	}
+	margin := tdist.Quantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(squares*runVarianceFactor(r.Days, r.Run))
+	low, high := wilsonInterval(bin.Frequency, pairs, r.Confidence)
+	bin.Low, bin.High = max(0, min(low, bin.Frequency-margin)), min(1, max(high, bin.Frequency+margin))
+	return bin
+}
+
+func wilsonInterval(p, n, confidence float64) (low, high float64) {
+	z := math.Sqrt2 * math.Erfinv(confidence)
+	centre, margin := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
+	return (centre - margin) / (1 + z*z/n), (centre + margin) / (1 + z*z/n)
+}

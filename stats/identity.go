@@ -1,0 +1,225 @@
+package stats
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// An IdentityGroup holds people whose identities may be exchanged. Both
+// matrices are Size × Size, row by row.
+type IdentityGroup struct {
+	Size int
+	// Scores[i*Size+j] is the total score of person i's forecasts against
+	// person j's outcomes. Higher is better.
+	Scores []float64
+	// Counts[i*Size+j] is the number of scores in that total.
+	Counts []int32
+}
+
+// IdentityOptions configure [IdentityPermutation]. The zero value is the default.
+type IdentityOptions struct {
+	// Draws is the number of random permutations when there are too many to
+	// try them all; 0 means 9,999.
+	Draws int
+	// MaxDraws raises the limit on Draws; 0 means 10,000,000.
+	MaxDraws int
+	Seed     uint64
+	// Workers is the number of goroutines; 0 means one for each core.
+	Workers int
+}
+
+// IdentityResult is the outcome of an identity-permutation test.
+type IdentityResult struct {
+	// Statistic is the mean score against the right people. It and P are NaN
+	// when there is no such score.
+	Statistic float64 `json:"statistic"`
+	P         float64 `json:"p"`
+	// Arrangements is the number of possible permutations, +Inf if that
+	// overflows. No p-value can be below its inverse.
+	Arrangements float64 `json:"arrangements"`
+	// Exact means that every one of them was tried.
+	Exact bool   `json:"exact"`
+	Draws int    `json:"draws"`
+	Seed  uint64 `json:"seed"`
+	// Null holds the statistic of each permutation tried that has one.
+	Null []float64 `json:"null"`
+}
+
+// IdentityPermutation tests whether forecasts fit the people they were made
+// for better than they fit others. Whole identities are exchanged, so any
+// dependence within a person's record is kept. For a permutation π,
+//
+//	T(π) = Σ Scores[i, π(i)] / Σ Counts[i, π(i)],
+//
+// where π moves people only among those connected through positive counts. A
+// permutation is extreme if T(π) ≥ T(identity) − 1e-9 or its counts are all 0.
+// The test is exact up to 40,320 permutations; above that, p = (1 + extreme)/(1 + draws).
+func IdentityPermutation(ctx context.Context, groups []IdentityGroup, opts IdentityOptions) (IdentityResult, error) {
+	draws, err := drawsOrDefault(opts.Draws, opts.MaxDraws)
+	if err != nil {
+		return IdentityResult{}, err
+	}
+	var circles []identityCircle
+	for g, group := range groups {
+		if err := group.check(g); err != nil {
+			return IdentityResult{}, err
+		}
+		circles = append(circles, group.circles()...)
+	}
+	result := IdentityResult{P: math.NaN(), Arrangements: 1, Seed: opts.Seed}
+	var observed identityTotal
+	for _, circle := range circles {
+		observed = observed.plus(circle.total(circle.people))
+		for n := range circle.people {
+			result.Arrangements *= float64(n + 1)
+		}
+	}
+	if result.Statistic = observed.mean(); observed.count == 0 {
+		return result, nil
+	}
+	var null []float64
+	if result.Exact = result.Arrangements <= maxExactArrangements; result.Exact {
+		null = allIdentityMeans(circles)
+	} else if null, err = drawIdentityMeans(ctx, circles, draws, opts); err != nil {
+		return IdentityResult{}, err
+	}
+	result.setP(null)
+	return result, nil
+}
+
+func (r *IdentityResult) setP(null []float64) {
+	extreme, tried := 1, len(null)+1
+	if r.Exact {
+		extreme, tried = 0, len(null)
+	}
+	for _, statistic := range null {
+		if !(statistic < r.Statistic-1e-9) {
+			extreme++
+		}
+	}
+	r.P, r.Draws, r.Null = float64(extreme)/float64(tried), len(null), slices.DeleteFunc(null, math.IsNaN)
+}
+
+func (g IdentityGroup) check(index int) error {
+	if g.Size < 0 || g.Size > len(g.Scores) || len(g.Scores) != g.Size*g.Size || len(g.Counts) != len(g.Scores) {
+		return invalid.Errorf("group %d has size %d, %d scores and %d counts: both matrices must be size × size", index, g.Size, len(g.Scores), len(g.Counts))
+	}
+	for cell, score := range g.Scores {
+		if count := g.Counts[cell]; !(math.Abs(score) <= math.MaxFloat64) || count < 0 || count == 0 && score != 0 {
+			return invalid.Errorf("group %d, row %d, column %d has score %v and count %d: a score must be finite, and be a total of count ≥ 0 terms",
+				index, cell/g.Size, cell%g.Size, score, count)
+		}
+	}
+	return nil
+}
+
+// An identityCircle is a connected set of people of one group.
+type identityCircle struct {
+	group  *IdentityGroup
+	people []int
+}
+
+func (g IdentityGroup) circles() []identityCircle {
+	var circles []identityCircle
+	placed := make([]bool, g.Size)
+	for first := range g.Size {
+		if placed[first] {
+			continue
+		}
+		placed[first] = true
+		people := []int{first}
+		for next := 0; next < len(people); next++ {
+			for i, j := people[next], 0; j < g.Size; j++ {
+				if !placed[j] && (g.Counts[i*g.Size+j] > 0 || g.Counts[j*g.Size+i] > 0) {
+					placed[j], people = true, append(people, j)
+				}
+			}
+		}
+		slices.Sort(people)
+		circles = append(circles, identityCircle{&g, people})
+	}
+	return circles
+}
+
+type identityTotal struct {
+	score float64
+	count int64
+}
+
+func (t identityTotal) plus(u identityTotal) identityTotal {
+	return identityTotal{t.score + u.score, t.count + u.count}
+}
+
+// mean is NaN when there are no scores.
+func (t identityTotal) mean() float64 { return t.score / float64(t.count) }
+
+// total scores the circle's nth person against the outcomes of partners[n].
+func (c identityCircle) total(partners []int) identityTotal {
+	var total identityTotal
+	for n, i := range c.people {
+		cell := i*c.group.Size + partners[n]
+		total.score += c.group.Scores[cell]
+		total.count += int64(c.group.Counts[cell])
+	}
+	return total
+}
+
+// allTotals appends the total of every ordering of partners[from:].
+func (c identityCircle) allTotals(totals []identityTotal, partners []int, from int) []identityTotal {
+	if from == len(partners) {
+		return append(totals, c.total(partners))
+	}
+	for next := from; next < len(partners); next++ {
+		partners[from], partners[next] = partners[next], partners[from]
+		totals = c.allTotals(totals, partners, from+1)
+		partners[from], partners[next] = partners[next], partners[from]
+	}
+	return totals
+}
+
+func allIdentityMeans(circles []identityCircle) []float64 {
+	totals := []identityTotal{{}}
+	for _, circle := range circles {
+		own := circle.allTotals(nil, slices.Clone(circle.people), 0)
+		combined := make([]identityTotal, 0, len(totals)*len(own))
+		for _, before := range totals {
+			for _, total := range own {
+				combined = append(combined, before.plus(total))
+			}
+		}
+		totals = combined
+	}
+	means := make([]float64, len(totals))
+	for i, total := range totals {
+		means[i] = total.mean()
+	}
+	return means
+}
+
+func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int, opts IdentityOptions) ([]float64, error) {
+	const chunk = 256
+	means, stream := make([]float64, draws), rng.Derive(opts.Seed, "identity permutation")
+	err := parallel.For(ctx, (draws+chunk-1)/chunk, opts.Workers, func(_, c int) error {
+		random := rng.New(rng.Nth(stream, c))
+		var partners []int
+		for draw := c * chunk; draw < min((c+1)*chunk, draws); draw++ {
+			var total identityTotal
+			for _, circle := range circles {
+				partners = append(partners[:0], circle.people...)
+				for i := len(partners) - 1; i > 0; i-- {
+					j := random.IntN(i + 1)
+					partners[i], partners[j] = partners[j], partners[i]
+				}
+				total = total.plus(circle.total(partners))
+			}
+			means[draw] = total.mean()
+		}
+		return nil
+	})
+	return means, err
+}
