@@ -1,0 +1,190 @@
+package sealedlog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/strictjson"
+)
+
+const (
+	chunkBytes = 1 << 20
+	restore    = "restore the ledger from a backup"
+)
+
+// A Visitor is handed a run of entries, the index of the first of them, and
+// the number in the whole log. Their records are only valid during the call.
+type Visitor func(entries []Entry, first, total int) error
+
+// Read hands visit the entries that are new since the last call. They are only
+// vouched for once it returns nil; after an error, call [Log.Rewind].
+func (l *Log) Read(ctx context.Context, visit Visitor) error {
+	file, err := os.Open(l.Path(LogFile))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	head, err := l.readHead(file)
+	if err != nil {
+		return err
+	}
+	l.end = max(l.end, int64(len(header(head.Key))))
+	if info.Size() < l.end || head.Size < l.tree.size {
+		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
+	}
+	resumed, unread := l.tree.size > 0, info.Size()-l.end
+	lines := bufio.NewReaderSize(io.NewSectionReader(file, l.end, unread), int(min(unread+1, maxLine)))
+	if err := l.readEntries(ctx, lines, head.Size, visit); err != nil {
+		return err
+	}
+	if l.tree.root(head.Size) != head.Root {
+		return Damagef("%s does not match its signed checkpoint: an entry was changed, removed or moved; %s", l.Path(LogFile), restore)
+	}
+	l.head, l.torn = head, info.Size()-l.end
+	if resumed && l.torn > 0 {
+		// The file may have been replaced, and only a full read shows where to cut it.
+		return Damagef("%s has changed since it was last read", l.Path(LogFile))
+	}
+	return l.checkTail(lines)
+}
+
+// readHead returns the stored checkpoint, if its key is that of the log's header.
+func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
+	first, err := bufio.NewReader(file).ReadSlice('\n')
+	if err != nil && err != io.EOF && err != bufio.ErrBufferFull {
+		return Checkpoint{}, err
+	}
+	var stated struct {
+		Version int `json:"format_version"`
+	}
+	if strictjson.Unmarshal(first, &stated) == nil && stated.Version > Version {
+		return Checkpoint{}, strictjson.CheckVersion(first, "the ledger "+l.dir, Version)
+	}
+	text, err := os.ReadFile(l.Path(CheckpointFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Checkpoint{}, Damagef("%s is missing: put back the latest checkpoint under that name", l.Path(CheckpointFile))
+	} else if err != nil {
+		return Checkpoint{}, err
+	}
+	head := l.head
+	if len(text) == 0 || !bytes.Equal(text, head.Note) {
+		if head, err = ParseCheckpoint(text); err != nil {
+			return Checkpoint{}, fmt.Errorf("%s: %w", l.Path(CheckpointFile), err)
+		}
+	}
+	switch {
+	case bytes.Equal(first, header(head.Key)):
+		return head, nil
+	case bytes.HasSuffix(first, []byte("\r\n")):
+		return Checkpoint{}, Damagef("%s has had its line ends converted to CRLF: convert them back to LF, and copy ledgers as binary files", l.Path(LogFile))
+	}
+	return Checkpoint{}, Damagef("%s:1: the header does not name the key that signed the checkpoint: one of the two was changed or swapped; %s", l.Path(LogFile), restore)
+}
+
+// readEntries grows the tree to total entries, parsing each chunk on all cores.
+func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, total int, visit Visitor) error {
+	var chunk lineChunk
+	for l.tree.size < total {
+		first := l.tree.size
+		stopped := chunk.fill(lines, total-first)
+		entries, leaves := make([]Entry, len(chunk.ends)), make([]tlog.Hash, len(chunk.ends))
+		err := parallel.For(ctx, len(entries), l.workers, func(_, i int) (err error) {
+			if entries[i], err = parseEntry(chunk.line(i)); err != nil {
+				return l.DamageAt(first+i, err)
+			}
+			leaves[i] = entries[i].leaf()
+			return nil
+		})
+		switch {
+		case err != nil:
+			return err
+		case stopped == io.EOF:
+			return Damagef("%s holds %d whole entries, and its checkpoint vouches for %d: entries were removed or cut off; %s", l.Path(LogFile), first+len(entries), total, restore)
+		case stopped == bufio.ErrBufferFull:
+			return l.DamageAt(first+len(entries), errNotEntry)
+		case stopped != nil:
+			return stopped
+		}
+		for _, leaf := range leaves {
+			l.tree.append(leaf)
+		}
+		l.end += int64(len(chunk.text))
+		if err := visit(entries, first, total); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DamageAt blames the entry with an index.
+func (l *Log) DamageAt(index int, cause error) error {
+	return Damagef("%s:%d: %v; the ledger was changed by something other than holdout: %s", l.Path(LogFile), LineOf(index), cause, restore)
+}
+
+// checkTail tells an interrupted write from a checkpoint that was replaced by
+// an older one, where dropping the tail would lose acknowledged entries. A
+// write stages its checkpoint before it touches the log.
+func (l *Log) checkTail(lines *bufio.Reader) error {
+	if l.torn == 0 || l.has(CheckpointFile+staged) {
+		return nil
+	}
+	if line, err := lines.ReadSlice('\n'); err == nil {
+		if _, err := parseEntry(line[:len(line)-1]); err != errNotEntry {
+			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, or delete these lines if holdout did not write them", l.Path(LogFile), LineOf(l.tree.size))
+		}
+	}
+	return nil
+}
+
+// rescan reads the whole log again, and checks that it is the one already read.
+func (l *Log) rescan(ctx context.Context, visit Visitor) error {
+	again := New(l.dir, l.workers)
+	if err := again.Read(ctx, visit); err != nil {
+		return err
+	}
+	if !again.head.Equal(l.head) {
+		return Damagef("%s changed while it was being read: try again", l.dir)
+	}
+	return nil
+}
+
+// A lineChunk is a run of whole lines.
+type lineChunk struct {
+	text []byte
+	ends []int // just past each newline
+}
+
+// fill reads up to most lines, and returns the error that stopped it early.
+func (c *lineChunk) fill(lines *bufio.Reader, most int) error {
+	c.text, c.ends = c.text[:0], c.ends[:0]
+	for len(c.ends) < min(most, chunkBytes/128) && len(c.text) < chunkBytes {
+		line, err := lines.ReadSlice('\n')
+		if err != nil {
+			return err
+		}
+		c.text = append(c.text, line...)
+		c.ends = append(c.ends, len(c.text))
+	}
+	return nil
+}
+
+func (c *lineChunk) line(i int) []byte {
+	start := 0
+	if i > 0 {
+		start = c.ends[i-1]
+	}
+	return c.text[start : c.ends[i]-1]
+}

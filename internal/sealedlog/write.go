@@ -1,0 +1,120 @@
+package sealedlog
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Append adds all the entries or none, and returns once they are on disk. The
+// renaming of the staged checkpoint is the moment at which they join the log.
+// With no entries it makes sure that what was read is on disk, which a writer
+// that was killed may not have done.
+func (l *Log) Append(ctx context.Context, entries []Entry) error {
+	if len(entries) > 0 {
+		if err := l.append(ctx, entries); err != nil {
+			return err
+		}
+	}
+	if err := l.disk.syncDir(l.dir); err != nil {
+		return fmt.Errorf("the ledger was written, but may not be on disk yet, so repeat the call: %w", err)
+	}
+	return nil
+}
+
+func (l *Log) append(ctx context.Context, entries []Entry) error {
+	key, err := l.readKey()
+	if err != nil {
+		return err
+	}
+	next, err := l.prepare(key, entries)
+	if err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := l.commit(next); err != nil {
+		return fmt.Errorf("nothing was added to the ledger: %w", errors.Join(err, l.rollBack()))
+	}
+	l.head, l.tree, l.end, l.torn = next.head, next.tree, l.end+int64(len(next.lines)), 0
+	return nil
+}
+
+// A batch is entries that are ready to be written.
+type batch struct {
+	lines []byte
+	tree  tree
+	head  Checkpoint
+}
+
+func (l *Log) prepare(key ed25519.PrivateKey, entries []Entry) (next batch, err error) {
+	size := 0
+	for _, entry := range entries {
+		size += len(entry.Record) + 224
+	}
+	next.lines, next.tree = make([]byte, 0, size), l.tree
+	for _, entry := range entries {
+		entry.commit()
+		next.lines = append(entry.appendTo(next.lines), '\n')
+		next.tree.append(entry.leaf())
+	}
+	next.head, err = sign(key, &next.tree)
+	return next, err
+}
+
+func (l *Log) commit(next batch) error {
+	if err := l.writeFrom(CheckpointFile+staged, 0, bytesOf(next.head.Note)); err != nil {
+		return err
+	}
+	if err := l.disk.syncDir(l.dir); err != nil {
+		return err
+	}
+	if err := l.writeFrom(LogFile, l.end, bytesOf(next.lines)); err != nil {
+		return err
+	}
+	return l.publish(CheckpointFile)
+}
+
+// rollBack gives back the space of a failed write. The staged checkpoint goes
+// last, since it marks the tail as unacknowledged.
+func (l *Log) rollBack() error {
+	if !l.has(CheckpointFile + staged) {
+		return nil
+	}
+	if err := l.writeFrom(LogFile, l.end, bytesOf(nil)); err != nil {
+		return err
+	}
+	return l.disk.remove(l.Path(CheckpointFile + staged))
+}
+
+// Redact rewrites the log without the records and salts of the entries that
+// erase picks. The leaves stay, and so every checkpoint remains valid.
+func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
+	var size int64
+	err := l.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
+		lines := header(l.head.Key)
+		return l.rescan(ctx, func(entries []Entry, _, _ int) error {
+			for _, entry := range entries {
+				if erase(entry) {
+					entry.Record = nil
+				}
+				lines = append(entry.appendTo(lines), '\n')
+			}
+			n, err := w.Write(lines)
+			size, lines = size+int64(n), lines[:0]
+			return err
+		})
+	})
+	if err == nil {
+		err = l.publish(LogFile)
+	}
+	if err != nil {
+		l.disk.remove(l.Path(LogFile + staged)) // if this fails too, the next attempt overwrites it
+		return err
+	}
+	l.end, l.torn = size, 0
+	return l.disk.syncDir(l.dir)
+}
