@@ -116,7 +116,9 @@ type Check struct {
 // A Table is figures already rounded for reading.
 type Table struct {
 	// Title, when set, lets a page fold a long table away under it.
-	Title  string
+	Title string
+	// Folded starts even a short table folded.
+	Folded bool
 	Header []string
 	// Labels is the number of leading columns that hold words and not figures.
 	Labels int
@@ -130,6 +132,8 @@ func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 type Figure struct {
 	Name string
 	chart.Chart
+	// Subject is added to the title where the chart stands alone, away from its section.
+	Subject string
 	// Caption says how to read the chart.
 	Caption string
 }

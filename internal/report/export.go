@@ -34,6 +34,11 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 			}
 		}
 	}
+	for i, f := range figures {
+		if f.Subject != "" {
+			figures[i].Title += ": " + f.Subject
+		}
+	}
 	return figures
 }
 

@@ -70,6 +70,17 @@ func Percent(share float64) string {
 	return Against(100*share, 100, 1) + "%"
 }
 
+// Confidence writes a share that was set and not measured, such as 95% or 97.5%.
+func Confidence(share float64) string { return strconv.FormatFloat(100*share, 'g', 5, 64) + "%" }
+
+// YesNo writes a truth value.
+func YesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
 // P writes a p-value, never rounding it onto the significance level alpha.
 func P(p, alpha float64) string {
 	switch {
@@ -125,6 +136,15 @@ func Join(items []string, limit int) string {
 	return strings.Join(items, "")
 }
 
+// Capital begins s with a capital letter.
+func Capital(s string) string {
+	if s == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(s)
+	return string(unicode.ToUpper(first)) + s[size:]
+}
+
 // Sentence gives a message a capital and a full stop. A first word that looks
 // like a name, such as a file's or an option's, keeps its case.
 func Sentence(s string) string {
@@ -133,8 +153,7 @@ func Sentence(s string) string {
 	}
 	word, _, _ := strings.Cut(s, " ")
 	if !strings.ContainsFunc(strings.TrimSuffix(word, ","), func(r rune) bool { return (r < 'a' || r > 'z') && r != '-' }) {
-		first, size := utf8.DecodeRuneInString(s)
-		s = string(unicode.ToUpper(first)) + s[size:]
+		s = Capital(s)
 	}
 	if !strings.HasSuffix(s, ".") {
 		s += "."

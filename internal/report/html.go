@@ -144,7 +144,7 @@ const openRows = 12
 // Rows and cells have no end tags, which HTML allows and which halves a long table.
 func (t Table) html(p *page) {
 	if t.Title != "" {
-		if len(t.Rows) <= openRows {
+		if len(t.Rows) <= openRows && !t.Folded {
 			p.raw("<details open>")
 		} else {
 			p.raw("<details>")

@@ -1,0 +1,132 @@
+package pwm
+
+import (
+	"io"
+	"slices"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/safefile"
+)
+
+// WriteText writes a summary for a terminal: the verdict, then each system's gates.
+func (r *Result) WriteText(w io.Writer) error { return r.document().WriteText(w) }
+
+// WriteMarkdown writes report.md. Its images are the [Result.Charts], which it
+// expects beside it as charts/NAME.svg.
+func (r *Result) WriteMarkdown(w io.Writer) error { return r.document().WriteMarkdown(w) }
+
+// WriteHTML writes report.html: one printable page that needs no script, no
+// network and no other file.
+func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w) }
+
+// Charts draws the report's charts: "leaderboard", and for the Nth of Systems,
+// counted from 1, "system-N-skill-r2", "system-N-skill-r1",
+// "system-N-reliability" and "system-N-permutation". A chart is left out when
+// all that it would show is undefined or withheld.
+func (r *Result) Charts() []casefmt.Chart { return r.document().Charts() }
+
+func (r *Result) reportFiles() ([]safefile.File, error) { return r.document().Files(r.Tables()) }
+
+// A reporter builds the content of a result's report.
+type reporter struct {
+	*Result
+	warnings *report.Warnings
+}
+
+func (r *Result) document() report.Document {
+	b := reporter{r, report.NewWarnings(r.Warnings)}
+	d := report.Document{Title: "PWM-0.1 report: " + b.standing(), Verdict: b.verdict()}
+	d.Sections = append(d.Sections, b.gates(), b.leaderboard())
+	for i := range r.Systems {
+		d.Sections = append(d.Sections, b.system(i))
+	}
+	d.Sections = append(d.Sections, b.study(), b.records(), b.method())
+	return d
+}
+
+func (b reporter) interim() bool { return b.Study != nil && b.Study.Interim }
+
+func (b reporter) standing() string {
+	switch {
+	case !b.Sealed:
+		return "retrospective"
+	case b.interim():
+		return "sealed, interim"
+	}
+	return "sealed, final"
+}
+
+func (b reporter) gates() report.Section {
+	s := report.Section{Title: "Gates"}
+	for _, system := range b.Systems {
+		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), report.Checks{
+			system.Skill.Gate.check("Skill"),
+			system.Calibration.Gate.check("Calibration"),
+			system.Permutation.Gate.check("Identity"),
+			system.CoverageGate.check("Coverage"),
+		})
+		// A pass that rests on shared knowledge must not be read without that warning.
+		s.Summarize(report.NewWarnings(system.Warnings).Take(caveatSharedSkill))
+	}
+	return s
+}
+
+func (g Gate) check(name string) report.Check {
+	return report.Check{Name: name, Status: g.Verdict.status(), Word: string(g.Verdict), Needed: g.Needed, Found: g.Found, Remedy: g.Advice}
+}
+
+func (v Verdict) status() report.Status {
+	if v == Inconclusive {
+		return report.Undecided
+	}
+	return report.MetIf(v == Pass)
+}
+
+// The codes of the warnings that have a figure to stand beside.
+const (
+	caveatSynthetic       = "synthetic_data"
+	caveatSmallPanel      = "small_panel"
+	caveatSharedSkill     = "shared_skill"
+	caveatFewMatched      = "few_matched"
+	caveatZeroProbability = "zero_probability"
+)
+
+func (b reporter) leaderboard() report.Section {
+	s := report.Section{Title: "Leaderboard"}
+	board := b.Leaderboard
+	if len(b.Systems) < 2 {
+		s.Title = "Skill over routine"
+	}
+	if len(board.Standings) > 0 {
+		s.Add(report.Figures{board.figure()})
+	}
+	if len(b.Systems) < 2 {
+		return s
+	}
+	if len(board.Standings) == 0 {
+		s.Summarize(report.Paragraph("No scored instance was forecast by every system, so they are not ranked."))
+	}
+	interval := report.Confidence(board.Confidence) + " interval"
+	standings := report.Table{Header: []string{"Rank", "System", "Log score", "Skill over R2", interval}, Labels: 2}
+	for _, row := range board.Standings {
+		standings.Add(report.Int(row.Rank), row.String(), report.Fixed(row.LogScoreBits, 3),
+			report.Signed(row.R2.Bits, 3), report.Interval(row.R2.Low, row.R2.High, 3))
+	}
+	s.Summarize(standings)
+	pairs := report.Table{Title: "Each pair, on the instances that both forecast", Labels: 2,
+		Header: []string{"Ahead", "Behind", "Bits gained", interval, "Clear", "Instances", "Days"}}
+	for _, d := range board.Differences {
+		pairs.Add(d.First.String(), d.Second.String(), report.Signed(d.Bits, 3), report.Interval(d.Low, d.High, 3),
+			report.YesNo(d.Clear), report.Int(d.Scored), report.Int(d.Days))
+	}
+	s.Add(pairs)
+	if len(board.Differences) > 1 {
+		s.Add(report.Caveats{"Each interval holds on its own. They are not corrected for the number of pairs."})
+	}
+	return s
+}
+
+func (b reporter) systemsWhere(keep func(System) bool) []System {
+	return slices.DeleteFunc(slices.Clone(b.Systems), func(s System) bool { return !keep(s) })
+}

@@ -1,0 +1,180 @@
+package pwm
+
+import (
+	"math"
+	"time"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/report"
+)
+
+// Tables returns the result's figures in tidy form: "systems", "gates",
+// "skill", "leaderboard", "differences", "reliability", "permutation_null",
+// "cumulative_skill" and "breakdowns". Every table is always there, with the
+// same columns, and is as aggregate as the result.
+func (r *Result) Tables() []casefmt.Table {
+	return []casefmt.Table{
+		report.NewTidy("systems", r.Systems, func(t *report.Tidy, s System) { s.tidy(t) }),
+		tidyBySystem(r, "gates", System.namedGates),
+		tidyBySystem(r, "skill", func(s System) []Gain { return s.Skill.allGains() }),
+		report.NewTidy("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
+			s.tidyID(t, "")
+			t.Int("rank", s.Rank)
+			t.Number("log_score_bits", s.LogScoreBits)
+			s.R2.tidy(t)
+		}),
+		report.NewTidy("differences", r.Leaderboard.Differences, func(t *report.Tidy, d Difference) {
+			d.First.tidyID(t, "first_")
+			d.Second.tidyID(t, "second_")
+			d.Interval.tidy(t)
+			t.Bool("clear", d.Clear)
+		}),
+		tidyBySystem(r, "reliability", func(s System) []ReliabilityBin { return s.Calibration.Bins }),
+		tidyBySystem(r, "permutation_null", func(s System) []NullBin { return s.Permutation.Null }),
+		tidyBySystem(r, "cumulative_skill", func(s System) []CumulativeSkill { return s.Cumulative }),
+		tidyBySystem(r, "breakdowns", System.breakdownRows),
+	}
+}
+
+// tidyBySystem stacks the rows of every system, each after the system's name.
+func tidyBySystem[Row interface{ tidy(*report.Tidy) }](r *Result, name string, rowsOf func(System) []Row) casefmt.Table {
+	type systemRow struct {
+		id  SystemID
+		row Row
+	}
+	var rows []systemRow
+	for _, s := range r.Systems {
+		for _, row := range rowsOf(s) {
+			rows = append(rows, systemRow{s.SystemID, row})
+		}
+	}
+	return report.NewTidy(name, rows, func(t *report.Tidy, s systemRow) {
+		s.id.tidyID(t, "")
+		s.row.tidy(t)
+	})
+}
+
+func (id SystemID) tidyID(t *report.Tidy, prefix string) {
+	t.Text(prefix+"model", id.Model)
+	t.Text(prefix+"evidence_tier", id.EvidenceTier)
+}
+
+func (s System) tidy(t *report.Tidy) {
+	s.tidyID(t, "")
+	t.Text("verdict", string(s.Verdict))
+	t.Number("personal_skill_bits", s.PersonalSkillBits)
+	t.Number("alpha", s.Alpha)
+	t.Int("n_forecasts", s.Forecasts)
+	t.Int("n_resolved", s.Resolved)
+	t.Int("n_zero_probability", s.ZeroProbability)
+	t.Int("n_scored", s.Scored)
+	t.Int("n_days", s.Days)
+	t.Int("n_people", s.People)
+	t.Number("coverage", s.Coverage)
+	t.Number("log_score_bits", s.LogScoreBits)
+	t.Number("brier", s.Brier)
+	t.Number("calibration_error", s.Calibration.Error)
+	t.Number("calibration_debiased", s.Calibration.Debiased)
+	t.Number("calibration_low", s.Calibration.Low)
+	t.Number("calibration_high", s.Calibration.High)
+	t.Number("permutation_statistic", s.Permutation.Statistic)
+	t.Number("permutation_p", s.Permutation.P)
+	t.Number("wrong_person_bits", s.Permutation.WrongPersonBits)
+	t.Number("shared_bits", s.Permutation.SharedBits)
+	t.Number("matched_share", s.Permutation.MatchedShare)
+}
+
+type gateRow struct {
+	name string
+	Gate
+}
+
+func (s System) namedGates() []gateRow {
+	return []gateRow{{"skill", s.Skill.Gate}, {"calibration", s.Calibration.Gate}, {"permutation", s.Permutation.Gate}, {"coverage", s.CoverageGate}}
+}
+
+func (g gateRow) tidy(t *report.Tidy) {
+	t.Text("gate", g.name)
+	t.Text("verdict", string(g.Verdict))
+	t.Text("needed", g.Needed)
+	t.Text("found", g.Found)
+	t.Text("advice", g.Advice)
+	t.Int("more_days", g.More.Days)
+	t.Int("more_forecasts", g.More.Forecasts)
+	t.Int("more_people", g.More.People)
+}
+
+func (i Interval) tidy(t *report.Tidy) {
+	t.Number("bits", i.Bits)
+	t.Number("se", i.StdErr)
+	t.Number("low", i.Low)
+	t.Number("high", i.High)
+	t.Int("n_scored", i.Scored)
+	t.Int("n_days", i.Days)
+}
+
+func (g Gain) tidy(t *report.Tidy) {
+	t.Text("baseline", g.Baseline)
+	g.Interval.tidy(t)
+	t.Number("general_low", g.GeneralLow)
+	t.Number("general_high", g.GeneralHigh)
+	t.Number("baseline_log_score_bits", g.BaselineLogScoreBits)
+}
+
+// publishedCount keeps a withheld count from being read as 0.
+func publishedCount(n int, withheld bool) float64 {
+	if withheld {
+		return math.NaN()
+	}
+	return float64(n)
+}
+
+func (b ReliabilityBin) tidy(t *report.Tidy) {
+	t.Number("bin_from", b.From)
+	t.Number("bin_to", b.To)
+	t.Bool("withheld", b.Withheld)
+	t.Number("n", publishedCount(b.Count, b.Withheld))
+	t.Number("mean_probability", b.MeanProbability)
+	t.Number("frequency", b.Frequency)
+	t.Number("low", b.Low)
+	t.Number("high", b.High)
+}
+
+func (b NullBin) tidy(t *report.Tidy) {
+	t.Number("bin_from", b.From)
+	t.Number("bin_to", b.To)
+	t.Int("n", b.Count)
+}
+
+func (c CumulativeSkill) tidy(t *report.Tidy) {
+	t.Text("day", c.Day.Format(time.DateOnly))
+	t.Int("n_scored", c.Scored)
+	t.Number("r1_bits", c.R1Bits)
+	t.Number("r2_bits", c.R2Bits)
+}
+
+type breakdownRow struct {
+	by string
+	Cell
+}
+
+func (s System) breakdownRows() []breakdownRow {
+	var rows []breakdownRow
+	for _, b := range s.Breakdowns.named() {
+		for _, c := range b.cells {
+			rows = append(rows, breakdownRow{b.by, c})
+		}
+	}
+	return rows
+}
+
+func (c breakdownRow) tidy(t *report.Tidy) {
+	t.Text("by", c.by)
+	t.Text("name", c.Name)
+	t.Bool("withheld", c.Withheld)
+	t.Number("n_people", publishedCount(c.People, c.Withheld))
+	t.Number("n_scored", publishedCount(c.Scored, c.Withheld))
+	t.Number("log_score_bits", c.LogScoreBits)
+	t.Number("r1_bits", c.R1Bits)
+	t.Number("r2_bits", c.R2Bits)
+}
