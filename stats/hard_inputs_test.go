@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/stats"
 )
@@ -134,4 +135,111 @@ func TestHolmKeepsUndefinedTestsInTheFamily(t *testing.T) {
 
 func TestHolmOnTheBoundaryIsNotSignificant(t *testing.T) {
 	closeSlices(t, "adjusted", must(stats.Holm([]float64{.025, .5})), []float64{.05, .5}, 0)
+}
+
+func TestSignFlipTiesAreRelativeToTheData(t *testing.T) {
+	got := must(stats.SignFlip(t.Context(), []float64{.1, .2, -.3}, stats.PermutationOptions{Alternative: stats.Greater}))
+	if got.P != 0.625 || !got.Exact {
+		t.Errorf("got %+v, want an exact p of 0.625", got)
+	}
+}
+
+func TestEveryArrangementTies(t *testing.T) {
+	for _, alternative := range []stats.Alternative{stats.TwoSided, stats.Less, stats.Greater} {
+		for _, n := range []int{3, 50} {
+			opts, tenths := stats.PermutationOptions{Alternative: alternative, Draws: 99}, slices.Repeat([]float64{.1}, n)
+			testkit.Close(t, "sign-flip p", must(stats.SignFlip(t.Context(), make([]float64, n), opts)).P, 1, 0)
+			testkit.Close(t, "two-sample p", must(stats.TwoSamplePermutation(t.Context(), tenths, tenths[1:], opts)).P, 1, 0)
+		}
+	}
+}
+
+func mean(x []float64) float64 {
+	var sum float64
+	for _, value := range x {
+		sum += value
+	}
+	return sum / float64(len(x))
+}
+
+// everyBootstrap returns each scheme with each interval that it allows, for n observations.
+func everyBootstrap(n, draws int) []stats.BootstrapOptions {
+	groups := make([]int, n)
+	for i := range groups {
+		groups[i] = i * i % 23
+	}
+	var all []stats.BootstrapOptions
+	for _, opts := range []stats.BootstrapOptions{{}, {Groups: groups}, {Scheme: stats.SchemeCircular, BlockLength: 3}, {BlockLength: 2.5}} {
+		for _, opts.Interval = range []stats.Interval{stats.IntervalPercentile, stats.IntervalBCa, stats.IntervalStudentised} {
+			if opts.Draws = draws; opts.Interval != stats.IntervalBCa || opts.BlockLength == 0 {
+				all = append(all, opts)
+			}
+		}
+	}
+	return all
+}
+
+func TestBootstrapOfEqualValues(t *testing.T) {
+	halves := slices.Repeat([]float64{.5}, 6)
+	for _, opts := range everyBootstrap(6, 99) {
+		for _, got := range []stats.BootstrapResult{
+			must(stats.BootstrapMean(t.Context(), halves, opts)),
+			must(stats.BootstrapRatio(t.Context(), affine(errorsA[:6], .05, 0), affine(errorsA[:6], .1, 0), opts)),
+			must(stats.Bootstrap(t.Context(), halves, mean, opts)),
+		} {
+			if got.Low != .5 || got.High != .5 || !got.Degenerate {
+				t.Errorf("got %+v, want [0.5, 0.5] and degenerate", got)
+			}
+		}
+	}
+}
+
+func TestBootstrapOfOneGroup(t *testing.T) {
+	wantInvalid(t, errorOf(stats.BootstrapMean(t.Context(), errorsA, stats.BootstrapOptions{Groups: make([]int, 8)})), "one group")
+}
+
+// noise returns a seeded AR(1) series with standard normal shocks.
+func noise(seed uint64, n int, rho float64) []float64 {
+	random, x := rng.New(seed), make([]float64, n)
+	last := random.NormFloat64() / math.Sqrt(1-rho*rho)
+	for i := range x {
+		last = rho*last + random.NormFloat64()
+		x[i] = last
+	}
+	return x
+}
+
+func TestIdenticalModelsStayOrGoTogether(t *testing.T) {
+	good, bad := noise(1, 200, 0), affine(noise(2, 200, 0), 1, 1)
+	losses := [][]float64{bad, good, affine(affine(bad, 1, .1), 1, -.1), good}
+	for _, statistic := range []stats.MCSStatistic{stats.MCSRange, stats.MCSMax} {
+		opts := stats.MCSOptions{Statistic: statistic, Draws: 199}
+		got := must(stats.ModelConfidenceSet(t.Context(), losses, opts))
+		closeSlices(t, "p", got.P, []float64{.005, 1, .005, 1}, 0)
+		if !slices.Equal(got.Included, []int{1, 3}) {
+			t.Errorf("%s: included %v, want 1 and 3", statistic, got.Included)
+		}
+		closeSlices(t, "p of two twins", must(stats.ModelConfidenceSet(t.Context(), [][]float64{bad, bad}, opts)).P, []float64{1, 1}, 0)
+	}
+}
+
+func TestALargeLevelLeavesTheSpreadAlone(t *testing.T) {
+	near, zeros := noise(3, 200, .3), make([]float64, 200)
+	far := affine(near, 1, 1e9)
+	same := func(name string, measure func(x []float64) float64) {
+		testkit.Close(t, name, measure(far)/measure(near), 1, 1e-6)
+	}
+	for _, variance := range []stats.Variance{stats.VarianceDefault, stats.VarianceRectangular, stats.VarianceBartlett, stats.VarianceCosine} {
+		same("variance "+string(variance), func(x []float64) float64 {
+			return math.Pow(must(stats.DieboldMariano(x, zeros, stats.DMOptions{Horizon: 3, Variance: variance})).StdErr, 2)
+		})
+	}
+	same("t-test", func(x []float64) float64 { return must(stats.TTest(x, stats.TTestOptions{})).StdErr })
+	same("block length", func(x []float64) float64 { return must(stats.BlockLength(x)).Stationary })
+	for _, opts := range everyBootstrap(200, 499) {
+		same("width "+string(opts.Interval), func(x []float64) float64 {
+			got := must(stats.BootstrapMean(t.Context(), x, opts))
+			return got.High - got.Low
+		})
+	}
 }

@@ -1,0 +1,192 @@
+package stats
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+// PermutationOptions configure [SignFlip] and [TwoSamplePermutation]. The zero
+// value is the default.
+type PermutationOptions struct {
+	Alternative Alternative
+	// Draws is the number of random arrangements when there are more than
+	// 40,320 in all; 0 means 9,999.
+	Draws int
+	// MaxDraws raises the limit on Draws; 0 means 10,000,000.
+	MaxDraws int
+	Seed     uint64
+	// Workers is the number of goroutines; 0 means one for each core.
+	Workers  int
+	Progress Progress
+}
+
+// PermutationResult is the outcome of a permutation test.
+type PermutationResult struct {
+	// Statistic is the mean, or the mean of first minus the mean of second.
+	Statistic float64 `json:"statistic"`
+	// P is the share of arrangements that are at least as extreme if the test
+	// is exact, and otherwise (1 + extreme)/(1 + draws), which is never 0.
+	P float64 `json:"p"`
+	// Exact means that every arrangement was tried.
+	Exact bool `json:"exact"`
+	// Draws is the number of arrangements tried.
+	Draws int `json:"draws"`
+
+	N           int         `json:"n"`
+	Alternative Alternative `json:"alternative"`
+	Seed        uint64      `json:"seed"`
+}
+
+func newPermutationResult(n int, opts PermutationOptions) (r PermutationResult, err error) {
+	r = PermutationResult{N: n, Seed: opts.Seed}
+	if r.Alternative, err = opts.Alternative.orDefault(); err != nil {
+		return r, err
+	}
+	r.Draws, err = drawsOrDefault(opts.Draws, opts.MaxDraws)
+	return r, err
+}
+
+// tails counts the arrangements whose sum is at or beyond the observed one.
+// Sums within tie of each other are equal.
+type tails struct {
+	observed, tie float64
+
+	mu                     sync.Mutex
+	atMost, atLeast, asFar int
+}
+
+func (t *tails) add(sums []float64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, sum := range sums {
+		if sum <= t.observed+t.tie {
+			t.atMost++
+		}
+		if sum >= t.observed-t.tie {
+			t.atLeast++
+		}
+		if math.Abs(sum) >= math.Abs(t.observed)-t.tie {
+			t.asFar++
+		}
+	}
+}
+
+func (r PermutationResult) share(extreme int) float64 {
+	if r.Exact {
+		return float64(extreme) / float64(r.Draws)
+	}
+	return float64(1+extreme) / float64(1+r.Draws)
+}
+
+func (r *PermutationResult) setP(t *tails, twoSided float64) {
+	switch r.Alternative {
+	case Less:
+		r.P = r.share(t.atMost)
+	case Greater:
+		r.P = r.share(t.atLeast)
+	default:
+		r.P = twoSided
+	}
+}
+
+// TwoSamplePermutation tests whether two samples of independent values come
+// from one distribution, against a difference in their means, by dealing the
+// pooled values out again. It is exact up to 40,320 ways of doing that. The
+// two-sided p-value is twice the smaller tail, as in SciPy.
+//
+// For two forecasters' losses on the same targets, use [SignFlip] or [DieboldMariano].
+func TwoSamplePermutation(ctx context.Context, first, second []float64, opts PermutationOptions) (PermutationResult, error) {
+	result, err := newPermutationResult(len(first)+len(second), opts)
+	if err != nil {
+		return PermutationResult{}, err
+	}
+	pool, err := poolSamples(first, second)
+	if err != nil {
+		return PermutationResult{}, err
+	}
+	x, size := pool.deviations, len(first)
+	result.Statistic = (sumOf(x[:size])/float64(size) - sumOf(x[size:])/float64(len(second))) / pool.scale
+
+	// The deviations total 0, so the first sample's sum is minus the second's,
+	// and dealing the smaller sample is enough.
+	counts := &tails{observed: sumOf(x[:size]), tie: rounding*sumOfSizes(x) + pool.noise/1000*float64(min(size, len(second)))}
+	if len(second) < size {
+		size = len(second)
+		for i := range x {
+			x[i] = -x[i]
+		}
+	}
+	if result.Exact = subsetsAtMost(len(x), size, maxExactArrangements); result.Exact {
+		sums := appendSubsetSums(nil, x, size, 0)
+		result.Draws = len(sums)
+		counts.add(sums)
+	} else if err := dealSubsets(ctx, x, size, counts, simulation{"two-sample permutation", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}); err != nil {
+		return PermutationResult{}, err
+	}
+	result.setP(counts, min(1, 2*result.share(min(counts.atMost, counts.atLeast))))
+	return result, nil
+}
+
+func poolSamples(first, second []float64) (centred, error) {
+	if len(first) == 0 || len(second) == 0 {
+		return centred{}, invalid.Errorf("first has %d values and second has %d: each sample needs at least one", len(first), len(second))
+	}
+	largestFirst, err := largestFinite("first", first)
+	if err != nil {
+		return centred{}, err
+	}
+	largestSecond, err := largestFinite("second", second)
+	if err != nil {
+		return centred{}, err
+	}
+	return centre(slices.Concat(first, second), max(largestFirst, largestSecond)), nil
+}
+
+func sumOfSizes(x []float64) float64 {
+	var sum float64
+	for _, value := range x {
+		sum += math.Abs(value)
+	}
+	return sum
+}
+
+// subsetsAtMost reports whether n choose size is within limit, for size ≤ n/2.
+func subsetsAtMost(n, size, limit int) bool {
+	subsets := 1.0
+	for i := range size {
+		if subsets = subsets * float64(n-i) / float64(i+1); subsets > float64(limit) {
+			return false
+		}
+	}
+	return true
+}
+
+// appendSubsetSums appends start plus the sum of each subset of x of the given size.
+func appendSubsetSums(sums, x []float64, size int, start float64) []float64 {
+	if size == 0 {
+		return append(sums, start)
+	}
+	for i := range len(x) - size + 1 {
+		sums = appendSubsetSums(sums, x[i+1:], size-1, start+x[i])
+	}
+	return sums
+}
+
+func dealSubsets(ctx context.Context, x []float64, size int, counts *tails, draws simulation) error {
+	return draws.run(ctx, func(random *stream, from, to int) error {
+		deck, sums := slices.Clone(x), make([]float64, to-from)
+		for draw := range sums {
+			for i := range size {
+				j := i + random.IntN(len(deck)-i)
+				deck[i], deck[j] = deck[j], deck[i]
+			}
+			sums[draw] = sumOf(deck[:size])
+		}
+		counts.add(sums)
+		return nil
+	})
+}

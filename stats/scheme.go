@@ -1,0 +1,193 @@
+package stats
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+// A Scheme says what a bootstrap treats as independent, and so what it resamples.
+type Scheme string
+
+const (
+	// SchemeIndependent resamples single observations (Efron, 1979).
+	SchemeIndependent Scheme = "independent"
+	// SchemeByGroup resamples whole groups, such as all the rows of one person.
+	SchemeByGroup Scheme = "by_group"
+	// SchemeCircular resamples runs of a fixed length from a series that wraps
+	// around at its end (Politis and Romano, 1992).
+	SchemeCircular Scheme = "circular"
+	// SchemeStationary resamples runs of geometrically distributed length
+	// (Politis and Romano, 1994).
+	SchemeStationary Scheme = "stationary"
+)
+
+// A layout is a scheme applied to n observations. A resample is a list of
+// spans: observations, groups or blocks.
+type layout struct {
+	scheme Scheme
+	n      int
+	// block is the (mean) length of a block, and 0 for schemes without blocks.
+	block float64
+	// order lists the observations group by group, and groups are spans of it.
+	order  []int
+	groups []span
+}
+
+// A span may run past n, where the observations start again.
+type span struct{ from, to int }
+
+// newLayout checks the options that describe a scheme. Where none is named,
+// groups or a block length imply one, and standard is used otherwise.
+func newLayout(n int, scheme, standard Scheme, groups []int, block float64) (l layout, err error) {
+	switch {
+	case groups != nil:
+		standard = SchemeByGroup
+	case block != 0:
+		standard = SchemeStationary
+	}
+	l = layout{n: n, block: block}
+	if l.scheme, err = choiceOrDefault("Scheme", cmp.Or(scheme, standard), SchemeIndependent, SchemeByGroup, SchemeCircular, SchemeStationary); err != nil {
+		return l, err
+	}
+	switch {
+	case n < 2:
+		return l, invalid.Errorf("a bootstrap needs at least two observations, and was given %d", n)
+	case groups != nil && l.scheme != SchemeByGroup:
+		return l, invalid.Errorf("the %s scheme would ignore Groups: leave them out, or use SchemeByGroup", l.scheme)
+	case block != 0 && !l.hasBlocks():
+		return l, invalid.Errorf("the %s scheme would ignore BlockLength: leave it out, or use a scheme with blocks", l.scheme)
+	case !(block >= 0 && block <= float64(n/2)):
+		return l, invalid.Errorf("BlockLength is %v: %d observations allow a length from 1 to %d", block, n, n/2)
+	case block != 0:
+		l.setBlock(BlockLengths{block, block})
+	case l.scheme == SchemeByGroup:
+		err = l.setGroups(groups)
+	}
+	return l, err
+}
+
+func (l *layout) hasBlocks() bool { return l.scheme == SchemeCircular || l.scheme == SchemeStationary }
+
+func (l *layout) lacksBlockLength() bool { return l.hasBlocks() && l.block == 0 }
+
+// setBlock only ever lengthens the block, so several series can each have a say.
+func (l *layout) setBlock(lengths BlockLengths) {
+	length := lengths.Stationary
+	if l.scheme == SchemeCircular {
+		length = math.Ceil(lengths.Circular)
+	}
+	l.block = max(l.block, length, 1)
+}
+
+func (l *layout) setGroups(labels []int) error {
+	if len(labels) != l.n {
+		return invalid.Errorf("Groups has %d labels for %d observations: give each observation the label of its group", len(labels), l.n)
+	}
+	l.order = make([]int, l.n)
+	for i := range l.order {
+		l.order[i] = i
+	}
+	slices.SortFunc(l.order, func(a, b int) int { return cmp.Or(cmp.Compare(labels[a], labels[b]), a-b) })
+	for from, to := 0, 1; from < l.n; to++ {
+		if to == l.n || labels[l.order[to]] != labels[l.order[from]] {
+			l.groups, from = append(l.groups, span{from, to}), to
+		}
+	}
+	if len(l.groups) < 2 {
+		return invalid.Errorf("all the observations are in one group: a bootstrap by group needs at least two")
+	}
+	return nil
+}
+
+// arranged returns the data in the order that spans refer to. It may be data itself.
+func arranged[T any](l *layout, data []T) []T {
+	if l.order == nil {
+		return data
+	}
+	ordered := make([]T, l.n)
+	for i, index := range l.order {
+		ordered[i] = data[index]
+	}
+	return ordered
+}
+
+// units cuts the data, once, into the pieces that the scheme takes to be independent.
+func (l *layout) units() []span {
+	if l.groups != nil {
+		return l.groups
+	}
+	length := max(1, int(math.Round(l.block)))
+	units := make([]span, 0, l.n/length+1)
+	for from := 0; from < l.n; from += length {
+		units = append(units, span{from, min(from+length, l.n)})
+	}
+	return units
+}
+
+func (l *layout) unitCount() int {
+	if l.groups != nil {
+		return len(l.groups)
+	}
+	return int(math.Ceil(float64(l.n) / max(1, math.Round(l.block))))
+}
+
+// fewUnits is the number of independent pieces under which a bootstrap that is
+// not studentised is plainly too sure of itself.
+const fewUnits = 20
+
+func (l *layout) warnOfFewUnits(consequence string) []Warning {
+	if l.unitCount() >= fewUnits {
+		return nil
+	}
+	noun := "blocks"
+	switch l.scheme {
+	case SchemeIndependent:
+		noun = "observations"
+	case SchemeByGroup:
+		noun = "groups"
+	}
+	return []Warning{{"few_units", fmt.Sprintf("the bootstrap has only %d %s to resample, so %s: it needs about %d", l.unitCount(), noun, consequence, fewUnits)}}
+}
+
+// draw returns one resample, reusing the memory of spans.
+func (l *layout) draw(random *stream, spans []span) []span {
+	spans = spans[:0]
+	switch l.scheme {
+	case SchemeByGroup:
+		for len(spans) < len(l.groups) {
+			for _, g := range random.uniform(len(l.groups), len(l.groups)-len(spans)) {
+				spans = append(spans, l.groups[g])
+			}
+		}
+	case SchemeStationary:
+		return l.drawStationary(random, spans)
+	default:
+		length := max(1, int(l.block))
+		for left := l.n; left > 0; {
+			for _, from := range random.uniform(l.n, (left-1)/length+1) {
+				spans = append(spans, span{from, from + min(length, left)})
+				left -= length
+			}
+		}
+	}
+	return spans
+}
+
+func (l *layout) drawStationary(random *stream, spans []span) []span {
+	// The whole part of an exponential variable with this mean is geometric.
+	mean := -1 / math.Log1p(-1/l.block)
+	for left := l.n; ; {
+		for _, from := range random.uniform(l.n, int(float64(left)/l.block)+4) {
+			length := random.ExpFloat64()*mean + 1
+			if length >= float64(left) {
+				return append(spans, span{from, from + left})
+			}
+			spans = append(spans, span{from, from + int(length)})
+			left -= int(length)
+		}
+	}
+}
