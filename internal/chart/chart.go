@@ -18,6 +18,13 @@ type Drawing interface {
 	legend() []legendEntry
 }
 
+// Later is a drawing that is built only when it is drawn, so that a thousand
+// charts do not all hold their coordinates at once.
+type Later func() Drawing
+
+func (l Later) draw(c *canvas, top float64, layout Layout) float64 { return l().draw(c, top, layout) }
+func (l Later) legend() []legendEntry                              { return l().legend() }
+
 // A Layout fits a chart to its place.
 type Layout struct {
 	// Width is in pixels. Text has one size, so a narrow chart has fewer ticks.

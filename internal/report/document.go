@@ -86,6 +86,14 @@ type Caveats []string
 // A List is a set of items.
 type List []string
 
+// First keeps n items, and counts the rest.
+func (l List) First(n int) List {
+	if len(l) <= n {
+		return l
+	}
+	return append(l[:n:n], "The JSON results list "+Int(len(l)-n)+" more.")
+}
+
 // Facts are named values.
 type Facts []Fact
 

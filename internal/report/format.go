@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -68,6 +69,22 @@ func Percent(share float64) string {
 		return Fine(100*share, 1) + "%"
 	}
 	return Against(100*share, 100, 1) + "%"
+}
+
+// SignedPercent is [Percent] for a difference: a gain has a plus.
+func SignedPercent(share float64) string {
+	if share >= 1e-14 {
+		return "+" + Percent(share)
+	}
+	return Percent(share)
+}
+
+// Date writes the day of t in UTC, and its time if it has one.
+func Date(t time.Time) string {
+	if t = t.UTC(); t.Unix()%(24*3600) != 0 {
+		return t.Format("2006-01-02 15:04")
+	}
+	return t.Format(time.DateOnly)
 }
 
 // Confidence writes a share that was set and not measured, such as 95% or 97.5%.

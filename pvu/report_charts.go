@@ -1,0 +1,139 @@
+package pvu
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/report"
+)
+
+// With more units than this, the gains are drawn by rank and without names.
+const namedUnits = 60
+
+const gainLabel = "Gain over naive, in mean training steps"
+
+func (t TestResult) style() chart.Style {
+	switch t {
+	case Win:
+		return chart.Style{Label: "win", Color: chart.Blue, Shape: chart.Triangle}
+	case Loss:
+		return chart.Style{Label: "loss", Color: chart.Red, Shape: chart.Nabla}
+	}
+	return chart.Style{Label: "neither", Color: chart.Grey, Shape: chart.Circle, Hollow: true}
+}
+
+func (b reporter) gainsFigure() report.Figure {
+	rows := make([]chart.Row, len(b.Units))
+	ahead := 0
+	for i := range b.Units {
+		test := b.Units[i].Tests[Naive]
+		rows[i] = chart.Row{Name: b.Units[i].ID, Value: test.Gain, Low: math.NaN(), High: math.NaN(), Style: test.Result.style()}
+		if test.Gain > 0 {
+			ahead++
+		}
+	}
+	slices.SortStableFunc(rows, func(x, y chart.Row) int { return cmp.Compare(y.Value, x.Value) })
+	o := b.Overall[Naive]
+	level := report.Confidence(1 - b.alpha())
+	mean := chart.Row{Name: "Mean", Value: o.MeanGain, Low: o.GainLow, High: o.GainHigh, Overall: true,
+		Style: chart.Style{Label: "mean, with " + level + " interval", Color: chart.Black, Shape: chart.Diamond}}
+	summary := "The mean gain is " + report.Signed(o.MeanGain, 3) + " (" + level + " interval " + report.Interval(o.GainLow, o.GainHigh, 3) +
+		"). The model has the lower MAE in " + report.Int(ahead) + " of " + report.Count(len(rows), "unit") + "."
+	figure := report.Figure{Name: "gains", Subject: b.Model.Name, Caption: summary + " It beats naive only if the interval lies above 0.",
+		Chart: chart.Chart{Title: "Gain of each unit over naive",
+			Description: "Each unit's gain over the naive forecast, from " + report.Interval(rows[len(rows)-1].Value, rows[0].Value, 2) + ". " + summary}}
+	if len(rows) <= namedUnits {
+		figure.Drawing = chart.Ranking{Label: gainLabel, Rows: append([]chart.Row{mean}, rows...)}
+	} else {
+		figure.Drawing = gainsByRank(rows, mean)
+	}
+	return figure
+}
+
+func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
+	layers := []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}
+	for _, result := range []TestResult{Tie, Win, Loss} {
+		points := chart.Points{Style: result.style()}
+		points.Hollow = false // crowded white centres would hide each other
+		for i, row := range rows {
+			if row.Style.Label == points.Label {
+				points.X, points.Y = append(points.X, float64(i+1)), append(points.Y, row.Value)
+			}
+		}
+		layers = append(layers, points)
+	}
+	layers = append(layers,
+		chart.Boxes{Style: chart.Style{Color: chart.Black}, Pale: true, Boxes: []chart.Box{{Left: math.Inf(-1), Right: math.Inf(1), Bottom: mean.Low, Top: mean.High}}},
+		chart.Rules{Style: chart.Style{Label: mean.Style.Label, Color: chart.Black, Dash: chart.Dashed}, Y: []float64{mean.Value}})
+	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 240, Layers: layers}
+}
+
+func (b reporter) series() report.Section {
+	s := report.Section{Title: "Series"}
+	var gallery report.Gallery
+	for i := range b.Cases {
+		c := &b.Cases[i]
+		// A result read back from JSON has no series.
+		if c.Skipped || len(c.Forecast) == 0 {
+			continue
+		}
+		errs := "MAE " + report.Fine(c.Model.MAE, errorDecimals) + "; naive " + report.Fine(c.Baselines[Naive].MAE, errorDecimals)
+		dates := c.Series.Dates
+		gallery = append(gallery, report.Figure{Name: "case-" + plaintext.FileName(c.ID), Caption: errs + c.interventionsInWords(), Chart: chart.Chart{
+			Title: c.ID,
+			Description: "Index from " + report.Date(dates[0]) + " to " + report.Date(dates[len(dates)-1]) +
+				", forecast from " + report.Date(dates[c.NTrain]) + ". " + errs + ".",
+			Drawing: chart.Later(func() chart.Drawing { return c.plot(b.heldOut()) }),
+		}})
+	}
+	s.Add(gallery)
+	return s
+}
+
+// drawnInterventions are those that fall within the series.
+func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
+	dates := c.Series.Dates
+	for _, event := range c.Series.Interventions {
+		if !event.Date.Before(dates[0]) && !event.Date.After(dates[len(dates)-1]) {
+			at, labels = append(at, chart.Time(event.Date)), append(labels, event.Label+" ("+report.Date(event.Date)+")")
+		}
+	}
+	return at, labels
+}
+
+func (c *CaseResult) interventionsInWords() string {
+	if _, labels := c.drawnInterventions(); len(labels) > 0 {
+		return ". Interventions: " + report.Join(labels, 3) + "."
+	}
+	return "."
+}
+
+func (c *CaseResult) plot(heldOut string) chart.Plot {
+	x := make([]float64, len(c.Series.Dates))
+	for i, date := range c.Series.Dates {
+		x[i] = chart.Time(date)
+	}
+	scoredX := x[c.NTrain:]
+	turns := func(style chart.Style, indices []int, values []float64) chart.Points {
+		points := chart.Points{Style: style}
+		for _, i := range indices {
+			points.X, points.Y = append(points.X, scoredX[i]), append(points.Y, values[i])
+		}
+		return points
+	}
+	events, _ := c.drawnInterventions()
+	split := (x[c.NTrain-1] + x[c.NTrain]) / 2
+	return chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Height: 130, Layers: []chart.Layer{
+		chart.Boxes{Style: chart.Style{Label: heldOut, Color: chart.Grey}, Pale: true,
+			Boxes: []chart.Box{{Left: split, Right: math.Inf(1), Bottom: math.Inf(-1), Top: math.Inf(1)}}},
+		chart.Rules{Style: chart.Style{Label: "intervention", Color: chart.Purple, Dash: chart.Dotted}, X: events},
+		chart.Line{Style: chart.Style{Label: "observed", Color: chart.Black}, X: x, Y: c.Series.Values},
+		chart.Line{Style: chart.Style{Label: "naive", Color: chart.Red, Width: 1.3, Dash: chart.Dashed}, X: scoredX, Y: c.BaselineForecasts[Naive]},
+		chart.Line{Style: chart.Style{Label: "model", Color: chart.Blue, Width: 2}, X: scoredX, Y: c.Forecast},
+		turns(chart.Style{Label: "true turn", Color: chart.Black, Shape: chart.Square, Hollow: true}, c.TrueTurns, c.Series.Values[c.NTrain:]),
+		turns(chart.Style{Label: "predicted turn", Color: chart.Blue, Shape: chart.Triangle}, c.PredictedTurns, c.Forecast),
+	}}
+}
