@@ -1,10 +1,101 @@
 package pvu
 
-import "github.com/holdout/holdout/internal/report"
+import (
+	"cmp"
+	"slices"
 
-func (b reporter) claimedLevel() Level { return b.Level }
+	"github.com/holdout/holdout/internal/report"
+)
 
-// standing says what kind of run this was.
-func (b reporter) standing() []string { return nil }
+// standing says what kind of run this was, and what keeps its numbers from being a claim.
+func (b reporter) standing() []string {
+	var lines []string
+	switch {
+	case b.Config.Rehearsal || b.SyntheticCases > 0:
+	case b.RunKind == "":
+		lines = append(lines, "This evaluation was not registered, so it gives a level by the numbers and never a claim.")
+	case b.RunKind == RunExploratory:
+		lines = append(lines, "This run is exploratory: it was not registered. Its test parts are now open, so a later claim needs other data.")
+	case len(b.Leaks) > 0:
+		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
+	case b.Level < b.LevelByNumbers:
+		var missed []string
+		for _, c := range b.ClaimCriteria {
+			if !c.Met {
+				missed = append(missed, c.Name)
+			}
+		}
+		lines = append(lines, "By the numbers it reaches "+b.LevelByNumbers.title()+". The claim misses: "+report.Join(missed, len(missed))+".")
+	}
+	if n := len(b.Deviations); n > 0 {
+		lines = append(lines, "The authors declare "+report.Count(n, "deviation")+" from their plan.")
+	}
+	if b.Level > NoLevel && b.Independence.Statement != "" {
+		lines = append(lines, "That the units are independent rests on the authors' statement, printed under Independence.")
+	}
+	return lines
+}
 
-func (b reporter) claim() report.Section { return report.Section{Title: "The claim"} }
+func (b reporter) claim() report.Section {
+	const listed = 50
+	s := report.Section{Title: "The claim"}
+	var all report.Checks
+	for _, c := range b.ClaimCriteria {
+		all = append(all, c.check())
+	}
+	if len(all) > 0 {
+		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
+	}
+	missed := slices.DeleteFunc(slices.Clone(all), func(c report.Check) bool { return c.Status == report.Met })
+	s.Abridge(missed)
+
+	var leaks report.List
+	for _, leak := range b.Leaks {
+		leaks = append(leaks, "Rule "+report.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message))
+	}
+	if len(leaks) > 0 {
+		s.Add(report.Heading("Leakage"))
+		s.Summarize(leaks)
+	}
+	s.Add(b.registrationFacts())
+	if len(b.Deviations) > 0 {
+		s.Add(report.Heading("Deviations, in the authors' words"), report.List(b.Deviations))
+	}
+	if len(b.Amendments) > 0 {
+		s.Add(report.Heading("Amendments since registration, which cost nothing"), report.List(b.Amendments).First(listed))
+	}
+	if b.Replication != nil {
+		s.Add(b.Replication.blocks()...)
+	}
+	return s
+}
+
+func (b reporter) registrationFacts() report.Facts {
+	var f report.Facts
+	f.Add("Registration", b.RegistrationID)
+	f.Add("Registered by", b.RegisteredBy)
+	if n := b.UnfinishedAttempts; n > 0 {
+		f.Add("Unfinished attempts", report.Count(n, "earlier run")+" showed test values to the model and ended without a result")
+	}
+	if b.RunKind == RunRegistered && len(b.Deviations) == 0 {
+		f.Add("Deviations", "none declared")
+	}
+	return f
+}
+
+func (r *Replication) blocks() []report.Block {
+	var f report.Facts
+	f.Add("Registration", r.RegistrationID)
+	f.Add("Registered by", cmp.Or(r.By, "no one named"))
+	f.Add("Its level", r.Level.String())
+	f.Add("Counts towards Gold", report.YesNo(len(r.Problems) == 0))
+	caveats := report.Caveats{"Who ran the replication rests on their word."}
+	if !r.Recomputed {
+		caveats[0] += " Its cases were not supplied, so its files were checked against their own manifest and its figures were not recomputed."
+	}
+	var problems report.List
+	for _, problem := range r.Problems {
+		problems = append(problems, report.Sentence(problem))
+	}
+	return []report.Block{report.Heading("Replication"), f, problems, caveats}
+}

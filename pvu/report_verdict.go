@@ -23,8 +23,8 @@ func (b reporter) verdict() report.Verdict {
 		v.Details = append(v.Details, "No test value was read. Opening a test part cannot be undone, so rehearse until the model is final, then register it with pvu-register.")
 	case b.SyntheticCases > 0:
 		v.Headline = "Synthetic data, which proves nothing: " + numbers + "."
-	case b.claimedLevel() > NoLevel:
-		v.Status, v.Headline = report.Met, b.Model.Name+" earns "+b.claimedLevel().title()+" in a registered, clean run."
+	case b.Level > NoLevel:
+		v.Status, v.Headline = report.Met, b.Model.Name+" earns "+b.Level.title()+" in a registered, clean run."
 	case b.LevelByNumbers > NoLevel:
 		v.Status, v.Headline = report.Undecided, "No level can be claimed, although "+numbers+"."
 	default:

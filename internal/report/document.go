@@ -64,6 +64,10 @@ func (s *Section) Summarize(blocks ...Block) {
 	}
 }
 
+// Abridge adds a block that only the terminal summary shows, as the short form
+// of one that the other forms show in full.
+func (s *Section) Abridge(b Block) { s.Summarize(terminalOnly{b}) }
+
 // A Block is a part of a section.
 type Block interface {
 	empty() bool
@@ -73,6 +77,11 @@ type Block interface {
 }
 
 type summarized struct{ Block }
+
+type terminalOnly struct{ Block }
+
+func (terminalOnly) markdown(*markdown) {}
+func (terminalOnly) html(*page)         {}
 
 // A Heading divides a section.
 type Heading string
