@@ -1,0 +1,131 @@
+package baselines
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// Routine returns R2 of PWM-0.1, the person's own routine and the bar that
+// Personal Skill must clear. It starts from the person's frequencies f, shrunk
+// towards [Population], and tilts them by six experts e_a: the weekday, the
+// quarter of the day, the last known outcome, recency with half-lives of 2 and
+// 14 days, and the population:
+//
+//	R2 ∝ f · exp(Σ (w_a + φ_a) · ln(e_a/f))
+//
+// The shared weights w and each person's φ are learnt online by AdaGrad.
+//
+// It is a [forecast.Learner] of [forecast.Observation] and a [forecast.Renewer],
+// and ignores evidence. A forecast takes constant time, except that outcomes it
+// was never asked about can make the next one go over the task's history again.
+func Routine() forecast.ChoiceForecaster {
+	return newChoiceLearner("R2", func(p *routine.Prediction) []float64 { return p.Routine })
+}
+
+// A choiceLearner offers one of the engine's distributions as a forecaster.
+type choiceLearner struct {
+	name    string
+	pick    func(*routine.Prediction) []float64
+	catalog routine.Catalog
+	people  routine.Names
+	tasks   map[string]*taskMemory
+}
+
+type taskMemory struct {
+	engine  *routine.Engine
+	history []routine.Instance
+	open    map[routine.Query]*routine.Prediction
+	// known is the latest resolution time in history.
+	known int64
+	// stale means that history holds an outcome that the engine could not
+	// absorb, for want of the prediction it would have made at the time.
+	stale bool
+}
+
+func newChoiceLearner(name string, pick func(*routine.Prediction) []float64) *choiceLearner {
+	return &choiceLearner{name: name, pick: pick, tasks: map[string]*taskMemory{}}
+}
+
+func (l *choiceLearner) Name() string { return l.name }
+
+func (l *choiceLearner) Fresh() forecast.ChoiceForecaster { return newChoiceLearner(l.name, l.pick) }
+
+func (l *choiceLearner) task(name string) *taskMemory {
+	if l.tasks[name] == nil {
+		l.tasks[name] = &taskMemory{
+			engine: routine.New(routine.Standard()), open: map[routine.Query]*routine.Prediction{}, known: math.MinInt64,
+		}
+	}
+	return l.tasks[name]
+}
+
+func (l *choiceLearner) Observe(_ context.Context, seen forecast.Observation) error {
+	o := seen.Outcome
+	if o == nil || !o.Resolved {
+		return nil
+	}
+	if err := cmp.Or(o.Validate(), routine.CheckTime(o.ForecastTime), routine.CheckTime(o.ResolutionTime)); err != nil {
+		return err
+	}
+	query := routine.Query{Clock: routine.ClockOf(o.ForecastTime), Person: l.people.ID(o.ParticipantID), Answers: l.catalog.Intern(o.Answers)}
+	l.task(o.Task).absorb(routine.Instance{Query: query, ResolvedAt: o.ResolutionTime.UnixNano(), Outcome: query.Answers.Find(o.Answer)})
+	return nil
+}
+
+func (m *taskMemory) absorb(resolved routine.Instance) {
+	prediction := m.open[resolved.Query]
+	delete(m.open, resolved.Query)
+	m.stale = m.stale || resolved.ResolvedAt < m.known || prediction == nil && resolved.At < m.known
+	m.history, m.known = append(m.history, resolved), max(m.known, resolved.ResolvedAt)
+	if m.stale {
+		return
+	}
+	if prediction == nil {
+		prediction = new(routine.Prediction)
+		m.engine.Predict(resolved.Query, prediction)
+	}
+	m.engine.Absorb(prediction, resolved.Outcome)
+}
+
+func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (forecast.Distribution, error) {
+	probabilities := slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
+	_, badAnswers := forecast.NewDistribution(q.Answers, probabilities)
+	if err := cmp.Or(badAnswers, routine.CheckTime(q.Time)); err != nil {
+		return forecast.Distribution{}, err
+	}
+	memory := l.task(q.Task)
+	query := routine.Query{Clock: routine.ClockOf(q.Time), Person: l.people.ID(q.ParticipantID), Answers: l.catalog.Intern(q.Answers)}
+	if query.At < memory.known {
+		return forecast.Distribution{}, invalid.Errorf("%s has observed an outcome resolved after %v: ask questions and observe outcomes in time order", l.name, q.Time)
+	}
+	if err := memory.refresh(ctx, l.people.List); err != nil {
+		return forecast.Distribution{}, err
+	}
+	prediction := new(routine.Prediction)
+	memory.engine.Predict(query, prediction)
+	memory.open[query] = prediction
+	for position, k := range query.Answers.Index {
+		probabilities[position] = l.pick(prediction)[k]
+	}
+	return forecast.NewDistribution(q.Answers, probabilities)
+}
+
+func (m *taskMemory) refresh(ctx context.Context, people []string) error {
+	if !m.stale {
+		return nil
+	}
+	slices.SortFunc(m.history, func(a, b routine.Instance) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(people[a.Person], people[b.Person]))
+	})
+	engine, err := routine.Replay(ctx, routine.Standard(), m.history, func(int, *routine.Prediction) {})
+	if err == nil {
+		m.engine, m.stale = engine, false
+	}
+	return err
+}

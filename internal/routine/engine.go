@@ -1,0 +1,171 @@
+// Package routine computes the two baselines of PWM-0.1 for one task: R1, the
+// prior of the other people, and R2, the person's own routine. A forecast or
+// an outcome costs time in proportion to its answers, whatever the number of
+// people and the length of their history.
+package routine
+
+import (
+	"math"
+	"slices"
+)
+
+// Params are the constants of R2.
+type Params struct {
+	BucketHours  int
+	HalfLifeDays [2]float64
+	LearningRate float64
+}
+
+// Standard returns the constants of the R2 that Personal Skill is measured against.
+func Standard() Params {
+	return Params{BucketHours: 6, HalfLifeDays: [2]float64{2, 14}, LearningRate: 0.1}
+}
+
+// The experts whose opinions R2 pools.
+const (
+	byWeekday = iota
+	byBucket
+	byLastOutcome
+	byFastRecency
+	bySlowRecency
+	byPopulation
+	experts
+)
+
+// A Query is a question to the baselines. People are numbered from 0.
+type Query struct {
+	Clock
+	Person  int32
+	Answers *Answers
+}
+
+// A Prediction holds the baselines' distributions, in the order of the set's
+// labels, and what R2 needs in order to learn from the outcome later.
+type Prediction struct {
+	// Population is R1, Frequency the personal frequency f, and Routine is R2.
+	Population, Frequency, Routine []float64
+
+	query     Query
+	lastLabel int32
+	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
+	tilts  []float64
+	memory []float64
+}
+
+func (p *Prediction) reset(q Query, lastLabel int32) {
+	k := len(q.Answers.Index)
+	p.query, p.lastLabel = q, lastLabel
+	p.memory = slices.Grow(p.memory[:0], (3+experts)*k)[:(3+experts)*k]
+	p.Population, p.Frequency, p.Routine, p.tilts = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k], p.memory[3*k:]
+}
+
+// adagrad is a set of expert weights with the sum of their squared gradients.
+type adagrad struct{ weights, squares [experts]float64 }
+
+func (a *adagrad) step(gradient *[experts]float64, rate float64) {
+	for e, g := range gradient {
+		a.squares[e] += g * g
+		a.weights[e] += rate * g / math.Sqrt(1+a.squares[e])
+	}
+}
+
+// An Engine holds what has been learnt about one task.
+type Engine struct {
+	params     Params
+	shared     adagrad
+	people     map[int32]*person
+	byLabel    map[*Set]*pool
+	byPosition map[int]*pool
+}
+
+// New returns an engine that has seen nothing.
+func New(params Params) *Engine {
+	e := &Engine{params: params, people: map[int32]*person{}, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}
+	for a := range byPopulation {
+		e.shared.weights[a] = 1.0 / experts
+	}
+	return e
+}
+
+// Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
+func (e *Engine) Predict(q Query, p *Prediction) {
+	who := e.person(q.Person)
+	view := e.view(who, q.Answers.Set)
+	p.reset(q, who.lastLabel)
+	view.population(q.Answers, p.Population)
+
+	size, seen := float64(len(view.tallies)), 0.0
+	for _, tally := range view.tallies {
+		seen += tally.total
+	}
+	for k, tally := range view.tallies {
+		p.Frequency[k] = (tally.total + size*p.Population[k]) / (seen + size)
+	}
+	e.tilt(who, view, p)
+	e.blend(who, p)
+}
+
+// tilt sets x_a = ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
+func (e *Engine) tilt(who *person, view *view, p *Prediction) {
+	weekday, bucket := p.query.Day()%7, p.query.Bucket(e.params.BucketHours)
+	fast, slow := who.fading(0, p.query.At, e.params), who.fading(1, p.query.At, e.params)
+	var totals [byPopulation]float64
+	for k, tally := range view.tallies {
+		counts := p.tilts[k*experts:][:byPopulation]
+		counts[byWeekday], counts[byBucket] = float64(tally.weekdays[weekday]), float64(tally.buckets[bucket])
+		counts[byLastOutcome] = float64(who.afterLast[view.set.IDs[k]])
+		counts[byFastRecency], counts[bySlowRecency] = fast*tally.recent[0], slow*tally.recent[1]
+		for a, count := range counts {
+			totals[a] += count
+		}
+	}
+	prior := 2 * float64(len(view.tallies))
+	for k, f := range p.Frequency {
+		tilts := p.tilts[k*experts:][:experts]
+		for a, total := range totals {
+			tilts[a] = math.Log((tilts[a] + prior*f) / ((total + prior) * f))
+		}
+		tilts[byPopulation] = math.Log(p.Population[k] / f)
+	}
+}
+
+// blend sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
+func (e *Engine) blend(who *person, p *Prediction) {
+	largest := math.Inf(-1)
+	for k := range p.Routine {
+		var exponent float64
+		for a, x := range p.tilts[k*experts:][:experts] {
+			exponent += (e.shared.weights[a] + who.own.weights[a]) * x
+		}
+		p.Routine[k], largest = exponent, max(largest, exponent)
+	}
+	var sum float64
+	for k, exponent := range p.Routine {
+		p.Routine[k] = p.Frequency[k] * math.Exp(exponent-largest)
+		sum += p.Routine[k]
+	}
+	for k := range p.Routine {
+		p.Routine[k] /= sum
+	}
+}
+
+// Absorb learns that the answer with the given index in the set came true,
+// where p is the prediction made at that instance's forecast time.
+func (e *Engine) Absorb(p *Prediction, outcome int32) {
+	var gradient [experts]float64
+	copy(gradient[:], p.tilts[int(outcome)*experts:])
+	for k, r := range p.Routine {
+		for a, x := range p.tilts[k*experts:][:experts] {
+			gradient[a] -= r * x
+		}
+	}
+	who, answers := e.person(p.query.Person), p.query.Answers
+	e.shared.step(&gradient, e.params.LearningRate)
+	who.own.step(&gradient, e.params.LearningRate)
+
+	view := e.view(who, answers.Set)
+	view.byLabel.add(int(outcome))
+	view.byPosition.add(answers.Position(outcome))
+	who.count(view.tallies[outcome], p.query.Clock, e.params)
+	who.follow(p.lastLabel, answers.IDs[outcome])
+}

@@ -1,0 +1,175 @@
+package pwm
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// cellSums are the totals of some scored forecasts.
+type cellSums struct {
+	cohort
+	logScores, r1Bits, r2Bits float64
+}
+
+func (c *cellSums) include(other cellSums) {
+	c.cohort.include(other.cohort)
+	c.logScores, c.r1Bits, c.r2Bits = c.logScores+other.logScores, c.r1Bits+other.r1Bits, c.r2Bits+other.r2Bits
+}
+
+func (c cellSums) cell(name string, withheld bool) Cell {
+	if withheld {
+		return Cell{Name: name, Withheld: true, LogScoreBits: math.NaN(), R1Bits: math.NaN(), R2Bits: math.NaN()}
+	}
+	n := float64(c.observations)
+	return Cell{name, false, c.size(), c.observations, c.logScores / n, c.r1Bits / n, c.r2Bits / n}
+}
+
+// An atom is the finest cell, of which every published one is a union.
+type atom struct {
+	atomKey
+	cellSums
+}
+
+type atomKey struct{ task, horizon, day int64 }
+
+func (p *panel) atoms(card *scorecard) []atom {
+	var (
+		atoms []atom
+		index = map[atomKey]int{}
+		last  int
+	)
+	for _, s := range card.scored {
+		row := &p.rows[s.row]
+		key := atomKey{int64(row.task), int64(p.horizon(s.row)), int64(p.days[row.day])}
+		if len(atoms) == 0 || atoms[last].atomKey != key {
+			var known bool
+			if last, known = index[key]; !known {
+				last, atoms = len(atoms), append(atoms, atom{atomKey: key})
+				index[key] = last
+			}
+		}
+		a := &atoms[last]
+		a.add(p.resolved[s.row].Person)
+		a.logScores, a.r1Bits, a.r2Bits = a.logScores+s.loss, a.r1Bits+row.r1Loss-s.loss, a.r2Bits+row.r2Loss-s.loss
+	}
+	return atoms
+}
+
+// A partition splits the atoms into cells, in order of a key.
+type partition struct {
+	key      func(atomKey) int64
+	keys     []int64
+	sums     []cellSums
+	withheld []bool
+	// blocks numbers, for each cell, the set of cells whose sum can be had from
+	// what is published.
+	blocks []int
+}
+
+func newPartition(atoms []atom, key func(atomKey) int64) *partition {
+	keys := map[int64]bool{}
+	for _, a := range atoms {
+		keys[key(a.atomKey)] = true
+	}
+	n := len(keys)
+	part := &partition{key, slices.Sorted(maps.Keys(keys)), make([]cellSums, n), make([]bool, n), make([]int, n)}
+	for _, a := range atoms {
+		part.sums[part.cellOf(a.atomKey)].include(a.cellSums)
+	}
+	return part
+}
+
+func (part *partition) cellOf(a atomKey) int {
+	i, _ := slices.BinarySearch(part.keys, part.key(a))
+	return i
+}
+
+func (part *partition) cohorts() []cohort {
+	cohorts := make([]cohort, len(part.sums))
+	for i, sums := range part.sums {
+		cohorts[i] = sums.cohort
+	}
+	return cohorts
+}
+
+// protect withholds the small cells, and all the cells if they could be set
+// against those of a partition already published to isolate too few people.
+func (part *partition) protect(atoms []atom, minPeople int, published ...*partition) {
+	part.withheld = withhold(part.cohorts(), minPeople)
+	for i, withheld := range part.withheld {
+		if !withheld {
+			part.blocks[i] = i + 1
+		}
+	}
+	if len(part.keys) < 2 {
+		return
+	}
+	for _, other := range published {
+		crossed := crossing{}
+		for _, a := range atoms {
+			crossed.add(part.blocks[part.cellOf(a.atomKey)], other.blocks[other.cellOf(a.atomKey)], a.cohort)
+		}
+		if crossed.exposes(minPeople) {
+			part.withheld = slices.Repeat([]bool{true}, len(part.keys))
+			clear(part.blocks)
+			return
+		}
+	}
+}
+
+func (part *partition) cells(name func(key int64) string) []Cell {
+	cells := make([]Cell, len(part.keys))
+	for i, key := range part.keys {
+		cells[i] = part.sums[i].cell(name(key), part.withheld[i])
+	}
+	return cells
+}
+
+// cumulate withholds weeks and joins days so that the two never cut across each
+// other: a week is published whole, with points inside it, or lies between two points.
+func cumulate(weeks, days *partition, minPeople int) []CumulativeSkill {
+	weeks.withheld = slices.Repeat([]bool{true}, len(weeks.keys))
+	var (
+		points  []CumulativeSkill
+		running cellSums
+		from    int
+	)
+	dayCohorts := days.cohorts()
+	for _, joined := range stretches(weeks.cohorts(), minPeople) {
+		to, _ := slices.BinarySearch(days.keys, weeks.keys[joined.to-1]+7)
+		steps := []stretch{{0, to - from}}
+		if joined.to-joined.from == 1 {
+			weeks.withheld[joined.from], steps = false, stretches(dayCohorts[from:to], minPeople)
+		}
+		for _, step := range steps {
+			for d := from + step.from; d < from+step.to; d++ {
+				running.include(days.sums[d])
+				days.blocks[d] = len(points)
+			}
+			soFar := running.cell("", false)
+			points = append(points, CumulativeSkill{routine.Date(int32(days.keys[from+step.to-1])), soFar.Scored, soFar.R1Bits, soFar.R2Bits})
+		}
+		from = to
+	}
+	return points
+}
+
+func (p *panel) breakdowns(card *scorecard) (Breakdowns, []CumulativeSkill) {
+	atoms, minPeople := p.atoms(card), p.opts.MinCellPeople
+	days := newPartition(atoms, func(a atomKey) int64 { return a.day })
+	weeks := newPartition(atoms, func(a atomKey) int64 { return a.day - a.day%7 })
+	tasks := newPartition(atoms, func(a atomKey) int64 { return a.task })
+	horizons := newPartition(atoms, func(a atomKey) int64 { return a.horizon })
+	points := cumulate(weeks, days, minPeople)
+	tasks.protect(atoms, minPeople, days)
+	horizons.protect(atoms, minPeople, days, tasks)
+	return Breakdowns{
+		Task:    tasks.cells(func(task int64) string { return p.tasks[task] }),
+		Horizon: horizons.cells(func(horizon int64) string { return horizonName(time.Duration(horizon)) }),
+		Week:    weeks.cells(func(monday int64) string { return routine.Date(int32(monday)).Format(time.DateOnly) }),
+	}, points
+}

@@ -1,0 +1,45 @@
+package pwm
+
+import (
+	"math"
+
+	"github.com/holdout/holdout/stats"
+)
+
+// calibration returns the figures of the calibration gate.
+func (p *panel) calibration(card *scorecard, alpha float64) (Calibration, error) {
+	nan := math.NaN()
+	if len(card.scored) == 0 {
+		return Calibration{Error: nan, Debiased: nan, Low: nan, High: nan}, nil
+	}
+	var tally stats.CalibrationTally
+	for _, s := range card.scored {
+		if err := tally.Add(int(p.rows[s.row].day), p.vector(card, s), int(p.resolved[s.row].Outcome)); err != nil {
+			return Calibration{}, err
+		}
+	}
+	found, err := stats.BinnedCalibration(&tally, stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - alpha})
+	if err != nil {
+		return Calibration{}, err
+	}
+	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: found.High}
+	for b, withheld := range withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
+		bin := found.Bins[b]
+		if withheld {
+			bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High = 0, nan, nan, nan, nan
+		}
+		result.Bins = append(result.Bins, ReliabilityBin{bin.From, bin.To, bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High, withheld})
+	}
+	return result, nil
+}
+
+// binCohorts says who is in each bin of [stats.CalibrationTally].
+func (p *panel) binCohorts(card *scorecard, bins int) []cohort {
+	cohorts := make([]cohort, bins)
+	for _, s := range card.scored {
+		for _, q := range p.vector(card, s) {
+			cohorts[min(bins-1, int(float64(bins)*q+1e-9))].add(p.resolved[s.row].Person)
+		}
+	}
+	return cohorts
+}

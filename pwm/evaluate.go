@@ -1,0 +1,109 @@
+package pwm
+
+import (
+	"context"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+const (
+	metricsVersion  = 1
+	protocolVersion = "PWM-0.1"
+)
+
+// Evaluate scores every system in forecasts against the outcomes, and puts it
+// through the gates. A resolved outcome without a forecast is history for the
+// baselines. The result is retrospective, so it holds verdicts but no claim,
+// and is the same for any order of the records and any number of workers.
+func Evaluate(ctx context.Context, forecasts []forecast.Forecast, outcomes []forecast.Outcome, opts Options) (*Result, error) {
+	j := Join{
+		index: make(map[instanceKey]int32, len(outcomes)), instances: make([]instance, 0, len(outcomes)), entries: make([]entry, 0, len(forecasts)),
+	}
+	for i, f := range forecasts {
+		if err := j.AddForecast(f); err != nil {
+			return nil, blameElement("forecasts", i, f.Position, err)
+		}
+	}
+	for i, o := range outcomes {
+		if err := j.AddOutcome(o); err != nil {
+			return nil, blameElement("outcomes", i, o.Position, err)
+		}
+	}
+	return j.Evaluate(ctx, opts)
+}
+
+// blameElement names the index of a record that came from no file.
+func blameElement(slice string, i int, position forecast.Position, err error) error {
+	if position != (forecast.Position{}) {
+		return err
+	}
+	return invalid.Errorf("%s[%d]: %w", slice, i, err)
+}
+
+// Evaluate is the package's [Evaluate] on the records added so far. More can
+// be added afterwards.
+func (j *Join) Evaluate(ctx context.Context, opts Options) (*Result, error) {
+	return j.evaluate(ctx, opts, nil)
+}
+
+// evaluate makes a sealed result when it is given a study.
+func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) (*Result, error) {
+	opts.Settings = opts.orDefault()
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	if len(j.entries) == 0 {
+		return nil, invalid.Errorf("there are no forecasts to score: add at least one")
+	}
+	p, err := newPanel(ctx, j, opts)
+	if err != nil {
+		return nil, err
+	}
+	cards, baselines, err := p.splitBaselines(ctx, p.scorecards())
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{
+		FormatVersion: metricsVersion, Protocol: protocolVersion, Sealed: study != nil, Study: study,
+		Systems: make([]System, len(cards)), Counts: p.counts, Settings: opts.Settings, Warnings: p.warnings(),
+	}
+	for i, card := range cards {
+		if result.Systems[i], err = p.judge(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
+			return nil, err
+		}
+		result.Systems[i].claim(opts.Settings, study)
+	}
+	if result.Leaderboard, err = p.leaderboard(ctx, cards, result.Systems); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// judge measures one system and reaches its verdict.
+func (p *panel) judge(ctx context.Context, card *scorecard, baselines []*scorecard, alpha float64) (System, error) {
+	coverable := p.coverable(card)
+	s := System{
+		SystemID: card.id, Alpha: alpha, Forecasts: card.forecasts, Resolved: card.resolved, ZeroProbability: card.zeros,
+		LogScoreBits: card.logScores / float64(card.resolved), Brier: card.briers / float64(card.resolved),
+		Coverage: float64(len(card.scored)) / float64(coverable), CoverageGate: p.opts.coverageGate(len(card.scored), coverable),
+	}
+	err := p.skill(ctx, &s, card, baselines)
+	if err != nil {
+		return System{}, err
+	}
+	if s.Calibration, err = p.calibration(card, alpha); err != nil {
+		return System{}, err
+	}
+	var arrangements float64
+	if s.Permutation, arrangements, err = p.permutation(ctx, card); err != nil {
+		return System{}, err
+	}
+	s.Skill.Gate = p.opts.skillGate(&s, card.horizon)
+	s.Calibration.Gate = p.opts.calibrationGate(&s, card.horizon)
+	s.Permutation.Gate = p.opts.permutationGate(&s, arrangements)
+	s.Breakdowns, s.Cumulative = p.breakdowns(card)
+	s.Warnings = p.systemWarnings(&s, card)
+	s.decide()
+	return s, nil
+}

@@ -1,0 +1,178 @@
+package pwm
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// negligibleBits is the size of rounding error: a gain must exceed it to count.
+const negligibleBits = 1e-9
+
+func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
+	gains := append([]Gain{system.Skill.R1, system.Skill.R2}, system.Skill.Added...)
+	minDays := s.daysNeeded(horizon)
+	var names, found, lost, open []string
+	var more shortfall
+	for _, gain := range gains {
+		names, found = append(names, gain.Baseline), append(found, describeGain(gain))
+		switch {
+		case gain.Days >= minDays && gain.Low > negligibleBits:
+		case gain.Days >= minDays && gain.High <= negligibleBits:
+			lost = append(lost, gain.Baseline)
+		default:
+			open = append(open, gain.Baseline)
+			more.atLeast(minDays - gain.Days)
+			more.project(gain.Days, skillGrowth(gain.Interval))
+		}
+	}
+	gate := Gate{
+		Verdict: Pass, Found: strings.Join(found, "; "),
+		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), listText(names), minDays),
+	}
+	switch {
+	case system.Scored == 0:
+		return s.unscoredGate(gate, Shortfall{Days: minDays})
+	case len(lost) > 0:
+		gate.Verdict, gate.Advice = Fail, fmt.Sprintf("The system does not beat %s. That calls for a better model, not more data.", listText(lost))
+	case len(open) > 0:
+		gate.Verdict, gate.More = Inconclusive, more.amount(system)
+		gate.Advice = fmt.Sprintf("The skill against %s is not settled. %s", listText(open), more.sentence(system))
+	}
+	return gate
+}
+
+func describeGain(gain Gain) string {
+	switch {
+	case gain.Scored == 0:
+		return "no instance shared with " + gain.Baseline
+	case math.IsNaN(gain.Low) || math.IsNaN(gain.High):
+		return fmt.Sprintf("%s bits against %s, with no interval yet", bitsText(gain.Bits), gain.Baseline)
+	}
+	return fmt.Sprintf("%s bits (%s to %s) against %s", bitsText(gain.Bits), bitsText(gain.Low), bitsText(gain.High), gain.Baseline)
+}
+
+// skillGrowth is the factor by which the days must grow for an interval that
+// narrows as 1/√days to leave 0 out.
+func skillGrowth(interval Interval) float64 {
+	margin := interval.Bits - interval.Low
+	if interval.Bits < 0 {
+		margin = interval.High - interval.Bits
+	}
+	return math.Pow(margin/interval.Bits, 2)
+}
+
+func (s Settings) calibrationGate(system *System, horizon time.Duration) Gate {
+	c, minDays := &system.Calibration, s.daysNeeded(horizon)
+	gate := Gate{
+		Verdict: Inconclusive,
+		Needed: fmt.Sprintf("an error of at most %g with an upper bound under %g, on at least %d forecasts and %d days",
+			s.CalibrationTolerance, s.CalibrationCeiling, s.MinCalibrationForecasts, minDays),
+		Found: fmt.Sprintf("an error of %.3f (%.3f to %.3f)", c.Debiased, c.Low, c.High),
+	}
+	if system.Scored == 0 {
+		return s.unscoredGate(gate, Shortfall{Days: minDays, Forecasts: s.MinCalibrationForecasts})
+	}
+	if math.IsNaN(c.High) {
+		gate.Found = "no bounds yet"
+	}
+	gate.Found += fmt.Sprintf(" on %s and %s", countText(system.Scored, "forecast"), countText(system.Days, "day"))
+	enough := system.Days >= minDays && system.Scored >= s.MinCalibrationForecasts
+	switch {
+	case enough && c.Low > s.CalibrationTolerance:
+		gate.Verdict = Fail
+		gate.Advice = "The stated probabilities do not match how often things happen. See the reliability diagram, and recalibrate on past outcomes."
+	case enough && c.Debiased <= s.CalibrationTolerance && c.High < s.CalibrationCeiling:
+		gate.Verdict = Pass
+	default:
+		var more shortfall
+		more.atLeast(minDays - system.Days)
+		more.atLeast(int(math.Ceil(float64(s.MinCalibrationForecasts-system.Scored) * float64(system.Days) / float64(system.Scored))))
+		more.project(system.Days, s.calibrationGrowth(c, enough))
+		gate.More, gate.Advice = more.amount(system), "Calibration is not settled. "+more.sentence(system)
+		if !enough {
+			gate.Advice = "A study of this size cannot pass calibration. " + more.sentence(system)
+		}
+	}
+	return gate
+}
+
+// calibrationGrowth is the factor by which the days must grow for the bounds,
+// whose noise shrinks as 1/√days, to settle the gate.
+func (s Settings) calibrationGrowth(c *Calibration, enough bool) float64 {
+	noise := c.High - c.Debiased
+	switch {
+	case c.Debiased <= s.CalibrationTolerance:
+		return math.Pow(noise/(s.CalibrationCeiling-c.Debiased), 2)
+	case !enough:
+		// The error is too noisy to build on: ask what a calibrated system would need.
+		return math.Pow(noise/s.CalibrationCeiling, 2)
+	case c.Low > 0:
+		noise = math.Abs(c.Debiased - c.Low)
+	}
+	return math.Pow(noise/(c.Debiased-s.CalibrationTolerance), 2)
+}
+
+func (s Settings) permutationGate(system *System, arrangements float64) Gate {
+	test, alpha := &system.Permutation, system.Alpha
+	limit := max(0, s.MaxWrongPersonShare*system.Skill.R2.Bits)
+	gate := Gate{
+		Verdict: Inconclusive,
+		Needed:  fmt.Sprintf("p under %.3g, and wrong-person skill of at most %s bits", alpha, bitsText(limit)),
+		Found:   fmt.Sprintf("p = %.4f, and wrong-person skill of %s bits", test.P, bitsText(test.WrongPersonBits)),
+	}
+	if math.IsNaN(test.P) {
+		gate.Found = "no two people to swap"
+	}
+	switch missing := peopleNeeded(alpha) - system.People; {
+	case system.Scored == 0:
+		gate.Needed = fmt.Sprintf("p under %.3g, with at least %d people", alpha, missing)
+		return s.unscoredGate(gate, Shortfall{Days: 1})
+	case missing > 0:
+		gate.More.People = missing
+		gate.Advice = fmt.Sprintf("With fewer than %d people no swap of identities can be significant. Add at least %d, asked at the same times.", peopleNeeded(alpha), missing)
+	case !enoughArrangements(arrangements, alpha):
+		gate.Advice = fmt.Sprintf("Too few people can be swapped. Ask at least %d the same task, with the same horizon, in the same part of the same day.", peopleNeeded(alpha))
+	case !test.Exact && !enoughArrangements(float64(test.Draws+1), alpha):
+		gate.Advice = fmt.Sprintf("With %d draws no p-value can be under %.3g. Raise the number of draws.", test.Draws, alpha)
+	case !(test.P < alpha):
+		gate.Verdict, gate.Advice = Fail, "The forecasts fit other people about as well as those they were made for. The system needs evidence about the person."
+	case test.WrongPersonBits > limit+negligibleBits:
+		gate.Verdict, gate.Advice = Fail, "Too much of the skill survives a swap of identities: it comes from what people have in common, not from knowing the person."
+	default:
+		gate.Verdict = Pass
+	}
+	return gate
+}
+
+func (s Settings) coverageGate(scored, coverable int) Gate {
+	gate := Gate{
+		Verdict: Pass, Needed: fmt.Sprintf("forecasts for at least %s of the instances", percentText(s.MinCoverage)),
+		Found: fmt.Sprintf("%d of %d", scored, coverable),
+	}
+	// With every further instance forecast, (scored + n)/(coverable + n) reaches the minimum at this n.
+	short := s.MinCoverage*float64(coverable) - float64(scored) - 1e-9
+	switch {
+	case coverable == 0:
+		return s.unscoredGate(gate, Shortfall{Days: 1})
+	case short > 0:
+		gate.Verdict, gate.Advice = Inconclusive, "Skipping hard questions would flatter a system, so forecast every instance."
+		if needed := math.Ceil(short / (1 - s.MinCoverage)); needed < math.MaxInt32 {
+			gate.More.Forecasts = int(needed)
+			gate.Advice += fmt.Sprintf(" It takes %s with none skipped to make up for the gaps.", countText(int(needed), "more forecast"))
+		}
+	}
+	return gate
+}
+
+func (s Settings) unscoredGate(gate Gate, more Shortfall) Gate {
+	gate.Verdict, gate.Found, gate.More = Inconclusive, "no scored forecast", more
+	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved that was made at least %s after the person's first outcome. Go on for at least %s beyond that",
+		countText(s.WarmUpDays, "day"), countText(more.Days, "day"))
+	if s.WarmUpDays > 0 {
+		gate.Advice += "; earlier outcomes, added as history, shorten the wait"
+	}
+	gate.Advice += "."
+	return gate
+}

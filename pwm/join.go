@@ -1,0 +1,269 @@
+package pwm
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// A Join matches forecasts with their outcomes as records arrive, in any
+// order, and keeps only what scoring needs. The zero value is empty. A refused
+// record changes nothing. Calls must not overlap.
+type Join struct {
+	people, tasks, files routine.Names
+	catalog              routine.Catalog
+	systems              []SystemID
+	systemIDs            map[SystemID]int32
+
+	index     map[instanceKey]int32
+	instances []instance
+	entries   []entry
+	// probabilities holds each entry's, summing to 1, in the order of its set's labels.
+	probabilities []float64
+	repeats       int
+	synthetic     bool
+}
+
+type instanceKey struct {
+	person, task int32
+	at           int64
+}
+
+type instanceState uint8
+
+const (
+	statePending instanceState = iota
+	stateUnresolved
+	stateResolved
+)
+
+const (
+	noEntry = -1
+	noTime  = math.MinInt64
+)
+
+// An instance is one question about one person at one time. Like an entry it
+// holds no pointers, so the collector never scans a million of them.
+type instance struct {
+	instanceKey
+	horizon  time.Duration // 0 without a forecast
+	closedAt int64
+	closedBy origin
+	offset   int32
+	answers  int32
+	outcome  int32
+	latest   int32 // the last entry added, or noEntry
+	state    instanceState
+	history  bool
+}
+
+// An entry is one system's forecast of an instance.
+type entry struct {
+	probabilities int // where they start
+	origin        origin
+	system        int32
+	previous      int32 // the instance's entry before this one, or noEntry
+}
+
+type origin struct{ file, line int32 }
+
+func (j *Join) originOf(p forecast.Position) origin { return origin{j.files.ID(p.File), int32(p.Line)} }
+
+// AddForecast adds a forecast. It refuses an invalid record, a second and
+// different forecast by the same system, and answers or a horizon that differ
+// from those of the instance's other records. An exact repeat counts once.
+func (j *Join) AddForecast(f forecast.Forecast) error {
+	if err := cmp.Or(f.Validate(), locatedAt(f.Position, checkInstant(f.Time))); err != nil {
+		return err
+	}
+	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
+	in := j.instanceOf(f.ParticipantID, f.Task, clock, answers)
+	if err := j.checkAnswers(in, answers); err != nil {
+		return j.conflict(f.Position, f.Ref(), j.firstOrigin(in), err)
+	}
+	if in.latest != noEntry && in.horizon != f.Horizon {
+		return j.conflict(f.Position, f.Ref(), j.entries[in.latest].origin, checkHorizons(f.Horizon, in.horizon))
+	}
+	system := j.systemID(SystemID{f.Model, f.EvidenceTier})
+	start := len(j.probabilities)
+	extended := appendInSetOrder(j.probabilities, f.Probabilities, answers)
+	if earlier := j.entryOf(in, system); earlier != nil {
+		if !slices.Equal(extended[start:], j.probabilities[earlier.probabilities:][:len(f.Answers)]) {
+			return j.conflict(f.Position, f.Ref(), earlier.origin,
+				invalid.Errorf("%q has two different forecasts: a forecast cannot be revised, so keep the one made first", j.systems[system]))
+		}
+		j.repeats++
+	} else {
+		j.probabilities = extended
+		j.entries = append(j.entries, entry{start, j.originOf(f.Position), system, in.latest})
+		in.latest, in.horizon = int32(len(j.entries)-1), f.Horizon
+	}
+	if in.state != stateResolved {
+		in.offset = min(in.offset, clock.Offset)
+	}
+	return nil
+}
+
+// appendInSetOrder also divides out the sum, taken in that order so that it
+// does not depend on how the record listed its answers.
+func appendInSetOrder(all, listed []float64, answers *routine.Answers) []float64 {
+	all = append(all, listed...)
+	added := all[len(all)-len(listed):]
+	for position, k := range answers.Index {
+		added[k] = listed[position]
+	}
+	normalise(added)
+	return all
+}
+
+func normalise(weights []float64) {
+	var sum float64
+	for _, weight := range weights {
+		sum += weight
+	}
+	for k := range weights {
+		weights[k] /= sum
+	}
+}
+
+// AddOutcome adds an outcome. It refuses an invalid record, a second and
+// different outcome, and answers that differ from those of the instance's other
+// records. A resolved outcome may follow an unresolved one.
+func (j *Join) AddOutcome(o forecast.Outcome) error { return j.addOutcome(&o, false) }
+
+// AddHistory adds an outcome from before a person's study began. The baselines
+// learn from it and it shortens the warm-up, like any outcome, but a system
+// that did not forecast it loses no coverage.
+func (j *Join) AddHistory(o forecast.Outcome) error { return j.addOutcome(&o, true) }
+
+func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
+	err, closedAt := checkInstant(o.ForecastTime), int64(noTime)
+	if !o.ResolutionTime.IsZero() {
+		err, closedAt = cmp.Or(err, checkInstant(o.ResolutionTime)), o.ResolutionTime.UnixNano()
+	}
+	if err := cmp.Or(o.Validate(), locatedAt(o.Position, err)); err != nil {
+		return err
+	}
+	answers, clock := j.catalog.Intern(o.Answers), routine.ClockOf(o.ForecastTime)
+	in := j.instanceOf(o.ParticipantID, o.Task, clock, answers)
+	if err := j.checkAnswers(in, answers); err != nil {
+		return j.conflict(o.Position, o.Ref(), j.firstOrigin(in), err)
+	}
+	closed := *in
+	closed.state, closed.closedAt, closed.closedBy, closed.history = stateUnresolved, closedAt, j.originOf(o.Position), history
+	closed.offset = min(in.offset, clock.Offset)
+	if o.Resolved {
+		closed.state, closed.offset, closed.answers, closed.outcome = stateResolved, clock.Offset, answers.ID, answers.Find(o.Answer)
+	}
+	if err := j.merge(in, &closed); err != nil {
+		return j.conflict(o.Position, o.Ref(), in.closedBy, err)
+	}
+	j.synthetic = j.synthetic || o.ResolutionMethod == syntheticMethod
+	return nil
+}
+
+// merge closes an instance, with a result that is the same whichever of its
+// outcomes came first.
+func (j *Join) merge(in, closed *instance) error {
+	switch {
+	case in.state == closed.state:
+		if in.state == stateResolved {
+			if err := j.checkSameOutcome(in, closed); err != nil {
+				return err
+			}
+		}
+		in.closedAt, in.offset, in.history = max(in.closedAt, closed.closedAt), min(in.offset, closed.offset), in.history && closed.history
+		j.repeats++
+	case in.state == stateResolved && closed.closedAt > in.closedAt, in.state == stateUnresolved && in.closedAt > closed.closedAt:
+		return errors.New("the instance is marked unresolved after it was resolved: keep the record that is right")
+	case in.state < closed.state:
+		*in = *closed
+	}
+	return nil
+}
+
+func (j *Join) checkSameOutcome(a, b *instance) error {
+	labels := j.catalog.ByID(a.answers).Labels
+	switch {
+	case a.outcome != b.outcome:
+		return invalid.Errorf("the outcome %q differs from %q: keep the one that is right", labels[b.outcome], labels[a.outcome])
+	case a.closedAt != b.closedAt:
+		return errors.New("the outcome is given twice with different resolution times: keep the one that is right")
+	case a.answers != b.answers:
+		return errors.New("the outcome is given twice with its answers in different orders: keep one")
+	}
+	return nil
+}
+
+// instanceOf finds or adds an instance. The first record of one is never refused.
+func (j *Join) instanceOf(participant, task string, clock routine.Clock, answers *routine.Answers) *instance {
+	key := instanceKey{j.people.ID(participant), j.tasks.ID(task), clock.At}
+	i, known := j.index[key]
+	if !known {
+		if j.index == nil {
+			j.index = map[instanceKey]int32{}
+		}
+		i = int32(len(j.instances))
+		j.index[key] = i
+		j.instances = append(j.instances, instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
+	}
+	return &j.instances[i]
+}
+
+func (j *Join) systemID(id SystemID) int32 {
+	system, known := j.systemIDs[id]
+	if !known {
+		if j.systemIDs == nil {
+			j.systemIDs = map[SystemID]int32{}
+		}
+		system = int32(len(j.systems))
+		j.systemIDs[id], j.systems = system, append(j.systems, id)
+	}
+	return system
+}
+
+func (j *Join) entryOf(in *instance, system int32) *entry {
+	for e := in.latest; e != noEntry; e = j.entries[e].previous {
+		if j.entries[e].system == system {
+			return &j.entries[e]
+		}
+	}
+	return nil
+}
+
+func (j *Join) checkAnswers(in *instance, answers *routine.Answers) error {
+	if known := j.catalog.ByID(in.answers); known.Set != answers.Set {
+		return checkAnswerSets(answers.Listed(), known.Listed())
+	}
+	return nil
+}
+
+// firstOrigin is the place of some record that the instance already has.
+func (j *Join) firstOrigin(in *instance) origin {
+	if in.state != statePending {
+		return in.closedBy
+	}
+	return j.entries[in.latest].origin
+}
+
+// conflict names the places of both records, as far as they are known.
+func (j *Join) conflict(here forecast.Position, ref string, other origin, cause error) error {
+	rival := "an earlier record"
+	if there := (forecast.Position{File: j.files.List[other.file], Line: int(other.line)}); there != (forecast.Position{}) {
+		rival = there.String()
+	}
+	return locatedAt(here, invalid.Errorf("the record for %q conflicts with %s: %w", ref, rival, cause))
+}
+
+func locatedAt(position forecast.Position, err error) error {
+	if err == nil || position == (forecast.Position{}) {
+		return err
+	}
+	return invalid.Errorf("%s: %w", position, err)
+}

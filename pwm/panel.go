@@ -1,0 +1,240 @@
+package pwm
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// A panel is a join put in a canonical order, with the baselines' scores. Every
+// sum is taken in this order, so no figure depends on that of the input.
+type panel struct {
+	join *Join
+	opts Options
+	zone *time.Location
+	// people and tasks are sorted; personRank and taskRank map the join's numbers to their places.
+	people, tasks        []string
+	personRank, taskRank []int32
+
+	// resolved and rows describe the resolved instances, by task, time and person.
+	resolved []routine.Instance
+	rows     []row
+	// taskRows[t] is the first row of task t. It has one more element than tasks.
+	taskRows []int
+	// days are the distinct days of the rows, in order.
+	days []int32
+	// routineLogs holds log₂ of R2's floored probabilities for each row.
+	routineLogs []float64
+
+	counts     Counts
+	nearMisses int
+}
+
+type row struct {
+	r1Loss, r2Loss float64
+	routineLogs    int // where they start
+	instance       int32
+	task           int32
+	day            int32 // an index in days
+	warm           bool
+}
+
+func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
+	zone, err := opts.location()
+	if err != nil {
+		return nil, err
+	}
+	p := &panel{join: j, opts: opts, zone: zone}
+	p.people, p.personRank = sortedWithRanks(j.people.List)
+	p.tasks, p.taskRank = sortedWithRanks(j.tasks.List)
+	p.count()
+	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
+	p.taskRows = []int{0}
+	for _, instances := range p.instancesByTask() {
+		p.addTask(instances)
+	}
+	p.indexDays()
+	p.warmUp()
+	return p, p.scoreBaselines(ctx)
+}
+
+func sortedWithRanks(names []string) ([]string, []int32) {
+	sorted, ranks := slices.Sorted(slices.Values(names)), make([]int32, len(names))
+	for id, name := range names {
+		rank, _ := slices.BinarySearch(sorted, name)
+		ranks[id] = int32(rank)
+	}
+	return sorted, ranks
+}
+
+func (p *panel) count() {
+	j := p.join
+	p.counts = Counts{People: len(p.people), Tasks: len(p.tasks), Forecasts: len(j.entries), Instances: len(j.instances), Repeats: j.repeats}
+	for i := range j.instances {
+		switch in := &j.instances[i]; in.state {
+		case statePending:
+			p.counts.Pending++
+		case stateUnresolved:
+			p.counts.Unresolved++
+		case stateResolved:
+			p.counts.Resolved++
+			if in.latest == noEntry {
+				p.counts.History++
+			}
+		}
+	}
+}
+
+type placedInstance struct {
+	at               int64
+	person, instance int32
+}
+
+func (p *panel) instancesByTask() [][]placedInstance {
+	sizes := make([]int, len(p.tasks))
+	for i := range p.join.instances {
+		sizes[p.taskRank[p.join.instances[i].task]]++
+	}
+	byTask := make([][]placedInstance, len(p.tasks))
+	for task, size := range sizes {
+		byTask[task] = make([]placedInstance, 0, size)
+	}
+	for i := range p.join.instances {
+		in := &p.join.instances[i]
+		task := p.taskRank[in.task]
+		byTask[task] = append(byTask[task], placedInstance{in.at, p.personRank[in.person], int32(i)})
+	}
+	return byTask
+}
+
+func (p *panel) addTask(instances []placedInstance) {
+	slices.SortFunc(instances, func(a, b placedInstance) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.person, b.person))
+	})
+	previous := map[int32]int64{}
+	for _, placed := range instances {
+		if at, seen := previous[placed.person]; seen && placed.at-at < int64(time.Minute) {
+			p.nearMisses++
+		}
+		previous[placed.person] = placed.at
+		if in := &p.join.instances[placed.instance]; in.state == stateResolved {
+			query := routine.Query{Clock: p.clock(in), Person: placed.person, Answers: p.join.catalog.ByID(in.answers)}
+			p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
+			p.rows = append(p.rows, row{instance: placed.instance, task: p.taskRank[in.task]})
+		}
+	}
+	p.taskRows = append(p.taskRows, len(p.rows))
+}
+
+func (p *panel) clock(in *instance) routine.Clock {
+	if p.zone != nil {
+		return routine.ClockOf(time.Unix(0, in.at).In(p.zone))
+	}
+	return routine.Clock{At: in.at, Offset: in.offset}
+}
+
+func (p *panel) horizon(r int32) time.Duration { return p.join.instances[p.rows[r].instance].horizon }
+
+func (p *panel) indexDays() {
+	for r := range p.resolved {
+		if day := p.resolved[r].Day(); r == 0 || day != p.days[len(p.days)-1] {
+			p.days = append(p.days, day)
+		}
+	}
+	slices.Sort(p.days)
+	p.days = slices.Compact(p.days)
+	for r := range p.rows {
+		day, _ := slices.BinarySearch(p.days, p.resolved[r].Day())
+		p.rows[r].day = int32(day)
+	}
+}
+
+// warmUp marks the rows that are past their person's warm-up, and counts those
+// of them whose outcome has a new label.
+func (p *panel) warmUp() {
+	var warm, onNewLabels int
+	for task := range p.tasks {
+		from, to := p.taskRows[task], p.taskRows[task+1]
+		starts := firstOffers(p.resolved[from:to])
+		for r := from; r < to; r++ {
+			in := &p.resolved[r]
+			start := starts[in.Person]
+			if p.rows[r].warm = int(in.Day()-start.day) >= p.opts.WarmUpDays; !p.rows[r].warm {
+				continue
+			}
+			warm++
+			if offered, late := start.lateLabels[in.Answers.IDs[in.Outcome]]; late && in.Day()-offered < newLabelDays {
+				onNewLabels++
+			}
+		}
+	}
+	p.counts.NewLabelShare = float64(onNewLabels) / float64(warm)
+}
+
+const newLabelDays = 14
+
+// A firstOffer is when a person began a task, and when each label that was not
+// offered then first was.
+type firstOffer struct {
+	day           int32
+	first, latest *routine.Set
+	lateLabels    map[int32]int32
+}
+
+func firstOffers(instances []routine.Instance) map[int32]*firstOffer {
+	offers := map[int32]*firstOffer{}
+	for i := range instances {
+		in := &instances[i]
+		offer := offers[in.Person]
+		if offer == nil {
+			offer = &firstOffer{day: in.Day(), first: in.Answers.Set, latest: in.Answers.Set, lateLabels: map[int32]int32{}}
+			offers[in.Person] = offer
+		}
+		offer.day = min(offer.day, in.Day())
+		if offer.latest == in.Answers.Set {
+			continue
+		}
+		offer.latest = in.Answers.Set
+		for _, label := range in.Answers.IDs {
+			if _, seen := offer.lateLabels[label]; !seen && !slices.Contains(offer.first.IDs, label) {
+				offer.lateLabels[label] = in.Day()
+			}
+		}
+	}
+	return offers
+}
+
+func (p *panel) scoreBaselines(ctx context.Context) error {
+	var size int
+	for r := range p.rows {
+		p.rows[r].routineLogs = size
+		size += len(p.resolved[r].Answers.Index)
+	}
+	p.routineLogs = make([]float64, size)
+	s := p.opts.Settings
+	params := routine.Params{BucketHours: s.BucketHours, HalfLifeDays: [2]float64{s.FastHalfLifeDays, s.SlowHalfLifeDays}, LearningRate: s.LearningRate}
+	progress := parallel.NewCounter(p.opts.Progress, "baselines", len(p.tasks))
+	return parallel.For(ctx, len(p.tasks), p.opts.Workers, func(_, task int) error {
+		defer progress.Add(1)
+		from, to := p.taskRows[task], p.taskRows[task+1]
+		_, err := routine.Replay(ctx, params, p.resolved[from:to], func(i int, predicted *routine.Prediction) {
+			row, outcome := &p.rows[from+i], p.resolved[from+i].Outcome
+			logs := p.routineLogs[row.routineLogs:]
+			for k := range predicted.Routine {
+				logs[k] = p.flooredLog(predicted.Routine, int32(k))
+			}
+			row.r1Loss, row.r2Loss = -p.flooredLog(predicted.Population, outcome), -logs[outcome]
+		})
+		return err
+	})
+}
+
+// flooredLog is log₂((1−ε)·q_k + ε/K).
+func (p *panel) flooredLog(q []float64, k int32) float64 {
+	return math.Log((1-p.opts.Floor)*q[k]+p.opts.Floor/float64(len(q))) * math.Log2E
+}

@@ -1,0 +1,184 @@
+package pwm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+// A scorecard holds one system's forecasts against a panel.
+type scorecard struct {
+	id SystemID
+	// probabilities is where the scored forecasts' vectors lie.
+	probabilities []float64
+	// scored is in order of row.
+	scored []scoredForecast
+
+	forecasts, resolved, zeros int
+	logScores, briers          float64
+	firstDay                   int32
+	tasks                      []bool
+	// horizon is the longest among the scored forecasts.
+	horizon time.Duration
+}
+
+type scoredForecast struct {
+	loss          float64
+	probabilities int // where they start
+	row           int32
+}
+
+func (p *panel) vector(card *scorecard, s scoredForecast) []float64 {
+	return card.probabilities[s.probabilities:][:len(p.resolved[s.row].Answers.Index)]
+}
+
+// scorecards returns a card for each system that has a forecast, in order of name.
+func (p *panel) scorecards() []*scorecard {
+	j := p.join
+	cards := make([]*scorecard, len(j.systems))
+	for system, id := range j.systems {
+		cards[system] = &scorecard{id: id, probabilities: j.probabilities, firstDay: math.MaxInt32, tasks: make([]bool, len(p.tasks))}
+	}
+	for i := range j.instances {
+		in := &j.instances[i]
+		for e := in.latest; e != noEntry; e = j.entries[e].previous {
+			card := cards[j.entries[e].system]
+			card.forecasts++
+			card.firstDay, card.tasks[p.taskRank[in.task]] = min(card.firstDay, p.clock(in).Day()), true
+		}
+	}
+	for _, card := range cards {
+		card.scored = make([]scoredForecast, 0, card.forecasts)
+	}
+	for r, row := range p.rows {
+		for e := j.instances[row.instance].latest; e != noEntry; e = j.entries[e].previous {
+			p.score(cards[j.entries[e].system], scoredForecast{probabilities: j.entries[e].probabilities, row: int32(r)})
+		}
+	}
+	slices.SortFunc(cards, func(a, b *scorecard) int {
+		return cmp.Or(cmp.Compare(a.id.Model, b.id.Model), cmp.Compare(a.id.EvidenceTier, b.id.EvidenceTier))
+	})
+	return cards
+}
+
+func (p *panel) score(card *scorecard, s scoredForecast) {
+	q, outcome := p.vector(card, s), p.resolved[s.row].Outcome
+	s.loss = -p.flooredLog(q, outcome)
+	card.resolved++
+	card.logScores += s.loss
+	for k, miss := range q {
+		if int32(k) == outcome {
+			miss--
+		}
+		card.briers += miss * miss
+	}
+	if q[outcome] == 0 {
+		card.zeros++
+	}
+	if p.rows[s.row].warm {
+		card.scored, card.horizon = append(card.scored, s), max(card.horizon, p.horizon(s.row))
+	}
+}
+
+// coverable counts the instances that a system should have forecast.
+func (p *panel) coverable(card *scorecard) int {
+	var n int
+	for _, row := range p.rows {
+		if in := &p.join.instances[row.instance]; row.warm && card.tasks[row.task] && p.days[row.day] >= card.firstDay && (!in.history || in.latest != noEntry) {
+			n++
+		}
+	}
+	return n
+}
+
+// splitBaselines parts the cards into systems under test and added baselines.
+func (p *panel) splitBaselines(ctx context.Context, cards []*scorecard) (systems, baselines []*scorecard, err error) {
+	for _, card := range cards {
+		if slices.Contains(p.opts.BaselineModels, card.id.Model) {
+			baselines = append(baselines, card)
+		} else {
+			systems = append(systems, card)
+		}
+	}
+	for _, model := range p.opts.BaselineModels {
+		if !slices.ContainsFunc(baselines, func(card *scorecard) bool { return card.id.Model == model }) {
+			return nil, nil, invalid.Errorf("no forecast has the model %q that was named as a baseline: check its spelling", model)
+		}
+	}
+	if len(systems) == 0 {
+		return nil, nil, invalid.Errorf("every forecast belongs to a baseline: add those of a system to test")
+	}
+	for _, model := range p.opts.Baselines {
+		card, err := p.walkBaseline(ctx, model)
+		if err != nil {
+			return nil, nil, fmt.Errorf("added baseline: %w", err)
+		}
+		baselines = append(baselines, card)
+	}
+	return systems, baselines, nil
+}
+
+func (p *panel) walkBaseline(ctx context.Context, model forecast.ChoiceForecaster) (*scorecard, error) {
+	timeline := p.timeline()
+	if model != nil && len(timeline.Questions) == 0 {
+		return &scorecard{id: SystemID{Model: model.Name()}}, nil
+	}
+	forecasts, err := WalkForward(ctx, timeline, model, WalkOptions{Seed: p.opts.Seed, Progress: p.opts.Progress})
+	if err != nil {
+		return nil, err
+	}
+	rows := make(map[instanceKey]int32, len(p.rows))
+	for r, row := range p.rows {
+		rows[p.join.instances[row.instance].instanceKey] = int32(r)
+	}
+	card, pending := &scorecard{id: SystemID{Model: model.Name()}}, make([]scoredForecast, len(forecasts))
+	for i, f := range forecasts {
+		r := rows[instanceKey{p.join.people.ID(f.ParticipantID), p.join.tasks.ID(f.Task), f.Time.UnixNano()}]
+		pending[i] = scoredForecast{probabilities: len(card.probabilities), row: r}
+		card.probabilities = appendInSetOrder(card.probabilities, f.Probabilities, p.resolved[r].Answers)
+	}
+	slices.SortFunc(pending, func(a, b scoredForecast) int { return cmp.Compare(a.row, b.row) })
+	for _, s := range pending {
+		p.score(card, s)
+	}
+	return card, nil
+}
+
+// timeline holds every resolved outcome, and asks about those that were forecast.
+func (p *panel) timeline() Timeline {
+	var timeline Timeline
+	for r, in := range p.resolved {
+		o := forecast.Outcome{
+			ParticipantID: p.people[in.Person], Task: p.tasks[p.rows[r].task], ForecastTime: in.Time(),
+			ResolutionTime: time.Unix(0, in.ResolvedAt).UTC(), Resolved: true, Answer: in.Answers.Labels[in.Outcome], Answers: in.Answers.Listed(),
+		}
+		timeline.Outcomes = append(timeline.Outcomes, o)
+		if horizon := p.horizon(int32(r)); horizon > 0 {
+			timeline.Questions = append(timeline.Questions, forecast.Question{
+				ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: horizon, Answers: o.Answers,
+			})
+		}
+	}
+	return timeline
+}
+
+// inBoth yields the scored forecasts of two cards that are of the same instance.
+func inBoth(first, second []scoredForecast) func(yield func(a, b scoredForecast) bool) {
+	return func(yield func(a, b scoredForecast) bool) {
+		rest := second
+		for _, a := range first {
+			for len(rest) > 0 && rest[0].row < a.row {
+				rest = rest[1:]
+			}
+			if len(rest) > 0 && rest[0].row == a.row && !yield(a, rest[0]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package pwm
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/holdout/holdout/internal/tdist"
+	"github.com/holdout/holdout/stats"
+)
+
+// A contest totals the gains of one forecaster over a rival, by day and by person.
+type contest struct {
+	panel          *panel
+	days, people   []gainSum
+	total          gainSum
+	rivalLogScores float64
+	horizon        time.Duration
+}
+
+type gainSum struct {
+	bits float64
+	n    int
+}
+
+func (s *gainSum) add(bits float64) { s.bits, s.n = s.bits+bits, s.n+1 }
+
+func (p *panel) newContest(horizon time.Duration) *contest {
+	return &contest{panel: p, days: make([]gainSum, len(p.days)), people: make([]gainSum, len(p.people)), horizon: horizon}
+}
+
+func (c *contest) add(own scoredForecast, rivalLoss float64) {
+	gain := rivalLoss - own.loss
+	c.days[c.panel.rows[own.row].day].add(gain)
+	c.people[c.panel.resolved[own.row].Person].add(gain)
+	c.total.add(gain)
+	c.rivalLogScores += rivalLoss
+}
+
+// contestOf sets two cards against each other on the instances that they share.
+func (p *panel) contestOf(own, rival *scorecard) *contest {
+	c := p.newContest(0)
+	for a, b := range inBoth(own.scored, rival.scored) {
+		c.add(a, b.loss)
+		c.horizon = max(c.horizon, p.horizon(a.row))
+	}
+	return c
+}
+
+// baselineContests sets a card against R1 and R2.
+func (p *panel) baselineContests(card *scorecard) (r1, r2 *contest) {
+	r1, r2 = p.newContest(card.horizon), p.newContest(card.horizon)
+	for _, s := range card.scored {
+		r1.add(s, p.rows[s.row].r1Loss)
+		r2.add(s, p.rows[s.row].r2Loss)
+	}
+	return r1, r2
+}
+
+func (c *contest) headcount() int {
+	var n int
+	for _, person := range c.people {
+		n += min(1, person.n)
+	}
+	return n
+}
+
+func (c *contest) interval(ctx context.Context, alpha float64) (Interval, error) {
+	if c.total.n == 0 {
+		return Interval{Bits: math.NaN(), StdErr: math.NaN(), Low: math.NaN(), High: math.NaN()}, nil
+	}
+	var (
+		sums   []float64
+		counts []int
+	)
+	for _, day := range c.days {
+		if day.n > 0 {
+			sums, counts = append(sums, day.bits), append(counts, day.n)
+		}
+	}
+	opts := c.panel.opts
+	found, err := stats.DayBlockedInterval(ctx, sums, counts, stats.DayBlockedOptions{
+		MinRun: horizonDays(c.horizon), Draws: opts.Draws, Confidence: 1 - alpha, Seed: opts.Seed, Workers: opts.Workers,
+	})
+	return Interval{found.Estimate, found.StdErr, finiteOrNaN(found.Low), finiteOrNaN(found.High), found.N, found.Days, found.Run}, err
+}
+
+func finiteOrNaN(x float64) float64 {
+	if math.IsInf(x, 0) {
+		return math.NaN()
+	}
+	return x
+}
+
+// gain adds the interval for people in general: θ ± t·√(jackknife variance + se²).
+func (c *contest) gain(ctx context.Context, baseline string, alpha float64) (Gain, error) {
+	interval, err := c.interval(ctx, alpha)
+	margin := math.NaN()
+	if people := c.headcount(); people > 1 {
+		margin = tdist.Quantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
+	}
+	return Gain{baseline, interval, interval.Bits - margin, interval.Bits + margin, c.rivalLogScores / float64(c.total.n)}, err
+}
+
+// jackknifeVariance leaves out one person at a time.
+func (c *contest) jackknifeVariance() float64 {
+	var (
+		without []float64
+		sum     float64
+	)
+	for _, person := range c.people {
+		if person.n > 0 {
+			mean := (c.total.bits - person.bits) / float64(c.total.n-person.n)
+			without, sum = append(without, mean), sum+mean
+		}
+	}
+	n, squares := float64(len(without)), 0.0
+	for _, mean := range without {
+		squares += (mean - sum/n) * (mean - sum/n)
+	}
+	return squares * (n - 1) / n
+}
+
+// skill fills in the figures of the skill gate, and the size of what was scored.
+func (p *panel) skill(ctx context.Context, system *System, card *scorecard, baselines []*scorecard) error {
+	r1, r2 := p.baselineContests(card)
+	contests, names := []*contest{r1, r2}, []string{"R1", "R2"}
+	for _, baseline := range baselines {
+		contests, names = append(contests, p.contestOf(card, baseline)), append(names, baseline.id.String())
+	}
+	gains := make([]Gain, len(contests))
+	for i, c := range contests {
+		var err error
+		if gains[i], err = c.gain(ctx, names[i], system.Alpha); err != nil {
+			return err
+		}
+	}
+	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.headcount()
+	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Added: gains[2:]}
+	return nil
+}

@@ -1,0 +1,236 @@
+package pwm
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// A seating splits a system's people into the groups within which identities
+// are exchanged. Both slices are indexed by person.
+type seating struct {
+	group, seat []int32
+	sizes       []int
+}
+
+func (p *panel) seat(card *scorecard) seating {
+	var present cohort
+	for _, s := range card.scored {
+		present.add(p.resolved[s.row].Person)
+	}
+	people := present.members()
+	groups := (len(people) + p.opts.MaxGroupPeople - 1) / p.opts.MaxGroupPeople
+	if groups > 1 {
+		rng.New(rng.Derive(p.opts.Seed, "permutation groups")).Shuffle(len(people), func(a, b int) {
+			people[a], people[b] = people[b], people[a]
+		})
+	}
+	s := seating{make([]int32, len(p.people)), make([]int32, len(p.people)), make([]int, groups)}
+	for i, person := range people {
+		s.group[person], s.seat[person] = int32(i%groups), int32(i/groups)
+		s.sizes[i%groups]++
+	}
+	return s
+}
+
+// A slot holds scored forecasts of different people that can stand in for each other.
+type slot struct {
+	group int32
+	// members are indices in the card's scored forecasts. Once the slot is
+	// aligned they are in order of outcome, and those from starts[k] up to
+	// starts[k+1] have outcome k. An unmatched slot has none.
+	members []int32
+	seats   []int32
+	starts  []int32
+	byLabel bool
+
+	// centres[k] is the column mean less the grand mean for outcome k.
+	centres []float64
+	// When the commonest outcome has more people than the group has outside the
+	// slot, common is that outcome and absent are their seats. Else common is −1.
+	common int
+	absent []int32
+
+	wrongPersonBits, sharedBits float64 // sums over the members
+}
+
+type slotKey struct {
+	horizon                  time.Duration
+	task, day, bucket, group int32
+}
+
+// slots sorts a card's scored forecasts by task, horizon, day, bucket, group,
+// and their ordinal among the person's there.
+func (p *panel) slots(card *scorecard, seats seating) []slot {
+	var (
+		occasions []slot
+		index     = map[slotKey]int{}
+		lastKey   slotKey
+		last      int
+	)
+	for i, s := range card.scored {
+		row, in := &p.rows[s.row], &p.resolved[s.row]
+		key := slotKey{p.horizon(s.row), row.task, row.day, int32(in.Bucket(p.opts.BucketHours)), seats.group[in.Person]}
+		if key != lastKey {
+			var known bool
+			if last, known = index[key]; !known {
+				last, occasions = len(occasions), append(occasions, slot{group: key.group})
+				index[key] = last
+			}
+			lastKey = key
+		}
+		occasions[last].members = append(occasions[last].members, int32(i))
+	}
+	return p.splitByOrdinal(card, occasions)
+}
+
+func (p *panel) splitByOrdinal(card *scorecard, occasions []slot) []slot {
+	var slots []slot
+	ordinals := make([]int, len(p.people))
+	for _, occasion := range occasions {
+		first := len(slots)
+		for _, member := range occasion.members {
+			ordinal := &ordinals[p.resolved[card.scored[member].row].Person]
+			if first+*ordinal == len(slots) {
+				slots = append(slots, slot{group: occasion.group})
+			}
+			slots[first+*ordinal].members = append(slots[first+*ordinal].members, member)
+			*ordinal++
+		}
+		for _, member := range slots[first].members {
+			ordinals[p.resolved[card.scored[member].row].Person] = 0
+		}
+	}
+	return slots
+}
+
+// align matches answers by label if the members' sets are the same. If not, it
+// matches them by position, and drops anyone whose outcome lies beyond the shortest list.
+func (p *panel) align(card *scorecard, seats seating, s *slot) {
+	first := p.resolved[card.scored[s.members[0]].row].Answers
+	width := len(first.Index)
+	s.byLabel = true
+	for _, member := range s.members {
+		answers := p.resolved[card.scored[member].row].Answers
+		s.byLabel, width = s.byLabel && answers.Set == first.Set, min(width, len(answers.Index))
+	}
+	byOutcome := make([][]int32, width)
+	for _, member := range s.members {
+		in := &p.resolved[card.scored[member].row]
+		outcome := int(in.Outcome)
+		if !s.byLabel {
+			outcome = in.Answers.Position(in.Outcome)
+		}
+		if outcome < width {
+			byOutcome[outcome] = append(byOutcome[outcome], member)
+		}
+	}
+	s.members, s.starts = s.members[:0], make([]int32, 1, width+1)
+	for _, members := range byOutcome {
+		s.members = append(s.members, members...)
+		s.starts = append(s.starts, int32(len(s.members)))
+	}
+	if len(s.members) < 2 {
+		s.members = nil
+		return
+	}
+	s.seats = make([]int32, len(s.members))
+	for i, member := range s.members {
+		s.seats[i] = seats.seat[p.resolved[card.scored[member].row].Person]
+	}
+	s.findCommon(seats.sizes[s.group])
+}
+
+func (s *slot) width() int { return len(s.starts) - 1 }
+
+func (s *slot) count(outcome int) int { return int(s.starts[outcome+1] - s.starts[outcome]) }
+
+func (s *slot) findCommon(groupSize int) {
+	s.common = 0
+	for k := range s.width() {
+		if s.count(k) > s.count(s.common) {
+			s.common = k
+		}
+	}
+	if s.count(s.common) <= groupSize-len(s.seats) {
+		s.common = -1
+		return
+	}
+	taken := make([]bool, groupSize)
+	for _, seat := range s.seats {
+		taken[seat] = true
+	}
+	for seat := range taken {
+		if !taken[seat] {
+			s.absent = append(s.absent, int32(seat))
+		}
+	}
+}
+
+// memberLogs returns, in scratch, log₂ of a member's floored probability for
+// each of the slot's outcomes, and their total over the members' outcomes.
+func (p *panel) memberLogs(card *scorecard, s *slot, member int32, scratch []float64) (logs []float64, total float64) {
+	forecast := card.scored[member]
+	q, index := p.vector(card, forecast), p.resolved[forecast.row].Answers.Index
+	logs = slices.Grow(scratch[:0], s.width())[:s.width()]
+	for k := range logs {
+		answer := int32(k)
+		if !s.byLabel {
+			answer = index[k]
+		}
+		logs[k] = p.flooredLog(q, answer)
+		total += float64(s.count(k)) * logs[k]
+	}
+	return logs, total
+}
+
+// summarise sets the figures of an aligned slot, in time linear in its members.
+func (p *panel) summarise(card *scorecard, s *slot) {
+	m, width := float64(len(s.members)), s.width()
+	s.centres = make([]float64, width)
+	logs := make([]float64, len(s.members)*width)
+	var all, own, routine float64
+	for i, member := range s.members {
+		row, total := p.memberLogs(card, s, member, logs[i*width:])
+		for k, log := range row {
+			s.centres[k] += log / m
+		}
+		all, own, routine = all+total, own-card.scored[member].loss, routine-p.rows[card.scored[member].row].r2Loss
+	}
+	for k := range s.centres {
+		s.centres[k] -= all / (m * m)
+	}
+	// Each member's outcome is the wrong one for the m − 1 others.
+	s.wrongPersonBits = (all-own)/(m-1) - routine
+	if s.byLabel {
+		s.sharedBits = p.sharedBits(card, s, logs)
+	}
+}
+
+// sharedBits totals the gain over R2 of q̃_j ∝ R2_j·exp(mean over the other i of
+// ln(q_i/R2_i)). It overwrites the members' logs.
+func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
+	width := s.width()
+	routineLogs := func(member int32) []float64 {
+		return p.routineLogs[p.rows[card.scored[member].row].routineLogs:][:width]
+	}
+	totals := make([]float64, width)
+	for i, member := range s.members {
+		for k, log := range routineLogs(member) {
+			logs[i*width+k] -= log
+			totals[k] += logs[i*width+k]
+		}
+	}
+	var bits float64
+	for i, member := range s.members {
+		tilts, sum := logs[i*width:][:width], 0.0
+		for k, log := range routineLogs(member) {
+			tilts[k] = (totals[k] - tilts[k]) / float64(len(s.members)-1)
+			sum += math.Exp((log + tilts[k]) * math.Ln2)
+		}
+		bits += tilts[p.resolved[card.scored[member].row].Outcome] - math.Log2(sum)
+	}
+	return bits
+}

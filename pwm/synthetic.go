@@ -1,0 +1,228 @@
+package pwm
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// syntheticMethod is the resolution method by which a result knows made-up outcomes.
+const syntheticMethod = "synthetic"
+
+// PanelOptions configure [SyntheticPanel]. The zero value is the default.
+type PanelOptions struct {
+	// People is the size of the panel; 0 means 40.
+	People int
+	// Days is how long each person takes part; 0 means 60.
+	Days int
+	// PerDay is the number of evenly spaced questions a day, at most 24; 0 means 2.
+	// Each is resolved when the next is asked.
+	PerDay int
+	// Start is the time of the first question; zero means 5 January 2026, 00:00 UTC.
+	Start time.Time
+	// StaggerDays is how much later the last person enters than the first.
+	StaggerDays int
+	// PrivateLabels gives each person 3 to 6 answers that no one else has.
+	// Otherwise everyone has the same 4.
+	PrivateLabels bool
+	// Signal is the standard deviation of a plan's log-odds; 0 means 1.
+	Signal float64
+	// Shock is the standard deviation of log-odds that everyone shares for a day.
+	Shock float64
+	// Persistence, in [0, 1), is the correlation of shocks and plans with those of the day before.
+	Persistence float64
+	Seed        uint64
+}
+
+// A Panel is a made-up study with the forecasts of two systems.
+//
+// Each item of its evidence holds log-odds, separated by spaces, for the answers
+// in their order. An outcome is drawn from the sum of the latest of each kind:
+// "popularity" and "shock" (tier L0, about everyone), a person's lasting "habit"
+// (L1), and their "plan" for the question (L2).
+type Panel struct {
+	Timeline
+	// Forecasts has two for each question, in their order. The first is by
+	// "personal" (L2), which states the true probabilities, and the second by
+	// "crowd" (L0), which knows only the evidence about everyone.
+	Forecasts []forecast.Forecast
+}
+
+// SyntheticPanel makes a panel for trying out a pipeline. At the default size
+// the personal system passes, and the crowd system fails. Synthetic data proves
+// nothing about a model, and a result says so.
+func SyntheticPanel(opts PanelOptions) (*Panel, error) {
+	opts.People, opts.Days, opts.PerDay, opts.Signal = cmp.Or(opts.People, 40), cmp.Or(opts.Days, 60), cmp.Or(opts.PerDay, 2), cmp.Or(opts.Signal, 1)
+	if opts.Start.IsZero() {
+		opts.Start = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+	}
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	g := newPanelMaker(opts)
+	for day := range opts.Days + opts.StaggerDays {
+		g.addDay(day)
+	}
+	return &g.panel, nil
+}
+
+func (o PanelOptions) check() error {
+	switch {
+	case o.People < 0 || o.Days < 0 || o.StaggerDays < 0 || o.Days > 36500 || o.StaggerDays > 36500:
+		return invalid.Errorf("People, Days and StaggerDays are %d, %d and %d: none may be negative, nor a number of days over 36500", o.People, o.Days, o.StaggerDays)
+	case o.PerDay < 0 || o.PerDay > 24:
+		return invalid.Errorf("PerDay is %d: it must lie between 1 and 24", o.PerDay)
+	case float64(o.People)*float64(o.Days)*float64(o.PerDay) > 1e7:
+		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: ask for fewer", o.People, o.Days, o.PerDay)
+	case !(o.Signal >= 0 && o.Signal <= 10 && o.Shock >= 0 && o.Shock <= 10):
+		return invalid.Errorf("Signal and Shock are %v and %v: each must lie between 0 and 10", o.Signal, o.Shock)
+	case !(o.Persistence >= 0 && o.Persistence < 1):
+		return invalid.Errorf("Persistence is %v: it must be at least 0 and under 1", o.Persistence)
+	}
+	return cmp.Or(checkInstant(o.Start), checkInstant(o.Start.AddDate(0, 0, o.Days+o.StaggerDays)))
+}
+
+type panelMaker struct {
+	PanelOptions
+	panel      Panel
+	random     *rand.Rand
+	popularity []float64
+	shock      []float64
+	people     []madeUpPerson
+}
+
+type madeUpPerson struct {
+	id      string
+	random  *rand.Rand
+	entry   int
+	answers []string
+	habit   []float64
+	plans   [][]float64 // for each question of a day
+}
+
+func newPanelMaker(opts PanelOptions) *panelMaker {
+	questions := opts.People * opts.Days * opts.PerDay
+	g := &panelMaker{
+		PanelOptions: opts, random: rng.New(rng.Derive(opts.Seed, "synthetic panel")), popularity: []float64{0.6, 0.3, 0, -0.3, -0.4, -0.5},
+		panel: Panel{
+			Timeline{Questions: make([]forecast.Question, 0, questions), Outcomes: make([]forecast.Outcome, 0, questions)},
+			make([]forecast.Forecast, 0, 2*questions),
+		},
+	}
+	if !opts.PrivateLabels {
+		g.popularity = g.popularity[:4]
+	}
+	g.reveal("", opts.Start, "L0", "popularity", g.popularity)
+	for i := range opts.People {
+		id := fmt.Sprintf("P%03d", i+1)
+		person := madeUpPerson{
+			id: id, random: rng.New(rng.Derive(opts.Seed, "synthetic person", id)), entry: i * opts.StaggerDays / max(1, opts.People-1),
+			answers: []string{"work", "family", "leisure", "errands"}, plans: make([][]float64, opts.PerDay),
+		}
+		if opts.PrivateLabels {
+			person.answers = make([]string, 3+person.random.IntN(4))
+			for k := range person.answers {
+				person.answers[k] = fmt.Sprintf("project-%d%c", i+1, 'a'+k)
+			}
+		}
+		person.habit = g.wander(person.random, nil, len(person.answers), 1)
+		g.reveal(id, opts.Start, "L1", "habit", person.habit)
+		g.people = append(g.people, person)
+	}
+	return g
+}
+
+// wander takes one step of a stationary AR(1) process, from nil for the first.
+// Rounding makes the evidence as written the whole truth.
+func (g *panelMaker) wander(random *rand.Rand, before []float64, size int, deviation float64) []float64 {
+	now := make([]float64, size)
+	for k := range now {
+		if now[k] = deviation * random.NormFloat64(); before != nil {
+			now[k] = g.Persistence*before[k] + math.Sqrt(1-g.Persistence*g.Persistence)*now[k]
+		}
+		now[k] = math.Round(now[k]*1000) / 1000
+	}
+	return now
+}
+
+func (g *panelMaker) reveal(participant string, at time.Time, tier, kind string, logOdds []float64) {
+	content := make([]byte, 0, 64)
+	for _, x := range logOdds {
+		content = strconv.AppendFloat(append(content, ' '), x, 'f', -1, 64)
+	}
+	g.panel.Evidence = append(g.panel.Evidence, forecast.Evidence{ParticipantID: participant, Time: at, Tier: tier, Kind: kind, Content: string(content[1:])})
+}
+
+func (g *panelMaker) addDay(day int) {
+	start := g.Start.Add(time.Duration(day) * 24 * time.Hour)
+	if g.shock = g.wander(g.random, g.shock, len(g.popularity), g.Shock); g.Shock > 0 {
+		g.reveal("", start, "L0", "shock", g.shock)
+	}
+	horizon := (24 * time.Hour / time.Duration(g.PerDay)).Truncate(time.Minute)
+	for turn := range g.PerDay {
+		for i := range g.people {
+			if person := &g.people[i]; day >= person.entry && day < person.entry+g.Days {
+				person.plans[turn] = g.wander(person.random, person.plans[turn], len(person.answers), g.Signal)
+				g.ask(person, start.Add(time.Duration(turn)*horizon), horizon, person.plans[turn])
+			}
+		}
+	}
+}
+
+func (g *panelMaker) ask(person *madeUpPerson, at time.Time, horizon time.Duration, plan []float64) {
+	const task, text = "attention", "Which of these will get the most attention?"
+	g.reveal(person.id, at, "L2", "plan", plan)
+	truth := softmax(len(plan), g.popularity, g.shock, person.habit, plan)
+	g.panel.Questions = append(g.panel.Questions, forecast.Question{
+		ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Text: text, Answers: slices.Clone(person.answers),
+	})
+	g.panel.Outcomes = append(g.panel.Outcomes, forecast.Outcome{
+		ParticipantID: person.id, Task: task, ForecastTime: at, ResolutionTime: at.Add(horizon), Resolved: true,
+		Answer: person.answers[drawIndex(person.random, truth)], Answers: slices.Clone(person.answers), ResolutionMethod: syntheticMethod, Adjudication: "random-draw",
+	})
+	record := func(model, tier string, probabilities []float64) forecast.Forecast {
+		return forecast.Forecast{
+			ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Question: text,
+			Answers: slices.Clone(person.answers), Probabilities: probabilities, Model: model, EvidenceTier: tier,
+		}
+	}
+	g.panel.Forecasts = append(g.panel.Forecasts, record("personal", "L2", truth), record("crowd", "L0", softmax(len(plan), g.popularity, g.shock)))
+}
+
+// softmax rounds to four decimals, which keeps files short and the same on every processor.
+func softmax(size int, logOdds ...[]float64) []float64 {
+	probabilities := make([]float64, size)
+	for k := range probabilities {
+		for _, term := range logOdds {
+			probabilities[k] += term[k]
+		}
+		probabilities[k] = math.Exp(probabilities[k])
+	}
+	normalise(probabilities)
+	for k, q := range probabilities {
+		probabilities[k] = math.Round(q*1e4) / 1e4
+	}
+	return probabilities
+}
+
+func drawIndex(random *rand.Rand, weights []float64) int {
+	var sum float64
+	for _, weight := range weights {
+		sum += weight
+	}
+	left := sum * random.Float64()
+	for k, weight := range weights {
+		if left -= weight; left < 0 {
+			return k
+		}
+	}
+	return len(weights) - 1
+}
