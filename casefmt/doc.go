@@ -1,0 +1,16 @@
+// Package casefmt reads and writes holdout's data files.
+//
+// For PVU-BS, start with [ReadCases]; [ReadForecastTable] and [ReadOpinions]
+// read the tables that go with cases. For PWM-0.1, [ReadForecasts] and
+// [ReadOutcomes] stream records, and [ReadQuestions] and [ReadEvidence] the
+// input of a walk-forward run. [ReadBacktest] reads a table of several models'
+// forecasts. Results leave as a [Table] or a [Chart].
+//
+// Every reader takes files as spreadsheets and data frames save them, and the
+// same [Options]. What is ambiguous or wrong is refused with an [*InputError]
+// that lists the problems. What was tidied, such as rows out of order, comes
+// back as warnings, which name no file and quote nothing from a PWM record, so
+// that they can be published.
+//
+// Ids and labels are read without surrounding space and in Unicode form NFC.
+package casefmt

@@ -1,0 +1,70 @@
+package casefmt
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/flaw"
+)
+
+// An OpinionRow is one person's or one group's opinion on a date.
+type OpinionRow struct {
+	Date time.Time
+	// Opinion lies in [−1, 1].
+	Opinion float64
+	// Weight is not negative, on any scale. It is 1 where the file has no weights.
+	Weight float64
+}
+
+var (
+	opinionColumn = wanted{"opinion"}
+	weightColumn  = wanted{"weight", "weights"}
+)
+
+// ReadOpinions reads a table with the columns date, opinion and, optionally,
+// weight, in the file's order. Equal rows are different people, and all count.
+func ReadOpinions(path string, opts Options) ([]OpinionRow, []forecast.Warning, error) {
+	return readFile(path, opts, parseOpinions)
+}
+
+var (
+	errOpinionRange = flaw.New("an opinion must lie between -1 and 1", "rescale the answers, so that 1 to 5 becomes -1, -0.5, 0, 0.5, 1")
+	errWeightRange  = flaw.New("a weight cannot be negative", "correct it, and leave a missing weight empty")
+)
+
+func parseOpinions(s *source, text []byte) []OpinionRow {
+	t := s.sheet(text, dateColumn, opinionColumn)
+	if t == nil {
+		return nil
+	}
+	date, opinion, weight := t.dateIndex(), t.column(opinionColumn), t.column(weightColumn)
+	times, opinions := t.times(date, nil), t.requiredNumbers(opinion)
+	weights := slices.Repeat([]float64{1}, len(times))
+	if weight >= 0 {
+		weights = t.requiredNumbers(weight)
+	} else {
+		t.remarkOnUnusedNumbers(date, opinion)
+	}
+	for row := range times {
+		if opinions[row] < -1 || opinions[row] > 1 {
+			t.failCell(row, opinion, errOpinionRange)
+		}
+		if weights[row] < 0 {
+			t.failCell(row, weight, errWeightRange)
+		}
+	}
+	complete := t.complete(opinions, weights)
+	rows := make([]OpinionRow, len(complete))
+	for i, row := range complete {
+		rows[i] = OpinionRow{times[row], opinions[row], weights[row]}
+	}
+	return rows
+}
+
+// remarkOnUnusedNumbers warns of columns that may be weights under another name.
+func (t *sheet) remarkOnUnusedNumbers(date, opinion int) {
+	for _, column := range t.extraColumns(date, opinion) {
+		t.remark(unweighted, shorten(column.Name))
+	}
+}

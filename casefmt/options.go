@@ -1,0 +1,144 @@
+package casefmt
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/holdout/holdout/internal/dates"
+	"github.com/holdout/holdout/internal/delimited"
+	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/internal/numbers"
+)
+
+// Options settle what a file leaves open. The zero value guesses nothing,
+// drops nothing, and uses the default limits and all cores.
+type Options struct {
+	// DateOrder is the order of dates such as 01/02/2023. If it is empty, some
+	// date in the column must settle it.
+	DateOrder DateOrder
+	// Decimal is the decimal mark of numbers such as 1,234. If it is empty,
+	// other numbers in the file must settle it.
+	Decimal DecimalMark
+	// Zone is the zone of times that have no UTC offset. If it is nil, such a
+	// time is an error in a PWM record, and is taken as UTC in a table.
+	Zone *time.Location
+	// DropMissing drops and counts the rows that have no P, or no opinion or
+	// weight, instead of refusing them.
+	DropMissing bool
+	Limits      Limits
+	// Workers is the number of goroutines that decode; 0 means all cores. It
+	// never changes a result.
+	Workers int
+}
+
+// A DateOrder says which number of a date is the day.
+type DateOrder string
+
+// The date orders. YearFirst is needed only with two-digit years.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+	YearFirst  DateOrder = "ymd"
+)
+
+// A DecimalMark is what stands before the fraction of a number.
+type DecimalMark string
+
+// The decimal marks.
+const (
+	DecimalPoint DecimalMark = "point"
+	DecimalComma DecimalMark = "comma"
+)
+
+// Limits bound the time and memory that a wrong file can cost. A field that is
+// 0 has its value from [DefaultLimits].
+type Limits struct {
+	// LineBytes bounds one row of a table, or one JSON record.
+	LineBytes int
+	// Depth bounds the nesting of JSON.
+	Depth int
+	// Answers bounds the answers of one question.
+	Answers int
+	// Rows and Cells bound one table, such as the series of a case.
+	Rows  int
+	Cells int
+	// FileBytes bounds the text of a file that is read whole: any but a file of PWM records.
+	FileBytes int64
+	// UnzippedBytes bounds one gzip file of PWM records after decompression.
+	UnzippedBytes int64
+	// Problems is how many problems are listed before reading stops.
+	Problems int
+}
+
+// DefaultLimits returns the limits that apply unless others are given.
+func DefaultLimits() Limits {
+	return Limits{
+		LineBytes:     1 << 20,
+		Depth:         64,
+		Answers:       1000,
+		Rows:          5_000_000,
+		Cells:         20_000_000,
+		FileBytes:     128 << 20,
+		UnzippedBytes: 1 << 30,
+		Problems:      20,
+	}
+}
+
+// Validate reports the first option that is out of range.
+func (o Options) Validate() error {
+	l := o.Limits
+	switch {
+	case o.DateOrder != "" && o.DateOrder != DayFirst && o.DateOrder != MonthFirst && o.DateOrder != YearFirst:
+		return invalid.Errorf("the date order is %q: use dmy, mdy or ymd", o.DateOrder)
+	case o.Decimal != "" && o.Decimal != DecimalPoint && o.Decimal != DecimalComma:
+		return invalid.Errorf("the decimal mark is %q: use point or comma", o.Decimal)
+	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Problems) < 0, min(l.FileBytes, l.UnzippedBytes) < 0:
+		return invalid.Errorf("a limit is negative: give a positive one, or 0 for the default")
+	}
+	return nil
+}
+
+// settings are options with their defaults filled in, as the parsers take them.
+type settings struct {
+	order       dates.Order
+	decimal     byte
+	zone        *time.Location
+	dropMissing bool
+	workers     int
+
+	table                             delimited.Limits
+	json                              jsonscan.Limits
+	answers, fileBytes, unzippedBytes flaw.Limit
+	maxProblems                       int
+}
+
+func (o Options) settings() (*settings, error) {
+	given, usual := o.Limits, DefaultLimits()
+	line := limit(given.LineBytes, usual.LineBytes, "max-line-bytes", "LineBytes")
+	s := &settings{
+		order: dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, workers: o.Workers,
+		table: delimited.Limits{
+			LineBytes: line,
+			Rows:      limit(given.Rows, usual.Rows, "max-rows", "Rows"),
+			Cells:     limit(given.Cells, usual.Cells, "max-cells", "Cells"),
+		},
+		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "max-depth", "Depth")},
+		answers:       limit(given.Answers, usual.Answers, "max-answers", "Answers"),
+		fileBytes:     limit(given.FileBytes, usual.FileBytes, "max-file-bytes", "FileBytes"),
+		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "max-unzipped-bytes", "UnzippedBytes"),
+		maxProblems:   cmp.Or(given.Problems, usual.Problems),
+	}
+	switch o.Decimal {
+	case DecimalPoint:
+		s.decimal = numbers.Point
+	case DecimalComma:
+		s.decimal = numbers.Comma
+	}
+	return s, o.Validate()
+}
+
+func limit[N int | int64](given, usual N, flag, field string) flaw.Limit {
+	return flaw.Limit{Max: int64(cmp.Or(given, usual)), Flag: flag, Field: field}
+}

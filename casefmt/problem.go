@@ -1,0 +1,146 @@
+package casefmt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/plaintext"
+)
+
+// A Problem is one thing wrong in a file. Only Cause is always set.
+type Problem struct {
+	File string
+	Line int
+	// Field is the column or the JSON key, and Value the start of what it holds.
+	Field string
+	Value string
+	// Cause says what is wrong, and Remedy what to do. Where Err is set, Cause
+	// may say both.
+	Cause  string
+	Remedy string
+	// Err is the error of the file system or of the caller's callback, if one
+	// of them found the problem.
+	Err error
+}
+
+// String returns the problem on one line, with control characters escaped.
+func (p Problem) String() string {
+	subject := p.Field
+	if p.Value != "" {
+		subject = strings.TrimSpace(fmt.Sprintf("%s %q", p.Field, p.Value))
+	}
+	parts := []string{forecast.Position{File: p.File, Line: p.Line}.String(), subject, p.Cause, p.Remedy}
+	return plaintext.Terminal(strings.Join(slices.DeleteFunc(parts, isEmpty), ": "))
+}
+
+func isEmpty(text string) bool { return text == "" }
+
+// An InputError lists what is wrong with the files given to a reader, in the
+// order of files and lines. It matches [forecast.ErrInvalid].
+type InputError struct {
+	Problems []Problem
+	// Truncated is set when there are more problems than [Limits] lets it list.
+	Truncated bool
+}
+
+// Error returns one line for each problem.
+func (e *InputError) Error() string {
+	if len(e.Problems) == 1 && !e.Truncated {
+		return e.Problems[0].String()
+	}
+	var b strings.Builder
+	if e.Truncated {
+		b.WriteString("the first ")
+	}
+	b.WriteString(count(len(e.Problems), "problem") + " in the input:")
+	for _, p := range e.Problems {
+		b.WriteString("\n  " + p.String())
+	}
+	return b.String()
+}
+
+// Unwrap returns [forecast.ErrInvalid] and the Err of each problem that has one.
+func (e *InputError) Unwrap() []error {
+	causes := []error{forecast.ErrInvalid}
+	for _, p := range e.Problems {
+		if p.Err != nil {
+			causes = append(causes, p.Err)
+		}
+	}
+	return causes
+}
+
+const maxValueRunes = 80
+
+// newProblem describes err, which was found at a place that it may refine.
+func newProblem(at forecast.Position, field, value string, err error) Problem {
+	p := Problem{File: at.File, Line: at.Line, Field: shorten(field), Value: shorten(value)}
+	if f, ok := err.(*flaw.Flaw); ok {
+		p.Line, p.Cause, p.Remedy = cmp.Or(f.Line, at.Line), f.Cause, f.Remedy
+		return p
+	}
+	p.Err, p.Cause = err, strings.TrimPrefix(err.Error(), at.String()+": ")
+	if path, ok := err.(*fs.PathError); ok {
+		p.Cause, p.Remedy = path.Err.Error(), "check the path and its permissions"
+		if errors.Is(err, fs.ErrNotExist) {
+			p.Cause, p.Remedy = "no such file or folder", "check the path"
+		}
+	}
+	return p
+}
+
+// shorten returns a copy of the start of text.
+func shorten(text string) string {
+	short := fmt.Sprintf("%.*s", maxValueRunes, text)
+	if len(short) < len(text) {
+		return short + "…"
+	}
+	return short
+}
+
+// A problemList gathers problems, and keeps one past its cap to know that there are more.
+type problemList struct {
+	list []Problem
+	max  int
+}
+
+// add reports whether there is room to look for more.
+func (l *problemList) add(problems ...Problem) bool {
+	for _, p := range problems {
+		if !l.full() {
+			l.list = append(l.list, p)
+		}
+	}
+	return !l.full()
+}
+
+func (l *problemList) full() bool { return len(l.list) > l.max }
+
+func (l *problemList) err() error {
+	if len(l.list) == 0 {
+		return nil
+	}
+	return &InputError{Problems: l.list[:min(len(l.list), l.max)], Truncated: l.full()}
+}
+
+// count returns "1 row" or "2 rows".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// listed joins the first few items, and counts the rest.
+func listed(items []string, separator string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+	}
+	return strings.Join(items, separator)
+}

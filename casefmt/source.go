@@ -1,0 +1,82 @@
+package casefmt
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/delimited"
+	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/textfile"
+)
+
+// A source is a file that is read whole, with what was found wrong or odd in it.
+type source struct {
+	*settings
+	path     string
+	problems problemList
+	remarks  []remark
+}
+
+func (s *settings) source(path string) *source {
+	return &source{settings: s, path: path, problems: problemList{max: s.maxProblems}}
+}
+
+// readFile runs a parser over the file at path.
+func readFile[T any](path string, opts Options, parse func(*source, []byte) T) (T, []forecast.Warning, error) {
+	var none T
+	settings, err := opts.settings()
+	if err != nil {
+		return none, nil, err
+	}
+	s := settings.source(path)
+	value := parseFile(s, parse)
+	if err := s.problems.err(); err != nil {
+		return none, nil, err
+	}
+	return value, warnings(s.remarks), nil
+}
+
+func parseFile[T any](s *source, parse func(*source, []byte) T) (value T) {
+	text, err := textfile.ReadVerbatim(s.path, s.fileBytes)
+	if err != nil {
+		s.report(err)
+		return value
+	}
+	value = parse(s, text)
+	slices.SortStableFunc(s.problems.list, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return value
+}
+
+// fail records a problem, and reports whether there is room to look for more.
+func (s *source) fail(line int, field, value string, err error) bool {
+	return !s.problems.full() && s.problems.add(newProblem(forecast.Position{File: s.path, Line: line}, field, value, err))
+}
+
+// report is fail for a problem that is not about one field.
+func (s *source) report(err error) bool { return s.fail(0, "", "", err) }
+
+func (s *source) failed() bool { return len(s.problems.list) > 0 }
+
+func (s *source) remark(about *topic, detail string) {
+	s.remarks = append(s.remarks, remark{topic: about, detail: detail})
+}
+
+var errNoValue = flaw.New("the value is missing", "fill it in")
+
+// tidy returns an id or a label in the form in which it is compared.
+func tidy(text string) string { return norm.NFC.String(delimited.Trim(text)) }
+
+// nameKey makes "Case ID", "caseId" and "case_id" one name.
+func nameKey(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == '.' || unicode.IsSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKC.String(delimited.Trim(name)))
+}

@@ -1,0 +1,91 @@
+package jsonscan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/textfile"
+)
+
+func errorOffset(err error) int64 {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return syntax.ByteOffset
+	}
+	return 0
+}
+
+// explain turns the decoder's error about text, which starts on line, into a flaw.
+func explain(text []byte, line int, err error, depth flaw.Limit) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return flaw.At(line, "not valid JSON", "correct it")
+	}
+	at := int(min(syntax.ByteOffset, int64(len(text))))
+	if err := checkDepth(text[:at], line, depth); err != nil {
+		return err
+	}
+	before, rest := text[:at], text[at:]
+	errorLine := line + textfile.LineEnds(before)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return flaw.At(line, "the JSON that starts here never ends, so it looks cut short", "export or copy the file again, or complete it")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return flaw.At(errorLine, fmt.Sprintf("duplicate key %.60q", syntax.JSONPointer.LastToken()), "keep one of them")
+	case bytes.HasSuffix(before, []byte("\n")) && hasPrefix(rest, "{"):
+		return flaw.At(line, "the record is not finished when the next begins, so it looks cut short", "complete it or delete it")
+	}
+	if cause, remedy := commonSlip(before, rest); cause != "" {
+		return flaw.At(errorLine, cause, remedy)
+	}
+	return flaw.At(errorLine, fmt.Sprintf("not valid JSON near %s (%v)", excerpt(rest), syntax.Err), "correct it")
+}
+
+// commonSlip names what people and other languages write that JSON does not allow.
+func commonSlip(before, rest []byte) (cause, remedy string) {
+	if hasPrefix(rest, ",") {
+		before, rest = []byte(","), rest[skipSpace(rest, 1):]
+	}
+	switch {
+	case hasPrefix(rest, "}", "]") && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return "JSON allows no trailing comma after the last item", "delete the comma"
+	case hasPrefix(rest, "//", "/*", "#"):
+		return "JSON allows no comments", "delete the comment"
+	case hasPrefix(rest, "'", "“", "”"):
+		return "JSON needs straight double quotes", `use ", or write the file with a JSON library (json.dumps in Python)`
+	case hasPrefix(rest, "NaN", "Infinity", "-Infinity"):
+		return "NaN and Infinity are not JSON numbers", "write a finite number, or null where there is no value"
+	case hasPrefix(rest, "True", "False", "None"):
+		return "True, False and None are Python, not JSON", "write true, false or null"
+	case hasPrefix(rest, "\n", "\r"):
+		return "the line ends inside a string, so it may be cut short", `close the string, and write a line break in it as \n`
+	case hasPrefix(rest, "```"):
+		return "a Markdown code fence is not JSON", "delete the lines of backticks"
+	}
+	return "", ""
+}
+
+func notObject(text []byte, line int) error {
+	if cause, remedy := commonSlip(nil, text); cause != "" {
+		return flaw.At(line, cause, remedy)
+	}
+	return flaw.At(line, "a record must be a JSON object, but here is "+excerpt(text), "write one {…} for each record; CSV is not read here")
+}
+
+func hasPrefix(text []byte, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if bytes.HasPrefix(text, []byte(prefix)) {
+			return true
+		}
+	}
+	return false
+}
+
+func excerpt(text []byte) string {
+	line, _, _ := bytes.Cut(text[:min(len(text), 120)], []byte("\n"))
+	return fmt.Sprintf("%.30q", line)
+}

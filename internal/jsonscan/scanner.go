@@ -1,0 +1,140 @@
+package jsonscan
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/textfile"
+)
+
+// Limits bound one record.
+type Limits struct{ Bytes, Depth flaw.Limit }
+
+const tooLong = "the record, with the space before it, is longer than %d bytes"
+
+// A Scanner finds and checks the objects of a chunk, which may stand in a row
+// or in an array. It leaves duplicate names to its caller, who can find them
+// for less. The zero value is ready for [Scanner.Reset].
+type Scanner struct {
+	// Brackets is the number of arrays that the chunk has opened, less those it has closed.
+	Brackets int
+	// SawArray is set once an array has opened.
+	SawArray bool
+
+	chunk   Chunk
+	limits  Limits
+	at      int
+	counted int // the index up to which chunk.Line counts
+	source  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+// Reset starts on a chunk.
+func (s *Scanner) Reset(chunk Chunk, limits Limits) {
+	chunk.Text = textfile.ToUTF8(chunk.Text)
+	s.chunk, s.limits = chunk, limits
+	s.at, s.counted, s.Brackets, s.SawArray = 0, 0, 0, false
+}
+
+// Next returns the next object and its line, or [io.EOF]. After a flaw it goes
+// on at the next line that opens an object.
+func (s *Scanner) Next() (Value, int, error) {
+	text, from := s.chunk.Text, s.at
+	s.skipPunctuation()
+	if s.at == len(text) {
+		if s.chunk.Overflow {
+			s.chunk.Overflow = false
+			return nil, 0, s.limits.Bytes.Exceeded(s.lineAt(from), tooLong)
+		}
+		return nil, 0, io.EOF
+	}
+	start, line := s.at, s.lineAt(s.at)
+	value, err := s.object(line)
+	if err != nil {
+		s.at, s.chunk.Overflow = len(text), false
+		if i := bytes.Index(text[start:], []byte("\n{")); i >= 0 {
+			s.at = start + i
+		}
+		return nil, 0, err
+	}
+	if s.at += len(value); int64(s.at-from) > s.limits.Bytes.Max {
+		return nil, 0, s.limits.Bytes.Exceeded(line, tooLong)
+	}
+	return value, line, checkDepth(value, line, s.limits.Depth)
+}
+
+func (s *Scanner) skipPunctuation() {
+	for text := s.chunk.Text; s.at < len(text); s.at++ {
+		switch b := text[s.at]; {
+		case b == '[':
+			s.Brackets++
+			s.SawArray = true
+		case b == ']':
+			s.Brackets--
+		case b == ',', isSpace(b):
+		case bytes.HasPrefix(text[s.at:], []byte(textfile.BOM)): // as where files were joined
+			s.at += len(textfile.BOM) - 1
+		default:
+			return
+		}
+	}
+}
+
+func (s *Scanner) lineAt(i int) int {
+	s.chunk.Line += textfile.LineEnds(s.chunk.Text[s.counted:i])
+	s.counted = i
+	return s.chunk.Line
+}
+
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
+
+func (s *Scanner) object(line int) (Value, error) {
+	text := s.chunk.Text[s.at:]
+	if text[0] != '{' {
+		return nil, notObject(text, line)
+	}
+	s.source = *bytes.NewBuffer(text) // the decoder reads a Buffer in place
+	s.decoder.Reset(&s.source, allowDuplicates)
+	value, err := s.decoder.ReadValue()
+	if err == nil {
+		return Value(text[:len(value)]), nil
+	}
+	if s.chunk.Overflow && errorOffset(err) > s.limits.Bytes.Max {
+		return nil, s.limits.Bytes.Exceeded(line, tooLong)
+	}
+	return nil, explain(text, line, err, s.limits.Depth)
+}
+
+// Document checks that text is one JSON value with no duplicate name, and returns it.
+func Document(text []byte, depth flaw.Limit) (Value, error) {
+	start := skipSpace(text, 0)
+	if start == len(text) {
+		return nil, flaw.New("the file is empty", "write its contents, or delete it")
+	}
+	line := 1 + textfile.LineEnds(text[:start])
+	text = text[start:]
+	value, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue()
+	if err != nil {
+		return nil, explain(text, line, err, depth)
+	}
+	if rest := skipSpace(text, len(value)); rest < len(text) {
+		return nil, flaw.At(line+textfile.LineEnds(text[:rest]), "more text follows the JSON value", "delete it, or put the values in one array")
+	}
+	return Value(text[:len(value)]), checkDepth(text[:len(value)], line, depth)
+}
+
+// Offset returns where part, which must be a slice of whole, starts in it.
+func Offset(whole []byte, part Value) int { return cap(whole) - cap(part) }
+
+func checkDepth(text []byte, line int, limit flaw.Limit) error {
+	if int64(bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("["))) <= limit.Max || text[0] == '"' {
+		return nil
+	}
+	if _, deepest := nestedEnd(text, 0); int64(deepest) > limit.Max {
+		return limit.Exceeded(line, "the JSON nests more than %d levels deep")
+	}
+	return nil
+}

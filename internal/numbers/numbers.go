@@ -1,0 +1,185 @@
+// Package numbers reads numbers as spreadsheets in different countries write them.
+package numbers
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/width"
+
+	"github.com/holdout/holdout/internal/flaw"
+)
+
+// The decimal marks. Unknown leaves a number such as 1,234 ambiguous.
+const (
+	Unknown byte = 0
+	Point   byte = '.'
+	Comma   byte = ','
+)
+
+// ErrAmbiguous is for a number whose one mark could be decimal or group thousands.
+var ErrAmbiguous = flaw.New("the mark could be a decimal mark or group thousands, and nothing else in the file settles it",
+	"state the decimal mark with --decimal point or --decimal comma (Options.Decimal)")
+
+var (
+	errNotNumber   = flaw.New("not a number", "write a number such as 0.35, with no unit or note")
+	errInfinite    = flaw.New("not a finite number", "correct the value")
+	errSpreadsheet = flaw.New("a spreadsheet error, not a number", "mend the formula and export again")
+)
+
+// Missing reports whether a trimmed cell is one of the usual ways to write "no value".
+func Missing(cell string) bool {
+	if len(cell) > 4 || cell != "" && isDigit(cell[0]) {
+		return false
+	}
+	switch strings.ToLower(cell) {
+	case "", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "..", "...", "-", "–", "—":
+		return true
+	}
+	return false
+}
+
+// Parse returns the value of a trimmed cell, and the decimal mark that the cell
+// proves, if any. The given mark decides only what the cell leaves open.
+func Parse(cell string, mark byte) (value float64, proves byte, err error) {
+	if point, ok := plain(cell); ok && (point < 0 || !couldGroup(cell, point)) {
+		if point >= 0 {
+			proves = Point
+		}
+		value, err = finite(cell)
+		return value, proves, err
+	}
+	return parseStyled(cell, mark)
+}
+
+// plain reports whether cell is digits with at most one point, and where that is.
+func plain(cell string) (point int, ok bool) {
+	point = -1
+	for i := range len(cell) {
+		switch {
+		case isDigit(cell[i]):
+		case cell[i] == '.' && point < 0:
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	return point, true
+}
+
+var respell = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", " ", "'", " ")
+
+func parseStyled(cell string, mark byte) (float64, byte, error) {
+	text, percent := strings.CutSuffix(respell.Replace(width.Fold.String(cell)), "%")
+	text = strings.TrimSpace(text)
+	sign, exponent := "", ""
+	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
+		sign, text = text[:1], text[1:]
+	}
+	switch {
+	case strings.HasPrefix(text, "#"):
+		return 0, Unknown, errSpreadsheet
+	case strings.EqualFold(text, "inf"), strings.EqualFold(text, "infinity"), text == "∞":
+		return 0, Unknown, errInfinite
+	}
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		text, exponent = text[:i], text[i:]
+	}
+	if percent {
+		exponent += "e-2" // exact, where dividing by 100 would round twice
+	}
+	digits, proves, err := ungroup(text, mark, exponent != "")
+	if err != nil {
+		return 0, Unknown, err
+	}
+	value, err := finite(sign + digits + exponent)
+	if err != nil {
+		return 0, Unknown, err
+	}
+	return value, proves, nil
+}
+
+// ungroup rewrites an unsigned number with a decimal point and no grouping.
+// A number with an exponent or a percent sign is scaled, and so not in thousands.
+func ungroup(text string, mark byte, scaled bool) (digits string, proves byte, err error) {
+	last := strings.LastIndexAny(text, ".,")
+	decimal := Unknown
+	switch {
+	case last < 0:
+	case strings.Count(text, text[last:last+1]) > 1:
+		decimal = Point + Comma - text[last]
+		proves = decimal
+	case scaled || !couldGroup(text, last):
+		decimal, proves = text[last], text[last]
+	case mark == Unknown:
+		return "", Unknown, ErrAmbiguous
+	default:
+		decimal = mark
+	}
+	whole, fraction := text, ""
+	if last >= 0 && text[last] == decimal {
+		whole, fraction = text[:last], text[last+1:]
+	}
+	if i := strings.IndexAny(whole, "., "); i >= 0 {
+		if whole[i] == decimal || !grouped(whole, whole[i:i+1]) {
+			return "", Unknown, errNotNumber
+		}
+		whole = strings.ReplaceAll(whole, whole[i:i+1], "")
+	}
+	if !AllDigits(whole + fraction) {
+		return "", Unknown, errNotNumber
+	}
+	return whole + "." + fraction, proves, nil
+}
+
+// couldGroup reports whether text is like 1,234, with its mark at i.
+func couldGroup(text string, i int) bool {
+	return len(text)-i == 4 && i <= 3 && text[0] != '0' && AllDigits(text[:i]) && AllDigits(text[i+1:])
+}
+
+// grouped accepts groups of three, and the Indian groups of two before the last.
+func grouped(whole, separator string) bool {
+	groups := strings.Split(whole, separator)
+	last := len(groups) - 1
+	for _, group := range groups[1:last] {
+		if len(group) != 3 && (len(group) != 2 || separator != ",") {
+			return false
+		}
+	}
+	return groups[0] != "" && groups[0][0] != '0' && len(groups[0]) <= 3 && len(groups[last]) == 3
+}
+
+func finite(text string) (float64, error) {
+	value, err := strconv.ParseFloat(text, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange), math.IsInf(value, 0):
+		return 0, errInfinite
+	case err != nil, strings.Contains(text, "_"):
+		return 0, errNotNumber
+	}
+	return value, nil
+}
+
+// WholeText drops the ".0" that a whole number gains in a column of floats,
+// so that the ids 12 and 12.0 are one id.
+func WholeText(text string) string {
+	whole, fraction, found := strings.Cut(text, ".")
+	if found && fraction != "" && strings.Trim(fraction, "0") == "" && AllDigits(strings.TrimPrefix(whole, "-")) {
+		return whole
+	}
+	return text
+}
+
+// AllDigits reports whether text is one or more ASCII digits.
+func AllDigits(text string) bool {
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
