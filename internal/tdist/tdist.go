@@ -77,7 +77,16 @@ func Quantile(p, df float64) float64 {
 		return -math.Sqrt(df * y / (1 - y))
 	}
 	x := mathext.InvRegIncBeta(df/2, 0.5, 2*p)
-	return -math.Sqrt(df * (1 - x) / x)
+	t := math.Sqrt(df * (1 - x) / x)
+	// Far in the tail the inverse has only nine digits; a Newton step mends the rest.
+	if step := (Survival(t, df) - p) / density(t, df); math.Abs(step) < t {
+		t += step
+	}
+	return -t
+}
+
+func density(t, df float64) float64 {
+	return math.Exp(-(df+1)/2*math.Log1p(t*t/df)-mathext.Lbeta(df/2, 0.5)) / math.Sqrt(df)
 }
 
 // nearNormalQuantile is Fisher and Cornish's expansion in powers of 1/df
