@@ -32,24 +32,14 @@ type Config struct {
 	// test windows overlap (§2.2).
 	IndependenceStatement string `json:"independence_statement,omitempty"`
 
-	TurningPoints TurningPointConfig `json:"turning_points"`
-	Statistics    StatisticsConfig   `json:"statistics"`
+	TurningPoints forecast.TurningPointOptions `json:"turning_points"`
+	Statistics    StatisticsConfig             `json:"statistics"`
 
 	// ExtraBaselines join B1 to B4 in the Holm family, and must be beaten for Silver and Gold.
 	ExtraBaselines []forecast.SeriesForecaster `json:"-"`
 	// Workers is the number of goroutines; 0 means all cores. It never changes a result.
 	Workers  int               `json:"-"`
 	Progress forecast.Progress `json:"-"`
-}
-
-// TurningPointConfig says what counts as a turning point, and as finding one.
-type TurningPointConfig struct {
-	// Order is the number of points on each side of an extremum that it must not be exceeded by.
-	Order int `json:"order"`
-	// MinProminence is the least range of the values in that window.
-	MinProminence float64 `json:"min_prominence"`
-	// Tolerance is how many steps a predicted point may lie from the true one.
-	Tolerance int `json:"tolerance"`
 }
 
 // StatisticsConfig holds the settings of the tests.
@@ -79,7 +69,7 @@ func DefaultConfig() Config {
 	return Config{
 		Seed:          42,
 		TrainRatio:    0.7,
-		TurningPoints: TurningPointConfig{Order: 2, MinProminence: 0.02, Tolerance: 3},
+		TurningPoints: forecast.DefaultTurningPointOptions(),
 		Statistics:    StatisticsConfig{Alpha: 0.05, DMHorizon: 1, BootstrapDraws: 2000},
 	}
 }

@@ -138,7 +138,7 @@ func floorShare(n int, share *big.Rat) int {
 }
 
 func (s splitter) apply(c *splitCase) error {
-	if err := validateCase(c.Case); err != nil {
+	if err := c.Validate(); err != nil {
 		return err
 	}
 	c.nTrain = floorShare(len(c.Values), s.train)
@@ -151,15 +151,6 @@ func (s splitter) apply(c *splitCase) error {
 		c.skipReason = fmt.Sprintf("the training part has %d points, and horizon %d needs %d", c.nTrain, h, h+minPoints)
 	case c.nTest() < max(minPoints, h+1):
 		c.skipReason = fmt.Sprintf("the test part has %d points, and horizon %d needs %d", c.nTest(), h, max(minPoints, h+1))
-	}
-	return nil
-}
-
-func validateCase(c forecast.Case) error {
-	for i, v := range c.Values {
-		if !(v >= 0 && v <= 1) {
-			return invalid.Errorf("case %q: value %d is %v, but PVU-BS scores an index in [0, 1]: rescale the series", c.ID, i+1, v)
-		}
 	}
 	return nil
 }
@@ -182,25 +173,4 @@ func head(s forecast.Series, n int) forecast.Series {
 func isSynthetic(c forecast.Case) bool {
 	source := strings.ToLower(strings.TrimSpace(c.Source))
 	return c.Synthetic || strings.HasPrefix(source, "synthetic") || strings.HasPrefix(strings.ToLower(c.ID), "sample_case")
-}
-
-// predictions are all the forecasts of a run as they were made, before clipping.
-// Scoring needs nothing else, so an archive of them can be scored again.
-type predictions struct {
-	model Identity
-	// baselines are B1 to B4, then the extra ones.
-	baselines []string
-	// cases has an element for each of plan.cases; that of a skipped case is empty.
-	cases []casePredictions
-	// warnings arose while the forecasts were gathered.
-	warnings []forecast.Warning
-}
-
-// casePredictions each have one value for each test point.
-type casePredictions struct {
-	model []float64
-	// repeats are the model's under the four further seeds of a consistency check.
-	repeats [][]float64
-	// baselines are in the order of predictions.baselines.
-	baselines [][]float64
 }

@@ -45,6 +45,8 @@ type Result struct {
 	Metrics         Metrics            `json:"metrics"`
 	BaselineMetrics map[string]Metrics `json:"baseline_metrics"`
 	TurningPoints   TurningPointSkill  `json:"turning_points"`
+	// CommonestDirection is the directional accuracy of always guessing each case's commonest direction.
+	CommonestDirection float64 `json:"commonest_direction"`
 	// Overall compares the model with each baseline across the units.
 	Overall map[string]Overall `json:"overall"`
 	// Consistency is nil unless the model was run with five seeds.
@@ -109,7 +111,7 @@ type Independence struct {
 	// SuggestedClusters are sets of case ids. Giving each set one cluster_id
 	// mends every finding but overlapping windows.
 	SuggestedClusters [][]string `json:"suggested_clusters"`
-	// ErrorCorrelation is nil when too few units share test dates.
+	// ErrorCorrelation is nil when fewer than 8 units share test dates.
 	ErrorCorrelation *ErrorCorrelation `json:"error_correlation,omitempty"`
 }
 

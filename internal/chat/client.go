@@ -1,0 +1,216 @@
+// Package chat calls an OpenAI-compatible /chat/completions endpoint, and keeps
+// every reply so that none is paid for twice.
+package chat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/internal/strictjson"
+)
+
+// The limits that apply when a field of Client is zero.
+const (
+	DefaultTimeout       = 5 * time.Minute
+	DefaultMaxReplyBytes = 16 << 20
+)
+
+const (
+	// maxTries bounds the requests for one reply while the server is busy or failing.
+	maxTries = 5
+	// maxUnusable bounds the replies paid for in one call that the caller cannot use.
+	maxUnusable = 3
+	// maxWait is the longest Retry-After that is waited for.
+	maxWait = 10 * time.Minute
+)
+
+// A Request is the body of a call.
+type Request struct {
+	Model    string    `json:"model"`
+	Messages []Message `json:"messages"`
+	// Temperature is sent even when it is 0, and left out when it is nil.
+	Temperature *float64 `json:"temperature,omitzero"`
+	MaxTokens   int      `json:"max_completion_tokens"`
+	// Seed tells draws apart in the store even when OmitSeed keeps it from the server.
+	Seed     int32 `json:"-"`
+	OmitSeed bool  `json:"-"`
+}
+
+func (r Request) body() ([]byte, error) {
+	if r.OmitSeed {
+		return strictjson.MarshalLine(r)
+	}
+	return strictjson.MarshalLine(struct {
+		Request
+		Seed int32 `json:"seed"`
+	}{r, r.Seed})
+}
+
+// A Message is one turn of a conversation.
+type Message struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// A Client is safe for concurrent use.
+type Client struct {
+	Endpoint Endpoint
+	Store    *Store
+	// Timeout bounds one request, up to the end of the reply's body.
+	Timeout       time.Duration
+	MaxReplyBytes int
+
+	// sleep, if not nil, stands in for waiting.
+	sleep func(context.Context, time.Duration) error
+}
+
+// Complete hands accept the content of a reply. Stored replies come first, in
+// the order in which they arrived, so a rerun gets the answer that the first run
+// got. When accept refuses a new reply, the request is made again, a few times.
+func (c *Client) Complete(ctx context.Context, request Request, accept func(content string) error) error {
+	body, err := request.body()
+	if err != nil {
+		return err
+	}
+	for attempt, unusable := 1, 0; ; attempt++ {
+		slot := c.Store.slot(c.Endpoint.URL, body, request.Seed, attempt)
+		reply, stored, err := slot.load()
+		if err == nil && !stored {
+			reply, err = c.fetch(ctx, body, slot)
+		}
+		if err != nil {
+			return err
+		}
+		content, failure := contentOf(reply)
+		if failure != nil && !stored {
+			return failure
+		}
+		if failure != nil {
+			continue
+		}
+		if err = accept(content); err == nil {
+			return nil
+		}
+		if !stored {
+			if unusable++; unusable == maxUnusable {
+				return fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", unusable, content, err)
+			}
+		}
+	}
+}
+
+// fetch returns the body of a reply with status 200, once it is in the store.
+func (c *Client) fetch(ctx context.Context, body []byte, slot slot) (string, error) {
+	if err := errors.Join(c.Endpoint.checkKey(), c.Store.checkWritable()); err != nil {
+		return "", err
+	}
+	for try := 1; ; try++ {
+		reply, err := c.post(ctx, body)
+		if err != nil {
+			return "", err
+		}
+		failure := reply.failure(c.Endpoint)
+		if failure == nil {
+			return reply.body, slot.save(reply.body)
+		}
+		wait := max(retryAfter(reply.header, time.Now()), time.Second<<(try-1))
+		switch {
+		case !failure.transient():
+			return "", failure
+		case try == maxTries:
+			return "", fmt.Errorf("%w (tried %d times: run again to resume)", failure, try)
+		case wait > maxWait:
+			return "", fmt.Errorf("%w (it asks for a wait of %v: run again after that to resume)", failure, wait.Round(time.Second))
+		}
+		if err := c.wait(ctx, wait); err != nil {
+			return "", err
+		}
+	}
+}
+
+// A response has had the key removed from its body.
+type response struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (c *Client) post(parent context.Context, body []byte) (response, error) {
+	timeout := cmp.Or(c.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeout(parent, timeout)
+	defer cancel()
+	reply, err := c.roundTrip(ctx, body)
+	switch {
+	case err == nil:
+		return reply, nil
+	case parent.Err() != nil:
+		return reply, parent.Err()
+	case ctx.Err() != nil:
+		return reply, fmt.Errorf("the LLM server gave no complete reply within %v: raise the time-out, and run again to resume", timeout)
+	}
+	return reply, fmt.Errorf("the request to the LLM server failed: %s", c.Endpoint.redact(err.Error()))
+}
+
+func (c *Client) roundTrip(ctx context.Context, body []byte) (response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Endpoint.URL+"/chat/completions", bytes.NewReader(body))
+	if err != nil {
+		return response{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if key := c.Endpoint.key(); key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
+	}
+	// Following a redirect would send the key, or the data, to a server that nobody named.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	reply, err := client.Do(request)
+	if err != nil {
+		return response{}, err
+	}
+	defer reply.Body.Close()
+	limit := cmp.Or(c.MaxReplyBytes, DefaultMaxReplyBytes)
+	data, err := io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
+	if err != nil {
+		return response{}, err
+	}
+	if len(data) > limit {
+		return response{}, fmt.Errorf("its reply is longer than the limit of %d bytes", limit)
+	}
+	// Formatting undoes escapes that could hide the key. A body that is not JSON stays as it is.
+	text := jsontext.Value(data)
+	text.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return response{reply.StatusCode, reply.Header, c.Endpoint.redact(string(text))}, nil
+}
+
+// retryAfter reads the header in both of its forms: seconds, or a date.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	const year = 365 * 24 * 3600
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, year) * float64(time.Second))
+	}
+	if when, err := http.ParseTime(value); err == nil {
+		return when.Sub(now)
+	}
+	return 0
+}
+
+func (c *Client) wait(ctx context.Context, d time.Duration) error {
+	if c.sleep != nil {
+		return c.sleep(ctx, d)
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,170 @@
+package pvu
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// A bar is a row of the table in §4.4.
+type bar struct {
+	level        Level
+	units        int
+	allBaselines bool
+	// relativeDeltaMAE must be exceeded; f1 must be reached, unless it is 0.
+	relativeDeltaMAE, f1 float64
+}
+
+var bars = [...]bar{
+	{Bronze, 10, false, 0, 0},
+	{Silver, 20, true, 0.05, 0.5},
+	{Gold, 30, true, 0.10, 0.7},
+}
+
+// unitsNeeded returns the number of units that a level takes.
+func unitsNeeded(level Level) int {
+	if level < Bronze {
+		return 0
+	}
+	return bars[level-Bronze].units
+}
+
+// levelForUnits returns the highest level that so many units allow.
+func levelForUnits(units int) Level {
+	level := NoLevel
+	for _, b := range bars {
+		if units >= b.units {
+			level = b.level
+		}
+	}
+	return level
+}
+
+// grade sets the criteria and the levels from the figures.
+func (r *Result) grade() {
+	wins := r.Overall[Naive].WinsNeeded
+	r.Criteria = nil
+	var winners [len(bars)]int
+	for i, b := range bars {
+		winners[i] = r.unitsBeating(b.baselines(r))
+		r.Criteria = append(r.Criteria, r.criteriaOf(b, winners[i], wins)...)
+	}
+	levelWith := func(wins int) Level {
+		level := NoLevel
+		for i, b := range bars {
+			missed := func(c Criterion) bool { return c.Level == b.level && c.Code != codeWins && !c.Met }
+			if winners[i] >= wins && !slices.ContainsFunc(r.Criteria, missed) {
+				level = b.level
+			}
+		}
+		return level
+	}
+	r.LevelByNumbers, r.LevelIfMajority, r.LevelIfAll = levelWith(wins), levelWith(len(r.Units)/2+1), levelWith(len(r.Units))
+}
+
+func (b bar) baselines(r *Result) []string {
+	if b.allBaselines {
+		return r.Baselines
+	}
+	return []string{Naive}
+}
+
+// unitsBeating counts the units that win against every one of the baselines.
+func (r *Result) unitsBeating(baselines []string) (n int) {
+	for u := range r.Units {
+		if !slices.ContainsFunc(baselines, func(name string) bool { return r.Units[u].Tests[name].Result != Win }) {
+			n++
+		}
+	}
+	return n
+}
+
+const codeWins = "winning_units"
+
+func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
+	against := "naive"
+	if b.allBaselines {
+		against = "every baseline"
+	}
+	criteria := []Criterion{
+		{
+			Code: "units", Name: "Units", Needed: fmt.Sprintf("at least %d", b.units), Found: fmt.Sprint(len(r.Units)), Met: len(r.Units) >= b.units,
+			Remedy: fmt.Sprintf("Add %s. A cluster counts as one, however many cases it has.", counted(b.units-len(r.Units), "independent unit")),
+		},
+		r.acrossUnitCriterion(b, against),
+		{
+			Code: codeWins, Name: "Units that beat " + against, Met: winners >= winsNeeded,
+			Needed: fmt.Sprintf("at least %d with Holm-adjusted p < %g", winsNeeded, r.Config.Statistics.Alpha),
+			Found:  fmt.Sprintf("%d of %d", winners, len(r.Units)),
+			Remedy: "A unit wins with a significantly lower squared error and a lower MAE. That takes a larger gain or longer test parts.",
+		},
+		r.effectCriterion(b),
+	}
+	if b.f1 > 0 {
+		criteria = append(criteria, r.turningPointCriterion(b))
+	}
+	for i := range criteria {
+		if criteria[i].Level = b.level; criteria[i].Met {
+			criteria[i].Remedy = ""
+		}
+	}
+	return criteria
+}
+
+// acrossUnitCriterion reports the baseline that the model is furthest from beating.
+func (r *Result) acrossUnitCriterion(b bar, against string) Criterion {
+	alpha, hardest := r.Config.Statistics.Alpha, Naive
+	for _, name := range b.baselines(r) {
+		if statistic := r.Overall[name].Statistic; math.IsNaN(statistic) && !math.IsNaN(r.Overall[hardest].Statistic) || statistic < r.Overall[hardest].Statistic {
+			hardest = name
+		}
+	}
+	o := r.Overall[hardest]
+	c := Criterion{
+		Code: "across_unit_test", Name: "Across-unit test against " + against, Met: o.gains(alpha),
+		Needed: fmt.Sprintf("mean gain > 0 with p < %g", alpha),
+		Found:  fmt.Sprintf("gain %.3g, p %s", o.MeanGain, formatDefined("= %.2g", o.P)),
+	}
+	if b.allBaselines {
+		c.Found += " against " + hardest + ", the hardest"
+	}
+	switch {
+	case math.IsNaN(o.P):
+		c.Remedy = "The test needs at least two units whose gains differ."
+	case o.MeanGain <= 0:
+		c.Remedy = fmt.Sprintf("On average the model is no better than %s. Improve it in rehearsals, then test it on new cases.", hardest)
+	case !c.Met:
+		// The statistic grows with the root of the number of units.
+		critical := (o.GainHigh - o.MeanGain) * o.Statistic / o.MeanGain
+		units := math.Ceil(float64(len(r.Units)) * math.Pow(critical/o.Statistic, 2))
+		c.Remedy = fmt.Sprintf("The gain over %s could be chance. If it is real, a new study would need about %.0f units for an even chance of showing it.", hardest, units)
+	}
+	return c
+}
+
+func (r *Result) effectCriterion(b bar) Criterion {
+	found := r.Overall[Naive].RelativeDeltaMAE
+	c := Criterion{
+		Code: "relative_delta_mae", Name: "Relative ΔMAE against naive", Met: found > b.relativeDeltaMAE+negligible,
+		Needed: fmt.Sprintf("above %.0f%%", 100*b.relativeDeltaMAE), Found: formatDefined("%.2f%%", 100*found),
+		Remedy: fmt.Sprintf("The model's MAE must fall from %.4g to below %.4g.", r.Metrics.MAE, (1-b.relativeDeltaMAE)*r.BaselineMetrics[Naive].MAE),
+	}
+	if math.IsNaN(found) {
+		c.Remedy = "Naive makes no error on these test parts. Use series that move."
+	}
+	return c
+}
+
+func (r *Result) turningPointCriterion(b bar) Criterion {
+	skill := r.TurningPoints
+	c := Criterion{
+		Code: "turning_point_f1", Name: "Turning-point F1", Met: skill.F1 >= b.f1-negligible,
+		Needed: fmt.Sprintf("at least %.2f", b.f1), Found: formatDefined("%.3f", skill.F1),
+		Remedy: fmt.Sprintf("The forecasts must turn where the series do. They match %d of %s, and have %d false ones.",
+			skill.NMatched, counted(skill.NTrue, "turning point"), skill.NPredicted-skill.NMatched),
+	}
+	if skill.NTrue == 0 {
+		c.Remedy = "No test part has a turning point. Use longer series, or ones that turn."
+	}
+	return c
+}

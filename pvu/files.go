@@ -1,0 +1,61 @@
+package pvu
+
+import (
+	"io"
+
+	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/strictjson"
+)
+
+// WriteMetrics writes metrics.json: an array with the figures of each case.
+func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.metricsRows()) }
+
+// WriteSummary writes summary.json: the verdict, and the figures of the units and of the run.
+func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, r) }
+
+// WriteDir writes metrics.json, summary.json and the reports into dir, each
+// whole or not at all. It is for looking at a result: the archive that others
+// can verify is written by [Run].
+func (r *Result) WriteDir(dir string) error {
+	files, err := r.files()
+	if err != nil {
+		return err
+	}
+	return safefile.WriteDir(dir, files)
+}
+
+func (r *Result) files() ([]safefile.File, error) {
+	metrics, err := strictjson.Marshal(r.metricsRows())
+	if err != nil {
+		return nil, err
+	}
+	summary, err := strictjson.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	return []safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, nil
+}
+
+// A metricsRow writes null for an absent cluster or reason, as the protocol's
+// own runner does. Its fields hide those of the case.
+type metricsRow struct {
+	ID        string  `json:"case"`
+	ClusterID *string `json:"cluster_id"`
+	*CaseResult
+	Reason *string `json:"reason"`
+}
+
+func (r *Result) metricsRows() []metricsRow {
+	nullIfEmpty := func(s *string) *string {
+		if *s == "" {
+			return nil
+		}
+		return s
+	}
+	rows := make([]metricsRow, len(r.Cases))
+	for i := range r.Cases {
+		c := &r.Cases[i]
+		rows[i] = metricsRow{c.ID, nullIfEmpty(&c.ClusterID), c, nullIfEmpty(&c.Reason)}
+	}
+	return rows
+}

@@ -1,0 +1,187 @@
+package pvu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/rng"
+)
+
+const (
+	movingAverageWindow = 4
+	// consistencyRuns is the number of seeds in the check of §6.
+	consistencyRuns = 5
+)
+
+// predictions are all the forecasts of a run as they were made, before clipping.
+// Scoring needs nothing else, so an archive of them can be scored again.
+type predictions struct {
+	model Identity
+	// baselines are B1 to B4, then the extra ones.
+	baselines []string
+	// cases has an element for each of plan.cases; that of a skipped case is empty.
+	cases []casePredictions
+	// warnings arose while the forecasts were gathered.
+	warnings []forecast.Warning
+}
+
+// casePredictions each have one value for each test point.
+type casePredictions struct {
+	model []float64
+	// repeats are the model's under the four further seeds of a consistency check.
+	repeats [][]float64
+	// baselines are in the order of predictions.baselines.
+	baselines [][]float64
+}
+
+// forecast gathers the forecasts of the baselines and then those of the model, which
+// may cost money. With a single origin, no test value is read.
+func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*predictions, error) {
+	if model == nil {
+		return nil, invalid.Errorf("the model is nil: pass a forecaster, such as one from forecast.SeriesFunc")
+	}
+	f, err := p.forecastBaselines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.model = identify(model)
+	if t, ok := model.(*tableModel); ok {
+		return f, t.fill(p, f)
+	}
+	seeds := p.cfg.seeds(f.model)
+	runs, err := p.forecastAll(ctx, model, seeds, p.cfg.Progress)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range p.scored() {
+		ofCase := runs[i*len(seeds) : (i+1)*len(seeds)]
+		f.cases[i].model, f.cases[i].repeats = ofCase[0], ofCase[1:]
+	}
+	return f, nil
+}
+
+// seeds returns the seed of each run of the model. The first is the one evaluated.
+func (c Config) seeds(model Identity) []uint64 {
+	seeds := []uint64{c.Seed}
+	if c.ConsistencyCheck || model.LLM || model.Stochastic {
+		for k := 1; k < consistencyRuns; k++ {
+			seeds = append(seeds, rng.Nth(rng.Derive(c.Seed, "consistency"), k))
+		}
+	}
+	return seeds
+}
+
+// forecastBaselines returns predictions that lack only the model's.
+func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
+	all := append([]forecast.SeriesForecaster{
+		baselines.Naive(), baselines.MovingAverage(movingAverageWindow), baselines.AR1(), baselines.RandomRegime(),
+	}, p.cfg.ExtraBaselines...)
+	f := &predictions{cases: make([]casePredictions, len(p.cases))}
+	for _, baseline := range all {
+		if baseline == nil {
+			return nil, invalid.Errorf("an extra baseline is nil: remove it")
+		}
+		name := baseline.Name()
+		if name == "" || name == "model" || slices.Contains(f.baselines, name) {
+			return nil, invalid.Errorf("an extra baseline cannot be named %q, which is empty or taken: give it a name of its own", name)
+		}
+		f.baselines = append(f.baselines, name)
+	}
+	scored := p.scored()
+	for b, baseline := range all {
+		runs, err := p.forecastAll(ctx, baseline, []uint64{rng.Derive(p.cfg.Seed, "baseline", f.baselines[b])}, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range scored {
+			f.cases[i].baselines = append(f.cases[i].baselines, runs[i])
+		}
+	}
+	return f, nil
+}
+
+// A costlyError is a failure that is slow or expensive to meet on every case.
+// Forecasting stops once it has happened limit times.
+type costlyError struct {
+	error
+	limit int32
+}
+
+func (e costlyError) Unwrap() error { return e.error }
+
+// forecastAll returns the forecasts of case i under seed k at i×len(seeds) + k.
+// It carries on after a failure, so that the error can name every failing case.
+func (p *plan) forecastAll(ctx context.Context, model forecast.SeriesForecaster, seeds []uint64, progress forecast.Progress) ([][]float64, error) {
+	tasks := len(p.cases) * len(seeds)
+	runs, failures := make([][]float64, tasks), make([]error, tasks)
+	counter := parallel.NewCounter(progress, "forecasting", tasks)
+	var costly atomic.Int32
+	stopped := parallel.For(ctx, tasks, p.workersFor(model), func(_, task int) error {
+		defer counter.Add(1)
+		runs[task], failures[task] = p.forecastCase(ctx, model, &p.cases[task/len(seeds)], seeds[task%len(seeds)])
+		if e, ok := errors.AsType[costlyError](failures[task]); ok && costly.Add(1) >= e.limit {
+			return e
+		}
+		return nil
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return runs, p.failedCases(model.Name(), failures, stopped != nil)
+}
+
+func (p *plan) workersFor(model forecast.SeriesForecaster) int {
+	if m, ok := model.(*llmModel); ok {
+		return m.opts.Concurrency // it waits on a server, not on the cores
+	}
+	if m, ok := model.(forecast.Concurrent); ok && m.Concurrent() {
+		return p.cfg.Workers
+	}
+	return 1
+}
+
+func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster, c *splitCase, seed uint64) ([]float64, error) {
+	switch {
+	case c.skipped():
+		return nil, nil
+	case p.cfg.WalkForward > 0:
+		return forecast.WalkForward(ctx, model, c.Case, c.nTrain, p.cfg.WalkForward, seed)
+	default:
+		return forecast.SingleOrigin(ctx, model, c.Case, c.nTrain, seed)
+	}
+}
+
+// failedCases gives the first few causes in full, and names the other cases.
+func (p *plan) failedCases(model string, failures []error, stopped bool) error {
+	const inFull = 3
+	var causes []error
+	var others []string
+	for i, perCase := 0, len(failures)/len(p.cases); i < len(p.cases); i++ {
+		ofCase := failures[i*perCase : (i+1)*perCase]
+		switch k := slices.IndexFunc(ofCase, func(err error) bool { return err != nil }); {
+		case k < 0:
+		case len(causes) < inFull:
+			causes = append(causes, ofCase[k])
+		default:
+			others = append(others, p.cases[i].ID)
+		}
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	heading := fmt.Sprintf("%q failed on %s, and a case cannot be left out", model, counted(len(causes)+len(others), "case"))
+	if stopped {
+		heading = fmt.Sprintf("%q failed on %s, and the run was stopped", model, counted(len(causes)+len(others), "case"))
+	}
+	if len(others) > 0 {
+		causes = append(causes, fmt.Errorf("it also failed on %q", others))
+	}
+	return fmt.Errorf("%s:\n%w", heading, errors.Join(causes...))
+}

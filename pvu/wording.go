@@ -1,0 +1,46 @@
+package pvu
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// formatDate writes a date as ISO 8601, with its time only if it has one.
+func formatDate(t time.Time) string {
+	if t = t.UTC(); t.Equal(t.Truncate(24 * time.Hour)) {
+		return t.Format(time.DateOnly)
+	}
+	return t.Format(time.RFC3339Nano)
+}
+
+// someIDs quotes the first few ids and counts the rest.
+func someIDs(ids []string) string {
+	const shown = 5
+	quoted := make([]string, min(len(ids), shown))
+	for i := range quoted {
+		quoted[i] = strconv.Quote(ids[i])
+	}
+	if len(ids) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(ids)-shown)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// counted returns "1 case" or "2 cases".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// formatDefined formats x, unless it is NaN.
+func formatDefined(format string, x float64) string {
+	if math.IsNaN(x) {
+		return "undefined"
+	}
+	return fmt.Sprintf(format, x)
+}
