@@ -8,7 +8,7 @@ import (
 )
 
 // WriteMetrics writes metrics.json: an array with the figures of each case.
-func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.metricsRows()) }
+func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.caseRecords()) }
 
 // WriteSummary writes summary.json: the verdict, and the figures of the units and of the run.
 func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, r) }
@@ -25,7 +25,7 @@ func (r *Result) WriteDir(dir string) error {
 }
 
 func (r *Result) files() ([]safefile.File, error) {
-	metrics, err := strictjson.Marshal(r.metricsRows())
+	metrics, err := strictjson.Marshal(r.caseRecords())
 	if err != nil {
 		return nil, err
 	}
@@ -33,29 +33,30 @@ func (r *Result) files() ([]safefile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, nil
+	reports, err := r.reportFiles()
+	return append([]safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, reports...), err
 }
 
-// A metricsRow writes null for an absent cluster or reason, as the protocol's
+// A caseRecord writes null for an absent cluster or reason, as the protocol's
 // own runner does. Its fields hide those of the case.
-type metricsRow struct {
+type caseRecord struct {
 	ID        string  `json:"case"`
 	ClusterID *string `json:"cluster_id"`
 	*CaseResult
 	Reason *string `json:"reason"`
 }
 
-func (r *Result) metricsRows() []metricsRow {
+func (r *Result) caseRecords() []caseRecord {
 	nullIfEmpty := func(s *string) *string {
 		if *s == "" {
 			return nil
 		}
 		return s
 	}
-	rows := make([]metricsRow, len(r.Cases))
+	rows := make([]caseRecord, len(r.Cases))
 	for i := range r.Cases {
 		c := &r.Cases[i]
-		rows[i] = metricsRow{c.ID, nullIfEmpty(&c.ClusterID), c, nullIfEmpty(&c.Reason)}
+		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), c, nullIfEmpty(&c.Reason)}
 	}
 	return rows
 }

@@ -70,12 +70,11 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 	}}, nil
 }
 
-// commandFiles leaves out a program given by its bare name or by an absolute
-// path outside opts.Files: that is an interpreter, which differs between machines.
+// commandFiles returns the declared files and those that the arguments name.
 func commandFiles(args []string, opts CommandOptions) []string {
 	files := slices.Clone(opts.Files)
 	for i, arg := range args {
-		if i == 0 && (filepath.IsAbs(arg) || filepath.Base(arg) == arg) {
+		if i == 0 && isInterpreter(arg, opts.Dir) {
 			continue
 		}
 		if _, value, isFlag := strings.Cut(arg, "="); isFlag && strings.HasPrefix(arg, "-") {
@@ -93,6 +92,20 @@ func commandFiles(args []string, opts CommandOptions) []string {
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
+}
+
+// isInterpreter takes a program that is found on the PATH, lies outside the
+// working directory or is a link to be one that differs between machines.
+func isInterpreter(program, dir string) bool {
+	dir, err := filepath.Abs(dir)
+	if err != nil || filepath.Base(program) == program {
+		return true
+	}
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(dir, program)
+	}
+	info, err := os.Lstat(program)
+	return err != nil || !info.Mode().IsRegular() || !strings.HasPrefix(program, dir+string(filepath.Separator))
 }
 
 type commandModel struct {

@@ -1,35 +1,19 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
-
-// Table returns a model that answers with forecasts made elsewhere, such as the
-// rows from [casefmt.ReadForecastTable]. They must cover every test date of
-// every case. Other rows are counted in a warning.
-func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
-	t := &tableModel{name: name, values: make(map[tableKey]float64, len(rows))}
-	for _, row := range rows {
-		key := tableKey{row.CaseID, instantOf(row.Date)}
-		earlier, repeated := t.values[key]
-		switch {
-		case t.err != nil:
-		case math.IsNaN(row.Value) || math.IsInf(row.Value, 0):
-			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, formatDate(row.Date), row.Value)
-		case repeated && earlier != row.Value:
-			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, formatDate(row.Date), earlier, row.Value)
-		}
-		t.values[key] = row.Value
-	}
-	return t
-}
 
 type tableKey struct {
 	caseID string
@@ -43,9 +27,21 @@ type tableModel struct {
 	err error
 }
 
-func (t *tableModel) Name() string       { return t.name }
-func (t *tableModel) Concurrent() bool   { return true }
-func (t *tableModel) Identity() Identity { return Identity{Name: t.name, Kind: KindTable} }
+func (t *tableModel) Name() string     { return t.name }
+func (t *tableModel) Concurrent() bool { return true }
+
+// Identity holds a hash of the forecasts, which does not depend on the order of the rows.
+func (t *tableModel) Identity() Identity {
+	hash := sha256.New()
+	for _, key := range slices.SortedFunc(maps.Keys(t.values), compareTableKeys) {
+		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.seconds, key.date.nanoseconds, math.Float64bits(t.values[key]))
+	}
+	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{{"forecasts_sha256", hex.EncodeToString(hash.Sum(nil))}}}
+}
+
+func compareTableKeys(a, b tableKey) int {
+	return cmp.Or(cmp.Compare(a.caseID, b.caseID), cmp.Compare(a.date.seconds, b.date.seconds), cmp.Compare(a.date.nanoseconds, b.date.nanoseconds))
+}
 
 func (t *tableModel) Predict(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
 	if t.err != nil {

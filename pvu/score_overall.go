@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -63,7 +64,12 @@ func winsNeeded(units int, share float64) int {
 
 // interval is the bootstrap interval of a mean over units.
 func (s *scoring) interval(ctx context.Context, deltas []float64) (low, high float64, err error) {
-	return math.NaN(), math.NaN(), nil
+	draws := s.cfg.Statistics.BootstrapDraws
+	if draws == 0 || len(deltas) < 2 {
+		return math.NaN(), math.NaN(), nil
+	}
+	b, err := stats.BootstrapMean(ctx, deltas, stats.BootstrapOptions{Draws: draws, Seed: rng.Derive(s.cfg.Seed, "overall interval"), Workers: s.cfg.Workers})
+	return b.Low, b.High, err
 }
 
 // overallConsistency averages each seed's MAEs as those of the evaluated seed are.
