@@ -34,7 +34,11 @@ func (b reporter) study() report.Section {
 	f.Add("Erased on request", report.Count(study.Erased, "person"))
 	f.Add("Corrections", report.Count(study.Amended, "outcome")+" amended, "+report.Count(study.Voided, "instance")+" voided")
 	s.Summarize(f)
-	s.Add(report.Caveats{"A ledger's times are its holder's word, unless its checkpoints were published or time-stamped as the study ran."})
+	var more report.Facts
+	for _, fact := range study.facts() {
+		more.Add(fact[0], fact[1])
+	}
+	s.Add(more, report.Caveats{"A ledger's times are its holder's word, unless its checkpoints were published or time-stamped as the study ran."})
 	return s
 }
 

@@ -27,28 +27,6 @@ type Result struct {
 	Warnings []forecast.Warning `json:"warnings"`
 }
 
-// A StudySummary is what the ledgers of a sealed result say about it.
-type StudySummary struct {
-	Ledgers int `json:"ledgers"`
-	// End is the end that was frozen at the start; zero if there is none.
-	End time.Time `json:"end,omitzero"`
-	// Interim means that the study has not ended, so nothing can be claimed yet.
-	Interim bool `json:"interim"`
-	// Entrants are the systems that may claim Personal Skill. They share Alpha.
-	Entrants []SystemID `json:"entrants"`
-	// Amended and Voided count instances whose outcome was corrected or withdrawn.
-	Amended int `json:"amended"`
-	Voided  int `json:"voided"`
-	// Roster counts the participants named at the start, Erased those who
-	// withdrew, and Missing those on the roster of whom there is no trace.
-	Roster  int `json:"roster"`
-	Erased  int `json:"erased"`
-	Missing int `json:"missing"`
-
-	// obstacles are the ledgers' own reasons why no system can make the claim.
-	obstacles []string
-}
-
 // Counts say what became of the records. Instances = Resolved + Unresolved + Pending.
 type Counts struct {
 	People    int `json:"people"`

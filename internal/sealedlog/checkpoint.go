@@ -1,6 +1,7 @@
 package sealedlog
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"encoding/hex"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/holdout/holdout/internal/flaw"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
 )
 
 // A Checkpoint is a signed statement of the log's size and root hash.
@@ -69,9 +72,9 @@ var (
 )
 
 // ParseCheckpoint reads a checkpoint, and checks that the key which it names
-// signed it. It undoes what mail and editors do to line ends.
+// signed it. It undoes what mail, editors and shells do to encoding and line ends.
 func ParseCheckpoint(data []byte) (Checkpoint, error) {
-	text := strings.Trim(strings.ReplaceAll(string(data), "\r\n", "\n"), "\ufeff \t\n") + "\n"
+	text := strings.TrimSpace(strings.ReplaceAll(string(plainText(data)), "\r\n", "\n")) + "\n"
 	if found := versionLine.FindStringSubmatch(text); found != nil {
 		if version, _ := strconv.Atoi(found[1]); version > Version {
 			return Checkpoint{}, invalid.Errorf("the checkpoint has format version %d, and this release reads up to version %d: upgrade holdout", version, Version)
@@ -92,6 +95,14 @@ func ParseCheckpoint(data []byte) (Checkpoint, error) {
 		return Checkpoint{}, Damagef("the checkpoint does not match its signature: use an unchanged copy")
 	}
 	return c, nil
+}
+
+// plainText returns data in UTF-8, or as it is if it is not text.
+func plainText(data []byte) []byte {
+	if text, err := textfile.Decode(bytes.NewReader(data), flaw.Limit{Max: 8 * MaxRecord}); err == nil {
+		return text
+	}
+	return data
 }
 
 // Equal reports whether both checkpoints state the same tree under the same key.

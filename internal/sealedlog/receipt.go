@@ -54,6 +54,7 @@ func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte,
 // CheckReceipt returns the entry that a receipt proves, and the checkpoint
 // under which it does.
 func CheckReceipt(data []byte) (Entry, Checkpoint, error) {
+	data = plainText(data)
 	if err := strictjson.CheckVersion(data, "the receipt", Version); err != nil {
 		return Entry{}, Checkpoint{}, err
 	}

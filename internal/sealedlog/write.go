@@ -8,17 +8,25 @@ import (
 	"io"
 )
 
+// Sync makes sure that what was read is on disk, which a writer that was killed
+// may not have done. A copy without the private key has no writer.
+func (l *Log) Sync() error {
+	if !l.has(KeyFile) {
+		return nil
+	}
+	return l.disk.syncDir(l.dir)
+}
+
 // Append adds all the entries or none, and returns once they are on disk. The
 // renaming of the staged checkpoint is the moment at which they join the log.
-// With no entries it makes sure that what was read is on disk, which a writer
-// that was killed may not have done.
+// With no entries it only syncs.
 func (l *Log) Append(ctx context.Context, entries []Entry) error {
 	if len(entries) > 0 {
 		if err := l.append(ctx, entries); err != nil {
 			return err
 		}
 	}
-	if err := l.disk.syncDir(l.dir); err != nil {
+	if err := l.Sync(); err != nil {
 		return fmt.Errorf("the ledger was written, but may not be on disk yet, so repeat the call: %w", err)
 	}
 	return nil

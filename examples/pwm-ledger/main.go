@@ -1,0 +1,83 @@
+// Command pwm-ledger keeps the ledger of a prospective PWM study: a folder in
+// which forecasts are sealed before their outcomes are known.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"strings"
+
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/pwm"
+)
+
+func main() { cli.Main(run) }
+
+var commands = []struct {
+	cli.Help
+	run func(context.Context, *command) error
+}{
+	{cli.Help{Name: "init", Summary: "Start a ledger, and freeze the study as its first entry.",
+		Usage:   "--ledger DIR [--end DATE] [--entrant MODEL:TIER] [--roster FILE]",
+		Example: "pwm-ledger init --ledger study --end 2099-10-01 --entrant mine:L2 --roster people.txt --per-day 4"}, initLedger},
+	{cli.Help{Name: "seal", Summary: "Add forecasts from a file or standard input, all or none.",
+		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger seal --ledger study forecasts.jsonl"}, seal},
+	{cli.Help{Name: "resolve", Summary: "Add outcomes from a file or standard input, all or none.",
+		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger resolve --ledger study outcomes.jsonl"}, resolve},
+	{cli.Help{Name: "amend", Summary: "Correct outcomes, or void instances. Reports count both.",
+		Usage: "--ledger DIR --reason TEXT [FILE | --void REF]", Example: `pwm-ledger amend --ledger study --reason "mistyped" corrected.json`}, amend},
+	{cli.Help{Name: "verify", Summary: "Check a ledger, or a receipt without its ledger.",
+		Usage: "--ledger DIR | --receipt FILE [--checkpoint FILE] [--key HEX]", Example: "pwm-ledger verify --ledger study --checkpoint monday.txt"}, verify},
+	{cli.Help{Name: "checkpoint", Summary: "Write the signed checkpoint, to publish. After the study's end, make the ledger final.",
+		Usage: "--ledger DIR [--out FILE]", Example: "pwm-ledger checkpoint --ledger study --out monday.txt"}, checkpoint},
+	{cli.Help{Name: "receipt", Summary: "Write a proof that one forecast was sealed.",
+		Usage:   "--ledger DIR --ref REF [--model NAME] [--checkpoint FILE] [--out FILE]",
+		Example: "pwm-ledger receipt --ledger study --ref P01-2099-07-01T08:00:00Z-focus --checkpoint monday.txt"}, receipt},
+	{cli.Help{Name: "erase", Summary: "Remove the id and records of a participant who withdraws. This cannot be undone.",
+		Usage: "--ledger DIR --participant ID", Example: "pwm-ledger erase --ledger study --participant P01"}, erase},
+}
+
+// A command is one call of a subcommand.
+type command struct {
+	env   *cli.Env
+	flags *cli.Flags
+	dir   *string
+}
+
+func run(ctx context.Context, env *cli.Env) error {
+	var names []string
+	summary := "Keep the ledger of a prospective PWM study. Each command has its own --help.\n"
+	for _, known := range commands {
+		if len(env.Args) > 0 && env.Args[0] == known.Name {
+			env.Args, known.Name = env.Args[1:], "pwm-ledger "+known.Name
+			flags := env.Flags(known.Help)
+			return known.run(ctx, &command{env, flags, flags.String("ledger", "", "the ledger's `dir`")})
+		}
+		names = append(names, known.Name)
+		summary += fmt.Sprintf("\n  %-11s %s", known.Name, known.Summary)
+	}
+	flags := env.Flags(cli.Help{Name: "pwm-ledger", Summary: summary, Usage: "COMMAND --ledger DIR [flags]",
+		Example: commands[0].Example + "\n" + commands[1].Example + "\n" + commands[2].Example})
+	if err := flags.Parse(); errors.Is(err, flag.ErrHelp) {
+		return err
+	}
+	return cli.Usagef("the first argument must be one of %s", strings.Join(names, ", "))
+}
+
+// parse reads the arguments, of which --ledger and the named flags are required.
+func (c *command) parse(operands int, required ...string) ([]string, error) {
+	rest, err := c.flags.ParseOperands(0, operands)
+	if err != nil {
+		return nil, err
+	}
+	if *c.dir == "" {
+		return nil, cli.Usagef("--ledger is required")
+	}
+	return rest, c.flags.Require(required...)
+}
+
+func (c *command) open(ctx context.Context) (*pwm.Ledger, error) {
+	return pwm.OpenLedger(ctx, *c.dir, pwm.LedgerOptions{Progress: c.env.Progress})
+}

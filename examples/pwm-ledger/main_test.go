@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdout/holdout/internal/cli"
+)
+
+// call runs the program, and expects an exit code and some text in what it prints.
+func call(t *testing.T, code int, text, stdin, args string) string {
+	t.Helper()
+	out := cli.Capture(t.Context(), run, stdin, strings.Fields(args)...)
+	if out.Code != code || !strings.Contains(out.Stdout+out.Stderr, text) {
+		t.Errorf("%s: got %+v, want code %d and %q", args, out, code, text)
+	}
+	return out.Stdout
+}
+
+func writeFile(t *testing.T, name, text string) {
+	t.Helper()
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryCommandInTurn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	at := time.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
+	ref := "P01-" + at + "-focus"
+	forecast := fmt.Sprintf(`{"participant_id":"P01","forecast_time":%q,"horizon":"24h","task":"focus","question":"?",
+		"answer_space":["a","b"],"probabilities":{"a":0.75,"b":0.25},"model":"llama:8b","evidence_tier":"L2","protocol_version":"PWM-0.1"}`, at)
+	writeFile(t, "people.txt", "\ufeffparticipant_id\r\nP01\r\n\"P02\"\r\n\r\n")
+	writeFile(t, "forecast.json", forecast)
+
+	call(t, 0, "needs at least 4 people, and the roster has 3", "", "init --ledger study --end 2099-01-01 --entrant llama:8b:L2 --roster people.txt --participant P03")
+	call(t, 0, "forecasts sealed: 1\n", "", "seal --ledger study forecast.json")
+	call(t, 0, "0 (and 1 already", forecast, "seal --ledger study")
+	call(t, 1, "standard input:1 ("+ref+"): llama:8b (L2) sealed a different", strings.ReplaceAll(forecast, "0.25", "0.26"), "seal --ledger study")
+	call(t, 0, "", "", "checkpoint --ledger study --out monday.txt")
+	writeFile(t, "receipt.json", call(t, 0, "holdout-pwm-receipt", "", "receipt --ledger study --checkpoint monday.txt --ref "+ref))
+
+	outcome := fmt.Sprintf(`{"participant_id":"P01","forecast_ref":%q,"task":"focus","resolution_time":%q,"resolved":true,"outcome":"a",
+		"answer_space":["a","b"],"protocol_version":"PWM-0.1"}`, ref, time.Now().Format(time.RFC3339Nano))
+	corrected := strings.Replace(outcome, `"outcome":"a"`, `"outcome":"b"`, 1)
+	call(t, 0, "outcomes entered: 1", outcome, "resolve --ledger study -")
+	call(t, 1, "use amend", corrected, "resolve --ledger study")
+	call(t, 0, "outcomes amended: 1", corrected, "amend --ledger study --reason typo")
+	call(t, 0, "instances voided: 1", "", "amend --ledger study --reason unwell --void "+ref)
+	call(t, 0, "amended 1, voided 1, people erased 0", "", "verify --ledger study")
+	call(t, 0, "participants erased: 1", "", "erase --ledger study --participant P01")
+	call(t, 0, "people erased 1", "", "verify --ledger study --checkpoint monday.txt")
+	call(t, 1, "the signing key is", "", "verify --ledger study --key 00")
+	call(t, 2, "outside the ledger's folder", "", "checkpoint --ledger study --out study/log.jsonl")
+
+	if err := os.RemoveAll("study"); err != nil {
+		t.Fatal(err)
+	}
+	call(t, 0, `"probabilities":{"a":0.75,"b":0.25}`, "", "verify --receipt receipt.json --checkpoint monday.txt")
+	call(t, 1, "is not a ledger", "", "verify --ledger study")
+}
+
+func TestUsage(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "table.csv", "id,name\n")
+	for _, command := range commands {
+		call(t, 0, command.Summary, "", "--help")
+		call(t, 0, command.Example, "", command.Name+" --help")
+		call(t, 2, "--ledger", "", command.Name)
+	}
+	call(t, 2, "must be one of init, seal", "", "")
+	call(t, 2, "must be one of init, seal", "", "--ledger study verify")
+	call(t, 2, "such as mine:L2", "", "init --ledger study --entrant mine")
+	call(t, 2, "is not a date", "", "init --ledger study --end 1/10/2099")
+	call(t, 1, "table.csv:1", "", "init --ledger study --roster table.csv")
+}

@@ -1,0 +1,52 @@
+package pwm_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/pwm"
+)
+
+// manyForecasts have five answers, and probabilities of full precision.
+func manyForecasts(n int) []forecast.Forecast {
+	forecasts := make([]forecast.Forecast, n)
+	for i := range forecasts {
+		f, p := dailyForecast(fmt.Sprintf("P%03d", i%400), i/400), 1/float64(3+i)
+		f.Answers = []string{"research", "hardware", "family", "energy", "other"}
+		f.Probabilities = []float64{p, (1 - p) * 0.4, (1 - p) * 0.3, (1 - p) * 0.2, (1 - p) * 0.1}
+		forecasts[i] = f
+	}
+	return forecasts
+}
+
+func BenchmarkLedgerSealBatch(b *testing.B) {
+	forecasts := manyForecasts(100_000)
+	for b.Loop() {
+		l := newTestLedger(b, pwm.Study{})
+		l.ok(l.seal(forecasts...))
+	}
+	b.ReportMetric(float64(b.N*len(forecasts))/b.Elapsed().Seconds(), "records/s")
+}
+
+func BenchmarkLedgerOpenAndSealOneMore(b *testing.B) {
+	l := newTestLedger(b, pwm.Study{})
+	l.ok(l.seal(manyForecasts(100_000)...))
+	day := 0
+	for b.Loop() {
+		var err error
+		l.Ledger, err = pwm.OpenLedger(b.Context(), l.dir, l.options())
+		noLedgerError(b, err)
+		l.ok(l.seal(dailyForecast("newcomer", day)))
+		day++
+	}
+}
+
+func BenchmarkLedgerVerify(b *testing.B) {
+	l := newTestLedger(b, pwm.Study{})
+	l.ok(l.seal(manyForecasts(100_000)...))
+	l.Ledger = nil
+	for b.Loop() {
+		l.status()
+	}
+}

@@ -1,0 +1,210 @@
+package pwm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/sealedlog"
+)
+
+// VerifyOptions say what the verifier already trusts. Without a key or a
+// checkpoint from another source, a ledger or receipt is only shown to be
+// consistent with itself, which one made up yesterday would be too.
+type VerifyOptions struct {
+	// PublicKey, in hexadecimal, is the key that must have signed.
+	PublicKey string
+	// Checkpoints were published earlier. A ledger must extend each of them, and
+	// a receipt must have been made under one of them.
+	Checkpoints [][]byte
+
+	// Workers is the number of goroutines; 0 means one for each core.
+	Workers  int
+	Progress forecast.Progress
+}
+
+func (o VerifyOptions) checkKey(key string) error {
+	if want := strings.TrimSpace(o.PublicKey); want != "" && !strings.EqualFold(want, key) {
+		return sealedlog.Damagef("the signing key is %s, and not %s: this is another ledger, or it was made anew", key, want)
+	}
+	return nil
+}
+
+func parseCheckpoints(texts [][]byte) ([]sealedlog.Checkpoint, error) {
+	checkpoints := make([]sealedlog.Checkpoint, len(texts))
+	for i, text := range texts {
+		var err error
+		if checkpoints[i], err = sealedlog.ParseCheckpoint(text); err != nil {
+			return nil, fmt.Errorf("checkpoint %d of %d: %w", i+1, len(texts), err)
+		}
+	}
+	return checkpoints, nil
+}
+
+// A LedgerStatus describes a ledger that verifies. It names no participant.
+type LedgerStatus struct {
+	PublicKey string `json:"public_key"`
+	Entries   int    `json:"entries"`
+	// Time is that of the latest entry.
+	Time time.Time `json:"time"`
+	// Final means that the ledger has an entry from after the study was over.
+	Final bool `json:"final"`
+	// Forecasts and Outcomes leave out those that were erased.
+	Forecasts int `json:"forecasts"`
+	Outcomes  int `json:"outcomes"`
+	// Amended and Voided count instances, and Erased counts people.
+	Amended  int                `json:"amended"`
+	Voided   int                `json:"voided"`
+	Erased   int                `json:"erased"`
+	Warnings []forecast.Warning `json:"warnings"`
+}
+
+// VerifyLedger checks every hash and rule of the ledger in a folder, and its
+// signature. It changes nothing and needs no private key. A failed check
+// gives an error that matches [ErrDamaged].
+func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerStatus, error) {
+	checkpoints, err := parseCheckpoints(opts.Checkpoints)
+	if err != nil {
+		return LedgerStatus{}, err
+	}
+	l, err := readVerified(ctx, dir, LedgerOptions{Workers: opts.Workers, Progress: opts.Progress})
+	if err != nil {
+		return LedgerStatus{}, err
+	}
+	if err := opts.checkKey(l.key); err != nil {
+		return LedgerStatus{}, err
+	}
+	for _, checkpoint := range checkpoints {
+		if err := l.log.Extends(checkpoint); err != nil {
+			return LedgerStatus{}, err
+		}
+	}
+	return l.status(), nil
+}
+
+func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
+	l := newLedger(dir, opts)
+	l.canonical = true
+	return l, l.open(ctx)
+}
+
+func (l *Ledger) status() LedgerStatus {
+	status := LedgerStatus{PublicKey: l.key, Entries: l.book.entries, Time: l.book.last, Final: l.book.final()}
+	for _, m := range l.book.members {
+		status.Erased += oneIf(m.erased)
+		for _, in := range m.instances {
+			status.Forecasts += len(in.forecasts)
+			status.Outcomes += len(in.outcomes)
+			status.Amended += oneIf(len(in.amendments) > 0)
+			status.Voided += oneIf(in.voided)
+		}
+	}
+	if torn := l.log.Torn(); torn > 0 {
+		status.Warnings = append(status.Warnings, forecast.Warning{Code: "ledger_torn",
+			Message: fmt.Sprintf("%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them", torn)})
+	}
+	if l.book.unblanked != nil {
+		status.Warnings = append(status.Warnings, forecast.Warning{Code: "erasure_unfinished",
+			Message: "an erasure was interrupted, and its records are still in the file: repeat it"})
+	}
+	return status
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// ReceiptOptions choose among an instance's forecasts and a ledger's checkpoints.
+type ReceiptOptions struct {
+	// System may be left empty, in whole or in part, as far as only one forecast matches.
+	System SystemID
+	// Checkpoint is the one to prove inclusion in; nil means the latest. To show
+	// that a forecast came first, give one that was published before the outcome.
+	Checkpoint []byte
+}
+
+// Receipt returns a JSON document with which [VerifyReceipt] shows, without the
+// ledger, that the forecast of the instance named by a forecast_ref was sealed.
+// It discloses that forecast, and nothing of any other record.
+func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
+	err = l.locked(ctx, false, func() error {
+		_, in, err := l.book.find(ref)
+		if err != nil {
+			return err
+		}
+		sealed, err := in.forecastOf(opts.System.normalized())
+		if err != nil {
+			return refusal(ref, err)
+		}
+		under := l.log.Head()
+		if opts.Checkpoint != nil {
+			if under, err = sealedlog.ParseCheckpoint(opts.Checkpoint); err != nil {
+				return err
+			}
+		}
+		receipt, err = l.log.Receipt(ctx, sealed.index, under)
+		return err
+	})
+	return receipt, err
+}
+
+func (in *sealedInstance) forecastOf(want SystemID) (sealedAt, error) {
+	var matches []sealedAt
+	var systems []string
+	for _, f := range in.forecasts {
+		if systemOf(f.Forecast) == want {
+			return f, nil
+		}
+		if (want.Model == "" || want.Model == f.Model) && (want.EvidenceTier == "" || want.EvidenceTier == f.EvidenceTier) {
+			matches = append(matches, f)
+		}
+		systems = append(systems, systemOf(f.Forecast).String())
+	}
+	switch {
+	case len(systems) == 0:
+		return sealedAt{}, invalid.Errorf("the instance has an outcome but no forecast, and receipts are for forecasts")
+	case len(matches) != 1:
+		return sealedAt{}, invalid.Errorf("name the model and tier of one of the instance's forecasts: %s", strings.Join(systems, ", "))
+	}
+	return matches[0], nil
+}
+
+// A SealedForecast is what a receipt proves.
+type SealedForecast struct {
+	Forecast forecast.Forecast
+	// Time is when the ledger says that it was sealed.
+	Time      time.Time
+	PublicKey string
+	// Checkpoint includes the forecast, which so existed whenever the checkpoint did.
+	Checkpoint []byte
+}
+
+// VerifyReceipt checks a receipt made by [Ledger.Receipt], with no access to the ledger.
+func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
+	checkpoints, err := parseCheckpoints(opts.Checkpoints)
+	if err != nil {
+		return SealedForecast{}, err
+	}
+	stored, under, err := sealedlog.CheckReceipt(receipt)
+	if err != nil {
+		return SealedForecast{}, err
+	}
+	if err := opts.checkKey(under.Key); err != nil {
+		return SealedForecast{}, err
+	}
+	if len(checkpoints) > 0 && !slices.ContainsFunc(checkpoints, under.Equal) {
+		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: ask for a receipt under the one that you hold", under.Size)
+	}
+	entry, err := decodeEntry(stored)
+	if err != nil || entry.forecast == nil || entry.Time.After(sealDeadline(entry.forecast)) {
+		return SealedForecast{}, sealedlog.Damagef("the receipt's entry is not a forecast that was sealed in time")
+	}
+	return SealedForecast{*entry.forecast, entry.Time, under.Key, under.Note}, nil
+}

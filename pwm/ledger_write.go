@@ -1,0 +1,195 @@
+package pwm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/sealedlog"
+)
+
+// Seal adds forecasts, all or none. It refuses a revision, a forecast of an
+// instance that has an outcome, and one that comes after its forecast time
+// plus a tenth of its horizon, or plus an hour if that is less.
+func (l *Ledger) Seal(ctx context.Context, forecasts []forecast.Forecast) (Ack, error) {
+	return l.writeRecords(ctx, len(forecasts), func(i int) (ledgerEntry, error) {
+		f := forecasts[i]
+		entry, err := forecastEntry(f)
+		entry.place = recordPlace(f.Position, i, f.Ref())
+		return entry, err
+	})
+}
+
+// Resolve adds outcomes, all or none. It refuses a second, different outcome,
+// unless the first was unresolved, and a resolution time in the future. An
+// outcome with no forecast is history for the baselines.
+func (l *Ledger) Resolve(ctx context.Context, outcomes []forecast.Outcome) (Ack, error) {
+	return l.writeRecords(ctx, len(outcomes), func(i int) (ledgerEntry, error) {
+		o := outcomes[i]
+		entry, err := outcomeEntry(o)
+		entry.place = recordPlace(o.Position, i, o.Ref())
+		return entry, err
+	})
+}
+
+// Amend corrects resolved outcomes, all or none. The first ones stay in the
+// log, results count the amendments, and a claim must hold without them too.
+func (l *Ledger) Amend(ctx context.Context, corrected []forecast.Outcome, reason string) (Ack, error) {
+	return l.writeRecords(ctx, len(corrected), func(i int) (entry ledgerEntry, err error) {
+		o := corrected[i]
+		record, err := casefmt.MarshalOutcome(o)
+		if err == nil {
+			entry, err = encodeEntry(kindAmend, amendRecord{record, reason})
+		}
+		entry.place = recordPlace(o.Position, i, o.Ref())
+		return entry, err
+	})
+}
+
+// Void takes instances out of the study for good, all or none. Each is named
+// by its forecast_ref. Results count them, and a claim must hold with them too.
+func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, error) {
+	return l.write(ctx, func(batch *ledgerBatch) error {
+		for _, ref := range refs {
+			m, in, err := l.book.find(ref)
+			if err != nil {
+				batch.refused = append(batch.refused, err)
+				continue
+			}
+			entry, err := encodeEntry(kindVoid, voidRecord{m.id, in.at, in.task, reason})
+			if err != nil {
+				return err
+			}
+			entry.place = ref
+			batch.addRecord(entry)
+		}
+		return nil
+	})
+}
+
+// Erase removes the id, records and salts of a participant who withdraws from
+// every file of the ledger. Their leaves stay, so old checkpoints remain valid,
+// and results count the erasure. In a federated study, call it on every ledger,
+// since each has the roster.
+func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
+	return l.write(ctx, func(batch *ledgerBatch) error {
+		if m := l.book.byID[normalName(participantID)]; m != nil {
+			batch.add(bareEntry(kindErase, m.number))
+			return nil
+		}
+		if !slices.ContainsFunc(l.book.members, func(m *ledgerMember) bool { return m.erased }) {
+			return invalid.Errorf("the ledger has no participant %q: check the id", participantID)
+		}
+		batch.warn("erase_unknown", "the ledger has no participant %q: either they were erased before, or the id is mistyped", participantID)
+		return nil
+	})
+}
+
+// Checkpoint returns the signed statement of the ledger's size and root hash,
+// which holds nothing private and is meant to be published. The first call
+// after the study is over adds an entry that makes the ledger final, unless
+// another entry has done so.
+func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
+	var checkpoint []byte
+	var mark bool
+	err := l.locked(ctx, false, func() error {
+		checkpoint = slices.Clone(l.log.Head().Note)
+		mark = !l.book.study.End.IsZero() && !l.book.final() && !l.opts.Now().Before(l.book.finalAt())
+		return l.log.Sync() // a power cut must not undo what was published
+	})
+	if err != nil || !mark {
+		return checkpoint, err
+	}
+	ack, err := l.write(ctx, func(batch *ledgerBatch) error {
+		batch.add(bareEntry(kindMark, 0))
+		return nil
+	})
+	return ack.Checkpoint, err
+}
+
+func recordPlace(position forecast.Position, i int, ref string) string {
+	if position == (forecast.Position{}) {
+		return fmt.Sprintf("record %d (%s)", i+1, ref)
+	}
+	return position.String() + " (" + ref + ")"
+}
+
+// writeRecords encodes n records on all cores before it takes the lock.
+func (l *Ledger) writeRecords(ctx context.Context, n int, encode func(i int) (ledgerEntry, error)) (Ack, error) {
+	entries, malformed := make([]ledgerEntry, n), make([]error, n)
+	err := parallel.For(ctx, n, l.opts.Workers, func(_, i int) (_ error) {
+		entry, err := encode(i)
+		entries[i], malformed[i] = entry, refusal(entry.place, err)
+		return nil
+	})
+	if err == nil {
+		err = refusals(malformed)
+	}
+	if err != nil {
+		return Ack{}, err
+	}
+	return l.write(ctx, func(batch *ledgerBatch) error {
+		for _, entry := range entries {
+			batch.addRecord(entry)
+		}
+		return nil
+	})
+}
+
+// write commits the batch that fill makes, unless any of it is refused.
+func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack Ack, err error) {
+	err = l.locked(ctx, true, func() error {
+		batch := &ledgerBatch{book: l.book}
+		err := l.commit(ctx, batch, fill)
+		if err != nil && (len(batch.entries) > 0 || l.book.unblanked != nil) {
+			l.book = nil // it holds entries that the log may not
+		}
+		if err == nil {
+			ack = batch.acknowledge(l.log.Head().Note)
+		}
+		return err
+	})
+	return ack, err
+}
+
+func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledgerBatch) error) (err error) {
+	torn := l.log.Torn()
+	if err := l.finishErasure(ctx); err != nil {
+		return err
+	}
+	if batch.ack.Time, err = l.now(l.book.last); err != nil {
+		return err
+	}
+	if err := fill(batch); err != nil {
+		return err
+	}
+	if err := refusals(batch.refused); err != nil {
+		return err
+	}
+	if err := l.log.Append(ctx, batch.entries); err != nil {
+		return err
+	}
+	if torn > 0 && l.log.Torn() == 0 {
+		batch.warn("ledger_torn", "%d bytes of an interrupted write were dropped; they had never been acknowledged", torn)
+	}
+	return l.finishErasure(ctx)
+}
+
+// finishErasure is the second step of an erasure. The first, its entry, is on
+// disk by now, so that after a crash the next writer knows to take this one.
+func (l *Ledger) finishErasure(ctx context.Context) error {
+	m := l.book.unblanked
+	if m == nil {
+		return nil
+	}
+	err := l.log.Redact(ctx, func(e sealedlog.Entry) bool { return e.Member == m.number && erasable(e) })
+	if err != nil {
+		return fmt.Errorf("an erasure is recorded, but its records are still in the file, so repeat the call: %w", err)
+	}
+	l.book.unblanked = nil
+	return nil
+}

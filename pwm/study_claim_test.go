@@ -1,0 +1,246 @@
+package pwm_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/pwm"
+)
+
+// earningStudy passes by the numbers with room to spare. It has one system.
+func earningStudy(t *testing.T) madeUpStudy {
+	s := newMadeUpStudy(t, 10, 60, 3)
+	s.forecasts = slices.DeleteFunc(s.forecasts, func(f forecast.Forecast) bool { return f.Model != personalSystem.Model })
+	return s
+}
+
+// wantObstacle expects a pass by the numbers whose claim is withheld for one
+// reason alone, or a claim if text is empty.
+func wantObstacle(t *testing.T, result *pwm.Result, text string) {
+	t.Helper()
+	system := sealedSystem(result, personalSystem)
+	claimed, obstacles := !math.IsNaN(system.PersonalSkillBits), strings.Join(system.Obstacles, " ")
+	if system.Verdict != pwm.Pass || claimed != (text == "") || len(system.Obstacles) > 1 || !strings.Contains(obstacles, text) {
+		t.Errorf("%s, claim %v, obstacles %q; want the obstacle %q", system.Reason, system.PersonalSkillBits, obstacles, text)
+	}
+}
+
+func TestClaimNeedsAFullyFrozenStudy(t *testing.T) {
+	earning := earningStudy(t)
+	for want, change := range map[string]func(*madeUpStudy){
+		"no roster":               func(s *madeUpStudy) { s.Roster = nil },
+		"not named as an entrant": func(s *madeUpStudy) { s.Entrants = []pwm.SystemID{crowdSystem} },
+		"warm_up_days":            func(s *madeUpStudy) { s.Settings = pwm.DefaultSettings(); s.Settings.WarmUpDays = 13 },
+	} {
+		wantObstacle(t, scoredLedgers(t, varied(earning, change).runAtOnce(t)), want)
+	}
+}
+
+func TestLeavingOutALedgerCostsTheClaim(t *testing.T) {
+	s := earningStudy(t)
+	most, last := s.of(s.Roster[:9]...).runAtOnce(t), s.of(s.Roster[9]).runAtOnce(t)
+	whole := scoredLedgers(t, most, last)
+	wantObstacle(t, whole, "")
+	if got := ledgerWarningCodes(whole.Warnings); !strings.Contains(got, "ledger_unanchored") {
+		t.Errorf("warnings: %s", got)
+	}
+	partial := scoredLedgers(t, most)
+	wantObstacle(t, partial, "no forecast for 1 of the 10 people")
+
+	// An empty ledger of the same study does not stand in for the real one.
+	decoy := newTestLedger(t, s.Study)
+	decoy.now = last.now
+	decoy.checkpoint()
+	wantObstacle(t, scoredLedgers(t, most, decoy), "no forecast for 1 of the 10 people")
+	_, err := scoreLedgers(t, pwm.StudyOptions{Checkpoints: [][]byte{last.checkpoint()}}, most, decoy)
+	wantLedgerError(t, err, pwm.ErrDamaged, "left out, or made anew")
+
+	most.ok(most.erase(s.Roster[9]))
+	_, err = scoreLedgers(t, pwm.StudyOptions{}, most, last)
+	wantLedgerError(t, err, forecast.ErrInvalid, "erase them there too")
+}
+
+func TestErasureIsCountedAndBounded(t *testing.T) {
+	s := earningStudy(t)
+	first, second := s.of(s.Roster[:5]...).runAtOnce(t), s.of(s.Roster[5:]...).runAtOnce(t)
+	first.ok(first.erase(s.Roster[0]))
+	first.ok(first.erase(s.Roster[1]))
+	second.ok(second.erase(s.Roster[1]))
+	result := scoredLedgers(t, first, second)
+	wantObstacle(t, result, "")
+	sameFigures(t, "as if they had never joined", s.of(s.Roster[2:]...).scoreAsFiles(t), result)
+	codes := ledgerWarningCodes(append(result.Warnings, result.Systems[0].Warnings...))
+	if study := result.Study; study.Erased != 2 || study.ErasedForecasts != 2*60*3 || study.Missing != 0 ||
+		!strings.Contains(codes, "erasure_incomplete") || !strings.Contains(codes, "claim_attrition") {
+		t.Errorf("study = %+v, warnings %s", study, codes)
+	}
+	first.ok(first.erase(s.Roster[2]))
+	wantObstacle(t, scoredLedgers(t, first, second), "3 withdrew")
+}
+
+func TestStoppingEarlyCostsTheClaim(t *testing.T) {
+	s := earningStudy(t)
+	s.End = studyDay(70)
+	l := newTestLedger(t, s.Study)
+	l.ok(l.seal(s.forecasts...))
+	l.now = studyDay(60)
+	l.ok(l.resolve(s.outcomes...))
+	wantObstacle(t, scoredLedgers(t, l), "interim")
+
+	l.now = s.End
+	l.checkpoint()
+	wantObstacle(t, scoredLedgers(t, l), "10 stopped early")
+
+	s.FollowDays = 60
+	planned := s.runAtOnce(t)
+	wantObstacle(t, scoredLedgers(t, planned), "")
+	result, err := scoreLedgers(t, pwm.StudyOptions{Now: func() time.Time { return studyDay(61) }}, planned)
+	noLedgerError(t, err)
+	wantObstacle(t, result, "in the future")
+
+	paused := earningStudy(t).keeping(func(id string, at time.Time) bool {
+		return id > "P003" || at.Before(studyDay(40)) || at.After(studyDay(59))
+	})
+	wantObstacle(t, scoredLedgers(t, paused.runAtOnce(t)), "3 stopped early")
+}
+
+func TestLedgerIsFinalOnlyAfterItsLastHorizon(t *testing.T) {
+	l := newTestLedger(t, pwm.Study{End: studyDay(2)})
+	l.ok(l.seal(varied(dailyForecast("ana", 1), func(f *forecast.Forecast) { f.Horizon = 72 * time.Hour })))
+	for day, want := range []bool{false, false, false, false, true, true} {
+		l.now = studyDay(day)
+		l.checkpoint()
+		if status := l.status(); status.Final != want || (status.Entries == 4) != want {
+			t.Errorf("day %d: %+v", day, status)
+		}
+	}
+}
+
+func TestUnansweredInstancesAreCountedAndBounded(t *testing.T) {
+	s := earningStudy(t)
+	var answered []forecast.Outcome
+	for i, o := range s.outcomes {
+		if i/10%5 > 1 {
+			answered = append(answered, o)
+		}
+	}
+	s.outcomes = answered
+	wantObstacle(t, scoredLedgers(t, s.runAtOnce(t)), "never resolved: 720 of 1800")
+}
+
+// The outcomes are redrawn so that the system is often wrong, and its owner then
+// amends or voids exactly those.
+func TestClaimCannotRestOnAmendingOrVoidingBadDays(t *testing.T) {
+	s := earningStudy(t)
+	truth := slices.Clone(s.outcomes)
+	var corrections []forecast.Outcome
+	var refs []string
+	for i, f := range s.forecasts {
+		if worst := f.Answers[slices.Index(f.Probabilities, slices.Min(f.Probabilities))]; i%7 == 0 {
+			s.outcomes[i].Answer = worst
+			refs = append(refs, f.Ref())
+			if worst != truth[i].Answer {
+				corrections = append(corrections, truth[i])
+			}
+		}
+	}
+	amended := s.runAtOnce(t)
+	if verdict := scoredLedgers(t, amended).Systems[0].Verdict; verdict == pwm.Pass {
+		t.Fatal("the system passes before any edit")
+	}
+	voided := amended.clone(t)
+	amended.ok(amended.amend(corrections...))
+	voided.ok(voided.void(refs...))
+	for _, l := range []*testLedger{amended, voided} {
+		result := scoredLedgers(t, l)
+		wantObstacle(t, result, "unedited record")
+		if got := result.Study.Amended + result.Study.Voided; got != len(corrections) && got != len(refs) {
+			t.Errorf("study = %+v", result.Study)
+		}
+	}
+}
+
+func TestHonestCorrectionsKeepTheClaim(t *testing.T) {
+	s := earningStudy(t)
+	s.outcomes[5].Answers = slices.Concat(s.outcomes[5].Answers[1:], s.outcomes[5].Answers[:1])
+	s.outcomes[6].ResolutionTime = studyDay(4)
+	l := s.runAtOnce(t)
+	l.ok(l.amend(varied(s.outcomes[900], func(o *forecast.Outcome) { o.Answer = o.Answers[(slices.Index(o.Answers, o.Answer)+1)%4] })))
+	l.ok(l.void(s.outcomes[901].Ref()))
+	l.ok(l.resolve(varied(s.outcomes[0], func(o *forecast.Outcome) { o.ForecastTime = studyDay(-3) })))
+	result := scoredLedgers(t, l)
+	wantObstacle(t, result, "")
+	if s := result.Study; [...]int{s.Amended, s.Voided, s.Respelled, s.ResolvedLate, s.History, s.LateHistory} != [...]int{1, 1, 1, 1, 1, 1} {
+		t.Errorf("study = %+v", s)
+	}
+}
+
+// A routine that is told of no outcome until the end learns nothing, and is easy to beat.
+func TestClaimCannotRestOnStarvingTheBaselines(t *testing.T) {
+	s := earningStudy(t)
+	for i := range s.outcomes {
+		s.outcomes[i].ResolutionTime = s.End
+	}
+	result := scoredLedgers(t, s.runAtOnce(t))
+	wantObstacle(t, result, "unedited record")
+	if result.Study.ResolvedLate < 58*30 {
+		t.Errorf("study = %+v", result.Study)
+	}
+}
+
+func TestHistoryShortensTheWarmUpAndCostsNoCoverage(t *testing.T) {
+	s := earningStudy(t)
+	isHistory := func(id string, at time.Time) bool { return id == "P001" && at.Before(studyDay(30)) }
+	l := newTestLedger(t, s.Study)
+	l.ok(l.seal(s.of(s.Roster[1:]...).forecasts...))
+	l.now = studyDay(30)
+	l.ok(l.resolve(s.keeping(isHistory).outcomes...))
+	rest := s.keeping(func(id string, at time.Time) bool { return !isHistory(id, at) })
+	l.ok(l.seal(rest.forecasts...))
+	l.now = s.End
+	l.ok(l.resolve(rest.outcomes...))
+	result := scoredLedgers(t, l)
+	wantObstacle(t, result, "")
+	// The panel's days start at 08:00, so the calendar's 14 days hold 41 questions.
+	if system := result.Systems[0]; system.Coverage != 1 || system.Scored != 9*(180-41)+90 || result.Study.History != 90 || result.Study.LateHistory != 0 {
+		t.Errorf("coverage %v, %d scored, study %+v", system.Coverage, system.Scored, result.Study)
+	}
+}
+
+func TestEvaluateLedgersRefusesLedgersThatDoNotBelongTogether(t *testing.T) {
+	study := pwm.Study{End: studyDay(9), Roster: []string{"ana", "ben"}, Entrants: []pwm.SystemID{informed}, Settings: pwm.DefaultSettings()}
+	l := newTestLedger(t, study)
+	old := l.clone(t)
+	l.now = studyDay(1)
+	published := l.ok(l.resolve(outcomeFor(dailyForecast("ana", 0), "work"))).Checkpoint
+	for part, change := range map[string]func(*pwm.Study){
+		"name":     func(s *pwm.Study) { s.Name = "other" },
+		"settings": func(s *pwm.Study) { s.Settings.Seed = 1 },
+		"end":      func(s *pwm.Study) { s.End = studyDay(8) },
+		"days":     func(s *pwm.Study) { s.FollowDays = 5 },
+		"entrants": func(s *pwm.Study) { s.Entrants = nil },
+		"roster":   func(s *pwm.Study) { s.Roster = []string{"ana", "cy"} },
+	} {
+		_, err := scoreLedgers(t, pwm.StudyOptions{}, l, newTestLedger(t, varied(study, change)))
+		wantLedgerError(t, err, forecast.ErrInvalid, "differ in their "+part)
+	}
+
+	// This ledger does not know of the outcome, and so accepts the forecast.
+	accomplice := newTestLedger(t, study)
+	accomplice.ok(accomplice.seal(dailyForecast("ana", 0)))
+	_, err := scoreLedgers(t, pwm.StudyOptions{}, l, accomplice)
+	wantLedgerError(t, err, forecast.ErrInvalid, "has records in both")
+	_, err = scoreLedgers(t, pwm.StudyOptions{}, l, old)
+	wantLedgerError(t, err, forecast.ErrInvalid, "are the same ledger")
+	_, err = scoreLedgers(t, pwm.StudyOptions{Checkpoints: [][]byte{published}}, old)
+	wantLedgerError(t, err, pwm.ErrDamaged, "an old copy")
+	_, err = scoreLedgers(t, pwm.StudyOptions{})
+	wantLedgerError(t, err, forecast.ErrInvalid, "no ledger")
+	l.overwrite("log.jsonl", []byte(strings.Replace(string(l.files()["log.jsonl"]), `"outcome":"work"`, `"outcome":"home"`, 1)))
+	_, err = scoreLedgers(t, pwm.StudyOptions{}, l)
+	wantLedgerError(t, err, pwm.ErrDamaged, "log.jsonl:5: the record does not match its hash")
+}
