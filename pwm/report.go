@@ -63,7 +63,7 @@ func (b reporter) gates() report.Section {
 		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), report.Checks{
 			system.Skill.Gate.check("Skill"),
 			system.Calibration.Gate.check("Calibration"),
-			system.Permutation.Gate.check("Identity"),
+			system.Permutation.Gate.check("Permutation"),
 			system.CoverageGate.check("Coverage"),
 		})
 		// A pass that rests on shared knowledge must not be read without that warning.

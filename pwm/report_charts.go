@@ -127,9 +127,9 @@ func (s System) permutationFigure(prefix string) report.Figure {
 		Caption: "Forecasts belong to their own people when the dashed line lies to the right of the bars.",
 		Chart: chart.Chart{
 			Title: "Identity permutation",
-			Description: "Histogram of the identity statistic of " + s.String() + " over " + report.Count(p.Draws, "permutation") + ", which ran from " +
+			Description: "Histogram of the permutation statistic of " + s.String() + " over " + report.Count(p.Draws, "permutation") + ", which ran from " +
 				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, s.Alpha) + ".",
-			Drawing: chart.Plot{X: chart.Axis{Label: "Identity statistic, in bits"}, Y: chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
+			Drawing: chart.Plot{X: chart.Axis{Label: "Better fit to own person, in bits"}, Y: chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
 				Height: 234, Layers: []chart.Layer{bars, observed}},
 		}}
 }
