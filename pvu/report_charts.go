@@ -106,7 +106,7 @@ func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
 
 func (c *CaseResult) interventionsInWords() string {
 	if _, labels := c.drawnInterventions(); len(labels) > 0 {
-		return ". Interventions: " + report.Join(labels, 3) + "."
+		return ". Interventions: " + report.Join(labels, 2) + "."
 	}
 	return "."
 }
@@ -131,8 +131,8 @@ func (c *CaseResult) plot(heldOut string) chart.Plot {
 			Boxes: []chart.Box{{Left: split, Right: math.Inf(1), Bottom: math.Inf(-1), Top: math.Inf(1)}}},
 		chart.Rules{Style: chart.Style{Label: "intervention", Color: chart.Purple, Dash: chart.Dotted}, X: events},
 		chart.Line{Style: chart.Style{Label: "observed", Color: chart.Black}, X: x, Y: c.Series.Values},
-		chart.Line{Style: chart.Style{Label: "naive", Color: chart.Red, Width: 1.3, Dash: chart.Dashed}, X: scoredX, Y: c.BaselineForecasts[Naive]},
-		chart.Line{Style: chart.Style{Label: "model", Color: chart.Blue, Width: 2}, X: scoredX, Y: c.Forecast},
+		chart.Line{Style: chart.Style{Label: "model", Color: chart.Blue, Width: 2.2}, X: scoredX, Y: c.Forecast},
+		chart.Line{Style: chart.Style{Label: "naive", Color: chart.Orange, Width: 1.3, Dash: chart.Dashed}, X: scoredX, Y: c.BaselineForecasts[Naive]},
 		turns(chart.Style{Label: "true turn", Color: chart.Black, Shape: chart.Square, Hollow: true}, c.TrueTurns, c.Series.Values[c.NTrain:]),
 		turns(chart.Style{Label: "predicted turn", Color: chart.Blue, Shape: chart.Triangle}, c.PredictedTurns, c.Forecast),
 	}}

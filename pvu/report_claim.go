@@ -27,6 +27,9 @@ func (b reporter) standing() []string {
 		}
 		lines = append(lines, "By the numbers it reaches "+b.LevelByNumbers.title()+". The claim misses: "+report.Join(missed, len(missed))+".")
 	}
+	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
+		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")
+	}
 	if n := len(b.Deviations); n > 0 {
 		lines = append(lines, "The authors declare "+report.Count(n, "deviation")+" from their plan.")
 	}

@@ -46,8 +46,8 @@ func (b reporter) accuracy() report.Section {
 	if skipped := b.Metrics.MAPESkipped; skipped > 0 {
 		s.Add(report.Caveats{"MAPE leaves out " + report.Count(skipped, "point") + " whose true value is under 0.001."})
 	}
-	s.Add(report.Caveats{"Naive never moves, so a lift in direction over it comes cheaply. Always guessing each case's commonest direction scores " +
-		report.Percent(b.commonestDirection()) + "."})
+	s.Add(report.Caveats{"Naive never moves, so its direction is right only where a series is flat. A fairer mark is always guessing each case's commonest direction, which scores " +
+		report.Percent(b.CommonestDirection) + "."})
 
 	tp := b.TurningPoints
 	var f report.Facts
@@ -57,14 +57,6 @@ func (b reporter) accuracy() report.Section {
 	f.Add("Mean timing error, in steps", report.Fixed(tp.MeanTimingError, 2))
 	s.Add(report.Heading("Turning points"), f, b.warnings.Take(warnNaiveF1, warnChanceF1))
 	return s
-}
-
-func (b reporter) commonestDirection() float64 {
-	var sum float64
-	for _, u := range b.Units {
-		sum += u.CommonestDirection
-	}
-	return sum / float64(len(b.Units))
 }
 
 var metricsHeader = []string{"MAE", "RMSE", "MAPE, %", "Right direction", "Clipped"}
@@ -161,7 +153,9 @@ func (b reporter) method() report.Section {
 	}
 	f.Add("Tests", "two-sided Diebold–Mariano on squared loss with h = "+report.Int(b.Horizon)+"; Holm's correction over "+
 		report.Count(b.FamilySize, "test")+"; α = "+report.Exact(b.alpha()))
-	f.Add("Share of units that must win", report.Confidence(cfg.Statistics.WinShare)+", and at least one")
+	if share := cfg.Statistics.WinShare; share > 0 {
+		f.Add("Share of units that must win", report.Confidence(share))
+	}
 	f.Add("Turning points", "order "+report.Int(cfg.TurningPoints.Order)+"; least prominence "+report.Exact(cfg.TurningPoints.MinProminence)+
 		"; tolerance of "+report.Count(cfg.TurningPoints.Tolerance, "step"))
 	f.Add("Randomness", "seed "+strconv.FormatUint(cfg.Seed, 10)+"; "+report.Count(cfg.Statistics.BootstrapDraws, "bootstrap draw"))

@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"io"
-	"slices"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/report"
@@ -32,13 +31,15 @@ func (r *Result) reportFiles() ([]safefile.File, error) { return r.document().Fi
 type reporter struct {
 	*Result
 	warnings *report.Warnings
+	// order indexes Systems, the most successful first.
+	order []int
 }
 
 func (r *Result) document() report.Document {
-	b := reporter{r, report.NewWarnings(r.Warnings)}
+	b := reporter{r, report.NewWarnings(r.Warnings), bestFirst(r.Systems)}
 	d := report.Document{Title: "PWM-0.1 report: " + b.standing(), Verdict: b.verdict()}
 	d.Sections = append(d.Sections, b.gates(), b.leaderboard())
-	for i := range r.Systems {
+	for _, i := range b.order {
 		d.Sections = append(d.Sections, b.system(i))
 	}
 	d.Sections = append(d.Sections, b.study(), b.records(), b.method())
@@ -59,7 +60,8 @@ func (b reporter) standing() string {
 
 func (b reporter) gates() report.Section {
 	s := report.Section{Title: "Gates"}
-	for _, system := range b.Systems {
+	for _, i := range b.order {
+		system := b.Systems[i]
 		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), report.Checks{
 			system.Skill.Gate.check("Skill"),
 			system.Calibration.Gate.check("Calibration"),
@@ -128,5 +130,24 @@ func (b reporter) leaderboard() report.Section {
 }
 
 func (b reporter) systemsWhere(keep func(System) bool) []System {
-	return slices.DeleteFunc(slices.Clone(b.Systems), func(s System) bool { return !keep(s) })
+	var systems []System
+	for _, i := range b.order {
+		if keep(b.Systems[i]) {
+			systems = append(systems, b.Systems[i])
+		}
+	}
+	return systems
+}
+
+// bestFirst orders by verdict alone: figures from different instances do not rank systems.
+func bestFirst(systems []System) []int {
+	var order []int
+	for _, verdict := range []Verdict{Pass, Inconclusive, Fail} {
+		for i := range systems {
+			if systems[i].Verdict == verdict {
+				order = append(order, i)
+			}
+		}
+	}
+	return order
 }

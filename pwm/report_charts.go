@@ -91,7 +91,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 	unit := []float64{0, 1}
 	plot := chart.Plot{Height: 220,
 		X: chart.Axis{Label: "Stated probability", Tight: true},
-		Y: chart.Axis{Label: "Share that came true, and answers in each bin", Tight: true}}
+		Y: chart.Axis{Label: "Share that came true", Tight: true}}
 	bands := chart.Boxes{Style: chart.Style{Label: "band", Color: chart.Blue}, Pale: true}
 	points := chart.Points{Style: chart.Style{Label: "observed", Color: chart.Blue, Shape: chart.Circle}}
 	var worst ReliabilityBin
@@ -108,7 +108,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 	}
 	plot.Layers = []chart.Layer{bands, chart.Line{Style: chart.Style{Label: "perfect", Color: chart.Grey, Dash: chart.Dashed}, X: unit, Y: unit}, points}
 	return report.Figure{Name: prefix + "reliability", Subject: s.String(),
-		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share.",
+		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share. Along the top are the answers in each bin; a dash is withheld.",
 		Chart: chart.Chart{Title: "Reliability", Drawing: plot,
 			Description: "Stated probability against observed frequency for " + s.String() + ". The widest gap is where it stated " +
 				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + report.Count(worst.Count, "answer") + "."}}
@@ -123,8 +123,11 @@ func (s System) permutationFigure(prefix string) report.Figure {
 		}
 	}
 	observed := chart.Rules{Style: chart.Style{Label: "observed", Color: chart.Red, Width: 2, Dash: chart.Dashed}, X: []float64{p.Statistic}}
-	return report.Figure{Name: prefix + "permutation", Subject: s.String(),
-		Caption: "Forecasts belong to their own people when the dashed line lies to the right of the bars.",
+	caption := "Forecasts belong to their own people when the dashed line lies to the right of the bars."
+	if len(p.Null) == 1 {
+		caption = "Every permutation gives the same value: these forecasts do not tell people apart."
+	}
+	return report.Figure{Name: prefix + "permutation", Subject: s.String(), Caption: caption,
 		Chart: chart.Chart{
 			Title: "Identity permutation",
 			Description: "Histogram of the permutation statistic of " + s.String() + " over " + report.Count(p.Draws, "permutation") + ", which ran from " +

@@ -17,8 +17,8 @@ func (b reporter) verdict() report.Verdict {
 		v.Status = report.Neutral
 		v.Headline = "Synthetic data, which proves nothing. " + v.Headline
 	}
-	for _, s := range b.Systems {
-		v.Details = append(v.Details, s.summary())
+	for _, i := range b.order[:min(len(b.order), namedSystems+1)] {
+		v.Details = append(v.Details, b.Systems[i].summary())
 	}
 	v.Details = append(v.Details, b.obstacles()...)
 	v.Details = append(v.Details, b.warnings.Take(caveatSmallPanel)...)

@@ -116,6 +116,9 @@ func (b Boxes) paint(c *canvas, x, y scale) {
 	c.beginPath()
 	for _, box := range b.Boxes {
 		left, right, bottom, top := x.at(box.Left), x.at(box.Right), y.at(box.Bottom), y.at(box.Top)
+		if box.Left == box.Right { // all of a histogram on one value
+			left, right = left-4, right+4
+		}
 		if !math.IsNaN(left + right + bottom + top) {
 			c.box(left, bottom, max(right, left+1), top)
 		}
