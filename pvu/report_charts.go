@@ -42,7 +42,7 @@ func (b reporter) gainsFigure() report.Figure {
 		Style: chart.Style{Label: "mean, with " + level + " interval", Color: chart.Black, Shape: chart.Diamond}}
 	summary := "The mean gain is " + report.Signed(o.MeanGain, 3) + " (" + level + " interval " + report.Interval(o.GainLow, o.GainHigh, 3) +
 		"). The model has the lower MAE in " + report.Int(ahead) + " of " + report.Count(len(rows), "unit") + "."
-	figure := report.Figure{Name: "gains", Subject: b.Model.Name, Caption: summary + " It beats naive only if the interval lies above 0.",
+	figure := report.Figure{Name: "gains", Subject: b.Model.Name, Caption: summary + " Beating naive takes an interval wholly above 0.",
 		Chart: chart.Chart{Title: "Gain of each unit over naive",
 			Description: "Each unit's gain over the naive forecast, from " + report.Interval(rows[len(rows)-1].Value, rows[0].Value, 2) + ". " + summary}}
 	if len(rows) <= namedUnits {

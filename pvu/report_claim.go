@@ -19,13 +19,7 @@ func (b reporter) standing() []string {
 	case len(b.Leaks) > 0:
 		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
 	case b.Level < b.LevelByNumbers:
-		var missed []string
-		for _, c := range b.ClaimCriteria {
-			if !c.Met {
-				missed = append(missed, c.Name)
-			}
-		}
-		lines = append(lines, "By the numbers it reaches "+b.LevelByNumbers.title()+". The claim misses: "+report.Join(missed, len(missed))+".")
+		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+missedNames(b.ClaimCriteria)+".")
 	}
 	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
 		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")

@@ -3,6 +3,7 @@ package pvu
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/internal/report"
 )
@@ -10,7 +11,7 @@ import (
 func (l Level) title() string { return report.Capital(l.String()) }
 
 func (b reporter) verdict() report.Verdict {
-	v := report.Verdict{Details: []string{b.finding()}}
+	v := report.Verdict{Details: []string{b.finding() + b.shortOfBronze()}}
 	numbers := b.Model.Name + " reaches " + b.LevelByNumbers.title() + " by the numbers"
 	if b.LevelByNumbers == NoLevel {
 		numbers = b.Model.Name + " does not reach Bronze"
@@ -31,19 +32,12 @@ func (b reporter) verdict() report.Verdict {
 		v.Status, v.Headline = report.Missed, "No level: "+numbers+"."
 	}
 	if b.SyntheticCases > 0 {
-		v.Details = append(v.Details, report.Int(b.SyntheticCases)+" of "+report.Count(b.ScoredCases, "case")+
-			" scored "+isOrAre(b.SyntheticCases)+" synthetic. Such a run checks a pipeline and earns no level.")
+		v.Details = append(v.Details, "A run with synthetic cases (here "+report.Int(b.SyntheticCases)+" of "+report.Int(b.ScoredCases)+
+			") checks a pipeline. It proves nothing about real data, and earns no level.")
 	}
 	v.Details = append(v.Details, b.standing()...)
 	v.Details = append(v.Details, b.warnings.Take(warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
-}
-
-func isOrAre(n int) string {
-	if n == 1 {
-		return "is"
-	}
-	return "are"
 }
 
 // finding is the primary hypothesis in plain words.
@@ -70,6 +64,23 @@ func (b reporter) finding() string {
 		return s + ". Across units, it is significantly better" + p
 	}
 	return s + ". Across units, it is significantly worse" + p
+}
+
+func (b reporter) shortOfBronze() string {
+	if b.LevelByNumbers > NoLevel {
+		return ""
+	}
+	return " Not met for Bronze: " + missedNames(slices.DeleteFunc(slices.Clone(b.Criteria), func(c Criterion) bool { return c.Level != Bronze })) + "."
+}
+
+func missedNames(criteria []Criterion) string {
+	var names []string
+	for _, c := range criteria {
+		if !c.Met {
+			names = append(names, c.Name)
+		}
+	}
+	return strings.Join(names, "; ")
 }
 
 func (c Criterion) check() report.Check {

@@ -50,7 +50,7 @@ func (s System) cumulativeFigure(prefix, baseline string, mean func(CumulativeSk
 	}
 	first, last := s.Cumulative[0], s.Cumulative[len(s.Cumulative)-1]
 	return report.Figure{Name: prefix + "skill-" + strings.ToLower(baseline), Subject: s.String(),
-		Caption: "The line climbs on days when the system beats " + baseline + ".",
+		Caption: "It climbs on days that beat " + baseline + ".",
 		Chart: chart.Chart{
 			Title: "Cumulative skill over " + baseline,
 			Description: "Running total of the bits that " + s.String() + " gains over " + baseline + ", from " + first.Day.Format(time.DateOnly) +

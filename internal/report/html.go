@@ -138,28 +138,39 @@ func (p *page) labelled(class, label, s string) {
 	}
 }
 
-// A table of more rows than this starts folded, if it has a title.
-const openRows = 12
+// A table of more rows than this starts folded, if it has a title, and scrolls
+// sideways on a phone. A shorter one has its rows stacked there.
+const shortTable = 12
 
 // Rows and cells have no end tags, which HTML allows and which halves a long table.
 func (t Table) html(p *page) {
+	short, class := len(t.Rows) <= shortTable, "labels"+strconv.Itoa(t.Labels)
+	if short {
+		class += " short"
+	}
 	if t.Title != "" {
-		if len(t.Rows) <= openRows && !t.Folded {
+		if short && !t.Folded {
 			p.raw("<details open>")
 		} else {
 			p.raw("<details>")
 		}
 		p.element("summary", t.Title+" ("+Count(len(t.Rows), "row")+")")
 	}
-	p.raw(`<div class="scroll" tabindex="0"><table class="labels`, strconv.Itoa(t.Labels), `"><thead><tr>`)
+	p.raw(`<div class="scroll" tabindex="0"><table class="`, class, `"><thead><tr>`)
 	for _, name := range t.Header {
 		p.element(`th scope="col"`, name)
 	}
 	p.raw("<tbody>")
 	for _, row := range t.Rows {
-		p.raw("\n<tr>")
-		for _, cell := range row {
-			p.raw("<td>")
+		p.raw("<tr>")
+		for i, cell := range row {
+			if short {
+				p.raw(`<td data-name="`)
+				p.text(t.Header[i])
+				p.raw(`">`)
+			} else {
+				p.raw("<td>")
+			}
 			p.text(cell)
 		}
 	}
