@@ -118,9 +118,9 @@ func (c *CaseResult) plot(heldOut string) chart.Plot {
 	}
 	scoredX := x[c.NTrain:]
 	turns := func(style chart.Style, indices []int, values []float64) chart.Points {
-		points := chart.Points{Style: style}
-		for _, i := range indices {
-			points.X, points.Y = append(points.X, scoredX[i]), append(points.Y, values[i])
+		points := chart.Points{Style: style, X: make([]float64, len(indices)), Y: make([]float64, len(indices))}
+		for k, i := range indices {
+			points.X[k], points.Y[k] = scoredX[i], values[i]
 		}
 		return points
 	}

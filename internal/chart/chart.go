@@ -3,6 +3,8 @@
 // that are not finite are left out, and all text is escaped.
 package chart
 
+import "slices"
+
 // A Chart is a drawing with its words.
 type Chart struct {
 	Title string
@@ -88,15 +90,14 @@ func frame(buf []byte, layout Layout, head func(*canvas), body func(*canvas) flo
 		c.step = 10
 	}
 	height := body(&c)
-	drawn := string(c.buf[len(buf):])
-	c.buf = c.buf[:len(buf)]
-	c.raw(`<svg viewBox="0 0`)
+	c.raw("</svg>")
+	drawn := c.buf
+	c.buf = append(make([]byte, 0, 256), `<svg viewBox="0 0`...)
 	c.coordinate(c.snap(layout.Width))
 	c.coordinate(c.snap(height))
 	c.raw(`" font-size="12" fill="`, muted, `" stroke-linejoin="round"`)
 	head(&c)
-	c.raw(drawn, "</svg>")
-	return c.buf
+	return slices.Insert(drawn, len(buf), c.buf...)
 }
 
 type legendEntry struct {

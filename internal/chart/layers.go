@@ -22,24 +22,26 @@ func (l Line) paint(c *canvas, x, y scale) {
 		return
 	}
 	c.beginPath()
-	run := make([]point, 0, len(l.X))
-	flush := func() {
-		if len(run) == 1 { // a lone point would have no length
-			c.segment(run[0].x-2, run[0].y, run[0].x+2, run[0].y)
-		} else if len(run) > 1 {
-			c.polyline(thin(run, c.columnWidth())...)
-		}
-		run = run[:0]
-	}
+	var room [512]point // spares most lines an allocation
+	run := room[:0]
 	for i := range l.X {
 		if finite(l.X[i]) && finite(l.Y[i]) {
 			run = append(run, point{x.at(l.X[i]), y.at(l.Y[i])})
 		} else {
-			flush()
+			c.curve(run)
+			run = run[:0]
 		}
 	}
-	flush()
+	c.curve(run)
 	c.stroke(l.Style)
+}
+
+func (c *canvas) curve(run []point) {
+	if len(run) == 1 { // a lone point would have no length
+		c.segment(run[0].x-2, run[0].y, run[0].x+2, run[0].y)
+	} else if len(run) > 1 {
+		c.polyline(thin(run, c.columnWidth())...)
+	}
 }
 
 func (c *canvas) columnWidth() float64 {

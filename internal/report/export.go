@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -42,6 +43,23 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 	return figures
 }
 
+// size guesses the length of a rendering, since growing a buffer to megabytes
+// would take a third of the time.
+func (d Document) size(perCell, perChart int) int {
+	n := 32 << 10
+	for _, section := range d.Sections {
+		for _, block := range section.Blocks {
+			switch b := block.(type) {
+			case Table:
+				n += len(b.Rows) * len(b.Header) * (perCell + 4)
+			case Gallery:
+				n += min(len(b)*perChart, galleryBytes)
+			}
+		}
+	}
+	return n
+}
+
 // Files returns a report's part of an output folder: report.md, report.html,
 // charts/ and tables/. A large gallery is not written out as files as well.
 func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
@@ -55,8 +73,8 @@ func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
 		files = append(files, safefile.File{Name: chartPath(f.Name), Data: f.SVG()})
 	}
 	for _, table := range tables {
-		var csv bytes.Buffer
-		if err := table.WriteCSV(&csv); err != nil {
+		csv := bytes.NewBuffer(make([]byte, 0, (table.Len()+1)*len(table.Columns)*18))
+		if err := table.WriteCSV(csv); err != nil {
 			return nil, err
 		}
 		files = append(files, safefile.File{Name: "tables/" + table.Name + ".csv", Data: csv.Bytes()})
@@ -70,13 +88,14 @@ func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
 // stands beside its value in the code.
 type Tidy struct {
 	table casefmt.Table
+	rows  int
 	next  int
 }
 
 // NewTidy returns the table of rows, each written by cells. With no rows,
 // cells is called on the zero value to learn the columns.
 func NewTidy[Row any](name string, rows []Row, cells func(*Tidy, Row)) casefmt.Table {
-	t := &Tidy{table: casefmt.Table{Name: name}}
+	t := &Tidy{table: casefmt.Table{Name: name}, rows: len(rows)}
 	for _, row := range rows {
 		t.next = 0
 		cells(t, row)
@@ -102,13 +121,13 @@ func (t *Tidy) column(name string) *casefmt.Column {
 // Text writes the next cell of the row.
 func (t *Tidy) Text(name, value string) {
 	c := t.column(name)
-	c.Text = append(c.Text, value)
+	c.Text = append(slices.Grow(c.Text, t.rows-len(c.Text)), value)
 }
 
 // Number writes the next cell of the row.
 func (t *Tidy) Number(name string, value float64) {
 	c := t.column(name)
-	c.Numbers = append(c.Numbers, value)
+	c.Numbers = append(slices.Grow(c.Numbers, t.rows-len(c.Numbers)), value)
 }
 
 // Int writes the next cell of the row.

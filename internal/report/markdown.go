@@ -17,7 +17,7 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 }
 
 func (d Document) markdown() []byte {
-	m := &markdown{}
+	m := &markdown{make([]byte, 0, d.size(10, 0))}
 	m.line("# ", d.Verdict.Headline, "\n")
 	for _, detail := range d.Verdict.Details {
 		Paragraph(detail).markdown(m)
@@ -92,10 +92,24 @@ func isAlphanumeric(b byte) bool {
 	return b >= '0' && b <= '9' || b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z'
 }
 
+// isFigure is true of most cells, which then need no escaping.
+func isFigure(s string) bool {
+	for i := range len(s) {
+		if s[i] < '+' || s[i] > '9' {
+			return false
+		}
+	}
+	return true
+}
+
 func (m *markdown) row(cells []string) {
 	for _, cell := range cells {
 		m.raw("| ")
-		m.inline(cell)
+		if isFigure(cell) {
+			m.raw(cell)
+		} else {
+			m.inline(cell)
+		}
 		m.raw(" ")
 	}
 	m.raw("|\n")
