@@ -27,7 +27,7 @@ func (b reporter) comparison() report.Section {
 	s.Add(report.Paragraph("Positive figures favour the model. A unit's gain is its ΔMAE divided by the mean step of its training part. " +
 		"The across-unit test, a two-sided t-test of those gains, is holdout's addition to the protocol. " +
 		"Wins and losses count the units' own Diebold–Mariano tests after Holm's correction."))
-	s.Summarize(tests, b.warnings.Take(warnSingleOrigin, warnCorrelatedErrors))
+	s.Summarize(tests, b.warnings.Take(warnSingleOrigin))
 	if len(b.Units) > 0 {
 		s.Add(report.Figures{b.gainsFigure()})
 	}

@@ -13,8 +13,9 @@ import (
 // is always there, with the same columns. A case that is a unit by itself has
 // its tests in "unit_tests"; "case_tests" holds those of clusters' members.
 func (r *Result) Tables() []casefmt.Table {
-	var unitTests, caseTests []testRow
-	var metrics []metricsRow
+	var caseTests []testRow
+	unitTests := make([]testRow, 0, len(r.Units)*len(r.Baselines))
+	metrics := make([]metricsRow, 0, len(r.Cases)*(1+len(r.Baselines)))
 	for i := range r.Units {
 		for _, name := range r.Baselines {
 			unitTests = append(unitTests, testRow{"", r.Units[i].ID, name, r.Units[i].Tests[name]})

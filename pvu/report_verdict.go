@@ -36,7 +36,7 @@ func (b reporter) verdict() report.Verdict {
 			") checks a pipeline. It proves nothing about real data, and earns no level.")
 	}
 	v.Details = append(v.Details, b.standing()...)
-	v.Details = append(v.Details, b.warnings.Take(warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
+	v.Details = append(v.Details, b.warnings.Take(warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
 }
 

@@ -68,8 +68,7 @@ func (b reporter) gates() report.Section {
 			system.Permutation.Gate.check("Permutation"),
 			system.CoverageGate.check("Coverage"),
 		})
-		// A pass that rests on shared knowledge must not be read without that warning.
-		s.Summarize(report.NewWarnings(system.Warnings).Take(caveatSharedSkill))
+		s.Summarize(report.NewWarnings(system.Warnings).Take(verdictCaveats...))
 	}
 	return s
 }
@@ -92,6 +91,12 @@ const (
 	caveatSharedSkill     = "shared_skill"
 	caveatFewMatched      = "few_matched"
 	caveatZeroProbability = "zero_probability"
+)
+
+var (
+	// verdictCaveats are those of a system that its verdict must not be read without.
+	verdictCaveats = []string{caveatSharedSkill, "claim_attrition", "no_outcomes", caveatSmallPanel}
+	studyCaveats   = []string{"ledger_not_final", "ledger_unanchored", "roster_missing", "erasure_incomplete", "entrant_absent"}
 )
 
 func (b reporter) leaderboard() report.Section {

@@ -38,7 +38,7 @@ func (b reporter) study() report.Section {
 	for _, fact := range study.facts() {
 		more.Add(fact[0], fact[1])
 	}
-	s.Add(more, report.Caveats{"A ledger's times are its holder's word, unless its checkpoints were published or time-stamped as the study ran."})
+	s.Add(more, b.warnings.Take(studyCaveats...))
 	return s
 }
 

@@ -12,7 +12,7 @@ func (b reporter) system(i int) report.Section {
 	system := b.Systems[i]
 	s := report.Section{Title: system.String()}
 	warnings := report.NewWarnings(system.Warnings)
-	warnings.Take(caveatSharedSkill) // stands with the gates
+	warnings.Take(verdictCaveats...) // they stand with the gates
 	zeros, unmatched := warnings.Take(caveatZeroProbability), warnings.Take(caveatFewMatched)
 
 	s.Add(system.scoreFacts(), zeros)
