@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
 )
 
 const (
@@ -22,6 +23,16 @@ const (
 	// ignoredConfigKey is a block that the protocol's own runner accepts and ignores too.
 	ignoredConfigKey = "pvu_levels"
 )
+
+// ReadConfig reads a pvu.yaml. A key that is left out keeps its default, and an
+// unknown key is an error.
+func ReadConfig(path string) (Config, error) {
+	text, err := textfile.Read(path, maxConfigBytes)
+	if err != nil {
+		return Config{}, invalid.Errorf("%s: %w", path, err)
+	}
+	return decodeConfig(text, path)
+}
 
 // WriteConfig writes every setting as a pvu.yaml that [ReadConfig] reads back.
 func WriteConfig(w io.Writer, cfg Config) error {

@@ -11,9 +11,30 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
+
+// Table returns a model that answers with forecasts made elsewhere, such as the
+// rows from [casefmt.ReadForecastTable]. They must cover every test date of
+// every case. Other rows are counted in a warning.
+func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
+	t := &tableModel{name: name, values: make(map[tableKey]float64, len(rows))}
+	for _, row := range rows {
+		key := tableKey{row.CaseID, instantOf(row.Date)}
+		earlier, repeated := t.values[key]
+		switch {
+		case t.err != nil:
+		case math.IsNaN(row.Value) || math.IsInf(row.Value, 0):
+			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, formatDate(row.Date), row.Value)
+		case repeated && earlier != row.Value:
+			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, formatDate(row.Date), earlier, row.Value)
+		}
+		t.values[key] = row.Value
+	}
+	return t
+}
 
 type tableKey struct {
 	caseID string

@@ -1,9 +1,13 @@
 package pvu
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -70,4 +74,34 @@ func checkOpinions(opinions, weights []float64) error {
 		return invalid.Errorf("every weight is 0: give at least one opinion some weight")
 	}
 	return nil
+}
+
+// PolarizationSeries turns dated opinions, in any order, into the series of a
+// case: the halved index of each date.
+func PolarizationSeries(rows []casefmt.OpinionRow) (forecast.Series, error) {
+	if len(rows) == 0 {
+		return forecast.Series{}, invalid.Errorf("there are no opinions: the index needs at least one")
+	}
+	rows = slices.Clone(rows)
+	slices.SortFunc(rows, compareOpinions)
+	var series forecast.Series
+	var opinions, weights []float64
+	for i, row := range rows {
+		opinions, weights = append(opinions, row.Opinion), append(weights, row.Weight)
+		if i+1 < len(rows) && rows[i+1].Date.Equal(row.Date) {
+			continue
+		}
+		p, err := PolarizationIndex(opinions, weights)
+		if err != nil {
+			return forecast.Series{}, fmt.Errorf("the opinions of %s: %w", formatDate(row.Date), err)
+		}
+		series.Dates, series.Values = append(series.Dates, row.Date), append(series.Values, p.Index)
+		opinions, weights = opinions[:0], weights[:0]
+	}
+	return series, nil
+}
+
+// compareOpinions fixes the order of the sums, whatever the order of the rows.
+func compareOpinions(a, b casefmt.OpinionRow) int {
+	return cmp.Or(a.Date.Compare(b.Date), cmp.Compare(a.Opinion, b.Opinion), cmp.Compare(a.Weight, b.Weight))
 }
