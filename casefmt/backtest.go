@@ -20,9 +20,9 @@ var (
 	targetColumn = wanted{"ds", "date", "datetime", "timestamp", "time"}
 	originColumn = wanted{"cutoff"}
 
-	intervalName = regexp.MustCompile(`(?i)(-(lo|hi|q|ql)-?[\d.]+|_(lower|upper))$`)
-	calendarName = wanted{"year", "quarter", "month", "week", "day", "period", "step", "horizon", "fold"}
-	summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
+	intervalName  = regexp.MustCompile(`(?i)(-(lo|hi|q|ql)-?[\d.]+|_(lower|upper))$`)
+	calendarNames = slices.Concat(targetColumn, []string{"year", "quarter", "month", "week", "day", "period", "step", "horizon", "fold"})
+	summaryLabel  = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
 )
 
 // ReadBacktest reads a table with a column of actual values and a column for
@@ -49,12 +49,20 @@ func parseBacktest(s *source, text []byte, actualColumn wanted) forecast.Backtes
 	if target < 0 && isUnnamed(t.Header[0]) && !numbers.AllDigits(t.Columns[0][0]) && dates.Looks(t.Columns[0][0]) {
 		target = 0
 	}
-	t.refuseSummaryRow()
+	for column := range t.Header {
+		if column != series {
+			t.refuseSummaryRow(column)
+		}
+	}
 	backtest := forecast.Backtest{Targets: t.targets(series, target, origin), Actual: t.strictNumbers(actual)}
+	named := map[string]int{}
 	for column := range t.Header {
 		if !slices.Contains([]int{actual, series, target, origin}, column) && !t.isRowIndex(column) {
 			if model, ok := t.model(column); ok {
-				backtest.Models = append(backtest.Models, model)
+				if first, taken := named[model.Name]; taken {
+					t.fail(t.HeaderLine, model.Name, "", sameName(first, column))
+				}
+				backtest.Models, named[model.Name] = append(backtest.Models, model), column
 			}
 		}
 	}
@@ -73,7 +81,9 @@ func (t *sheet) targets(series, target, origin int) []forecast.Target {
 		cells = append(cells, t.Columns[column]...)
 	}
 	times, ok := stepTimes(cells)
-	if !ok {
+	if ok && times[0].Unix() >= 10000 {
+		t.remark(stepNumbers, t.Header[columns[0]])
+	} else if !ok {
 		times = t.source.times(cells, nil, func(i int, err error) bool { return t.failCell(i%len(ids), columns[i/len(ids)], err) })
 	}
 	targets := make([]forecast.Target, len(ids))
@@ -117,7 +127,7 @@ func (t *sheet) model(column int) (forecast.Column, bool) {
 		instead = "text"
 	case found.good+found.bad == 0:
 		instead = "no values"
-	case calendarName.in([]string{name}) != nil, targetColumn.in([]string{name}) != nil:
+	case slices.Contains(calendarNames, nameKey(name)):
 		instead = "a time or a count, to judge by its name"
 	case found.bad > 0:
 		t.strictNumbers(column)
@@ -126,18 +136,14 @@ func (t *sheet) model(column int) (forecast.Column, bool) {
 	}
 	if instead != "" {
 		t.remark(skippedColumn, fmt.Sprintf("%q holds %s", shorten(name), instead))
-	} else if first := slices.Index(t.Header, t.Header[column]); first < column {
-		t.fail(t.HeaderLine, name, "", sameName(first, column))
 	}
 	return forecast.Column{Name: name, Values: found.values}, instead == ""
 }
 
-// refuseSummaryRow catches a row of totals, which would pass for one more target.
-func (t *sheet) refuseSummaryRow() {
-	last := len(t.Lines) - 1
-	for column, cells := range t.Columns {
-		if summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last && nameKey(t.Header[column]) != "uniqueid" {
-			t.failCell(last, column, flaw.New("the last row looks like a row of totals", "delete it"))
-		}
+// refuseSummaryRow catches a row of totals by its label in a column, where it would pass for data.
+func (t *sheet) refuseSummaryRow(column int) {
+	cells := t.Columns[column]
+	if last := len(cells) - 1; summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last {
+		t.failCell(last, column, flaw.New("the last row looks like a row of totals", "delete it"))
 	}
 }

@@ -111,25 +111,29 @@ func (s *settings) readCase(f folder) caseReading {
 // readPart parses one file of a case, if the case has it.
 func readPart[T any](s *settings, r *caseReading, f folder, name string, parse func(*source, []byte) T) (value T) {
 	if path := f.files[name]; path != "" {
-		file := s.source(path)
-		value = parseFile(file, parse)
+		file, size := s.source(path), s.tableBytes
+		if strings.HasSuffix(name, ".json") {
+			size = s.metadataBytes
+		}
+		value = parseFile(file, size, parse)
 		r.problems, r.remarks = append(r.problems, file.problems.list...), append(r.remarks, file.remarks...)
 	}
 	return value
 }
 
 func (s *settings) gather(read []caseReading) ([]forecast.Case, []forecast.Warning, error) {
-	problems := problemList{max: s.maxProblems}
 	folders := map[string]string{}
+	var failures [][]Problem
 	for _, r := range read {
-		problems.add(r.problems...)
 		if other, taken := folders[r.ID]; taken && r.ID != "" {
-			problems.add(newProblem(forecast.Position{File: r.path}, "case_id", r.ID, flaw.New(other+" has the same id", "give each case its own")))
+			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, flaw.New(other+" has the same id", "give each case its own")))
 		}
-		folders[r.ID] = r.path
+		if folders[r.ID] = r.path; len(r.problems) > 0 {
+			failures = append(failures, r.problems)
+		}
 	}
-	if err := problems.err(); err != nil {
-		return nil, nil, err
+	if failures != nil {
+		return nil, nil, shareOut(failures, s.maxProblems)
 	}
 	slices.SortStableFunc(read, func(a, b caseReading) int { return cmp.Compare(a.ID, b.ID) })
 	var cases []forecast.Case
@@ -140,4 +144,16 @@ func (s *settings) gather(read []caseReading) ([]forecast.Case, []forecast.Warni
 		}
 	}
 	return cases, warnings(remarks), nil
+}
+
+// shareOut lists problems of as many cases as fit, so that one ruined file
+// does not hide the others.
+func shareOut(failures [][]Problem, room int) *InputError {
+	e := new(InputError)
+	for i, problems := range failures {
+		share := min(len(problems), max(1, room-(len(failures)-1-i)), room)
+		e.Problems, room = append(e.Problems, problems[:share]...), room-share
+		e.Truncated = e.Truncated || share < len(problems)
+	}
+	return e
 }

@@ -1,8 +1,11 @@
 package casefmt
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/internal/delimited"
 	"github.com/holdout/holdout/internal/flaw"
@@ -16,58 +19,77 @@ var (
 	nodeColumn = wanted{"node", "nodes", "node_id", "id", "user_id", "user", "member", "name"}
 )
 
-// nodeColumns returns the columns of nodes that header names, if any.
-func nodeColumns(header []string) []int {
+func edgeColumns(header []string) []int {
 	if from, to := fromColumn.in(header), toColumn.in(header); from != nil && to != nil {
 		return slices.Concat(from, to)
 	}
-	return nodeColumn.in(header)
+	return nil
 }
 
 // parseNetwork returns the sorted nodes of an edge list or of a list of nodes.
-func parseNetwork(s *source, text []byte) []string {
-	start, named, err := delimited.Find(string(text), s.table, func(cells []string) bool { return nodeColumns(cells) != nil })
-	if err == nil && start.Cells == nil {
-		err = errEmptyFile
+func parseNetwork(s *source, data []byte) []string {
+	text := string(data)
+	var start delimited.Start
+	for _, columnsOf := range []func([]string) []int{edgeColumns, nodeColumn.in} {
+		var found bool
+		var err error
+		if start, found, err = delimited.Find(text, s.table, func(cells []string) bool { return columnsOf(cells) != nil }); err != nil {
+			s.report(err)
+			return nil
+		}
+		if found {
+			return s.namedNodes(start, columnsOf)
+		}
 	}
-	if err != nil {
-		s.report(err)
+	if start.Cells == nil {
+		s.report(errEmptyFile)
 		return nil
 	}
-	read := start.Headless
-	if named {
-		read = start.Table
-	}
-	t := s.rows(read(s.table, s.report))
+	return s.unnamedNodes(start)
+}
+
+func (s *source) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
+	t := s.rows(start.Table(s.table, s.report))
 	if t == nil || t.failed() {
 		return nil
 	}
-	columns, first := nodeColumns(t.Header), 0
-	if !named {
-		columns, first = t.unnamedNodeColumns()
+	columns := columnsOf(t.Header)
+	if len(t.Header) > 1 {
+		t.refuseSummaryRow(columns[0])
 	}
-	return t.nodes(columns, first)
+	// One name is weak evidence: it may be a node's, or one end of an edge.
+	if len(columns) == 1 && (start.Above() != nil || len(t.Header) > 1 && !(len(t.Header) == 2 && isUnnamed(t.Header[0]))) {
+		t.remark(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(t.Header[columns[0]]), t.HeaderLine))
+	}
+	return t.nodes(columns, 0)
 }
 
-// unnamedNodeColumns finds the nodes, and their first row, in a table with no known header.
-func (t *sheet) unnamedNodeColumns() (columns []int, first int) {
-	if len(t.Columns) > 3 || len(t.Columns) > 1 && t.Columns[0][0] == "" {
-		t.report(flaw.At(t.Lines[0], "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)",
-			"name the two columns of an edge list source and target, or give one column named node"))
-		return nil, 0
+const nameNetworkColumns = "name the two columns of an edge list source and target, or give one column named node"
+
+// unnamedNodes reads a table whose header, if it has one, is not a known one.
+func (s *source) unnamedNodes(start delimited.Start) []string {
+	t := s.rows(start.Headless(s.table, s.report))
+	if t == nil || t.failed() {
+		return nil
+	}
+	cells := t.Columns[0]
+	halfNamed := fromColumn.in(start.Cells) != nil || toColumn.in(start.Cells) != nil
+	spaced := len(t.Columns) == 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !strings.Contains(cell, " ") })
+	switch {
+	case len(t.Columns) > 3 || cells[0] == "" || halfNamed:
+		t.report(flaw.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
+	case spaced:
+		t.report(flaw.At(start.Line, "every row holds a space, so this could be an edge list or a list of names", "separate cells with commas, and "+nameNetworkColumns))
 	}
 	// Words above numbers are a header, whatever they are.
-	numbered := func(cell string) bool { return numbers.AllDigits(numbers.WholeText(cell)) }
-	if cells := t.Columns[0]; len(cells) > 1 && !numbered(cells[0]) && !slices.ContainsFunc(cells[1:], func(c string) bool { return !numbered(c) }) {
+	isWord := func(cell string) bool { return !numbers.AllDigits(numbers.WholeText(cell)) }
+	first := 0
+	if len(cells) > 1 && isWord(cells[0]) && !slices.ContainsFunc(cells[1:], isWord) {
 		first = 1
-	} else {
-		t.remark(headlessNetwork, "")
 	}
-	if len(t.Columns) == 1 && !slices.ContainsFunc(t.Columns[0], func(cell string) bool { return !strings.Contains(cell, " ") }) {
-		t.failCell(0, 0, flaw.New("every row holds a space, so this could be an edge list or a list of names",
-			"separate an edge's nodes with a comma, or put the header node above the names"))
-	}
-	return []int{0, 1}[:min(2, len(t.Columns))], first
+	columns := []int{0, 1}[:min(2, len(t.Columns))]
+	t.remark(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", count(len(columns), "column"), t.Lines[first]))
+	return t.nodes(columns, first)
 }
 
 func (t *sheet) nodes(columns []int, first int) []string {
@@ -83,7 +105,19 @@ func (t *sheet) nodes(columns []int, first int) []string {
 		}
 	}
 	slices.Sort(nodes)
+	t.remarkOnSimilar(nodes)
 	return nodes
+}
+
+// remarkOnSimilar counts, and does not name, nodes that may be one person typed two ways.
+func (t *sheet) remarkOnSimilar(nodes []string) {
+	keys := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		keys[strings.TrimRight(strings.ToLower(norm.NFKC.String(node)), ".")] = true
+	}
+	if similar := len(nodes) - len(keys); similar > 0 {
+		t.remark(similarNodes, count(similar, "node"))
+	}
 }
 
 func formatNetwork(nodes []string) []byte {

@@ -64,8 +64,10 @@ type Limits struct {
 	// Rows and Cells bound one table, such as the series of a case.
 	Rows  int
 	Cells int
-	// FileBytes bounds the text of a file that is read whole: any but a file of PWM records.
-	FileBytes int64
+	// TableBytes bounds the text of one table, and MetadataBytes that of a
+	// meta.json or interventions.json, after any decompression.
+	TableBytes    int64
+	MetadataBytes int64
 	// UnzippedBytes bounds one gzip file of PWM records after decompression.
 	UnzippedBytes int64
 	// Problems is how many problems are listed before reading stops.
@@ -80,7 +82,8 @@ func DefaultLimits() Limits {
 		Answers:       1000,
 		Rows:          5_000_000,
 		Cells:         20_000_000,
-		FileBytes:     128 << 20,
+		TableBytes:    128 << 20,
+		MetadataBytes: 16 << 20,
 		UnzippedBytes: 1 << 30,
 		Problems:      20,
 	}
@@ -94,7 +97,7 @@ func (o Options) Validate() error {
 		return invalid.Errorf("the date order is %q: use dmy, mdy or ymd", o.DateOrder)
 	case o.Decimal != "" && o.Decimal != DecimalPoint && o.Decimal != DecimalComma:
 		return invalid.Errorf("the decimal mark is %q: use point or comma", o.Decimal)
-	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Problems) < 0, min(l.FileBytes, l.UnzippedBytes) < 0:
+	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Problems) < 0, min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes) < 0:
 		return invalid.Errorf("a limit is negative: give a positive one, or 0 for the default")
 	}
 	return nil
@@ -108,10 +111,11 @@ type settings struct {
 	dropMissing bool
 	workers     int
 
-	table                             delimited.Limits
-	json                              jsonscan.Limits
-	answers, fileBytes, unzippedBytes flaw.Limit
-	maxProblems                       int
+	table                                    delimited.Limits
+	json                                     jsonscan.Limits
+	answers                                  flaw.Limit
+	tableBytes, metadataBytes, unzippedBytes flaw.Limit
+	maxProblems                              int
 }
 
 func (o Options) settings() (*settings, error) {
@@ -126,7 +130,8 @@ func (o Options) settings() (*settings, error) {
 		},
 		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "max-depth", "Depth")},
 		answers:       limit(given.Answers, usual.Answers, "max-answers", "Answers"),
-		fileBytes:     limit(given.FileBytes, usual.FileBytes, "max-file-bytes", "FileBytes"),
+		tableBytes:    limit(given.TableBytes, usual.TableBytes, "max-table-bytes", "TableBytes"),
+		metadataBytes: limit(given.MetadataBytes, usual.MetadataBytes, "max-metadata-bytes", "MetadataBytes"),
 		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "max-unzipped-bytes", "UnzippedBytes"),
 		maxProblems:   cmp.Or(given.Problems, usual.Problems),
 	}

@@ -55,12 +55,12 @@ func (e *InputError) Error() string {
 		return e.Problems[0].String()
 	}
 	var b strings.Builder
-	if e.Truncated {
-		b.WriteString("the first ")
-	}
-	b.WriteString(count(len(e.Problems), "problem") + " in the input:")
+	b.WriteString("problems in the input:")
 	for _, p := range e.Problems {
 		b.WriteString("\n  " + p.String())
+	}
+	if e.Truncated {
+		b.WriteString("\n  and more; --max-problems (Limits.Problems) sets how many are listed")
 	}
 	return b.String()
 }

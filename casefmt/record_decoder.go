@@ -39,8 +39,8 @@ type decoder struct {
 	problems []Problem
 	oddities oddities
 
-	unknownKeys map[string]bool
-	floats      []float64
+	// floats is what is left of the memory for probabilities.
+	floats []float64
 }
 
 // memos are all nil in a decoder of a single record.
@@ -62,7 +62,7 @@ func (s *settings) newStreamDecoder() *decoder {
 }
 
 // oddities count the records that were read despite something.
-type oddities struct{ unknownFields, noVersion, noTier int }
+type oddities struct{ unknownFields, noVersion, noTier, emptyFiles int }
 
 func (o *oddities) add(more oddities) {
 	o.unknownFields += more.unknownFields
@@ -71,7 +71,7 @@ func (o *oddities) add(more oddities) {
 }
 
 // decode reads an object. The record is good only if d.problems is then empty.
-func (k *recordKind[T]) decode(d *decoder, object jsonscan.Value, at forecast.Position) (record T) {
+func (k *recordKind[T]) decode(d *decoder, object []jsonscan.Member, at forecast.Position) (record T) {
 	d.at, d.problems, d.oddities = at, nil, oddities{}
 	present := d.split(object)
 	if present&^k.fields != 0 {
@@ -101,26 +101,22 @@ func wrongKind(wanted string, present fieldSet) error {
 
 // split files an object's values by field, and returns which are present.
 // An unknown key counts as fieldCount.
-func (d *decoder) split(object jsonscan.Value) (present fieldSet) {
+func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
 	clear(d.values[:])
-	clear(d.unknownKeys)
-	i := 0
-	for key, value := range object.Members() {
+	unknown := map[string]bool{}
+	for i, member := range object {
+		key := member.Name
 		f, _ := d.keys[min(i, len(d.keys)-1)].get(key, fieldNamed)
 		repeated := present.has(f)
 		if f < fieldCount {
-			d.values[f] = value
-		} else if repeated = d.unknownKeys[string(key.Text())]; !repeated {
-			if d.unknownKeys == nil || len(d.unknownKeys) > 1000 {
-				d.unknownKeys = map[string]bool{}
-			}
-			d.unknownKeys[string(key.Text())] = true
+			d.values[f] = member.Value
+		} else if repeated = unknown[string(key.Text())]; !repeated {
+			unknown[string(key.Text())] = true
 		}
 		if repeated {
 			d.fail(string(key.Text()), "", errDuplicateKey)
 		}
 		present |= 1 << f
-		i++
 	}
 	return present
 }

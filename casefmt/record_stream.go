@@ -53,11 +53,14 @@ type stream[T any] struct {
 
 	problems problemList
 	oddities oddities
-	// found is set by a record or an array, even an empty one.
-	found bool
-	// brackets and damaged are about the current file.
+	file     fileState
+}
+
+// A fileState is what the chunks of the current file have shown.
+type fileState struct {
 	brackets int
-	damaged  bool
+	// found is set by a record or an array, even an empty one.
+	found, damaged bool
 }
 
 var errEnough = errors.New("enough problems")
@@ -83,7 +86,7 @@ func (s *stream[T]) run(ctx context.Context, name string, inputs []input) error 
 	if err != nil && err != errEnough {
 		return err
 	}
-	if !s.found && len(s.problems.list) == 0 {
+	if s.oddities.emptyFiles == len(inputs) {
 		empty := flaw.New("there are no "+s.kind.name+" records: the input is empty", "export it again, or write [] if there truly are none")
 		s.problems.add(newProblem(forecast.Position{File: name}, "", "", empty))
 	}
@@ -125,7 +128,7 @@ func (s *stream[T]) abandon(ctx context.Context, file string, cause error) error
 	if err := s.deliverUntil(ctx, 0); err != nil {
 		return err
 	}
-	s.brackets, s.damaged = 0, false
+	s.file = fileState{}
 	return s.record(newProblem(forecast.Position{File: file}, "", "", cause))
 }
 
@@ -189,22 +192,27 @@ func (s *stream[T]) deliver(b *batch[T]) error {
 		}
 	}
 	s.oddities.add(b.oddities)
-	s.found = s.found || len(b.records) > 0 || b.sawArray
-	return s.balance(b)
+	s.file.brackets += b.brackets
+	s.file.found = s.file.found || len(b.records) > 0 || b.sawArray
+	s.file.damaged = s.file.damaged || len(b.problems) > 0
+	if b.chunk.Last {
+		return s.endFile(b)
+	}
+	return nil
 }
 
-// balance notices an array that a file leaves open, as when it is cut between two records.
-func (s *stream[T]) balance(b *batch[T]) error {
-	s.brackets, s.damaged = s.brackets+b.brackets, s.damaged || len(b.problems) > 0
-	if !b.chunk.Last {
-		return nil
+// endFile notices an empty file, and an array left open by a cut between two records.
+func (s *stream[T]) endFile(last *batch[T]) error {
+	file := s.file
+	switch s.file = (fileState{}); {
+	case file.damaged:
+	case file.brackets != 0:
+		end := forecast.Position{File: last.file, Line: last.chunk.Line + textfile.LineEnds(last.chunk.Text)}
+		return s.record(newProblem(end, "", "", flaw.New("the array's brackets do not match, so the file looks cut short", "export or copy it again")))
+	case !file.found:
+		s.oddities.emptyFiles++
 	}
-	open, damaged := s.brackets, s.damaged
-	if s.brackets, s.damaged = 0, false; open == 0 || damaged {
-		return nil
-	}
-	unbalanced := flaw.New("the array's brackets do not match, so the file looks cut short", "export or copy it again")
-	return s.record(newProblem(forecast.Position{File: b.file, Line: b.chunk.Line + textfile.LineEnds(b.chunk.Text)}, "", "", unbalanced))
+	return nil
 }
 
 func (s *stream[T]) record(p Problem) error {

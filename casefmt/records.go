@@ -101,7 +101,7 @@ func (k *recordKind[T]) readPath(ctx context.Context, path string, opts Options,
 	}
 	warnings, err := k.readInputs(ctx, path, inputs, opts, yield)
 	if err == nil && skipped > 0 {
-		message := fmt.Sprintf("The folder of %s records has %s that did not end in .json, .jsonl or .ndjson, and went unread.", k.name, count(skipped, "file"))
+		message := fmt.Sprintf("The folder of %s records has %s that went unread: only .json, .jsonl and .ndjson files count.", k.name, count(skipped, "file"))
 		warnings = append(warnings, forecast.Warning{Code: skippedFile.code, Message: message})
 	}
 	return warnings, err
@@ -129,6 +129,10 @@ func (o oddities) warnings(kind string) (warnings []forecast.Warning) {
 	add(o.unknownFields, "unknown_fields", "Fields that have no meaning here were ignored in %s; check their spelling if they should count.")
 	add(o.noVersion, "no_protocol_version", "With no protocol_version, "+pwmVersion+" was assumed for %s.")
 	add(o.noTier, "no_evidence_tier", "No evidence_tier is stated in %s; those form a system apart from the same model's other forecasts.")
+	if o.emptyFiles > 0 {
+		message := fmt.Sprintf("The folder of %s records has %s with nothing in it; check that no export failed.", kind, count(o.emptyFiles, "file"))
+		warnings = append(warnings, forecast.Warning{Code: "empty_file", Message: message})
+	}
 	return warnings
 }
 

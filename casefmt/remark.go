@@ -21,7 +21,9 @@ var (
 	missingMetadata  = &topic{"missing_metadata", "meta.json lacks fields that PVU-BS §9 requires, and a level cannot be claimed without them (%s)."}
 	nullLikeCluster  = &topic{"null_like_cluster", "A cluster_id is text that reads like no value, yet it groups cases as any id does; write null for no cluster (%s)."}
 	skippedFolder    = &topic{"skipped_folder", "Folders with none of a case's files were not read (%s)."}
-	headlessNetwork  = &topic{"headless_network", "network.csv has no header such as source,target or node, so its first row was read as data (%s)."}
+	networkLayout    = &topic{"network_layout", "Check that network.csv was read as meant; the header source,target, or node alone, leaves no doubt (%s)."}
+	similarNodes     = &topic{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
+	stepNumbers      = &topic{"step_numbers", "Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
 	skippedFile      = &topic{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
 	unweighted       = &topic{"unweighted", "No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
 )

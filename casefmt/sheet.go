@@ -12,6 +12,7 @@ import (
 	"github.com/holdout/holdout/internal/dates"
 	"github.com/holdout/holdout/internal/delimited"
 	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/numbers"
 	"github.com/holdout/holdout/internal/plaintext"
 )
 
@@ -21,6 +22,8 @@ type sheet struct {
 	*delimited.Table
 	// tableMark is the decimal mark that the table's cells prove, once that has been asked.
 	tableMark *byte
+	// idColumn holds no numbers, whatever its cells look like. It is -1 if there is none.
+	idColumn int
 }
 
 // A wanted column has one of these names. The first is the one to recommend.
@@ -31,20 +34,28 @@ var dateColumn = wanted{"date"}
 // in returns the columns of header that have the most preferred name present.
 // A name spelt exactly wins, so that P and p can be two columns.
 func (w wanted) in(header []string) (columns []int) {
+	keys := make([]string, len(header))
+	for i, cell := range header {
+		keys[i] = nameKey(cell)
+	}
 	for _, name := range w {
-		for _, key := range []func(string) string{delimited.Trim, nameKey} {
-			want := key(name)
-			for i, cell := range header {
-				if key(cell) == want {
-					columns = append(columns, i)
-				}
-			}
-			if columns != nil {
-				return columns
-			}
+		if columns = indices(header, name); columns == nil {
+			columns = indices(keys, nameKey(name))
+		}
+		if columns != nil {
+			break
 		}
 	}
-	return nil
+	return columns
+}
+
+func indices(names []string, name string) (found []int) {
+	for i, other := range names {
+		if other == name {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
 // absent returns the columns that header lacks. An unnamed first column may be
@@ -70,11 +81,29 @@ func (s *source) sheet(text []byte, required ...wanted) *sheet {
 	if err == nil && !found {
 		err = noHeader(start, required)
 	}
+	if err == nil && isData(start.Above(), start.Cells, required) {
+		err = flaw.At(start.Line, "rows of data stand above this header", "move the header to the top")
+	}
 	if err != nil {
 		s.report(err)
 		return nil
 	}
 	return s.rows(start.Table(s.table, s.report))
+}
+
+// isData tells a row of the table from a title or a note.
+func isData(row, header []string, required []wanted) bool {
+	if len(row) != len(header) || len(row) < 2 {
+		return false
+	}
+	for _, w := range required {
+		for _, column := range w.in(header) {
+			if _, _, err := numbers.Parse(row[column], numbers.Point); err != nil && !dates.Looks(row[column]) && w[0] != caseColumn[0] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (s *source) rows(table *delimited.Table, err error) *sheet {
@@ -85,7 +114,7 @@ func (s *source) rows(table *delimited.Table, err error) *sheet {
 		s.report(err)
 		return nil
 	}
-	return &sheet{source: s, Table: table}
+	return &sheet{source: s, Table: table, idColumn: -1}
 }
 
 var errEmptyFile = flaw.New("the file is empty", "export it again")
@@ -138,6 +167,7 @@ func (t *sheet) failCell(row, column int, err error) bool {
 
 // texts returns a column of ids. Equal ones share their memory, but not the file's.
 func (t *sheet) texts(column int) []string {
+	t.idColumn = column
 	seen := map[string]string{}
 	texts := make([]string, len(t.Lines))
 	for row, cell := range t.Columns[column] {

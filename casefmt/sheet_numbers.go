@@ -3,6 +3,7 @@ package casefmt
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,7 +53,11 @@ func (t *sheet) decimalMark(column int, cell string) byte {
 		return mark
 	}
 	if t.tableMark == nil {
-		mark, _ := provenMark(t.Columns)
+		columns := slices.Clone(t.Columns)
+		if t.idColumn >= 0 {
+			columns[t.idColumn] = nil
+		}
+		mark, _ := provenMark(columns)
 		t.tableMark = &mark
 	}
 	// Programs that group thousands with points separate cells with semicolons.

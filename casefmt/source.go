@@ -34,15 +34,15 @@ func readFile[T any](path string, opts Options, parse func(*source, []byte) T) (
 		return none, nil, err
 	}
 	s := settings.source(path)
-	value := parseFile(s, parse)
+	value := parseFile(s, s.tableBytes, parse)
 	if err := s.problems.err(); err != nil {
 		return none, nil, err
 	}
 	return value, warnings(s.remarks), nil
 }
 
-func parseFile[T any](s *source, parse func(*source, []byte) T) (value T) {
-	text, err := textfile.ReadVerbatim(s.path, s.fileBytes)
+func parseFile[T any](s *source, size flaw.Limit, parse func(*source, []byte) T) (value T) {
+	text, err := textfile.ReadVerbatim(s.path, size)
 	if err != nil {
 		s.report(err)
 		return value
@@ -69,7 +69,9 @@ func (s *source) remark(about *topic, detail string) {
 var errNoValue = flaw.New("the value is missing", "fill it in")
 
 // tidy returns an id or a label in the form in which it is compared.
-func tidy(text string) string { return norm.NFC.String(delimited.Trim(text)) }
+func tidy(text string) string {
+	return norm.NFC.String(strings.ReplaceAll(delimited.Trim(text), "\u00a0", " "))
+}
 
 // nameKey makes "Case ID", "caseId" and "case_id" one name.
 func nameKey(name string) string {

@@ -37,7 +37,8 @@ func limitFlags(fs *flag.FlagSet, limits *casefmt.Limits) {
 	fs.IntVar(&limits.Answers, "max-answers", usual.Answers, "refuse a question with more than `n` answers")
 	fs.IntVar(&limits.Rows, "max-rows", usual.Rows, "refuse a table of more than `n` rows")
 	fs.IntVar(&limits.Cells, "max-cells", usual.Cells, "refuse a table of more than `n` cells")
-	fs.Int64Var(&limits.FileBytes, "max-file-bytes", usual.FileBytes, "refuse a table or a case's file of more than `n` bytes of text")
+	fs.Int64Var(&limits.TableBytes, "max-table-bytes", usual.TableBytes, "refuse a table of more than `n` bytes")
+	fs.Int64Var(&limits.MetadataBytes, "max-metadata-bytes", usual.MetadataBytes, "refuse a meta.json or interventions.json of more than `n` bytes")
 	fs.Int64Var(&limits.UnzippedBytes, "max-unzipped-bytes", usual.UnzippedBytes, "refuse a gzip file of records that holds more than `n` bytes")
 	fs.IntVar(&limits.Problems, "max-problems", usual.Problems, "list at most `n` problems in the input")
 }

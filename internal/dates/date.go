@@ -17,7 +17,7 @@ const writeISO = "write dates like 2023-01-31"
 var ErrNotDate = flaw.New("not a date", writeISO+", and delete any row of totals, units or notes")
 
 var (
-	errEmpty     = flaw.New("the date is missing", "fill it in, or delete the row")
+	errEmpty     = flaw.New("the date is missing", "fill it in, or delete the row if it holds totals, units or notes")
 	errNoSuchDay = flaw.New("there is no such date", "correct it")
 	errSerial    = flaw.New("a number, perhaps a spreadsheet's serial date, whose origin differs between programs",
 		"format the column as dates like 2023-01-31 and export again")

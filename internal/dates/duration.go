@@ -20,7 +20,7 @@ var (
 
 	isoDuration = regexp.MustCompile(`^p((?:[\d.,]+[ymwd])*)(?:t((?:[\d.,]+[hms])+))?$`)
 	clockTail   = regexp.MustCompile(`(\d+):(\d\d):(\d\d(?:\.\d+)?)$`)
-	term        = regexp.MustCompile(`^(\d+(?:\.\d+)?|\d+,\d\d?)[ -]?([a-zµ]*)[ ,]*`)
+	term        = regexp.MustCompile(`^(\d+(?:\.\d+|,\d\d?)?)[ -]?([a-zµ]*)[ ,]*`)
 	capitalM    = regexp.MustCompile(`^[\d.]+ ?M$`)
 )
 

@@ -32,9 +32,11 @@ var (
 func Instant(text string, order Order, zone *time.Location) (time.Time, error) {
 	// Nearly every record is RFC 3339, which the standard parser reads fastest.
 	if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
-		if _, offset := t.Zone(); offset == 0 {
+		_, offset := t.Zone()
+		if offset == 0 {
 			return t.UTC(), nil
-		} else if max(offset, -offset) <= MaxOffset && text[len(text)-2] < '6' {
+		}
+		if max(offset, -offset) <= MaxOffset && text[len(text)-2] < '6' { // it would take +01:60
 			return t, nil
 		}
 	}

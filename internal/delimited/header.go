@@ -22,7 +22,17 @@ type Start struct {
 	Cells []string
 	Line  int
 
-	from, after scanner
+	above, from, after scanner
+}
+
+// Above returns the cells of the last line before s that is not blank.
+func (s Start) Above() []string {
+	s.above.separator = s.from.separator
+	cells, _ := s.above.row()
+	if filled(cells) == 0 {
+		return nil
+	}
+	return cells
 }
 
 // Find returns the first line near the top that accept takes for the header,
@@ -34,6 +44,9 @@ func Find(text string, limits Limits, accept func(cells []string) bool) (Start, 
 	var tops []Start
 	for ; !top.done() && top.line <= headerSearch && int64(top.at) <= max(limits.LineBytes.Max, 1<<16); top.skipLine() {
 		start, accepted, err := top.bestSplit(candidates, accept)
+		if len(tops) > 0 {
+			start.above = tops[len(tops)-1].from
+		}
 		if accepted || err != nil {
 			return start, accepted, err
 		}

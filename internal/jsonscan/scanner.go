@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -12,6 +13,9 @@ import (
 
 // Limits bound one record.
 type Limits struct{ Bytes, Depth flaw.Limit }
+
+// A Member is a name, still quoted, and its value.
+type Member struct{ Name, Value Value }
 
 const tooLong = "the record, with the space before it, is longer than %d bytes"
 
@@ -28,6 +32,7 @@ type Scanner struct {
 	limits  Limits
 	at      int
 	counted int // the index up to which chunk.Line counts
+	members []Member
 	source  bytes.Buffer
 	decoder jsontext.Decoder
 }
@@ -36,12 +41,14 @@ type Scanner struct {
 func (s *Scanner) Reset(chunk Chunk, limits Limits) {
 	chunk.Text = textfile.ToUTF8(chunk.Text)
 	s.chunk, s.limits = chunk, limits
+	s.members = slices.Grow(s.members[:0], 12)
 	s.at, s.counted, s.Brackets, s.SawArray = 0, 0, 0, false
 }
 
-// Next returns the next object and its line, or [io.EOF]. After a flaw it goes
-// on at the next line that opens an object.
-func (s *Scanner) Next() (Value, int, error) {
+// Next returns the members and the line of the next object, or [io.EOF]. The
+// members are good until the next call. After a flaw it goes on at the next
+// line that opens an object.
+func (s *Scanner) Next() ([]Member, int, error) {
 	text, from := s.chunk.Text, s.at
 	s.skipPunctuation()
 	if s.at == len(text) {
@@ -51,19 +58,20 @@ func (s *Scanner) Next() (Value, int, error) {
 		}
 		return nil, 0, io.EOF
 	}
-	start, line := s.at, s.lineAt(s.at)
-	value, err := s.object(line)
+	line := s.lineAt(s.at)
+	size, err := s.object(text[s.at:], line)
 	if err != nil {
+		rest := text[s.at:]
 		s.at, s.chunk.Overflow = len(text), false
-		if i := bytes.Index(text[start:], []byte("\n{")); i >= 0 {
-			s.at = start + i
+		if i := bytes.Index(rest, []byte("\n{")); i >= 0 {
+			s.at -= len(rest) - i
 		}
 		return nil, 0, err
 	}
-	if s.at += len(value); int64(s.at-from) > s.limits.Bytes.Max {
+	if s.at += size; int64(s.at-from) > s.limits.Bytes.Max {
 		return nil, 0, s.limits.Bytes.Exceeded(line, tooLong)
 	}
-	return value, line, checkDepth(value, line, s.limits.Depth)
+	return s.members, line, nil
 }
 
 func (s *Scanner) skipPunctuation() {
@@ -84,28 +92,45 @@ func (s *Scanner) skipPunctuation() {
 }
 
 func (s *Scanner) lineAt(i int) int {
-	s.chunk.Line += textfile.LineEnds(s.chunk.Text[s.counted:i])
+	if gap := s.chunk.Text[s.counted:i]; string(gap) == "\n" {
+		s.chunk.Line++
+	} else {
+		s.chunk.Line += textfile.LineEnds(gap)
+	}
 	s.counted = i
 	return s.chunk.Line
 }
 
 var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
-func (s *Scanner) object(line int) (Value, error) {
-	text := s.chunk.Text[s.at:]
+// object splits the object at the start of text into s.members, and returns its length.
+func (s *Scanner) object(text []byte, line int) (size int, err error) {
 	if text[0] != '{' {
-		return nil, notObject(text, line)
+		return 0, notObject(text, line)
 	}
+	if size, s.members = splitFlat(text, s.members[:0]); size > 0 && s.limits.Depth.Max >= 2 {
+		s.counted += size // it holds no line end
+		return size, nil
+	}
+	return s.anyObject(text, line)
+}
+
+func (s *Scanner) anyObject(text []byte, line int) (int, error) {
 	s.source = *bytes.NewBuffer(text) // the decoder reads a Buffer in place
 	s.decoder.Reset(&s.source, allowDuplicates)
 	value, err := s.decoder.ReadValue()
-	if err == nil {
-		return Value(text[:len(value)]), nil
+	switch {
+	case err != nil && s.chunk.Overflow && errorOffset(err) > s.limits.Bytes.Max:
+		return 0, s.limits.Bytes.Exceeded(line, tooLong)
+	case err != nil:
+		return 0, explain(text, line, err, s.limits.Depth)
 	}
-	if s.chunk.Overflow && errorOffset(err) > s.limits.Bytes.Max {
-		return nil, s.limits.Bytes.Exceeded(line, tooLong)
+	object := Value(text[:len(value)])
+	s.members = s.members[:0]
+	for name, value := range object.Members() {
+		s.members = append(s.members, Member{name, value})
 	}
-	return nil, explain(text, line, err, s.limits.Depth)
+	return len(object), checkDepth(object, line, s.limits.Depth)
 }
 
 // Document checks that text is one JSON value with no duplicate name, and returns it.

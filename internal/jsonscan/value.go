@@ -109,7 +109,7 @@ func nextItem(text []byte, i int) int {
 // stringEnd returns the index after the string that opens at i, or len(text)
 // if it does not close.
 func stringEnd(text []byte, i int) int {
-	for i++; i < len(text); i++ {
+	for i = nextSpecial(text, i+1); i < len(text); i = nextSpecial(text, i+1) {
 		switch text[i] {
 		case '"':
 			return i + 1

@@ -25,6 +25,7 @@ var ErrAmbiguous = flaw.New("the mark could be a decimal mark or group thousands
 
 var (
 	errNotNumber   = flaw.New("not a number", "write a number such as 0.35, with no unit or note")
+	errAccounting  = flaw.New("brackets or a trailing minus are not read as a sign", "write a negative number like -0.35")
 	errInfinite    = flaw.New("not a finite number", "correct the value")
 	errSpreadsheet = flaw.New("a spreadsheet error, not a number", "mend the formula and export again")
 )
@@ -81,6 +82,8 @@ func parseStyled(cell string, mark byte) (float64, byte, error) {
 	switch {
 	case strings.HasPrefix(text, "#"):
 		return 0, Unknown, errSpreadsheet
+	case strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")"), strings.HasSuffix(text, "-"):
+		return 0, Unknown, errAccounting
 	case strings.EqualFold(text, "inf"), strings.EqualFold(text, "infinity"), text == "∞":
 		return 0, Unknown, errInfinite
 	}
