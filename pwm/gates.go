@@ -15,6 +15,7 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	minDays := s.daysNeeded(horizon)
 	var names, found, lost, open []string
 	var more shortfall
+	toPass, toFail := 0.0, math.Inf(1)
 	for _, gain := range gains {
 		names, found = append(names, gain.Baseline), append(found, describeGain(gain))
 		switch {
@@ -24,8 +25,18 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 		default:
 			open = append(open, gain.Baseline)
 			more.atLeast(minDays - gain.Days)
-			more.project(gain.Days, skillGrowth(gain.Interval))
+			if growth := skillGrowth(gain.Interval); gain.Bits < 0 && growth < toFail {
+				toFail = growth
+			} else if growth > toPass {
+				toPass = growth
+			}
 		}
+	}
+	// Losing to one baseline settles the gate, while passing takes them all.
+	if math.IsInf(toFail, 1) {
+		more.project(system.Days, toPass)
+	} else {
+		more.project(system.Days, toFail)
 	}
 	gate := Gate{
 		Verdict: Pass, Found: strings.Join(found, "; "),
@@ -103,11 +114,11 @@ func (s Settings) calibrationGate(system *System, horizon time.Duration) Gate {
 func (s Settings) calibrationGrowth(c *Calibration, enough bool) float64 {
 	noise := c.High - c.Debiased
 	switch {
+	case !enough:
+		// The error is still mostly noise: ask what a calibrated system would need.
+		return math.Pow(c.High/s.CalibrationCeiling, 2)
 	case c.Debiased <= s.CalibrationTolerance:
 		return math.Pow(noise/(s.CalibrationCeiling-c.Debiased), 2)
-	case !enough:
-		// The error is too noisy to build on: ask what a calibrated system would need.
-		return math.Pow(noise/s.CalibrationCeiling, 2)
 	case c.Low > 0:
 		noise = math.Abs(c.Debiased - c.Low)
 	}

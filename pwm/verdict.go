@@ -12,7 +12,7 @@ import (
 func (s *System) decide() {
 	gates := map[Verdict][]string{}
 	for i, gate := range []Gate{s.Skill.Gate, s.Calibration.Gate, s.Permutation.Gate, s.CoverageGate} {
-		gates[gate.Verdict] = append(gates[gate.Verdict], []string{"skill", "calibration", "permutation", "coverage"}[i])
+		gates[gate.Verdict] = append(gates[gate.Verdict], []string{"skill", "calibration", "the identity test", "coverage"}[i])
 	}
 	switch {
 	case len(gates[Fail]) > 0:

@@ -1,0 +1,85 @@
+package routine_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+func drawInstances(t *rapid.T) []*plainInstance {
+	lists := [][]string{{"a", "b", "c"}, {"c", "a", "b"}, {"b", "x", "a"}, {"y", "z"}, {"a", "b"}, {"d", "c", "b", "a"}}
+	// The long step spans enough half-lives to move the anchors of the recency weights.
+	step := rapid.SampledFrom([]time.Duration{5 * time.Hour, 24 * time.Hour, 200 * 24 * time.Hour}).Draw(t, "step")
+	start := time.Date(1969, 12, 20, 0, 0, 0, 0, time.UTC)
+	var instances []*plainInstance
+	for i := range rapid.IntRange(1, 25).Draw(t, "steps") {
+		for _, person := range rapid.SliceOfNDistinct(rapid.IntRange(0, 3), 0, 4, rapid.ID).Draw(t, "people") {
+			at := start.Add(time.Duration(i) * step).In(time.FixedZone("", 3600*rapid.IntRange(-11, 13).Draw(t, "offset")))
+			answers := rapid.SampledFrom(lists).Draw(t, "answers")
+			instances = append(instances, &plainInstance{
+				person: person, at: at, resolved: at.Add(step / 2 * time.Duration(rapid.IntRange(1, 6).Draw(t, "delay"))),
+				answers: answers, outcome: rapid.SampledFrom(answers).Draw(t, "outcome"),
+			})
+		}
+	}
+	slices.SortFunc(instances, func(a, b *plainInstance) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.person, b.person)) })
+	return instances
+}
+
+func TestReplayAgreesWithTheDefinitions(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		plain := drawInstances(t)
+		plainReplay(plain)
+		var catalog routine.Catalog
+		instances := make([]routine.Instance, len(plain))
+		for i, in := range plain {
+			query := routine.Query{Clock: routine.ClockOf(in.at), Person: int32(in.person), Answers: catalog.Intern(in.answers)}
+			instances[i] = routine.Instance{Query: query, ResolvedAt: in.resolved.UnixNano(), Outcome: query.Answers.Find(in.outcome)}
+		}
+		visited := 0
+		_, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+			visited++
+			for position, k := range instances[i].Answers.Index {
+				testkit.Close(t, "R1", p.Population[k], plain[i].r1[position], 1e-12)
+				testkit.Close(t, "f", p.Frequency[k], plain[i].f[position], 1e-12)
+				testkit.Close(t, "R2", p.Routine[k], plain[i].r2[position], 1e-12)
+			}
+		})
+		if err != nil || visited != len(plain) {
+			t.Fatalf("visited %d of %d instances, error %v", visited, len(plain), err)
+		}
+	})
+}
+
+func TestReplayStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := routine.Replay(ctx, routine.Standard(), make([]routine.Instance, 1), nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("error = %v, want context.Canceled", err)
+	}
+}
+
+func TestClockAgreesWithPackageTime(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		zone := time.FixedZone("", 900*rapid.IntRange(-48, 56).Draw(t, "quarter hours"))
+		at := time.Unix(rapid.Int64Range(-2208988800, 6942499199).Draw(t, "seconds"), 0).In(zone)
+		if err := routine.CheckTime(at); err != nil {
+			t.Fatal(err)
+		}
+		clock := routine.ClockOf(at)
+		if got, want := routine.Date(clock.Day()).Format(time.DateOnly), at.Format(time.DateOnly); got != want {
+			t.Errorf("date of %v = %s", at, got)
+		}
+		if time.Weekday((clock.Day()+1)%7) != at.Weekday() || clock.Bucket(6) != at.Hour()/6 || clock.Time().String() != at.String() {
+			t.Errorf("%v has day %d, bucket %d and time %v", at, clock.Day(), clock.Bucket(6), clock.Time())
+		}
+	})
+}

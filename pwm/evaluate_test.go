@@ -1,0 +1,252 @@
+package pwm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+// drawRecords makes a ragged panel: two tasks, several horizons, offsets and
+// answer lists, late and missing outcomes, and outcomes that no one forecast.
+func drawRecords(t *rapid.T) recordSet {
+	random := rng.New(rapid.Uint64().Draw(t, "seed"))
+	lists := [][]string{{"a", "b", "c"}, {"c", "a", "b"}, {"x", "y"}, {"d", "b", "a", "c"}}[:rapid.IntRange(1, 4).Draw(t, "lists")]
+	attendance := rapid.SampledFrom([]float64{0.3, 0.8, 1}).Draw(t, "attendance")
+	people, days := rapid.IntRange(1, 7).Draw(t, "people"), rapid.IntRange(1, 6).Draw(t, "days")
+	var records recordSet
+	for n := range people * days * 3 {
+		person, day, turn := n%people, n/people/3, n/people%3
+		if n > 0 && random.Float64() > attendance {
+			continue
+		}
+		at := dayZero.Add(time.Duration(24*day+turn) * time.Hour).In(time.FixedZone("", 3600*(person/5)*5))
+		answers := lists[random.IntN(len(lists))]
+		o := forecast.Outcome{
+			ParticipantID: fmt.Sprint("p", person), Task: []string{"u", "u", "v"}[turn], ForecastTime: at,
+			ResolutionTime: at.Add(time.Duration(1+random.IntN(3)*23) * time.Hour), Answers: answers,
+		}
+		if o.Resolved = random.IntN(10) > 0; o.Resolved {
+			o.Answer = answers[min(random.IntN(len(answers)), random.IntN(len(answers)))]
+		}
+		records.outcomes = append(records.outcomes, o)
+		if n > 0 && random.IntN(12) == 0 {
+			continue
+		}
+		f := forecast.Forecast{
+			ParticipantID: o.ParticipantID, Task: o.Task, Time: at, Horizon: time.Duration(1+random.IntN(8)/7) * time.Hour,
+			Answers: slices.Clone(answers), Probabilities: make([]float64, len(answers)), Model: "m",
+		}
+		slices.Reverse(f.Answers)
+		for range 10 {
+			f.Probabilities[random.IntN(len(answers))] += 0.1
+		}
+		records.forecasts = append(records.forecasts, f)
+	}
+	return records
+}
+
+func (r recordSet) shuffled(seed uint64) recordSet {
+	random, s := rng.New(seed), recordSet{slices.Clone(r.forecasts), slices.Clone(r.outcomes)}
+	random.Shuffle(len(s.forecasts), func(a, b int) { s.forecasts[a], s.forecasts[b] = s.forecasts[b], s.forecasts[a] })
+	random.Shuffle(len(s.outcomes), func(a, b int) { s.outcomes[a], s.outcomes[b] = s.outcomes[b], s.outcomes[a] })
+	return s
+}
+
+func TestResultIsTheSameForAnyWorkersAndOrder(t *testing.T) {
+	same := func(t fataler, records recordSet, opts Options) {
+		var texts []string
+		for _, workers := range []int{1, 8} {
+			opts.Workers = workers
+			result, err := records.shuffled(uint64(workers)).join(t).Evaluate(context.Background(), opts)
+			if err != nil {
+				t.Fatal(err)
+			}
+			texts = append(texts, metricsText(t, result))
+		}
+		if diff := cmp.Diff(texts[0], texts[1]); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+	grouped := DefaultOptions()
+	grouped.MaxGroupPeople = 12
+	same(t, syntheticRecords(t, PanelOptions{People: 30, Days: 30, StaggerDays: 9, PrivateLabels: true}), grouped)
+	testkit.Check(t, func(t *rapid.T) { same(t, drawRecords(t), noWarmUp()) })
+}
+
+// The public baselines learn online, and the scorer's from all the records at once.
+func TestPublicBaselinesAreTheScorersOwn(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		opts := noWarmUp()
+		opts.Baselines = []forecast.ChoiceForecaster{baselines.Population(), baselines.Routine()}
+		result, err := drawRecords(t).join(t).Evaluate(t.Context(), opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		skill := result.Systems[0].Skill
+		testkit.Close(t, "skill against R1", skill.Added[0].Bits, skill.R1.Bits, 1e-12)
+		testkit.Close(t, "skill against R2", skill.Added[1].Bits, skill.R2.Bits, 1e-12)
+	})
+}
+
+func TestScoresByHand(t *testing.T) {
+	var records recordSet
+	records.add(0, "ann", "tea", 0.8)
+	records.add(0, "bo", "tea", 0)
+	records.forecasts[0].Probabilities = []float64{0.808, 0.202} // the sum is divided out
+	s := records.evaluate(t, noWarmUp()).Systems[0]
+	losses := []float64{-math.Log2(0.9999*0.8 + 0.00005), -math.Log2(0.00005)}
+	testkit.Close(t, "log score", s.LogScoreBits, (losses[0]+losses[1])/2, 1e-12)
+	testkit.Close(t, "Brier", s.Brier, (0.08+2)/2, 1e-12)
+	// On the first day both baselines are uniform, and cost one bit.
+	testkit.Close(t, "skill against R1", s.Skill.R1.Bits, 1-s.LogScoreBits, 1e-12)
+	testkit.Close(t, "R2's log score", s.Skill.R2.BaselineLogScoreBits, 1, 1e-12)
+	if s.ZeroProbability != 1 || !warns(s.Warnings, "zero_probability") {
+		t.Errorf("%d zero probabilities, warnings %v", s.ZeroProbability, s.Warnings)
+	}
+}
+
+func TestWarmUpHistoryAndCoverageByHand(t *testing.T) {
+	var records recordSet
+	for day := range 24 {
+		records.add(day, "ann", "tea", 0.8)
+	}
+	records.outcomes[0], records.outcomes[20] = outcomeOn(0, "ann", ""), outcomeOn(20, "ann", "")
+	records.forecasts = slices.Delete(records.forecasts, 22, 23)
+	// Ann's first resolved day is 1, which leaves days 15 to 23 without day 20. Day 22 was skipped.
+	s := records.evaluate(t, Options{}).Systems[0]
+	if s.Resolved != 21 || s.Scored != 7 || s.Coverage != 7.0/8 || s.CoverageGate.Verdict != Inconclusive {
+		t.Errorf("%d resolved, %d scored, coverage %v: %+v", s.Resolved, s.Scored, s.Coverage, s.CoverageGate)
+	}
+	if got := s.CoverageGate.More.Forecasts; got != 12 { // (7 + 12)/(8 + 12) = 0.95
+		t.Errorf("coverage needs %d more forecasts, want 12", got)
+	}
+
+	// Bo enters on day 20 with 20 days of history, of which days 14 to 19 are warmed up.
+	records.add(20, "bo", "tea", 0.8)
+	for add, coverage := range map[string]float64{"AddHistory": 8.0 / 9, "AddOutcome": 8.0 / 15} {
+		j := records.join(t)
+		for day := range 20 {
+			if err := j.addOutcome(new(outcomeOn(day, "bo", "tea")), add == "AddHistory"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		result, err := j.Evaluate(t.Context(), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if s := result.Systems[0]; s.Scored != 8 || s.Coverage != coverage {
+			t.Errorf("after %s: %d scored and coverage %v, want 8 and %v", add, s.Scored, s.Coverage, coverage)
+		}
+	}
+}
+
+func TestCoverageIsOfTheSystemsOwnTasksAndDays(t *testing.T) {
+	var records recordSet
+	for day := range 6 {
+		records.add(day, "ann", "tea", 0.8)
+		other := outcomeOn(day, "ann", "tea")
+		other.Task = "another"
+		records.outcomes = append(records.outcomes, other)
+	}
+	records.forecasts = records.forecasts[3:]
+	if s := records.evaluate(t, noWarmUp()).Systems[0]; s.Coverage != 1 || s.CoverageGate.Verdict != Pass {
+		t.Errorf("coverage = %v: %+v", s.Coverage, s.CoverageGate)
+	}
+}
+
+func TestIntervalForPeopleInGeneralByHand(t *testing.T) {
+	// Against a coin, the three people gain 1, 0 and −1 bits each day, so se = 0. Leaving one
+	// out gives −1/2, 0 and 1/2, for a variance of (2/3)·(1/2) = 1/3. R has qt(0.975, 2).
+	var records recordSet
+	for day := range 4 {
+		for i, q := range []float64{1, 0.5, 0.25} {
+			records.add(day, fmt.Sprint(i), "tea", q)
+		}
+	}
+	opts := noWarmUp()
+	opts.Floor = 1e-15
+	opts.Baselines = []forecast.ChoiceForecaster{forecast.ChoiceFunc("coin", func(forecast.ChoiceQuery) []float64 { return []float64{0.5, 0.5} })}
+	gain := records.evaluate(t, opts).Systems[0].Skill.Added[0]
+	testkit.Close(t, "low", gain.GeneralLow, -4.302652729749464/math.Sqrt(3), 1e-9)
+	testkit.Close(t, "high", gain.GeneralHigh, 4.302652729749464/math.Sqrt(3), 1e-9)
+}
+
+func TestRenamedLabelsAreReported(t *testing.T) {
+	var records recordSet
+	for day := range 40 {
+		records.add(day, "ann", "tea", 0.8)
+		if day >= 20 {
+			records.forecasts[day].Answers[0], records.outcomes[day].Answers[0], records.outcomes[day].Answer = "chai", "chai", "chai"
+		}
+	}
+	// Days 14 to 39 are warmed up, and the label is new on days 20 to 33.
+	if result := records.evaluate(t, Options{}); result.Counts.NewLabelShare != 14.0/26 || !warns(result.Warnings, "new_labels") {
+		t.Errorf("share = %v, warnings %v", result.Counts.NewLabelShare, result.Warnings)
+	}
+}
+
+func TestNothingScoredIsInconclusiveAndNull(t *testing.T) {
+	opts := Options{Baselines: []forecast.ChoiceForecaster{baselines.Routine()}}
+	result := recordSet{forecasts: []forecast.Forecast{forecastOn(0, "ann", "m", 0.5, 0.5)}}.evaluate(t, opts)
+	s, text := result.Systems[0], metricsText(t, result)
+	if s.Verdict != Inconclusive || !warns(s.Warnings, "no_outcomes") || !strings.Contains(text, `"log_score_bits": null`) || strings.Contains(text, "NaN") {
+		t.Errorf("metrics.json:\n%s", text)
+	}
+}
+
+func TestUnusableOptionsAreRefusedByName(t *testing.T) {
+	var records recordSet
+	records.add(0, "ann", "tea", 0.8)
+	for want, change := range map[string]func(*Options){
+		"alpha is NaN":       func(o *Options) { o.Alpha = math.NaN() },
+		"DefaultOptions":     func(o *Options) { o.Settings = Settings{Seed: 1} },
+		"warm_up_days is -1": func(o *Options) { o.WarmUpDays = -1 },
+		`"Mars/Olympus"`:     func(o *Options) { o.Zone = "Mars/Olympus" },
+		`"Local"`:            func(o *Options) { o.Zone = "Local" },
+		`the model "typo"`:   func(o *Options) { o.BaselineModels = []string{"typo"} },
+		"a system to test":   func(o *Options) { o.BaselineModels = []string{"m"} },
+		"the model is nil":   func(o *Options) { o.Baselines = []forecast.ChoiceForecaster{nil} },
+	} {
+		opts := DefaultOptions()
+		change(&opts)
+		if _, err := Evaluate(t.Context(), records.forecasts, records.outcomes, opts); !errors.Is(err, forecast.ErrInvalid) || !strings.Contains(err.Error(), want) {
+			t.Errorf("error = %v, want one with %s", err, want)
+		}
+	}
+}
+
+func TestEvaluateStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	records := syntheticRecords(t, PanelOptions{People: 2, Days: 2})
+	if _, err := Evaluate(ctx, records.forecasts, records.outcomes, Options{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func BenchmarkEvaluate(b *testing.B) {
+	for _, size := range []PanelOptions{{People: 20, Days: 44, PerDay: 1}, {People: 1000, Days: 25, PerDay: 4}, {People: 1000, Days: 250, PerDay: 4}} {
+		b.Run(fmt.Sprint(size.People*size.Days*size.PerDay), func(b *testing.B) {
+			records := syntheticRecords(b, size)
+			personal := slices.DeleteFunc(records.forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })
+			for b.Loop() {
+				if _, err := Evaluate(b.Context(), personal, records.outcomes, Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,55 @@
+package pwm
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+func TestLeaderboardComparesOnSharedInstances(t *testing.T) {
+	// Everyone drinks tea. "m" is the better on the 16 days that it shares with the
+	// others, and the worse overall.
+	var records recordSet
+	for n := range 5 * 32 {
+		day, person := n/5, fmt.Sprint(n%5)
+		if day >= 16 {
+			records.add(day, person, "tea", 0.01)
+			continue
+		}
+		records.add(day, person, "tea", []float64{1, 0.5}[day%2])
+		records.forecasts = append(records.forecasts, forecastOn(day, person, "a", 0.25, 0.75), forecastOn(day, person, "twin of a", 0.25, 0.75))
+	}
+	opts := noWarmUp()
+	opts.Floor = 1e-15
+	board := records.evaluate(t, opts).Leaderboard
+	if board.Scored != 80 || board.Days != 16 || board.People != 5 || len(board.Standings) != 3 || len(board.Differences) != 3 {
+		t.Fatalf("leaderboard = %+v", board)
+	}
+	for i, want := range []Standing{{SystemID{"m", "L1"}, 1, 0.5, Interval{}}, {SystemID{"a", "L1"}, 2, 2, Interval{}}, {SystemID{"twin of a", "L1"}, 2, 2, Interval{}}} {
+		got := board.Standings[i]
+		if got.SystemID != want.SystemID || got.Rank != want.Rank || math.Abs(got.LogScoreBits-want.LogScoreBits) > 1e-12 || got.R2.Scored != 80 {
+			t.Errorf("standing %d = %+v, want %+v", i, got, want)
+		}
+	}
+	lead, tie := board.Differences[0], board.Differences[1]
+	if lead.First.Model != "m" || lead.Second.Model != "a" || !lead.Clear || tie.Clear || tie.Bits != 0 {
+		t.Errorf("differences = %+v", board.Differences)
+	}
+	// The gains alternate between 2 and 1, so every run of four days has the same mean.
+	testkit.Close(t, "lead", lead.Bits, 1.5, 1e-12)
+	testkit.Close(t, "its standard error", lead.StdErr, 0, 1e-12)
+}
+
+func TestLeaderboardLeavesOutWhatFewPeopleShare(t *testing.T) {
+	var records recordSet
+	for person := range 6 {
+		records.add(0, fmt.Sprint(person), "tea", 0.7)
+	}
+	records.forecasts = append(records.forecasts, forecastOn(0, "0", "narrow", 0.5, 0.5))
+	result := records.evaluate(t, noWarmUp())
+	if board := result.Leaderboard; len(board.Standings)+len(board.Differences) > 0 || !warns(systemNamed(t, result, "narrow").Warnings, "small_panel") {
+		t.Errorf("leaderboard = %+v", board)
+	}
+}
