@@ -96,29 +96,41 @@ func (part *partition) cohorts() []cohort {
 	return cohorts
 }
 
+func (part *partition) blockOf(a atom) int { return part.blocks[part.cellOf(a.atomKey)] }
+
 // protect withholds the small cells, and all the cells if they could be set
-// against those of a partition already published to isolate too few people.
-func (part *partition) protect(atoms []atom, minPeople int, published ...*partition) {
+// against those of two partitions already published to isolate too few people.
+func (part *partition) protect(atoms []atom, minPeople int, first, second *partition) {
 	part.withheld = withhold(part.cohorts(), minPeople)
 	for i, withheld := range part.withheld {
 		if !withheld {
 			part.blocks[i] = i + 1
 		}
 	}
-	if len(part.keys) < 2 {
+	if part.followsFrom(second, atoms) {
 		return
 	}
-	for _, other := range published {
-		crossed := crossing{}
-		for _, a := range atoms {
-			crossed.add(part.blocks[part.cellOf(a.atomKey)], other.blocks[other.cellOf(a.atomKey)], a.cohort)
-		}
-		if crossed.exposes(minPeople) {
-			part.withheld = slices.Repeat([]bool{true}, len(part.keys))
-			clear(part.blocks)
-			return
-		}
+	// Whatever the two give together is constant on each pair of their blocks.
+	crossed := crossing{}
+	for _, a := range atoms {
+		crossed.add(part.blockOf(a), first.blockOf(a)*(len(second.blocks)+1)+second.blockOf(a), a.cohort)
 	}
+	if crossed.exposes(minPeople) {
+		part.withheld = slices.Repeat([]bool{true}, len(part.keys))
+		clear(part.blocks)
+	}
+}
+
+// followsFrom reports whether each block is a union of the other's, and so tells nothing new.
+func (part *partition) followsFrom(other *partition, atoms []atom) bool {
+	within := map[int]int{}
+	for _, a := range atoms {
+		if block, seen := within[other.blockOf(a)]; seen && block != part.blockOf(a) {
+			return false
+		}
+		within[other.blockOf(a)] = part.blockOf(a)
+	}
+	return true
 }
 
 func (part *partition) cells(name func(key int64) string) []Cell {
@@ -165,7 +177,7 @@ func (p *panel) breakdowns(card *scorecard) (Breakdowns, []CumulativeSkill) {
 	tasks := newPartition(atoms, func(a atomKey) int64 { return a.task })
 	horizons := newPartition(atoms, func(a atomKey) int64 { return a.horizon })
 	points := cumulate(weeks, days, minPeople)
-	tasks.protect(atoms, minPeople, days)
+	tasks.protect(atoms, minPeople, days, days)
 	horizons.protect(atoms, minPeople, days, tasks)
 	return Breakdowns{
 		Task:    tasks.cells(func(task int64) string { return p.tasks[task] }),

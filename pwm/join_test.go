@@ -98,7 +98,7 @@ func TestDaysFollowTheOutcomesOffsetOrTheZone(t *testing.T) {
 	var records recordSet
 	records.add(0, "ann", "tea", 0.6)
 	records.outcomes[0].ForecastTime = dayZero.In(time.FixedZone("", -10*3600))
-	for zone, monday := range map[string]string{"": "2026-02-23", "UTC": "2026-03-02"} {
+	for zone, monday := range map[string]string{"": "2026-02-23", "UTC": "2026-03-02", "-08:30": "2026-02-23"} {
 		opts := noWarmUp()
 		opts.Zone = zone
 		if got := records.evaluate(t, opts).Systems[0].Breakdowns.Week[0].Name; got != monday {

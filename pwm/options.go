@@ -37,8 +37,8 @@ type Settings struct {
 	Draws int `json:"draws"`
 	// Seed is stored as a string, since JSON readers round large integers.
 	Seed uint64 `json:"seed,string"`
-	// Zone is the IANA zone in which days and hours are read. Empty means the
-	// offset that each forecast_ref was written in.
+	// Zone is where days and hours are read: an IANA name, or an offset such as
+	// +05:30. Empty means the offset that each forecast_ref was written in.
 	Zone string `json:"zone"`
 	// Floor is the share ε of a uniform distribution that is mixed in before a
 	// log score is taken.
@@ -161,9 +161,13 @@ func (s Settings) location() (*time.Location, error) {
 	if s.Zone == "" {
 		return nil, nil
 	}
+	if t, err := time.Parse("-07:00", s.Zone); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(s.Zone, offset), nil
+	}
 	zone, err := time.LoadLocation(s.Zone)
 	if err != nil || s.Zone == "Local" {
-		return nil, invalid.Errorf("the zone %q is not known: give an IANA name such as Europe/Paris, or UTC", s.Zone)
+		return nil, invalid.Errorf("the zone %q is not known: give an IANA name such as Europe/Paris or UTC, or an offset such as +05:30", s.Zone)
 	}
 	return zone, nil
 }

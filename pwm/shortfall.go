@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// longestProjection is a century of days. A figure that would take longer to
+// longestProjection is about a century of days. A figure that would take longer to
 // settle is as good as on the threshold.
-const longestProjection = 36500
+const longestProjection = 36000
 
 // A shortfall gathers the further days that a gate needs.
 type shortfall struct {
@@ -22,18 +22,29 @@ func (s *shortfall) atLeast(days int) { s.minimum = max(s.minimum, days) }
 // project allows for the days so far growing by a factor, which is NaN if unknown.
 func (s *shortfall) project(days int, growth float64) {
 	if growth > 1 {
-		s.projected = max(s.projected, int(math.Ceil(min(longestProjection, float64(days)*(growth-1)))))
+		s.projected = max(s.projected, roughly(int(math.Ceil(min(longestProjection, float64(days)*(growth-1))))))
 	}
+}
+
+// roughly rounds up to two significant digits.
+func roughly(n int) int {
+	if n < 100 {
+		return n
+	}
+	return 10 * roughly((n+9)/10)
 }
 
 func (s shortfall) amount(system *System) Shortfall {
 	days := max(s.minimum, s.projected, 1)
 	forecasts := math.Ceil(float64(days) * float64(system.Scored) / float64(system.Days))
-	return Shortfall{Days: days, Forecasts: int(min(forecasts, math.MaxInt32)), Projected: days > s.minimum}
+	return Shortfall{Days: days, Forecasts: int(min(forecasts, 1e9)), Projected: days > s.minimum}
 }
 
 func (s shortfall) sentence(system *System) string {
 	more := s.amount(system)
+	if more.Projected {
+		more.Forecasts = roughly(more.Forecasts)
+	}
 	size := fmt.Sprintf("%s (%s at this pace)", countText(more.Days, "more scored day"), countText(more.Forecasts, "forecast"))
 	if !more.Projected {
 		return "It needs at least " + size + "."
