@@ -115,7 +115,7 @@ func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
 func (r *Result) acrossUnitCriterion(b bar, against string) Criterion {
 	alpha, hardest := r.Config.Statistics.Alpha, Naive
 	for _, name := range b.baselines(r) {
-		if statistic := r.Overall[name].Statistic; math.IsNaN(statistic) && !math.IsNaN(r.Overall[hardest].Statistic) || statistic < r.Overall[hardest].Statistic {
+		if r.Overall[name].doubt() > r.Overall[hardest].doubt() {
 			hardest = name
 		}
 	}
@@ -140,6 +140,17 @@ func (r *Result) acrossUnitCriterion(b bar, against string) Criterion {
 		c.Remedy = fmt.Sprintf("The gain over %s could be chance. If it is real, a new study would need about %.0f units for an even chance of showing it.", hardest, units)
 	}
 	return c
+}
+
+// doubt orders across-unit tests from the clearest gain to the clearest loss, and then the undefined.
+func (o Overall) doubt() float64 {
+	switch {
+	case math.IsNaN(o.P):
+		return 3
+	case o.MeanGain <= 0:
+		return 2 - o.P
+	}
+	return o.P
 }
 
 func (r *Result) effectCriterion(b bar) Criterion {

@@ -148,9 +148,9 @@ func (s splitter) apply(c *splitCase) error {
 	}
 	switch h := s.horizon; {
 	case c.nTrain < h+minPoints:
-		c.skipReason = fmt.Sprintf("the training part has %d points, and horizon %d needs %d", c.nTrain, h, h+minPoints)
+		c.skipReason = fmt.Sprintf("the training part has %s, and horizon %d needs %d", counted(c.nTrain, "point"), h, h+minPoints)
 	case c.nTest() < max(minPoints, h+1):
-		c.skipReason = fmt.Sprintf("the test part has %d points, and horizon %d needs %d", c.nTest(), h, max(minPoints, h+1))
+		c.skipReason = fmt.Sprintf("the test part has %s, and horizon %d needs %d", counted(c.nTest(), "point"), h, max(minPoints, h+1))
 	}
 	return nil
 }

@@ -212,7 +212,7 @@ func (t Test) with(dm stats.DMResult) Test {
 	t.Statistic, t.DF, t.PRaw, t.PAdjusted = dm.Statistic, dm.DF, dm.P, math.NaN()
 	t.DeltaMSE, t.Result = 0-dm.MeanDifference, Tie
 	if dm.Degenerate {
-		t.Result = Untestable
+		t.Result, t.DF = Untestable, math.NaN()
 	}
 	return t
 }
