@@ -1,0 +1,68 @@
+// Pvu-register writes the pre-registration that a PVU-BS level needs.
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/pvuflags"
+	"github.com/holdout/holdout/pvu"
+)
+
+func main() { cli.Main(run) }
+
+var help = cli.Help{
+	Name: "pvu-register",
+	Usage: "--cases DIR --out FILE [--config FILE] [--by NAME] [--independence TEXT]\n" +
+		"    [--offline | --llm | --model-cmd COMMAND | --forecasts CSV]",
+	Summary: "Freeze the cases, settings and model of a PVU-BS run, and say what level it could earn.\n" +
+		"It runs no model and shows no test value. Commit the file, then give it to\n" +
+		"pvu-run --registration with the same model flags.",
+	Example: `pvu-register --cases cases --model-cmd "python3 model.py" --out registration.json`,
+}
+
+func run(ctx context.Context, env *cli.Env) error {
+	flags := env.Flags(help)
+	settings, modelFlags, input := pvuflags.DefineSettings(flags), pvuflags.DefineModel(flags), cli.InputFlags(flags.FlagSet)
+	var opts pvu.RegisterOptions
+	flags.StringVar(&opts.Out, "out", "", "the `file` to write, in a git work tree")
+	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")
+	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
+	sources := flags.Strings("source", "the `path` of a file, or a folder of Go code, that defines the model and must be committed")
+	if err := cmp.Or(flags.Parse(), flags.Require("out"), modelFlags.Check()); err != nil {
+		return err
+	}
+	cfg, err := settings.Config(pvu.DefaultConfig())
+	if err != nil {
+		return err
+	}
+	if cfg.CasesDir == "" {
+		return cli.Usagef("--cases is required")
+	}
+	// The pvu.yaml of a rehearsal's archive is a natural one to register.
+	cfg.Rehearsal, opts.Sources = false, *sources
+	model, modelWarnings, err := modelFlags.Build(*input, "")
+	if err != nil {
+		return err
+	}
+	cases, caseWarnings, err := casefmt.ReadCases(ctx, cfg.CasesDir, *input)
+	if err != nil {
+		return err
+	}
+	registration, err := pvu.Register(ctx, cases, model, cfg, opts)
+	if err != nil {
+		return err
+	}
+	env.Printf("Registered %s in %s.", model.Name(), opts.Out)
+	env.Printf("Highest attainable level: %v", registration.Attainable)
+	for _, blocker := range registration.Blockers {
+		env.Printf("  Rules out %v. %s: needed %s; found %s.", blocker.Level, blocker.Name, blocker.Needed, blocker.Found)
+		env.Printf("    %s", blocker.Remedy)
+	}
+	env.Printf("Next: commit it with the run log, if there is one, and run pvu-run --registration %s", opts.Out)
+	env.Warn(slices.Concat(caseWarnings, modelWarnings, registration.Warnings))
+	return nil
+}

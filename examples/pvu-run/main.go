@@ -1,0 +1,140 @@
+// Pvu-run validates a forecaster under PVU-BS 1.0 and archives the run.
+package main
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/pvuflags"
+	"github.com/holdout/holdout/pvu"
+)
+
+func main() { cli.Main(run) }
+
+var help = cli.Help{
+	Name: "pvu-run",
+	Usage: "--cases DIR --out DIR [--config FILE] [--seed N] [--walk-forward H]\n" +
+		"    [--rehearse | --open-test | --registration FILE]\n" +
+		"    [--offline | --llm | --model-cmd COMMAND | --forecasts CSV]",
+	Summary: "Test a forecaster against the baselines of PVU-BS 1.0, and archive the run.\n" +
+		"Real cases are only rehearsed on their training parts, unless you give\n" +
+		"--registration, --open-test or --forecasts. Without --cases, built-in samples are used.\n" +
+		"Exit codes: 0 ran, 1 bad input or failure, 2 bad usage, 3 --require was not met.",
+	Example: `pvu-run --cases cases --model-cmd "python3 model.py" --out reports/validation/try`,
+}
+
+// A call is a parsed command line.
+type call struct {
+	settings *pvuflags.Settings
+	model    *pvuflags.Model
+	input    *casefmt.Options
+	opts     pvu.RunOptions
+
+	rehearse                  bool
+	replies, replicationCases string
+	require                   pvu.Level
+}
+
+func parse(env *cli.Env) (*call, error) {
+	flags := env.Flags(help)
+	c := &call{settings: pvuflags.DefineSettings(flags), model: pvuflags.DefineModel(flags), input: cli.InputFlags(flags.FlagSet)}
+	flags.StringVar(&c.opts.Out, "out", "", "the `dir` of the archive, whose name is the run's id (default: below reports/validation)")
+	flags.BoolVar(&c.rehearse, "rehearse", false, "score the end of each training part, and leave the test parts sealed")
+	flags.BoolVar(&c.opts.OpenTest, "open-test", false, "open the test parts without a registration; no later run on them can earn a level")
+	flags.StringVar(&c.opts.Registration, "registration", "", "run the committed `file` from pvu-register, with its settings; only such a run can earn a level")
+	flags.StringVar(&c.opts.Log, "log", "", "the run log `file` (default: pvu-runs.jsonl at the top of the git work tree, or beside --out)")
+	flags.StringVar(&c.opts.Replication, "replication", "", "the `archive` of someone else's run of this model, which Gold needs")
+	flags.StringVar(&c.replicationCases, "replication-cases", "", "the `dir` of that run's cases, to recompute its figures from")
+	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, so that none is asked for twice (default: OUT.replies)")
+	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
+	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
+	err := cmp.Or(flags.Parse(), flags.Exclusive("rehearse", "open-test", "registration"), c.model.Check())
+	if err == nil && flags.Given("replication", "replication-cases") {
+		err = flags.Require("registration", "replication")
+	}
+	if err == nil && flags.Given("registration") && c.opts.Registration == "" {
+		err = cli.Usagef("--registration is empty")
+	}
+	c.opts.Deviations = *deviations
+	return c, err
+}
+
+// config starts from the registered settings, if there are any, and settles the folders.
+func (c *call) config() (pvu.Config, error) {
+	base, name := pvu.DefaultConfig(), "latest"
+	if c.opts.Registration != "" {
+		registration, err := pvu.ReadRegistration(c.opts.Registration)
+		if err != nil {
+			return base, err
+		}
+		base, name = registration.Config, registration.ID[:12]
+	}
+	cfg, err := c.settings.Config(base)
+	if c.rehearse || c.opts.OpenTest || c.opts.Registration != "" {
+		cfg.Rehearsal = c.rehearse
+	}
+	c.opts.Out = cmp.Or(c.opts.Out, cfg.OutputDir, filepath.Join("reports", "validation", name))
+	c.replies = cmp.Or(c.replies, pvu.ReplyDir(c.opts.Out))
+	c.input.Workers = cfg.Workers
+	return cfg, err
+}
+
+func run(ctx context.Context, env *cli.Env) error {
+	c, err := parse(env)
+	if err != nil {
+		return err
+	}
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
+	cfg.Progress = env.Progress
+	model, modelWarnings, err := c.model.Build(*c.input, c.replies)
+	if err != nil {
+		return err
+	}
+	if cfg.CasesDir == "" && !c.model.Named() {
+		model = pvu.SyntheticModel()
+	}
+	cases, caseWarnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
+	if err != nil {
+		return err
+	}
+	c.opts.InputWarnings = append(caseWarnings, modelWarnings...)
+	if c.replicationCases != "" {
+		if c.opts.ReplicationCases, _, err = casefmt.ReadCases(ctx, c.replicationCases, *c.input); err != nil {
+			return err
+		}
+	}
+	outcome, err := pvu.Run(ctx, cases, model, cfg, c.opts)
+	if err != nil {
+		return err
+	}
+	if err := show(env, outcome); err != nil || outcome.Level >= c.require {
+		return err
+	}
+	return cli.Unmetf("--require %v is not met: the level is %v", c.require, outcome.Level)
+}
+
+func show(env *cli.Env, outcome *pvu.RunOutcome) error {
+	if err := outcome.WriteText(env.Stdout); err != nil {
+		return err
+	}
+	env.Printf("")
+	if outcome.Reproduction {
+		env.Printf("This is a reproduction: the registration gave the same forecasts before.")
+	}
+	if outcome.Checked {
+		env.Printf("The archive was there already. It verifies, and was left as it is.")
+	}
+	env.Printf("Archive: %s (start with report.html or report.md)", outcome.Archive)
+	if outcome.Log != "" {
+		env.Printf("Run log: %s (keep it in git)", outcome.Log)
+	}
+	env.Warn(outcome.Warnings)
+	env.Warn(outcome.Notices)
+	return nil
+}

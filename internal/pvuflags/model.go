@@ -1,0 +1,111 @@
+package pvuflags
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"strings"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/pvu"
+)
+
+const maxPromptBytes = 1 << 20
+
+// Model holds the flags that choose and describe a model.
+type Model struct {
+	flags                      *cli.Flags
+	offline, useLLM            bool
+	commandLine, table, prompt string
+	files                      *[]string
+	command                    pvu.CommandOptions
+	llm                        pvu.LLMOptions
+}
+
+// DefineModel adds --offline, --llm, --model-cmd, --forecasts and the flags that go with them.
+func DefineModel(flags *cli.Flags) *Model {
+	m := &Model{flags: flags}
+	flags.BoolVar(&m.offline, "offline", false, "test the built-in damped-trend model, as is done when no model is named")
+	flags.StringVar(&m.table, "forecasts", "", "test the forecasts in this `csv` of case_id,date,forecast; scoring them opens the test parts")
+
+	flags.StringVar(&m.commandLine, "model-cmd", "", "test a `command` that answers JSON Lines on standard input and output")
+	flags.StringVar(&m.command.Name, "model-name", "", "the `name` of the command or of the forecasts in reports")
+	flags.StringVar(&m.command.Version, "model-version", "", "the `version` that you declare for the command")
+	m.files = flags.Strings("model-file", "a `file` of the command's code or weights to hash, besides those that its arguments name")
+	flags.BoolVar(&m.command.LLM, "model-uses-llm", false, "declare that the command shows its queries to a language model")
+	flags.BoolVar(&m.command.Concurrent, "model-concurrent", false, "run the command on several cases at once")
+	flags.DurationVar(&m.command.Timeout, "timeout", 0, "the longest `time` that the command or LLM may take over one request, such as 30s (default 5m)")
+	flags.IntVar(&m.command.MaxReplyBytes, "max-reply-bytes", 0, "refuse a reply of the command or LLM that is over `n` bytes (default 16777216)")
+
+	flags.BoolVar(&m.useLLM, "llm", false, "test a language model, with OPENROUTER_API_KEY, OPENAI_API_KEY or --llm-url")
+	flags.StringVar(&m.llm.Model, "llm-model", "", "the server's `name` for the language model; --llm needs it")
+	flags.StringVar(&m.llm.URL, "llm-url", "", "the base `url` of an OpenAI-compatible server; its key, if any, is HOLDOUT_LLM_KEY")
+	flags.StringVar(&m.prompt, "llm-prompt", "", "a `file` whose text replaces the description of the task")
+	flags.Float64Var(&m.llm.Temperature, "llm-temperature", 0, "the temperature `t`, which is sent even when it is 0")
+	flags.BoolVar(&m.llm.OmitTemperature, "llm-omit-temperature", false, "send no temperature, for a server that refuses one")
+	flags.BoolVar(&m.llm.OmitSeed, "llm-omit-seed", false, "send no seed, for a server that refuses one")
+	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "send `n` as max_completion_tokens (default 8192)")
+	flags.IntVar(&m.llm.Concurrency, "llm-concurrency", 0, "keep at most `n` requests in flight (default 4)")
+	return m
+}
+
+var choices = []string{"offline", "llm", "model-cmd", "forecasts"}
+
+// Named reports whether the command line chose a model.
+func (m *Model) Named() bool { return m.flags.Given(choices...) }
+
+// Check returns a usage error for flags that do not fit together. A flag of
+// another model is never passed over, as the wrong model would then be tested.
+func (m *Model) Check() error {
+	err := m.flags.Exclusive(choices...)
+	m.flags.Visit(func(given *flag.Flag) {
+		switch name := given.Name; {
+		case err != nil:
+		case (name == "model-cmd" || name == "forecasts") && strings.TrimSpace(given.Value.String()) == "":
+			err = cli.Usagef("--%s is empty", name)
+		case strings.HasPrefix(name, "llm-") && !m.useLLM:
+			err = cli.Usagef("--%s needs --llm", name)
+		case strings.HasPrefix(name, "model-") && m.commandLine == "" && (name != "model-name" || m.table == ""):
+			err = cli.Usagef("--%s needs --model-cmd", name)
+		}
+	})
+	if err == nil && m.useLLM && m.llm.Model == "" {
+		return cli.Usagef("--llm needs --llm-model, the server's name for the model: no model is chosen for you")
+	}
+	return err
+}
+
+// Build returns the model, and the warnings of reading its file. An LLM keeps
+// its replies in replyDir.
+func (m *Model) Build(input casefmt.Options, replyDir string) (forecast.SeriesForecaster, []forecast.Warning, error) {
+	switch {
+	case m.table != "":
+		rows, warnings, err := casefmt.ReadForecastTable(m.table, input)
+		return pvu.Table(cmp.Or(m.command.Name, "forecast table"), rows), warnings, err
+	case m.commandLine != "":
+		m.command.Files = *m.files
+		model, err := pvu.Command(m.commandLine, m.command)
+		return model, nil, err
+	case m.useLLM:
+		model, err := m.buildLLM(replyDir)
+		return model, nil, err
+	}
+	return baselines.DampedTrend(), nil, nil
+}
+
+func (m *Model) buildLLM(replyDir string) (forecast.SeriesForecaster, error) {
+	opts := m.llm
+	opts.ReplyDir, opts.Timeout, opts.MaxReplyBytes = replyDir, m.command.Timeout, m.command.MaxReplyBytes
+	if m.prompt != "" {
+		text, err := textfile.Read(m.prompt, maxPromptBytes)
+		if err != nil {
+			return nil, fmt.Errorf("--llm-prompt %s: %w", m.prompt, err)
+		}
+		opts.Prompt = string(text)
+	}
+	return pvu.LLM(opts)
+}

@@ -1,0 +1,154 @@
+package runlog
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math"
+	"time"
+
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// A Series is a case as a run sees it. Values[From:] are the ones scored.
+type Series struct {
+	ID, Cluster string
+	Dates       []time.Time
+	Values      []float64
+	From        int
+}
+
+// A Part is what the log keeps of a scored series.
+type Part struct {
+	Case    string `json:"case"`
+	Cluster string `json:"cluster_id,omitempty"`
+	// Start and End span the whole series, all of which the run could see.
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Scored is the number of points, at its end, that were scored.
+	Scored int `json:"n_scored"`
+	// Blocks holds eight hexadecimal digits for each run of six values, from
+	// the last run backwards, until the scored points are covered.
+	Blocks string `json:"blocks"`
+}
+
+const (
+	blockLength = 6
+	// resolution makes a copy with fewer decimals hash like its original.
+	resolution = 1e-4
+	// flat is the hash of a block with under three distinct values, which
+	// unrelated series share too often for it to count as evidence.
+	flat uint32 = 0
+)
+
+// Part returns the record of s.
+func (s Series) Part() Part {
+	n := len(s.Values)
+	var blocks []byte
+	// A short part borrows from the points before it, since one block proves little.
+	for end := n; end >= blockLength && (end > s.From || len(blocks) < 8); end -= blockLength {
+		blocks = binary.BigEndian.AppendUint32(blocks, hashBlock(s.Values[end-blockLength:end]))
+	}
+	return Part{s.ID, s.Cluster, s.Dates[0].UTC(), s.Dates[n-1].UTC(), n - s.From, hex.EncodeToString(blocks)}
+}
+
+func hashBlock(values []float64) uint32 {
+	var hash uint64
+	first, second, varied := -1, -1, false
+	for _, v := range values {
+		step := int(math.Round(v / resolution))
+		switch {
+		case first < 0 || step == first:
+			first = step
+		case second < 0 || step == second:
+			second = step
+		default:
+			varied = true
+		}
+		hash = rng.Nth(hash, step)
+	}
+	if !varied {
+		return flat
+	}
+	return max(uint32(hash>>32), 1)
+}
+
+func (p Part) blocks() []uint32 {
+	data, _ := hex.DecodeString(p.Blocks) // a damaged tail only matches less
+	hashes := make([]uint32, len(data)/4)
+	for i := range hashes {
+		hashes[i] = binary.BigEndian.Uint32(data[4*i:])
+	}
+	return hashes
+}
+
+// An Index finds logged parts among the series of a run.
+type Index struct {
+	series []Series
+	byID   map[string]int
+	// places is built on first use, and holds every run of six values.
+	places map[uint32][]place
+}
+
+// A place is a series and the index that follows a run of its values.
+type place struct{ series, end int }
+
+// NewIndex returns an index of series.
+func NewIndex(series []Series) *Index {
+	x := &Index{series: series, byID: make(map[string]int, len(series))}
+	for i, s := range series {
+		x.byID[s.ID] = i
+	}
+	return x
+}
+
+// Exposed returns the series, by index, of which the run that logged p saw a
+// point that is now to be scored. They are found by id and dates, and by values.
+func (x *Index) Exposed(p Part) map[int]bool {
+	exposed := map[int]bool{}
+	if i, ok := x.byID[p.Case]; ok {
+		s := x.series[i]
+		if !p.End.Before(s.Dates[s.From]) && !p.Start.After(s.Dates[len(s.Dates)-1]) {
+			exposed[i] = true
+		}
+	}
+	blocks := p.blocks()
+	for at, votes := range x.alignments(blocks) {
+		if s := x.series[at.series]; at.end > s.From && s.confirms(p, blocks, at.end, votes) {
+			exposed[at.series] = true
+		}
+	}
+	return exposed
+}
+
+// alignments counts, for each place where the part might end, the blocks that agree.
+func (x *Index) alignments(blocks []uint32) map[place]int {
+	if x.places == nil {
+		x.places = map[uint32][]place{}
+		for i, s := range x.series {
+			for end := blockLength; end <= len(s.Values); end++ {
+				if hash := hashBlock(s.Values[end-blockLength : end]); hash != flat {
+					x.places[hash] = append(x.places[hash], place{i, end})
+				}
+			}
+		}
+	}
+	votes := map[place]int{}
+	for k, hash := range blocks {
+		for _, at := range x.places[hash] {
+			votes[place{at.series, at.end + k*blockLength}]++
+		}
+	}
+	return votes
+}
+
+// confirms reports whether a part that ended at end agrees with s in at least
+// half of the blocks that they share. A lone block needs its date to agree too.
+func (s Series) confirms(p Part, blocks []uint32, end, votes int) bool {
+	shared := 0
+	for k, hash := range blocks {
+		if at := end - k*blockLength; hash != flat && at >= blockLength && at <= len(s.Values) {
+			shared++
+		}
+	}
+	return 2*votes >= shared && (votes > 1 || end <= len(s.Dates) && s.Dates[end-1].Equal(p.End))
+}

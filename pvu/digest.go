@@ -1,0 +1,206 @@
+package pvu
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/runlog"
+)
+
+// A casePin fixes a case without showing a value. Its hashes are of the parsed
+// case, so the way that its files are saved does not matter.
+type casePin struct {
+	ID        string `json:"case"`
+	ClusterID string `json:"cluster_id,omitempty"`
+	NTrain    int    `json:"n_train"`
+	NTest     int    `json:"n_test"`
+	Excluded  bool   `json:"excluded,omitzero"`
+	// MissingMetadata are the fields of §9 that the case lacked.
+	MissingMetadata []string `json:"missing_metadata,omitempty"`
+	Training        string   `json:"training_sha256"`
+	Test            string   `json:"test_sha256"`
+	Grouping        string   `json:"grouping_sha256"`
+	Description     string   `json:"description_sha256"`
+}
+
+func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
+	pins := make([]casePin, len(p.cases))
+	scratch := make([]hasher, parallel.Workers(p.cfg.Workers))
+	return pins, parallel.For(ctx, len(pins), len(scratch), func(worker, i int) error {
+		c, h := &p.cases[i], &scratch[worker]
+		pins[i] = casePin{
+			ID: c.ID, ClusterID: c.ClusterID, NTrain: c.nTrain, NTest: c.nTest(), Excluded: c.skipped(),
+			MissingMetadata: missingMetadata(c.Case),
+			Training:        h.points(c.Series, 0, c.nTrain),
+			Test:            h.points(c.Series, c.nTrain, len(c.Values)),
+			Grouping:        h.grouping(c.Case),
+			Description:     h.description(c.Case),
+		}
+		return nil
+	})
+}
+
+// missingMetadata lists the fields of §9 that c lacks. The note and the cluster may be empty.
+func missingMetadata(c forecast.Case) []string {
+	missing := slices.Clone(c.Absent)
+	for _, field := range [][2]string{{"domain", c.Domain}, {"source", c.Source}, {"license", c.License}} {
+		if strings.TrimSpace(field[1]) == "" {
+			missing = append(missing, field[0])
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+// compareCases sets the cases of a run beside those pinned earlier. It returns
+// what differs, and the amendments, which are changes that affect no figure.
+func compareCases(pinned, now []casePin) (differences []Difference, amendments []string) {
+	unseen := make(map[string]casePin, len(now))
+	for _, c := range now {
+		unseen[c.ID] = c
+	}
+	differ := func(id, message string) {
+		differences = append(differences, Difference{"case " + id, message})
+	}
+	for _, was := range pinned {
+		c, ok := unseen[was.ID]
+		delete(unseen, was.ID)
+		if !ok {
+			differ(was.ID, "it is missing")
+			continue
+		}
+		if c.Training != was.Training {
+			differ(c.ID, "its training part has changed")
+		}
+		if c.Test != was.Test {
+			differ(c.ID, "its test part has changed")
+		}
+		if c.Grouping != was.Grouping {
+			differ(c.ID, "its grouping has changed (cluster_id, population, platform, shocks, network, or whether it is synthetic)")
+		}
+		if c.Description != was.Description {
+			amendments = append(amendments, c.ID)
+		}
+	}
+	for _, c := range now {
+		if _, added := unseen[c.ID]; added {
+			differ(c.ID, "it has been added")
+		}
+	}
+	return differences, amendments
+}
+
+// scoredSeries are the cases that are scored, as the run log sees them.
+func (p *plan) scoredSeries() []runlog.Series {
+	var series []runlog.Series
+	for _, c := range p.cases {
+		if !c.skipped() {
+			series = append(series, c.logged())
+		}
+	}
+	return series
+}
+
+func (c *splitCase) logged() runlog.Series {
+	return runlog.Series{ID: c.ID, Cluster: c.ClusterID, Dates: c.Dates, Values: c.Values, From: c.nTrain}
+}
+
+// A hasher builds the message of one hash after another. Registrations and
+// archives store these hashes, so the encoding can never change.
+type hasher struct{ message []byte }
+
+func (h *hasher) sum() string {
+	digest := sha256.Sum256(h.message)
+	h.message = h.message[:0]
+	return hex.EncodeToString(digest[:])
+}
+
+func (h *hasher) count(n int) { h.message = binary.AppendUvarint(h.message, uint64(n)) }
+
+func (h *hasher) texts(texts ...string) {
+	h.count(len(texts))
+	for _, text := range texts {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+		h.count(len(text))
+		h.message = append(h.message, text...)
+	}
+}
+
+func (h *hasher) date(t time.Time) {
+	h.message = binary.LittleEndian.AppendUint64(h.message, uint64(t.Unix()))
+	h.count(t.Nanosecond())
+}
+
+func (h *hasher) numbers(values []float64) {
+	for _, v := range values {
+		// Zero and NaN each have several patterns of bits.
+		bits := math.Float64bits(v)
+		if v == 0 {
+			bits = 0
+		} else if math.IsNaN(v) {
+			bits = math.MaxUint64
+		}
+		h.message = binary.LittleEndian.AppendUint64(h.message, bits)
+	}
+}
+
+// points hashes the points from first up to end, and the interventions that
+// become known with them.
+func (h *hasher) points(s forecast.Series, first, end int) string {
+	h.count(end - first)
+	for _, date := range s.Dates[first:end] {
+		h.date(date)
+	}
+	h.numbers(s.Values[first:end])
+	h.count(len(s.Columns))
+	for _, column := range slices.SortedFunc(slices.Values(s.Columns), func(a, b forecast.Column) int { return strings.Compare(a.Name, b.Name) }) {
+		h.texts(column.Name)
+		h.numbers(column.Values[first:end])
+	}
+	for _, event := range s.Interventions {
+		if first < end && !event.Date.After(s.Dates[end-1]) && (first == 0 || event.Date.After(s.Dates[first-1])) {
+			h.date(event.Date)
+			h.texts(event.Label, event.Source)
+		}
+	}
+	return h.sum()
+}
+
+func (h *hasher) grouping(c forecast.Case) string {
+	h.texts(c.ClusterID, c.Population, c.Platform)
+	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Shocks)))...)
+	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))...)
+	if isSynthetic(c) {
+		h.texts("synthetic")
+	}
+	return h.sum()
+}
+
+func (h *hasher) description(c forecast.Case) string {
+	h.texts(c.Domain, c.Source, c.License, c.Note)
+	h.texts(missingMetadata(c)...)
+	for _, field := range slices.SortedFunc(slices.Values(c.Extra), func(a, b forecast.Field) int { return strings.Compare(a.Name, b.Name) }) {
+		h.texts(field.Name, field.JSON)
+	}
+	return h.sum()
+}
+
+// hashText hashes a file as it is with LF line ends, since git may check it out with CRLF.
+func hashText(data []byte) string {
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	digest := sha256.Sum256(data)
+	return hex.EncodeToString(digest[:])
+}
+
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }

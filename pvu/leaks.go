@@ -1,0 +1,175 @@
+package pvu
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/holdout/holdout/internal/runlog"
+)
+
+// The rules of §3, by their numbers.
+const (
+	ruleEarlyLook = iota + 1
+	ruleAdjusted
+	ruleSelected
+	ruleRepeated
+	rulePrompt
+)
+
+var leakCodes = [...]string{
+	ruleEarlyLook: "early_look",
+	ruleAdjusted:  "adjusted_after_results",
+	ruleSelected:  "cases_selected",
+	ruleRepeated:  "repeated_run",
+	rulePrompt:    "test_values_in_prompt",
+}
+
+// A leakJudge sets one registered run against the run log.
+type leakJudge struct {
+	registration   string
+	model          modelPin
+	settingsDigest string
+	walkForward    bool
+	series         []runlog.Series
+	index          *runlog.Index
+}
+
+// A leakVerdict is what the log says about a run.
+type leakVerdict struct {
+	leaks []Leak
+	// evidence are the entries behind the leaks.
+	evidence   []*runlog.Entry
+	unfinished int
+	// original is the entry of the run that this one reproduces, if any.
+	original *runlog.Entry
+}
+
+func newLeakJudge(p *plan, model modelPin, registration string) (*leakJudge, error) {
+	series := p.scoredSeries()
+	digest, err := settingsDigest(p.cfg)
+	return &leakJudge{registration, model, digest, p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}, err
+}
+
+func (j *leakJudge) owns(e *runlog.Entry) bool {
+	return j.registration != "" && e.Registration == j.registration
+}
+
+// judge applies the five rules to a run with the given forecasts, which are nil
+// when none have been made. A reproduction stands in the place of the run that
+// it repeats, so what was opened after that run costs it nothing.
+func (j *leakJudge) judge(entries []*runlog.Entry, forecasts *runlog.Sketch) leakVerdict {
+	var v leakVerdict
+	finished := map[string]bool{}
+	for _, e := range entries {
+		finished[e.Attempt] = true
+	}
+	broken := leakSet{}
+	for _, e := range entries {
+		switch {
+		case j.owns(e) && e.Forecasts == nil:
+			if !finished[e.ID] {
+				v.unfinished++
+			}
+		case j.owns(e) && forecasts != nil && forecasts.Same(e.Forecasts):
+			v.original = e
+		default:
+			if exposed := j.exposedBy(e); len(exposed) > 0 {
+				v.evidence = append(v.evidence, e)
+				j.blame(broken, e, exposed, forecasts)
+			}
+		}
+		if v.original != nil {
+			break
+		}
+	}
+	if j.model.LLM && j.walkForward {
+		broken.add(rulePrompt, nil, "Walking forward puts test values into the prompt of a language model.")
+	}
+	v.leaks = broken.sorted()
+	return v
+}
+
+// exposedBy returns the ids of the cases whose test part the entry's run saw some of.
+func (j *leakJudge) exposedBy(e *runlog.Entry) []string {
+	exposed := map[string]bool{}
+	for _, part := range e.Parts {
+		for i := range j.index.Exposed(part) {
+			exposed[j.series[i].ID] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(exposed))
+}
+
+// blame names the rules that are broken by running after e.
+func (j *leakJudge) blame(broken leakSet, e *runlog.Entry, exposed []string, forecasts *runlog.Sketch) {
+	if j.owns(e) {
+		broken.add(ruleRepeated, exposed, "This registration was run before, and gave other forecasts.")
+		return
+	}
+	earlier := fmt.Sprintf("log entry %s", e.ID)
+	broken.add(ruleEarlyLook, exposed, fmt.Sprintf("Test data were opened before this run, by %s (%s).", describeRun(e), earlier))
+	if e.Forecasts == nil && RunKind(e.Kind) != RunRehearsal {
+		return // no result was seen, or the entry that follows tells of it
+	}
+	if RunKind(e.Kind) == RunRehearsal {
+		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The split has moved, so that data rehearsed on are now tested on (%s).", earlier))
+		return
+	}
+	switch {
+	case e.ModelDigest != j.model.digest():
+		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The model is not the one whose test results were seen (%s).", earlier))
+	case e.SettingsDigest != j.settingsDigest:
+		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The settings have changed since test results were seen (%s).", earlier))
+	}
+	if !j.sameCases(e) {
+		broken.add(ruleSelected, exposed, fmt.Sprintf("Cases were dropped, added, renamed or regrouped after test results were seen (%s).", earlier))
+	} else if e.Model == j.model.Name && forecasts != nil && !forecasts.Same(e.Forecasts) {
+		broken.add(ruleRepeated, exposed, fmt.Sprintf("The model was tested on these cases before, with other forecasts (%s).", earlier))
+	}
+}
+
+func (j *leakJudge) sameCases(e *runlog.Entry) bool {
+	return slices.EqualFunc(e.Parts, j.series, func(part runlog.Part, s runlog.Series) bool {
+		return part.Case == s.ID && part.Cluster == s.Cluster
+	})
+}
+
+func describeRun(e *runlog.Entry) string {
+	switch RunKind(e.Kind) {
+	case RunRehearsal:
+		return "a rehearsal"
+	case RunRegistered:
+		return "a run of another registration"
+	}
+	return "an exploratory run"
+}
+
+// A leakSet has one leak for each broken rule, worded after the first breach.
+type leakSet map[int]*Leak
+
+func (s leakSet) add(rule int, cases []string, message string) {
+	if s[rule] == nil {
+		s[rule] = &Leak{Rule: rule, Code: leakCodes[rule], Message: message}
+	}
+	s[rule].Cases = append(s[rule].Cases, cases...)
+}
+
+func (s leakSet) sorted() []Leak {
+	var leaks []Leak
+	for _, rule := range slices.Sorted(maps.Keys(s)) {
+		leak := *s[rule]
+		slices.Sort(leak.Cases)
+		leak.Cases = slices.Compact(leak.Cases)
+		leaks = append(leaks, leak)
+	}
+	return leaks
+}
+
+func (f *predictions) sketch() *runlog.Sketch {
+	var sketch runlog.Sketch
+	for _, c := range f.cases {
+		sketch.Add(c.model)
+	}
+	return &sketch
+}

@@ -1,0 +1,206 @@
+package pvu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/gitrepo"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/runlog"
+)
+
+// RunOptions are the options of [Run]. With none but Out, real cases are rehearsed.
+type RunOptions struct {
+	// Out is the folder of the archive. The default is [Config.OutputDir].
+	Out string
+	// Registration is the path of a committed registration. With it the test
+	// parts are opened, and the run can earn a level.
+	Registration string
+	// OpenTest opens the test parts without a registration. That cannot be
+	// undone: no later run on them can earn a level.
+	OpenTest bool
+
+	// Dir is a folder of the study, and decides which git work tree holds the
+	// run log. The default is the current folder. A registered run uses the
+	// work tree of its registration.
+	Dir string
+	// Log is the run log. The default is pvu-runs.jsonl at the top of the work
+	// tree or, outside git, beside Out. A registered run uses the registered one.
+	Log string
+
+	// Deviations are your own words on where the run departed from its plan.
+	// They are reported, and neither cost nor save a level.
+	Deviations []string
+	// Replication is the archive of someone else's run, which Gold needs. Given
+	// ReplicationCases, its figures are recomputed as well.
+	Replication      string
+	ReplicationCases []forecast.Case
+	// InputWarnings, such as those of casefmt.ReadCases, join the result's.
+	InputWarnings []forecast.Warning
+}
+
+// A RunOutcome is the result of a run, and what became of it.
+type RunOutcome struct {
+	*Result
+	// Archive is the folder that holds the run.
+	Archive string
+	// Log is the run log. It is empty when no real case was scored.
+	Log string
+	// Reproduction is true when the registration had given these forecasts before.
+	Reproduction bool
+	// Checked is true when Archive held the run already, and was verified and left as it was.
+	Checked bool
+	// Notices are about this machine's files, so they are not archived.
+	Notices []forecast.Warning
+}
+
+// Run is [Evaluate] with a record: it logs what it scores, decides what may be
+// claimed, and writes an archive that [Verify] can check.
+//
+// Opening a test part cannot be undone, so real cases are only rehearsed unless
+// opts has a Registration or OpenTest, or the model is a [Table]. A run that
+// differs from its registration is refused before any forecast. One that breaks
+// a rule of §3 is no error: it has [Claim.Leaks] and no level.
+func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*RunOutcome, error) {
+	r, err := prepareRun(ctx, cases, model, cfg, opts)
+	if err != nil {
+		return nil, err
+	}
+	forecasts, err := r.forecast(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// From here on a figure could be seen, so the log must have the run first.
+	if err := r.logResult(ctx, forecasts); err != nil {
+		return nil, err
+	}
+	result, err := r.plan.score(ctx, forecasts)
+	if err != nil {
+		return nil, err
+	}
+	r.claim(result)
+	if r.archived != nil {
+		r.checkArchived(result)
+	} else if err := r.writeArchive(ctx, result, forecasts); err != nil {
+		return nil, err
+	}
+	r.outcome.Result = result
+	return &r.outcome, nil
+}
+
+// A runner holds one run, from the checks before it to its archive.
+type runner struct {
+	opts  RunOptions
+	kind  RunKind
+	cases []forecast.Case
+	plan  *plan
+	model forecast.SeriesForecaster
+	// manifest is complete but for the time and the files.
+	manifest manifest
+	log      runlog.Log
+	// entry is the run's log entry without its forecasts.
+	entry runlog.Entry
+
+	// These are set in a registered run only.
+	registration *Registration
+	amendments   []string
+	judge        *leakJudge
+	verdict      leakVerdict
+	replication  *Replication
+	// archived is the same registration's archive, when Out holds one already.
+	archived *archive
+
+	outcome RunOutcome
+}
+
+// prepareRun makes every check that needs no forecast.
+func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*runner, error) {
+	if model == nil {
+		return nil, errNilModel()
+	}
+	if opts.Out = cmp.Or(opts.Out, cfg.OutputDir); opts.Out == "" {
+		return nil, invalid.Errorf("there is no folder for the archive: set RunOptions.Out")
+	}
+	kind, err := runKind(cases, model, cfg, opts)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Rehearsal = kind == RunRehearsal
+	r := &runner{opts: opts, kind: kind, cases: cases, model: model, outcome: RunOutcome{Archive: opts.Out}}
+	if kind == RunRegistered {
+		if r.registration, err = ReadRegistration(opts.Registration); err != nil {
+			return nil, err
+		}
+		cfg.IndependenceStatement = cmp.Or(cfg.IndependenceStatement, r.registration.Config.IndependenceStatement)
+	}
+	if r.plan, err = newPlan(cases, cfg); err != nil {
+		return nil, err
+	}
+	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput}
+	if kind == RunRegistered {
+		steps = []func(context.Context) error{r.findRegisteredLog, r.describe, r.checkRegistration, r.checkOutput, r.checkReplication}
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return r, r.draftEntry()
+}
+
+func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (RunKind, error) {
+	registered := opts.Registration != ""
+	switch {
+	case registered && opts.OpenTest:
+		return "", invalid.Errorf("a run is either registered or exploratory: set Registration or OpenTest, not both")
+	case cfg.Rehearsal && (registered || opts.OpenTest):
+		return "", invalid.Errorf("a rehearsal opens no test part: set rehearsal to false in the configuration")
+	case opts.Replication != "" && !registered:
+		return "", invalid.Errorf("a replication counts only for a registered run: give the registration too")
+	case registered:
+		return RunRegistered, nil
+	case cfg.Rehearsal:
+		return RunRehearsal, nil
+	case opts.OpenTest || identify(model).Kind == KindTable || !slices.ContainsFunc(cases, isReal):
+		return RunExploratory, nil
+	}
+	return RunRehearsal, nil
+}
+
+func isReal(c forecast.Case) bool { return !isSynthetic(c) }
+
+func (r *runner) findLog(ctx context.Context) error {
+	repo, err := gitrepo.Find(ctx, cmp.Or(r.opts.Dir, "."))
+	harmless := !slices.ContainsFunc(r.plan.cases, func(c splitCase) bool { return isReal(c.Case) })
+	if err != nil && !errors.Is(err, gitrepo.ErrNotFound) && !harmless {
+		return err
+	}
+	out, err := gitrepo.Resolve(r.opts.Out)
+	path := filepath.Join(filepath.Dir(out), runlog.FileName)
+	if repo != nil {
+		path = repo.Abs(runlog.FileName)
+	}
+	r.log = runlog.Log{Path: cmp.Or(r.opts.Log, path), Repo: repo}
+	return err
+}
+
+func (r *runner) claim(result *Result) {
+	result.Claim = Claim{
+		RunID: r.manifest.RunID, RunKind: r.kind,
+		Leaks: r.verdict.leaks, UnfinishedAttempts: r.verdict.unfinished,
+		Amendments: r.amendments, Deviations: slices.Clone(r.opts.Deviations), Replication: r.replication,
+	}
+	if r.registration != nil {
+		result.RegistrationID, result.RegisteredBy = r.registration.ID, r.registration.By
+	}
+	result.Warnings = slices.Concat(r.opts.InputWarnings, result.Warnings)
+	r.manifest.facts(r.plan, result).award(result)
+}
+
+func (r *runner) notice(code, message string) {
+	r.outcome.Notices = append(r.outcome.Notices, forecast.Warning{Code: code, Message: message})
+}

@@ -1,0 +1,109 @@
+package pvu
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/runlog"
+)
+
+// draftEntry says what the run will score. A rehearsal is logged too, or a
+// later split could test on what was tuned on. Its entry leaves the model out,
+// so that any number of rehearsals of the same points make one line.
+func (r *runner) draftEntry() (err error) {
+	r.entry = runlog.Entry{Kind: string(r.kind)}
+	for _, c := range r.plan.cases {
+		if !c.skipped() && (isReal(c.Case) || r.kind == RunRegistered) {
+			r.entry.Parts = append(r.entry.Parts, c.logged().Part())
+		}
+	}
+	if len(r.entry.Parts) > 0 {
+		r.outcome.Log = r.log.Path
+	}
+	if r.kind == RunRegistered {
+		r.entry.Registration, r.manifest.Scored = r.registration.ID, r.entry.Parts
+	}
+	if r.kind != RunRehearsal {
+		r.entry.Model, r.entry.ModelDigest = r.manifest.Model.Name, r.manifest.Model.digest()
+		r.entry.SettingsDigest, err = settingsDigest(r.plan.cfg)
+	}
+	return err
+}
+
+// forecast runs the model. A walk forward shows it test values, so that is
+// logged as soon as it is about to happen, whether or not the model survives.
+func (r *runner) forecast(ctx context.Context) (*predictions, error) {
+	model, horizon := r.model, r.plan.cfg.WalkForward
+	_, learns := model.(forecast.Learner[forecast.Series])
+	_, renews := model.(seriesRenewer)
+	open := sync.OnceValue(func() error { return r.logAttempt(ctx) })
+	switch model.(type) {
+	case *tableModel: // it is shown nothing
+	case *llmModel:
+		if horizon > 0 {
+			if err := open(); err != nil {
+				return nil, err
+			}
+		}
+	default:
+		// A learner that cannot be renewed is refused, which a wrapper would hide.
+		if horizon > 0 && (renews || !learns) {
+			model = watchedModel{model, horizon, open}
+		}
+	}
+	return r.plan.forecast(ctx, model)
+}
+
+func (r *runner) logAttempt(ctx context.Context) error {
+	attempt := r.entry
+	if r.kind != RunRegistered {
+		return r.logUnregistered(ctx, &attempt)
+	}
+	err := r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		if slices.ContainsFunc(known, func(e *runlog.Entry) bool { return r.judge.owns(e) && e.Forecasts != nil }) {
+			return nil, nil // all is open already, and a reproduction should leave the log as it is
+		}
+		return []*runlog.Entry{&attempt}, nil
+	})
+	r.entry.Attempt = attempt.ID
+	return err
+}
+
+func (r *runner) logUnregistered(ctx context.Context, entry *runlog.Entry) error {
+	if len(entry.Parts) == 0 {
+		return nil
+	}
+	return r.log.Note(ctx, entry)
+}
+
+// logResult logs the finished forecasts. It judges a registered run under the
+// same lock, so that of two runs at once only one can be the first.
+func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
+	entry := r.entry
+	if r.kind != RunRehearsal {
+		entry.Forecasts = forecasts.sketch()
+	}
+	if r.kind != RunRegistered {
+		return r.logUnregistered(ctx, &entry)
+	}
+	if r.archived != nil && !entry.Forecasts.Same(r.archived.forecasts.sketch()) {
+		return invalid.Errorf("the model gave other forecasts than those archived in %s, so this is no reproduction. They were not scored, and a registered archive is never replaced: to score them as a repeated run, which earns no level, choose another output folder", r.opts.Out)
+	}
+	return r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		// The run's own attempt is about to be finished.
+		known = slices.DeleteFunc(known, func(e *runlog.Entry) bool { return e.ID == entry.Attempt })
+		r.verdict = r.judge.judge(known, entry.Forecasts)
+		r.outcome.Reproduction = r.verdict.original != nil || r.archived != nil
+		// Whatever the verdict rests on goes into the log, so that a clone reaches the same.
+		keep := slices.DeleteFunc(known, func(e *runlog.Entry) bool {
+			return !r.judge.owns(e) && !slices.Contains(r.verdict.evidence, e) && !slices.Contains(r.registration.file.Log.Entries, e.ID)
+		})
+		if r.verdict.original == nil {
+			keep = append(keep, &entry)
+		}
+		return keep, nil
+	})
+}

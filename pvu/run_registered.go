@@ -1,0 +1,107 @@
+package pvu
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/runlog"
+)
+
+func (r *runner) findRegisteredLog(ctx context.Context) error {
+	repo, err := findRegistrationRepo(ctx, r.opts.Registration)
+	if err != nil {
+		return err
+	}
+	name, err := r.registration.committedAs(ctx, repo, r.opts.Registration)
+	if err != nil {
+		return err
+	}
+	commit, err := repo.LastCommit(ctx, name)
+	if err != nil {
+		return err
+	}
+	r.manifest.Registration = &registrationRef{ID: r.registration.ID, Path: name, Commit: commit}
+	pinned := r.registration.file.Log.Path
+	r.log = runlog.Log{Path: repo.Abs(pinned), Repo: repo}
+	// A registration may come from a stranger, and must not direct a write elsewhere.
+	if _, inside := repo.Rel(r.log.Path); !inside || !filepath.IsLocal(pinned) || strings.HasPrefix(strings.ToLower(filepath.Clean(pinned)), ".git"+string(filepath.Separator)) {
+		return invalid.Errorf("the registration names the run log %s, which is no file of the work tree: register again", pinned)
+	}
+	if given, _ := repo.Rel(r.opts.Log); r.opts.Log != "" && given != pinned {
+		return invalid.Errorf("the registration pins the run log %s, so %s cannot be used: leave the log unset", pinned, r.opts.Log)
+	}
+	return nil
+}
+
+// checkRegistration refuses a run that is not the one registered.
+func (r *runner) checkRegistration(ctx context.Context) error {
+	registered := r.registration
+	extras, err := extraBaselineNames(r.plan.cfg)
+	if err != nil {
+		return err
+	}
+	differences := slices.Concat(registered.compareSettings(r.plan.cfg, extras), registered.compareModel(r.manifest.Model))
+	// Under another split every case would differ too, and hide the cause.
+	if r.plan.cfg.TrainRatio == registered.Config.TrainRatio {
+		var changed []Difference
+		changed, r.amendments = compareCases(registered.file.Cases, r.manifest.Cases)
+		differences = append(differences, changed...)
+	}
+	if len(differences) > 0 {
+		return invalid.Errorf("the run differs from the registration %s:\n%s\nNo test part was opened. Undo the change or, if none has been opened yet, register again",
+			r.opts.Registration, listDifferences(differences))
+	}
+	if err := r.checkSourcesCommitted(ctx); err != nil {
+		return err
+	}
+	r.judge, err = newLeakJudge(r.plan, r.manifest.Model, registered.ID)
+	if err != nil {
+		return err
+	}
+	return r.checkLogIntact(ctx)
+}
+
+func (r *runner) checkSourcesCommitted(ctx context.Context) error {
+	roots := r.registration.file.Sources
+	if len(roots) == 0 {
+		return nil
+	}
+	changed, err := r.log.Repo.Uncommitted(ctx, roots...)
+	changed = slices.DeleteFunc(changed, func(name string) bool { return !isSource(roots, name) })
+	if err == nil && len(changed) > 0 {
+		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", someIDs(changed))
+	}
+	return err
+}
+
+func (r *runner) checkLogIntact(ctx context.Context) error {
+	known, err := r.log.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	pin := r.registration.file.Log
+	lost := slices.DeleteFunc(slices.Clone(pin.Entries), func(id string) bool {
+		return slices.ContainsFunc(known, func(e *runlog.Entry) bool { return e.ID == id })
+	})
+	if len(lost) > 0 {
+		return invalid.Errorf("the run log %s has lost or changed %d of the %d entries that it had at registration: restore it, or ask whoever registered to commit it", pin.Path, len(lost), len(pin.Entries))
+	}
+	return nil
+}
+
+// listDifferences puts the first few differences on lines of their own.
+func listDifferences(differences []Difference) string {
+	const shown = 20
+	var lines []string
+	for _, d := range differences[:min(shown, len(differences))] {
+		lines = append(lines, "  "+d.String())
+	}
+	if len(differences) > shown {
+		lines = append(lines, fmt.Sprintf("  and %d more", len(differences)-shown))
+	}
+	return strings.Join(lines, "\n")
+}
