@@ -1,0 +1,105 @@
+// Command pwm-run walks a model forward over a study, showing it only what was
+// known at each forecast time, and scores its forecasts or writes them as records.
+package main
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/pwm"
+)
+
+var help = cli.Help{
+	Name:  "pwm-run",
+	Usage: "--questions PATH --outcomes PATH --model-cmd COMMAND [--out DIR] [--records FILE] [flags]",
+	Summary: "Walk a model forward over questions about people, withholding everything later than each\n" +
+		"forecast time or above its evidence tier. The forecasts are scored, or written as records.",
+	Example: "pwm-run --questions testdata/panel/questions.jsonl --outcomes testdata/panel/outcomes.jsonl \\\n" +
+		"  --model-cmd 'python3 examples/pwm-run/model.py' --model-name frequency --out reports/frequency",
+}
+
+func main() { cli.Main(run) }
+
+func run(ctx context.Context, env *cli.Env) error {
+	var (
+		command pwm.CommandOptions
+		walk    = pwm.WalkOptions{Progress: env.Progress}
+	)
+	flags := env.Flags(help)
+	questions := flags.Strings("questions", "a file or folder of question or forecast records, at `path`")
+	outcomes := flags.Strings("outcomes", "a file or folder of outcome records, at `path`")
+	evidence := flags.Strings("evidence", "a file or folder of evidence records, at `path`")
+	commandLine := flags.String("model-cmd", "", "the `command` that runs the model, without a shell")
+	flags.StringVar(&command.Name, "model-name", "command", "the model's `name` in its forecasts")
+	flags.DurationVar(&command.Timeout, "model-timeout", 0, "wait this `long` for each reply, instead of 5m")
+	flags.IntVar(&command.MaxReplyBytes, "max-reply-bytes", 0, "accept replies of up to `n` bytes, instead of 16 MiB")
+	flags.StringVar(&walk.Tier, "tier", "", "the highest evidence `tier` that the model may see, instead of the lowest")
+	tiers := flags.String("tiers", "L0,L1,L2,L3", "the `list` of evidence tiers, lowest first")
+	flags.Uint64Var(&walk.Seed, "seed", 0, "the seed `n` of the model and of the resampling")
+	records := flags.String("records", "", "write the forecasts to this `file`, and score them only if --out is given")
+	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
+	format := cli.InputFlags(flags.FlagSet)
+	if err := flags.Parse(); err != nil {
+		return err
+	}
+	if err := flags.Require("questions", "model-cmd"); err != nil {
+		return err
+	}
+	if len(*outcomes) == 0 && (*records == "" || *out != "") {
+		return cli.Usagef("--outcomes is required for scoring; to forecast without any, give only --records")
+	}
+	model, err := pwm.Command(*commandLine, command)
+	if err != nil {
+		return cli.Usagef("%w", err)
+	}
+
+	timeline, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Evidence: *evidence, Format: *format})
+	if err != nil {
+		return err
+	}
+	timeline.Tiers = strings.FieldsFunc(*tiers, func(r rune) bool { return r == ',' || r == ' ' })
+	forecasts, err := pwm.WalkForward(ctx, timeline, model, walk)
+	if err != nil {
+		return err
+	}
+	if *records != "" {
+		if err := writeRecords(env, *records, forecasts); err != nil || *out == "" {
+			env.Warn(warnings)
+			return err
+		}
+	}
+	opts := pwm.DefaultOptions()
+	if opts.Seed, opts.Progress = walk.Seed, env.Progress; format.Zone != nil {
+		opts.Zone = format.Zone.String()
+	}
+	result, err := pwm.Evaluate(ctx, forecasts, timeline.Outcomes, opts)
+	if err != nil {
+		return err
+	}
+	result.Warnings = append(warnings, result.Warnings...)
+	env.Warn(result.Warnings)
+	return env.Report(result, *out)
+}
+
+func writeRecords(env *cli.Env, path string, forecasts []forecast.Forecast) error {
+	var records bytes.Buffer
+	if err := casefmt.WriteForecasts(&records, forecasts); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	// Forecasts about individuals are private to their owner.
+	if err := safefile.Write(path, records.Bytes(), 0o600); err != nil {
+		return err
+	}
+	env.Printf("Wrote %d forecasts to %s", len(forecasts), path)
+	return nil
+}
