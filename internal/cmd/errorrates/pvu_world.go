@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/pvu"
+)
+
+// A walkWorld is a set of random walks with a model whose true gain over naive is known.
+type walkWorld struct {
+	units, length int
+	// clustered units have three members that share most of their steps and start on different dates.
+	clustered bool
+	// factor is the correlation of steps between units, which no metadata declares.
+	factor  float64
+	horizon int
+	model   stepModel
+}
+
+// A stepModel returns a step's true mean and the model's belief about it, in
+// units of the step's noise. The lean is a standard normal that is fixed for a unit.
+type stepModel func(random *rand.Rand, lean float64) (truth, belief float64)
+
+// mirror doubles a real drift, so it overshoots exactly as far as naive falls
+// short. This is the hardest model without skill, as it is no worse than naive.
+func mirror(*rand.Rand, float64) (truth, belief float64) { return 0.1, 0.2 }
+
+// guesser believes in a small drift that is not there.
+func guesser(_ *rand.Rand, lean float64) (truth, belief float64) { return 0, 0.02 * lean }
+
+// foreseer knows a part of each step, sized so that its MAE is lower than naive's by gain.
+func foreseer(gain float64) stepModel {
+	size := math.Sqrt(1/((1-gain)*(1-gain)) - 1)
+	return func(random *rand.Rand, _ float64) (truth, belief float64) {
+		known := size * random.NormFloat64()
+		return known, known
+	}
+}
+
+const (
+	// stepNoise is small enough that no walk from 0.5 reaches 0 or 1.
+	stepNoise          = 0.003
+	clusterCorrelation = 0.8
+	clusterStagger     = 7
+)
+
+var firstDay = time.Date(2020, 1, 6, 0, 0, 0, 0, time.UTC)
+
+func (w walkWorld) evaluate(ctx context.Context, seed uint64) (*pvu.Result, error) {
+	cases, model := w.generate(rng.New(seed))
+	config := pvu.DefaultConfig()
+	config.Seed, config.WalkForward, config.Workers = seed, w.horizon, 1
+	config.Statistics.BootstrapDraws = 0 // that interval decides nothing
+	return pvu.Evaluate(ctx, cases, model, config)
+}
+
+func (w walkWorld) generate(random *rand.Rand) ([]forecast.Case, forecast.SeriesForecaster) {
+	members := 1
+	if w.clustered {
+		members = 3
+	}
+	days := w.length + (members-1)*clusterStagger
+	dates := make([]time.Time, days)
+	for day := range dates {
+		dates[day] = firstDay.AddDate(0, 0, day)
+	}
+	common := correlatedNoise(random, make([]float64, days), 0)
+	var cases []forecast.Case
+	beliefs := map[string][]float64{}
+	for unit := range w.units {
+		unitNoise, lean := correlatedNoise(random, common, w.factor), random.NormFloat64()
+		for member := range members {
+			c, start := forecast.Case{ID: fmt.Sprintf("u%02d-%d", unit, member)}, member*clusterStagger
+			noise := unitNoise[start : start+w.length]
+			if w.clustered {
+				c.ClusterID, noise = fmt.Sprintf("u%02d", unit), correlatedNoise(random, noise, clusterCorrelation)
+			}
+			c.Dates = dates[start : start+w.length]
+			c.Values, beliefs[c.ID] = w.walk(random, noise, lean)
+			cases = append(cases, c)
+		}
+	}
+	return cases, believer(beliefs)
+}
+
+// correlatedNoise returns standard normals that take the given share of their variance from shared.
+func correlatedNoise(random *rand.Rand, shared []float64, share float64) []float64 {
+	noise := make([]float64, len(shared))
+	for i := range noise {
+		noise[i] = math.Sqrt(share)*shared[i] + math.Sqrt(1-share)*random.NormFloat64()
+	}
+	return noise
+}
+
+func (w walkWorld) walk(random *rand.Rand, noise []float64, lean float64) (values, beliefs []float64) {
+	values, beliefs = make([]float64, len(noise)), make([]float64, len(noise))
+	level := 0.5
+	for i := range noise {
+		truth, belief := w.model(random, lean)
+		level += stepNoise * (truth + noise[i])
+		values[i], beliefs[i] = level, stepNoise*belief
+	}
+	return values, beliefs
+}
+
+// believer adds the steps that it believes in to the last known value.
+func believer(beliefs map[string][]float64) forecast.SeriesForecaster {
+	return forecast.Func("model", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+		known := len(query.History.Values)
+		path, level := make([]float64, len(query.Targets)), query.History.Values[known-1]
+		for i := range path {
+			level += beliefs[query.CaseID][known+i]
+			path[i] = level
+		}
+		return path, nil
+	})
+}
