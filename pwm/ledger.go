@@ -9,7 +9,6 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/sealedlog"
 )
 
@@ -82,8 +81,8 @@ func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	return l, nil
 }
 
-// OpenLedger reads the ledger in a folder, and checks its hashes, its
-// signature and its rules. The ledger's records are held in memory.
+// OpenLedger reads the ledger in a folder, and checks its hashes and its
+// signature. The ledger's records are held in memory.
 func OpenLedger(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
 	if err := l.open(ctx); err != nil {
@@ -118,67 +117,4 @@ func (l *Ledger) now(latest time.Time) (time.Time, error) {
 		return latest, nil
 	}
 	return now, refusal("the clock", checkInstant(now))
-}
-
-// locked runs work with the folder locked and the book up to date.
-func (l *Ledger) locked(ctx context.Context, write bool, work func() error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	unlock, err := l.log.Lock(ctx, write)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	// Reading on from where the last call stopped fails when another process
-	// has rewritten the file to erase someone. Only a full read can report damage.
-	if l.book == nil || l.readOn(ctx) != nil {
-		l.log.Rewind()
-		l.book = new(ledgerBook)
-		if err := l.readOn(ctx); err != nil {
-			l.book = nil
-			return err
-		}
-	}
-	if l.key != "" && l.key != l.log.Head().Key {
-		return sealedlog.Damagef("%s is no longer the ledger that was opened: its key has changed", l.log.Path(""))
-	}
-	err = work()
-	if l.book != nil {
-		l.study = l.book.frozen()
-	}
-	return err
-}
-
-func (l *Ledger) readOn(ctx context.Context) error {
-	err := l.log.Read(ctx, func(stored []sealedlog.Entry, first, total int) error {
-		entries := make([]ledgerEntry, len(stored))
-		err := parallel.For(ctx, len(stored), l.opts.Workers, func(_, i int) (err error) {
-			if entries[i], err = decodeEntry(stored[i]); err == nil && l.canonical {
-				err = checkCanonical(stored[i].Record)
-			}
-			if err != nil {
-				return l.log.DamageAt(first+i, err)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		for i, entry := range entries {
-			if err := l.book.apply(entry); err != nil {
-				return l.log.DamageAt(first+i, err)
-			}
-		}
-		if l.opts.Progress != nil {
-			l.opts.Progress("reading the ledger", first+len(stored), total)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	if err := l.book.checkWhole(); err != nil {
-		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", l.log.Path(sealedlog.LogFile), err)
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/sealedlog"
 )
 
 // A ledgerBook is the state that a ledger's entries add up to. Writing and
@@ -29,11 +30,19 @@ type ledgerMember struct {
 	erased bool
 	blank  bool // the entries have no records, so an erase entry must follow
 
+	// waiting holds the records that the fields below do not yet reflect.
+	waiting []waitingEntry
+
 	forecasts     int
 	firstForecast time.Time
 	instances     []*sealedInstance
 	// No two instances of a task are within a minute, so a minute holds at most one.
 	byMinute map[taskMinute]*sealedInstance
+}
+
+type waitingEntry struct {
+	sealedlog.Entry
+	index int
 }
 
 type taskMinute struct {
@@ -95,7 +104,7 @@ func (b *ledgerBook) apply(e ledgerEntry) error {
 		return err
 	}
 	var err error
-	switch e.Kind {
+	switch e.index = b.entries; e.Kind {
 	case kindStudy:
 		err = b.freeze(e.study)
 	case kindMember:
@@ -166,10 +175,17 @@ func (b *ledgerBook) applyToMember(e ledgerEntry) error {
 	case m.blank != (e.Record == nil):
 		return invalid.Errorf("only some of the records of member %d were removed, and an erasure removes all", m.number)
 	case m.blank:
-		if e.Kind == kindForecast {
-			m.forecasts++
-		}
+		m.forecasts += oneIf(e.Kind == kindForecast)
 		return nil
+	case e.undecoded:
+		m.waiting = append(m.waiting, waitingEntry{e.Entry, e.index})
+		return nil
+	}
+	return b.applyRecord(m, e)
+}
+
+func (b *ledgerBook) applyRecord(m *ledgerMember, e ledgerEntry) error {
+	switch {
 	case e.participant != m.id:
 		return invalid.Errorf("the record is not about member %d", m.number)
 	case e.Kind == kindForecast:
@@ -187,6 +203,9 @@ func (b *ledgerBook) applyToMember(e ledgerEntry) error {
 func (b *ledgerBook) erase(m *ledgerMember) {
 	if !m.blank {
 		b.unblanked = m
+	}
+	for _, e := range m.waiting {
+		m.forecasts += oneIf(e.Kind == kindForecast)
 	}
 	delete(b.byID, m.id)
 	*m = ledgerMember{number: m.number, erased: true, forecasts: m.forecasts}
@@ -215,7 +234,7 @@ func (b *ledgerBook) frozen() Study {
 
 // finalAt returns when the study is over as far as this ledger goes: at its end,
 // or later if an unanswered forecast's horizon is still running. It is zero for
-// a study with no end.
+// a study with no end. Every member must be loaded.
 func (b *ledgerBook) finalAt() time.Time {
 	final := b.study.End
 	if final.IsZero() {

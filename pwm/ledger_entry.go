@@ -61,6 +61,8 @@ type ledgerEntry struct {
 	outcome     *forecast.Outcome
 	void        *voidRecord
 
+	index     int
+	undecoded bool
 	// place is where a record about to be written came from.
 	place string
 }

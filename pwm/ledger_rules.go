@@ -3,7 +3,6 @@ package pwm
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -46,7 +45,7 @@ func (b *ledgerBook) seal(m *ledgerMember, e ledgerEntry) error {
 		return invalid.Errorf("it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, an hour at most), and the ledger's time is %s", stamp(sealDeadline(f)), stamp(e.Time.In(f.Time.Location())))
 	}
 	m.keep(in)
-	in.forecasts = append(in.forecasts, sealedAt{f, b.entries, e.Time})
+	in.forecasts = append(in.forecasts, sealedAt{f, e.index, e.Time})
 	if m.forecasts++; m.forecasts == 1 || f.Time.Before(m.firstForecast) {
 		m.firstForecast = f.Time
 	}
@@ -168,23 +167,6 @@ func (m *ledgerMember) keep(in *sealedInstance) {
 	}
 	m.byMinute[taskMinute{in.task, minuteOf(in.at)}] = in
 	m.instances = append(m.instances, in)
-}
-
-// find returns the instance that a forecast_ref names, in whatever offset.
-// Ids and tasks may hold hyphens, so every split is tried.
-func (b *ledgerBook) find(ref string) (*ledgerMember, *sealedInstance, error) {
-	parts := strings.Split(normalName(ref), "-")
-	for i := 1; i < len(parts); i++ {
-		m := b.byID[strings.Join(parts[:i], "-")]
-		// A time has two hyphens, and a third if its offset is negative.
-		for j := i + 3; m != nil && j <= i+4 && j < len(parts); j++ {
-			at, err := time.Parse(time.RFC3339, strings.Replace(strings.Join(parts[i:j], "-"), " ", "T", 1))
-			if in := m.near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.at.Equal(at) {
-				return m, in, nil
-			}
-		}
-	}
-	return nil, nil, refusal(ref, errNoInstance)
 }
 
 // sameForecast compares two forecasts of one system and instance, whose sets of answers agree.

@@ -157,6 +157,10 @@ func TestWhateverALedgerAcceptsVerifiesAndScores(t *testing.T) {
 			o := outcomeFor(f, rapid.SampledFrom([]string{"work", "home", ""}).Draw(rt, "answer"))
 			o.ResolutionTime = l.now.Add(rapid.SampledFrom([]time.Duration{0, 0, -time.Hour, time.Hour}).Draw(rt, "resolved"))
 			var err, joinErr error
+			if rapid.IntRange(0, 3).Draw(rt, "reopen") == 0 {
+				l.Ledger, err = pwm.OpenLedger(t.Context(), l.dir, l.options())
+				noLedgerError(t, err)
+			}
 			switch rapid.IntRange(0, 5).Draw(rt, "call") {
 			case 0, 1:
 				if _, err = l.seal(f); err == nil {

@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/sealedlog"
 )
 
@@ -89,7 +91,17 @@ func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerSt
 func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
 	l.canonical = true
-	return l, l.open(ctx)
+	if err := l.open(ctx); err != nil {
+		return nil, err
+	}
+	progress := parallel.NewCounter(opts.Progress, "checking each person's records", len(l.book.members))
+	for _, m := range l.book.members {
+		if err := l.load(ctx, m); err != nil {
+			return nil, err
+		}
+		progress.Add(1)
+	}
+	return l, nil
 }
 
 func (l *Ledger) status() LedgerStatus {
@@ -135,9 +147,9 @@ type ReceiptOptions struct {
 // It discloses that forecast, and nothing of any other record.
 func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
 	err = l.locked(ctx, false, func() error {
-		_, in, err := l.book.find(ref)
-		if err != nil {
-			return err
+		_, in, err := l.find(ctx, ref)
+		if in == nil {
+			return cmp.Or(err, refusal(ref, errNoInstance))
 		}
 		sealed, err := in.forecastOf(opts.System.normalized())
 		if err != nil {

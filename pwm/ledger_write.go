@@ -55,9 +55,12 @@ func (l *Ledger) Amend(ctx context.Context, corrected []forecast.Outcome, reason
 func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, error) {
 	return l.write(ctx, func(batch *ledgerBatch) error {
 		for _, ref := range refs {
-			m, in, err := l.book.find(ref)
+			m, in, err := l.find(ctx, ref)
 			if err != nil {
-				batch.refused = append(batch.refused, err)
+				return err
+			}
+			if in == nil {
+				batch.refused = append(batch.refused, refusal(ref, errNoInstance))
 				continue
 			}
 			entry, err := encodeEntry(kindVoid, voidRecord{m.id, in.at, in.task, reason})
@@ -98,7 +101,12 @@ func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	var mark bool
 	err := l.locked(ctx, false, func() error {
 		checkpoint = slices.Clone(l.log.Head().Note)
-		mark = !l.book.study.End.IsZero() && !l.book.final() && !l.opts.Now().Before(l.book.finalAt())
+		if end, now := l.book.study.End, l.opts.Now(); !end.IsZero() && !now.Before(end) {
+			if err := l.load(ctx, l.book.members...); err != nil {
+				return err
+			}
+			mark = !l.book.final() && !now.Before(l.book.finalAt())
+		}
 		return l.log.Sync() // a power cut must not undo what was published
 	})
 	if err != nil || !mark {
@@ -134,6 +142,11 @@ func (l *Ledger) writeRecords(ctx context.Context, n int, encode func(i int) (le
 	}
 	return l.write(ctx, func(batch *ledgerBatch) error {
 		for _, entry := range entries {
+			if m := l.book.byID[entry.participant]; m != nil {
+				if err := l.load(ctx, m); err != nil {
+					return err
+				}
+			}
 			batch.addRecord(entry)
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,9 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -138,9 +141,32 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 }
 
 func (s madeUpStudy) scoreAsFiles(t *testing.T) *pwm.Result {
-	result, err := pwm.Evaluate(t.Context(), s.forecasts, s.outcomes, pwm.Options{})
+	var forecasts, outcomes bytes.Buffer
+	files := pwm.Files{Forecasts: []string{t.TempDir() + "/forecasts.jsonl"}, Outcomes: []string{t.TempDir() + "/outcomes.jsonl"}}
+	noLedgerError(t, cmp.Or(casefmt.WriteForecasts(&forecasts, s.forecasts), casefmt.WriteOutcomes(&outcomes, s.outcomes)))
+	noLedgerError(t, cmp.Or(os.WriteFile(files.Forecasts[0], forecasts.Bytes(), 0o600), os.WriteFile(files.Outcomes[0], outcomes.Bytes(), 0o600)))
+	result, err := pwm.EvaluateFiles(t.Context(), files, pwm.Options{})
 	noLedgerError(t, err)
 	return result
+}
+
+func TestRealPanelScoresAlikeFromALedger(t *testing.T) {
+	s := madeUpStudy{Study: pwm.Study{End: time.Date(2025, 9, 1, 0, 0, 0, 0, time.UTC)}}
+	_, err := casefmt.ReadForecasts(t.Context(), testkit.RealData(t, "time-use", "forecasts.jsonl"), casefmt.Options{}, func(f forecast.Forecast) error {
+		s.forecasts = append(s.forecasts, f)
+		return nil
+	})
+	noLedgerError(t, err)
+	_, err = casefmt.ReadOutcomes(t.Context(), testkit.RealData(t, "time-use", "outcomes.jsonl"), casefmt.Options{}, func(o forecast.Outcome) error {
+		s.outcomes = append(s.outcomes, o)
+		return nil
+	})
+	noLedgerError(t, err)
+	result := scoredLedgers(t, s.runAtOnce(t))
+	sameFigures(t, "ledger", s.scoreAsFiles(t), result)
+	if result.Study.NeverResolved != 987 || result.Study.Instances != 5280 { // as the data's description says
+		t.Errorf("study = %+v", result.Study)
+	}
 }
 
 // pilotLedger is 5 people over 30 days with two models, a project that is added
