@@ -121,6 +121,6 @@ func appendQuoted(to []byte, text string) []byte {
 // indented lays JSON out for people, and checks it.
 func indented(text []byte) ([]byte, error) {
 	value := jsontext.Value(text)
-	err := value.Format(jsontext.WithIndent("  "))
+	err := value.Format(jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
 	return append(value, '\n'), err
 }

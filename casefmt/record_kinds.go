@@ -71,7 +71,7 @@ func (d *decoder) forecast() forecast.Forecast {
 func (d *decoder) breaks(f field, err error) {
 	if err != nil {
 		message := err.Error()
-		cause, remedy := message, ""
+		cause, remedy := message, "correct it"
 		if i := strings.LastIndex(message, ": "); i >= 0 {
 			cause, remedy = message[:i], message[i+2:]
 		}

@@ -1,0 +1,87 @@
+package casefmt_test
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+)
+
+// Each input needs exactly the limit given: one less refuses it and names the flag.
+func TestEachLimitHoldsAndCanBeRaised(t *testing.T) {
+	inCase := func(changed files) func(casefmt.Limits) error {
+		return func(limits casefmt.Limits) error {
+			_, _, err := readCase(t, changed, casefmt.Options{Limits: limits})
+			return err
+		}
+	}
+	inRecords := func(text string) func(casefmt.Limits) error {
+		return func(limits casefmt.Limits) error {
+			_, _, err := decodeForecasts(t, text, casefmt.Options{Limits: limits})
+			return err
+		}
+	}
+	lineBytes := func(n int) casefmt.Limits { return casefmt.Limits{LineBytes: n} }
+	depth := func(n int) casefmt.Limits { return casefmt.Limits{Depth: n} }
+	tableBytes := func(n int) casefmt.Limits { return casefmt.Limits{TableBytes: int64(n)} }
+	for _, c := range []struct {
+		flag   string
+		needs  int
+		limits func(int) casefmt.Limits
+		read   func(casefmt.Limits) error
+	}{
+		{"line-bytes", len("2023-02-01,0.125"), lineBytes, inCase(nil)},
+		{"line-bytes", len(forecastLine), lineBytes, inRecords(forecastLine)},
+		{"depth", 3, depth, inCase(files{"meta.json": `{"a": [["[[["]]}`})},
+		{"depth", 2, depth, inRecords(forecastLine)},
+		{"answers", 3, func(n int) casefmt.Limits { return casefmt.Limits{Answers: n} }, inRecords(forecastLine)},
+		{"rows", 3, func(n int) casefmt.Limits { return casefmt.Limits{Rows: n} }, inCase(files{"timeseries.csv": cleanSeries + "\n\n"})},
+		{"cells", 6, func(n int) casefmt.Limits { return casefmt.Limits{Cells: n} }, inCase(nil)},
+		{"table-bytes", len(cleanSeries), tableBytes, inCase(nil)},
+		{"table-bytes", len(cleanSeries), tableBytes, inCase(files{"timeseries.csv": gzipped(cleanSeries)})},
+		{"metadata-bytes", len(cleanMeta), func(n int) casefmt.Limits { return casefmt.Limits{MetadataBytes: int64(n)} }, inCase(nil)},
+		{"unzipped-bytes", len(forecastLine), func(n int) casefmt.Limits { return casefmt.Limits{UnzippedBytes: int64(n)} }, inRecords(gzipped(forecastLine))},
+	} {
+		if err := c.read(c.limits(c.needs)); err != nil {
+			t.Errorf("%s of %d: %v", c.flag, c.needs, err)
+		}
+		wantRefusal(t, c.read(c.limits(c.needs-1)), "--max-"+c.flag)
+	}
+}
+
+// endless repeats a byte, and fails a reader that takes more than a few times the line limit.
+type endless struct {
+	b    byte
+	read int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	if e.read += len(p); e.read > 8<<20 {
+		return 0, errors.New("read too much")
+	}
+	for i := range p {
+		p[i] = e.b
+	}
+	return len(p), nil
+}
+
+func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
+	for _, c := range []struct {
+		start string
+		fill  byte
+		want  string
+	}{
+		{`{"question":"`, 'a', "--max-line-bytes"},
+		{forecastLine, '\n', "--max-line-bytes"},
+		{"", '[', "--max-line-bytes"},
+		{`{"question":`, '[', "--max-depth"},
+		{"", 0, "binary"},
+	} {
+		r := io.MultiReader(strings.NewReader(c.start), &endless{b: c.fill})
+		_, err := casefmt.DecodeForecasts(t.Context(), r, "f", casefmt.Options{}, keep(new([]forecast.Forecast)))
+		wantRefusal(t, err, c.want)
+	}
+}
