@@ -88,6 +88,9 @@ func decodeConfig(text []byte, name string) (Config, error) {
 // parseYAML returns the root of the one document in text. Nodes keep each value
 // as it was typed, and aliases are not expanded.
 func parseYAML(text []byte) (*yaml.Node, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("the file is empty: write some settings in it, or do without it")
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for found := false; ; {
@@ -96,7 +99,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		case err == io.EOF:
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("not valid YAML (%v): write each setting as \"key: value\", and indent with spaces", err)
+			return nil, fmt.Errorf("not valid YAML (%v): %s", err, syntaxRemedy(text))
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case found:
 			return nil, fmt.Errorf("line %d starts a second YAML document: keep one", document.Line)
@@ -104,6 +107,13 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 			root, found = document.Content[0], true
 		}
 	}
+}
+
+func syntaxRemedy(text []byte) string {
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
+		return fmt.Sprintf("line %d has a no-break space, as text copied from a web page does: type a plain space", 1+bytes.Count(before, []byte("\n")))
+	}
+	return `write each setting as "key: value", and indent with spaces, not tabs`
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

@@ -60,6 +60,9 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
 		}
 	}
+	if got, err := ReadConfig("../testdata/pvu.yaml"); err != nil || !cmp.Equal(got, DefaultConfig()) {
+		t.Errorf("the sample of the defaults: got %+v, %v", got, err)
+	}
 	if got, err := readConfigText(t, "# nothing is set\n"); err != nil || !cmp.Equal(got, DefaultConfig()) {
 		t.Errorf("only a comment: got %+v, %v", got, err)
 	}
@@ -68,6 +71,8 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		"seed: 1.5":                          `pvu.yaml:1: seed is "1.5": it must be a whole number`,
+		"\n":                                 "the file is empty",
+		"seed:\u00a01\nwalk_forward: 1":      "line 1 has a no-break space",
 		"seed: -1":                           "whole number of 0 or more",
 		"seed: 010":                          "no leading zero",
 		"seed: 99999999999999999999":         "a smaller number",

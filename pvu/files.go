@@ -3,6 +3,8 @@ package pvu
 import (
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 )
@@ -24,17 +26,18 @@ func (r *Result) WriteDir(dir string) error {
 	return safefile.WriteDir(dir, files)
 }
 
+// files encodes side by side, since with many cases that takes as long as scoring them.
 func (r *Result) files() ([]safefile.File, error) {
-	metrics, err := strictjson.Marshal(r.caseRecords())
-	if err != nil {
+	var metrics, summary []byte
+	var reports []safefile.File
+	var group errgroup.Group
+	group.Go(func() (err error) { metrics, err = strictjson.Marshal(r.caseRecords()); return err })
+	group.Go(func() (err error) { summary, err = strictjson.Marshal(r); return err })
+	group.Go(func() (err error) { reports, err = r.reportFiles(); return err })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	summary, err := strictjson.Marshal(r)
-	if err != nil {
-		return nil, err
-	}
-	reports, err := r.reportFiles()
-	return append([]safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, reports...), err
+	return append([]safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, reports...), nil
 }
 
 // A caseRecord writes null for an absent cluster or reason, as the protocol's

@@ -52,7 +52,9 @@ func Resolve(serverURL string, getenv func(string) string) (Endpoint, error) {
 	}
 	e := Endpoint{Provider: "other", URL: baseOf(serverURL), keyVariable: otherKey}
 	switch {
-	case e.URL == openAIHome && (e.URL != openRouterURL || env(openRouterKey) == ""):
+	case e.URL == openRouterURL && env(openRouterKey) != "":
+		e.keyVariable = openRouterKey
+	case e.URL == openAIHome && (env(openAIKey) != "" || e.URL == openAIURL):
 		e.keyVariable = openAIKey
 	case e.URL == openRouterURL:
 		e.keyVariable = openRouterKey
@@ -86,7 +88,7 @@ func checkURL(serverURL string) error {
 
 // checkKey lets only a server that is not a known provider go without a key.
 func (e Endpoint) checkKey() error {
-	if e.key() == "" && (e.keyVariable != otherKey || e.Provider != "other") {
+	if e.key() == "" && e.Provider != "other" {
 		return invalid.Errorf("%s is not set, and %s needs it", e.keyVariable, e.URL)
 	}
 	return nil

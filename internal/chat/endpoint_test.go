@@ -28,6 +28,8 @@ func TestEachKeyGoesOnlyToItsOwnServer(t *testing.T) {
 		{openAIURL + "/", all, openAIURL, "openai"},
 		{openRouterURL + "/chat/completions", all, openRouterURL, "router"},
 		{gateway, withBase, gateway, "openai"},
+		{gateway, environment{openAIBase: gateway}, gateway, ""},
+		{openAIURL, withBase, openAIURL, "other"},
 		{local, withBase, local, "other"},
 		{local, all, local, "other"},
 		{local, environment{openRouterKey: "router", openAIKey: "openai"}, local, ""},
