@@ -194,3 +194,11 @@ func TestThePythonModelMatchesItsGoTwin(t *testing.T) {
 	t.Run("walk-forward", func(t *testing.T) { compare(t, generated(t, SyntheticOptions{Cases: 2}), 2) })
 	t.Run("real data", func(t *testing.T) { compare(t, polarizationCases(t), 0) })
 }
+
+func TestTheManualPrintsThePythonModelThatIsTested(t *testing.T) {
+	script, scriptErr := os.ReadFile("../testdata/models/reverting.py")
+	manual, manualErr := os.ReadFile("../docs/models.md")
+	if scriptErr != nil || !strings.Contains(string(manual), "```python\n"+string(script)+"```") {
+		t.Errorf("docs/models.md does not hold the script as it is (%v, %v)", scriptErr, manualErr)
+	}
+}
