@@ -10,7 +10,7 @@
 //     time order, shows the model nothing from the future, and returns forecasts.
 //   - With neither, [SyntheticPanel] makes up a study to try things on.
 //   - To run a study whose result others can trust, seal its forecasts in a
-//     Ledger and score it with EvaluateLedgers.
+//     [Ledger] and score it with [EvaluateLedgers].
 //
 // # Reading a result
 //

@@ -17,9 +17,7 @@ const (
 // baselines. The result is retrospective, so it holds verdicts but no claim,
 // and is the same for any order of the records and any number of workers.
 func Evaluate(ctx context.Context, forecasts []forecast.Forecast, outcomes []forecast.Outcome, opts Options) (*Result, error) {
-	j := Join{
-		index: make(map[instanceKey]int32, len(outcomes)), instances: make([]instance, 0, len(outcomes)), entries: make([]entry, 0, len(forecasts)),
-	}
+	j := Join{instances: make([]instance, 0, len(outcomes)), entries: make([]entry, 0, len(forecasts))}
 	for i, f := range forecasts {
 		if err := j.AddForecast(f); err != nil {
 			return nil, blameElement("forecasts", i, f.Position, err)
@@ -103,7 +101,7 @@ func (p *panel) judge(ctx context.Context, card *scorecard, baselines []*scoreca
 	s.Calibration.Gate = p.opts.calibrationGate(&s, card.horizon)
 	s.Permutation.Gate = p.opts.permutationGate(&s, arrangements)
 	s.Breakdowns, s.Cumulative = p.breakdowns(card)
-	s.Warnings = p.systemWarnings(&s, card)
 	s.decide()
+	s.Warnings = p.systemWarnings(&s, card)
 	return s, nil
 }

@@ -39,7 +39,7 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	if err := cmp.Or(ctx.Err(), errors.Join(reader.failures...)); err != nil {
 		return nil, err
 	}
-	j.index = nil // nothing more is added, and scoring can use the memory
+	j.index = instanceIndex{} // nothing more is added, and scoring can use the memory
 	result, err := j.Evaluate(ctx, opts)
 	if err != nil {
 		return nil, err

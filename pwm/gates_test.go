@@ -96,6 +96,17 @@ func TestVerdictIsTheWorstGate(t *testing.T) {
 	}
 }
 
+func TestASmallPassIsFlagged(t *testing.T) {
+	p := &panel{opts: DefaultOptions()}
+	for bits, flagged := range map[float64]bool{0.019: true, 0.02: false} {
+		s := System{Verdict: Pass}
+		s.Skill.R2.Bits = bits
+		if warnings := p.systemWarnings(&s, new(scorecard)); warns(warnings, "small_skill") != flagged {
+			t.Errorf("a pass with %v bits has the warnings %v", bits, warnings)
+		}
+	}
+}
+
 func TestTheClaimIsLostForEachCauseAlone(t *testing.T) {
 	j := syntheticRecords(t, PanelOptions{Days: 45}).join(t)
 	personal, crowd := SystemID{"personal", "L2"}, SystemID{"crowd", "L0"}

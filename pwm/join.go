@@ -21,18 +21,13 @@ type Join struct {
 	systems              []SystemID
 	systemIDs            map[SystemID]int32
 
-	index     map[instanceKey]int32
+	index     instanceIndex
 	instances []instance
 	entries   []entry
 	// probabilities holds each entry's, summing to 1, in the order of its set's labels.
 	probabilities []float64
 	repeats       int
 	synthetic     bool
-}
-
-type instanceKey struct {
-	person, task int32
-	at           int64
 }
 
 type instanceState uint8
@@ -203,14 +198,9 @@ func (j *Join) checkSameOutcome(a, b *instance) error {
 
 // instanceOf finds or adds an instance. The first record of one is never refused.
 func (j *Join) instanceOf(participant, task string, clock routine.Clock, answers *routine.Answers) *instance {
-	key := instanceKey{j.people.ID(participant), j.tasks.ID(task), clock.At}
-	i, known := j.index[key]
-	if !known {
-		if j.index == nil {
-			j.index = map[instanceKey]int32{}
-		}
-		i = int32(len(j.instances))
-		j.index[key] = i
+	key := instanceKey{track{j.people.ID(participant), j.tasks.ID(task)}, clock.At}
+	i := j.index.place(key, j.instances)
+	if i == len(j.instances) {
 		j.instances = append(j.instances, instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
 	}
 	return &j.instances[i]

@@ -2,9 +2,12 @@ package pwm
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
@@ -105,4 +108,32 @@ func TestDaysFollowTheOutcomesOffsetOrTheZone(t *testing.T) {
 			t.Errorf("in zone %q the week starts on %s, want %s", zone, got, monday)
 		}
 	}
+}
+
+func TestHorizonNames(t *testing.T) {
+	for horizon, want := range map[time.Duration]string{90 * time.Second: "1m30s", 90 * time.Minute: "90m", 24 * time.Hour: "24h", 36 * time.Hour: "36h", 168 * time.Hour: "7d"} {
+		if got := horizonName(horizon); got != want {
+			t.Errorf("%v is named %s, want %s", horizon, got, want)
+		}
+	}
+}
+
+func TestIndexAgreesWithALinearSearch(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		var (
+			index     instanceIndex
+			instances []instance
+		)
+		for _, n := range rapid.SliceOfN(rapid.Int32Range(0, 23), 1, 80).Draw(t, "keys") {
+			key := instanceKey{track{n % 2, n / 2 % 2}, int64(n/4 - 3)}
+			got := index.place(key, instances)
+			want := slices.IndexFunc(instances, func(in instance) bool { return in.instanceKey == key })
+			if want < 0 {
+				want, instances = len(instances), append(instances, instance{instanceKey: key})
+			}
+			if got != want {
+				t.Fatalf("%v is at %d, want %d", key, got, want)
+			}
+		}
+	})
 }

@@ -37,7 +37,7 @@ func (p *panel) permutation(ctx context.Context, card *scorecard) (Permutation, 
 	return Permutation{
 		Statistic: found.Statistic, P: found.P, Draws: found.Draws, Exact: found.Exact, Null: nullHistogram(found.Null),
 		WrongPersonBits: wrongPerson.bits / float64(wrongPerson.n), SharedBits: shared.bits / float64(shared.n),
-		MatchedShare: float64(wrongPerson.n) / float64(len(card.scored)),
+		MatchedShare: float64(wrongPerson.n) / float64(len(card.scored)), CommonLabelShare: float64(shared.n) / float64(len(card.scored)),
 	}, found.Arrangements, err
 }
 

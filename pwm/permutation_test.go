@@ -179,6 +179,9 @@ func TestIdentityTestWithPrivateLabels(t *testing.T) {
 		if personal.Verdict != Pass || crowd.Verdict != Fail || crowd.P < 0.05 {
 			t.Errorf("in groups of %d:\npersonal %+v\ncrowd %+v", groupPeople, personal.Gate, crowd.Gate)
 		}
+		if !warns(systemNamed(t, result, "personal").Warnings, "shared_skill_unmeasured") || personal.CommonLabelShare != 0 {
+			t.Errorf("a pass with %v of its labels in common has no warning", personal.CommonLabelShare)
+		}
 		if !(personal.MatchedShare > 0.5 && personal.MatchedShare < 1) || !math.IsNaN(personal.SharedBits) {
 			t.Errorf("matched share %v, shared part %v", personal.MatchedShare, personal.SharedBits)
 		}
@@ -188,7 +191,7 @@ func TestIdentityTestWithPrivateLabels(t *testing.T) {
 func TestSkillFromASharedShockIsFlagged(t *testing.T) {
 	for shock, flagged := range map[float64]bool{0: false, 2: true} {
 		s := systemNamed(t, syntheticRecords(t, PanelOptions{Shock: shock, Days: 30}).evaluate(t, Options{}), "personal")
-		if warns(s.Warnings, "shared_skill") != flagged {
+		if warns(s.Warnings, "shared_skill") != flagged || warns(s.Warnings, "shared_skill_unmeasured") {
 			t.Errorf("shock %v: %v of %v bits are shared, warnings %v", shock, s.Permutation.SharedBits, s.Skill.R2.Bits, s.Warnings)
 		}
 	}

@@ -114,8 +114,10 @@ type Permutation struct {
 	// MatchedShare is the share of scored forecasts that had someone to swap with.
 	MatchedShare float64 `json:"matched_share"`
 	// SharedBits is the skill against R2 that can be had from the system's
-	// forecasts for other people. It needs answers that people share.
-	SharedBits float64 `json:"shared_bits"`
+	// forecasts for other people. It needs answers that people have in common,
+	// and covers only the CommonLabelShare of the scored forecasts that do.
+	SharedBits       float64 `json:"shared_bits"`
+	CommonLabelShare float64 `json:"common_label_share"`
 	// Null is the histogram of the statistic over the permutations, in bins of
 	// equal width. It is one bin of no width when they all give the same.
 	Null []NullBin `json:"null"`

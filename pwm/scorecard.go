@@ -139,7 +139,7 @@ func (p *panel) walkBaseline(ctx context.Context, model forecast.ChoiceForecaste
 	}
 	card, pending := &scorecard{id: SystemID{Model: model.Name()}}, make([]scoredForecast, len(forecasts))
 	for i, f := range forecasts {
-		r := rows[instanceKey{p.join.people.ID(f.ParticipantID), p.join.tasks.ID(f.Task), f.Time.UnixNano()}]
+		r := rows[instanceKey{track{p.join.people.ID(f.ParticipantID), p.join.tasks.ID(f.Task)}, f.Time.UnixNano()}]
 		pending[i] = scoredForecast{probabilities: len(card.probabilities), row: r}
 		card.probabilities = appendInSetOrder(card.probabilities, f.Probabilities, p.resolved[r].Answers)
 	}

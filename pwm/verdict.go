@@ -65,6 +65,9 @@ func (w *warningList) addIf(applies bool, code, message string) {
 	}
 }
 
+// smallSkillBits is about twice what plain counting gains over R2 when people only have habits.
+const smallSkillBits = 0.02
+
 func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	var w warningList
 	skill, test, minPeople := s.Skill.R2.Bits, &s.Permutation, p.opts.MinCellPeople
@@ -79,8 +82,12 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	w.addIf(skill > negligibleBits && test.SharedBits > skill/2, "shared_skill",
 		fmt.Sprintf("The system's forecasts for other people alone gain %s bits over R2, against its own %s. Much of its skill is knowledge of what everyone does, not of the person.",
 			bitsText(test.SharedBits), bitsText(skill)))
+	w.addIf(s.Verdict == Pass && test.CommonLabelShare < 0.5, "shared_skill_unmeasured",
+		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. Add a baseline that has that knowledge, or use answer ids that people share.")
+	w.addIf(s.Verdict == Pass && skill < smallSkillBits, "small_skill",
+		fmt.Sprintf("A gain of under %g bits can come from counting a person's answers alone: where people have no weekly or recent pattern, R2 pays a little for looking for one.", smallSkillBits))
 	w.addIf(test.MatchedShare < 0.5, "few_matched",
-		fmt.Sprintf("Only %s of the scored forecasts had someone to swap with, and the permutation test speaks for those alone.", percentText(test.MatchedShare)))
+		fmt.Sprintf("Only %s of the scored forecasts had someone to swap with, and the identity test speaks for those alone.", percentText(test.MatchedShare)))
 	for _, gain := range s.Skill.Added {
 		w.addIf(gain.Scored < s.Scored, "partial_baseline",
 			fmt.Sprintf("The baseline %s forecast %d of the system's %d scored instances, and is compared on those alone.", gain.Baseline, gain.Scored, s.Scored))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 
 	"github.com/holdout/holdout/internal/cli"
@@ -14,10 +15,10 @@ import (
 
 var help = cli.Help{
 	Name:  "pwm-score",
-	Usage: "[--forecasts PATH --outcomes PATH] [--out DIR] [flags]",
+	Usage: "[--forecasts PATH --outcomes PATH | --ledger DIR...] [--out DIR] [flags]",
 	Summary: "Score forecasts about people under PWM-0.1: skill against the population and each person's\n" +
 		"routine, calibration, and the identity test. Without input it scores a synthetic sample.",
-	Example: "pwm-score --forecasts testdata/panel/forecasts.jsonl --outcomes testdata/panel/outcomes.jsonl --out out/pwm",
+	Example: "pwm-score --forecasts testdata/panel/forecasts.jsonl --outcomes testdata/panel/outcomes.jsonl --out reports/panel",
 }
 
 func main() { cli.Main(run) }
@@ -29,6 +30,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	outcomes := flags.Strings("outcomes", "a file or folder of outcome records, at `path`")
 	history := flags.Strings("history", "outcome records at `path` from before the study, which shorten the warm-up")
 	baselines := flags.Strings("baseline", "treat the forecasts of this `model` as one more baseline to beat")
+	ledgers := flags.Strings("ledger", "score the sealed study in this `dir`; further ledgers may follow without the flag")
+	checkpoints := flags.Strings("checkpoint", "a `file` with a published checkpoint, which its ledger must extend")
 	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
 	requireSkill := flags.Bool("require-skill", false, "exit with code 3 unless some system can claim Personal Skill")
 	flags.Uint64Var(&opts.Seed, "seed", opts.Seed, "the seed `n` of the resampling")
@@ -36,7 +39,11 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.IntVar(&opts.Workers, "workers", 0, "use `n` cores instead of all; the result is the same")
 	format := cli.InputFlags(flags.FlagSet)
 	flags.Lookup("zone").Usage += ", and in which days and hours are counted"
-	if err := flags.Parse(); err != nil {
+	moreLedgers, err := flags.ParseOperands(0, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	if err := checkSources(flags, moreLedgers); err != nil {
 		return err
 	}
 	if opts.BaselineModels, opts.Progress = *baselines, env.Progress; format.Zone != nil {
@@ -46,15 +53,11 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.Usagef("%w", err)
 	}
 
-	var (
-		result *pwm.Result
-		err    error
-	)
+	var result *pwm.Result
 	switch {
-	case flags.Given("forecasts", "outcomes", "history"):
-		if err := flags.Require("forecasts", "outcomes"); err != nil {
-			return err
-		}
+	case flags.Given("ledger"):
+		result, err = scoreLedgers(ctx, append(*ledgers, moreLedgers...), *checkpoints, opts)
+	case flags.Given("forecasts"):
 		result, err = pwm.EvaluateFiles(ctx, pwm.Files{Forecasts: *forecasts, Outcomes: *outcomes, History: *history, Format: *format}, opts)
 	default:
 		result, err = scoreSample(ctx, env, opts)
@@ -69,6 +72,36 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.Unmetf("no system can claim Personal Skill")
 	}
 	return nil
+}
+
+func checkSources(flags *cli.Flags, operands []string) error {
+	switch {
+	case flags.Given("ledger"):
+		for _, name := range []string{"forecasts", "outcomes", "history", "baseline", "seed", "warm-up-days", "zone"} {
+			if flags.Given(name) {
+				return cli.Usagef("--%s cannot be used with --ledger: a ledger holds its records, and froze its settings", name)
+			}
+		}
+	case len(operands) > 0:
+		return cli.Usagef("unexpected argument %q: give each file its own flag, or name their folder", operands[0])
+	case flags.Given("checkpoint"):
+		return flags.Require("ledger")
+	case flags.Given("forecasts", "outcomes", "history"):
+		return flags.Require("forecasts", "outcomes")
+	}
+	return nil
+}
+
+func scoreLedgers(ctx context.Context, dirs, checkpoints []string, opts pwm.Options) (*pwm.Result, error) {
+	study := pwm.StudyOptions{Workers: opts.Workers, Progress: opts.Progress}
+	for _, path := range checkpoints {
+		checkpoint, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		study.Checkpoints = append(study.Checkpoints, checkpoint)
+	}
+	return pwm.EvaluateLedgers(ctx, dirs, study)
 }
 
 func scoreSample(ctx context.Context, env *cli.Env, opts pwm.Options) (*pwm.Result, error) {

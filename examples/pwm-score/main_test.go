@@ -12,6 +12,7 @@ import (
 const (
 	sampleForecasts = "../../testdata/panel/forecasts.jsonl"
 	sampleOutcomes  = "../../testdata/panel/outcomes.jsonl"
+	sampleLedger    = "../../testdata/v1/pwm/ledger"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -27,6 +28,11 @@ func TestExitCodes(t *testing.T) {
 		{files + " --require-skill", 3, "retrospective", "no system can claim"},
 		{"--forecasts " + sampleOutcomes + " --outcomes " + sampleOutcomes, 1, "", "outcomes.jsonl:1"},
 		{"--forecasts " + sampleForecasts, 2, "", "--outcomes is required"},
+		{"--ledger " + sampleLedger + " --checkpoint " + sampleLedger + "/../checkpoint.txt", 0, "Gates", ""},
+		{"--ledger " + sampleLedger + " " + sampleLedger, 1, "", "the same ledger"},
+		{"--ledger " + sampleLedger + " --seed 2", 2, "", "froze its settings"},
+		{files + " --checkpoint c.txt", 2, "", "--ledger is required"},
+		{files + " stray.jsonl", 2, "", "unexpected argument"},
 		{"--warm-up-days -1", 2, "", "warm_up_days is -1"},
 	} {
 		got := cli.Capture(t.Context(), run, "", strings.Fields(c.args)...)
