@@ -2,7 +2,6 @@ package pvu
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/holdout/holdout/internal/report"
 )
@@ -19,7 +18,7 @@ func (b reporter) standing() []string {
 	case len(b.Leaks) > 0:
 		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
 	case b.Level < b.LevelByNumbers:
-		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+missedNames(b.ClaimCriteria)+".")
+		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))+".")
 	}
 	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
 		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")
@@ -38,13 +37,16 @@ func (b reporter) claim() report.Section {
 	s := report.Section{Title: "The claim"}
 	var all report.Checks
 	for _, c := range b.ClaimCriteria {
-		all = append(all, c.check())
+		check := c.check()
+		if c.Level > Bronze {
+			check.Name += ", for " + c.Level.title()
+		}
+		all = append(all, check)
 	}
 	if len(all) > 0 {
 		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
 	}
-	missed := slices.DeleteFunc(slices.Clone(all), func(c report.Check) bool { return c.Status == report.Met })
-	s.Abridge(missed)
+	s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
 
 	var leaks report.List
 	for _, leak := range b.Leaks {

@@ -55,7 +55,7 @@ func (b reporter) accuracy() report.Section {
 	f.Add("Precision and recall", report.Fixed(tp.Precision, 3)+" and "+report.Fixed(tp.Recall, 3))
 	f.Add("Points", report.Int(tp.NTrue)+" true, "+report.Int(tp.NPredicted)+" predicted, "+report.Int(tp.NMatched)+" matched")
 	f.Add("Mean timing error, in steps", report.Fixed(tp.MeanTimingError, 2))
-	s.Add(report.Heading("Turning points"), f, b.warnings.Take(warnNaiveF1, warnChanceF1))
+	s.Add(report.Heading("Turning points"), f)
 	return s
 }
 

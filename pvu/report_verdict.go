@@ -36,6 +36,9 @@ func (b reporter) verdict() report.Verdict {
 			") checks a pipeline. It proves nothing about real data, and earns no level.")
 	}
 	v.Details = append(v.Details, b.standing()...)
+	if len(b.ClaimCriteria) > 0 {
+		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
+	}
 	v.Details = append(v.Details, b.warnings.Take(warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
 }
@@ -66,19 +69,29 @@ func (b reporter) finding() string {
 	return s + ". Across units, it is significantly worse" + p
 }
 
+// shortOfBronze names the misses, unless the finding already explains them.
 func (b reporter) shortOfBronze() string {
-	if b.LevelByNumbers > NoLevel {
+	if b.LevelByNumbers > NoLevel || !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze) {
 		return ""
 	}
-	return " Not met for Bronze: " + missedNames(slices.DeleteFunc(slices.Clone(b.Criteria), func(c Criterion) bool { return c.Level != Bronze })) + "."
+	return " Not met for Bronze: " + checkNames(missedChecks(b.Criteria, Bronze)) + "."
 }
 
-func missedNames(criteria []Criterion) string {
-	var names []string
+// missedChecks returns the criteria that stand in the way of a level.
+func missedChecks(criteria []Criterion, level Level) report.Checks {
+	var checks report.Checks
 	for _, c := range criteria {
-		if !c.Met {
-			names = append(names, c.Name)
+		if !c.Met && c.Level <= level {
+			checks = append(checks, c.check())
 		}
+	}
+	return checks
+}
+
+func checkNames(checks report.Checks) string {
+	names := make([]string, len(checks))
+	for i, c := range checks {
+		names[i] = c.Name
 	}
 	return strings.Join(names, "; ")
 }
@@ -118,6 +131,7 @@ func (b reporter) criteria() report.Section {
 			s.Add(heading, checks)
 		}
 	}
+	s.Summarize(b.warnings.Take(warnNaiveF1, warnChanceF1))
 	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + report.Int(b.Overall[Naive].WinsNeeded) +
 		". If more than half had to win, the level by the numbers would be " + b.LevelIfMajority.String() +
 		"; if all had to, " + b.LevelIfAll.String() + "."))

@@ -65,7 +65,7 @@ func (b reporter) gates() report.Section {
 		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), report.Checks{
 			system.Skill.Gate.check("Skill"),
 			system.Calibration.Gate.check("Calibration"),
-			system.Permutation.Gate.check("Permutation"),
+			system.Permutation.Gate.check("Identity test"),
 			system.CoverageGate.check("Coverage"),
 		})
 		s.Summarize(report.NewWarnings(system.Warnings).Take(verdictCaveats...))

@@ -65,7 +65,7 @@ func (b reporter) method() report.Section {
 		"Skill is a baseline's log score minus the system's, in bits a forecast. One bit means twice the probability on what happened.",
 		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes, and is the bar to beat.",
 		"Intervals resample runs of whole days, since forecasts made close together are not independent. The gate uses the interval for these people.",
-		"The permutation test swaps whole people, to see whether forecasts fit the person they were made for better than they fit others.",
+		"The identity test permutes whole people, to see whether forecasts fit the person they were made for better than they fit others.",
 		"A system fails if any gate fails, and passes if all pass. Personal Skill is the skill over R2 of an entrant that passes a sealed, finished study at the default settings or stricter.",
 		report.Undefined + " marks a figure that too few days, people or forecasts leave undefined.",
 	})
@@ -76,7 +76,7 @@ func (b reporter) method() report.Section {
 	f.Add("Least data", report.Count(set.MinDays, "day")+" and "+report.Count(set.MinHorizons, "horizon")+"; coverage "+report.Confidence(set.MinCoverage))
 	f.Add("Calibration", "tolerance "+report.Exact(set.CalibrationTolerance)+"; ceiling "+report.Exact(set.CalibrationCeiling)+
 		"; at least "+report.Count(set.MinCalibrationForecasts, "forecast"))
-	f.Add("Permutation", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; groups of up to "+report.Count(set.MaxGroupPeople, "person"))
+	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; groups of up to "+report.Count(set.MaxGroupPeople, "person"))
 	f.Add("R2", report.Int(set.BucketHours)+"-hour buckets; half-lives of "+report.Exact(set.FastHalfLifeDays)+" and "+
 		report.Exact(set.SlowHalfLifeDays)+" days; learning rate "+report.Exact(set.LearningRate))
 	f.Add("Smallest published cell", report.Count(set.MinCellPeople, "person"))

@@ -22,7 +22,7 @@ func (b reporter) system(i int) report.Section {
 	}
 	prefix := "system-" + strconv.Itoa(i+1) + "-"
 	s.Add(report.Heading("Skill, in bits a forecast"), system.Skill.table(), warnings.Rest(), system.cumulativeFigures(prefix))
-	s.Add(report.Heading("Calibration and permutation"), system.gateFacts(), unmatched, system.gateFigures(prefix), system.Calibration.table())
+	s.Add(report.Heading("Calibration and identity"), system.gateFacts(), unmatched, system.gateFigures(prefix), system.Calibration.table())
 	s.Add(report.Heading("Breakdowns"))
 	withheld := slices.ContainsFunc(system.Calibration.Bins, func(bin ReliabilityBin) bool { return bin.Withheld })
 	for _, by := range system.Breakdowns.named() {
@@ -76,10 +76,10 @@ func (s System) gateFacts() report.Facts {
 	f.Add("Calibration error", report.Fixed(c.Error, 3)+"; debiased "+report.Fixed(c.Debiased, 3)+
 		"; lower bound "+report.Fixed(c.Low, 3)+", upper bound "+report.Fixed(c.High, 3))
 	if p.Draws == 0 {
-		f.Add("Permutation test", "not run: no forecast has another person's to be swapped with")
+		f.Add("Identity test", "not run: no forecast has another person's to be swapped with")
 		return f
 	}
-	f.Add("Permutation statistic", report.Signed(p.Statistic, 3)+" bits; p = "+report.P(p.P, s.Alpha)+" over "+draws)
+	f.Add("Identity test", report.Signed(p.Statistic, 3)+" bits better on its own people than on others; p = "+report.P(p.P, s.Alpha)+" over "+draws)
 	f.Add("Wrong-person skill", report.Signed(p.WrongPersonBits, 3)+" bits over R2, when forecasts are scored on other people's outcomes")
 	f.Add("Shared part", report.Signed(p.SharedBits, 3)+" bits over R2, from the system's forecasts for other people alone")
 	f.Add("Matched", report.Percent(p.MatchedShare)+" of the scored forecasts had someone to swap with")

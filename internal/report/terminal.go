@@ -24,12 +24,15 @@ func (d Document) WriteText(w io.Writer) error {
 		t.wrap("", detail)
 	}
 	for _, section := range d.Sections {
-		heading := plaintext.Terminal(section.Title) + "\n"
+		gap := "\n" + plaintext.Terminal(section.Title) + "\n"
 		for _, block := range section.Blocks {
-			if _, ok := block.(summarized); ok {
-				t.WriteString("\n" + heading)
-				heading = ""
-				block.text(t)
+			if s, ok := block.(summarized); ok {
+				t.WriteString(gap)
+				s.text(t)
+				gap = "\n"
+				if _, ok := s.Block.(Heading); ok {
+					gap = ""
+				}
 			}
 		}
 	}
