@@ -122,16 +122,15 @@ func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdEr
 
 // independentShift makes the draw that layout.draw would, without the spans.
 func (s *sumStatistic) independentShift(random *stream) float64 {
+	if s.unweighted {
+		return random.sumOfPicks(s.excess) / float64(len(s.excess))
+	}
 	var excess, weight float64
 	for left := len(s.excess); left > 0; {
 		indices := random.uniform(len(s.excess), left)
 		left -= len(indices)
 		excess += sumAt(s.excess, indices)
-		if s.unweighted {
-			weight += float64(len(indices))
-		} else {
-			weight += sumAt(s.weights, indices)
-		}
+		weight += sumAt(s.weights, indices)
 	}
 	return excess / weight
 }

@@ -47,35 +47,67 @@ func newStream(seed uint64) *stream {
 	return s
 }
 
+// maxFourfoldBound keeps n⁴ well inside a word, so that few words are rejected.
+const maxFourfoldBound = 1 << 15
+
+// fourIndices takes four indices below n from one random word: the high half
+// of word·n is an index, and the low half is still random. Rejecting the words
+// whose last fraction is under rejectionThreshold leaves no bias in any of them.
+func fourIndices(word, n uint64) (a, b, c, d, fraction uint64) {
+	a, fraction = bits.Mul64(word, n)
+	b, fraction = bits.Mul64(fraction, n)
+	c, fraction = bits.Mul64(fraction, n)
+	d, fraction = bits.Mul64(fraction, n)
+	return a, b, c, d, fraction
+}
+
+// rejectionThreshold is 2⁶⁴ mod n⁴.
+func rejectionThreshold(n uint64) uint64 {
+	combinations := n * n * n * n
+	return -combinations % combinations
+}
+
 // uniform returns independent, exactly uniform indices below n: as many as
 // wanted, or a bufferful. They are valid until the next call.
-//
-// The high half of word·n is an index and the low half is still random, so one
-// word yields four indices, after one rejection test on word·n⁴ that removes
-// the bias from them all (Brackett-Rozinsky and Lemire, 2025).
 func (s *stream) uniform(n, wanted int) []int {
 	out := s.indices[:min(wanted, len(s.indices))]
-	if n > 1<<15 {
+	if n > maxFourfoldBound {
 		for i := range out {
 			out[i] = s.IntN(n)
 		}
 		return out
 	}
 	source, bound := s.source, uint64(n)
-	combinations := bound * bound * bound * bound
-	threshold := -combinations % combinations
+	threshold := rejectionThreshold(bound)
 	for rest := s.indices[:(len(out)+3)/4*4]; len(rest) >= 4; {
-		word := source.Uint64()
-		if word*combinations < threshold {
-			continue
+		if a, b, c, d, fraction := fourIndices(source.Uint64(), bound); fraction >= threshold {
+			rest[0], rest[1], rest[2], rest[3] = int(a), int(b), int(c), int(d)
+			rest = rest[4:]
 		}
-		a, word := bits.Mul64(word, bound)
-		b, word := bits.Mul64(word, bound)
-		c, word := bits.Mul64(word, bound)
-		d, _ := bits.Mul64(word, bound)
-		rest[0], rest[1], rest[2], rest[3] = int(a), int(b), int(c), int(d)
-		rest = rest[4:]
 	}
 	s.source = source
 	return out
+}
+
+// sumOfPicks returns the sum of x at the next len(x) indices that uniform would
+// give. It is the whole cost of a plain bootstrap, so it does not store them.
+func (s *stream) sumOfPicks(x []float64) float64 {
+	var sumA, sumB, sumC, sumD float64
+	left := len(x)
+	if left <= maxFourfoldBound {
+		source, bound := s.source, uint64(len(x))
+		threshold := rejectionThreshold(bound)
+		for left >= 4 {
+			if a, b, c, d, fraction := fourIndices(source.Uint64(), bound); fraction >= threshold {
+				sumA, sumB, sumC, sumD = sumA+x[a], sumB+x[b], sumC+x[c], sumD+x[d]
+				left -= 4
+			}
+		}
+		s.source = source
+	}
+	for left > 0 {
+		indices := s.uniform(len(x), left)
+		sumA, left = sumA+sumAt(x, indices), left-len(indices)
+	}
+	return (sumA + sumB) + (sumC + sumD)
 }
