@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	//go:embed peers.py
+	pythonPeers []byte
+	//go:embed peers.R
+	rPeers []byte
+)
+
+const examples = "github.com/holdout/holdout/examples/"
+
+// A bench runs trials in a scratch folder, one process at a time.
+type bench struct {
+	dir          string
+	log          io.Writer
+	interpreters map[runner]string
+	measured     map[trial]measurement
+	runs         int
+}
+
+type measurement struct {
+	timings
+	// peakBytes is 0 on a system that does not report it.
+	peakBytes float64
+}
+
+func (m measurement) median() float64 {
+	sorted := slices.Sorted(slices.Values(m.Seconds))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func (b *bench) measure(ctx context.Context, t trial) (m measurement, err error) {
+	if m, ok := b.measured[t]; ok {
+		return m, nil
+	}
+	fmt.Fprintf(b.log, "timing %s on %s\n", t.job, t.input)
+	command, err := b.prepare(ctx, t)
+	if err != nil {
+		return m, err
+	}
+	if t.runner == asExample || t.runner == asGoProgram {
+		m, err = b.timeFromOutside(ctx, t, command)
+	} else {
+		m, err = readOwnTimings(ctx, command)
+	}
+	if err != nil {
+		return m, fmt.Errorf("%s on %s: %w", t.job, t.input, err)
+	}
+	b.measured[t] = m
+	return m, nil
+}
+
+// prepare makes the input and the program of a trial, and returns its command line.
+func (b *bench) prepare(ctx context.Context, t trial) ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(b.dir, t.input.String())
+	if _, err := os.Stat(path); err != nil {
+		// A child makes it, because a process starts with its parent's peak memory.
+		if _, _, err := execute(ctx, "", self, childCommand, "write-input", path); err != nil {
+			return nil, err
+		}
+	}
+	switch t.runner {
+	case inPython, inArchPython:
+		script := filepath.Join(b.dir, "peers.py")
+		return []string{b.interpreters[t.runner], script, t.job, path}, os.WriteFile(script, pythonPeers, 0o644)
+	case inR:
+		script := filepath.Join(b.dir, "peers.R")
+		return []string{b.interpreters[inR], script, t.job, path}, os.WriteFile(script, rPeers, 0o644)
+	case asExample:
+		program := filepath.Join(b.dir, t.job+filepath.Ext(self))
+		command := []string{program, "--cases", path}
+		if t.input.kind == panelInput {
+			command = []string{program, "--forecasts", filepath.Join(path, forecastsFile), "--outcomes", filepath.Join(path, outcomesFile)}
+		}
+		_, _, err := execute(ctx, "", "go", "build", "-o", program, examples+t.job)
+		return slices.Concat(command, strings.Fields(t.flags), []string{"--out", "out"}), err
+	}
+	return []string{self, childCommand, t.job, path}, nil
+}
+
+// timeFromOutside starts each run in an empty folder.
+func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) (m measurement, err error) {
+	m.timings, err = repeat(func() (float64, error) {
+		b.runs++
+		dir := filepath.Join(b.dir, "run"+strconv.Itoa(b.runs))
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return 0, err
+		}
+		_, peak, err := execute(ctx, dir, command...)
+		m.peakBytes = max(m.peakBytes, peak)
+		return 0, err
+	})
+	if t.runner == asGoProgram {
+		m.Label = "Go, only parsing the files"
+	}
+	return m, err
+}
+
+func readOwnTimings(ctx context.Context, command []string) (m measurement, err error) {
+	var stdout []byte
+	if stdout, m.peakBytes, err = execute(ctx, "", command...); err != nil {
+		return m, err
+	}
+	if err := json.Unmarshal(stdout, &m.timings); err != nil || len(m.Seconds) == 0 {
+		return m, fmt.Errorf("%s printed no timings: %.200q", command[0], stdout)
+	}
+	return m, nil
+}
+
+func execute(ctx context.Context, dir string, command ...string) (stdout []byte, peak float64, err error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	// Some systems set these to force an old kernel on OpenBLAS, which would slow the peers.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "OPENBLAS_CORETYPE=") || strings.HasPrefix(setting, "OPENBLAS_L2_SIZE=")
+	})
+	if stdout, err = cmd.Output(); err != nil {
+		return nil, 0, fmt.Errorf("%s: %w\n%s", command[0], cmp.Or(ctx.Err(), err), bytes.TrimSpace(stderr.Bytes()))
+	}
+	return stdout, peakBytes(cmd.ProcessState), nil
+}
