@@ -85,3 +85,14 @@ func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
 		wantRefusal(t, err, c.want)
 	}
 }
+
+func TestAGzipFilePastTheLimitYieldsNothing(t *testing.T) {
+	text := strings.Repeat(forecastLine+"\n", 10_000)
+	path := tempFile(t, gzipped(text))
+	var got []forecast.Forecast
+	_, err := casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: 2 << 20}}, keep(&got))
+	wantRefusal(t, err, "after decompression")
+	wantSame(t, len(got), 0, nil)
+	_, err = casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: int64(len(text))}}, keep(&got))
+	wantSame(t, len(got), 10_000, err)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/holdout/holdout/forecast"
@@ -99,6 +100,11 @@ func (s *stream[T]) read(ctx context.Context, in input) error {
 		return s.abandon(ctx, in.name, err)
 	}
 	defer file.Close()
+	if onDisk, ok := file.(*os.File); ok {
+		if err := textfile.CheckUnzipped(onDisk, s.unzippedBytes); err != nil {
+			return s.abandon(ctx, in.name, err)
+		}
+	}
 	text, err := textfile.NewReader(file, s.unzippedBytes)
 	if err != nil {
 		return s.abandon(ctx, in.name, err)

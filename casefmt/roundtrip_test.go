@@ -149,7 +149,9 @@ func TestNoIDLeavesItsFolderAndNoCellIsAFormula(t *testing.T) {
 		cases = append(cases, forecast.Case{ID: id, Series: series, Nodes: hostile})
 	}
 	root := t.TempDir()
-	wantSame(t, 0, 0, casefmt.WriteCases(filepath.Join(root, "a", "b", "cases"), cases))
+	if err := casefmt.WriteCases(filepath.Join(root, "a", "b", "cases"), cases); err != nil {
+		t.Fatal(err)
+	}
 	folders := map[string]bool{}
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

@@ -29,7 +29,9 @@ func (t *sheet) numbers(column int, fail func(row int, err error)) []float64 {
 			value = math.NaN()
 			fail(row, err)
 		}
-		values[row] = value
+		if values[row] = value; t.problems.full() {
+			break
+		}
 	}
 	return values
 }

@@ -51,11 +51,13 @@ var (
 )
 
 func parse(text string) (written, error) {
-	if len(text) == len(time.DateOnly) && text[4] == '-' && text[7] == '-' &&
-		numbers.AllDigits(text[:4]) && numbers.AllDigits(text[5:7]) && numbers.AllDigits(text[8:]) {
-		day, err := civil(atoi(text[:4]), atoi(text[5:7]), atoi(text[8:]))
-		return written{stamp: Stamp{wall: day}}, err
+	if stamp, ok := parseISO(text); ok {
+		return written{stamp: stamp}, nil
 	}
+	return parseAny(text)
+}
+
+func parseAny(text string) (written, error) {
 	if numbers.Missing(text) || text == "NaT" {
 		return written{}, errEmpty
 	}

@@ -30,15 +30,8 @@ var (
 
 // Instant reads a time that must be exact: with an offset, or else in zone.
 func Instant(text string, order Order, zone *time.Location) (time.Time, error) {
-	// Nearly every record is RFC 3339, which the standard parser reads fastest.
-	if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
-		_, offset := t.Zone()
-		if offset == 0 {
-			return t.UTC(), nil
-		}
-		if max(offset, -offset) <= MaxOffset && text[len(text)-2] < '6' { // it would take +01:60
-			return t, nil
-		}
+	if stamp, ok := parseISO(text); ok {
+		return stamp.In(zone)
 	}
 	var stamp Stamp
 	var err error
@@ -47,6 +40,39 @@ func Instant(text string, order Order, zone *time.Location) (time.Time, error) {
 		return time.Time{}, err
 	}
 	return stamp.In(zone)
+}
+
+// parseISO is a shortcut for what programs write: a date, perhaps a time to the
+// second, and then perhaps Z or an offset.
+func parseISO(text string) (s Stamp, ok bool) {
+	var n [8]int
+	fits := func(from int, pattern string, first int) bool {
+		if len(text) < from+len(pattern) {
+			return false
+		}
+		for i := range len(pattern) {
+			if b := text[from+i]; pattern[i] == '0' && b-'0' <= 9 {
+				n[first] = 10*n[first] + int(b-'0')
+			} else if first++; b != pattern[i] {
+				return false
+			}
+		}
+		return true
+	}
+	if !fits(0, "0000-00-00", 0) || len(text) > 10 && (text[10] != 'T' && text[10] != ' ' || !fits(11, "00:00:00", 3)) {
+		return s, false
+	}
+	switch zone := text[min(len(text), 19):]; {
+	case zone == "Z", len(zone) == 6 && (zone[0] == '+' || zone[0] == '-') && fits(20, "00:00", 6):
+		if s.zoned, s.offset = true, n[6]*3600+n[7]*60; zone[0] == '-' {
+			s.offset = -s.offset
+		}
+	case zone != "":
+		return s, false
+	}
+	day, err := civil(n[0], n[1], n[2])
+	s.wall = day.Add(time.Duration(n[3]*3600+n[4]*60+n[5]) * time.Second)
+	return s, err == nil && n[3] < 24 && max(n[4], n[5], n[7]) < 60 && max(s.offset, -s.offset) <= MaxOffset
 }
 
 // In returns the stamp's instant in its own offset. One without is read in zone.

@@ -6,10 +6,8 @@ package textfile
 import (
 	"bufio"
 	"bytes"
-	"compress/flate"
-	"compress/gzip"
-	"errors"
 	"io"
+	"math"
 	"os"
 	"unicode/utf8"
 
@@ -56,7 +54,7 @@ func Decode(r io.Reader, size flaw.Limit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data = ToUTF8(data); int64(len(data)) > size.Max {
+	if data = recode(data, size.Max); int64(len(data)) > size.Max {
 		return nil, size.Exceeded(0, tooLarge)
 	}
 	return data, nil
@@ -66,13 +64,12 @@ func Decode(r io.Reader, size flaw.Limit) ([]byte, error) {
 // yields may still be Windows-1252: pass whole lines through [ToUTF8].
 func NewReader(r io.Reader, unzipped flaw.Limit) (io.Reader, error) {
 	buffered, head, err := peek(r)
-	if err == nil && bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		var archive *gzip.Reader
-		if archive, err = gzip.NewReader(buffered); err != nil {
-			return nil, gzipFlaw(err)
+	if err == nil && bytes.HasPrefix(head, []byte(gzipMagic)) {
+		var archive io.Reader
+		if archive, err = gunzip(buffered, unzipped); err != nil {
+			return nil, err
 		}
-		tooLarge := unzipped.Exceeded(0, "the file holds more than %d bytes after decompression")
-		buffered, head, err = peek(&limited{gunzipped{archive}, unzipped.Max, tooLarge})
+		buffered, head, err = peek(archive)
 	}
 	if err != nil {
 		return nil, err
@@ -117,7 +114,10 @@ func utf16Order(head []byte) (unicode.Endianness, bool) {
 
 // ToUTF8 reads each line that is not UTF-8 as Windows-1252. Going by line
 // keeps a file right when two programs have appended to it.
-func ToUTF8(data []byte) []byte {
+func ToUTF8(data []byte) []byte { return recode(data, math.MaxInt64) }
+
+// recode stops once the text is longer than most, as it can triple in size.
+func recode(data []byte, most int64) []byte {
 	if utf8.Valid(data) {
 		return data
 	}
@@ -128,7 +128,9 @@ func ToUTF8(data []byte) []byte {
 			continue
 		}
 		for _, b := range line {
-			text = utf8.AppendRune(text, charmap.Windows1252.DecodeByte(b))
+			if text = utf8.AppendRune(text, charmap.Windows1252.DecodeByte(b)); int64(len(text)) > most {
+				return text
+			}
 		}
 	}
 	return text
@@ -155,22 +157,4 @@ func (l *limited) Read(p []byte) (int, error) {
 		return 0, l.tooLarge
 	}
 	return n, err
-}
-
-type gunzipped struct{ *gzip.Reader }
-
-func (g gunzipped) Read(p []byte) (int, error) {
-	n, err := g.Reader.Read(p)
-	return n, gzipFlaw(err)
-}
-
-func gzipFlaw(err error) error {
-	_, corrupt := errors.AsType[flate.CorruptInputError](err)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return flaw.New("the gzip data stops early, so the file looks cut short", "copy or download it again")
-	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
-		return flaw.New("the gzip data is damaged", "copy or download the file again")
-	}
-	return err
 }
