@@ -131,7 +131,7 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 	gate := Gate{
 		Verdict: Inconclusive,
 		Needed:  fmt.Sprintf("p under %.3g, and wrong-person skill of at most %s bits", alpha, bitsText(limit)),
-		Found:   fmt.Sprintf("p = %.4f, and wrong-person skill of %s bits", test.P, bitsText(test.WrongPersonBits)),
+		Found:   fmt.Sprintf("p = %s, and wrong-person skill of %s bits", pText(test.P), bitsText(test.WrongPersonBits)),
 	}
 	if math.IsNaN(test.P) {
 		gate.Found = "no two people to swap"

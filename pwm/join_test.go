@@ -110,6 +110,17 @@ func TestDaysFollowTheOutcomesOffsetOrTheZone(t *testing.T) {
 	}
 }
 
+func TestNamesThatLookAlikeAreReported(t *testing.T) {
+	for twin, warned := range map[string]bool{"Ann": true, "ann. ": true, "ａｎｎ": true, "anne": false} {
+		var records recordSet
+		records.add(0, "ann", "tea", 0.6)
+		records.add(1, twin, "tea", 0.6)
+		if result := records.evaluate(t, noWarmUp()); warns(result.Warnings, "similar_names") != warned || result.Counts.People != 2 {
+			t.Errorf("beside %q: %d people, warnings %v", twin, result.Counts.People, result.Warnings)
+		}
+	}
+}
+
 func TestHorizonNames(t *testing.T) {
 	for horizon, want := range map[time.Duration]string{90 * time.Second: "1m30s", 90 * time.Minute: "90m", 24 * time.Hour: "24h", 36 * time.Hour: "36h", 168 * time.Hour: "7d"} {
 		if got := horizonName(horizon); got != want {

@@ -76,6 +76,14 @@ func bitsText(bits float64) string {
 	return strconv.FormatFloat(bits, 'f', 3, 64)
 }
 
+// pText never rounds a p-value to 0.
+func pText(p float64) string {
+	if p < 0.0001 {
+		return strconv.FormatFloat(p, 'g', 2, 64)
+	}
+	return strconv.FormatFloat(p, 'f', 4, 64)
+}
+
 func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 4, 64) + "%" }
 
 func listText(items []string) string {

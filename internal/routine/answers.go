@@ -71,6 +71,9 @@ type Catalog struct {
 // ByID returns the answers with the given ID.
 func (c *Catalog) ByID(id int32) *Answers { return c.byID[id] }
 
+// Labels returns every label seen.
+func (c *Catalog) Labels() []string { return c.labels.List }
+
 // Intern returns the one value that stands for a list of distinct labels.
 func (c *Catalog) Intern(listed []string) *Answers {
 	if answers := c.lists[string(c.keyOf(listed))]; answers != nil {
