@@ -1,5 +1,11 @@
 package forecast
 
+import (
+	"fmt"
+
+	"github.com/holdout/holdout/internal/invalid"
+)
+
 // A Scorer returns the loss of a prediction P once Y was observed. Lower is better.
 type Scorer[P, Y any] interface {
 	Name() string
@@ -21,3 +27,23 @@ func (s funcScorer[P, Y]) Name() string { return s.name }
 func (s funcScorer[P, Y]) Score(predicted P, observed Y) (float64, error) {
 	return s.score(predicted, observed)
 }
+
+// Losses scores each prediction against its observation, ready for [Compare].
+func Losses[P, Y any](scorer Scorer[P, Y], predicted []P, observed []Y) ([]float64, error) {
+	if scorer == nil {
+		return nil, errNoScorer
+	}
+	if len(predicted) != len(observed) {
+		return nil, invalid.Errorf("%d forecasts for %d observations: give one for each", len(predicted), len(observed))
+	}
+	losses := make([]float64, len(predicted))
+	for i := range losses {
+		var err error
+		if losses[i], err = scorer.Score(predicted[i], observed[i]); err != nil {
+			return nil, fmt.Errorf("%s at index %d: %w", scorer.Name(), i, err)
+		}
+	}
+	return losses, nil
+}
+
+var errNoScorer = invalid.Errorf("the scorer is nil: pass one such as SquaredError{}")
