@@ -1,0 +1,29 @@
+package baselines_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+)
+
+func Example_series() {
+	c := forecast.Case{ID: "visits", Series: forecast.Series{Values: []float64{10, 14, 12, 16, 14, 18}}}
+	for month := range c.Values {
+		c.Dates = append(c.Dates, time.Date(2024, time.Month(1+month), 1, 0, 0, 0, 0, time.UTC))
+	}
+	for _, model := range []forecast.SeriesForecaster{baselines.Naive(), baselines.SeasonalNaive(2), baselines.Drift()} {
+		path, err := forecast.SingleOrigin(context.Background(), model, c, 4, 0)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(model.Name(), path)
+	}
+	// Output:
+	// naive [16 16]
+	// seasonal_naive_2 [12 16]
+	// drift [18 20]
+}

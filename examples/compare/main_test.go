@@ -1,0 +1,84 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+const sample = "../../testdata/backtest.csv"
+
+func write(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "backtest.csv")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// table has n rows under the header, in which the second model is far worse.
+func table(header, prefix string, n int) string {
+	text := header + "\n"
+	for i := range n {
+		text += fmt.Sprintf("%s%d,%d,%d,%d\n", prefix, i+1, i, i+i*i%3, i+5+i*i%7)
+	}
+	return text
+}
+
+func TestTextAndMessages(t *testing.T) {
+	rolling := write(t, table("ds,y,a,b", "", 60))
+	for _, c := range []struct {
+		args []string
+		code int
+		want string
+	}{
+		{[]string{sample}, 0, "weekday_mean_6 has the lowest mean loss and is better than seasonal_naive and naive, but is not shown to be better than weekday_mean_4.\n"},
+		{[]string{rolling}, 0, "--single-origin"},
+		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b."},
+		{[]string{rolling, "--single-origin"}, 0, "no winner can be named"},
+		{[]string{write(t, table("cutoff,ds,y,a,b", "0,", 60))}, 0, "a path forecast from one origin is in effect one observation"},
+		{[]string{write(t, table("ds,sold,a,b", "", 60)), "--actual", "sold"}, 0, "cosine p"},
+		{[]string{write(t, table("ds,y,a,b", "", 60)+"61,3,NA,4\n")}, 0, `1 of 61 targets ("a" lacks 1)`},
+		{[]string{write(t, table("ds,y,a,b", "", 2))}, 1, "only 2 rows: a ranking needs at least 3"},
+		{[]string{write(t, "y,a\n1,2\n2,3\n4,4\n")}, 1, "at least two models"},
+		{[]string{sample, "--baseline", "arima"}, 1, "choose one of"},
+		{[]string{sample, "--loss", "cubic"}, 2, "squared or absolute"},
+		{[]string{sample, "--horizon", "0"}, 2, "1 or more"},
+		{[]string{sample, "--alpha", "5"}, 2, "between 0 and 1"},
+		{nil, 2, "an argument is missing"},
+	} {
+		out := cli.Capture(t.Context(), run, "", c.args...)
+		if out.Code != c.code || !strings.Contains(out.Stdout+out.Stderr, c.want) {
+			t.Errorf("%q: want exit %d with %q, got %+v", c.args, c.code, c.want, out)
+		}
+	}
+}
+
+func TestJSON(t *testing.T) {
+	out := cli.Capture(t.Context(), run, "", "--json", "--loss", "absolute", write(t, "y,a,b\n1,2,3\n2,2,5\n4,2,0\n"))
+	var c forecast.Comparison
+	if err := json.Unmarshal([]byte(out.Stdout), &c); err != nil {
+		t.Fatalf("%v in %+v", err, out)
+	}
+	if c.FormatVersion != 1 || c.Loss != "absolute_error" || c.Calibrated || !strings.Contains(out.Stdout, `"skill_low": null`) {
+		t.Errorf("got %s", out.Stdout)
+	}
+	testkit.Close(t, "mean loss of b", c.Models[1].MeanLoss, 3, 1e-15)
+	testkit.Close(t, "skill of b", c.Models[1].Skill, -2, 1e-15)
+}
+
+func TestNamesStayPlainText(t *testing.T) {
+	path := write(t, table("ds,y,a\x1b[2Jz,b\u202e|<i>", "", 60)+"61,3,NA,4\n")
+	out := cli.Capture(t.Context(), run, "", path)
+	if strings.ContainsAny(out.Stdout+out.Stderr, "\x1b\u202e") || !strings.Contains(out.Stdout, `a\x1b[2Jz is better than b`) {
+		t.Errorf("got %#v", out)
+	}
+}

@@ -1,0 +1,242 @@
+package forecast_test
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/stats"
+)
+
+type options = forecast.CompareOptions
+
+func twoModels(a, b []float64) []forecast.Column {
+	return []forecast.Column{{Name: "a", Values: a}, {Name: "b", Values: b}}
+}
+
+// handicapped simulates the layout and multiplies each model's losses by its factor.
+func handicapped(l layout, factors ...float64) ([]forecast.Target, []forecast.Column) {
+	l.models = len(factors)
+	targets, losses := l.simulate(rng.New(1))
+	for m, factor := range factors {
+		for i := range targets {
+			losses[m].Values[i] *= factor
+		}
+	}
+	return targets, losses
+}
+
+func wantWarning(t *testing.T, c *forecast.Comparison, code, part string) {
+	t.Helper()
+	if !slices.ContainsFunc(c.Warnings, func(w forecast.Warning) bool { return w.Code == code && strings.Contains(w.Message, part) }) {
+		t.Errorf("no warning %s with %q among %q", code, part, c.Warnings)
+	}
+}
+
+func TestOneSeriesGetsTheDieboldMarianoTest(t *testing.T) {
+	c := compare(t, nil, twoModels([]float64{1, 4, 1, 9, 4, 1, 4, 4}, []float64{4, 4, 9, 25, 25, 4, 4, 9}), options{Baseline: "b"})
+	testkit.Close(t, "mean loss", c.Models[0].MeanLoss, 3.5, 0)
+	testkit.Close(t, "skill", c.Models[0].Skill, 2.0/3, 1e-15)
+	testkit.Close(t, "R's p-value", c.Pairs[0].PlainP, 0.0364332617, 1e-10)
+	if want := "a has the lowest mean loss, but is not shown to be better than b."; c.Summary != want || c.Pairs[0].P < 0.05 {
+		t.Errorf("summary %q at p = %v: eight points must not pass the cosine test", c.Summary, c.Pairs[0].P)
+	}
+	targets, losses := handicapped(layout{origins: 10}, 1, 1)
+	wantWarning(t, compare(t, targets, losses, options{}), "low_power", "more origins")
+}
+
+func TestSummaryFollowsTheAdjustedTests(t *testing.T) {
+	for _, want := range []struct {
+		factors         []float64
+		summary, winner string
+		lastInSet       bool
+	}{
+		{[]float64{1, 3, 9}, "a is better than b and c.", "a", false},
+		{[]float64{1, 1, 9}, "is better than c, but is not shown to be better than", "", false},
+		{[]float64{1, 1, 1}, "has the lowest mean loss, but is not shown", "", true},
+	} {
+		targets, losses := handicapped(layout{origins: 200}, want.factors...)
+		c := compare(t, targets, losses, options{})
+		if !strings.Contains(c.Summary, want.summary) || c.Winner != want.winner || c.Models[2].InSet != want.lastInSet {
+			t.Errorf("factors %v: %q, winner %q, %+v", want.factors, c.Summary, c.Winner, c.Models[2])
+		}
+		smallest := slices.MinFunc(c.Pairs, func(a, b forecast.PairTest) int { return int(math.Copysign(1, a.P-b.P)) })
+		testkit.Close(t, "Holm's first step", smallest.AdjustedP, min(1, 3*smallest.P), 1e-15)
+	}
+}
+
+func TestSkillBoundsAreWhereTheTestRejects(t *testing.T) {
+	targets, losses := handicapped(layout{series: 40, origins: 1, lastStep: 3}, 2, 1)
+	b := standing(compare(t, targets, losses, independent), "b")
+	for _, bound := range []float64{b.SkillLow, b.SkillHigh} {
+		gaps := make([]float64, 40)
+		for i := range targets {
+			gaps[i/3] += losses[1].Values[i] - (1-bound)*losses[0].Values[i]
+		}
+		testkit.Close(t, "p at a bound", must(stats.TTest(gaps, stats.TTestOptions{})).P, 0.05, 1e-9)
+	}
+}
+
+func TestCopiesOfASeriesAddNoEvidence(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 50}, 1, 1.2)
+	alone := compare(t, targets, losses, options{})
+	for i, target := range slices.Repeat(targets, 9) {
+		target.Series = string(rune('a' + i/50))
+		targets = append(targets, target)
+	}
+	copied := compare(t, targets, twoModels(slices.Repeat(losses[0].Values, 10), slices.Repeat(losses[1].Values, 10)), options{})
+	testkit.Close(t, "p", copied.Pairs[0].P, alone.Pairs[0].P, 1e-12)
+}
+
+func TestDesignFollowsTheLayout(t *testing.T) {
+	weekdays := func(s int) (int, int, int) { return s, 7, 10 }
+	for _, want := range []struct {
+		layout
+		design         forecast.Design
+		units, horizon int
+		warning        string
+	}{
+		{layout{origins: 40, lastStep: 6}, forecast.DesignOverTime, 40, 6, ""},
+		{layout{origins: 40, lastStep: 6, stride: 4}, forecast.DesignOverTime, 40, 2, ""},
+		{layout{origins: 40, lastStep: 6, stride: 6, series: 3, opts: independent}, forecast.DesignOverTime, 40, 1, "few_series"},
+		{layout{origins: 40, hideOrigins: true, opts: options{Horizon: 3}}, forecast.DesignOverTime, 40, 3, ""},
+		{layout{series: 7, calendar: weekdays, hideOrigins: true}, forecast.DesignOverTime, 70, 7, "assumed_horizon"},
+		{layout{origins: 10_002}, forecast.DesignOverTime, 5001, 1, ""},
+		{layout{origins: 1, lastStep: 30}, forecast.DesignSinglePath, 30, 1, "single_origin"},
+		{layout{origins: 30, hideOrigins: true, opts: options{SingleOrigin: true}}, forecast.DesignSinglePath, 30, 1, "single_origin"},
+		{layout{origins: 30, hideOrigins: true, opts: options{Horizon: math.MaxInt}}, forecast.DesignSinglePath, 30, 1, "few_origins"},
+		{layout{origins: 10, lastStep: 6}, forecast.DesignSinglePath, 15, 1, "few_origins"},
+		{layout{origins: 4}, forecast.DesignSinglePath, 4, 1, "few_origins"},
+		{layout{origins: 2, series: 20}, forecast.DesignAcrossSeries, 20, 1, "undeclared_series"},
+	} {
+		targets, losses := handicapped(want.layout, 1, 100)
+		c := compare(t, targets, losses, want.opts)
+		if c.Design != want.design || c.Units != want.units || c.Horizon != want.horizon {
+			t.Errorf("%+v: got %s with %d units at horizon %d", want, c.Design, c.Units, c.Horizon)
+		}
+		if want.warning != "" {
+			wantWarning(t, c, want.warning, "")
+		}
+		if want.design != forecast.DesignOverTime && (c.Pairs[0].Significant || !strings.Contains(c.Summary, "no winner") || !math.IsNaN(c.Models[1].SkillLow)) {
+			t.Errorf("%+v: an uncalibrated design says %q", want, c.Summary)
+		}
+	}
+}
+
+func TestCorrelatedDifferencesAreFlagged(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 200, persistence: 0.5, noiseIsLoss: true}, 1, 1)
+	wantWarning(t, compare(t, targets, losses, options{}), "serial_correlation", "cosine")
+
+	growing := make([]float64, 50)
+	for i := range growing {
+		growing[i] = float64(i)
+	}
+	c := compare(t, nil, twoModels(make([]float64, 50), growing), options{})
+	if wantWarning(t, c, "persistent", "a against b"); c.Winner != "" {
+		t.Errorf("one slow swing made %q the winner", c.Winner)
+	}
+}
+
+func TestOnlySharedTargetsAreCompared(t *testing.T) {
+	nan := math.NaN()
+	targets := []forecast.Target{{Time: day(0)}, {Time: day(1)}, {Time: day(2)}, {Time: day(3)}, {Time: day(4)}, {Time: day(0)}}
+	c := compare(t, targets, twoModels([]float64{1, 2, 3, 90, nan, 1}, []float64{2, 4, 3, nan, nan, 2}), options{})
+	if got := []int{c.Targets, c.Shared, c.Incomplete, c.Unscored, c.Repeated}; !slices.Equal(got, []int{6, 3, 1, 1, 1}) {
+		t.Errorf("counts = %v", got)
+	}
+	testkit.Close(t, "mean loss", standing(c, "a").MeanLoss, 2, 0)
+	testkit.Close(t, "coverage of a", standing(c, "a").Coverage, 1, 0)
+	testkit.Close(t, "coverage of b", standing(c, "b").Coverage, 0.75, 0)
+	wantWarning(t, c, "left_out", `2 of 6 targets ("b" lacks 1; 1 with no actual`)
+	wantWarning(t, c, "repeated_targets", "1 target")
+}
+
+func TestOrderAndWorkersChangeNothing(t *testing.T) {
+	targets, losses := handicapped(layout{series: 4, origins: 40, lastStep: 3}, 1, 1.1, 2)
+	want := compare(t, targets, losses, options{Baseline: "b", Workers: 1})
+	rng.New(2).Shuffle(len(targets), func(i, j int) {
+		targets[i], targets[j] = targets[j], targets[i]
+		for _, model := range losses {
+			model.Values[i], model.Values[j] = model.Values[j], model.Values[i]
+		}
+	})
+	slices.Reverse(losses)
+	if diff := cmp.Diff(want, compare(t, targets, losses, options{Baseline: "b", Workers: 8}), cmpopts.EquateNaNs()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestUndefinedFiguresAreNull(t *testing.T) {
+	same := []float64{1, -2, 3, 5, 4, 2}
+	c := compare(t, nil, twoModels(same, same), options{})
+	wantWarning(t, c, "degenerate", "a against b")
+	wantWarning(t, c, "no_skill", "negative")
+	text := string(must(json.Marshal(c)))
+	for _, part := range []string{`"skill":null`, `"adjusted_p":null`, `"summary":"a ties for the lowest`, `"name":"b","rank":1`} {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %s", text, part)
+		}
+	}
+}
+
+func TestOneLargeSeriesIsPointedOut(t *testing.T) {
+	targets, losses := handicapped(layout{series: 3, origins: 20}, 1, 1)
+	losses[0].Values[25], losses[1].Values[25] = 1e4, 2e4
+	wantWarning(t, compare(t, targets, losses, options{}), "dominant_series", `series "1"`)
+}
+
+func TestAFlatForecastMeansOneOrigin(t *testing.T) {
+	actual := walk(rng.New(1), 39)
+	b := forecast.Backtest{Actual: actual, Models: []forecast.Column{{Name: "m", Values: walk(rng.New(2), 39)}, {Name: "Naive", Values: make([]float64, 40)}}}
+	c := must(forecast.CompareBacktest(t.Context(), b, forecast.AbsoluteError{}, options{}))
+	wantWarning(t, c, "flat_forecast", `"Naive"`)
+	testkit.Close(t, "mean loss", standing(c, "Naive").MeanLoss, must(forecast.MAE(b.Models[1].Values, actual)), 1e-12)
+	declared := must(forecast.CompareBacktest(t.Context(), b, forecast.AbsoluteError{}, options{Horizon: 1}))
+	if c.Calibrated || !declared.Calibrated || c.Baseline != "Naive" {
+		t.Errorf("calibrated: %v, and with a horizon %v; baseline %q", c.Calibrated, declared.Calibrated, c.Baseline)
+	}
+}
+
+func TestCompareSaysWhatItNeeds(t *testing.T) {
+	three, nan := []float64{1, 2, 3}, math.NaN()
+	valid := twoModels(three, three)
+	fail := func(targets []forecast.Target, losses []forecast.Column, opts options) error {
+		return errorOf(forecast.Compare(t.Context(), targets, losses, opts))
+	}
+	dated := func(origin time.Time, days ...int) (targets []forecast.Target) {
+		for _, n := range days {
+			targets = append(targets, forecast.Target{Series: "s", Time: day(n), Origin: origin})
+		}
+		return targets
+	}
+	for want, err := range map[string]error{
+		"at least two models":           fail(nil, valid[:1], options{}),
+		`two models are named "a"`:      fail(nil, []forecast.Column{valid[0], valid[0]}, options{}),
+		"model 2 has no name":           fail(nil, []forecast.Column{valid[0], {Values: three}}, options{}),
+		`choose one of ["a" "b"]`:       fail(nil, valid, options{Baseline: "c"}),
+		"alpha is 5":                    fail(nil, valid, options{Alpha: 5}),
+		"horizon is -1":                 fail(nil, valid, options{Horizon: -1}),
+		"only 0 rows":                   fail(nil, twoModels(nil, nil), options{}),
+		"only 2 rows: a ranking needs":  fail(nil, twoModels(three[:2], three[:2]), options{}),
+		`"b" has 2 losses for 3`:        fail(nil, twoModels(three, three[:2]), options{}),
+		`("b" lacks 2)`:                 fail(nil, twoModels(three, []float64{1, nan, nan}), options{}),
+		`"b", row 2: the loss is +Inf`:  fail(nil, twoModels(three, []float64{1, math.Inf(1), 1}), options{}),
+		"2024-01-02) repeats row 1":     fail(dated(time.Time{}, 1, 2, 1), valid, options{}),
+		"outcome was already known":     fail(dated(day(1), 1, 2, 3), valid, options{}),
+		"for every row or for none":     fail(append(dated(day(0), 1, 2), forecast.Target{}), valid, options{}),
+		"has a cutoff but no date":      fail(slices.Repeat([]forecast.Target{{Origin: day(0)}}, 3), valid, options{}),
+		`"a": 3 forecasts for 2 actual`: errorOf(forecast.CompareBacktest(t.Context(), forecast.Backtest{Actual: three[:2], Models: valid}, forecast.SquaredError{}, options{})),
+		"the scorer is nil":             errorOf(forecast.CompareBacktest(t.Context(), forecast.Backtest{}, nil, options{})),
+	} {
+		wantInvalid(t, err, want)
+	}
+}

@@ -1,0 +1,23 @@
+// Package forecast says what a forecaster is, scores its forecasts, and
+// compares it with others.
+//
+// To learn which of several models is better, start with [Compare], which takes
+// losses, or [CompareBacktest], which takes point forecasts.
+//
+// To make forecasts that cannot have seen the future, wrap a function in
+// [SeriesFunc] and run it with [WalkForward] or [SingleOrigin]. Package
+// baselines has the forecasters to beat.
+//
+// A [Scorer] gives the loss of one forecast, and [Losses] applies it to many:
+//
+//   - points: [SquaredError], [AbsoluteError]
+//   - quantiles and intervals: [Pinball], [IntervalScore], [WeightedIntervalScore]
+//   - samples: [CRPS]
+//   - a [Distribution] over answers: [LogScore], [Brier], [RankedProbabilityScore]
+//
+// [MAE], [RMSE], [MAPE], [MASE], [RMSSE], [IntervalCoverage],
+// [DirectionalAccuracy] and [ScoreTurningPoints] sum up a whole run of forecasts.
+//
+// [Case] is the input of PVU-BS, and [Forecast] and [Outcome] are the records
+// of PWM-0.1. Package casefmt reads and writes them.
+package forecast

@@ -1,0 +1,133 @@
+package forecast_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+)
+
+// sales returns 400 days of made-up sales, with a weekly pattern and a few rushes.
+func sales() forecast.Case {
+	random := rand.New(rand.NewPCG(1, 2))
+	c := forecast.Case{ID: "sales"}
+	for i := range 400 {
+		value := 100 + 20*math.Sin(2*math.Pi*float64(i)/7) + 5*random.ExpFloat64()
+		c.Dates = append(c.Dates, time.Date(2024, 1, 1+i, 0, 0, 0, 0, time.UTC))
+		c.Values = append(c.Values, value)
+	}
+	return c
+}
+
+// stockCost is a Scorer of our own: a lost sale costs twice as much as a leftover.
+type stockCost struct{}
+
+func (stockCost) Name() string { return "stock_cost" }
+
+func (stockCost) Score(stocked, sold float64) (float64, error) {
+	return max(stocked-sold, 2*(sold-stocked)), nil
+}
+
+// weekdayMedian is a Baseline of our own: the median of the weekday's last nine values.
+type weekdayMedian struct{}
+
+func (weekdayMedian) Name() string { return "weekday_median" }
+
+func (weekdayMedian) Predict(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+	var path []float64
+	for _, target := range query.Targets {
+		var same []float64
+		for i, date := range slices.Backward(query.History.Dates) {
+			if date.Weekday() == target.Weekday() && len(same) < 9 {
+				same = append(same, query.History.Values[i])
+			}
+		}
+		slices.Sort(same)
+		path = append(path, same[len(same)/2])
+	}
+	return path, nil
+}
+
+// A scorer and a baseline of your own work like the built-in ones.
+func Example_ownScorerAndBaseline() {
+	ctx, c, nTrain := context.Background(), sales(), 100
+	var baseline forecast.Baseline[forecast.SeriesQuery, []float64] = weekdayMedian{}
+
+	var losses []forecast.Column
+	for _, model := range []forecast.SeriesForecaster{baseline, baselines.SeasonalNaive(7), baselines.DampedTrend()} {
+		predicted, err := forecast.WalkForward(ctx, model, c, nTrain, 1, 0)
+		if err != nil {
+			log.Fatal(err)
+		}
+		values, err := forecast.Losses(stockCost{}, predicted, c.Values[nTrain:])
+		if err != nil {
+			log.Fatal(err)
+		}
+		losses = append(losses, forecast.Column{Name: model.Name(), Values: values})
+	}
+	result, err := forecast.Compare(ctx, nil, losses, forecast.CompareOptions{Baseline: baseline.Name(), Horizon: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Summary)
+	// Output: weekday_median is better than seasonal_naive_7 and damped_trend.
+}
+
+func ExampleCompareBacktest() {
+	y := sales().Values
+	backtest := forecast.Backtest{
+		Actual: y[7:],
+		Models: []forecast.Column{{Name: "naive", Values: y[6:399]}, {Name: "last_week", Values: y[:393]}},
+	}
+	result, err := forecast.CompareBacktest(context.Background(), backtest, forecast.AbsoluteError{}, forecast.CompareOptions{Horizon: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Summary)
+	fmt.Println(result.Independence)
+	// Output:
+	// last_week is better than naive.
+	// Losses are pooled by date into 393 periods, and only periods far apart are treated as independent.
+}
+
+func ExampleWalkForward() {
+	c := sales()
+	c.Dates, c.Values = c.Dates[:6], []float64{10, 12, 15, 15, 14, 16}
+	momentum := forecast.SeriesFunc("momentum", func(history []float64, steps int) []float64 {
+		n := len(history)
+		return slices.Repeat([]float64{2*history[n-1] - history[n-2]}, steps)
+	})
+	fmt.Println(forecast.WalkForward(context.Background(), momentum, c, 3, 1, 0))
+	// Output: [18 15 13] <nil>
+}
+
+func ExampleLogScore() {
+	d, err := forecast.NewDistribution([]string{"work", "home", "gym"}, []float64{0.5, 0.25, 0.25})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(forecast.LogScore{}.Score(d, "home"))
+	// Output: 2 <nil>
+}
+
+func ExampleCRPS() {
+	fmt.Println(forecast.CRPS{}.Score([]float64{4, 1, 3, 2}, 2.5))
+	// Output: 0.375 <nil>
+}
+
+func ExampleScoreTurningPoints() {
+	observed := []float64{.1, .2, .4, .3, .2, .1, .2, .3, .4}
+	predicted := []float64{.1, .2, .3, .4, .3, .2, .2, .1, .1}
+	score, err := forecast.ScoreTurningPoints(predicted, observed, forecast.DefaultTurningPointOptions())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%v %v F1 %.2f, by chance %.2f\n", score.Predicted, score.Observed, score.F1, score.ChanceF1)
+	// Output: [3] [2 5] F1 0.67, by chance 0.67
+}
