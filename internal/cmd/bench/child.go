@@ -23,10 +23,10 @@ type timings struct {
 // A task is one repeat of a job whose input is loaded.
 type task func() (answer float64, err error)
 
-// repeat times a task at least three times, and for at least a second.
+// repeat times a task at least three times, and on for a second or a thousand times.
 func repeat(do task) (timings, error) {
 	var result timings
-	for total := 0.0; len(result.Seconds) < 3 || total < 1; {
+	for total := 0.0; len(result.Seconds) < 3 || total < 1 && len(result.Seconds) < 1000; {
 		start := time.Now()
 		answer, err := do()
 		if err != nil {

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/holdout/holdout/internal/cli"
+)
+
+// TestMain lets the test binary stand in for the command when a bench starts a child.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == childCommand {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+func smallInput(t *testing.T, in input) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), in.String())
+	if err := writeInput(path); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestEveryGoJobRunsOnASmallInput(t *testing.T) {
+	for _, load := range workloads() {
+		if load.trial.runner != inGo {
+			continue
+		}
+		do, err := loadTask(t.Context(), load.trial.job, smallInput(t, input{load.trial.input.kind, 2, 40}))
+		for i := 0; i < 2 && err == nil; i++ {
+			_, err = do()
+		}
+		if err != nil {
+			t.Errorf("%s: %v", load.trial.job, err)
+		}
+	}
+}
+
+func TestTheYardstickParsesEveryPoint(t *testing.T) {
+	cases, err := parseCases(smallInput(t, input{casesInput, 3, 40}))
+	if err != nil || len(cases) != 3 || len(cases[2].values) != 40 || cases[2].meta == nil {
+		t.Errorf("got %v, %v; want three cases of 40 points", cases, err)
+	}
+}
+
+func TestAJobIsTimedInItsOwnProcess(t *testing.T) {
+	b := &bench{dir: t.TempDir(), log: io.Discard, measured: map[trial]measurement{}}
+	got, err := b.measure(t.Context(), trial{job: "signflip", input: input{lossesInput, 1, 12}})
+	if err != nil || len(got.Seconds) < 3 || got.Answer != 1.0/4096 {
+		t.Errorf("got %d timings, answer %v, error %v; want at least 3, and p = 1/4096 for 12 positive values", len(got.Seconds), got.Answer, err)
+	}
+}
+
+func TestReportJudgesMediansAgainstTargets(t *testing.T) {
+	small, large := input{seriesInput, 1, 10}, input{seriesInput, 1, 100}
+	own := trial{job: "own", input: large}
+	b := &bench{interpreters: map[runner]string{inPython: "python"}, measured: map[trial]measurement{
+		own:                            {timings{"", []float64{9, 0.02, 0.01}, 1}, 30e6},
+		{job: "own", input: small}:     {timings{"", []float64{0.001}, 1}, 10e6},
+		{inPython, "slow", large, ""}:  {timings{"Slow", []float64{24, 26}, 1}, 0},
+		{inPython, "quick", large, ""}: {timings{"Quick", []float64{0.03}, 1}, 1e9},
+		{inPython, "wrong", large, ""}: {timings{"Wrong", []float64{99}, 2}, 1e9},
+	}}
+	var out strings.Builder
+	err := b.report(t.Context(), &out, []workload{
+		{title: "Speed", trial: own, maxBytes: 50e6, peers: []peer{{inPython, "slow", 1000}, {inPython, "wrong", 2}, {inPython, "quick", 2}, {inR, "absent", 2}}},
+		{title: "Scaling", trial: own, tenth: small},
+	})
+	want := speedHeader +
+		"| Speed | holdout | 20 ms | 30 MB |  | < 50 MB | yes |\n" +
+		"|  | Slow | 25 s | unknown | 1250× | ≥ 1000× | yes |\n" +
+		"|  | wrong | failed |  |  |  |  |\n" +
+		"|  | Quick | 30 ms | 1000 MB | 1.5× | ≥ 2× | **no** |\n" +
+		"\n" + scalingHeader +
+		"| Scaling | 1 ms → 20 ms | 10 MB → 30 MB | 20× | 3× | ≤ 12× | **no** |\n"
+	if !strings.HasSuffix(out.String(), want) {
+		t.Errorf("got\n%s\nwant it to end with\n%s", &out, want)
+	}
+	if err == nil || !strings.Contains(err.Error(), "Wrong answers 2 and holdout 1") {
+		t.Errorf("error = %v, want one about the peer that disagrees", err)
+	}
+}
+
+func TestAnUnknownWorkloadIsBadUsage(t *testing.T) {
+	if got := cli.Capture(t.Context(), run, "", "--only", "dm,nope"); got.Code != 2 || !strings.Contains(got.Stderr, `"nope": choose from dm, bootstrap`) {
+		t.Errorf("got %+v, want exit code 2 and the list of workloads", got)
+	}
+}
