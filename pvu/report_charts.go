@@ -22,7 +22,7 @@ func (t TestResult) style() chart.Style {
 	case Loss:
 		return chart.Style{Label: "loss", Color: chart.Red, Shape: chart.Nabla}
 	}
-	return chart.Style{Label: "neither", Color: chart.Grey, Shape: chart.Circle, Hollow: true}
+	return chart.Style{Label: "tie or untestable", Color: chart.Grey, Shape: chart.Circle, Hollow: true}
 }
 
 func (b reporter) gainsFigure() report.Figure {
@@ -130,9 +130,9 @@ func (c *CaseResult) plot(heldOut string) chart.Plot {
 		chart.Boxes{Style: chart.Style{Label: heldOut, Color: chart.Grey}, Pale: true,
 			Boxes: []chart.Box{{Left: split, Right: math.Inf(1), Bottom: math.Inf(-1), Top: math.Inf(1)}}},
 		chart.Rules{Style: chart.Style{Label: "intervention", Color: chart.Purple, Dash: chart.Dotted}, X: events},
-		chart.Line{Style: chart.Style{Label: "observed", Color: chart.Black}, X: x, Y: c.Series.Values},
-		chart.Line{Style: chart.Style{Label: "model", Color: chart.Blue, Width: 2.2}, X: scoredX, Y: c.Forecast},
+		chart.Line{Style: chart.Style{Label: "model", Color: chart.Blue, Width: 2}, X: scoredX, Y: c.Forecast},
 		chart.Line{Style: chart.Style{Label: "naive", Color: chart.Orange, Width: 1.3, Dash: chart.Dashed}, X: scoredX, Y: c.BaselineForecasts[Naive]},
+		chart.Line{Style: chart.Style{Label: "observed", Color: chart.Black}, X: x, Y: c.Series.Values},
 		turns(chart.Style{Label: "true turn", Color: chart.Black, Shape: chart.Square, Hollow: true}, c.TrueTurns, c.Series.Values[c.NTrain:]),
 		turns(chart.Style{Label: "predicted turn", Color: chart.Blue, Shape: chart.Triangle}, c.PredictedTurns, c.Forecast),
 	}}

@@ -46,7 +46,9 @@ func (b reporter) claim() report.Section {
 	if len(all) > 0 {
 		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
 	}
-	s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
+	if b.SyntheticCases < b.ScoredCases { // nothing mends a run on made-up cases alone
+		s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
+	}
 
 	var leaks report.List
 	for _, leak := range b.Leaks {

@@ -91,7 +91,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 	unit := []float64{0, 1}
 	plot := chart.Plot{Height: 220,
 		X: chart.Axis{Label: "Stated probability", Tight: true},
-		Y: chart.Axis{Label: "Share that came true", Tight: true}}
+		Y: chart.Axis{Label: "Share that came true (top: answers a bin)", Tight: true}}
 	bands := chart.Boxes{Style: chart.Style{Label: "band", Color: chart.Blue}, Pale: true}
 	points := chart.Points{Style: chart.Style{Label: "observed", Color: chart.Blue, Shape: chart.Circle}}
 	var worst ReliabilityBin
@@ -108,7 +108,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 	}
 	plot.Layers = []chart.Layer{bands, chart.Line{Style: chart.Style{Label: "perfect", Color: chart.Grey, Dash: chart.Dashed}, X: unit, Y: unit}, points}
 	return report.Figure{Name: prefix + "reliability", Subject: s.String(),
-		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share. Along the top are the answers in each bin; a dash is withheld.",
+		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share. A dash along the top is a withheld bin.",
 		Chart: chart.Chart{Title: "Reliability", Drawing: plot,
 			Description: "Stated probability against observed frequency for " + s.String() + ". The widest gap is where it stated " +
 				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + report.Count(worst.Count, "answer") + "."}}

@@ -81,7 +81,8 @@ func (s System) gateFacts() report.Facts {
 	}
 	f.Add("Identity test", report.Signed(p.Statistic, 3)+" bits better on its own people than on others; p = "+report.P(p.P, s.Alpha)+" over "+draws)
 	f.Add("Wrong-person skill", report.Signed(p.WrongPersonBits, 3)+" bits over R2, when forecasts are scored on other people's outcomes")
-	f.Add("Shared part", report.Signed(p.SharedBits, 3)+" bits over R2, from the system's forecasts for other people alone")
+	f.Add("Shared part", report.Signed(p.SharedBits, 3)+" bits over R2, from the system's forecasts for other people alone; measured on "+
+		report.Percent(p.CommonLabelShare)+" of the scored forecasts")
 	f.Add("Matched", report.Percent(p.MatchedShare)+" of the scored forecasts had someone to swap with")
 	return f
 }

@@ -81,6 +81,7 @@ func (s System) tidy(t *report.Tidy) {
 	t.Number("permutation_p", s.Permutation.P)
 	t.Number("wrong_person_bits", s.Permutation.WrongPersonBits)
 	t.Number("shared_bits", s.Permutation.SharedBits)
+	t.Number("common_label_share", s.Permutation.CommonLabelShare)
 	t.Number("matched_share", s.Permutation.MatchedShare)
 }
 

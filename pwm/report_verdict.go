@@ -74,7 +74,7 @@ func (b reporter) tally() string {
 
 func (s System) summary() string {
 	if s.Scored == 0 {
-		return s.String() + " has no scored forecast. " + report.Sentence(s.Reason)
+		return s.String() + " has no scored forecast yet."
 	}
 	return s.String() + " scores " + report.Signed(s.Skill.R1.Bits, 3) + " bits a forecast against the population (R1) and " +
 		report.Signed(s.Skill.R2.Bits, 3) + " against each person's routine (R2). " + report.Sentence(s.Reason)

@@ -35,6 +35,8 @@ type Layout struct {
 	NoLegend bool
 	// Coarse rounds to whole pixels and thins lines further, to halve the bytes.
 	Coarse bool
+	// tall gives a plot that stands alone half as much height again.
+	tall bool
 }
 
 const margin = 8
@@ -56,7 +58,7 @@ func (ch Chart) AppendLegend(buf []byte, layout Layout) []byte {
 
 // SVG returns the chart as a document of its own, with its title and a white ground.
 func (ch Chart) SVG() []byte {
-	layout := Layout{Width: 680}
+	layout := Layout{Width: 680, tall: true}
 	svg := frame(make([]byte, 0, 8<<10), layout, func(c *canvas) {
 		c.attr("width", layout.Width)
 		c.raw(` xmlns="http://www.w3.org/2000/svg" role="img" font-family="`, FontFamily, `"><title>`)

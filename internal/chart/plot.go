@@ -36,6 +36,9 @@ func (p Plot) draw(c *canvas, top float64, layout Layout) float64 {
 	for _, layer := range p.Layers {
 		layer.extend(&xData, &yData)
 	}
+	if layout.tall {
+		p.Height *= 1.5
+	}
 	if p.Y.Label != "" {
 		top += 18
 		c.text(margin, top-2, "", fit(p.Y.Label, layout.Width-2*margin))
