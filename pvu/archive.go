@@ -12,12 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/texthash"
 )
 
 // The files of an archive that are read again.
@@ -70,7 +69,7 @@ func openArchive(dir string) (*archive, error) {
 			continue
 		case err != nil:
 			return nil, err
-		case hashText(data) != file.SHA256:
+		case texthash.Sum(data) != file.SHA256:
 			a.altered = append(a.altered, Difference{file.Name, "the file has changed since it was archived"})
 		}
 		a.files[file.Name] = withoutBOM(data)
@@ -105,15 +104,15 @@ func isLitter(name string) bool {
 	return slices.Contains([]string{".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"}, filepath.Base(name))
 }
 
-func (r *runner) writeArchive(ctx context.Context, result *Result, forecasts *predictions) error {
-	files, err := r.archiveFiles(result, forecasts)
+func (r *runner) writeArchive(ctx context.Context, result *Result, table func() []byte) error {
+	files, err := r.archiveFiles(result, table)
 	if err != nil {
 		return err
 	}
 	m := r.manifest
 	m.Created, m.Files = time.Now().UTC().Truncate(time.Second), make([]filePin, len(files))
 	err = parallel.For(ctx, len(files), r.plan.cfg.Workers, func(_, i int) error {
-		m.Files[i] = filePin{files[i].Name, hashText(files[i].Data)}
+		m.Files[i] = filePin{files[i].Name, texthash.Sum(files[i].Data)}
 		return nil
 	})
 	if err != nil {
@@ -124,27 +123,19 @@ func (r *runner) writeArchive(ctx context.Context, result *Result, forecasts *pr
 		return err
 	}
 	files = append(files, safefile.File{Name: manifestName, Data: data})
-	// Other archives can be made again, and are not worth a wait for the disk.
-	durable := r.kind == RunRegistered
-	if err := replaceFolder(r.opts.Out, files, durable); err != nil {
+	if err := r.replaceOutput(ctx, files); err != nil {
 		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
 	}
 	return nil
 }
 
-func (r *runner) archiveFiles(result *Result, forecasts *predictions) ([]safefile.File, error) {
-	var table []byte
-	var encoding errgroup.Group
-	encoding.Go(func() error {
-		table = encodeForecasts(r.plan, forecasts)
-		return nil
-	})
+func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.File, error) {
 	files, err := result.files()
 	var config bytes.Buffer
-	if err := errors.Join(err, WriteConfig(&config, r.plan.cfg.settings()), encoding.Wait()); err != nil {
+	if err := errors.Join(err, WriteConfig(&config, r.plan.cfg.settings())); err != nil {
 		return nil, err
 	}
-	files = append(files, safefile.File{Name: configName, Data: config.Bytes()}, safefile.File{Name: forecastsName, Data: table})
+	files = append(files, safefile.File{Name: configName, Data: config.Bytes()}, safefile.File{Name: forecastsName, Data: table()})
 	if r.registration != nil {
 		files = append(files, safefile.File{Name: registrationName, Data: r.registration.data})
 	}

@@ -8,10 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/texthash"
 )
 
 // checkOutput finds out, before a test part is spent, that the archive can be
@@ -33,6 +37,7 @@ func (r *runner) checkOutput(ctx context.Context) error {
 	if err := mayReplace(out, r.opts.Out); err != nil {
 		return err
 	}
+	r.outputListing = listing(out)
 	probe, err := makeStage(out)
 	if err != nil {
 		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
@@ -83,26 +88,54 @@ func mayReplace(dir, name string) error {
 	case !info.IsDir():
 		return invalid.Errorf("%s is a file: name a folder for the archive", name)
 	}
-	var old archive
+	var old *manifest
 	if _, err := os.Stat(filepath.Join(dir, manifestName)); err == nil {
-		a, err := openArchive(dir)
-		if err != nil {
+		if old, err = readManifest(dir); err != nil {
 			return invalid.Errorf("%s is not replaced, so choose another output folder: %w", name, err)
 		}
-		if old = *a; old.manifest.RunKind == RunRegistered {
+		if old.RunKind == RunRegistered {
 			return invalid.Errorf("%s holds a registered run, which is never replaced: choose another output folder", name)
 		}
 	}
-	foreign, err := unlisted(dir, old.manifest)
-	for _, file := range old.altered {
-		if old.files[file.Where] != nil {
-			foreign = append(foreign, file.Where+" (edited)")
-		}
+	foreign, err := unlisted(dir, old)
+	if old != nil {
+		foreign = append(foreign, editedFiles(dir, old)...)
 	}
 	if err == nil && len(foreign) > 0 {
 		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): move them, or choose another output folder", name, someIDs(foreign))
 	}
 	return err
+}
+
+// editedFiles names the files of an archive that are there, and not as they were written.
+func editedFiles(dir string, m *manifest) []string {
+	edited := make([]string, len(m.Files))
+	parallel.For(context.Background(), len(edited), 0, func(_, i int) error {
+		digest, err := texthash.File(filepath.Join(dir, filepath.FromSlash(m.Files[i].Name)))
+		if digest != m.Files[i].SHA256 && !errors.Is(err, fs.ErrNotExist) {
+			edited[i] = m.Files[i].Name + " (edited)"
+		}
+		return nil
+	})
+	return slices.DeleteFunc(edited, func(name string) bool { return name == "" })
+}
+
+// listing changes whenever a file below dir does. It spares hashing an old archive twice.
+func listing(dir string) string {
+	var text strings.Builder
+	fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				fmt.Fprintln(&text, name, info.Size(), info.ModTime().UnixNano())
+			}
+		}
+		if err != nil {
+			fmt.Fprintln(&text, err)
+		}
+		return nil
+	})
+	return text.String()
 }
 
 // makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.
@@ -114,8 +147,10 @@ func makeStage(dir string) (string, error) {
 	return stage, os.Mkdir(stage, 0o755)
 }
 
-// replaceFolder makes the folder name hold the files, all of them or none.
-func replaceFolder(name string, files []safefile.File, durable bool) error {
+// replaceOutput makes the output folder hold the files, all of them or none.
+func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error {
+	// Other archives can be made again, and are not worth a wait for the disk.
+	name, durable := r.opts.Out, r.kind == RunRegistered
 	dir, err := gitrepo.Resolve(name)
 	if err != nil {
 		return err
@@ -125,7 +160,7 @@ func replaceFolder(name string, files []safefile.File, durable bool) error {
 		return err
 	}
 	defer os.RemoveAll(stage)
-	if err := fillStage(stage, files, durable); err != nil {
+	if err := fillStage(ctx, stage, files, durable); err != nil {
 		return err
 	}
 	// The old folder is judged once it is aside, where no other run can change it.
@@ -134,7 +169,10 @@ func replaceFolder(name string, files []safefile.File, durable bool) error {
 	case errors.Is(err, fs.ErrNotExist):
 		err = os.Rename(stage, dir)
 	case err == nil:
-		if err = mayReplace(aside, name); err == nil {
+		if listing(aside) != r.outputListing {
+			err = mayReplace(aside, name)
+		}
+		if err == nil {
 			err = os.Rename(stage, dir)
 		}
 		if err != nil {
@@ -149,19 +187,17 @@ func replaceFolder(name string, files []safefile.File, durable bool) error {
 	return safefile.SyncDir(filepath.Dir(dir))
 }
 
-func fillStage(stage string, files []safefile.File, durable bool) error {
+func fillStage(ctx context.Context, stage string, files []safefile.File, durable bool) error {
 	write := os.WriteFile
 	if durable {
 		write = safefile.Write
 	}
-	for _, file := range files {
-		path := filepath.Join(stage, filepath.FromSlash(file.Name))
+	const writers = 8 // they wait for the disk, not for a core
+	return parallel.For(ctx, len(files), writers, func(_, i int) error {
+		path := filepath.Join(stage, filepath.FromSlash(files[i].Name))
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
-		if err := write(path, file.Data, 0o644); err != nil {
-			return err
-		}
-	}
-	return nil
+		return write(path, files[i].Data, 0o644)
+	})
 }

@@ -194,13 +194,4 @@ func (h *hasher) description(c forecast.Case) string {
 	return h.sum()
 }
 
-// hashText hashes a file as it is with LF line ends, since git may check it out with CRLF.
-func hashText(data []byte) string {
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	}
-	digest := sha256.Sum256(data)
-	return hex.EncodeToString(digest[:])
-}
-
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }

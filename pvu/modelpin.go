@@ -1,14 +1,9 @@
 package pvu
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -22,6 +17,7 @@ import (
 	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/texthash"
 )
 
 // A modelPin is an [Identity] in a form that holds on another machine: files
@@ -60,7 +56,7 @@ func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []str
 		paths = append(paths, repo.Abs(name))
 	}
 	for _, path := range paths {
-		digest, err := hashFile(path)
+		digest, err := texthash.File(path)
 		if err != nil {
 			return pin, fmt.Errorf("cannot read a file of the model: %w", err)
 		}
@@ -78,24 +74,6 @@ func portableName(repo *gitrepo.Repo, path string) string {
 		}
 	}
 	return filepath.Base(path)
-}
-
-// hashFile is [hashText] for text. It streams a binary file, such as weights,
-// which like git it knows by a zero byte near the start.
-func hashFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	reader := bufio.NewReaderSize(file, 8000)
-	if start, _ := reader.Peek(8000); bytes.IndexByte(start, 0) < 0 { // a failed read fails again below
-		text, err := io.ReadAll(reader)
-		return hashText(text), err
-	}
-	hash := sha256.New()
-	_, err = io.Copy(hash, reader)
-	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 // digest is the same for the same model, wherever its files lie.
@@ -126,7 +104,7 @@ func settingsDigest(cfg Config) (string, error) {
 	cfg = cfg.settings()
 	cfg.IndependenceStatement = ""
 	data, err := strictjson.MarshalLine(cfg)
-	return hashText(data), err
+	return texthash.Sum(data), err
 }
 
 // definedByGoSources reports whether nothing but the user's Go code says what the model does.

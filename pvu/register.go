@@ -65,7 +65,14 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	file.Attainable, file.Blockers = attainable(p, claimFacts{
 		kind: RunRegistered, model: file.Model, plan: p, pins: file.Cases, leaks: leaks, independence: p.independence(),
 	})
-	return file.write(opts.Out)
+	r, err := file.write(opts.Out)
+	if err != nil {
+		return nil, err
+	}
+	for _, leak := range leaks {
+		r.Warnings = append(r.Warnings, forecast.Warning{Code: leak.Code, Message: strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, someIDs(leak.Cases)))})
+	}
+	return r, nil
 }
 
 func errNilModel() error {

@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/jsondiff"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/texthash"
 )
 
 const (
@@ -94,7 +95,7 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 		return nil, err
 	}
 	return &Registration{
-		ID: hashText(compact), By: file.By, Config: file.Config, Attainable: file.Attainable, Blockers: file.Blockers,
+		ID: texthash.Sum(compact), By: file.By, Config: file.Config, Attainable: file.Attainable, Blockers: file.Blockers,
 		file: file, data: []byte(strings.ReplaceAll(string(data), "\r\n", "\n")),
 	}, nil
 }

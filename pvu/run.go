@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/gitrepo"
@@ -78,6 +79,10 @@ func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForeca
 	if err := r.logResult(ctx, forecasts); err != nil {
 		return nil, err
 	}
+	// Encoding the forecasts takes as long as scoring them, so it goes on meanwhile.
+	table := sync.OnceValue(func() []byte { return encodeForecasts(r.plan, forecasts) })
+	go table()
+	defer table()
 	result, err := r.plan.score(ctx, forecasts)
 	if err != nil {
 		return nil, err
@@ -85,7 +90,7 @@ func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForeca
 	r.claim(result)
 	if r.archived != nil {
 		r.checkArchived(result)
-	} else if err := r.writeArchive(ctx, result, forecasts); err != nil {
+	} else if err := r.writeArchive(ctx, result, table); err != nil {
 		return nil, err
 	}
 	r.outcome.Result = result
@@ -104,6 +109,8 @@ type runner struct {
 	log      runlog.Log
 	// entry is the run's log entry without its forecasts.
 	entry runlog.Entry
+	// outputListing is what the output folder held when it was found replaceable.
+	outputListing string
 
 	// These are set in a registered run only.
 	registration *Registration

@@ -63,7 +63,7 @@ func (w *walker) value(path string, old, new any) {
 	switch a := old.(type) {
 	case map[string]any:
 		if b, ok := new.(map[string]any); ok {
-			w.members(path, "%s.%s", a, b)
+			w.members(path, "%s.%s", w.heeded(a), w.heeded(b))
 			return
 		}
 	case []any:
@@ -82,21 +82,26 @@ func (w *walker) value(path string, old, new any) {
 	w.changes = append(w.changes, Change{strings.TrimPrefix(path, "."), show(old), show(new)})
 }
 
+func (w *walker) heeded(object map[string]any) map[string]any {
+	for _, name := range w.Ignore {
+		delete(object, name)
+	}
+	return object
+}
+
 func (w *walker) members(path, format string, old, new map[string]any) {
 	for _, name := range slices.Sorted(maps.Keys(old)) {
 		b, ok := new[name]
 		if !ok {
 			b = absent{}
 		}
-		if format != "%s.%s" || !slices.Contains(w.Ignore, name) {
-			w.value(fmt.Sprintf(format, path, name), old[name], b)
-		}
+		w.value(fmt.Sprintf(format, path, name), old[name], b)
 	}
 	if w.AllowNew {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(new)) {
-		if _, ok := old[name]; !ok && !slices.Contains(w.Ignore, name) {
+		if _, ok := old[name]; !ok {
 			w.value(fmt.Sprintf(format, path, name), absent{}, new[name])
 		}
 	}

@@ -1,6 +1,7 @@
 package runlog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -120,10 +121,12 @@ func (l Log) Note(ctx context.Context, e *Entry) error {
 		for _, f := range files {
 			for _, line := range f.lines {
 				at, _, ok := splitTime(line.text)
-				if !ok {
-					if _, err := f.parse(line); err != nil {
+				if !ok || !bytes.HasSuffix(line.text, []byte("}]}")) {
+					e, err := f.parse(line)
+					if err != nil {
 						return err
 					}
+					at = e.Time
 				}
 				if at.After(latest) {
 					latest = at
