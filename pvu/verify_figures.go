@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/internal/jsondiff"
 )
@@ -55,8 +56,13 @@ func (v *verifier) compareFigures(name string, recomputed []byte) {
 	if err != nil {
 		v.differ(name, "it cannot be read: %v", err)
 	}
-	for _, change := range changes {
-		v.differ(name+" "+change.Path, "archived %s, recomputed %s", change.Old, change.New)
+	// One edited forecast moves every adjusted p-value, so the figures nearest to the cause come first.
+	for _, nearCause := range []bool{true, false} {
+		for _, change := range changes {
+			if (change.Path == "level" || strings.Contains(change.Path, "].model.")) == nearCause {
+				v.differ(name+" "+change.Path, "archived %s, recomputed %s", change.Old, change.New)
+			}
+		}
 	}
 }
 

@@ -5,14 +5,20 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/pvuflags"
 	"github.com/holdout/holdout/pvu"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	debug.SetGCPercent(300) // most of what a run allocates lives until it ends
+	cli.Main(run)
+}
 
 var help = cli.Help{
 	Name: "pvu-run",
@@ -134,7 +140,14 @@ func show(env *cli.Env, outcome *pvu.RunOutcome) error {
 	if outcome.Log != "" {
 		env.Printf("Run log: %s (keep it in git)", outcome.Log)
 	}
-	env.Warn(outcome.Warnings)
-	env.Warn(outcome.Notices)
+	env.Warn(slices.DeleteFunc(slices.Concat(outcome.Warnings, outcome.Notices), func(w forecast.Warning) bool {
+		return slices.Contains(inSummary, w.Code)
+	}))
 	return nil
+}
+
+// inSummary are the warnings that the summary on standard output has given already.
+var inSummary = []string{
+	"rehearsal", "synthetic_data", "single_origin_p_values", "errors_correlate_across_units", "inconsistent_across_seeds",
+	"llm_may_know_test_period", "llm_walk_forward", "table_walk_forward", "naive_f1_clears_bar", "chance_f1_clears_bar",
 }

@@ -23,7 +23,7 @@ var help = cli.Help{
 }
 
 // shown is the number of differences that are printed without --json.
-const shown = 40
+const shown = 20
 
 func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)

@@ -35,9 +35,8 @@ const (
 	blockLength = 6
 	// resolution makes a copy with fewer decimals hash like its original.
 	resolution = 1e-4
-	// flat is the hash of a block with under three distinct values, which
-	// unrelated series share too often for it to count as evidence.
-	flat uint32 = 0
+	// enoughBits of agreement do not arise by chance among a thousand series a side.
+	enoughBits = 32
 )
 
 // Part returns the record of s.
@@ -51,25 +50,29 @@ func (s Series) Part() Part {
 	return Part{s.ID, s.Cluster, s.Dates[0].UTC(), s.Dates[n-1].UTC(), n - s.From, hex.EncodeToString(blocks)}
 }
 
+func quantise(v float64) int { return int(math.Round(v / resolution)) }
+
 func hashBlock(values []float64) uint32 {
 	var hash uint64
-	first, second, varied := -1, -1, false
 	for _, v := range values {
-		step := int(math.Round(v / resolution))
-		switch {
-		case first < 0 || step == first:
-			first = step
-		case second < 0 || step == second:
-			second = step
-		default:
-			varied = true
+		hash = rng.Nth(hash, quantise(v))
+	}
+	return uint32(hash >> 32)
+}
+
+// isVaried reports whether a block has three distinct values. Unrelated series
+// share flatter ones too often for a search to start from them.
+func isVaried(values []float64) bool {
+	first, second := quantise(values[0]), -1
+	for _, v := range values {
+		if level := quantise(v); level != first && level != second {
+			if second >= 0 {
+				return true
+			}
+			second = level
 		}
-		hash = rng.Nth(hash, step)
 	}
-	if !varied {
-		return flat
-	}
-	return max(uint32(hash>>32), 1)
+	return false
 }
 
 func (p Part) blocks() []uint32 {
@@ -85,7 +88,7 @@ func (p Part) blocks() []uint32 {
 type Index struct {
 	series []Series
 	byID   map[string]int
-	// places is built on first use, and holds every run of six values.
+	// places is built on first use, and holds every varied run of six values.
 	places map[uint32][]place
 }
 
@@ -126,7 +129,8 @@ func (x *Index) alignments(blocks []uint32) map[place]int {
 		x.places = map[uint32][]place{}
 		for i, s := range x.series {
 			for end := blockLength; end <= len(s.Values); end++ {
-				if hash := hashBlock(s.Values[end-blockLength : end]); hash != flat {
+				if block := s.Values[end-blockLength : end]; isVaried(block) {
+					hash := hashBlock(block)
 					x.places[hash] = append(x.places[hash], place{i, end})
 				}
 			}
@@ -141,14 +145,50 @@ func (x *Index) alignments(blocks []uint32) map[place]int {
 	return votes
 }
 
-// confirms reports whether a part that ended at end agrees with s in at least
-// half of the blocks that they share. A lone block needs its date to agree too.
+// confirms reports whether s holds the part, ending at end, beyond chance. A
+// part that was edited or cut must agree in half of the blocks that remain, and
+// those must say enough: polls in whole percent often agree for a dozen points.
 func (s Series) confirms(p Part, blocks []uint32, end, votes int) bool {
-	shared := 0
+	sameDate := end <= len(s.Dates) && s.Dates[end-1].Equal(p.End)
+	if votes < 2 && !sameDate {
+		return false
+	}
+	shared, agreed, bits, grid := 0, 0, 0.0, s.grid()
 	for k, hash := range blocks {
-		if at := end - k*blockLength; hash != flat && at >= blockLength && at <= len(s.Values) {
-			shared++
+		at := end - k*blockLength
+		if at < blockLength || at > len(s.Values) {
+			continue
+		}
+		shared++
+		if block := s.Values[at-blockLength : at]; hashBlock(block) == hash {
+			agreed++
+			bits += information(block, grid)
 		}
 	}
-	return 2*votes >= shared && (votes > 1 || end <= len(s.Dates) && s.Dates[end-1].Equal(p.End))
+	whole := agreed == len(blocks) && (sameDate || votes >= 4)
+	return whole || 2*agreed >= shared && bits >= enoughBits
+}
+
+// grid returns the step of which all changes of s are multiples, in units of the resolution.
+func (s Series) grid() int {
+	grid := 0
+	for k := 1; k < len(s.Values) && grid != 1; k++ {
+		for step := stepSize(s.Values, k); step != 0; {
+			grid, step = step, grid%step
+		}
+	}
+	return max(grid, 1)
+}
+
+func stepSize(values []float64, k int) int {
+	step := quantise(values[k]) - quantise(values[k-1])
+	return max(step, -step)
+}
+
+// information is about the number of bits that it takes to guess a block's changes.
+func information(block []float64, grid int) (bits float64) {
+	for k := 1; k < len(block); k++ {
+		bits += math.Log2(float64(1 + 2*stepSize(block, k)/grid))
+	}
+	return bits
 }

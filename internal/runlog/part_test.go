@@ -31,15 +31,16 @@ func noise(seed uint64, n int) []float64 {
 // Whatever the two splits, a test part is exposed exactly when the earlier run reached into it.
 func TestExposureFollowsThePointsSeen(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		values := noise(rapid.Uint64().Draw(t, "seed"), 100)
+		seed := rapid.Uint64().Draw(t, "seed")
+		values := noise(seed, 100)
 		end := rapid.IntRange(30, 100).Draw(t, "end")
 		part := seriesOf("old", 0, values[:end], rapid.IntRange(10, end-3).Draw(t, "earlier split")).Part()
 		start := rapid.IntRange(0, 10).Draw(t, "start")
 		from := rapid.IntRange(11, 97).Draw(t, "split")
 		index := NewIndex([]Series{
 			seriesOf("renamed", 5000, values[start:], from-start),
-			seriesOf("old", 0, noise(1, 100), from),
-			seriesOf("unrelated", 0, noise(2, 100), from),
+			seriesOf("old", 0, noise(seed+1, 100), from),
+			seriesOf("unrelated", 0, noise(seed+2, 100), from),
 		})
 		got, want := index.Exposed(part), end > from
 		if got[0] != want || got[1] != want || got[2] {
@@ -59,14 +60,22 @@ func TestCoarseSeriesAreNotMistakenForEachOther(t *testing.T) {
 		return seriesOf(fmt.Sprint(i), 0, values, 70)
 	}
 	var ours []Series
-	for i := range 100 {
+	for i := range 500 {
 		ours = append(ours, poll(i))
 	}
-	index := NewIndex(ours)
-	for i := 100; i < 200; i++ {
+	index, missed := NewIndex(ours), 0
+	for i := 500; i < 1000; i++ {
+		renamed := ours[i-500].Part()
+		if renamed.Case = "renamed"; !index.Exposed(renamed)[i-500] {
+			missed++
+		}
 		if got := index.Exposed(poll(i).Part()); len(got) > 0 {
 			t.Errorf("series %d is taken for %v", i, got)
 		}
+	}
+	// Only a test part with no varied block, which about one poll in a hundred has, can be missed.
+	if missed > 10 {
+		t.Errorf("%d of 500 renamed series are not recognised", missed)
 	}
 }
 
