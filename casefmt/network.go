@@ -42,7 +42,7 @@ func parseNetwork(s *source, data []byte) []string {
 		}
 	}
 	if start.Cells == nil {
-		s.report(errEmptyFile)
+		s.report(noTable(data))
 		return nil
 	}
 	return s.unnamedNodes(start)

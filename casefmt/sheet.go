@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -79,7 +80,7 @@ func isUnnamed(name string) bool { return placeholderName.MatchString(name) }
 func (s *source) sheet(text []byte, required ...wanted) *sheet {
 	start, found, err := delimited.Find(string(text), s.table, func(cells []string) bool { return absent(cells, required) == nil })
 	if err == nil && !found {
-		err = noHeader(start, required)
+		err = noHeader(text, start, required)
 	}
 	if err == nil && isData(start.Above(), start.Cells, required) {
 		err = flaw.At(start.Line, "rows of data stand above this header", "move the header to the top")
@@ -117,11 +118,19 @@ func (s *source) rows(table *delimited.Table, err error) *sheet {
 	return &sheet{source: s, Table: table, idColumn: -1}
 }
 
-var errEmptyFile = flaw.New("the file is empty", "export it again")
+const layOutTable = "name the columns in one header row, separated by commas, semicolons or tabs"
 
-func noHeader(start delimited.Start, required []wanted) error {
+// noTable is for text in which no line near the top splits into cells.
+func noTable(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return flaw.New("the file is empty", "export it again")
+	}
+	return flaw.New("no table starts near the top of the file", layOutTable+", not spaces")
+}
+
+func noHeader(text []byte, start delimited.Start, required []wanted) error {
 	if start.Cells == nil {
-		return errEmptyFile
+		return noTable(text)
 	}
 	if first := start.Cells[0]; strings.HasPrefix(first, "{") || first == "[" || strings.HasPrefix(first, "[{") {
 		return flaw.At(start.Line, "the file looks like JSON, not a table", "save it as CSV")
@@ -131,7 +140,7 @@ func noHeader(start delimited.Start, required []wanted) error {
 		found = append(found, strconv.Quote(shorten(cell)))
 	}
 	cause := fmt.Sprintf("no column is named %s, among %s", strings.Join(absent(start.Cells, required), ", nor "), listed(found, ", ", 20))
-	return flaw.At(start.Line, cause, "name the columns in one header row, separated by commas, semicolons or tabs")
+	return flaw.At(start.Line, cause, layOutTable)
 }
 
 // column returns the index of a column, or -1. Two of one name are a problem.

@@ -60,6 +60,7 @@ func TestClutterAroundTheTable(t *testing.T) {
 		"dates as the index":  respelled("date", ""),
 		"R row names":         "\"date\",\"P\"\n\"1\",2023-01-30,0.35\n\"2\",2023-01-31,0.4\n\"3\",2023-02-01,0.125\n",
 		"text columns":        "pollster,P,date,\nx,0.35,2023-01-30,see note\ny,0.4,2023-01-31,\nz,0.125,2023-02-01,\n",
+		"short rows":          strings.TrimSpace(respelled("P", "P,note")),
 		"two files joined":    respelled("0.35\n", "0.35\n\ufeffdate,P\n"),
 		"header case, padded": respelled("date,P", " DATE , p\u00a0"),
 	})
@@ -172,6 +173,7 @@ func TestWhatAFileLooksLike(t *testing.T) {
 		gzipped(cleanSeries)[:40]:             "cut short",
 		`[{"date": "2020", "P": 0.1}]`:        "looks like JSON",
 		"":                                    "empty",
+		"\"date\" \"P\"\n\"2020\" 0.1\n":      "not spaces",
 		"date,P\n":                            "no rows",
 		"Survey\nday,P\n2020,0.1\n":           `:2: no column is named date, among "day", "P"`,
 		",P\n0,0.1\n":                         "no column is named date",

@@ -21,6 +21,9 @@ type Table struct {
 	Separator byte
 	// Unterminated is set when the last row has no line end.
 	Unterminated bool
+
+	// ragged is set once a row has left out its empty last cells.
+	ragged bool
 }
 
 // Table reads the rows below s, with s as their header. A row that cannot be
@@ -124,10 +127,11 @@ func (t *Table) skips(cells []string) bool {
 
 func (t *Table) checkWidth(cells []string, span, line int) error {
 	width := len(t.Header)
-	if len(cells) < width && t.Unterminated {
+	if len(cells) < width && t.Unterminated && !t.ragged {
 		cause := fmt.Sprintf("the last row has %d of %d cells and no line end, so the file looks cut short", len(cells), width)
 		return flaw.At(line, cause, "export or copy it again, or complete the row")
 	}
+	t.ragged = t.ragged || len(cells) < width
 	used := len(trimRight(cells))
 	if used <= width {
 		return nil
