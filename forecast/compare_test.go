@@ -188,10 +188,26 @@ func TestUndefinedFiguresAreNull(t *testing.T) {
 	}
 }
 
-func TestOneLargeSeriesIsPointedOut(t *testing.T) {
+func TestOddSeriesArePointedOut(t *testing.T) {
 	targets, losses := handicapped(layout{series: 3, origins: 20}, 1, 1)
 	losses[0].Values[25], losses[1].Values[25] = 1e4, 2e4
 	wantWarning(t, compare(t, targets, losses, options{}), "dominant_series", `series "1"`)
+	targets[0].Series = "0."
+	wantWarning(t, compare(t, targets, losses, options{}), "similar_series", `"0" and "0."`)
+}
+
+func TestWriteText(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 200}, 1, 3)
+	losses[1].Name, losses[0].Values[0] = "b\n\x1b[2J", math.NaN()
+	var page strings.Builder
+	if err := compare(t, targets, losses, options{Loss: "log_loss"}).WriteText(&page); err != nil {
+		t.Fatal(err)
+	}
+	for _, part := range []string{`a is better than b\n\x1b[2J.`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: left out"} {
+		if !strings.Contains(page.String(), part) || strings.Contains(page.String(), "\x1b") {
+			t.Errorf("want %q and no control character in:\n%s", part, &page)
+		}
+	}
 }
 
 func TestAFlatForecastMeansOneOrigin(t *testing.T) {

@@ -60,9 +60,10 @@ type Comparison struct {
 	Alpha    float64 `json:"alpha"`
 	Seed     uint64  `json:"seed"`
 	// Warnings have the codes "left_out", "repeated_targets", "dominant_series",
-	// "flat_forecast", "assumed_horizon", "single_origin", "few_origins",
-	// "few_series", "undeclared_series", "low_power", "serial_correlation",
-	// "persistent", "degenerate", "no_skill" and "unbounded_skill".
+	// "similar_series", "flat_forecast", "assumed_horizon", "single_origin",
+	// "few_origins", "few_series", "undeclared_series", "low_power",
+	// "serial_correlation", "persistent", "degenerate", "no_skill" and
+	// "unbounded_skill".
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 

@@ -8,9 +8,10 @@ import (
 // A handout copies parts of a series for a forecaster. No copy shares memory
 // with the series or with another copy, even when resliced to its capacity.
 type handout struct {
-	source  Series
-	numbers arena[float64]
-	dates   arena[time.Time]
+	source     Series
+	valuesOnly bool
+	numbers    arena[float64]
+	dates      arena[time.Time]
 }
 
 func (h *handout) targets(known, steps int) []time.Time {
@@ -20,10 +21,11 @@ func (h *handout) targets(known, steps int) []time.Time {
 // points copies the points from index start up to end, with the interventions
 // that became known over them.
 func (h *handout) points(start, end int) Series {
-	part := Series{
-		Dates:  h.dates.copyOf(h.source.Dates[start:end]),
-		Values: h.numbers.copyOf(h.source.Values[start:end]),
+	part := Series{Values: h.numbers.copyOf(h.source.Values[start:end])}
+	if h.valuesOnly {
+		return part
 	}
+	part.Dates = h.dates.copyOf(h.source.Dates[start:end])
 	if len(h.source.Columns) > 0 {
 		part.Columns = make([]Column, len(h.source.Columns))
 		for i, column := range h.source.Columns {

@@ -3,6 +3,8 @@ package forecast
 import (
 	"context"
 	"time"
+
+	"github.com/holdout/holdout/internal/valuesonly"
 )
 
 // A Series is a run of dated values, with whatever else was known on those dates.
@@ -49,10 +51,11 @@ type SeriesForecaster = Forecaster[SeriesQuery, []float64]
 // SeriesFunc makes a forecaster of a function that returns the given number of
 // steps after history.
 func SeriesFunc(name string, predict func(history []float64, steps int) []float64) SeriesForecaster {
-	return seriesFunc{name, predict}
+	return seriesFunc{name: name, predict: predict}
 }
 
 type seriesFunc struct {
+	valuesonly.Mark
 	name    string
 	predict func([]float64, int) []float64
 }

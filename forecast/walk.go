@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/valuesonly"
 )
 
 // SingleOrigin returns the model's forecast of c.Values[nTrain:], made at once
@@ -117,6 +118,7 @@ func (w *walker) open(model SeriesForecaster) error {
 		w.closer, _ = model.(io.Closer)
 	}
 	w.model = model
+	_, w.handout.valuesOnly = model.(valuesonly.Marked)
 	w.learner, _ = model.(Learner[Series])
 	if w.learner != nil && !renews {
 		return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
@@ -136,8 +138,6 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 		if err := w.learner.Observe(ctx, w.handout.points(seen, known)); err != nil {
 			return nil, err
 		}
-	} else if _, valuesOnly := w.model.(seriesFunc); valuesOnly {
-		query.History.Values = w.handout.numbers.copyOf(w.c.Values[:known])
 	} else {
 		query.History = w.handout.points(0, known)
 	}
