@@ -39,20 +39,32 @@ func explain(text []byte, line int, err error, depth flaw.Limit) error {
 	case bytes.HasSuffix(before, []byte("\n")) && hasPrefix(rest, "{"):
 		return flaw.At(line, "the record is not finished when the next begins, so it looks cut short", "complete it or delete it")
 	}
-	if cause, remedy := commonSlip(before, rest); cause != "" {
+	if comma := trailingComma(text, at); comma >= 0 {
+		return flaw.At(line+textfile.LineEnds(text[:comma]), "JSON allows no trailing comma after the last item", "delete the comma")
+	}
+	if cause, remedy := commonSlip(rest); cause != "" {
 		return flaw.At(errorLine, cause, remedy)
 	}
 	return flaw.At(errorLine, fmt.Sprintf("not valid JSON near %s (%v)", excerpt(rest), syntax.Err), "correct it")
 }
 
+// trailingComma returns the index of a comma, at or before i, that a closing bracket follows, or -1.
+func trailingComma(text []byte, i int) int {
+	if !is(text, i, ',') {
+		i = len(bytes.TrimRight(text[:i], " \t\r\n")) - 1
+	}
+	if is(text, i, ',') && hasPrefix(text[skipSpace(text, i+1):], "}", "]") {
+		return i
+	}
+	return -1
+}
+
 // commonSlip names what people and other languages write that JSON does not allow.
-func commonSlip(before, rest []byte) (cause, remedy string) {
+func commonSlip(rest []byte) (cause, remedy string) {
 	if hasPrefix(rest, ",") {
-		before, rest = []byte(","), rest[skipSpace(rest, 1):]
+		rest = rest[skipSpace(rest, 1):]
 	}
 	switch {
-	case hasPrefix(rest, "}", "]") && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
-		return "JSON allows no trailing comma after the last item", "delete the comma"
 	case hasPrefix(rest, "//", "/*", "#"):
 		return "JSON allows no comments", "delete the comment"
 	case hasPrefix(rest, "'", "“", "”"):
@@ -70,7 +82,7 @@ func commonSlip(before, rest []byte) (cause, remedy string) {
 }
 
 func notObject(text []byte, line int) error {
-	if cause, remedy := commonSlip(nil, text); cause != "" {
+	if cause, remedy := commonSlip(text); cause != "" {
 		return flaw.At(line, cause, remedy)
 	}
 	return flaw.At(line, "a record must be a JSON object, but here is "+excerpt(text), "write one {…} for each record; CSV is not read here")

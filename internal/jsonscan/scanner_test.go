@@ -92,7 +92,8 @@ func recordLines(t *testing.T, text string, size int) (lines []int) {
 
 func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"a\": 1,\n}":           "trailing comma",
+		"{\n\"a\": 1,\n}":           "line 2: JSON allows no trailing comma",
+		"[1,\n]":                    "line 1: JSON allows no trailing comma",
 		"\n// why\n{}":              "line 2: JSON allows no comments",
 		"{\"a\": 1, # why\n}":       "line 1: JSON allows no comments",
 		"{'a': 1}":                  "double quotes",
