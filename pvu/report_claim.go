@@ -19,6 +19,8 @@ func (b reporter) standing() []string {
 		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
 	case b.Level < b.LevelByNumbers:
 		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))+".")
+	case b.Level == NoLevel:
+		lines = append(lines, "This run is registered and clean.")
 	}
 	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
 		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")

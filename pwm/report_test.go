@@ -33,16 +33,7 @@ func resultToReport(t *testing.T, size PanelOptions, edit func(*Panel, *Options)
 }
 
 func everyReportFile(t *testing.T, r *Result) map[string]string {
-	t.Helper()
-	files, err := r.reportFiles()
-	if err != nil {
-		t.Fatal(err)
-	}
-	all := map[string]string{"terminal.txt": testkit.Written(t, r.WriteText)}
-	for _, f := range files {
-		all[f.Name] = string(f.Data)
-	}
-	return all
+	return testkit.Outputs(t, r.WriteText, r.reportFiles)
 }
 
 func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {

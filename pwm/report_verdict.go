@@ -103,6 +103,8 @@ func (b reporter) obstacles() []string {
 		lines = append(lines, "This result is retrospective: plain records cannot show that the forecasts came first. A claim needs a ledger.")
 	case b.interim():
 		lines = append(lines, "Only the result at the study's frozen end counts. Stopping on a good day would give false passes.")
+	default:
+		lines = append(lines, "This result is sealed and final.")
 	}
 	return lines
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/holdout/holdout/internal/safefile"
 )
 
 // Hostile is a name that would be a formula, a table cell, a tag, a link, a
@@ -54,4 +56,18 @@ func Written(t testing.TB, write func(io.Writer) error) string {
 		t.Fatal(err)
 	}
 	return out.String()
+}
+
+// Outputs returns a report's files by name, with its summary as terminal.txt.
+func Outputs(t testing.TB, summary func(io.Writer) error, files func() ([]safefile.File, error)) map[string]string {
+	t.Helper()
+	list, err := files()
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := map[string]string{"terminal.txt": Written(t, summary)}
+	for _, f := range list {
+		all[f.Name] = string(f.Data)
+	}
+	return all
 }
