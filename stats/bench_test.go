@@ -1,6 +1,7 @@
 package stats_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/holdout/holdout/stats"
@@ -16,7 +17,10 @@ func BenchmarkDieboldMariano(b *testing.B) {
 }
 
 func BenchmarkHolm(b *testing.B) {
-	p := affine(noise(1, 10_000, 0), 0.05, 0.5)
+	p := noise(1, 10_000, 0)
+	for i, z := range p {
+		p[i] = math.Erfc(math.Abs(z+2) / math.Sqrt2)
+	}
 	for b.Loop() {
 		must(stats.Holm(p))
 	}

@@ -16,12 +16,22 @@ import (
 // In this and the other corrections, the result is in the order of p, and NaN
 // stands for a test that could not be made: it counts in m and stays NaN.
 func Holm(p []float64) ([]float64, error) {
-	ranked, adjusted, err := rankPValues(p)
+	tests, adjusted, err := definedPValues(p)
 	if err != nil {
 		return nil, err
 	}
+	// Where at least half of the p-values are over 4/m, the least of those is
+	// adjusted to 1 and so are the rest, which therefore need no sorting.
+	isLarge := func(test indexedP) bool { return test.p*float64(len(p)) > 4 }
+	if small := slices.DeleteFunc(slices.Clone(tests), isLarge); len(small) <= len(p)/2 {
+		for _, test := range tests {
+			adjusted[test.index] = 1
+		}
+		tests = small
+	}
+	slices.SortFunc(tests, byP)
 	var floor float64
-	for i, test := range ranked {
+	for i, test := range tests {
 		floor = max(floor, min(1, float64(len(p)-i)*test.p))
 		adjusted[test.index] = floor
 	}
@@ -59,36 +69,38 @@ func BenjaminiYekutieli(p []float64) ([]float64, error) {
 }
 
 func stepUp(p []float64, factor float64) ([]float64, error) {
-	ranked, adjusted, err := rankPValues(p)
+	tests, adjusted, err := definedPValues(p)
 	if err != nil {
 		return nil, err
 	}
+	slices.SortFunc(tests, byP)
 	ceiling := 1.0
-	for i, test := range slices.Backward(ranked) {
+	for i, test := range slices.Backward(tests) {
 		ceiling = min(ceiling, factor*float64(len(p))/float64(i+1)*test.p)
 		adjusted[test.index] = ceiling
 	}
 	return adjusted, nil
 }
 
-type rankedP struct {
+type indexedP struct {
 	p     float64
 	index int
 }
 
-// rankPValues returns the defined p-values in ascending order, and a copy of p to adjust.
-func rankPValues(p []float64) (ranked []rankedP, adjusted []float64, err error) {
+func byP(a, b indexedP) int { return cmp.Compare(a.p, b.p) }
+
+// definedPValues returns the p-values that are not NaN, and a copy of p to adjust.
+func definedPValues(p []float64) (tests []indexedP, adjusted []float64, err error) {
 	if err := checkPValues(p); err != nil {
 		return nil, nil, err
 	}
-	ranked = make([]rankedP, 0, len(p))
+	tests = make([]indexedP, 0, len(p))
 	for i, value := range p {
 		if !math.IsNaN(value) {
-			ranked = append(ranked, rankedP{value, i})
+			tests = append(tests, indexedP{value, i})
 		}
 	}
-	slices.SortFunc(ranked, func(a, b rankedP) int { return cmp.Compare(a.p, b.p) })
-	return ranked, slices.Clone(p), nil
+	return tests, slices.Clone(p), nil
 }
 
 func checkPValues(p []float64) error {

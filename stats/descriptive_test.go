@@ -48,6 +48,25 @@ func TestCorrectionsAreOrderedAndKeepTheOrder(t *testing.T) {
 	})
 }
 
+func TestHolmMatchesItsDefinition(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		p := noise(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 60).Draw(t, "m"), 0)
+		power := rapid.Float64Range(1, 8).Draw(t, "power")
+		for i := range p {
+			p[i] = math.Pow(math.Erfc(p[i]/math.Sqrt2)/2, power)
+		}
+		want := make([]float64, len(p))
+		for i := range p {
+			for rank, smaller := range slices.Sorted(slices.Values(p)) {
+				if smaller <= p[i] {
+					want[i] = max(want[i], min(1, float64(len(p)-rank)*smaller))
+				}
+			}
+		}
+		closeSlices(t, "adjusted", must(stats.Holm(p)), want, 0)
+	})
+}
+
 func TestTTestEdges(t *testing.T) {
 	for _, x := range [][]float64{{3}, {.3, .1 + .2, .30000000000000004}} {
 		if got := must(stats.TTest(x, stats.TTestOptions{})); !got.Degenerate || !math.IsNaN(got.P) {

@@ -41,14 +41,14 @@ const (
 func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []Warning, error) {
 	n := float64(len(d.deviations))
 	estimate := meanEstimate{mean: d.mean, df: n - 1}
-	autocovariance := func(lag int) float64 { return dot(d.deviations, d.deviations[lag:]) / n }
-	atZero := autocovariance(0)
+	covariances := appendAutocovariances(make([]float64, 0, 15), d.deviations, h)
+	atZero := covariances[0]
 	if atZero <= d.noise*d.noise {
 		return estimate, nil, nil
 	}
 	rectangular, bartlett, squares := atZero, atZero, atZero*atZero
 	for lag := 1; lag < h; lag++ {
-		covariance := autocovariance(lag)
+		covariance := covariances[lag]
 		rectangular += 2 * covariance
 		bartlett += 2 * covariance * (1 - float64(lag)/float64(h))
 		squares += 2 * covariance * covariance
@@ -71,12 +71,27 @@ func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []War
 
 	// If correlation ends at lag h−1, the next autocovariance has variance
 	// squares/n (Bartlett's formula). Only a positive one makes p too small.
-	if next := autocovariance(h); next > 1.96*math.Sqrt(squares/n) {
+	if next := covariances[h]; next > 1.96*math.Sqrt(squares/n) {
 		return estimate, []Warning{{"serial_correlation", fmt.Sprintf(
 			"the loss differences have autocorrelation %.2f at lag %d, which this variance ignores, so the p-value may be too small: use the cosine variance",
 			next/atZero, h)}}, nil
 	}
 	return estimate, nil, nil
+}
+
+// appendAutocovariances appends γ₀ to at least γₕ. Each pass over the
+// deviations serves five lags, from the last five values, which stay in registers.
+func appendAutocovariances(covariances, deviations []float64, h int) []float64 {
+	n := float64(len(deviations))
+	for lag := 0; lag <= h; lag += 5 {
+		var x0, x1, x2, x3, x4, s0, s1, s2, s3, s4 float64
+		for t, later := range deviations[lag:] {
+			x0, x1, x2, x3, x4 = deviations[t], x0, x1, x2, x3
+			s0, s1, s2, s3, s4 = s0+later*x0, s1+later*x1, s2+later*x2, s3+later*x3, s4+later*x4
+		}
+		covariances = append(covariances, s0/n, s1/n, s2/n, s3/n, s4/n)
+	}
+	return covariances
 }
 
 func cosineEstimate(d centred, h int) meanEstimate {
