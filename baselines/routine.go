@@ -33,7 +33,7 @@ type choiceLearner struct {
 	name    string
 	pick    func(*routine.Prediction) []float64
 	catalog routine.Catalog
-	people  routine.Names
+	people  routine.Names[string]
 	tasks   map[string]*taskMemory
 }
 

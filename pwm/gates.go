@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/holdout/holdout/internal/report"
 )
 
 // negligibleBits is the size of rounding error: a gain must exceed it to count.
@@ -131,7 +133,7 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 	gate := Gate{
 		Verdict: Inconclusive,
 		Needed:  fmt.Sprintf("p under %.3g, and wrong-person skill of at most %s bits", alpha, bitsText(limit)),
-		Found:   fmt.Sprintf("p = %s, and wrong-person skill of %s bits", pText(test.P), bitsText(test.WrongPersonBits)),
+		Found:   fmt.Sprintf("p = %s, and wrong-person skill of %s bits", report.P(test.P, alpha), bitsText(test.WrongPersonBits)),
 	}
 	if math.IsNaN(test.P) {
 		gate.Found = "no two people to swap"
@@ -160,7 +162,7 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 func (s Settings) coverageGate(scored, coverable int) Gate {
 	gate := Gate{
 		Verdict: Pass, Needed: fmt.Sprintf("forecasts for at least %s of the instances", percentText(s.MinCoverage)),
-		Found: fmt.Sprintf("%d of %d", scored, coverable),
+		Found: report.Int(scored) + " of " + report.Int(coverable),
 	}
 	// With every further instance forecast, (scored + n)/(coverable + n) reaches the minimum at this n.
 	short := s.MinCoverage*float64(coverable) - float64(scored) - 1e-9

@@ -80,12 +80,6 @@ func TestPermutationGate(t *testing.T) {
 	}
 }
 
-func TestSmallFiguresAreNotPrintedAsZero(t *testing.T) {
-	if p, bits := pText(1.0/40320), bitsText(-0.0002); p != "2.5e-05" || bits != "-0.0002" {
-		t.Errorf("p = %s, with %s bits", p, bits)
-	}
-}
-
 func TestVerdictIsTheWorstGate(t *testing.T) {
 	for gates, want := range map[[4]Verdict]Verdict{
 		{Pass, Pass, Pass, Pass}:                 Pass,

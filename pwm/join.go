@@ -16,10 +16,9 @@ import (
 // order, and keeps only what scoring needs. The zero value is empty. A refused
 // record changes nothing. Calls must not overlap.
 type Join struct {
-	people, tasks, files routine.Names
+	people, tasks, files routine.Names[string]
 	catalog              routine.Catalog
-	systems              []SystemID
-	systemIDs            map[SystemID]int32
+	systems              routine.Names[SystemID]
 
 	index     instanceIndex
 	instances []instance
@@ -85,13 +84,13 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	if in.latest != noEntry && in.horizon != f.Horizon {
 		return j.conflict(f.Position, f.Ref(), j.entries[in.latest].origin, checkHorizons(f.Horizon, in.horizon))
 	}
-	system := j.systemID(SystemID{f.Model, f.EvidenceTier})
+	system := j.systems.ID(SystemID{f.Model, f.EvidenceTier})
 	start := len(j.probabilities)
 	extended := appendInSetOrder(j.probabilities, f.Probabilities, answers)
 	if earlier := j.entryOf(in, system); earlier != nil {
 		if !slices.Equal(extended[start:], j.probabilities[earlier.probabilities:][:len(f.Answers)]) {
 			return j.conflict(f.Position, f.Ref(), earlier.origin,
-				invalid.Errorf("%q has two different forecasts: a forecast cannot be revised, so keep the one made first", j.systems[system]))
+				invalid.Errorf("%q has two different forecasts: a forecast cannot be revised, so keep the one made first", j.systems.List[system]))
 		}
 		j.repeats++
 	} else {
@@ -204,18 +203,6 @@ func (j *Join) instanceOf(participant, task string, clock routine.Clock, answers
 		j.instances = append(j.instances, instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
 	}
 	return &j.instances[i]
-}
-
-func (j *Join) systemID(id SystemID) int32 {
-	system, known := j.systemIDs[id]
-	if !known {
-		if j.systemIDs == nil {
-			j.systemIDs = map[SystemID]int32{}
-		}
-		system = int32(len(j.systems))
-		j.systemIDs[id], j.systems = system, append(j.systems, id)
-	}
-	return system
 }
 
 func (j *Join) entryOf(in *instance, system int32) *entry {

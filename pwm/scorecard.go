@@ -41,8 +41,8 @@ func (p *panel) vector(card *scorecard, s scoredForecast) []float64 {
 // scorecards returns a card for each system that has a forecast, in order of name.
 func (p *panel) scorecards() []*scorecard {
 	j := p.join
-	cards := make([]*scorecard, len(j.systems))
-	for system, id := range j.systems {
+	cards := make([]*scorecard, len(j.systems.List))
+	for system, id := range j.systems.List {
 		cards[system] = &scorecard{id: id, probabilities: j.probabilities, firstDay: math.MaxInt32, tasks: make([]bool, len(p.tasks))}
 	}
 	for i := range j.instances {

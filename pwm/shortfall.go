@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
+
+	"github.com/holdout/holdout/internal/report"
 )
 
 // longestProjection is about a century of days. A figure that would take longer to
@@ -59,13 +60,6 @@ func (s shortfall) sentence(system *System) string {
 	return text
 }
 
-func countText(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
 func bitsText(bits float64) string {
 	if math.Abs(bits) <= negligibleBits {
 		return "0"
@@ -76,19 +70,8 @@ func bitsText(bits float64) string {
 	return strconv.FormatFloat(bits, 'f', 3, 64)
 }
 
-// pText never rounds a p-value to 0.
-func pText(p float64) string {
-	if p < 0.0001 {
-		return strconv.FormatFloat(p, 'g', 2, 64)
-	}
-	return strconv.FormatFloat(p, 'f', 4, 64)
-}
-
 func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 4, 64) + "%" }
 
-func listText(items []string) string {
-	if last := len(items) - 1; last > 0 {
-		return strings.Join(items[:last], ", ") + " and " + items[last]
-	}
-	return strings.Join(items, "")
-}
+func countText(n int, noun string) string { return report.Count(n, noun) }
+
+func listText(items []string) string { return report.Join(items, len(items)) }

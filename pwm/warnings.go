@@ -76,14 +76,14 @@ func (p *panel) warnings() []forecast.Warning {
 
 // misspelt lists the kinds of name among which two look like one.
 func (j *Join) misspelt() []string {
-	var models, tiers routine.Names
-	for _, id := range j.systems {
+	var models, tiers routine.Names[string]
+	for _, id := range j.systems.List {
 		models.ID(id.Model)
 		tiers.ID(id.EvidenceTier)
 	}
 	var kinds []string
 	for i, names := range [][]string{j.people.List, j.tasks.List, j.catalog.Labels(), models.List, tiers.List} {
-		var folded routine.Names
+		var folded routine.Names[string]
 		for _, name := range names {
 			folded.ID(strings.Trim(strings.ToLower(norm.NFKC.String(name)), " \t."))
 		}

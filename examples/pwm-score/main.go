@@ -65,7 +65,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if err := report(env, result, *out); err != nil {
+	env.Warn(result.Warnings)
+	if err := env.Report(result, *out); err != nil {
 		return err
 	}
 	if *requireSkill && !slices.ContainsFunc(result.Systems, func(s pwm.System) bool { return !math.IsNaN(s.PersonalSkillBits) }) {
@@ -111,17 +112,4 @@ func scoreSample(ctx context.Context, env *cli.Env, opts pwm.Options) (*pwm.Resu
 		return nil, err
 	}
 	return pwm.Evaluate(ctx, panel.Forecasts, panel.Outcomes, opts)
-}
-
-func report(env *cli.Env, result *pwm.Result, dir string) error {
-	env.Warn(result.Warnings)
-	if err := result.WriteText(env.Stdout); err != nil || dir == "" {
-		return err
-	}
-	if err := result.WriteDir(dir); err != nil {
-		return err
-	}
-	fmt.Fprintln(env.Stdout)
-	env.Printf("Wrote report.html, report.md and metrics.json to %s", dir)
-	return nil
 }

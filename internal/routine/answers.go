@@ -39,18 +39,18 @@ func (s *Set) Find(label string) int32 {
 	return int32(k)
 }
 
-// Names numbers strings from 0 in order of arrival. The zero value is empty.
-type Names struct {
-	List []string
-	ids  map[string]int32
+// Names numbers values from 0 in order of arrival. The zero value is empty.
+type Names[T comparable] struct {
+	List []T
+	ids  map[T]int32
 }
 
 // ID returns the number of name, which it adds if it is new.
-func (n *Names) ID(name string) int32 {
+func (n *Names[T]) ID(name T) int32 {
 	id, known := n.ids[name]
 	if !known {
 		if n.ids == nil {
-			n.ids = map[string]int32{}
+			n.ids = map[T]int32{}
 		}
 		id = int32(len(n.List))
 		n.ids[name], n.List = id, append(n.List, name)
@@ -61,7 +61,7 @@ func (n *Names) ID(name string) int32 {
 // A Catalog interns answer lists, so that equal lists and equal sets are equal
 // pointers. The zero value is empty.
 type Catalog struct {
-	labels Names
+	labels Names[string]
 	sets   map[string]*Set
 	lists  map[string]*Answers
 	byID   []*Answers
