@@ -1,7 +1,5 @@
 package forecast
 
-import "encoding/json"
-
 // A Design says what a comparison takes as its units of evidence.
 type Design string
 
@@ -112,39 +110,4 @@ type PairTest struct {
 	// Significant means that First is better: the comparison is calibrated,
 	// and AdjustedP is under Alpha.
 	Significant bool `json:"significant"`
-}
-
-// MarshalJSON writes undefined figures as null.
-func (s Standing) MarshalJSON() ([]byte, error) {
-	type fields Standing
-	return json.Marshal(struct {
-		fields
-		Skill     nullable `json:"skill"`
-		SkillLow  nullable `json:"skill_low"`
-		SkillHigh nullable `json:"skill_high"`
-		SetP      nullable `json:"set_p"`
-	}{fields(s), nullable(s.Skill), nullable(s.SkillLow), nullable(s.SkillHigh), nullable(s.SetP)})
-}
-
-// MarshalJSON writes undefined figures as null.
-func (t PairTest) MarshalJSON() ([]byte, error) {
-	type fields PairTest
-	return json.Marshal(struct {
-		fields
-		Low       nullable `json:"low"`
-		High      nullable `json:"high"`
-		PlainP    nullable `json:"plain_p"`
-		CosineP   nullable `json:"cosine_p"`
-		P         nullable `json:"p"`
-		AdjustedP nullable `json:"adjusted_p"`
-	}{fields(t), nullable(t.Low), nullable(t.High), nullable(t.PlainP), nullable(t.CosineP), nullable(t.P), nullable(t.AdjustedP)})
-}
-
-type nullable float64
-
-func (n nullable) MarshalJSON() ([]byte, error) {
-	if !isFinite(float64(n)) {
-		return []byte("null"), nil
-	}
-	return json.Marshal(float64(n))
 }

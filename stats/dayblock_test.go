@@ -3,6 +3,7 @@ package stats_test
 import (
 	"errors"
 	"math"
+	"reflect"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -75,7 +76,7 @@ func TestDayBlockedFollowsShiftScaleAndNotWorkers(t *testing.T) {
 		opts := stats.DayBlockedOptions{Draws: 1100, Workers: 1, Seed: rapid.Uint64().Draw(rt, "seed")}
 		plain := dayBlocked(t, sums, counts, opts)
 		opts.Workers = 8
-		if again := dayBlocked(t, sums, counts, opts); again != plain {
+		if again := dayBlocked(t, sums, counts, opts); !reflect.DeepEqual(again, plain) {
 			rt.Fatalf("8 workers gave %v, 1 gave %v", again, plain)
 		}
 		got := dayBlocked(t, moved, counts, opts)
@@ -88,7 +89,7 @@ func TestDayBlockedEdges(t *testing.T) {
 	if got := dayBlocked(t, []float64{0.1, 0.2, 0.3, 0.7}, []int{1, 2, 3, 7}, stats.DayBlockedOptions{}); !got.Degenerate || got.Low != got.High {
 		t.Errorf("equal daily means gave %+v", got)
 	}
-	if got := dayBlocked(t, []float64{1, 2, 4}, []int{1, 1, 1}, stats.DayBlockedOptions{MinRun: 3}); !math.IsNaN(got.StdErr) || !math.IsNaN(got.Low) {
+	if got := dayBlocked(t, []float64{1, 2, 4}, []int{1, 1, 1}, stats.DayBlockedOptions{MinRun: 3}); !math.IsNaN(got.StdErr) || !math.IsNaN(got.Low) || got.Warnings[0].Code != "few_units" {
 		t.Errorf("a single run gave %+v", got)
 	}
 	for name, bad := range map[string]struct {

@@ -30,7 +30,8 @@ type IdentityOptions struct {
 	MaxDraws int
 	Seed     uint64
 	// Workers is the number of goroutines; 0 means one for each core.
-	Workers int
+	Workers  int
+	Progress Progress
 }
 
 // IdentityResult is the outcome of an identity-permutation test.
@@ -204,6 +205,7 @@ func allIdentityMeans(circles []identityCircle) []float64 {
 func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int, opts IdentityOptions) ([]float64, error) {
 	const chunk = 256
 	means, stream := make([]float64, draws), rng.Derive(opts.Seed, "identity permutation")
+	progress := parallel.NewCounter(opts.Progress, "permuting", draws)
 	err := parallel.For(ctx, (draws+chunk-1)/chunk, opts.Workers, func(_, c int) error {
 		random := rng.New(rng.Nth(stream, c))
 		var partners []int
@@ -219,6 +221,7 @@ func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int,
 			}
 			means[draw] = total.mean()
 		}
+		progress.Add(min(chunk, draws-c*chunk))
 		return nil
 	})
 	return means, err
