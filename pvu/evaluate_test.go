@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -142,8 +143,8 @@ func TestAFailingModelNamesEveryCase(t *testing.T) {
 	})
 	_, err := Evaluate(t.Context(), generated(t, SyntheticOptions{Cases: 6}), model, DefaultConfig())
 	errorMentions(t, err, "failed on 5 cases", "_002", "_003", "_004", "_005", "_006", "index out of range")
-	if !errors.Is(err, broken) {
-		t.Error("the model's own error is lost")
+	if !errors.Is(err, broken) || strings.Count(err.Error(), broken.Error()) != 1 {
+		t.Errorf("the model's own error is lost or repeated in %v", err)
 	}
 }
 

@@ -1,10 +1,13 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/holdout/holdout/baselines"
@@ -158,30 +161,33 @@ func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster
 	}
 }
 
-// failedCases gives the first few causes in full, and names the other cases.
+// failedCases gives the first few distinct causes in full, and names the other cases.
 func (p *plan) failedCases(model string, failures []error, stopped bool) error {
 	const inFull = 3
 	var causes []error
 	var others []string
 	for i, perCase := 0, len(failures)/len(p.cases); i < len(p.cases); i++ {
-		ofCase := failures[i*perCase : (i+1)*perCase]
-		switch k := slices.IndexFunc(ofCase, func(err error) bool { return err != nil }); {
-		case k < 0:
-		case len(causes) < inFull:
-			causes = append(causes, ofCase[k])
+		switch failure := cmp.Or(failures[i*perCase : (i+1)*perCase]...); {
+		case failure == nil:
+		case len(causes) < inFull && !slices.ContainsFunc(causes, func(err error) bool { return causeOf(err) == causeOf(failure) }):
+			causes = append(causes, failure)
 		default:
-			others = append(others, p.cases[i].ID)
+			others = append(others, strconv.Quote(p.cases[i].ID))
 		}
 	}
 	if len(causes) == 0 {
 		return nil
 	}
-	heading := fmt.Sprintf("%q failed on %s, and a case cannot be left out", model, counted(len(causes)+len(others), "case"))
+	outcome := "a case cannot be left out"
 	if stopped {
-		heading = fmt.Sprintf("%q failed on %s, and the run was stopped", model, counted(len(causes)+len(others), "case"))
+		outcome = "the run was stopped"
 	}
+	failed := counted(len(causes)+len(others), "case")
 	if len(others) > 0 {
-		causes = append(causes, fmt.Errorf("it also failed on %q", others))
+		causes = append(causes, errors.New("it also failed on "+strings.Join(others, ", ")))
 	}
-	return fmt.Errorf("%s:\n%w", heading, errors.Join(causes...))
+	return fmt.Errorf("%q failed on %s, and %s:\n%w", model, failed, outcome, errors.Join(causes...))
 }
+
+// causeOf returns a failure's message without the case and origin that it starts with.
+func causeOf(failure error) string { return cmp.Or(errors.Unwrap(failure), failure).Error() }
