@@ -8,10 +8,10 @@ import (
 // overlappingNetworks returns the groups of cases, in different units, that are
 // linked by sharing a tenth or more of the smaller node set.
 //
-// Comparing all pairs is avoided in three ways. Cases meet only through an
-// index of their nodes, kept apart by population. A case looks up only its
-// rarest nodes, of which any large overlap must hold one, so a few accounts that
-// are in every network cost nothing. And cases already linked are passed over together.
+// Three things avoid comparing all pairs. Cases meet only through an index of
+// their nodes, kept apart by population. A case looks up only its rarest nodes,
+// of which any large overlap must hold one, so a few accounts that are in every
+// network cost nothing. And cases already linked are passed over together.
 func (p *plan) overlappingNetworks() [][]int {
 	networks := p.networks()
 	if len(networks) < 2 {
@@ -32,6 +32,8 @@ type network struct {
 	// population is unnamedPopulation or a number for its name.
 	population int
 	nodes      []int
+	// private counts the first nodes, which no other network has.
+	private int
 	// comparedWith is the last network that this one was measured against.
 	comparedWith *network
 }
@@ -89,7 +91,9 @@ func renumberByRarity(networks []*network, nodes int) {
 	}
 	for _, n := range networks {
 		for k, node := range n.nodes {
-			n.nodes[k] = rank[node]
+			if n.nodes[k] = rank[node]; counts[node] == 1 {
+				n.private++
+			}
 		}
 		slices.Sort(n.nodes)
 	}
@@ -109,7 +113,7 @@ func (x *networkIndex) together(a, b *network) bool {
 }
 
 func (x *networkIndex) add(n *network) {
-	for _, node := range n.nodes {
+	for _, node := range n.nodes[n.private:] {
 		for _, population := range [...]int{n.population, anyPopulation} {
 			key := scopedNode{population, node}
 			batches := x.holders[key]
@@ -129,7 +133,8 @@ func (x *networkIndex) linkToLarger(n *network) {
 		populations = []int{anyPopulation}
 	}
 	needed := (len(n.nodes) + 9) / 10
-	for _, node := range n.nodes[:len(n.nodes)-needed+1] {
+	rarest := n.nodes[:len(n.nodes)-needed+1]
+	for _, node := range rarest[min(n.private, len(rarest)):] {
 		for _, population := range populations {
 			for _, batch := range x.holders[scopedNode{population, node}] {
 				x.linkToBatch(n, batch, needed)
