@@ -31,7 +31,7 @@ func (s *scoring) checkErrorCorrelation() {
 // t. Its null distribution comes from flipping the signs of whole units, which
 // keeps each unit's serial correlation and any volatility that they share.
 func (p *plan) errorCorrelation(cases []CaseResult) *ErrorCorrelation {
-	if len(p.units) < minCorrelatedUnits {
+	if len(p.units) < minCorrelatedUnits || len(p.overlappingWindows()) == 0 {
 		return nil
 	}
 	units, unitsOnDate := p.sharedInnovations(cases)
