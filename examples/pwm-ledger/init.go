@@ -66,7 +66,7 @@ func initLedger(ctx context.Context, c *command) error {
 	case len(obstacles) > 0:
 		c.env.Printf("As planned, the study can be scored but cannot end in a claim of Personal Skill.")
 	case plan.ForecastsPerDay > 0:
-		c.env.Printf("The study has the least size at which each gate can be passed.")
+		c.env.Printf("At this size each gate can be passed, though a small skill may need more.")
 	default:
 		c.env.Printf("To check that the study has enough forecasts, repeat this call with --per-day.")
 	}

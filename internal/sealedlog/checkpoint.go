@@ -67,6 +67,7 @@ func publicKey(key ed25519.PrivateKey) string {
 }
 
 var (
+	lineEnd        = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
 	versionLine    = regexp.MustCompile(`(?m)^format_version (\d+)$`)
 	checkpointBody = regexp.MustCompile(`^` + formatName + `/([0-9a-f]{64})\n([1-9]\d{0,8})\n(\S{44})\n`)
 )
@@ -74,7 +75,7 @@ var (
 // ParseCheckpoint reads a checkpoint, and checks that the key which it names
 // signed it. It undoes what mail, editors and shells do to encoding and line ends.
 func ParseCheckpoint(data []byte) (Checkpoint, error) {
-	text := strings.TrimSpace(strings.ReplaceAll(string(plainText(data)), "\r\n", "\n")) + "\n"
+	text := strings.TrimSpace(lineEnd.ReplaceAllString(string(plainText(data)), "\n")) + "\n"
 	if found := versionLine.FindStringSubmatch(text); found != nil {
 		if version, _ := strconv.Atoi(found[1]); version > Version {
 			return Checkpoint{}, invalid.Errorf("the checkpoint has format version %d, and this release reads up to version %d: upgrade holdout", version, Version)

@@ -182,7 +182,7 @@ func TestFilesArePrivate(t *testing.T) {
 
 func TestCheckpointSurvivesMail(t *testing.T) {
 	head := created(t, 3).Head()
-	mailed := "\ufeff" + strings.ReplaceAll(string(head.Note), "\n", "\r\n") + "\r\n"
+	mailed := "\ufeff" + strings.ReplaceAll(string(head.Note), "\n", " \r\n") + "\r\n"
 	if got, err := ParseCheckpoint([]byte(mailed)); err != nil || !bytes.Equal(got.Note, head.Note) {
 		t.Errorf("got %q, %v", got.Note, err)
 	}
