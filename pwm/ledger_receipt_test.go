@@ -97,6 +97,16 @@ func TestErasureRemovesAPersonAndLeavesOldCheckpointsValid(t *testing.T) {
 	}
 }
 
+func TestErasureReachesSomeoneWhoIsOnlyInATornWrite(t *testing.T) {
+	l := newTestLedger(t, pwm.Study{})
+	l.overwrite("log.jsonl", append(l.files()["log.jsonl"], `{"torn":"dee-4`...))
+	_, err := l.erase("dee-4")
+	wantLedgerError(t, err, forecast.ErrInvalid, "has no participant")
+	if l.status(); l.mentions("dee-4") {
+		t.Error("the id is still in a file")
+	}
+}
+
 func TestInterruptedErasureIsFinishedByTheNextWriter(t *testing.T) {
 	l, checkpoints := busyLedger(t)
 	blocker := l.dir + "/log.jsonl.new"

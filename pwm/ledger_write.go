@@ -80,6 +80,10 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 // since each has the roster.
 func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
 	return l.write(ctx, func(batch *ledgerBatch) error {
+		// An interrupted write may name someone whom no entry does.
+		if err := l.log.DropTorn(); err != nil {
+			return err
+		}
 		if m := l.book.byID[normalName(participantID)]; m != nil {
 			batch.add(bareEntry(kindErase, m.number))
 			return nil

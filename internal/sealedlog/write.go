@@ -98,6 +98,18 @@ func (l *Log) rollBack() error {
 	return l.disk.remove(l.Path(CheckpointFile + staged))
 }
 
+// DropTorn cuts off what an interrupted write left, without waiting for the next write.
+func (l *Log) DropTorn() error {
+	if l.torn == 0 {
+		return nil
+	}
+	err := l.writeFrom(LogFile, l.end, bytesOf(nil))
+	if err == nil {
+		l.torn = 0
+	}
+	return err
+}
+
 // Redact rewrites the log without the records and salts of the entries that
 // erase picks. The leaves stay, and so every checkpoint remains valid.
 func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
