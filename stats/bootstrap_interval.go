@@ -164,7 +164,7 @@ func standardDeviation(x []float64) float64 {
 func (b *bootstrap) doubts(result BootstrapResult, undefined int) []Warning {
 	var warnings []Warning
 	if b.interval != IntervalStudentised {
-		warnings = b.warnOfFewUnits("the interval is likely to be too narrow")
+		warnings = b.warnOfFewUnits(unitsForInterval, "the interval is likely to be too narrow")
 	}
 	if undefined > 0 {
 		warnings = append(warnings, Warning{"undefined_draws", fmt.Sprintf(

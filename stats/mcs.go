@@ -102,7 +102,7 @@ func ModelConfidenceSet(ctx context.Context, losses [][]float64, opts MCSOptions
 		return MCSResult{}, err
 	}
 	result.N, result.Scheme, result.BlockLength = periods.n, periods.scheme, periods.block
-	result.Warnings = periods.warnOfFewUnits("the confidence set may leave out a best model too often")
+	result.Warnings = periods.warnOfFewUnits(unitsForConfidenceSet, "the confidence set may leave out a best model too often")
 	result.record(field, steps, periods.unitCount())
 	return result, nil
 }

@@ -33,7 +33,7 @@ func TestModelConfidenceSetIgnoresOrderAndUnits(t *testing.T) {
 
 func TestAConstantGapIsJudgedByASignTest(t *testing.T) {
 	for _, statistic := range []stats.MCSStatistic{stats.MCSRange, stats.MCSMax} {
-		for n, want := range map[int]float64{3: 0.25, 40: 0.001} {
+		for n, want := range map[int]float64{3: 0.25, 60: 0.001} {
 			x := noise(1, n, 0)
 			got := must(stats.ModelConfidenceSet(t.Context(), [][]float64{affine(x, 1, .1), x}, stats.MCSOptions{Statistic: statistic, Draws: 999}))
 			closeSlices(t, "p", got.P, []float64{want, 1}, 0)

@@ -135,12 +135,16 @@ func (l *layout) unitCount() int {
 	return int(math.Ceil(float64(l.n) / max(1, math.Round(l.block))))
 }
 
-// fewUnits is the number of independent pieces under which a bootstrap that is
-// not studentised is plainly too sure of itself.
-const fewUnits = 20
+// With fewer independent pieces than these, a bootstrap that is not studentised
+// is plainly too sure of itself. A confidence set needs more because it takes
+// the largest of many statistics, and so finds the variances that came out too small.
+const (
+	unitsForInterval      = 20
+	unitsForConfidenceSet = 50
+)
 
-func (l *layout) warnOfFewUnits(consequence string) []Warning {
-	if l.unitCount() >= fewUnits {
+func (l *layout) warnOfFewUnits(needed int, consequence string) []Warning {
+	if l.unitCount() >= needed {
 		return nil
 	}
 	noun := "blocks"
@@ -150,7 +154,7 @@ func (l *layout) warnOfFewUnits(consequence string) []Warning {
 	case SchemeByGroup:
 		noun = "groups"
 	}
-	return []Warning{{"few_units", fmt.Sprintf("the bootstrap has only %d %s to resample, so %s: it needs about %d", l.unitCount(), noun, consequence, fewUnits)}}
+	return []Warning{{"few_units", fmt.Sprintf("the bootstrap has only %d %s to resample, so %s: it needs about %d", l.unitCount(), noun, consequence, needed)}}
 }
 
 // draw returns one resample, reusing the memory of spans.
