@@ -36,7 +36,11 @@ func (s *study) with(change func(*pvu.Config), do func()) {
 
 func TestAnEarlierLookCostsTheLevel(t *testing.T) {
 	rehearse := func(s *study, trainRatio float64) {
-		s.with(func(c *pvu.Config) { c.TrainRatio = trainRatio }, func() { s.run(pvu.RunOptions{}) })
+		s.with(func(c *pvu.Config) { c.TrainRatio = trainRatio }, func() {
+			if notices := s.run(pvu.RunOptions{}).Notices; len(notices) > 0 != (trainRatio > 0.7) {
+				s.t.Errorf("a rehearsal at %v has the notices %v", trainRatio, notices)
+			}
+		})
 	}
 	for _, tc := range []struct {
 		name   string

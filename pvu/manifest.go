@@ -133,7 +133,10 @@ func decodeManifest(data []byte, path string) (*manifest, error) {
 			return nil, err
 		}
 	}
-	if err != nil || m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
+	if err != nil {
+		return nil, invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", path, err)
+	}
+	if m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
 		return nil, invalid.Errorf("%s is not the manifest of a PVU archive: restore it as holdout wrote it", path)
 	}
 	for _, file := range m.Files {

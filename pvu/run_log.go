@@ -2,6 +2,7 @@ package pvu
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -22,6 +23,9 @@ func (r *runner) draftEntry() (err error) {
 	}
 	if len(r.entry.Parts) > 0 {
 		r.outcome.Log = r.log.Path
+		if limit := DefaultConfig().TrainRatio; r.kind == RunRehearsal && r.plan.cfg.TrainRatio > limit {
+			r.notice("rehearsal_past_default_split", fmt.Sprintf("with train_ratio above %v this rehearsal scored points that every level needs as test points, so these cases can no longer earn one", limit))
+		}
 	}
 	if r.kind == RunRegistered {
 		r.entry.Registration, r.manifest.Scored = r.registration.ID, r.entry.Parts
