@@ -64,8 +64,7 @@ type BootstrapResult struct {
 }
 
 // Bootstrap returns an interval for any statistic of data. For a mean or a
-// ratio of sums, [BootstrapMean] and [BootstrapRatio] draw the same resamples
-// many times faster.
+// ratio of sums, [BootstrapMean] and [BootstrapRatio] are many times faster.
 //
 // The statistic gets a copy, which it may reorder or overwrite but not keep,
 // and returns NaN where it is undefined. It is called on the caller's

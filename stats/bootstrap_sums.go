@@ -70,6 +70,9 @@ func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []flo
 	}
 	s.weights = arranged(&b.layout, weights)
 	s.excessBefore, s.weightBefore = runningTotals(s.excess), runningTotals(s.weights)
+	if s.unweighted && b.scheme == SchemeIndependent && b.n >= fewestPaged {
+		s.paged = newPagedSample(s.excess)
+	}
 	return b.run(ctx, s, at)
 }
 
@@ -99,9 +102,15 @@ type sumStatistic struct {
 	excess, weights            []float64
 	excessBefore, weightBefore []float64
 	unweighted                 bool
+	// paged is nil unless this is the mean of many independent values.
+	paged *pagedSample
 }
 
 func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdErrs []float64) error {
+	if s.paged != nil && stdErrs == nil {
+		s.paged.resampleMeans(random, shifts)
+		return nil
+	}
 	if s.layout.scheme == SchemeIndependent && stdErrs == nil {
 		for draw := range shifts {
 			shifts[draw] = s.independentShift(random)
@@ -123,7 +132,7 @@ func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdEr
 // independentShift makes the draw that layout.draw would, without the spans.
 func (s *sumStatistic) independentShift(random *stream) float64 {
 	if s.unweighted {
-		return random.sumOfPicks(s.excess) / float64(len(s.excess))
+		return random.sumOfPicks(s.excess, len(s.excess)) / float64(len(s.excess))
 	}
 	var excess, weight float64
 	for left := len(s.excess); left > 0; {

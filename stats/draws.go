@@ -89,12 +89,12 @@ func (s *stream) uniform(n, wanted int) []int {
 	return out
 }
 
-// sumOfPicks returns the sum of x at the next len(x) indices that uniform would
+// sumOfPicks returns the sum of x at the next count indices that uniform would
 // give. It is the whole cost of a plain bootstrap, so it does not store them.
-func (s *stream) sumOfPicks(x []float64) float64 {
+func (s *stream) sumOfPicks(x []float64, count int) float64 {
 	var sumA, sumB, sumC, sumD float64
-	left := len(x)
-	if left <= maxFourfoldBound {
+	left := count
+	if left >= 4 && len(x) <= maxFourfoldBound {
 		source, bound := s.source, uint64(len(x))
 		threshold := rejectionThreshold(bound)
 		for left >= 4 {
