@@ -16,7 +16,7 @@ func Example_series() {
 		c.Dates = append(c.Dates, time.Date(2024, time.Month(1+month), 1, 0, 0, 0, 0, time.UTC))
 	}
 	for _, model := range []forecast.SeriesForecaster{baselines.Naive(), baselines.SeasonalNaive(2), baselines.Drift()} {
-		path, err := forecast.SingleOrigin(context.Background(), model, c, 4, 0)
+		path, err := forecast.SingleOrigin(context.Background(), c, model, forecast.OriginOptions{Train: 4})
 		if err != nil {
 			log.Fatal(err)
 		}

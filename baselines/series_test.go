@@ -133,7 +133,7 @@ func TestRandomRegimeIsSeededByRunAndCase(t *testing.T) {
 	run := func(id string, seed uint64) []float64 {
 		c := seriesCase([]float64{0, 5, 6, 0, 0})
 		c.ID = id
-		path, err := forecast.SingleOrigin(t.Context(), baselines.RandomRegime(), c, 3, seed)
+		path, err := forecast.SingleOrigin(t.Context(), c, baselines.RandomRegime(), forecast.OriginOptions{Train: 3, Seed: seed})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -152,8 +152,8 @@ func TestLearningEqualsRefitting(t *testing.T) {
 			baselines.Naive(), baselines.MovingAverage(4), baselines.AR1(), baselines.RandomRegime(),
 			baselines.DampedTrend(), baselines.SeasonalNaive(3), baselines.Drift(), baselines.HistoricalMean(),
 		} {
-			learnt, err := forecast.WalkForward(ctx, model, c, 5, horizon, 1)
-			refitted, refitErr := forecast.WalkForward(ctx, forecast.Func("refit", model.Predict), c, 5, horizon, 1)
+			learnt, err := forecast.WalkForward(ctx, c, model, forecast.WalkOptions{Train: 5, Horizon: horizon, Seed: 1})
+			refitted, refitErr := forecast.WalkForward(ctx, c, forecast.Func("refit", model.Predict), forecast.WalkOptions{Train: 5, Horizon: horizon, Seed: 1})
 			if err != nil || refitErr != nil || !slices.Equal(learnt, refitted) {
 				t.Errorf("%s: %v (%v), and refitted %v (%v)", model.Name(), learnt, err, refitted, refitErr)
 			}
@@ -190,7 +190,7 @@ func BenchmarkWalkForward(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
 				for b.Loop() {
 					for _, model := range models {
-						if _, err := forecast.WalkForward(b.Context(), model, c, n*7/10, 1, 1); err != nil {
+						if _, err := forecast.WalkForward(b.Context(), c, model, forecast.WalkOptions{Train: n * 7 / 10, Horizon: 1, Seed: 1}); err != nil {
 							b.Fatal(err)
 						}
 					}

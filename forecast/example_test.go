@@ -61,7 +61,7 @@ func Example_ownScorerAndBaseline() {
 
 	var losses []forecast.Column
 	for _, model := range []forecast.SeriesForecaster{baseline, baselines.SeasonalNaive(7), baselines.DampedTrend()} {
-		predicted, err := forecast.WalkForward(ctx, model, c, nTrain, 1, 0)
+		predicted, err := forecast.WalkForward(ctx, c, model, forecast.WalkOptions{Train: nTrain, Horizon: 1})
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -103,7 +103,7 @@ func ExampleWalkForward() {
 		n := len(history)
 		return slices.Repeat([]float64{2*history[n-1] - history[n-2]}, steps)
 	})
-	fmt.Println(forecast.WalkForward(context.Background(), momentum, c, 3, 1, 0))
+	fmt.Println(forecast.WalkForward(context.Background(), c, momentum, forecast.WalkOptions{Train: 3, Horizon: 1}))
 	// Output: [18 15 13] <nil>
 }
 

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,31 +12,50 @@ import (
 	"github.com/holdout/holdout/internal/valuesonly"
 )
 
-// SingleOrigin returns the model's forecast of c.Values[nTrain:], made at once
-// from the first nTrain points.
+// OriginOptions configure [SingleOrigin].
+type OriginOptions struct {
+	// Train is the number of points before the first one to forecast. It is required.
+	Train int
+	// Seed is what the seed of the query derives from.
+	Seed uint64
+}
+
+// WalkOptions configure [WalkForward].
+type WalkOptions struct {
+	// Train is the number of points before the first one to forecast. It is required.
+	Train int
+	// Horizon is how many steps ahead each point is forecast; 0 means 1.
+	Horizon int
+	// Seed is what the seed of each query derives from.
+	Seed uint64
+}
+
+// SingleOrigin returns the model's forecast of c.Values[opts.Train:], made at
+// once from the points before those.
 //
 // The model is handed copies that hold nothing dated after its origin. A
 // [Renewer] is renewed for the call. A panic in the model, a wrong number of
 // values or a value that is not finite is an error. The series may have any
 // scale, and forecasts are not clipped.
-func SingleOrigin(ctx context.Context, model SeriesForecaster, c Case, nTrain int, seed uint64) ([]float64, error) {
-	return forecastCase(model, &c, nTrain, seed, func(w *walker, forecasts []float64) error {
-		path, err := w.predict(ctx, nTrain, len(forecasts))
+func SingleOrigin(ctx context.Context, c Case, model SeriesForecaster, opts OriginOptions) ([]float64, error) {
+	return forecastCase(model, &c, opts.Train, opts.Seed, func(w *walker, forecasts []float64) error {
+		path, err := w.predict(ctx, opts.Train, len(forecasts))
 		copy(forecasts, path)
 		return err
 	})
 }
 
-// WalkForward returns a forecast of each of c.Values[nTrain:], where point i
-// is forecast from the points up to i−horizon. At each origin the model is
-// asked for horizon steps, and the last is kept. It guards the future as
+// WalkForward returns a forecast of each of c.Values[opts.Train:]. With
+// horizon h, point i is forecast from the points up to i−h: at each origin the
+// model is asked for h steps, and the last is kept. It guards the future as
 // [SingleOrigin] does.
 //
 // A [Learner] is handed each point once, so its cost can be linear in the
 // length of the series. Any other model gets a new copy of its whole history
 // at each origin.
-func WalkForward(ctx context.Context, model SeriesForecaster, c Case, nTrain, horizon int, seed uint64) ([]float64, error) {
-	return forecastCase(model, &c, nTrain, seed, func(w *walker, forecasts []float64) error {
+func WalkForward(ctx context.Context, c Case, model SeriesForecaster, opts WalkOptions) ([]float64, error) {
+	nTrain, horizon := opts.Train, cmp.Or(opts.Horizon, 1)
+	return forecastCase(model, &c, nTrain, opts.Seed, func(w *walker, forecasts []float64) error {
 		if horizon < 1 || horizon > nTrain {
 			return invalid.Errorf("the horizon is %d: it must be from 1 to the %d training points", horizon, nTrain)
 		}
@@ -82,7 +102,7 @@ func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill
 
 func checkSplit(s Series, nTrain int) error {
 	if nTrain < 1 || nTrain >= len(s.Values) {
-		return invalid.Errorf("%d training points of %d: leave at least one to train on and one to forecast", nTrain, len(s.Values))
+		return invalid.Errorf("%d training points of %d: set Train to leave at least one to train on and one to forecast", nTrain, len(s.Values))
 	}
 	return s.Validate()
 }

@@ -112,9 +112,9 @@ func TestTheFutureChangesNoEarlierForecast(t *testing.T) {
 				}
 			}()
 			if horizon == 0 {
-				return must(forecast.SingleOrigin(ctx, model, c, nTrain, 1))
+				return must(forecast.SingleOrigin(ctx, c, model, forecast.OriginOptions{Train: nTrain, Seed: 1}))
 			}
-			return must(forecast.WalkForward(ctx, model, c, nTrain, horizon, 1))
+			return must(forecast.WalkForward(ctx, c, model, forecast.WalkOptions{Train: nTrain, Horizon: horizon, Seed: 1}))
 		}
 		before := run()
 		values[changed] += 100
@@ -143,7 +143,7 @@ func TestEachOriginGetsACleanQuery(t *testing.T) {
 		must((&snoop{wipes: true}).Predict(ctx, query))
 		return []float64{0, float64(known)}, nil
 	})
-	if got := must(forecast.WalkForward(t.Context(), vandal, richCase(values), 3, 2, 1)); !slices.Equal(got, []float64{2, 3}) || len(seeds) != 2 {
+	if got := must(forecast.WalkForward(t.Context(), richCase(values), vandal, forecast.WalkOptions{Train: 3, Horizon: 2, Seed: 1})); !slices.Equal(got, []float64{2, 3}) || len(seeds) != 2 {
 		t.Errorf("forecasts %v with %d seeds, want the last step of each origin with a seed each", got, len(seeds))
 	}
 }
@@ -182,14 +182,14 @@ func (d renewedDiarist) Fresh() forecast.SeriesForecaster {
 func TestALearnerSeesEachPointOnce(t *testing.T) {
 	var diary []string
 	c := richCase([]float64{1, 2, 3, 4})
-	must(forecast.WalkForward(t.Context(), renewedDiarist{diarist{diary: &diary}}, c, 2, 1, 1))
+	must(forecast.WalkForward(t.Context(), c, renewedDiarist{diarist{diary: &diary}}, forecast.WalkOptions{Train: 2, Horizon: 1, Seed: 1}))
 	if diff := cmp.Diff([]string{"fresh", "observe [1 2] [1 2] 4", "predict []", "observe [3] [3] 2", "predict []", "close"}, diary); diff != "" {
 		t.Error(diff)
 	}
-	wantInvalid(t, errorOf(forecast.SingleOrigin(t.Context(), diarist{diary: &diary}, c, 2, 1)), "Observe but not Fresh")
+	wantInvalid(t, errorOf(forecast.SingleOrigin(t.Context(), c, diarist{diary: &diary}, forecast.OriginOptions{Train: 2, Seed: 1})), "Observe but not Fresh")
 
 	stuck := errors.New("stuck")
-	_, err := forecast.SingleOrigin(t.Context(), renewedDiarist{diarist{&diary, stuck}}, c, 2, 1)
+	_, err := forecast.SingleOrigin(t.Context(), c, renewedDiarist{diarist{&diary, stuck}}, forecast.OriginOptions{Train: 2, Seed: 1})
 	if wantInvalid(t, err, "1 values for 2 targets"); !errors.Is(err, stuck) {
 		t.Errorf("error %q does not show that the failed model was closed", err)
 	}
@@ -199,25 +199,24 @@ func TestWalkingReportsFaults(t *testing.T) {
 	ctx, c, naive := t.Context(), dailyCase(1, 2, 3, 4), baselines.Naive()
 	undefined := forecast.SeriesFunc("m", func([]float64, int) []float64 { return []float64{math.NaN()} })
 	for want, err := range map[string]error{
-		`case "daily", model "m", origin 2024-01-02: the forecast at index 0 is NaN`: errorOf(forecast.WalkForward(ctx, undefined, c, 2, 1, 1)),
-
-		"model is nil":           errorOf(forecast.SingleOrigin(ctx, nil, c, 2, 1)),
-		"0 training points of 4": errorOf(forecast.SingleOrigin(ctx, naive, c, 0, 1)),
-		"4 training points of 4": errorOf(forecast.SingleOrigin(ctx, naive, c, 4, 1)),
-		"horizon is 0":           errorOf(forecast.WalkForward(ctx, naive, c, 2, 0, 1)),
-		"horizon is 3":           errorOf(forecast.WalkForward(ctx, naive, c, 2, 3, 1)),
-		"2024-01-02 is +Inf":     errorOf(forecast.SingleOrigin(ctx, naive, dailyCase(1, math.Inf(1)), 1, 1)),
+		`case "daily", model "m", origin 2024-01-02: the forecast at index 0 is NaN`: errorOf(forecast.WalkForward(ctx, c, undefined, forecast.WalkOptions{Train: 2, Horizon: 1, Seed: 1})),
+		"model is nil":           errorOf(forecast.SingleOrigin(ctx, c, nil, forecast.OriginOptions{Train: 2, Seed: 1})),
+		"0 training points of 4": errorOf(forecast.SingleOrigin(ctx, c, naive, forecast.OriginOptions{Train: 0, Seed: 1})),
+		"4 training points of 4": errorOf(forecast.SingleOrigin(ctx, c, naive, forecast.OriginOptions{Train: 4, Seed: 1})),
+		"horizon is -1":          errorOf(forecast.WalkForward(ctx, c, naive, forecast.WalkOptions{Train: 2, Horizon: -1, Seed: 1})),
+		"horizon is 3":           errorOf(forecast.WalkForward(ctx, c, naive, forecast.WalkOptions{Train: 2, Horizon: 3, Seed: 1})),
+		"2024-01-02 is +Inf":     errorOf(forecast.SingleOrigin(ctx, dailyCase(1, math.Inf(1)), naive, forecast.OriginOptions{Train: 1, Seed: 1})),
 	} {
 		wantInvalid(t, err, want)
 	}
 
 	peek := forecast.SeriesFunc("peek", func(history []float64, steps int) []float64 { return history[len(history):][:steps] })
-	if _, err := forecast.SingleOrigin(ctx, peek, c, 2, 1); err == nil || !strings.Contains(err.Error(), "panicked") {
+	if _, err := forecast.SingleOrigin(ctx, c, peek, forecast.OriginOptions{Train: 2, Seed: 1}); err == nil || !strings.Contains(err.Error(), "panicked") {
 		t.Errorf("error = %v, want the panic", err)
 	}
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	if _, err := forecast.WalkForward(cancelled, naive, c, 2, 1, 1); !errors.Is(err, context.Canceled) {
+	if _, err := forecast.WalkForward(cancelled, c, naive, forecast.WalkOptions{Train: 2, Horizon: 1, Seed: 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want context.Canceled", err)
 	}
 }

@@ -155,9 +155,9 @@ func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster
 	case c.skipped():
 		return nil, nil
 	case p.cfg.WalkForward > 0:
-		return forecast.WalkForward(ctx, model, c.Case, c.nTrain, p.cfg.WalkForward, seed)
+		return forecast.WalkForward(ctx, c.Case, model, forecast.WalkOptions{Train: c.nTrain, Horizon: p.cfg.WalkForward, Seed: seed})
 	default:
-		return forecast.SingleOrigin(ctx, model, c.Case, c.nTrain, seed)
+		return forecast.SingleOrigin(ctx, c.Case, model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
 	}
 }
 

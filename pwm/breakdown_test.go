@@ -164,7 +164,7 @@ func TestNoCombinationOfPublishedSumsIsolatesFewPeople(t *testing.T) {
 
 func TestNoOutputNamesAPersonQuestionOrAnswer(t *testing.T) {
 	for _, people := range []int{1, 8} {
-		records := syntheticRecords(t, PanelOptions{People: people, Days: 20, PrivateLabels: true})
+		records := syntheticRecords(t, SyntheticOptions{People: people, Days: 20, PrivateLabels: true})
 		for i := range records.forecasts {
 			f := &records.forecasts[i]
 			f.ParticipantID, f.Question, f.Position.File = "secret-"+f.ParticipantID, "A secret question?", "secret.jsonl"

@@ -11,7 +11,7 @@ import (
 )
 
 func ExampleEvaluate() {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func ExampleEvaluateFiles() {
 
 // A Join takes records from any source, such as a database cursor, in any order.
 func ExampleJoin() {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{People: 6, Days: 20})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: 6, Days: 20})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func ExampleJoin() {
 
 // A forecaster can stand as a further baseline, beside R1 and R2.
 func ExampleOptions() {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{People: 10, Days: 40})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: 10, Days: 40})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -82,7 +82,7 @@ func TestResultIsTheSameForAnyWorkersAndOrder(t *testing.T) {
 	}
 	grouped := DefaultOptions()
 	grouped.MaxGroupPeople = 12
-	same(t, syntheticRecords(t, PanelOptions{People: 30, Days: 30, StaggerDays: 9, PrivateLabels: true}), grouped)
+	same(t, syntheticRecords(t, SyntheticOptions{People: 30, Days: 30, StaggerDays: 9, PrivateLabels: true}), grouped)
 	testkit.Check(t, func(t *rapid.T) { same(t, drawRecords(t), noWarmUp()) })
 }
 
@@ -231,14 +231,14 @@ func TestUnusableOptionsAreRefusedByName(t *testing.T) {
 func TestEvaluateStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	records := syntheticRecords(t, PanelOptions{People: 2, Days: 2})
+	records := syntheticRecords(t, SyntheticOptions{People: 2, Days: 2})
 	if _, err := Evaluate(ctx, records.forecasts, records.outcomes, Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v", err)
 	}
 }
 
 func BenchmarkEvaluate(b *testing.B) {
-	for _, size := range []PanelOptions{{People: 20, Days: 44, PerDay: 1}, {People: 1000, Days: 25, PerDay: 4}, {People: 1000, Days: 250, PerDay: 4}} {
+	for _, size := range []SyntheticOptions{{People: 20, Days: 44, PerDay: 1}, {People: 1000, Days: 25, PerDay: 4}, {People: 1000, Days: 250, PerDay: 4}} {
 		b.Run(fmt.Sprint(size.People*size.Days*size.PerDay), func(b *testing.B) {
 			records := syntheticRecords(b, size)
 			personal := slices.DeleteFunc(records.forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })

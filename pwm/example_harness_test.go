@@ -14,7 +14,7 @@ import (
 // gains much over R1, the population's prior, and little over R2, their routine.
 func ExampleWalkForward() {
 	ctx := context.Background()
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

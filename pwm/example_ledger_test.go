@@ -23,7 +23,7 @@ func ExampleEvaluateLedgers() {
 	defer os.RemoveAll(dir)
 	const people, days = 30, 60
 	now := time.Date(2025, 3, 3, 8, 0, 0, 0, time.UTC)
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{People: people, Days: days, PerDay: 1, Start: now})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: people, Days: days, PerDay: 1, Start: now})
 	check(err)
 	var roster []string
 	for _, question := range panel.Questions[:people] {

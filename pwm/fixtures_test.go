@@ -68,7 +68,7 @@ func (r recordSet) join(t fataler) *Join {
 	return j
 }
 
-func syntheticRecords(t fataler, opts PanelOptions) recordSet {
+func syntheticRecords(t fataler, opts SyntheticOptions) recordSet {
 	t.Helper()
 	panel, err := SyntheticPanel(opts)
 	if err != nil {

@@ -108,7 +108,7 @@ func TestASmallPassIsFlagged(t *testing.T) {
 }
 
 func TestTheClaimIsLostForEachCauseAlone(t *testing.T) {
-	j := syntheticRecords(t, PanelOptions{Days: 45}).join(t)
+	j := syntheticRecords(t, SyntheticOptions{Days: 45}).join(t)
 	personal, crowd := SystemID{"personal", "L2"}, SystemID{"crowd", "L0"}
 	evaluate := func(change func(*Options, **StudySummary)) *Result {
 		opts, study := DefaultOptions(), &StudySummary{End: dayZero, Entrants: []SystemID{personal}}
@@ -146,7 +146,7 @@ func TestTheClaimIsLostForEachCauseAlone(t *testing.T) {
 }
 
 func TestACopyOfR2HasNoSkill(t *testing.T) {
-	panel, err := SyntheticPanel(PanelOptions{People: 10, Days: 40})
+	panel, err := SyntheticPanel(SyntheticOptions{People: 10, Days: 40})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +161,7 @@ func TestACopyOfR2HasNoSkill(t *testing.T) {
 }
 
 func TestAnAddedBaselineMustBeBeatenToo(t *testing.T) {
-	records := syntheticRecords(t, PanelOptions{People: 10, Days: 40})
+	records := syntheticRecords(t, SyntheticOptions{People: 10, Days: 40})
 	for _, f := range records.forecasts[200:] {
 		if f.Model == "personal" && f.ParticipantID != "P001" {
 			f.Model = "rival"
@@ -178,7 +178,7 @@ func TestAnAddedBaselineMustBeBeatenToo(t *testing.T) {
 }
 
 func TestAPilotLearnsHowMuchMoreItNeeds(t *testing.T) {
-	records := syntheticRecords(t, PanelOptions{People: 5, Days: 30, PerDay: 1})
+	records := syntheticRecords(t, SyntheticOptions{People: 5, Days: 30, PerDay: 1})
 	missed := records.outcomes[5*20].ForecastTime
 	records.outcomes = slices.DeleteFunc(records.outcomes, func(o forecast.Outcome) bool { return o.ForecastTime.Equal(missed) })
 	for _, s := range records.evaluate(t, Options{}).Systems {

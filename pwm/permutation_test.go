@@ -170,7 +170,7 @@ func TestPermutationByHand(t *testing.T) {
 }
 
 func TestIdentityTestWithPrivateLabels(t *testing.T) {
-	records := syntheticRecords(t, PanelOptions{PrivateLabels: true, StaggerDays: 20, Shock: 0.7})
+	records := syntheticRecords(t, SyntheticOptions{PrivateLabels: true, StaggerDays: 20, Shock: 0.7})
 	for _, groupPeople := range []int{2000, 15} {
 		opts := DefaultOptions()
 		opts.MaxGroupPeople = groupPeople
@@ -190,7 +190,7 @@ func TestIdentityTestWithPrivateLabels(t *testing.T) {
 
 func TestSkillFromASharedShockIsFlagged(t *testing.T) {
 	for shock, flagged := range map[float64]bool{0: false, 2: true} {
-		s := systemNamed(t, syntheticRecords(t, PanelOptions{Shock: shock, Days: 30}).evaluate(t, Options{}), "personal")
+		s := systemNamed(t, syntheticRecords(t, SyntheticOptions{Shock: shock, Days: 30}).evaluate(t, Options{}), "personal")
 		if warns(s.Warnings, "shared_skill") != flagged || warns(s.Warnings, "shared_skill_unmeasured") {
 			t.Errorf("shock %v: %v of %v bits are shared, warnings %v", shock, s.Permutation.SharedBits, s.Skill.R2.Bits, s.Warnings)
 		}

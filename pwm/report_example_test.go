@@ -9,7 +9,7 @@ import (
 )
 
 func ExampleResult_Tables() {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

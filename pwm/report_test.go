@@ -14,7 +14,7 @@ import (
 )
 
 // resultToReport scores a synthetic panel, after edit has changed its records or the options.
-func resultToReport(t *testing.T, size PanelOptions, edit func(*Panel, *Options)) *Result {
+func resultToReport(t *testing.T, size SyntheticOptions, edit func(*Panel, *Options)) *Result {
 	t.Helper()
 	p, err := SyntheticPanel(size)
 	if err != nil {
@@ -65,7 +65,7 @@ func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {
 
 func TestReportShowsEachWarningOnce(t *testing.T) {
 	for _, days := range []int{3, 20} { // with and without scored forecasts
-		r := resultToReport(t, PanelOptions{People: 6, Days: days}, nil)
+		r := resultToReport(t, SyntheticOptions{People: 6, Days: days}, nil)
 		codes := []string{caveatSharedSkill, caveatFewMatched, caveatZeroProbability, "few_days", caveatSmallPanel, "from_a_reader"}
 		for i, code := range codes {
 			list := &r.Systems[0].Warnings
@@ -86,7 +86,7 @@ func TestReportShowsEachWarningOnce(t *testing.T) {
 }
 
 func TestReportKeepsHostileNamesAsTextAndPeopleOut(t *testing.T) {
-	r := resultToReport(t, PanelOptions{People: 8, Days: 25, PrivateLabels: true}, func(p *Panel, _ *Options) {
+	r := resultToReport(t, SyntheticOptions{People: 8, Days: 25, PrivateLabels: true}, func(p *Panel, _ *Options) {
 		for i := range p.Forecasts {
 			f := &p.Forecasts[i]
 			f.Model, f.EvidenceTier, f.Task = testkit.Hostile+f.Model, testkit.Hostile, testkit.Hostile
@@ -111,7 +111,7 @@ func TestReportKeepsHostileNamesAsTextAndPeopleOut(t *testing.T) {
 }
 
 func TestReportOfOnePersonDrawsNoDayOrBin(t *testing.T) {
-	r := resultToReport(t, PanelOptions{People: 1, Days: 40}, nil)
+	r := resultToReport(t, SyntheticOptions{People: 1, Days: 40}, nil)
 	if charts := r.Charts(); len(charts) != 1 || charts[0].Name != "leaderboard" {
 		t.Errorf("%d charts", len(charts))
 	}
@@ -128,7 +128,7 @@ func TestReportOfOnePersonDrawsNoDayOrBin(t *testing.T) {
 
 func TestReportIsTheSameBytesForAnyWorkers(t *testing.T) {
 	run := func(workers int) map[string]string {
-		return everyReportFile(t, resultToReport(t, PanelOptions{People: 10, Days: 30}, func(_ *Panel, opts *Options) { opts.Workers = workers }))
+		return everyReportFile(t, resultToReport(t, SyntheticOptions{People: 10, Days: 30}, func(_ *Panel, opts *Options) { opts.Workers = workers }))
 	}
 	if diff := cmp.Diff(run(1), run(8)); diff != "" {
 		t.Error(diff)

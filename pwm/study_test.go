@@ -33,7 +33,7 @@ type madeUpStudy struct {
 }
 
 func newMadeUpStudy(t testing.TB, people, days, perDay int) madeUpStudy {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{People: people, Days: days, PerDay: perDay, Start: studyOpens})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: people, Days: days, PerDay: perDay, Start: studyOpens})
 	noLedgerError(t, err)
 	s := madeUpStudy{pwm.Study{End: studyDay(days), Entrants: []pwm.SystemID{personalSystem}}, days, panel.Forecasts, panel.Outcomes}
 	for _, o := range s.outcomes[:people] {

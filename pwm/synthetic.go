@@ -17,8 +17,8 @@ import (
 // syntheticMethod is the resolution method by which a result knows made-up outcomes.
 const syntheticMethod = "synthetic"
 
-// PanelOptions configure [SyntheticPanel]. The zero value is the default.
-type PanelOptions struct {
+// SyntheticOptions configure [SyntheticPanel]. The zero value is the default.
+type SyntheticOptions struct {
 	// People is the size of the panel; 0 means 40.
 	People int
 	// Days is how long each person takes part; 0 means 60.
@@ -59,7 +59,7 @@ type Panel struct {
 // SyntheticPanel makes a panel for trying out a pipeline. At the default size
 // the personal system passes, and the crowd system fails. Synthetic data proves
 // nothing about a model, and a result says so.
-func SyntheticPanel(opts PanelOptions) (*Panel, error) {
+func SyntheticPanel(opts SyntheticOptions) (*Panel, error) {
 	opts.People, opts.Days, opts.PerDay, opts.Signal = cmp.Or(opts.People, 40), cmp.Or(opts.Days, 60), cmp.Or(opts.PerDay, 2), cmp.Or(opts.Signal, 1)
 	if opts.Start.IsZero() {
 		opts.Start = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
@@ -74,7 +74,7 @@ func SyntheticPanel(opts PanelOptions) (*Panel, error) {
 	return &g.panel, nil
 }
 
-func (o PanelOptions) check() error {
+func (o SyntheticOptions) check() error {
 	switch {
 	case o.People < 0 || o.Days < 0 || o.StaggerDays < 0 || o.Days > 36500 || o.StaggerDays > 36500:
 		return invalid.Errorf("People, Days and StaggerDays are %d, %d and %d: none may be negative, nor a number of days over 36500", o.People, o.Days, o.StaggerDays)
@@ -91,7 +91,7 @@ func (o PanelOptions) check() error {
 }
 
 type panelMaker struct {
-	PanelOptions
+	SyntheticOptions
 	panel      Panel
 	random     *rand.Rand
 	popularity []float64
@@ -108,10 +108,10 @@ type madeUpPerson struct {
 	plans   [][]float64 // for each question of a day
 }
 
-func newPanelMaker(opts PanelOptions) *panelMaker {
+func newPanelMaker(opts SyntheticOptions) *panelMaker {
 	questions := opts.People * opts.Days * opts.PerDay
 	g := &panelMaker{
-		PanelOptions: opts, random: rng.New(rng.Derive(opts.Seed, "synthetic panel")), popularity: []float64{0.6, 0.3, 0, -0.3, -0.4, -0.5},
+		SyntheticOptions: opts, random: rng.New(rng.Derive(opts.Seed, "synthetic panel")), popularity: []float64{0.6, 0.3, 0, -0.3, -0.4, -0.5},
 		panel: Panel{
 			Timeline{Questions: make([]forecast.Question, 0, questions), Outcomes: make([]forecast.Outcome, 0, questions)},
 			make([]forecast.Forecast, 0, 2*questions),

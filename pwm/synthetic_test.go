@@ -23,7 +23,7 @@ var writeSample = flag.Bool("write-sample", false, "write testdata/panel anew fr
 
 const sampleDir = "../testdata/panel"
 
-var sampleOptions = PanelOptions{People: 8, Days: 35, PerDay: 1, Shock: 0.3}
+var sampleOptions = SyntheticOptions{People: 8, Days: 35, PerDay: 1, Shock: 0.3}
 
 func TestSampleIsWhatTheGeneratorMakes(t *testing.T) {
 	panel, err := SyntheticPanel(sampleOptions)
@@ -50,7 +50,7 @@ func TestSampleIsWhatTheGeneratorMakes(t *testing.T) {
 
 func TestThePersonalSystemPassesAndTheCrowdFails(t *testing.T) {
 	for seed := range uint64(5) {
-		result := syntheticRecords(t, PanelOptions{Seed: seed}).evaluate(t, Options{})
+		result := syntheticRecords(t, SyntheticOptions{Seed: seed}).evaluate(t, Options{})
 		personal, crowd := systemNamed(t, result, "personal"), systemNamed(t, result, "crowd")
 		if personal.Verdict != Pass || crowd.Verdict != Fail || !warns(result.Warnings, "synthetic_data") {
 			t.Errorf("seed %d: personal: %s crowd: %s warnings: %v", seed, personal.Reason, crowd.Reason, result.Warnings)
@@ -68,7 +68,7 @@ func logOddsOf(item forecast.Evidence) []float64 {
 }
 
 func TestEachSystemKnowsJustTheEvidenceOfItsTier(t *testing.T) {
-	panel, err := SyntheticPanel(PanelOptions{People: 5, Days: 4, PerDay: 3, StaggerDays: 2, PrivateLabels: true, Shock: 1, Persistence: 0.5})
+	panel, err := SyntheticPanel(SyntheticOptions{People: 5, Days: 4, PerDay: 3, StaggerDays: 2, PrivateLabels: true, Shock: 1, Persistence: 0.5})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +100,7 @@ func TestEachSystemKnowsJustTheEvidenceOfItsTier(t *testing.T) {
 }
 
 func TestShocksHaveTheirSpreadAndPersistence(t *testing.T) {
-	panel, err := SyntheticPanel(PanelOptions{People: 1, Days: 4000, PerDay: 1, Shock: 2, Persistence: 0.6})
+	panel, err := SyntheticPanel(SyntheticOptions{People: 1, Days: 4000, PerDay: 1, Shock: 2, Persistence: 0.6})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,7 +116,7 @@ func TestShocksHaveTheirSpreadAndPersistence(t *testing.T) {
 }
 
 func TestImpossiblePanelsAreRefused(t *testing.T) {
-	for _, opts := range []PanelOptions{{People: -1}, {PerDay: 25}, {People: 1 << 30}, {Shock: math.NaN()}, {Persistence: 1}, {Start: dayZero.AddDate(500, 0, 0)}} {
+	for _, opts := range []SyntheticOptions{{People: -1}, {PerDay: 25}, {People: 1 << 30}, {Shock: math.NaN()}, {Persistence: 1}, {Start: dayZero.AddDate(500, 0, 0)}} {
 		if _, err := SyntheticPanel(opts); !errors.Is(err, forecast.ErrInvalid) {
 			t.Errorf("%+v: error = %v", opts, err)
 		}

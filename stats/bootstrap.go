@@ -21,7 +21,7 @@ type BootstrapOptions struct {
 	// length of a stationary one; 0 means the estimate of [BlockLength].
 	BlockLength float64
 	// Interval defaults to [IntervalPercentile].
-	Interval Interval
+	Interval IntervalMethod
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
 	// Draws is the number of resamples; 0 means 9,999.
@@ -54,11 +54,11 @@ type BootstrapResult struct {
 	Units  int    `json:"units"`
 	Scheme Scheme `json:"scheme"`
 	// BlockLength is 0 for a scheme without blocks.
-	BlockLength float64  `json:"block_length"`
-	Interval    Interval `json:"interval"`
-	Confidence  float64  `json:"confidence"`
-	Draws       int      `json:"draws"`
-	Seed        uint64   `json:"seed"`
+	BlockLength float64        `json:"block_length"`
+	Interval    IntervalMethod `json:"interval"`
+	Confidence  float64        `json:"confidence"`
+	Draws       int            `json:"draws"`
+	Seed        uint64         `json:"seed"`
 	// Warnings have the codes "degenerate", "few_units", "undefined_draws" and "unbounded".
 	Warnings []Warning `json:"warnings,omitempty"`
 }
@@ -99,7 +99,7 @@ func Bootstrap[T any](ctx context.Context, data []T, statistic func(sample []T) 
 type bootstrap struct {
 	layout
 	simulation
-	interval   Interval
+	interval   IntervalMethod
 	confidence float64
 }
 

@@ -11,20 +11,20 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-// An Interval is a way to turn B resamples into a confidence interval. Each
+// An IntervalMethod is a way to turn B resamples into a confidence interval. Each
 // uses the order statistic of rank ⌊(B+1)·a⌋ for a tail of probability a.
-type Interval string
+type IntervalMethod string
 
 const (
 	// IntervalPercentile cuts both tails off the resampled statistics.
-	IntervalPercentile Interval = "percentile"
+	IntervalPercentile IntervalMethod = "percentile"
 	// IntervalBCa moves those cuts to correct for bias and skew (Efron, 1987).
 	// It is for independent observations or groups.
-	IntervalBCa Interval = "bca"
+	IntervalBCa IntervalMethod = "bca"
 	// IntervalStudentised, the bootstrap-t, takes quantiles of (θ* − θ)/se*,
 	// with se* estimated within each resample. It covers best when there are
 	// few observations, groups or blocks.
-	IntervalStudentised Interval = "studentised"
+	IntervalStudentised IntervalMethod = "studentised"
 )
 
 // replicates are the outcome of all the draws.
@@ -51,7 +51,7 @@ func (r replicates) settle() []float64 {
 }
 
 // bounds returns the ends of the interval as shifts. It uses up the replicates.
-func (r replicates) bounds(ctx context.Context, statistic resampledStatistic, interval Interval, tail float64) (low, high float64, err error) {
+func (r replicates) bounds(ctx context.Context, statistic resampledStatistic, interval IntervalMethod, tail float64) (low, high float64, err error) {
 	lowerTail, upperTail := tail, tail
 	switch interval {
 	case IntervalStudentised:

@@ -27,10 +27,10 @@ type CORPResult struct {
 }
 
 // A CORPStep is a flat part of a reliability curve: the Count forecasts with
-// probabilities from Low to High, after which the event had this Frequency.
+// probabilities in [From, To], after which the event had this Frequency.
 type CORPStep struct {
-	Low             float64 `json:"low"`
-	High            float64 `json:"high"`
+	From            float64 `json:"from"`
+	To              float64 `json:"to"`
 	MeanProbability float64 `json:"mean_probability"`
 	Frequency       float64 `json:"frequency"`
 	Count           int     `json:"count"`

@@ -84,8 +84,8 @@ func TestCORPPoolsEqualProbabilities(t *testing.T) {
 		Brier: .125, Miscalibration: 0, Discrimination: .125, Uncertainty: .25, N: 4,
 		Curve: []stats.CORPStep{
 			{Count: 1},
-			{Low: .5, High: .5, MeanProbability: .5, Frequency: .5, Count: 2},
-			{Low: 1, High: 1, MeanProbability: 1, Frequency: 1, Count: 1},
+			{From: .5, To: .5, MeanProbability: .5, Frequency: .5, Count: 2},
+			{From: 1, To: 1, MeanProbability: 1, Frequency: 1, Count: 1},
 		},
 	})
 	wantInvalid(t, errorOf(stats.CORP([]float64{.2, 20}, []bool{true, true})), "probabilities[1] is 20")
@@ -98,7 +98,7 @@ func TestCORPCurveIsCalibrated(t *testing.T) {
 		happened := rapid.SliceOfN(rapid.Bool(), len(p), len(p)).Draw(t, "happened")
 		before := must(stats.CORP(p, happened))
 		for i := range p {
-			p[i] = before.Curve[slices.IndexFunc(before.Curve, func(s stats.CORPStep) bool { return s.Low <= p[i] && p[i] <= s.High })].Frequency
+			p[i] = before.Curve[slices.IndexFunc(before.Curve, func(s stats.CORPStep) bool { return s.From <= p[i] && p[i] <= s.To })].Frequency
 		}
 		after := must(stats.CORP(p, happened))
 		closeSlices(t, "after recalibration", []float64{after.Miscalibration, after.Brier}, []float64{0, before.Brier - before.Miscalibration}, 1e-14)

@@ -122,7 +122,7 @@ func ExampleCORP() {
 		log.Fatal(err)
 	}
 	for _, step := range result.Curve {
-		fmt.Printf("said %.1f to %.1f, happened %.1f\n", step.Low, step.High, step.Frequency)
+		fmt.Printf("said %.1f to %.1f, happened %.1f\n", step.From, step.To, step.Frequency)
 	}
 	fmt.Printf("%.3f = %.3f - %.3f + %.3f\n", result.Brier, result.Miscalibration, result.Discrimination, result.Uncertainty)
 	// Output:

@@ -170,7 +170,7 @@ func everyBootstrap(n, draws int) []stats.BootstrapOptions {
 	}
 	var all []stats.BootstrapOptions
 	for _, opts := range []stats.BootstrapOptions{{}, {Groups: groups}, {Scheme: stats.SchemeCircular, BlockLength: 3}, {BlockLength: 2.5}} {
-		for _, opts.Interval = range []stats.Interval{stats.IntervalPercentile, stats.IntervalBCa, stats.IntervalStudentised} {
+		for _, opts.Interval = range []stats.IntervalMethod{stats.IntervalPercentile, stats.IntervalBCa, stats.IntervalStudentised} {
 			if opts.Draws = draws; opts.Interval != stats.IntervalBCa || opts.BlockLength == 0 {
 				all = append(all, opts)
 			}

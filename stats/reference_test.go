@@ -169,7 +169,7 @@ func TestBootstrapsAgreeWithR(t *testing.T) {
 		Scheme          stats.Scheme
 		BlockLength     float64 `json:"block_length"`
 		StdErr          float64 `json:"std_err"`
-		Ends            map[stats.Interval][]float64
+		Ends            map[stats.IntervalMethod][]float64
 	}](t, "r", "bootstraps") {
 		for interval, ends := range want.Ends {
 			opts := stats.BootstrapOptions{Scheme: want.Scheme, Groups: want.Groups, BlockLength: want.BlockLength, Interval: interval, Draws: 49_999}

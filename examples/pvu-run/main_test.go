@@ -106,7 +106,7 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 	cases := writeCases(t, "cases", pvu.SyntheticOptions{Cases: 10})
 	var rows []casefmt.ForecastRow
 	for _, c := range cases {
-		values, err := forecast.SingleOrigin(t.Context(), pvu.SyntheticModel(), c, 84, 0)
+		values, err := forecast.SingleOrigin(t.Context(), c, pvu.SyntheticModel(), forecast.OriginOptions{Train: 84})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -107,7 +107,7 @@ func scoreLedgers(ctx context.Context, dirs, checkpoints []string, opts pwm.Opti
 
 func scoreSample(ctx context.Context, env *cli.Env, opts pwm.Options) (*pwm.Result, error) {
 	fmt.Fprintln(env.Stderr, "No input was given, so this is the built-in synthetic sample.")
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func validateSeries(ctx context.Context, env *cli.Env, out string) error {
 }
 
 func scorePeople(ctx context.Context, env *cli.Env, out string) error {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func pages(hostile string) []page {
 		{"pvu-many-cases", series(pvu.SyntheticOptions{Cases: 210, Length: 60}, "model", func([]forecast.Case) {}), "proves nothing", 1 + 210, nil},
 
 		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
-		{"pwm-hostile", panel(pwm.PanelOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
+		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
 			for i := range p.Forecasts {
 				f := &p.Forecasts[i]
 				f.Model, f.EvidenceTier, f.Task = f.Model+hostile, "tier"+hostile, "task"+hostile
@@ -47,8 +47,8 @@ func pages(hostile string) []page {
 				p.Outcomes[i].Task = "task" + hostile
 			}
 		}), "personal" + hostile, 1 + 2*4, []string{"tier" + hostile, "task" + hostile}},
-		{"pwm-one-person", panel(pwm.PanelOptions{People: 1, Days: 30}, func(*pwm.Panel) {}), "proves nothing", 1, []string{"not anonymous"}},
-		{"pwm-nothing-scored", panel(pwm.PanelOptions{Days: 3}, func(*pwm.Panel) {}), "inconclusive", 0, []string{"no scored forecast"}},
+		{"pwm-one-person", panel(pwm.SyntheticOptions{People: 1, Days: 30}, func(*pwm.Panel) {}), "proves nothing", 1, []string{"not anonymous"}},
+		{"pwm-nothing-scored", panel(pwm.SyntheticOptions{Days: 3}, func(*pwm.Panel) {}), "inconclusive", 0, []string{"no scored forecast"}},
 	}
 }
 
@@ -63,7 +63,7 @@ func series(opts pvu.SyntheticOptions, name string, edit func([]forecast.Case)) 
 	}
 }
 
-func panel(opts pwm.PanelOptions, edit func(*pwm.Panel)) func(*testing.T) result {
+func panel(opts pwm.SyntheticOptions, edit func(*pwm.Panel)) func(*testing.T) result {
 	return func(t *testing.T) result {
 		p, err := pwm.SyntheticPanel(opts)
 		must(t, err)

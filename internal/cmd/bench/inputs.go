@@ -95,7 +95,7 @@ func readRows(path string) ([][]float64, error) {
 }
 
 func writePanel(dir string, in input) error {
-	panel, err := pwm.SyntheticPanel(pwm.PanelOptions{People: in.count, Days: in.length, PerDay: 4, Seed: 1})
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: in.count, Days: in.length, PerDay: 4, Seed: 1})
 	if err != nil {
 		return err
 	}
