@@ -45,7 +45,7 @@ type decoder struct {
 
 // memos are all nil in a decoder of a single record.
 type memos struct {
-	keys      [fieldCount]*memo[field]
+	keys      *memo[field]
 	texts     [fieldCount]*memo[string]
 	instants  [fieldCount]*memo[time.Time]
 	durations *memo[time.Duration]
@@ -55,9 +55,9 @@ type memos struct {
 func (s *settings) newStreamDecoder() *decoder {
 	d := &decoder{settings: s}
 	for f := range fieldCount {
-		d.keys[f], d.texts[f], d.instants[f] = new(memo[field]), new(memo[string]), new(memo[time.Time])
+		d.texts[f], d.instants[f] = new(memo[string]), new(memo[time.Time])
 	}
-	d.durations, d.answerSet = new(memo[time.Duration]), new(memo[*answerList])
+	d.keys, d.durations, d.answerSet = new(memo[field]), new(memo[time.Duration]), new(memo[*answerList])
 	return d
 }
 
@@ -104,9 +104,14 @@ func wrongKind(wanted string, present fieldSet) error {
 func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
 	clear(d.values[:])
 	unknown := map[string]bool{}
-	for i, member := range object {
+	for i := range object {
+		member := &object[i]
 		key := member.Name
-		f, _ := d.keys[min(i, len(d.keys)-1)].get(key, fieldNamed)
+		if member.Tag == 0 {
+			f, _ := d.keys.get(key, fieldNamed)
+			member.Tag = uint8(f) + 1
+		}
+		f := field(member.Tag - 1)
 		repeated := present.has(f)
 		if f < fieldCount {
 			d.values[f] = member.Value

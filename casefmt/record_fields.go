@@ -81,6 +81,8 @@ type memo[T any] struct {
 type memoEntry[T any] struct {
 	key   string
 	value T
+	// next is the entry that was wanted after this one, as it may well be again.
+	next *memoEntry[T]
 }
 
 // memoBytes bounds a memo, for a field whose values never repeat.
@@ -90,8 +92,14 @@ func (m *memo[T]) get(raw jsonscan.Value, read func(jsonscan.Value) (T, error)) 
 	if m == nil {
 		return read(raw)
 	}
-	if m.last != nil && m.last.key == string(raw) {
-		return m.last.value, nil
+	if m.last != nil {
+		if m.last.key == string(raw) {
+			return m.last.value, nil
+		}
+		if next := m.last.next; next != nil && next.key == string(raw) {
+			m.last = next
+			return next.value, nil
+		}
 	}
 	entry := m.known[string(raw)]
 	if entry == nil {
@@ -100,10 +108,13 @@ func (m *memo[T]) get(raw jsonscan.Value, read func(jsonscan.Value) (T, error)) 
 			return value, err
 		}
 		if m.keySize += len(raw) + 64; m.known == nil || m.keySize > memoBytes {
-			m.known, m.keySize = map[string]*memoEntry[T]{}, 0
+			m.known, m.last, m.keySize = map[string]*memoEntry[T]{}, nil, 0
 		}
-		entry = &memoEntry[T]{string(raw), value}
+		entry = &memoEntry[T]{key: string(raw), value: value}
 		m.known[entry.key] = entry
+	}
+	if m.last != nil {
+		m.last.next = entry
 	}
 	m.last = entry
 	return entry.value, nil

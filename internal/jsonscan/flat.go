@@ -1,6 +1,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -9,33 +10,50 @@ import (
 // write as a record: on one line, with no escapes, and holding only scalars or
 // flat collections of them. It returns the object's length, or 0 for anything
 // else, valid or not. The text must be valid UTF-8 that starts with {.
+//
+// members holds what the call before returned, or nothing. A record mostly repeats
+// the one before, and a member that does so byte for byte is not read again.
 func splitFlat(text []byte, members []Member) (int, []Member) {
-	for i := 1; ; i++ {
-		i = skipBlanks(text, i)
-		nameEnd := plainStringEnd(text, i)
-		start := afterColon(text, nameEnd)
-		if start == 0 || start == len(text) {
-			return 0, members
+	for i, n := 1, 0; ; n++ {
+		if n == len(members) {
+			members = append(members, Member{})
 		}
-		var end int
-		switch text[start] {
-		case '{':
-			end = flatEnd(text, start, '}')
-		case '[':
-			end = flatEnd(text, start, ']')
-		default:
-			end = scalarEnd(text, start)
+		m := &members[n]
+		if (m.whole == nil || !bytes.HasPrefix(text[i:], m.whole)) && !m.read(text[i:]) {
+			return 0, members[:0]
 		}
-		if end == 0 {
-			return 0, members
-		}
-		members = append(members, Member{text[i:nameEnd], text[start:end]})
-		if i = skipBlanks(text, end); is(text, i, '}') {
-			return i + 1, members
-		} else if !is(text, i, ',') {
-			return 0, members
+		if i += len(m.whole); text[i-1] == '}' {
+			return i, members[:n+1]
 		}
 	}
+}
+
+// read sets m to the member at the start of text, if that is flat.
+func (m *Member) read(text []byte) bool {
+	nameStart := skipBlanks(text, 0)
+	nameEnd := nameStart + len(m.Name)
+	if m.whole == nil || !bytes.HasPrefix(text[nameStart:], m.Name) {
+		m.Tag, nameEnd = 0, plainStringEnd(text, nameStart)
+	}
+	start := afterColon(text, nameEnd)
+	if start == 0 || start == len(text) {
+		return false
+	}
+	var end int
+	switch text[start] {
+	case '{':
+		end = flatEnd(text, start, '}')
+	case '[':
+		end = flatEnd(text, start, ']')
+	default:
+		end = scalarEnd(text, start)
+	}
+	last := skipBlanks(text, end)
+	if end == 0 || !is(text, last, ',') && !is(text, last, '}') {
+		return false
+	}
+	m.Name, m.Value, m.whole = text[nameStart:nameEnd], text[start:end], text[:last+1]
+	return true
 }
 
 // Each function below returns the index after what it reads, or 0.

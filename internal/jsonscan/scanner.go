@@ -15,7 +15,14 @@ import (
 type Limits struct{ Bytes, Depth flaw.Limit }
 
 // A Member is a name, still quoted, and its value.
-type Member struct{ Name, Value Value }
+type Member struct {
+	Name, Value Value
+	// Tag is for the caller to note what the name means. It is 0, or what the
+	// caller gave to the same name in an earlier object.
+	Tag uint8
+	// whole is set in a flat object: the member, and the comma or brace after it.
+	whole []byte
+}
 
 const tooLong = "the record, with the space before it, is longer than %d bytes"
 
@@ -108,7 +115,7 @@ func (s *Scanner) object(text []byte, line int) (size int, err error) {
 	if text[0] != '{' {
 		return 0, notObject(text, line)
 	}
-	if size, s.members = splitFlat(text, s.members[:0]); size > 0 && s.limits.Depth.Max >= 2 {
+	if size, s.members = splitFlat(text, s.members); size > 0 && s.limits.Depth.Max >= 2 {
 		s.counted += size // it holds no line end
 		return size, nil
 	}
@@ -128,7 +135,7 @@ func (s *Scanner) anyObject(text []byte, line int) (int, error) {
 	object := Value(text[:len(value)])
 	s.members = s.members[:0]
 	for name, value := range object.Members() {
-		s.members = append(s.members, Member{name, value})
+		s.members = append(s.members, Member{Name: name, Value: value})
 	}
 	return len(object), checkDepth(object, line, s.limits.Depth)
 }

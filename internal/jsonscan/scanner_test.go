@@ -25,6 +25,20 @@ func checkFlat(t *testing.T, text []byte) bool {
 		return false
 	}
 	size, members := splitFlat(text, nil)
+	_, before := splitFlat([]byte(flatRecord), nil)
+	for i := range before {
+		before[i].Tag = 1
+	}
+	earlier := slices.Clone(before)
+	sizeAfter, after := splitFlat(text, before)
+	if sizeAfter != size || !slices.EqualFunc(after, members, sameMember) {
+		t.Fatalf("%q: alone it gives %d %q, after another record %d %q", text, size, members, sizeAfter, after)
+	}
+	for i, m := range after {
+		if sameName := i < len(earlier) && string(m.Name) == string(earlier[i].Name); sameName != (m.Tag == 1) {
+			t.Fatalf("%q: the member %s has the tag %d", text, m.Name, m.Tag)
+		}
+	}
 	if size == 0 {
 		return false
 	}

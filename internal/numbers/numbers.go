@@ -45,30 +45,47 @@ func Missing(cell string) bool {
 // Parse returns the value of a trimmed cell, and the decimal mark that the cell
 // proves, if any. The given mark decides only what the cell leaves open.
 func Parse(cell string, mark byte) (value float64, proves byte, err error) {
-	if point, ok := plain(cell); ok && (point < 0 || !couldGroup(cell, point)) {
-		if point >= 0 {
-			proves = Point
+	if value, size := Leading(cell); size > 0 && size == len(cell) {
+		if point := strings.IndexByte(cell, '.'); point < 0 {
+			return value, Unknown, nil
+		} else if !couldGroup(cell, point) {
+			return value, Point, nil
 		}
-		value, err = finite(cell)
-		return value, proves, err
 	}
 	return parseStyled(cell, mark)
 }
 
-// plain reports whether cell is digits with at most one point, and where that is.
-func plain(cell string) (point int, ok bool) {
-	point = -1
-	for i := range len(cell) {
-		switch {
-		case isDigit(cell[i]):
-		case cell[i] == '.' && point < 0:
-			point = i
-		default:
-			return 0, false
+// Leading reads the digits, with at most one point, at the start of text. Their
+// size is 0 if they are no finite number.
+func Leading[T string | []byte](text T) (value float64, size int) {
+	var whole uint64
+	digits, point := 0, -1
+	for ; size < len(text); size++ {
+		if b := text[size]; isDigit(b) {
+			whole, digits = 10*whole+uint64(b-'0'), digits+1
+		} else if b == '.' && point < 0 {
+			point = size
+		} else {
+			break
 		}
 	}
-	return point, true
+	switch {
+	case digits == 0:
+		return 0, 0
+	case digits >= len(powersOfTen):
+		value, err := strconv.ParseFloat(string(text[:size]), 64)
+		if err != nil {
+			return 0, 0
+		}
+		return value, size
+	case point < 0:
+		return float64(whole), size
+	}
+	// Both numbers are exact, so their quotient is the nearest float.
+	return float64(whole) / powersOfTen[digits-point], size
 }
+
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
 var respell = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", " ", "'", " ")
 
