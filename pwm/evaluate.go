@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 )
 
 const (
@@ -86,21 +87,20 @@ func (p *panel) judge(ctx context.Context, card *scorecard, baselines []*scoreca
 		LogScoreBits: card.logScores / float64(card.resolved), Brier: card.briers / float64(card.resolved),
 		Coverage: float64(len(card.scored)) / float64(coverable), CoverageGate: p.opts.coverageGate(len(card.scored), coverable),
 	}
-	err := p.skill(ctx, &s, card, baselines)
-	if err != nil {
-		return System{}, err
-	}
-	if s.Calibration, err = p.calibration(card, alpha); err != nil {
-		return System{}, err
-	}
+	// Each measure fills fields of its own, so they can be taken side by side.
 	var arrangements float64
-	if s.Permutation, arrangements, err = p.permutation(ctx, card); err != nil {
+	measures := []func() error{
+		func() (err error) { s.Permutation, arrangements, err = p.permutation(ctx, card); return err },
+		func() error { return p.skill(ctx, &s, card, baselines) },
+		func() (err error) { s.Calibration, err = p.calibration(card, alpha); return err },
+		func() error { s.Breakdowns, s.Cumulative = p.breakdowns(card); return nil },
+	}
+	if err := parallel.For(ctx, len(measures), p.opts.Workers, func(_, i int) error { return measures[i]() }); err != nil {
 		return System{}, err
 	}
 	s.Skill.Gate = p.opts.skillGate(&s, card.horizon)
 	s.Calibration.Gate = p.opts.calibrationGate(&s, card.horizon)
 	s.Permutation.Gate = p.opts.permutationGate(&s, arrangements)
-	s.Breakdowns, s.Cumulative = p.breakdowns(card)
 	s.decide()
 	s.Warnings = p.systemWarnings(&s, card)
 	return s, nil

@@ -86,7 +86,7 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	}
 	system := j.systems.ID(SystemID{f.Model, f.EvidenceTier})
 	start := len(j.probabilities)
-	extended := appendInSetOrder(j.probabilities, f.Probabilities, answers)
+	extended := appendInSetOrder(withRoom(j.probabilities, len(f.Probabilities)), f.Probabilities, answers)
 	if earlier := j.entryOf(in, system); earlier != nil {
 		if !slices.Equal(extended[start:], j.probabilities[earlier.probabilities:][:len(f.Answers)]) {
 			return j.conflict(f.Position, f.Ref(), earlier.origin,
@@ -95,13 +95,22 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 		j.repeats++
 	} else {
 		j.probabilities = extended
-		j.entries = append(j.entries, entry{start, j.originOf(f.Position), system, in.latest})
+		j.entries = append(withRoom(j.entries, 1), entry{start, j.originOf(f.Position), system, in.latest})
 		in.latest, in.horizon = int32(len(j.entries)-1), f.Horizon
 	}
 	if in.state != stateResolved {
 		in.offset = min(in.offset, clock.Offset)
 	}
 	return nil
+}
+
+// withRoom doubles a list that cannot take n more elements. Append grows a long
+// one by a quarter, and so copies it five times over.
+func withRoom[T any](list []T, n int) []T {
+	if len(list)+n <= cap(list) {
+		return list
+	}
+	return append(make([]T, 0, 2*len(list)+n), list...)
 }
 
 // appendInSetOrder also divides out the sum, taken in that order so that it
@@ -200,7 +209,7 @@ func (j *Join) instanceOf(participant, task string, clock routine.Clock, answers
 	key := instanceKey{track{j.people.ID(participant), j.tasks.ID(task)}, clock.At}
 	i := j.index.place(key, j.instances)
 	if i == len(j.instances) {
-		j.instances = append(j.instances, instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
+		j.instances = append(withRoom(j.instances, 1), instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
 	}
 	return &j.instances[i]
 }

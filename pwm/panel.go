@@ -55,8 +55,9 @@ func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
 	p.count()
 	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
 	p.taskRows = []int{0}
+	previous := make([]placedTime, len(p.people))
 	for _, instances := range p.instancesByTask() {
-		p.addTask(instances)
+		p.addTask(instances, previous)
 	}
 	p.indexDays()
 	p.warmUp()
@@ -112,16 +113,26 @@ func (p *panel) instancesByTask() [][]placedInstance {
 	return byTask
 }
 
-func (p *panel) addTask(instances []placedInstance) {
+// A placedTime is the time of an instance, with its task counted from 1.
+type placedTime struct {
+	at   int64
+	task int
+}
+
+// addTask keeps each person's latest instance in previous.
+func (p *panel) addTask(instances []placedInstance, previous []placedTime) {
 	slices.SortFunc(instances, func(a, b placedInstance) int {
-		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.person, b.person))
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		return cmp.Compare(a.person, b.person)
 	})
-	previous := map[int32]int64{}
+	task := len(p.taskRows)
 	for _, placed := range instances {
-		if at, seen := previous[placed.person]; seen && placed.at-at < int64(time.Minute) {
+		if before := previous[placed.person]; before.task == task && placed.at-before.at < int64(time.Minute) {
 			p.nearMisses++
 		}
-		previous[placed.person] = placed.at
+		previous[placed.person] = placedTime{placed.at, task}
 		if in := &p.join.instances[placed.instance]; in.state == stateResolved {
 			query := routine.Query{Clock: p.clock(in), Person: placed.person, Answers: p.join.catalog.ByID(in.answers)}
 			p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
@@ -148,9 +159,12 @@ func (p *panel) indexDays() {
 	}
 	slices.Sort(p.days)
 	p.days = slices.Compact(p.days)
+	index := 0
 	for r := range p.rows {
-		day, _ := slices.BinarySearch(p.days, p.resolved[r].Day())
-		p.rows[r].day = int32(day)
+		if day := p.resolved[r].Day(); day != p.days[index] {
+			index, _ = slices.BinarySearch(p.days, day)
+		}
+		p.rows[r].day = int32(index)
 	}
 }
 
@@ -158,12 +172,13 @@ func (p *panel) indexDays() {
 // of them whose outcome has a new label.
 func (p *panel) warmUp() {
 	var warm, onNewLabels int
+	starts := make([]firstOffer, len(p.people))
 	for task := range p.tasks {
 		from, to := p.taskRows[task], p.taskRows[task+1]
-		starts := firstOffers(p.resolved[from:to])
+		findFirstOffers(p.resolved[from:to], starts)
 		for r := from; r < to; r++ {
 			in := &p.resolved[r]
-			start := starts[in.Person]
+			start := &starts[in.Person]
 			if p.rows[r].warm = int(in.Day()-start.day) >= p.opts.WarmUpDays; !p.rows[r].warm {
 				continue
 			}
@@ -186,14 +201,16 @@ type firstOffer struct {
 	lateLabels    map[int32]int32
 }
 
-func firstOffers(instances []routine.Instance) map[int32]*firstOffer {
-	offers := map[int32]*firstOffer{}
+// findFirstOffers sets the offers of the people in instances, which are those of one task.
+func findFirstOffers(instances []routine.Instance, offers []firstOffer) {
+	for i := range instances {
+		offers[instances[i].Person].first = nil
+	}
 	for i := range instances {
 		in := &instances[i]
-		offer := offers[in.Person]
-		if offer == nil {
-			offer = &firstOffer{day: in.Day(), first: in.Answers.Set, latest: in.Answers.Set, lateLabels: map[int32]int32{}}
-			offers[in.Person] = offer
+		offer := &offers[in.Person]
+		if offer.first == nil {
+			*offer = firstOffer{day: in.Day(), first: in.Answers.Set, latest: in.Answers.Set, lateLabels: map[int32]int32{}}
 		}
 		offer.day = min(offer.day, in.Day())
 		if offer.latest == in.Answers.Set {
@@ -206,7 +223,6 @@ func firstOffers(instances []routine.Instance) map[int32]*firstOffer {
 			}
 		}
 	}
-	return offers
 }
 
 func (p *panel) scoreBaselines(ctx context.Context) error {
@@ -222,7 +238,9 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 	return parallel.For(ctx, len(p.tasks), p.opts.Workers, func(_, task int) error {
 		defer progress.Add(1)
 		from, to := p.taskRows[task], p.taskRows[task+1]
-		_, err := routine.Replay(ctx, params, p.resolved[from:to], func(i int, predicted *routine.Prediction) {
+		// A task gets its share of the workers, rounded up.
+		workers := math.Ceil(float64(parallel.Workers(p.opts.Workers)) * float64(to-from) / float64(max(1, len(p.rows))))
+		_, err := routine.Replay(ctx, params, p.resolved[from:to], int(workers), func(i int, predicted *routine.Prediction) {
 			row, outcome := &p.rows[from+i], p.resolved[from+i].Outcome
 			logs := p.routineLogs[row.routineLogs:]
 			for k := range predicted.Routine {

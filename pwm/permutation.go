@@ -22,7 +22,7 @@ func (p *panel) permutation(ctx context.Context, card *scorecard) (Permutation, 
 	if err != nil {
 		return Permutation{}, 0, err
 	}
-	groups, err := p.identityGroups(ctx, card, seats, slots)
+	groups, err := p.identityGroups(ctx, seats, slots)
 	if err != nil {
 		return Permutation{}, 0, err
 	}
@@ -39,89 +39,6 @@ func (p *panel) permutation(ctx context.Context, card *scorecard) (Permutation, 
 		WrongPersonBits: wrongPerson.bits / float64(wrongPerson.n), SharedBits: shared.bits / float64(shared.n),
 		MatchedShare: float64(wrongPerson.n) / float64(len(card.scored)), CommonLabelShare: float64(shared.n) / float64(len(card.scored)),
 	}, found.Arrangements, err
-}
-
-// An attendance is a person's place in a slot.
-type attendance struct{ slot, member int32 }
-
-// identityGroups fills the matrices S and N a row at a time, which keeps the
-// row in the nearest cache and lets rows be filled in parallel.
-func (p *panel) identityGroups(ctx context.Context, card *scorecard, seats seating, slots []slot) ([]stats.IdentityGroup, error) {
-	groups := make([]stats.IdentityGroup, len(seats.sizes))
-	for g, size := range seats.sizes {
-		groups[g] = stats.IdentityGroup{Size: size, Scores: make([]float64, size*size), Counts: make([]int32, size*size)}
-	}
-	attendances := make([][]attendance, len(p.people))
-	for i, s := range slots {
-		for _, member := range s.members {
-			person := p.resolved[card.scored[member].row].Person
-			attendances[person] = append(attendances[person], attendance{int32(i), member})
-		}
-	}
-	progress := parallel.NewCounter(p.opts.Progress, "swapping identities", len(p.people))
-	return groups, parallel.For(ctx, len(p.people), p.opts.Workers, func(_, person int) error {
-		defer progress.Add(1)
-		if len(attendances[person]) == 0 {
-			return nil
-		}
-		group := groups[seats.group[person]]
-		start := int(seats.seat[person]) * group.Size
-		row := identityRow{scores: group.Scores[start:][:group.Size], counts: group.Counts[start:][:group.Size]}
-		var logs []float64
-		for _, at := range attendances[person] {
-			s, total := &slots[at.slot], 0.0
-			logs, total = p.memberLogs(card, s, at.member, logs)
-			for k := range logs {
-				logs[k] -= total/float64(len(s.members)) + s.centres[k]
-			}
-			row.add(s, logs)
-		}
-		row.finish()
-		return nil
-	})
-}
-
-// An identityRow holds one person's forecasts scored against everyone's outcomes.
-type identityRow struct {
-	scores []float64
-	counts []int32
-	// These are owed to every cell. Charging a slot's commonest outcome to all
-	// leaves only the other people to visit.
-	owedScore float64
-	owedCount int32
-}
-
-// add gives scores[k] to each member of the slot whose outcome is k.
-func (r *identityRow) add(s *slot, scores []float64) {
-	var base float64
-	if s.common >= 0 {
-		base = scores[s.common]
-		r.owedScore, r.owedCount = r.owedScore+base, r.owedCount+1
-		addAt(r.scores, s.absent, -base)
-		addAt(r.counts, s.absent, -1)
-	} else {
-		addAt(r.counts, s.seats, 1)
-	}
-	for k, score := range scores {
-		if k != s.common {
-			addAt(r.scores, s.seats[s.starts[k]:s.starts[k+1]], score-base)
-		}
-	}
-}
-
-func addAt[T int32 | float64](cells []T, seats []int32, amount T) {
-	for _, seat := range seats {
-		cells[seat] += amount
-	}
-}
-
-func (r *identityRow) finish() {
-	for j := range r.scores {
-		r.scores[j] += r.owedScore
-		if r.counts[j] += r.owedCount; r.counts[j] == 0 {
-			r.scores[j] = 0 // and not what rounding left
-		}
-	}
 }
 
 func nullHistogram(null []float64) []NullBin {

@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/holdout/holdout/internal/rng"
@@ -46,8 +45,9 @@ type slot struct {
 	starts  []int32
 	byLabel bool
 
-	// centres[k] is the column mean less the grand mean for outcome k.
-	centres []float64
+	// scores[i*width+k] is the log score of member i if outcome k came true, less
+	// the means of its row and column, plus the grand mean.
+	scores []float64
 	// When the commonest outcome has more people than the group has outside the
 	// slot, common is that outcome and absent are their seats. Else common is −1.
 	common int
@@ -169,12 +169,11 @@ func (s *slot) findCommon(groupSize int) {
 	}
 }
 
-// memberLogs returns, in scratch, log₂ of a member's floored probability for
-// each of the slot's outcomes, and their total over the members' outcomes.
-func (p *panel) memberLogs(card *scorecard, s *slot, member int32, scratch []float64) (logs []float64, total float64) {
+// memberLogs fills logs with log₂ of a member's floored probability for each of
+// the slot's outcomes, and returns their total over the members' outcomes.
+func (p *panel) memberLogs(card *scorecard, s *slot, member int32, logs []float64) (total float64) {
 	forecast := card.scored[member]
 	q, index := p.vector(card, forecast), p.resolved[forecast.row].Answers.Index
-	logs = slices.Grow(scratch[:0], s.width())[:s.width()]
 	for k := range logs {
 		answer := int32(k)
 		if !s.byLabel {
@@ -183,34 +182,40 @@ func (p *panel) memberLogs(card *scorecard, s *slot, member int32, scratch []flo
 		logs[k] = p.flooredLog(q, answer)
 		total += float64(s.count(k)) * logs[k]
 	}
-	return logs, total
+	return total
 }
 
 // summarise sets the figures of an aligned slot, in time linear in its members.
 func (p *panel) summarise(card *scorecard, s *slot) {
 	m, width := float64(len(s.members)), s.width()
-	s.centres = make([]float64, width)
-	logs := make([]float64, len(s.members)*width)
+	logs, totals, centres := make([]float64, len(s.members)*width), make([]float64, len(s.members)), make([]float64, width)
 	var all, own, routine float64
 	for i, member := range s.members {
-		row, total := p.memberLogs(card, s, member, logs[i*width:])
+		row := logs[i*width:][:width]
+		totals[i] = p.memberLogs(card, s, member, row)
 		for k, log := range row {
-			s.centres[k] += log / m
+			centres[k] += log / m
 		}
-		all, own, routine = all+total, own-card.scored[member].loss, routine-p.rows[card.scored[member].row].r2Loss
-	}
-	for k := range s.centres {
-		s.centres[k] -= all / (m * m)
+		all, own, routine = all+totals[i], own-card.scored[member].loss, routine-p.rows[card.scored[member].row].r2Loss
 	}
 	// Each member's outcome is the wrong one for the m − 1 others.
 	s.wrongPersonBits = (all-own)/(m-1) - routine
 	if s.byLabel {
 		s.sharedBits = p.sharedBits(card, s, logs)
 	}
+	for k := range centres {
+		centres[k] -= all / (m * m)
+	}
+	for i, total := range totals {
+		for k, centre := range centres {
+			logs[i*width+k] -= total/m + centre
+		}
+	}
+	s.scores = logs
 }
 
 // sharedBits totals the gain over R2 of q̃_j ∝ R2_j·exp(mean over the other i of
-// ln(q_i/R2_i)). It overwrites the members' logs.
+// ln(q_i/R2_i)).
 func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
 	width := s.width()
 	routineLogs := func(member int32) []float64 {
@@ -219,15 +224,15 @@ func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
 	totals := make([]float64, width)
 	for i, member := range s.members {
 		for k, log := range routineLogs(member) {
-			logs[i*width+k] -= log
-			totals[k] += logs[i*width+k]
+			totals[k] += logs[i*width+k] - log
 		}
 	}
 	var bits float64
+	tilts := make([]float64, width)
 	for i, member := range s.members {
-		tilts, sum := logs[i*width:][:width], 0.0
+		var sum float64
 		for k, log := range routineLogs(member) {
-			tilts[k] = (totals[k] - tilts[k]) / float64(len(s.members)-1)
+			tilts[k] = (totals[k] - (logs[i*width+k] - log)) / float64(len(s.members)-1)
 			sum += math.Exp((log + tilts[k]) * math.Ln2)
 		}
 		bits += tilts[p.resolved[card.scored[member].row].Outcome] - math.Log2(sum)

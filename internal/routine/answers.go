@@ -43,10 +43,18 @@ func (s *Set) Find(label string) int32 {
 type Names[T comparable] struct {
 	List []T
 	ids  map[T]int32
+	last int32
 }
 
 // ID returns the number of name, which it adds if it is new.
 func (n *Names[T]) ID(name T) int32 {
+	// Records mostly repeat a name, or go through the names in the same order again.
+	for _, guess := range [...]int32{n.last, n.last + 1} {
+		if int(guess) < len(n.List) && n.List[guess] == name {
+			n.last = guess
+			return guess
+		}
+	}
 	id, known := n.ids[name]
 	if !known {
 		if n.ids == nil {
@@ -55,6 +63,7 @@ func (n *Names[T]) ID(name T) int32 {
 		id = int32(len(n.List))
 		n.ids[name], n.List = id, append(n.List, name)
 	}
+	n.last = id
 	return id
 }
 
@@ -66,6 +75,7 @@ type Catalog struct {
 	lists  map[string]*Answers
 	byID   []*Answers
 	key    []byte
+	last   *Answers
 }
 
 // ByID returns the answers with the given ID.
@@ -76,6 +86,17 @@ func (c *Catalog) Labels() []string { return c.labels.List }
 
 // Intern returns the one value that stands for a list of distinct labels.
 func (c *Catalog) Intern(listed []string) *Answers {
+	if c.last == nil || !c.last.lists(listed) {
+		c.last = c.intern(listed)
+	}
+	return c.last
+}
+
+func (a *Answers) lists(labels []string) bool {
+	return slices.EqualFunc(a.Index, labels, func(k int32, label string) bool { return a.Labels[k] == label })
+}
+
+func (c *Catalog) intern(listed []string) *Answers {
 	if answers := c.lists[string(c.keyOf(listed))]; answers != nil {
 		return answers
 	}

@@ -4,18 +4,17 @@ import "math"
 
 const noLabel = -1
 
+// fewLabels is how many of a person's labels are counted in arrays rather than maps.
+const fewLabels = 8
+
 // A person holds one person's counts.
 type person struct {
-	own       adagrad
 	tallies   map[int32]*tally // by label
 	views     map[*Set]*view
 	lastView  *view
 	positions map[int]*stake // by number of answers
 
-	// after[a][b] counts the outcomes b that were forecast while a was the last
-	// one known. afterLast is after[lastLabel].
-	after     map[int32]map[int32]int32
-	afterLast map[int32]int32
+	// lastLabel is the number of the tally of the last outcome known.
 	lastLabel int32
 
 	// Recency weights are stored as of these instants, so that time passing
@@ -30,6 +29,11 @@ type tally struct {
 	recent   [2]float64
 	weekdays [7]int32
 	buckets  [24]int32
+	// number is the label's place among the person's. after[a], or else
+	// afterRare[a], counts the outcomes forecast while a was the last one known.
+	number    int32
+	after     [fewLabels]int32
+	afterRare map[int32]int32
 }
 
 // A view gathers a person's counts for one set of answers.
@@ -49,40 +53,64 @@ type pool struct {
 type stake struct {
 	pool   *pool
 	counts []float64
+	shares []float64
 	total  float64
 }
 
-func (e *Engine) person(id int32) *person {
-	who := e.people[id]
-	if who == nil {
-		who = &person{
-			tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*stake{},
-			after: map[int32]map[int32]int32{}, lastLabel: noLabel,
-		}
-		e.people[id] = who
-	}
-	return who
+// A census holds the counts of one task. It does not depend on R2's weights.
+type census struct {
+	params     Params
+	people     []*person
+	byLabel    map[*Set]*pool
+	byPosition map[int]*pool
+	fade, grow [2]powerOfTwo
 }
 
-func (e *Engine) view(who *person, set *Set) *view {
+// A powerOfTwo remembers its last result, as people are mostly asked at the same times.
+type powerOfTwo struct{ exponent, power float64 }
+
+func (p *powerOfTwo) of(exponent float64) float64 {
+	if exponent != p.exponent || p.power == 0 {
+		p.exponent, p.power = exponent, math.Exp2(exponent)
+	}
+	return p.power
+}
+
+// element returns the address of an element, which it adds to the list if need be.
+func element[T any](list *[]T, i int32) *T {
+	if missing := int(i) + 1 - len(*list); missing > 0 {
+		*list = append(*list, make([]T, missing)...)
+	}
+	return &(*list)[i]
+}
+
+func (c *census) person(id int32) *person {
+	who := element(&c.people, id)
+	if *who == nil {
+		*who = &person{tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*stake{}, lastLabel: noLabel}
+	}
+	return *who
+}
+
+func (c *census) view(who *person, set *Set) *view {
 	if who.lastView == nil || who.lastView.set != set {
 		if who.views[set] == nil {
-			who.views[set] = e.newView(who, set)
+			who.views[set] = c.newView(who, set)
 		}
 		who.lastView = who.views[set]
 	}
 	return who.lastView
 }
 
-func (e *Engine) newView(who *person, set *Set) *view {
+func (c *census) newView(who *person, set *Set) *view {
 	size := len(set.IDs)
 	if who.positions[size] == nil {
-		who.positions[size] = newStake(e.byPosition, size, size)
+		who.positions[size] = newStake(c.byPosition, size, size)
 	}
-	v := &view{set, make([]*tally, size), newStake(e.byLabel, set, size), who.positions[size]}
+	v := &view{set, make([]*tally, size), newStake(c.byLabel, set, size), who.positions[size]}
 	for k, label := range set.IDs {
 		if who.tallies[label] == nil {
-			who.tallies[label] = new(tally)
+			who.tallies[label] = &tally{number: int32(len(who.tallies))}
 		}
 		v.tallies[k] = who.tallies[label]
 	}
@@ -93,13 +121,12 @@ func newStake[K comparable](pools map[K]*pool, key K, size int) *stake {
 	if pools[key] == nil {
 		pools[key] = &pool{shares: make([]float64, size)}
 	}
-	return &stake{pool: pools[key], counts: make([]float64, size)}
+	memory := make([]float64, 2*size)
+	return &stake{pool: pools[key], counts: memory[:size], shares: memory[size:]}
 }
 
-func (s *stake) share(k int) float64 { return s.counts[k] / (s.total + float64(len(s.counts))) }
-
 // others is the pool's share of answer k without this person's.
-func (s *stake) others(k int) float64 { return max(0, s.pool.shares[k]-s.share(k)) }
+func (s *stake) others(k int) float64 { return max(0, s.pool.shares[k]-s.shares[k]) }
 
 func (s *stake) hasOthers() bool { return s.pool.people > 1 || s.pool.people == 1 && s.total == 0 }
 
@@ -107,13 +134,11 @@ func (s *stake) add(outcome int) {
 	if s.total == 0 {
 		s.pool.people++
 	}
-	for k := range s.counts {
-		s.pool.shares[k] -= s.share(k)
-	}
 	s.counts[outcome]++
 	s.total++
-	for k := range s.counts {
-		s.pool.shares[k] += s.share(k)
+	for k, count := range s.counts {
+		share := count / (s.total + float64(len(s.counts)))
+		s.pool.shares[k], s.shares[k] = s.pool.shares[k]-s.shares[k]+share, share
 	}
 }
 
@@ -139,45 +164,66 @@ func (v *view) population(answers *Answers, r1 []float64) {
 	}
 }
 
-func (p *person) halfLives(h int, at int64, params Params) float64 {
-	return float64(at-p.anchors[h]) / (params.HalfLifeDays[h] * float64(day))
+func (c *census) halfLives(who *person, h int, at int64) float64 {
+	return float64(at-who.anchors[h]) / (c.params.HalfLifeDays[h] * float64(day))
 }
 
 // fading is the factor that turns stored recency weights into those at a later instant.
-func (p *person) fading(h int, at int64, params Params) float64 {
-	if !p.anchored {
+func (c *census) fading(who *person, h int, at int64) float64 {
+	if !who.anchored {
 		return 0
 	}
-	return math.Exp2(-p.halfLives(h, at, params))
+	return c.fade[h].of(-c.halfLives(who, h, at))
 }
 
-func (p *person) count(t *tally, when Clock, params Params) {
+// absorb counts an outcome. lastThen is the person's last label when it was forecast.
+func (c *census) absorb(q *Query, lastThen, outcome int32) {
+	who := c.person(q.Person)
+	view := c.view(who, q.Answers.Set)
+	view.byLabel.add(int(outcome))
+	view.byPosition.add(q.Answers.Position(outcome))
+	t := view.tallies[outcome]
 	t.total++
-	t.weekdays[when.Day()%7]++
-	t.buckets[when.Bucket(params.BucketHours)]++
-	if !p.anchored {
-		p.anchors, p.anchored = [2]int64{when.At, when.At}, true
+	t.weekdays[q.Day()%7]++
+	t.buckets[q.Bucket(c.params.BucketHours)]++
+	t.follow(lastThen)
+	who.lastLabel = t.number
+	c.addRecent(who, t, q.At)
+}
+
+func (c *census) addRecent(who *person, t *tally, at int64) {
+	if !who.anchored {
+		who.anchors, who.anchored = [2]int64{at, at}, true
 	}
 	for h := range t.recent {
+		halfLives := c.halfLives(who, h, at)
 		// The anchor moves up long before a weight could overflow.
-		if p.halfLives(h, when.At, params) > 256 {
-			fading := p.fading(h, when.At, params)
-			for _, other := range p.tallies {
+		if halfLives > 256 {
+			fading := c.fading(who, h, at)
+			for _, other := range who.tallies {
 				other.recent[h] *= fading
 			}
-			p.anchors[h] = when.At
+			who.anchors[h], halfLives = at, 0
 		}
-		t.recent[h] += math.Exp2(p.halfLives(h, when.At, params))
+		t.recent[h] += c.grow[h].of(halfLives)
 	}
 }
 
-// follow files an outcome under the label that was last when it was forecast.
-func (p *person) follow(lastThen, label int32) {
-	if lastThen != noLabel {
-		if p.after[lastThen] == nil {
-			p.after[lastThen] = map[int32]int32{}
-		}
-		p.after[lastThen][label]++
+func (t *tally) follow(label int32) {
+	switch {
+	case label == noLabel:
+	case label < fewLabels:
+		t.after[label]++
+	case t.afterRare == nil:
+		t.afterRare = map[int32]int32{label: 1}
+	default:
+		t.afterRare[label]++
 	}
-	p.lastLabel, p.afterLast = label, p.after[label]
+}
+
+func (t *tally) followed(label int32) int32 {
+	if 0 <= label && label < fewLabels {
+		return t.after[label]
+	}
+	return t.afterRare[label]
 }

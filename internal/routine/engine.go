@@ -69,28 +69,47 @@ func (a *adagrad) step(gradient *[experts]float64, rate float64) {
 	}
 }
 
+// A mixture holds the weights of R2's experts: those of everyone, and each person's own.
+type mixture struct {
+	learningRate float64
+	shared       adagrad
+	own          []adagrad
+}
+
 // An Engine holds what has been learnt about one task.
 type Engine struct {
-	params     Params
-	shared     adagrad
-	people     map[int32]*person
-	byLabel    map[*Set]*pool
-	byPosition map[int]*pool
+	// Apart in memory, since two cores may write them at once.
+	census  *census
+	mixture *mixture
 }
 
 // New returns an engine that has seen nothing.
 func New(params Params) *Engine {
-	e := &Engine{params: params, people: map[int32]*person{}, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}
+	e := &Engine{&census{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}, &mixture{learningRate: params.LearningRate}}
 	for a := range byPopulation {
-		e.shared.weights[a] = 1.0 / experts
+		e.mixture.shared.weights[a] = 1.0 / experts
 	}
 	return e
 }
 
 // Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
 func (e *Engine) Predict(q Query, p *Prediction) {
-	who := e.person(q.Person)
-	view := e.view(who, q.Answers.Set)
+	e.census.consult(q, p)
+	p.takeLogs()
+	e.mixture.blend(p)
+}
+
+// Absorb learns that the answer with the given index in the set came true,
+// where p is the prediction made at that instance's forecast time.
+func (e *Engine) Absorb(p *Prediction, outcome int32) {
+	e.census.absorb(&p.query, p.lastLabel, outcome)
+	e.mixture.learn(p, outcome)
+}
+
+// consult sets R1 and f, and the tilts before their logarithms are taken.
+func (c *census) consult(q Query, p *Prediction) {
+	who := c.person(q.Person)
+	view := c.view(who, q.Answers.Set)
 	p.reset(q, who.lastLabel)
 	view.population(q.Answers, p.Population)
 
@@ -101,19 +120,18 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 	for k, tally := range view.tallies {
 		p.Frequency[k] = (tally.total + size*p.Population[k]) / (seen + size)
 	}
-	e.tilt(who, view, p)
-	e.blend(who, p)
+	c.tilt(who, view, p)
 }
 
-// tilt sets x_a = ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
-func (e *Engine) tilt(who *person, view *view, p *Prediction) {
-	weekday, bucket := p.query.Day()%7, p.query.Bucket(e.params.BucketHours)
-	fast, slow := who.fading(0, p.query.At, e.params), who.fading(1, p.query.At, e.params)
+// tilt sets e_a/f, where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
+func (c *census) tilt(who *person, view *view, p *Prediction) {
+	weekday, bucket := p.query.Day()%7, p.query.Bucket(c.params.BucketHours)
+	fast, slow := c.fading(who, 0, p.query.At), c.fading(who, 1, p.query.At)
 	var totals [byPopulation]float64
 	for k, tally := range view.tallies {
 		counts := p.tilts[k*experts:][:byPopulation]
 		counts[byWeekday], counts[byBucket] = float64(tally.weekdays[weekday]), float64(tally.buckets[bucket])
-		counts[byLastOutcome] = float64(who.afterLast[view.set.IDs[k]])
+		counts[byLastOutcome] = float64(tally.followed(who.lastLabel))
 		counts[byFastRecency], counts[bySlowRecency] = fast*tally.recent[0], slow*tally.recent[1]
 		for a, count := range counts {
 			totals[a] += count
@@ -122,20 +140,26 @@ func (e *Engine) tilt(who *person, view *view, p *Prediction) {
 	prior := 2 * float64(len(view.tallies))
 	for k, f := range p.Frequency {
 		tilts := p.tilts[k*experts:][:experts]
-		for a, total := range totals {
-			tilts[a] = math.Log((tilts[a] + prior*f) / ((total + prior) * f))
+		for a := range totals {
+			tilts[a] = (tilts[a] + prior*f) / ((totals[a] + prior) * f)
 		}
-		tilts[byPopulation] = math.Log(p.Population[k] / f)
+		tilts[byPopulation] = p.Population[k] / f
+	}
+}
+
+func (p *Prediction) takeLogs() {
+	for i, ratio := range p.tilts {
+		p.tilts[i] = math.Log(ratio)
 	}
 }
 
 // blend sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
-func (e *Engine) blend(who *person, p *Prediction) {
-	largest := math.Inf(-1)
+func (m *mixture) blend(p *Prediction) {
+	own, largest := element(&m.own, p.query.Person), math.Inf(-1)
 	for k := range p.Routine {
 		var exponent float64
 		for a, x := range p.tilts[k*experts:][:experts] {
-			exponent += (e.shared.weights[a] + who.own.weights[a]) * x
+			exponent += (m.shared.weights[a] + own.weights[a]) * x
 		}
 		p.Routine[k], largest = exponent, max(largest, exponent)
 	}
@@ -149,9 +173,7 @@ func (e *Engine) blend(who *person, p *Prediction) {
 	}
 }
 
-// Absorb learns that the answer with the given index in the set came true,
-// where p is the prediction made at that instance's forecast time.
-func (e *Engine) Absorb(p *Prediction, outcome int32) {
+func (m *mixture) learn(p *Prediction, outcome int32) {
 	var gradient [experts]float64
 	copy(gradient[:], p.tilts[int(outcome)*experts:])
 	for k, r := range p.Routine {
@@ -159,13 +181,6 @@ func (e *Engine) Absorb(p *Prediction, outcome int32) {
 			gradient[a] -= r * x
 		}
 	}
-	who, answers := e.person(p.query.Person), p.query.Answers
-	e.shared.step(&gradient, e.params.LearningRate)
-	who.own.step(&gradient, e.params.LearningRate)
-
-	view := e.view(who, answers.Set)
-	view.byLabel.add(int(outcome))
-	view.byPosition.add(answers.Position(outcome))
-	who.count(view.tallies[outcome], p.query.Clock, e.params)
-	who.follow(p.lastLabel, answers.IDs[outcome])
+	m.shared.step(&gradient, m.learningRate)
+	m.own[p.query.Person].step(&gradient, m.learningRate)
 }

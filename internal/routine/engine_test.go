@@ -5,17 +5,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/routine"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
 func drawInstances(t *rapid.T) []*plainInstance {
-	lists := [][]string{{"a", "b", "c"}, {"c", "a", "b"}, {"b", "x", "a"}, {"y", "z"}, {"a", "b"}, {"d", "c", "b", "a"}}
+	lists := [][]string{{"a", "b", "c"}, {"c", "a", "b"}, {"b", "x", "a"}, {"y", "z"}, {"a", "b"}, {"d", "c", "b", "a"}, {"e", "f", "g", "h", "i", "j"}}
 	// The long step spans enough half-lives to move the anchors of the recency weights.
 	step := rapid.SampledFrom([]time.Duration{5 * time.Hour, 24 * time.Hour, 200 * 24 * time.Hour}).Draw(t, "step")
 	start := time.Date(1969, 12, 20, 0, 0, 0, 0, time.UTC)
@@ -45,7 +47,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 			instances[i] = routine.Instance{Query: query, ResolvedAt: in.resolved.UnixNano(), Outcome: query.Answers.Find(in.outcome)}
 		}
 		visited := 0
-		_, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+		_, err := routine.Replay(t.Context(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
 			visited++
 			for position, k := range instances[i].Answers.Index {
 				testkit.Close(t, "R1", p.Population[k], plain[i].r1[position], 1e-12)
@@ -62,7 +64,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 func TestReplayStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := routine.Replay(ctx, routine.Standard(), make([]routine.Instance, 1), nil); !errors.Is(err, context.Canceled) {
+	if _, err := routine.Replay(ctx, routine.Standard(), []routine.Instance{{Query: routine.Query{Answers: new(routine.Answers)}}}, 1, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want context.Canceled", err)
 	}
 }
@@ -80,6 +82,67 @@ func TestClockAgreesWithPackageTime(t *testing.T) {
 		}
 		if time.Weekday((clock.Day()+1)%7) != at.Weekday() || clock.Bucket(6) != at.Hour()/6 || clock.Time().String() != at.String() {
 			t.Errorf("%v has day %d, bucket %d and time %v", at, clock.Day(), clock.Bucket(6), clock.Time())
+		}
+	})
+}
+
+// longHistory fills several batches, with outcomes that arrive a few batches late or after the end.
+func longHistory() []routine.Instance {
+	var catalog routine.Catalog
+	lists := []*routine.Answers{catalog.Intern([]string{"a", "b", "c"}), catalog.Intern([]string{"d", "c", "b", "a"})}
+	random, instances := rng.New(1), make([]routine.Instance, 12_000)
+	for i := range instances {
+		query := routine.Query{Clock: routine.Clock{At: int64(i/30) * int64(time.Hour)}, Person: int32(i % 30), Answers: lists[random.IntN(2)]}
+		delay := []time.Duration{1, 2, 5, 300}[random.IntN(4)] * time.Hour
+		instances[i] = routine.Instance{Query: query, ResolvedAt: query.At + int64(delay), Outcome: random.Int32N(3)}
+	}
+	return instances
+}
+
+func TestReplayEqualsOneCallAtATime(t *testing.T) {
+	instances, plain := longHistory(), routine.New(routine.Standard())
+	want, due := make([]routine.Prediction, len(instances)), map[int64][]int{}
+	for hour := range int64(800) {
+		now := hour * int64(time.Hour)
+		for _, i := range due[now] {
+			plain.Absorb(&want[i], instances[i].Outcome)
+		}
+		for i := 30 * int(hour); i < min(30*int(hour+1), len(instances)); i++ {
+			plain.Predict(instances[i].Query, &want[i])
+			due[instances[i].ResolvedAt] = append(due[instances[i].ResolvedAt], i)
+		}
+	}
+	for _, workers := range []int{1, 5} {
+		agreed := 0
+		engine, err := routine.Replay(t.Context(), routine.Standard(), instances, workers, func(i int, p *routine.Prediction) {
+			if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) {
+				agreed++
+			}
+		})
+		if err != nil || agreed != len(instances) {
+			t.Fatalf("%d workers agree on the first %d of %d instances, error %v", workers, agreed, len(instances), err)
+		}
+		var got, next routine.Prediction
+		query := routine.Query{Clock: routine.Clock{At: 800 * int64(time.Hour)}, Answers: instances[0].Answers}
+		engine.Predict(query, &got)
+		if plain.Predict(query, &next); !slices.Equal(got.Routine, next.Routine) {
+			t.Errorf("with %d workers the engine goes on to predict %v, want %v", workers, got.Routine, next.Routine)
+		}
+	}
+}
+
+func TestNamesAndAnswersAreNumberedAsByAMap(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		var names routine.Names[string]
+		var catalog routine.Catalog
+		want := map[string]int32{}
+		for _, name := range rapid.SliceOf(rapid.SampledFrom([]string{"a b", "b a", "a b c", "a c", "c b"})).Draw(t, "names") {
+			if _, known := want[name]; !known {
+				want[name] = int32(len(want))
+			}
+			if id, answers := names.ID(name), catalog.Intern(strings.Fields(name)); id != want[name] || answers.ID != id {
+				t.Fatalf("%q is name %d and list %d, want %d", name, id, answers.ID, want[name])
+			}
 		}
 	})
 }
