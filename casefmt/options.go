@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdout/holdout/internal/dates"
 	"github.com/holdout/holdout/internal/delimited"
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/flaw"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/jsonscan"
@@ -31,6 +32,8 @@ type Options struct {
 	// Workers is the number of goroutines that decode; 0 means all cores. It
 	// never changes a result.
 	Workers int
+
+	_ extensible.Mark
 }
 
 // A DateOrder says which number of a date is the day.

@@ -1,5 +1,7 @@
 package forecast
 
+import "github.com/holdout/holdout/internal/extensible"
+
 // A Design says what a comparison takes as its units of evidence.
 type Design string
 
@@ -85,6 +87,8 @@ type Standing struct {
 	// under Alpha and the model also lost a pair: with few or correlated units,
 	// the bootstrap alone drops a best model too often.
 	InSet bool `json:"in_set"`
+
+	_ extensible.Mark
 }
 
 // A PairTest is a two-sided test of equal expected loss. First is ranked above Second.
@@ -110,4 +114,6 @@ type PairTest struct {
 	// Significant means that First is better: the comparison is calibrated,
 	// and AdjustedP is under Alpha.
 	Significant bool `json:"significant"`
+
+	_ extensible.Mark
 }

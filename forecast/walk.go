@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/valuesonly"
@@ -18,6 +19,8 @@ type OriginOptions struct {
 	Train int
 	// Seed is what the seed of the query derives from.
 	Seed uint64
+
+	_ extensible.Mark
 }
 
 // WalkOptions configure [WalkForward].
@@ -28,6 +31,8 @@ type WalkOptions struct {
 	Horizon int
 	// Seed is what the seed of each query derives from.
 	Seed uint64
+
+	_ extensible.Mark
 }
 
 // SingleOrigin returns the model's forecast of c.Values[opts.Train:], made at

@@ -181,7 +181,7 @@ func TestGoldNeedsAReplicationThatCounts(t *testing.T) {
 	first := s.final()
 	wantClaim(t, first, pvu.Silver, "replicated")
 	// A replication comes later, and is offered to a reproduction.
-	offer := func(theirs *study, archive string) *pvu.RunOutcome {
+	offer := func(theirs *study, archive string) *pvu.RunResult {
 		opts := s.registered()
 		opts.Out, opts.Replication, opts.ReplicationCases = first.Archive, archive, theirs.cases
 		return s.run(opts)

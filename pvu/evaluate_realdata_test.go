@@ -72,7 +72,7 @@ func (want independentFigures) check(t *testing.T, got *Result) {
 			}
 			same(label+": statistic", g.Statistic, w.Statistic)
 			same(label+": df", g.DF, w.DF)
-			same(label+": p", g.PRaw, w.PRaw)
+			same(label+": p", g.P, w.P)
 			same(label+": ΔMAE", g.DeltaMAE, w.DeltaMAE)
 		}
 	}

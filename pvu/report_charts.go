@@ -15,7 +15,7 @@ const namedUnits = 60
 
 const gainLabel = "Gain over naive, in mean training steps"
 
-func (t TestResult) style() chart.Style {
+func (t TestVerdict) style() chart.Style {
 	switch t {
 	case Win:
 		return chart.Style{Label: "win", Color: chart.Blue, Shape: chart.Triangle}
@@ -55,7 +55,7 @@ func (b reporter) gainsFigure() report.Figure {
 
 func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
 	layers := []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}
-	for _, result := range []TestResult{Tie, Win, Loss} {
+	for _, result := range []TestVerdict{Tie, Win, Loss} {
 		points := chart.Points{Style: result.style()}
 		points.Hollow = false // crowded white centres would hide each other
 		for i, row := range rows {

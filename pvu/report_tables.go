@@ -98,7 +98,7 @@ func tidyUnit(t *report.Tidy, u UnitResult) {
 	t.Text("unit", u.ID)
 	t.Int("n_cases", len(u.Cases))
 	t.Int("n_test", u.NTest)
-	t.Number("n_effective", u.NEffective)
+	t.Number("n_effective", u.EffectiveN)
 	u.Model.tidy(t)
 	t.Number("commonest_direction", u.CommonestDirection)
 	u.TurningPoints.tidy(t)
@@ -106,7 +106,7 @@ func tidyUnit(t *report.Tidy, u UnitResult) {
 
 func tidyUnitTest(t *report.Tidy, row testRow) {
 	row.tidy(t)
-	t.Number("p_adj_holm", row.PAdjusted)
+	t.Number("p_adj_holm", row.AdjustedP)
 	t.Text("result", string(row.Result))
 }
 
@@ -119,7 +119,7 @@ func (row testRow) tidy(t *report.Tidy) {
 	t.Number("gain", row.Gain)
 	t.Number("statistic", row.Statistic)
 	t.Number("df", row.DF)
-	t.Number("p_raw", row.PRaw)
+	t.Number("p_raw", row.P)
 }
 
 func tidyCase(t *report.Tidy, c CaseResult) {

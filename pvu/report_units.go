@@ -11,7 +11,7 @@ var (
 func (t Test) cells(alpha float64, labels ...string) []string {
 	row := append(make([]string, 0, len(labels)+len(effectsHeader)+2), labels...)
 	return append(row, report.Signed(t.DeltaMAE, errorDecimals), report.Signed(t.DeltaRMSE, errorDecimals), report.Signed(t.DirectionalLift, 2),
-		report.Signed(t.Gain, 2), report.Fixed(t.Statistic, 2), report.Fixed(t.DF, 0), report.P(t.PRaw, alpha))
+		report.Signed(t.Gain, 2), report.Fixed(t.Statistic, 2), report.Fixed(t.DF, 0), report.P(t.P, alpha))
 }
 
 func (tp TurningPointSkill) cells(labels ...string) []string {
@@ -30,14 +30,14 @@ func (b reporter) units() report.Section {
 			Header: append(headerOf([]string{"Unit"}, effectsHeader...), "Holm p", "Result")}
 		for i := range b.Units {
 			test := b.Units[i].Tests[name]
-			t.Add(append(test.cells(b.alpha(), b.Units[i].ID), report.P(test.PAdjusted, b.alpha()), string(test.Result))...)
+			t.Add(append(test.cells(b.alpha(), b.Units[i].ID), report.P(test.AdjustedP, b.alpha()), string(test.Result))...)
 		}
 		s.Add(t)
 	}
 	clusters := report.Table{Title: "Clusters", Labels: 1, Header: []string{"Cluster", "Cases", "Points scored", "Effective n", "MAE", "RMSE", "F1"}}
 	for i := range b.Units {
 		if u := &b.Units[i]; len(u.Cases) > 1 {
-			clusters.Add(u.ID, report.Int(len(u.Cases)), report.Int(u.NTest), report.Fixed(u.NEffective, 1),
+			clusters.Add(u.ID, report.Int(len(u.Cases)), report.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
 				report.Fine(u.Model.MAE, errorDecimals), report.Fine(u.Model.RMSE, errorDecimals), report.Fixed(u.TurningPoints.F1, 2))
 		}
 	}

@@ -49,8 +49,8 @@ type UnitResult struct {
 	ID    string   `json:"id"`
 	Cases []string `json:"cases"`
 	NTest int      `json:"n_test"`
-	// NEffective is the effective sample size of the test against naive.
-	NEffective float64 `json:"n_effective"`
+	// EffectiveN is the effective sample size of the test against naive.
+	EffectiveN float64 `json:"n_effective"`
 
 	Model         Metrics            `json:"model"`
 	Baselines     map[string]Metrics `json:"baselines"`
@@ -78,12 +78,12 @@ type Test struct {
 	// Statistic is negative when the model's loss is the lower.
 	Statistic float64 `json:"statistic"`
 	DF        float64 `json:"df"`
-	PRaw      float64 `json:"p_raw"`
-	// PAdjusted is Holm's, over baselines × units. It is NaN in a supplementary test.
-	PAdjusted float64 `json:"p_adj_holm"`
-	// Significant is PAdjusted < α, whichever side is the better.
-	Significant bool       `json:"significant"`
-	Result      TestResult `json:"result"`
+	P         float64 `json:"p_raw"`
+	// AdjustedP is Holm's, over baselines × units. It is NaN in a supplementary test.
+	AdjustedP float64 `json:"p_adj_holm"`
+	// Significant is AdjustedP < α, whichever side is the better.
+	Significant bool        `json:"significant"`
+	Result      TestVerdict `json:"result"`
 	// Supplementary marks the test of a cluster's member. It is outside the
 	// family, so it is never significant, a win or a loss.
 	Supplementary bool `json:"supplementary"`
@@ -98,17 +98,17 @@ type Test struct {
 	Gain float64 `json:"gain"`
 }
 
-// TestResult is how a test ended for the model.
-type TestResult string
+// TestVerdict is how a test ended for the model.
+type TestVerdict string
 
 // A Win needs significance, a lower squared loss and a lower MAE; a Loss needs
 // significance and a higher squared loss. A test is Untestable when the loss
 // difference does not vary.
 const (
-	Win        TestResult = "win"
-	Loss       TestResult = "loss"
-	Tie        TestResult = "tie"
-	Untestable TestResult = "untestable"
+	Win        TestVerdict = "win"
+	Loss       TestVerdict = "loss"
+	Tie        TestVerdict = "tie"
+	Untestable TestVerdict = "untestable"
 )
 
 // TurningPointSkill says how well the model's forecasts turn where the series does.

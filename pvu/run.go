@@ -44,8 +44,8 @@ type RunOptions struct {
 	InputWarnings []forecast.Warning
 }
 
-// A RunOutcome is the result of a run, and what became of it.
-type RunOutcome struct {
+// A RunResult is the result of a run, and what became of it.
+type RunResult struct {
 	*Result
 	// Archive is the folder that holds the run.
 	Archive string
@@ -66,7 +66,7 @@ type RunOutcome struct {
 // opts has a Registration or OpenTest, or the model is a [Table]. A run that
 // differs from its registration is refused before any forecast. One that breaks
 // a rule of §3 is no error: it has [Claim.Leaks] and no level.
-func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*RunOutcome, error) {
+func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*RunResult, error) {
 	r, err := prepareRun(ctx, cases, model, cfg, opts)
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ type runner struct {
 	// archived is the same registration's archive, when Out holds one already.
 	archived *archive
 
-	outcome RunOutcome
+	outcome RunResult
 }
 
 // prepareRun makes every check that needs no forecast.
@@ -137,7 +137,7 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 		return nil, err
 	}
 	cfg.Rehearsal = kind == RunRehearsal
-	r := &runner{opts: opts, kind: kind, cases: cases, model: model, outcome: RunOutcome{Archive: opts.Out}}
+	r := &runner{opts: opts, kind: kind, cases: cases, model: model, outcome: RunResult{Archive: opts.Out}}
 	if kind == RunRegistered {
 		if r.registration, err = ReadRegistration(opts.Registration); err != nil {
 			return nil, err

@@ -39,11 +39,11 @@ func ExampleRun() {
 	}
 
 	opts := pvu.RunOptions{Out: filepath.Join(dir, "try"), Dir: dir}
-	outcome, err := pvu.Run(ctx, cases, pvu.SyntheticModel(), pvu.DefaultConfig(), opts)
+	result, err := pvu.Run(ctx, cases, pvu.SyntheticModel(), pvu.DefaultConfig(), opts)
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(outcome.RunKind, "on", outcome.Cases[0].NTotal, "of 100 points, level", outcome.Level)
+	fmt.Println(result.RunKind, "on", result.Cases[0].NTotal, "of 100 points, level", result.Level)
 	// Output: rehearsal on 70 of 100 points, level none
 }
 
@@ -86,11 +86,11 @@ func ExampleRegister() {
 		}
 	}
 
-	outcome, err := pvu.Run(ctx, cases, model, cfg, pvu.RunOptions{Registration: "registration.json", Out: "reports/final"})
+	result, err := pvu.Run(ctx, cases, model, cfg, pvu.RunOptions{Registration: "registration.json", Out: "reports/final"})
 	if err != nil {
 		log.Fatal(err)
 	}
-	log.Println("level:", outcome.Level, "leaks:", outcome.Leaks)
+	log.Println("level:", result.Level, "leaks:", result.Leaks)
 }
 
 // ExampleRegister needs git, which an Example cannot skip without.

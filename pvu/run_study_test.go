@@ -100,7 +100,7 @@ func (s *study) register() *pvu.Registration {
 }
 
 // try runs into a new folder unless opts names one.
-func (s *study) try(opts pvu.RunOptions) (*pvu.RunOutcome, error) {
+func (s *study) try(opts pvu.RunOptions) (*pvu.RunResult, error) {
 	if s.runs++; opts.Out == "" {
 		opts.Out = s.Path(fmt.Sprint("reports/run-", s.runs))
 	}
@@ -108,7 +108,7 @@ func (s *study) try(opts pvu.RunOptions) (*pvu.RunOutcome, error) {
 	return pvu.Run(s.t.Context(), s.cases, s.model, s.cfg, opts)
 }
 
-func (s *study) run(opts pvu.RunOptions) *pvu.RunOutcome {
+func (s *study) run(opts pvu.RunOptions) *pvu.RunResult {
 	s.t.Helper()
 	outcome, err := s.try(opts)
 	if err != nil {
@@ -122,7 +122,7 @@ func (s *study) registered() pvu.RunOptions {
 }
 
 // final registers the study and runs it.
-func (s *study) final() *pvu.RunOutcome {
+func (s *study) final() *pvu.RunResult {
 	s.t.Helper()
 	s.register()
 	return s.run(s.registered())
@@ -148,7 +148,7 @@ func (s *study) verify(dir string) *pvu.Verification {
 }
 
 // wantClaim checks the level, and that exactly the named criteria keep it from the next.
-func wantClaim(t *testing.T, got *pvu.RunOutcome, level pvu.Level, missed ...string) {
+func wantClaim(t *testing.T, got *pvu.RunResult, level pvu.Level, missed ...string) {
 	t.Helper()
 	var codes []string
 	for _, c := range slices.Concat(got.Criteria, got.ClaimCriteria) {
@@ -165,7 +165,7 @@ func wantClaim(t *testing.T, got *pvu.RunOutcome, level pvu.Level, missed ...str
 }
 
 // wantLeaks checks that a run lost its level for the given rules of §3 alone.
-func wantLeaks(t *testing.T, got *pvu.RunOutcome, rules ...int) {
+func wantLeaks(t *testing.T, got *pvu.RunResult, rules ...int) {
 	t.Helper()
 	wantClaim(t, got, pvu.NoLevel, "clean")
 	var broken []int

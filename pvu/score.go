@@ -149,7 +149,7 @@ func (s *scoring) scoreUnit(u int) error {
 		test.Gain = weightedMean(members, weights, func(c *CaseResult) float64 { return c.Tests[name].Gain })
 		result.Tests[name] = test
 		if name == Naive {
-			result.NEffective, s.doubts[u] = dm.EffectiveN, testDoubts{warns(dm.DMResult, "serial_correlation"), warns(dm.DMResult, "short_sample")}
+			result.EffectiveN, s.doubts[u] = dm.EffectiveN, testDoubts{warns(dm.DMResult, "serial_correlation"), warns(dm.DMResult, "short_sample")}
 		}
 	}
 	s.result.Units[u] = result
@@ -179,7 +179,7 @@ func (s *scoring) adjustTests() error {
 	raw := make([]float64, 0, r.FamilySize)
 	for u := range r.Units {
 		for _, name := range r.Baselines {
-			raw = append(raw, r.Units[u].Tests[name].PRaw)
+			raw = append(raw, r.Units[u].Tests[name].P)
 		}
 	}
 	adjusted, err := stats.Holm(raw)
@@ -209,7 +209,7 @@ func effects(model, baseline Metrics) Test {
 
 // with adds a Diebold–Mariano test that has not been adjusted.
 func (t Test) with(dm stats.DMResult) Test {
-	t.Statistic, t.DF, t.PRaw, t.PAdjusted = dm.Statistic, dm.DF, dm.P, math.NaN()
+	t.Statistic, t.DF, t.P, t.AdjustedP = dm.Statistic, dm.DF, dm.P, math.NaN()
 	t.DeltaMSE, t.Result = 0-dm.MeanDifference, Tie
 	if dm.Degenerate {
 		t.Result, t.DF = Untestable, math.NaN()
@@ -218,7 +218,7 @@ func (t Test) with(dm stats.DMResult) Test {
 }
 
 func (t Test) settled(adjusted, alpha float64) Test {
-	t.PAdjusted, t.Significant = adjusted, adjusted < alpha
+	t.AdjustedP, t.Significant = adjusted, adjusted < alpha
 	switch {
 	case t.Significant && t.DeltaMSE > 0 && t.DeltaMAE > 0:
 		t.Result = Win

@@ -37,7 +37,7 @@ func (s *scoring) overall(ctx context.Context, baseline string) (Overall, error)
 		o.RelativeDeltaMAE = effect.DeltaMAE / mae
 	}
 	gains, deltas := make([]float64, len(r.Units)), make([]float64, len(r.Units))
-	counts := map[TestResult]*int{Win: &o.Wins, Loss: &o.Losses, Tie: &o.Ties, Untestable: &o.Untestable}
+	counts := map[TestVerdict]*int{Win: &o.Wins, Loss: &o.Losses, Tie: &o.Ties, Untestable: &o.Untestable}
 	for u := range r.Units {
 		test := r.Units[u].Tests[baseline]
 		gains[u], deltas[u] = test.Gain, test.DeltaMAE

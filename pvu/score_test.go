@@ -77,8 +77,8 @@ func TestWorkedUnits(t *testing.T) {
 		"two gains give a Cauchy p":       {overall.P, 1 - 2/math.Pi*math.Atan((gainAB+gainC)/(gainAB-gainC))},
 		"two units bound their bootstrap": {overall.DeltaMAELow, -.06},
 		"and above":                       {overall.DeltaMAEHigh, 1.2 / 15},
-		"a member's test is not adjusted": {r.Cases[0].Tests[Naive].PAdjusted, math.NaN()},
-		"a lone case has its unit's test": {r.Cases[2].Tests[Naive].PAdjusted, r.Units[1].Tests[Naive].PAdjusted},
+		"a member's test is not adjusted": {r.Cases[0].Tests[Naive].AdjustedP, math.NaN()},
+		"a lone case has its unit's test": {r.Cases[2].Tests[Naive].AdjustedP, r.Units[1].Tests[Naive].AdjustedP},
 	}.check(t)
 	if !r.Cases[0].Tests[Naive].Supplementary || r.Cases[1].Tests[Naive].Result != Untestable || r.Cases[2].Tests[Naive].Supplementary {
 		t.Errorf("the members' tests are %+v and %+v", r.Cases[0].Tests[Naive], r.Cases[1].Tests[Naive])
@@ -94,8 +94,8 @@ func TestACopyInAClusterAddsNoEvidence(t *testing.T) {
 	twins := mustEvaluate(t, cases, SyntheticModel()).Units[0]
 	workedFigures{
 		"points":           {float64(twins.NTest), 72},
-		"effective points": {twins.NEffective, 36},
-		"when alone":       {alone.NEffective, 36},
+		"effective points": {twins.EffectiveN, 36},
+		"when alone":       {alone.EffectiveN, 36},
 		"statistic":        {twins.Tests[Naive].Statistic, alone.Tests[Naive].Statistic},
 	}.check(t)
 }
@@ -115,18 +115,18 @@ func TestHolmRunsOnceOverBaselinesAndUnits(t *testing.T) {
 		t.Fatalf("%d tests in a family of %d; against naive %+v", len(tests), r.FamilySize, r.Overall[Naive])
 	}
 	tests = slices.DeleteFunc(tests, func(x Test) bool { return x.Result == Untestable })
-	slices.SortFunc(tests, func(a, b Test) int { return int(math.Copysign(1, a.PRaw-b.PRaw)) })
+	slices.SortFunc(tests, func(a, b Test) int { return int(math.Copysign(1, a.P-b.P)) })
 	want := 0.0
 	for rank, test := range tests {
-		want = max(want, min(1, float64(25-rank)*test.PRaw))
-		testkit.Close(t, "adjusted p", test.PAdjusted, want, 1e-15)
+		want = max(want, min(1, float64(25-rank)*test.P))
+		testkit.Close(t, "adjusted p", test.AdjustedP, want, 1e-15)
 	}
 }
 
 func TestAWinNeedsBothLossesLower(t *testing.T) {
 	for _, test := range []struct {
 		p, deltaMSE, deltaMAE float64
-		want                  TestResult
+		want                  TestVerdict
 	}{{.01, 1, 1, Win}, {.05, 1, 1, Tie}, {.01, 1, 0, Tie}, {.01, 1, -1, Tie}, {.01, -1, 1, Loss}, {.06, -1, -1, Tie}} {
 		got := Test{Result: Tie, DeltaMSE: test.deltaMSE, DeltaMAE: test.deltaMAE}.settled(test.p, .05)
 		if got.Result != test.want || got.Significant != (test.p == .01) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -26,6 +27,8 @@ type SyntheticOptions struct {
 	// RandomWalk makes series on which no model can expect to beat naive.
 	RandomWalk bool
 	Seed       uint64
+
+	_ extensible.Mark
 }
 
 const (

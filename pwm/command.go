@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/subprocess"
 )
 
@@ -23,6 +24,8 @@ type CommandOptions struct {
 	Timeout time.Duration
 	// MaxReplyBytes bounds one reply; 0 means 16 MiB.
 	MaxReplyBytes int
+
+	_ extensible.Mark
 }
 
 // Command returns a model that runs as a child process, in any language. The

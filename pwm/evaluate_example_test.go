@@ -79,7 +79,7 @@ func ExampleOptions() {
 		return slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
 	})
 	opts := pwm.DefaultOptions()
-	opts.Baselines = []forecast.ChoiceForecaster{uniform}
+	opts.ExtraBaselines = []forecast.ChoiceForecaster{uniform}
 	result, err := pwm.Evaluate(context.Background(), panel.Forecasts, panel.Outcomes, opts)
 	if err != nil {
 		log.Fatal(err)

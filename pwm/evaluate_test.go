@@ -90,7 +90,7 @@ func TestResultIsTheSameForAnyWorkersAndOrder(t *testing.T) {
 func TestPublicBaselinesAreTheScorersOwn(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		opts := noWarmUp()
-		opts.Baselines = []forecast.ChoiceForecaster{baselines.Population(), baselines.Routine()}
+		opts.ExtraBaselines = []forecast.ChoiceForecaster{baselines.Population(), baselines.Routine()}
 		result, err := drawRecords(t).join(t).Evaluate(t.Context(), opts)
 		if err != nil {
 			t.Fatal(err)
@@ -178,7 +178,7 @@ func TestIntervalForPeopleInGeneralByHand(t *testing.T) {
 	}
 	opts := noWarmUp()
 	opts.Floor = 1e-15
-	opts.Baselines = []forecast.ChoiceForecaster{forecast.ChoiceFunc("coin", func(forecast.ChoiceQuery) []float64 { return []float64{0.5, 0.5} })}
+	opts.ExtraBaselines = []forecast.ChoiceForecaster{forecast.ChoiceFunc("coin", func(forecast.ChoiceQuery) []float64 { return []float64{0.5, 0.5} })}
 	gain := records.evaluate(t, opts).Systems[0].Skill.Added[0]
 	testkit.Close(t, "low", gain.GeneralLow, -4.302652729749464/math.Sqrt(3), 1e-9)
 	testkit.Close(t, "high", gain.GeneralHigh, 4.302652729749464/math.Sqrt(3), 1e-9)
@@ -199,7 +199,7 @@ func TestRenamedLabelsAreReported(t *testing.T) {
 }
 
 func TestNothingScoredIsInconclusiveAndNull(t *testing.T) {
-	opts := Options{Baselines: []forecast.ChoiceForecaster{baselines.Routine()}}
+	opts := Options{ExtraBaselines: []forecast.ChoiceForecaster{baselines.Routine()}}
 	result := recordSet{forecasts: []forecast.Forecast{forecastOn(0, "ann", "m", 0.5, 0.5)}}.evaluate(t, opts)
 	s, text := result.Systems[0], metricsText(t, result)
 	if s.Verdict != Inconclusive || !warns(s.Warnings, "no_outcomes") || !strings.Contains(text, `"log_score_bits": null`) || strings.Contains(text, "NaN") {
@@ -218,7 +218,7 @@ func TestUnusableOptionsAreRefusedByName(t *testing.T) {
 		`"Local"`:            func(o *Options) { o.Zone = "Local" },
 		`the model "typo"`:   func(o *Options) { o.BaselineModels = []string{"typo"} },
 		"a system to test":   func(o *Options) { o.BaselineModels = []string{"m"} },
-		"the model is nil":   func(o *Options) { o.Baselines = []forecast.ChoiceForecaster{nil} },
+		"the model is nil":   func(o *Options) { o.ExtraBaselines = []forecast.ChoiceForecaster{nil} },
 	} {
 		opts := DefaultOptions()
 		change(&opts)

@@ -48,7 +48,7 @@ func ExampleEvaluateLedgers() {
 		_, err = ledger.Resolve(ctx, outcomesOf(day))
 		check(err)
 	}
-	result, err := pwm.EvaluateLedgers(ctx, []string{dir}, pwm.StudyOptions{Checkpoints: published})
+	result, err := pwm.EvaluateLedgers(ctx, []string{dir}, pwm.EvaluateLedgersOptions{Checkpoints: published})
 	check(err)
 
 	for _, system := range result.Systems {

@@ -180,7 +180,7 @@ func TestWhateverALedgerAcceptsVerifiesAndScores(t *testing.T) {
 				rt.Fatalf("ledger: %v; join: %v", err, joinErr)
 			}
 		}
-		if _, err := pwm.EvaluateLedgers(t.Context(), []string{l.dir}, pwm.StudyOptions{}); err != nil {
+		if _, err := pwm.EvaluateLedgers(t.Context(), []string{l.dir}, pwm.EvaluateLedgersOptions{}); err != nil {
 			rt.Fatal(err)
 		}
 	})

@@ -45,7 +45,7 @@ func TestVersion1LedgerVerifiesAndScores(t *testing.T) {
 		t.Errorf("the receipt is now %s, %v", receipt, err)
 	}
 
-	result, err := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.StudyOptions{Checkpoints: published})
+	result, err := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.EvaluateLedgersOptions{Checkpoints: published})
 	noLedgerError(t, err)
 	testkit.Close(t, "log score", result.Systems[0].LogScoreBits, 1.433731148152152, 1e-12)
 	testkit.Close(t, "Brier score", result.Systems[0].Brier, 0.5376598220957265, 1e-12)

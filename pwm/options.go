@@ -12,10 +12,10 @@ import (
 type Options struct {
 	Settings
 
-	// Baselines are forecasters to beat besides R1 and R2. Each is walked
+	// ExtraBaselines are forecasters to beat besides R1 and R2. Each is walked
 	// forward over the resolved instances, and sees outcomes but neither
 	// evidence nor the wording of a question.
-	Baselines []forecast.ChoiceForecaster
+	ExtraBaselines []forecast.ChoiceForecaster
 	// BaselineModels names models whose forecast records are baselines to beat,
 	// and not systems under test.
 	BaselineModels []string

@@ -114,7 +114,7 @@ func (p *panel) splitBaselines(ctx context.Context, cards []*scorecard) (systems
 	if len(systems) == 0 {
 		return nil, nil, invalid.Errorf("every forecast belongs to a baseline: add those of a system to test")
 	}
-	for _, model := range p.opts.Baselines {
+	for _, model := range p.opts.ExtraBaselines {
 		card, err := p.walkBaseline(ctx, model)
 		if err != nil {
 			return nil, nil, fmt.Errorf("added baseline: %w", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/delimited"
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -132,6 +133,8 @@ type StudyPlan struct {
 	ForecastsPerDay float64
 	// Horizon is the longest horizon. With 0 it is a day.
 	Horizon time.Duration
+
+	_ extensible.Mark
 }
 
 // Obstacles returns the reasons why the study could not end in a claim however

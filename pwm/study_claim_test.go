@@ -56,11 +56,11 @@ func TestLeavingOutALedgerCostsTheClaim(t *testing.T) {
 	decoy.now = last.now
 	decoy.checkpoint()
 	wantObstacle(t, scoredLedgers(t, most, decoy), "no forecast for 1 of the 10 people")
-	_, err := scoreLedgers(t, pwm.StudyOptions{Checkpoints: [][]byte{last.checkpoint()}}, most, decoy)
+	_, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: [][]byte{last.checkpoint()}}, most, decoy)
 	wantLedgerError(t, err, pwm.ErrDamaged, "left out, or made anew")
 
 	most.ok(most.erase(s.Roster[9]))
-	_, err = scoreLedgers(t, pwm.StudyOptions{}, most, last)
+	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{}, most, last)
 	wantLedgerError(t, err, forecast.ErrInvalid, "erase them there too")
 }
 
@@ -98,7 +98,7 @@ func TestStoppingEarlyCostsTheClaim(t *testing.T) {
 	s.FollowDays = 60
 	planned := s.runAtOnce(t)
 	wantObstacle(t, scoredLedgers(t, planned), "")
-	result, err := scoreLedgers(t, pwm.StudyOptions{Now: func() time.Time { return studyDay(61) }}, planned)
+	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Now: func() time.Time { return studyDay(61) }}, planned)
 	noLedgerError(t, err)
 	wantObstacle(t, result, "in the future")
 
@@ -225,22 +225,22 @@ func TestEvaluateLedgersRefusesLedgersThatDoNotBelongTogether(t *testing.T) {
 		"entrants": func(s *pwm.Study) { s.Entrants = nil },
 		"roster":   func(s *pwm.Study) { s.Roster = []string{"ana", "cy"} },
 	} {
-		_, err := scoreLedgers(t, pwm.StudyOptions{}, l, newTestLedger(t, varied(study, change)))
+		_, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{}, l, newTestLedger(t, varied(study, change)))
 		wantLedgerError(t, err, forecast.ErrInvalid, "differ in their "+part)
 	}
 
 	// This ledger does not know of the outcome, and so accepts the forecast.
 	accomplice := newTestLedger(t, study)
 	accomplice.ok(accomplice.seal(dailyForecast("ana", 0)))
-	_, err := scoreLedgers(t, pwm.StudyOptions{}, l, accomplice)
+	_, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{}, l, accomplice)
 	wantLedgerError(t, err, forecast.ErrInvalid, "has records in both")
-	_, err = scoreLedgers(t, pwm.StudyOptions{}, l, old)
+	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{}, l, old)
 	wantLedgerError(t, err, forecast.ErrInvalid, "are the same ledger")
-	_, err = scoreLedgers(t, pwm.StudyOptions{Checkpoints: [][]byte{published}}, old)
+	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: [][]byte{published}}, old)
 	wantLedgerError(t, err, pwm.ErrDamaged, "an old copy")
-	_, err = scoreLedgers(t, pwm.StudyOptions{})
+	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{})
 	wantLedgerError(t, err, forecast.ErrInvalid, "no ledger")
 	l.overwrite("log.jsonl", []byte(strings.Replace(string(l.files()["log.jsonl"]), `"outcome":"work"`, `"outcome":"home"`, 1)))
-	_, err = scoreLedgers(t, pwm.StudyOptions{}, l)
+	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{}, l)
 	wantLedgerError(t, err, pwm.ErrDamaged, "log.jsonl:5: the record does not match its hash")
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/holdout/holdout/internal/sealedlog"
 )
 
-// StudyOptions configure [EvaluateLedgers]. The settings are not among them,
+// EvaluateLedgersOptions configure [EvaluateLedgers]. The settings are not among them,
 // since the ledgers froze those. The zero value is the default.
-type StudyOptions struct {
+type EvaluateLedgersOptions struct {
 	// Checkpoints were published earlier. The ledger of each must be among
 	// those given, and must extend it.
 	Checkpoints [][]byte
@@ -32,7 +32,7 @@ type StudyOptions struct {
 // with the same figures as if one ledger held every record. It refuses ledgers
 // that froze different studies, or that share a participant. Only its results
 // are sealed, and only they can carry a claim of Personal Skill.
-func EvaluateLedgers(ctx context.Context, dirs []string, opts StudyOptions) (*Result, error) {
+func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*Result, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
@@ -85,7 +85,7 @@ type federation struct {
 	anchored int
 }
 
-func federate(ctx context.Context, dirs []string, opts StudyOptions) (*federation, error) {
+func federate(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
 	if len(dirs) == 0 {
 		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
 	}

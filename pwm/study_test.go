@@ -74,7 +74,7 @@ func (s madeUpStudy) runAtOnce(t testing.TB) *testLedger {
 	return l
 }
 
-func scoreLedgers(t testing.TB, opts pwm.StudyOptions, ledgers ...*testLedger) (*pwm.Result, error) {
+func scoreLedgers(t testing.TB, opts pwm.EvaluateLedgersOptions, ledgers ...*testLedger) (*pwm.Result, error) {
 	var dirs []string
 	for _, l := range ledgers {
 		dirs = append(dirs, l.dir)
@@ -84,7 +84,7 @@ func scoreLedgers(t testing.TB, opts pwm.StudyOptions, ledgers ...*testLedger) (
 
 func scoredLedgers(t testing.TB, ledgers ...*testLedger) *pwm.Result {
 	t.Helper()
-	result, err := scoreLedgers(t, pwm.StudyOptions{}, ledgers...)
+	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{}, ledgers...)
 	noLedgerError(t, err)
 	return result
 }
@@ -118,7 +118,7 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 		s.of(id).runDays(ledgers[i], 80, 90)
 	}
 	slices.Reverse(ledgers)
-	federated, err := scoreLedgers(t, pwm.StudyOptions{Checkpoints: published}, ledgers...)
+	federated, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: published}, ledgers...)
 	noLedgerError(t, err)
 	system := sealedSystem(federated, personalSystem)
 	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 8 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != system.Skill.R2.Bits {

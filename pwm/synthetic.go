@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -40,6 +41,8 @@ type SyntheticOptions struct {
 	// Persistence, in [0, 1), is the correlation of shocks and plans with those of the day before.
 	Persistence float64
 	Seed        uint64
+
+	_ extensible.Mark
 }
 
 // A Panel is a made-up study with the forecasts of two systems.

@@ -3,6 +3,7 @@ package stats
 import (
 	"math"
 
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/tdist"
 )
@@ -15,6 +16,8 @@ type CalibrationOptions struct {
 	// Confidence is the level of each one-sided bound on the error, and the
 	// coverage of the bins' bands; 0 means 0.95.
 	Confidence float64
+
+	_ extensible.Mark
 }
 
 // CalibrationResult says how far stated probabilities are from observed frequencies.

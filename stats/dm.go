@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -17,6 +18,8 @@ type DMOptions struct {
 	Alternative Alternative
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
+
+	_ extensible.Mark
 }
 
 // A Winner is the forecaster that a test found to be better.
@@ -156,7 +159,7 @@ func newDMTest(opts DMOptions) (test dmTest, err error) {
 		return test, invalid.Errorf("Horizon is %d: give the number of steps ahead, 1 or more", opts.Horizon)
 	}
 	test.horizon = cmp.Or(opts.Horizon, 1)
-	test.variance, err = choiceOrDefault("Variance", opts.Variance, varianceLarger, VarianceRectangular, VarianceBartlett, VarianceCosine)
+	test.variance, err = choiceOrDefault("Variance", opts.Variance, VarianceLarger, VarianceRectangular, VarianceBartlett, VarianceCosine)
 	if err != nil {
 		return test, err
 	}

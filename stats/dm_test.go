@@ -69,8 +69,8 @@ func TestSerialCorrelationWarning(t *testing.T) {
 		}
 		return warned
 	}
-	testkit.Close(t, "share warned without correlation", share(0, stats.VarianceDefault), 0.025, 0.025)
-	testkit.Close(t, "share warned at 0.5", share(0.5, stats.VarianceDefault), 1, 0.02)
+	testkit.Close(t, "share warned without correlation", share(0, stats.VarianceLarger), 0.025, 0.025)
+	testkit.Close(t, "share warned at 0.5", share(0.5, stats.VarianceLarger), 1, 0.02)
 	testkit.Close(t, "share warned by the cosine test", share(0.5, stats.VarianceCosine), 0, 0)
 }
 

@@ -13,9 +13,9 @@ import (
 type Variance string
 
 const (
-	// VarianceDefault is the larger of the rectangular and the Bartlett
-	// variance, and so is never negative. A result records it as "larger".
-	VarianceDefault Variance = ""
+	// VarianceLarger, the default, is the larger of the rectangular and the
+	// Bartlett variance, and so is never negative.
+	VarianceLarger Variance = "larger"
 
 	// VarianceRectangular is R's "acf", with the small-sample correction of
 	// Harvey, Leybourne and Newbold (1997) and n − 1 degrees of freedom:
@@ -34,8 +34,6 @@ const (
 	//
 	//	V = ΣΛⱼ²/(νn),   Λⱼ = √(2/n) · Σ dₜ cos(πj(t−½)/n),   j = 1 … ν.
 	VarianceCosine Variance = "cosine"
-
-	varianceLarger Variance = "larger"
 )
 
 func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []Warning, error) {

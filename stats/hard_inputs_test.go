@@ -94,7 +94,7 @@ func TestDegenerateLossDifferences(t *testing.T) {
 		"long":              must(stats.DieboldMariano(slices.Repeat([]float64{.1}, 500_000), make([]float64, 500_000), stats.DMOptions{})),
 		"cosine on 1,2,2,1": must(stats.DieboldMariano([]float64{1, 2, 2, 1}, make([]float64, 4), stats.DMOptions{Variance: stats.VarianceCosine})),
 	}
-	for _, variance := range []stats.Variance{stats.VarianceDefault, stats.VarianceRectangular, stats.VarianceBartlett, stats.VarianceCosine} {
+	for _, variance := range []stats.Variance{stats.VarianceLarger, stats.VarianceRectangular, stats.VarianceBartlett, stats.VarianceCosine} {
 		opts, suffix := stats.DMOptions{Variance: variance}, " "+string(variance)
 		results["identical"+suffix] = must(stats.DieboldMariano(errorsA, errorsA, opts))
 		results["zeros"+suffix] = must(stats.DieboldMariano(make([]float64, 5), make([]float64, 5), opts))
@@ -229,7 +229,7 @@ func TestALargeLevelLeavesTheSpreadAlone(t *testing.T) {
 	same := func(name string, measure func(x []float64) float64) {
 		testkit.Close(t, name, measure(far)/measure(near), 1, 1e-6)
 	}
-	for _, variance := range []stats.Variance{stats.VarianceDefault, stats.VarianceRectangular, stats.VarianceBartlett, stats.VarianceCosine} {
+	for _, variance := range []stats.Variance{stats.VarianceLarger, stats.VarianceRectangular, stats.VarianceBartlett, stats.VarianceCosine} {
 		same("variance "+string(variance), func(x []float64) float64 {
 			return math.Pow(must(stats.DieboldMariano(x, zeros, stats.DMOptions{Horizon: 3, Variance: variance})).StdErr, 2)
 		})

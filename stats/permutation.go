@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -39,6 +40,8 @@ type PermutationResult struct {
 	N           int         `json:"n"`
 	Alternative Alternative `json:"alternative"`
 	Seed        uint64      `json:"seed"`
+
+	_ extensible.Mark
 }
 
 func newPermutationResult(n int, opts PermutationOptions) (r PermutationResult, err error) {

@@ -3,6 +3,7 @@ package stats
 import (
 	"math"
 
+	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/tdist"
 )
@@ -12,6 +13,8 @@ type TTestOptions struct {
 	Alternative Alternative
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
+
+	_ extensible.Mark
 }
 
 // TTestResult is the outcome of a one-sample t-test.

@@ -125,7 +125,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	return cli.Unmetf("--require %v is not met: the level is %v", c.require, outcome.Level)
 }
 
-func show(env *cli.Env, outcome *pvu.RunOutcome) error {
+func show(env *cli.Env, outcome *pvu.RunResult) error {
 	if err := outcome.WriteText(env.Stdout); err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ func checkSources(flags *cli.Flags, operands []string) error {
 }
 
 func scoreLedgers(ctx context.Context, dirs, checkpoints []string, opts pwm.Options) (*pwm.Result, error) {
-	study := pwm.StudyOptions{Workers: opts.Workers, Progress: opts.Progress}
+	study := pwm.EvaluateLedgersOptions{Workers: opts.Workers, Progress: opts.Progress}
 	for _, path := range checkpoints {
 		checkpoint, err := os.ReadFile(path)
 		if err != nil {

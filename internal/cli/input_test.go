@@ -3,6 +3,7 @@ package cli
 import (
 	"flag"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,7 @@ func TestInputFlagsSetEachOption(t *testing.T) {
 	want := casefmt.Options{DateOrder: casefmt.MonthFirst, Decimal: casefmt.DecimalComma, DropMissing: true, Limits: casefmt.Limits{
 		LineBytes: 1, Depth: 2, Answers: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7, UnzippedBytes: 8, Problems: 9,
 	}}
-	if err != nil || *got != want {
+	if err != nil || !reflect.DeepEqual(*got, want) {
 		t.Errorf("got %+v, %v", *got, err)
 	}
 }

@@ -29,7 +29,7 @@ func (s *study) pvuTrials(ctx context.Context, cell string, world walkWorld) ([]
 		naive := result.Overall[pvu.Naive]
 		return pvuTrial{
 			level:          result.LevelByNumbers >= pvu.Bronze,
-			rawSignificant: result.Units[0].Tests[pvu.Naive].PRaw < 0.05,
+			rawSignificant: result.Units[0].Tests[pvu.Naive].P < 0.05,
 			anyWin:         naive.Wins > 0 && naive.DeltaMAE > 0,
 			warned:         hasWarning(result.Warnings, "errors_correlate_across_units"),
 		}, nil
