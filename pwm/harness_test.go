@@ -192,3 +192,14 @@ func TestWalkForwardNamesTheInstanceThatAModelFailedOn(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuestionRepeatedInAnotherOrderIsAskedOnce(t *testing.T) {
+	timeline := oneQuestion()
+	again := timeline.Questions[0]
+	again.Answers, again.Time = []string{again.Answers[1], again.Answers[0]}, again.Time.In(time.FixedZone("", 3600))
+	timeline.Questions = append(timeline.Questions, again)
+	even := forecast.ChoiceFunc("m", func(forecast.ChoiceQuery) []float64 { return []float64{0.5, 0.5} })
+	if forecasts, err := pwm.WalkForward(t.Context(), timeline, even, pwm.WalkOptions{}); err != nil || len(forecasts) != 1 {
+		t.Errorf("got %+v, %v", forecasts, err)
+	}
+}

@@ -13,6 +13,18 @@ func (p *panel) leaderboard(ctx context.Context, cards []*scorecard, systems []S
 	if err := p.rank(ctx, &board, cards, systems); err != nil {
 		return Leaderboard{}, err
 	}
+	err := p.comparePairs(ctx, &board, cards, systems)
+	return board, err
+}
+
+// maxPairDraws is the most that stats allows by default.
+const maxPairDraws = 10_000_000
+
+// comparePairs splits α among the pairs (Bonferroni), so that the chance of any
+// false Clear is at most α however many systems there are.
+func (p *panel) comparePairs(ctx context.Context, board *Leaderboard, cards []*scorecard, systems []System) error {
+	alpha := p.opts.Alpha / float64(max(1, len(cards)*(len(cards)-1)/2))
+	board.PairConfidence = 1 - alpha
 	for i := range cards {
 		for k := i + 1; k < len(cards); k++ {
 			first, second := cards[i], cards[k]
@@ -23,15 +35,16 @@ func (p *panel) leaderboard(ctx context.Context, cards []*scorecard, systems []S
 			if c.total.bits < 0 {
 				first, second, c = second, first, p.contestOf(second, first)
 			}
-			interval, err := c.interval(ctx, p.opts.Alpha)
+			c.draws = max(c.draws, int(min(2/alpha, maxPairDraws))) // with fewer, no draw lies in a tail
+			interval, err := c.interval(ctx, alpha)
 			if err != nil {
-				return Leaderboard{}, err
+				return err
 			}
 			clear := interval.Days >= p.opts.daysNeeded(c.horizon) && interval.Low > negligibleBits
 			board.Differences = append(board.Differences, Difference{first.id, second.id, interval, clear})
 		}
 	}
-	return board, nil
+	return nil
 }
 
 // publishable keeps shared instances from singling out a few people of a panel

@@ -3,8 +3,10 @@ package pwm
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -51,5 +53,33 @@ func TestLeaderboardLeavesOutWhatFewPeopleShare(t *testing.T) {
 	result := records.evaluate(t, noWarmUp())
 	if board := result.Leaderboard; len(board.Standings)+len(board.Differences) > 0 || !warns(systemNamed(t, result, "narrow").Warnings, "small_panel") {
 		t.Errorf("leaderboard = %+v", board)
+	}
+}
+
+// Of 6 equal systems, some pair of the 15 would look clear in about a third of the panels if each had all of α.
+func TestLeaderboardRarelyPartsEqualSystems(t *testing.T) {
+	const panels, systems = 100, 6
+	opts := noWarmUp()
+	opts.Draws, opts.Workers = 99, 1 // too few for α/15, so the pairs must take more
+	random, parted := rng.New(1), 0
+	for range panels {
+		var records recordSet
+		for day := range 25 {
+			records.add(day, "ana", "tea", 0.3+0.4*random.Float64())
+			for model := range systems - 1 {
+				q := 0.3 + 0.4*random.Float64()
+				records.forecasts = append(records.forecasts, forecastOn(day, "ana", fmt.Sprint(model), q, 1-q))
+			}
+		}
+		board := records.evaluate(t, opts).Leaderboard
+		testkit.Close(t, "pair confidence", board.PairConfidence, 1-0.05/15, 1e-15)
+		if len(board.Differences) != 15 || math.IsNaN(board.Differences[0].Low) {
+			t.Fatalf("differences = %+v", board.Differences)
+		}
+		parted += oneIf(slices.ContainsFunc(board.Differences, func(d Difference) bool { return d.Clear }))
+	}
+	t.Log(parted, "of", panels)
+	if parted > 11 { // the 99.5% point of Binomial(100, 0.05)
+		t.Errorf("some pair is clear in %d of %d panels", parted, panels)
 	}
 }

@@ -2,14 +2,35 @@ package pwm
 
 import (
 	"io"
+	"slices"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 )
 
 // WriteText writes a summary for a terminal: the verdict, then each system's gates.
 func (r *Result) WriteText(w io.Writer) error { return r.document().WriteText(w) }
+
+// WarningsBeyondText returns the warnings that [Result.WriteText] leaves out,
+// for a program to print beside it. Those of a system start with its name.
+func (r *Result) WarningsBeyondText() []forecast.Warning {
+	var left []forecast.Warning
+	for _, w := range r.Warnings {
+		if w.Code != caveatSynthetic && w.Code != caveatSmallPanel {
+			left = append(left, w)
+		}
+	}
+	for _, system := range r.Systems {
+		for _, w := range system.Warnings {
+			if !slices.Contains(verdictCaveats, w.Code) {
+				left = append(left, forecast.Warning{Code: w.Code, Message: system.String() + ": " + w.Message})
+			}
+		}
+	}
+	return left
+}
 
 // WriteMarkdown writes report.md. Its images are the [Result.Charts], which it
 // expects beside it as charts/NAME.svg.
@@ -122,14 +143,14 @@ func (b reporter) leaderboard() report.Section {
 	}
 	s.Summarize(standings)
 	pairs := report.Table{Title: "Each pair, on the instances that both forecast", Labels: 2,
-		Header: []string{"Ahead", "Behind", "Bits gained", interval, "Clear", "Instances", "Days"}}
+		Header: []string{"Ahead", "Behind", "Bits gained", report.Confidence(board.PairConfidence) + " interval", "Clear", "Instances", "Days"}}
 	for _, d := range board.Differences {
 		pairs.Add(d.First.String(), d.Second.String(), report.Signed(d.Bits, 3), report.Interval(d.Low, d.High, 3),
 			report.YesNo(d.Clear), report.Int(d.Scored), report.Int(d.Days))
 	}
 	s.Add(pairs)
-	if len(board.Differences) > 1 {
-		s.Add(report.Caveats{"Each interval holds on its own. They are not corrected for the number of pairs."})
+	if len(b.Systems) > 2 && len(board.Differences) > 0 {
+		s.Add(report.Caveats{"The pairs' intervals are widened for their number, so that they all hold at once with " + report.Confidence(board.Confidence) + " confidence."})
 	}
 	return s
 }

@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func (b reporter) verdict() report.Verdict {
 }
 
 func (b reporter) headline() report.Verdict {
-	claims := b.systemsWhere(func(s System) bool { return !math.IsNaN(s.PersonalSkillBits) })
+	claims := b.systemsWhere(System.Claims)
 	if len(claims) > 0 {
 		var phrases []string
 		for _, s := range claims {

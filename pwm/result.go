@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"math"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -102,6 +103,9 @@ type System struct {
 	Warnings   []forecast.Warning `json:"warnings"`
 }
 
+// Claims reports whether the system has earned Personal Skill.
+func (s System) Claims() bool { return !math.IsNaN(s.PersonalSkillBits) }
+
 // Breakdowns split a system's scored forecasts in three ways.
 type Breakdowns struct {
 	Task    []Cell `json:"task"`
@@ -139,8 +143,10 @@ type Leaderboard struct {
 	Scored int `json:"n_scored"`
 	Days   int `json:"n_days"`
 	People int `json:"n_people"`
-	// Confidence is the coverage of each interval, taken alone.
-	Confidence float64 `json:"confidence"`
+	// Confidence is the coverage of each standing's interval, and of all the
+	// differences' intervals at once. Each of those has PairConfidence.
+	Confidence     float64 `json:"confidence"`
+	PairConfidence float64 `json:"pair_confidence"`
 	// Standings are best first, and empty when no instance is shared by all.
 	Standings []Standing `json:"standings"`
 	// Differences has each pair of systems that share an instance, on all that
@@ -164,5 +170,6 @@ type Difference struct {
 	Second SystemID `json:"second"`
 	Interval
 	// Clear means that there are enough days and the interval lies above 0.
+	// It allows for the number of pairs.
 	Clear bool `json:"clear"`
 }

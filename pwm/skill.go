@@ -16,6 +16,7 @@ type contest struct {
 	total          gainSum
 	rivalLogScores float64
 	horizon        time.Duration
+	draws          int
 }
 
 type gainSum struct {
@@ -26,7 +27,7 @@ type gainSum struct {
 func (s *gainSum) add(bits float64) { s.bits, s.n = s.bits+bits, s.n+1 }
 
 func (p *panel) newContest(horizon time.Duration) *contest {
-	return &contest{panel: p, days: make([]gainSum, len(p.days)), people: make([]gainSum, len(p.people)), horizon: horizon}
+	return &contest{panel: p, days: make([]gainSum, len(p.days)), people: make([]gainSum, len(p.people)), horizon: horizon, draws: p.opts.Draws}
 }
 
 func (c *contest) add(own scoredForecast, rivalLoss float64) {
@@ -80,7 +81,7 @@ func (c *contest) interval(ctx context.Context, alpha float64) (Interval, error)
 	}
 	opts := c.panel.opts
 	found, err := stats.DayBlockedInterval(ctx, sums, counts, stats.DayBlockedOptions{
-		MinRun: horizonDays(c.horizon), Draws: opts.Draws, Confidence: 1 - alpha, Seed: opts.Seed, Workers: opts.Workers,
+		MinRun: horizonDays(c.horizon), Draws: c.draws, Confidence: 1 - alpha, Seed: opts.Seed, Workers: opts.Workers,
 	})
 	return Interval{found.Estimate, found.StdErr, finiteOrNaN(found.Low), finiteOrNaN(found.High), found.N, found.Days, found.Run}, err
 }

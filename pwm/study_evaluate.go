@@ -46,7 +46,7 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 	if err != nil {
 		return nil, err
 	}
-	if summary.edited() && slices.ContainsFunc(result.Systems, System.claims) {
+	if summary.edited() && slices.ContainsFunc(result.Systems, System.Claims) {
 		unedited, err := fed.evaluate(ctx, scoring, summary, (*sealedInstance).unedited)
 		if err != nil {
 			return nil, err
@@ -57,8 +57,6 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 	return result, nil
 }
 
-func (s System) claims() bool { return !math.IsNaN(s.PersonalSkillBits) }
-
 // confirmClaims withdraws each claim that rests, for its pass or for its size, on
 // what was changed or chosen once outcomes were known. It gives no figure, as the
 // difference could disclose the score of a single forecast.
@@ -66,9 +64,9 @@ func confirmClaims(result, unedited *Result) {
 	for i := range result.Systems {
 		system := &result.Systems[i]
 		holds := slices.ContainsFunc(unedited.Systems, func(s System) bool {
-			return s.SystemID == system.SystemID && s.claims() && s.Skill.R2.Bits >= system.Skill.R2.Low
+			return s.SystemID == system.SystemID && s.Claims() && s.Skill.R2.Bits >= system.Skill.R2.Low
 		})
-		if system.claims() && !holds {
+		if system.Claims() && !holds {
 			system.PersonalSkillBits = math.NaN()
 			system.Obstacles = append(system.Obstacles, "On the unedited record it does not pass, or its skill falls below this interval. There, outcomes are as first entered, voided instances count, and the baselines learn on time.")
 		}

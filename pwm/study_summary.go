@@ -192,13 +192,13 @@ func (s *StudySummary) qualify(result *Result) {
 			s.warn("entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
 		}
 	}
-	if s.Anchored < s.Ledgers && slices.ContainsFunc(result.Systems, System.claims) {
+	if s.Anchored < s.Ledgers && slices.ContainsFunc(result.Systems, System.Claims) {
 		s.warn("ledger_unanchored", "The times in %d of the %d ledgers rest on their holders' word: no checkpoint published during the study was given to check them against.", s.Ledgers-s.Anchored, s.Ledgers)
 	}
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {
 		system := &result.Systems[i]
-		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.claims() {
+		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
 			tipping := system.Skill.R2.Low * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(

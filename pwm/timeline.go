@@ -121,6 +121,8 @@ func resolvedOutcomes(all []forecast.Outcome) ([]forecast.Outcome, error) {
 		})
 }
 
+// orderedQuestions keeps the first spelling of a question that is given again
+// with its answers in another order, as two systems' forecasts may give it.
 func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 	if len(all) == 0 {
 		return nil, invalid.Errorf("the timeline has no questions: there is nothing to forecast")
@@ -133,7 +135,7 @@ func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 	return oneAnInstance(slices.Clone(all),
 		func(q forecast.Question) (time.Time, string, string) { return q.Time, q.ParticipantID, q.Task },
 		func(a, b forecast.Question) error {
-			if a.Horizon == b.Horizon && a.Text == b.Text && slices.Equal(a.Answers, b.Answers) {
+			if a.Horizon == b.Horizon && a.Text == b.Text && checkAnswerSets(a.Answers, b.Answers) == nil {
 				return nil
 			}
 			return invalid.Errorf("participant %q has two different questions of task %q at %s: keep one, or give each its own task name",

@@ -17,32 +17,22 @@ type TimelineFiles struct {
 	Format    casefmt.Options
 }
 
-// ReadTimeline reads a timeline into memory. Its error lists the problems of all the files.
+// ReadTimeline reads a timeline into memory. Its errors and warnings are as for [EvaluateFiles].
 func ReadTimeline(ctx context.Context, files TimelineFiles) (Timeline, []forecast.Warning, error) {
-	var (
-		timeline Timeline
-		warnings []forecast.Warning
-	)
-	if err := errors.Join(
-		collect(ctx, casefmt.ReadQuestions, files.Questions, files.Format, &timeline.Questions, &warnings),
-		collect(ctx, casefmt.ReadOutcomes, files.Outcomes, files.Format, &timeline.Outcomes, &warnings),
-		collect(ctx, casefmt.ReadEvidence, files.Evidence, files.Format, &timeline.Evidence, &warnings),
-	); err != nil {
+	var timeline Timeline
+	reader := fileReader{format: files.Format}
+	readInto(ctx, &reader, files.Questions, casefmt.ReadQuestions, appendTo(&timeline.Questions))
+	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, appendTo(&timeline.Outcomes))
+	readInto(ctx, &reader, files.Evidence, casefmt.ReadEvidence, appendTo(&timeline.Evidence))
+	if err := errors.Join(reader.failures...); err != nil {
 		return Timeline{}, nil, err
 	}
-	return timeline, warnings, nil
+	return timeline, reader.warnings, nil
 }
 
-type recordReader[T any] func(ctx context.Context, path string, opts casefmt.Options, yield func(T) error) ([]forecast.Warning, error)
-
-func collect[T any](ctx context.Context, read recordReader[T], paths []string, opts casefmt.Options, records *[]T, warnings *[]forecast.Warning) error {
-	var problems []error
-	for _, path := range paths {
-		found, err := read(ctx, path, opts, func(record T) error {
-			*records = append(*records, record)
-			return nil
-		})
-		*warnings, problems = append(*warnings, found...), append(problems, err)
+func appendTo[T any](records *[]T) func(T) error {
+	return func(record T) error {
+		*records = append(*records, record)
+		return nil
 	}
-	return errors.Join(problems...)
 }

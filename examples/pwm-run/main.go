@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -55,8 +56,12 @@ func run(ctx context.Context, env *cli.Env) error {
 	if len(*outcomes) == 0 && (*records == "" || *out != "") {
 		return cli.Usagef("--outcomes is required for scoring; to forecast without any, give only --records")
 	}
+	opts := pwm.DefaultOptions()
+	if opts.Seed, opts.Progress = walk.Seed, env.Progress; format.Zone != nil {
+		opts.Zone = format.Zone.String()
+	}
 	model, err := pwm.Command(*commandLine, command)
-	if err != nil {
+	if err := cmp.Or(err, opts.Validate()); err != nil {
 		return cli.Usagef("%w", err)
 	}
 
@@ -75,16 +80,11 @@ func run(ctx context.Context, env *cli.Env) error {
 			return err
 		}
 	}
-	opts := pwm.DefaultOptions()
-	if opts.Seed, opts.Progress = walk.Seed, env.Progress; format.Zone != nil {
-		opts.Zone = format.Zone.String()
-	}
 	result, err := pwm.Evaluate(ctx, forecasts, timeline.Outcomes, opts)
 	if err != nil {
 		return err
 	}
 	result.Warnings = append(warnings, result.Warnings...)
-	env.Warn(result.Warnings)
 	return env.Report(result, *out)
 }
 

@@ -65,11 +65,10 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	env.Warn(result.Warnings)
 	if err := env.Report(result, *out); err != nil {
 		return err
 	}
-	if *requireSkill && !slices.ContainsFunc(result.Systems, func(s pwm.System) bool { return !math.IsNaN(s.PersonalSkillBits) }) {
+	if *requireSkill && !slices.ContainsFunc(result.Systems, pwm.System.Claims) {
 		return cli.Unmetf("no system can claim Personal Skill")
 	}
 	return nil
