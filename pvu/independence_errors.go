@@ -91,7 +91,7 @@ func meanProduct(units [][]innovation, unitsOnDate []int, squaredSums float64) f
 // sharedInnovations returns each unit's innovations on the dates that another
 // unit has too, leaving out the units with none. A cluster's are its members' sum.
 func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unitsOnDate []int) {
-	numbers := map[instant]int{}
+	dates := calendar{numbers: map[instant]int{}}
 	type place struct{ unit, at int }
 	var latest []place // by date: where the last unit to have it keeps it
 	for u, unit := range p.units {
@@ -100,9 +100,8 @@ func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unit
 			c := &p.cases[i]
 			z := standardInnovations(c.actual(), cases[i].Forecast, p.cfg.WalkForward == 1)
 			for k, when := range c.Dates[len(c.Dates)-len(z):] {
-				date, known := numbers[instantOf(when)]
-				if !known {
-					date, numbers[instantOf(when)] = len(latest), len(latest)
+				date := dates.number(when)
+				if date == len(latest) {
 					latest, unitsOnDate = append(latest, place{unit: -1}), append(unitsOnDate, 0)
 				}
 				if latest[date].unit != u {
@@ -150,6 +149,28 @@ func meanAndSpread(x []float64) (centre, spread float64) {
 		spread += (v - centre) * (v - centre)
 	}
 	return centre, math.Sqrt(spread / float64(len(x)-1))
+}
+
+// A calendar numbers dates from 0 in order of arrival.
+type calendar struct {
+	numbers map[instant]int
+	dates   []instant
+	next    int
+}
+
+// number tries the date after the last one first: units mostly share a run of
+// dates, and a map of a long run would miss the processor's caches.
+func (c *calendar) number(t time.Time) int {
+	date, n := instantOf(t), c.next
+	if n >= len(c.dates) || c.dates[n] != date {
+		var known bool
+		if n, known = c.numbers[date]; !known {
+			n, c.dates = len(c.dates), append(c.dates, date)
+			c.numbers[date] = n
+		}
+	}
+	c.next = n + 1
+	return n
 }
 
 // An instant is a time that can be a map key, whatever its zone.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -213,4 +214,19 @@ func BenchmarkNetworkOverlap(b *testing.B) {
 			})
 		}
 	}
+}
+
+func TestCalendarAgreesWithALinearSearch(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		dates := calendar{numbers: map[instant]int{}}
+		var seen []int64
+		for _, second := range rapid.SliceOf(rapid.Int64Range(0, 5)).Draw(t, "seconds") {
+			if !slices.Contains(seen, second) {
+				seen = append(seen, second)
+			}
+			if got, want := dates.number(time.Unix(second, 0)), slices.Index(seen, second); got != want {
+				t.Fatalf("second %d is date %d, want %d", second, got, want)
+			}
+		}
+	})
 }

@@ -1,5 +1,7 @@
 package pwm
 
+import "github.com/holdout/holdout/internal/routine"
+
 // A track is one person's run of one task.
 type track struct{ person, task int32 }
 
@@ -13,7 +15,9 @@ type instanceKey struct {
 // where each look-up would miss the processor's caches. The zero value is empty.
 type instanceIndex struct {
 	cursor int
-	newest map[track]int64
+	// newest holds the latest time of each of the tracks.
+	tracks routine.Names[track]
+	newest []int64
 	// table holds the first len(table) instances.
 	table map[instanceKey]int32
 }
@@ -27,13 +31,17 @@ func (x *instanceIndex) place(key instanceKey, instances []instance) int {
 			return guess
 		}
 	}
-	if x.newest == nil {
-		x.newest, x.table = map[track]int64{}, map[instanceKey]int32{}
-	}
 	x.cursor = len(instances)
-	if newest, seen := x.newest[key.track]; !seen || key.at > newest {
-		x.newest[key.track] = key.at
+	t := x.tracks.ID(key.track)
+	if int(t) == len(x.newest) {
+		x.newest = append(x.newest, noTime)
+	}
+	if key.at > x.newest[t] {
+		x.newest[t] = key.at
 		return x.cursor
+	}
+	if x.table == nil {
+		x.table = map[instanceKey]int32{}
 	}
 	for i := len(x.table); i < len(instances); i++ {
 		x.table[instances[i].instanceKey] = int32(i)

@@ -1,6 +1,9 @@
 package chart
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	areaOpacity = ".16"
@@ -23,7 +26,7 @@ func (l Line) paint(c *canvas, x, y scale) {
 	}
 	c.beginPath()
 	var room [512]point // spares most lines an allocation
-	run := room[:0]
+	run := slices.Grow(room[:0], len(l.X))
 	for i := range l.X {
 		if finite(l.X[i]) && finite(l.Y[i]) {
 			run = append(run, point{x.at(l.X[i]), y.at(l.Y[i])})

@@ -3,6 +3,7 @@
 package strictjson
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -39,7 +40,10 @@ func readFloat(decoder *jsontext.Decoder, x *float64) error {
 
 // Marshal returns v as indented JSON that ends in a newline.
 func Marshal[T any](v T) ([]byte, error) {
-	return terminated(json.Marshal(v, writeOptions, jsontext.WithIndent("  ")))
+	// A Buffer doubles, where json.Marshal would copy a large document many times over.
+	var text bytes.Buffer
+	err := json.MarshalWrite(&text, v, writeOptions, jsontext.WithIndent("  "))
+	return terminated(text.Bytes(), err)
 }
 
 // MarshalLine returns v as one line of JSON Lines, with its newline.

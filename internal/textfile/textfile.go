@@ -20,7 +20,11 @@ import (
 // BOM is the byte-order mark in UTF-8.
 const BOM = "\xef\xbb\xbf"
 
-const sniffBytes = 512
+const (
+	sniffBytes = 512
+	// largestGuess bounds the memory that is set aside on the word of a file's size.
+	largestGuess = 16 << 20
+)
 
 // Read returns the text of a settings file of at most maxBytes, with every
 // line end as LF. An error does not always name the path.
@@ -37,20 +41,26 @@ func ReadVerbatim(path string, size flaw.Limit) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return Decode(file, size)
+	case info.IsDir():
 		return nil, flaw.New("this is a folder", "name the file itself")
 	}
-	return Decode(file, size)
+	return decode(file, size, int(min(info.Size(), size.Max, largestGuess)))
 }
 
 // Decode returns all the text in r.
-func Decode(r io.Reader, size flaw.Limit) ([]byte, error) {
+func Decode(r io.Reader, size flaw.Limit) ([]byte, error) { return decode(r, size, 0) }
+
+func decode(r io.Reader, size flaw.Limit, likelyBytes int) ([]byte, error) {
 	const tooLarge = "the file holds more than %d bytes of text"
 	r, err := NewReader(r, size)
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(&limited{r, size.Max, size.Exceeded(0, tooLarge)})
+	data, err := readAll(&limited{r, size.Max, size.Exceeded(0, tooLarge)}, likelyBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +70,27 @@ func Decode(r io.Reader, size flaw.Limit) ([]byte, error) {
 	return data, nil
 }
 
+// readAll is [io.ReadAll] in one allocation, if r holds no more than is likely.
+func readAll(r io.Reader, likelyBytes int) ([]byte, error) {
+	data := make([]byte, max(0, likelyBytes)+1)
+	for n := 0; n < len(data); {
+		read, err := r.Read(data[n:])
+		if n += read; err == io.EOF {
+			return data[:n], nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return io.ReadAll(io.MultiReader(bytes.NewReader(data), r))
+}
+
 // NewReader undoes gzip, UTF-16 and a byte-order mark as r is read. What it
 // yields may still be Windows-1252: pass whole lines through [ToUTF8].
 func NewReader(r io.Reader, unzipped flaw.Limit) (io.Reader, error) {
 	buffered, head, err := peek(r)
 	if err == nil && bytes.HasPrefix(head, []byte(gzipMagic)) {
 		var archive io.Reader
-		if archive, err = gunzip(buffered, unzipped); err != nil {
+		if archive, err = gunzip(bufio.NewReader(buffered), unzipped); err != nil {
 			return nil, err
 		}
 		buffered, head, err = peek(archive)
@@ -89,7 +113,7 @@ func NewReader(r io.Reader, unzipped flaw.Limit) (io.Reader, error) {
 }
 
 func peek(r io.Reader) (*bufio.Reader, []byte, error) {
-	buffered := bufio.NewReader(r)
+	buffered := bufio.NewReaderSize(r, sniffBytes)
 	head, err := buffered.Peek(sniffBytes)
 	if err == io.EOF {
 		err = nil
