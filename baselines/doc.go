@@ -7,5 +7,6 @@
 // They count steps and ignore dates, do not clip their forecasts, are safe for
 // concurrent use, and walk forward in time linear in the length of the series.
 //
-// The package also holds R1 and R2, the population and routine baselines of PWM-0.1.
+// For people, PWM-0.1 has [Population] (R1) and [Routine] (R2). Package pwm
+// scores every system against both by itself.
 package baselines

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"time"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
@@ -12,9 +11,6 @@ import (
 
 func Example_series() {
 	c := forecast.Case{ID: "visits", Series: forecast.Series{Values: []float64{10, 14, 12, 16, 14, 18}}}
-	for month := range c.Values {
-		c.Dates = append(c.Dates, time.Date(2024, time.Month(1+month), 1, 0, 0, 0, 0, time.UTC))
-	}
 	for _, model := range []forecast.SeriesForecaster{baselines.Naive(), baselines.SeasonalNaive(2), baselines.Drift()} {
 		path, err := forecast.SingleOrigin(context.Background(), c, model, forecast.OriginOptions{Train: 4})
 		if err != nil {

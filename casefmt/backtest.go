@@ -16,6 +16,7 @@ import (
 )
 
 var (
+	usualActual  = wanted{"y", "actual", "actuals", "observed"}
 	seriesColumn = wanted{"unique_id"}
 	targetColumn = wanted{"ds", "date", "datetime", "timestamp", "time"}
 	originColumn = wanted{"cutoff"}
@@ -33,7 +34,7 @@ var (
 //
 // Columns of text, interval bounds and the like are left out with a warning.
 func ReadBacktest(path, actualColumn string, opts Options) (forecast.Backtest, []forecast.Warning, error) {
-	actual := wanted{"y", "actual", "actuals", "observed"}
+	actual := usualActual
 	if actualColumn != "" {
 		actual = wanted{actualColumn}
 	}
@@ -123,6 +124,8 @@ func (t *sheet) model(column int) (forecast.Column, bool) {
 	switch {
 	case intervalName.MatchString(name):
 		instead = "a bound of an interval"
+	case found.isText() && nameKey(name) == "model":
+		instead = "text: if it names each row's model, pivot the table to a column for each model"
 	case found.isText():
 		instead = "text"
 	case found.good+found.bad == 0:

@@ -27,6 +27,19 @@ func ExampleReadCases() {
 	// Rows were not in date order and were sorted (riverside).
 }
 
+func ExampleReadBacktest() {
+	backtest, _, err := casefmt.ReadBacktest("../testdata/backtest.csv", "", casefmt.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := forecast.CompareBacktest(context.Background(), backtest, forecast.SquaredError{}, forecast.CompareOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Shared, "rows in", result.Series, "series; first:", result.Models[0].Name)
+	// Output: 360 rows in 3 series; first: weekday_mean_6
+}
+
 func ExampleDecodeForecasts() {
 	const records = `{
 		"participant_id": 17, "forecast_time": "2026-03-02 08:00", "horizon": "1d", "task": "commute",

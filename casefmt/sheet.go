@@ -140,6 +140,9 @@ func noHeader(text []byte, start delimited.Start, required []wanted) error {
 		found = append(found, strconv.Quote(shorten(cell)))
 	}
 	cause := fmt.Sprintf("no column is named %s, among %s", strings.Join(absent(start.Cells, required), ", nor "), listed(found, ", ", 20))
+	if len(found) > 1 && len(required) == 1 && slices.Equal(required[0], usualActual) {
+		return flaw.At(start.Line, cause, "say which column holds the actual values with --actual, or name it y")
+	}
 	return flaw.At(start.Line, cause, layOutTable)
 }
 

@@ -17,6 +17,7 @@ type Target struct {
 	Series string
 	// Time is the date that was forecast. If no target has one, the targets of
 	// each series are taken to be in time order, and all series to start together.
+	// For a step number n, use time.Unix(n, 0).
 	Time time.Time
 	// Origin is the last date that the forecasters had seen, also called the
 	// cutoff. It is zero in every target when that is not known.
@@ -127,10 +128,20 @@ func describeTarget(targets []Target, i int) string {
 		parts = append(parts, fmt.Sprintf("series %q", t.Series))
 	}
 	if !t.Time.IsZero() {
-		parts = append(parts, formatDate(t.Time))
+		parts = append(parts, t.format(t.Time))
 	}
 	if len(parts) == 0 {
 		return fmt.Sprintf("row %d", i+1)
 	}
 	return fmt.Sprintf("row %d (%s)", i+1, strings.Join(parts, ", "))
+}
+
+// format writes the target's time or origin. Step numbers are held as seconds
+// after the Unix epoch, so the epoch's first day is shown as steps.
+func (t Target) format(when time.Time) string {
+	const day = 24 * 60 * 60
+	if n, step := t.Time.Unix(), when.Unix(); n != 0 && max(n, -n, step, -step) < day {
+		return fmt.Sprintf("step %d", step)
+	}
+	return formatDate(when)
 }

@@ -15,7 +15,8 @@ type CompareOptions struct {
 	// one named "naive", in any case, or else the first.
 	Baseline string
 	// Horizon is how many steps of its series ahead each forecast was made; 0
-	// means 1. Targets that have origins do not need it.
+	// means 1, with a warning that this was assumed. Targets that have origins
+	// do not need it.
 	Horizon int
 	// SingleOrigin says that the forecasts of each series were all made at
 	// once. Targets that have origins do not need it.

@@ -120,7 +120,7 @@ func (c *Comparison) warnAboutPairs(tests []differenceTest) {
 			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, listOf(names))})
 		}
 	}
-	warn("serial_correlation", "the loss differences are serially correlated for %s, so the plain p-value is too small there: go by the cosine test",
+	warn("serial_correlation", "the loss differences look serially correlated for %s, so the plain p-value may be too small there: the cosine test, and so the verdict, allows for that",
 		func(t differenceTest) bool { return t.correlated && !t.persistent })
 	warn("persistent", "the loss differences of %s are too persistent to test in a backtest of this length: forecast from more origins",
 		func(t differenceTest) bool { return t.persistent })

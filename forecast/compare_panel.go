@@ -69,7 +69,7 @@ func checkTargets(targets []Target) error {
 			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", describeTarget(targets, i))
 		case !t.Origin.IsZero() && !t.Origin.Before(t.Time):
 			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier",
-				describeTarget(targets, i), formatDate(t.Origin))
+				describeTarget(targets, i), t.format(t.Origin))
 		}
 	}
 	return nil

@@ -97,14 +97,53 @@ func ExampleCompareBacktest() {
 }
 
 func ExampleWalkForward() {
-	c := sales()
-	c.Dates, c.Values = c.Dates[:6], []float64{10, 12, 15, 15, 14, 16}
+	c := forecast.Case{Series: forecast.Series{Values: []float64{10, 12, 15, 15, 14, 16}}} // dates are optional
 	momentum := forecast.SeriesFunc("momentum", func(history []float64, steps int) []float64 {
 		n := len(history)
 		return slices.Repeat([]float64{2*history[n-1] - history[n-2]}, steps)
 	})
 	fmt.Println(forecast.WalkForward(context.Background(), c, momentum, forecast.WalkOptions{Train: 3, Horizon: 1}))
 	// Output: [18 15 13] <nil>
+}
+
+func ExampleSingleOrigin() {
+	c := forecast.Case{Series: forecast.Series{Values: []float64{10, 12, 14, 15, 19}}}
+	predicted, err := forecast.SingleOrigin(context.Background(), c, baselines.Drift(), forecast.OriginOptions{Train: 3})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(predicted)
+	fmt.Println(forecast.MASE(predicted, c.Values[3:], c.Values[:3], 1))
+	// Output:
+	// [16 18]
+	// 0.5 <nil>
+}
+
+// Two rain forecasters are compared under the Brier score. Only one has looked at the sky.
+func ExampleCompare() {
+	random := rand.New(rand.NewPCG(1, 2))
+	var sky, climate []float64
+	for range 200 {
+		chance, rained := random.Float64(), 0.0
+		if random.Float64() < chance {
+			rained = 1
+		}
+		sky = append(sky, 2*math.Pow(chance-rained, 2))
+		climate = append(climate, 2*math.Pow(0.5-rained, 2))
+	}
+	losses := []forecast.Column{{Name: "climate", Values: climate}, {Name: "sky", Values: sky}}
+	result, err := forecast.Compare(context.Background(), nil, losses, forecast.CompareOptions{Horizon: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Summary)
+	// Output: sky is better than climate.
+}
+
+func ExampleLosses() {
+	upperQuartile, observed := []float64{10, 10, 12}, []float64{14, 6, 12}
+	fmt.Println(forecast.Losses(forecast.Pinball{Level: 0.75}, upperQuartile, observed))
+	// Output: [3 1 0] <nil>
 }
 
 func ExampleLogScore() {

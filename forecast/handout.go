@@ -15,6 +15,9 @@ type handout struct {
 }
 
 func (h *handout) targets(known, steps int) []time.Time {
+	if len(h.source.Dates) == 0 {
+		return make([]time.Time, steps)
+	}
 	return h.dates.copyOf(h.source.Dates[known : known+steps])
 }
 
@@ -25,14 +28,16 @@ func (h *handout) points(start, end int) Series {
 	if h.valuesOnly {
 		return part
 	}
-	part.Dates = h.dates.copyOf(h.source.Dates[start:end])
 	if len(h.source.Columns) > 0 {
 		part.Columns = make([]Column, len(h.source.Columns))
 		for i, column := range h.source.Columns {
 			part.Columns[i] = Column{column.Name, h.numbers.copyOf(column.Values[start:end])}
 		}
 	}
-	part.Interventions = append(part.Interventions, h.source.Interventions[h.interventionsBy(start):h.interventionsBy(end)]...)
+	if len(h.source.Dates) > 0 {
+		part.Dates = h.dates.copyOf(h.source.Dates[start:end])
+		part.Interventions = append(part.Interventions, h.source.Interventions[h.interventionsBy(start):h.interventionsBy(end)]...)
+	}
 	return part
 }
 

@@ -5,11 +5,23 @@ import "github.com/holdout/holdout/internal/nulljson"
 // MarshalJSON writes undefined figures as null.
 func (s Standing) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
 
+// UnmarshalJSON reads a null figure as NaN.
+func (s *Standing) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
+
 // MarshalJSON writes undefined figures as null.
 func (t PairTest) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (t *PairTest) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
 
 // MarshalJSON writes undefined figures as null.
 func (s DirectionScore) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
 
+// UnmarshalJSON reads a null figure as NaN.
+func (s *DirectionScore) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
+
 // MarshalJSON writes undefined figures as null.
 func (s TurningPointScore) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (s *TurningPointScore) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }

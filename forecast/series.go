@@ -10,7 +10,8 @@ import (
 // A Series is a run of dated values, with whatever else was known on those dates.
 type Series struct {
 	// Dates ascend strictly, one for each value. Steps are observations, not
-	// days: the spacing may be irregular.
+	// days: the spacing may be irregular. [WalkForward] and [SingleOrigin] also
+	// take a series without dates.
 	Dates  []time.Time
 	Values []float64
 	// Columns are further numeric measurements, such as activity volume.
@@ -19,7 +20,8 @@ type Series struct {
 	Interventions []Intervention
 }
 
-// A Column has one value for each date of its series. NaN marks a gap.
+// A Column is a named run of numbers: a measurement for each date of a [Series],
+// or one model's forecast or loss for each [Target]. NaN marks a gap.
 type Column struct {
 	Name   string
 	Values []float64

@@ -3,6 +3,7 @@ package forecast
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -115,18 +116,13 @@ func (s Series) Validate() error {
 	if len(s.Dates) != len(s.Values) {
 		return invalid.Errorf("%d dates for %d values: give one date for each value", len(s.Dates), len(s.Values))
 	}
-	for i, v := range s.Values {
-		if !isFinite(v) {
-			return invalid.Errorf("the value on %s is %v: fill it in or leave the date out", formatDate(s.Dates[i]), v)
-		}
-		if i > 0 && !s.Dates[i].After(s.Dates[i-1]) {
+	if err := s.checkValues(); err != nil {
+		return err
+	}
+	for i := 1; i < len(s.Dates); i++ {
+		if !s.Dates[i].After(s.Dates[i-1]) {
 			return invalid.Errorf("the date %s at index %d is not after %s: sort the series and give each date once",
 				formatDate(s.Dates[i]), i, formatDate(s.Dates[i-1]))
-		}
-	}
-	for _, column := range s.Columns {
-		if len(column.Values) != len(s.Values) {
-			return invalid.Errorf("column %q has %d values for %d dates: mark each gap with NaN", column.Name, len(column.Values), len(s.Dates))
 		}
 	}
 	for i := 1; i < len(s.Interventions); i++ {
@@ -135,6 +131,29 @@ func (s Series) Validate() error {
 		}
 	}
 	return nil
+}
+
+// checkValues checks what does not depend on having dates.
+func (s Series) checkValues() error {
+	for i, v := range s.Values {
+		if !isFinite(v) {
+			return invalid.Errorf("the value on %s is %v: fill it in or leave the date out", s.point(i), v)
+		}
+	}
+	for _, column := range s.Columns {
+		if len(column.Values) != len(s.Values) {
+			return invalid.Errorf("column %q has %d values for %d dates: mark each gap with NaN", column.Name, len(column.Values), len(s.Values))
+		}
+	}
+	return nil
+}
+
+// point names a point by its date or, in a series without dates, by its index.
+func (s Series) point(i int) string {
+	if len(s.Dates) == 0 {
+		return "index " + strconv.Itoa(i)
+	}
+	return formatDate(s.Dates[i])
 }
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

@@ -42,6 +42,9 @@ type WalkOptions struct {
 // [Renewer] is renewed for the call. A panic in the model, a wrong number of
 // values or a value that is not finite is an error. The series may have any
 // scale, and forecasts are not clipped.
+//
+// Only c.Values is required. Without dates, a query's history has none either,
+// and its targets are zero times.
 func SingleOrigin(ctx context.Context, c Case, model SeriesForecaster, opts OriginOptions) ([]float64, error) {
 	return forecastCase(model, &c, opts.Train, opts.Seed, func(w *walker, forecasts []float64) error {
 		path, err := w.predict(ctx, opts.Train, len(forecasts))
@@ -52,8 +55,8 @@ func SingleOrigin(ctx context.Context, c Case, model SeriesForecaster, opts Orig
 
 // WalkForward returns a forecast of each of c.Values[opts.Train:]. With
 // horizon h, point i is forecast from the points up to i−h: at each origin the
-// model is asked for h steps, and the last is kept. It guards the future as
-// [SingleOrigin] does.
+// model is asked for h steps, and the last is kept. As with [SingleOrigin],
+// the future is out of the model's reach, and only c.Values is required.
 //
 // A [Learner] is handed each point once, so its cost can be linear in the
 // length of the series. Any other model gets a new copy of its whole history
@@ -81,7 +84,10 @@ func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill
 		return nil, invalid.Errorf("the model is nil: make one with SeriesFunc")
 	}
 	if err := checkSplit(c.Series, nTrain); err != nil {
-		return nil, fmt.Errorf("case %q: %w", c.ID, err)
+		if c.ID != "" {
+			err = fmt.Errorf("case %q: %w", c.ID, err)
+		}
+		return nil, err
 	}
 	w := walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), handout: handout{source: c.Series}}
 	forecasts := make([]float64, len(c.Values)-nTrain)
@@ -96,18 +102,25 @@ func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill
 	if w.closer != nil {
 		err = errors.Join(err, withoutPanic(w.closer.Close))
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return forecasts, nil
-	case w.known > 0:
-		return nil, fmt.Errorf("case %q, model %q, origin %s: %w", c.ID, name, formatDate(c.Dates[w.known-1]), err)
 	}
-	return nil, fmt.Errorf("case %q, model %q: %w", c.ID, name, err)
+	place := fmt.Sprintf("model %q", name)
+	if c.ID != "" {
+		place = fmt.Sprintf("case %q, %s", c.ID, place)
+	}
+	if w.known > 0 {
+		place += ", origin " + c.point(w.known-1)
+	}
+	return nil, fmt.Errorf("%s: %w", place, err)
 }
 
 func checkSplit(s Series, nTrain int) error {
 	if nTrain < 1 || nTrain >= len(s.Values) {
 		return invalid.Errorf("%d training points of %d: set Train to leave at least one to train on and one to forecast", nTrain, len(s.Values))
+	}
+	if len(s.Dates) == 0 && len(s.Interventions) == 0 {
+		return s.checkValues()
 	}
 	return s.Validate()
 }

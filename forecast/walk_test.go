@@ -220,3 +220,28 @@ func TestWalkingReportsFaults(t *testing.T) {
 		t.Errorf("error = %v, want context.Canceled", err)
 	}
 }
+
+func TestASeriesNeedsNoDates(t *testing.T) {
+	var c forecast.Case
+	c.Values, c.Columns = []float64{1, 2, 4, 8}, []forecast.Column{{Name: "volume", Values: []float64{10, 20, 30, 40}}}
+	lastVolume := forecast.Func("volume", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+		volume := query.History.Columns[0].Values
+		return slices.Repeat(volume[len(volume)-1:], len(query.Targets)), nil
+	})
+	walk := forecast.WalkOptions{Train: 2, Horizon: 2}
+	got := [][]float64{
+		must(forecast.WalkForward(t.Context(), c, baselines.Naive(), walk)),
+		must(forecast.WalkForward(t.Context(), c, lastVolume, walk)),
+		must(forecast.SingleOrigin(t.Context(), c, lastVolume, forecast.OriginOptions{Train: 2})),
+	}
+	if diff := cmp.Diff([][]float64{{1, 2}, {10, 20}, {20, 20}}, got); diff != "" {
+		t.Error(diff)
+	}
+
+	mute := forecast.SeriesFunc("mute", func([]float64, int) []float64 { return nil })
+	wantInvalid(t, errorOf(forecast.WalkForward(t.Context(), c, mute, walk)), `model "mute", origin index 0`)
+	c.Values[3] = math.NaN()
+	wantInvalid(t, errorOf(forecast.WalkForward(t.Context(), c, mute, walk)), "index 3 is NaN")
+	c.Interventions = []forecast.Intervention{{Date: day(1)}}
+	wantInvalid(t, errorOf(forecast.WalkForward(t.Context(), c, mute, walk)), "0 dates for 4 values")
+}

@@ -3,13 +3,14 @@ package stats_test
 import (
 	"encoding/json"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/holdout/holdout/stats"
 )
 
-func TestUndefinedFiguresAreNullInJSON(t *testing.T) {
+func TestUndefinedFiguresSurviveJSON(t *testing.T) {
 	nan := math.NaN()
 	for want, result := range map[string]json.Marshaler{
 		`"statistic":null`:    stats.DMResult{Statistic: nan},
@@ -20,8 +21,18 @@ func TestUndefinedFiguresAreNullInJSON(t *testing.T) {
 		`"arrangements":null`: stats.IdentityResult{Arrangements: math.Inf(1)},
 		`"frequency":null`:    stats.CalibrationResult{Bins: []stats.CalibrationBin{{Frequency: nan}}},
 	} {
-		if got, err := json.Marshal(result); err != nil || !strings.Contains(string(got), want) {
+		got, err := json.Marshal(result)
+		if err != nil || !strings.Contains(string(got), want) {
 			t.Errorf("%T: got %s, %v; want %s", result, got, err, want)
+			continue
+		}
+		// A null that came back as 0 would be written as 0.
+		back := reflect.New(reflect.TypeOf(result)).Interface()
+		if err := json.Unmarshal(got, back); err != nil {
+			t.Errorf("%T: %v", result, err)
+		}
+		if again, _ := json.Marshal(back); string(again) != string(got) {
+			t.Errorf("%T: wrote %s, and read it back as %s", result, got, again)
 		}
 	}
 }

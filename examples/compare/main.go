@@ -30,8 +30,8 @@ var scorers = map[string]forecast.Scorer[float64, float64]{
 
 // flagHints name the flags behind the remedies that the library's warnings give.
 var flagHints = map[string]string{
-	"assumed_horizon":   "add a cutoff column, --horizon or --single-origin",
-	"flat_forecast":     "add a cutoff column or --horizon",
+	"assumed_horizon":   "--horizon, --single-origin",
+	"flat_forecast":     "--horizon",
 	"undeclared_series": "--independent-series",
 }
 
@@ -47,7 +47,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.BoolVar(&opts.IndependentSeries, "independent-series", false, "declare that no shock moves several series, and test across them")
 	flags.Float64Var(&opts.Alpha, "alpha", 0.05, "the `risk` of any false win")
 	flags.Uint64Var(&opts.Seed, "seed", 0, "the `seed` of the confidence set's bootstrap")
-	input := cli.InputFlags(flags.FlagSet)
+	input := cli.BacktestFlags(flags.FlagSet)
 	files, err := flags.ParseOperands(1, 1)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,6 +50,11 @@ func TestTextAndMessages(t *testing.T) {
 		{[]string{write(t, table("ds,y,a,b", "", 60)+"61,3,NA,4\n")}, 0, `1 of 61 targets ("a" lacks 1)`},
 		{[]string{write(t, table("ds,y,a,b", "", 2))}, 1, "only 2 rows: a ranking needs at least 3"},
 		{[]string{write(t, "y,a\n1,2\n2,3\n4,4\n")}, 1, "at least two models"},
+		{[]string{write(t, table("ds,sold,a,b", "", 9))}, 1, "with --actual"},
+		{[]string{write(t, "ds,y,model,forecast\n1,2,ets,3\n1,2,naive,4\n")}, 1, "pivot the table"},
+		{[]string{write(t, table("cutoff,ds,y,a,b", "3,", 9))}, 1, "row 1 (step 1) has the cutoff step 3"},
+		{[]string{sample, "--max-rows", "9"}, 1, "--max-rows"},
+		{[]string{sample, "--drop-missing"}, 2, "drop-missing"},
 		{[]string{sample, "--baseline", "arima"}, 1, "choose one of"},
 		{[]string{sample, "--loss", "cubic"}, 2, "squared or absolute"},
 		{[]string{sample, "--horizon", "0"}, 2, "1 or more"},
@@ -70,6 +76,9 @@ func TestJSON(t *testing.T) {
 	}
 	if c.FormatVersion != 1 || c.Loss != "absolute_error" || c.Calibrated || !strings.Contains(out.Stdout, `"skill_low": null`) {
 		t.Errorf("got %s", out.Stdout)
+	}
+	if !math.IsNaN(c.Pairs[0].CosineP) || !math.IsNaN(c.Models[1].SkillLow) {
+		t.Errorf("null was read back as a number: %+v", c)
 	}
 	testkit.Close(t, "mean loss of b", c.Models[1].MeanLoss, 3, 1e-15)
 	testkit.Close(t, "skill of b", c.Models[1].Skill, -2, 1e-15)

@@ -30,6 +30,17 @@ func InputFlags(fs *flag.FlagSet) *casefmt.Options {
 	return opts
 }
 
+// BacktestFlags is [InputFlags] without the flags that mean nothing for a backtest.
+func BacktestFlags(fs *flag.FlagSet) *casefmt.Options {
+	var all flag.FlagSet
+	opts := InputFlags(&all)
+	for _, name := range []string{"date-order", "decimal", "zone", "max-line-bytes", "max-rows", "max-cells", "max-table-bytes", "max-problems"} {
+		f := all.Lookup(name)
+		fs.Var(f.Value, f.Name, f.Usage)
+	}
+	return opts
+}
+
 func limitFlags(fs *flag.FlagSet, limits *casefmt.Limits) {
 	usual := casefmt.DefaultLimits()
 	fs.IntVar(&limits.LineBytes, "max-line-bytes", usual.LineBytes, "refuse a row or a record of more than `n` bytes")
