@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -18,8 +19,9 @@ var ErrDamaged = sealedlog.ErrDamaged
 
 // A Ledger is a folder that holds a study's forecasts and outcomes in an
 // append-only log under signed checkpoints. A call that returns no error has
-// put all its records on disk, a refused call changes nothing, and any call
-// may be repeated. Goroutines may share a Ledger and processes may share its
+// put all its records on disk, a refused call changes nothing (see [RefusedError]),
+// and any call may be repeated.
+// Goroutines may share a Ledger and processes may share its
 // folder. It keeps no file open, and so needs no closing.
 type Ledger struct {
 	opts      LedgerOptions
@@ -116,5 +118,8 @@ func (l *Ledger) now(latest time.Time) (time.Time, error) {
 	if now.Before(latest) {
 		return latest, nil
 	}
-	return now, refusal("the clock", checkInstant(now))
+	if err := checkInstant(now); err != nil {
+		return now, fmt.Errorf("the clock: %w", err)
+	}
+	return now, nil
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/sealedlog"
 )
 
@@ -26,18 +25,19 @@ type Ack struct {
 type ledgerBatch struct {
 	book    *ledgerBook
 	entries []sealedlog.Entry
-	refused []error
+	refused []Refusal
 	ack     Ack
 
-	outsiders  []SystemID // systems that are not entrants
-	unforecast int        // outcomes within a person's study that match no forecast
+	outsiders   []SystemID // systems that are not entrants
+	lateHistory int        // outcomes from before a first forecast that was already sealed
+	unforecast  int        // outcomes within a person's study that match no forecast
 }
 
 // addRecord adds an entry about a participant, whom it enrols if there is no roster.
 func (b *ledgerBatch) addRecord(entry ledgerEntry) {
 	m, err := b.memberOf(entry.participant)
 	if err != nil {
-		b.refused = append(b.refused, refusal(entry.place, err))
+		b.refuse(entry.place, err)
 		return
 	}
 	entry.Member = m.number
@@ -50,7 +50,9 @@ func (b *ledgerBatch) addRecord(entry ledgerEntry) {
 			b.outsiders = append(b.outsiders, id)
 		}
 	case kindOutcome:
-		if o := entry.outcome; m.forecasts > 0 && len(m.near(o.Task, o.ForecastTime).forecasts) == 0 {
+		if in := m.near(entry.outcome.Task, entry.outcome.ForecastTime); in.isLateHistory(m) {
+			b.lateHistory++
+		} else if m.forecasts > 0 && len(in.forecasts) == 0 {
 			b.unforecast++
 		}
 	}
@@ -61,7 +63,7 @@ func (b *ledgerBatch) memberOf(id string) (*ledgerMember, error) {
 		return m, nil
 	}
 	if b.book.rosterSize > 0 {
-		return nil, invalid.Errorf("participant %q is not on the study's roster, or was erased: check the id", id)
+		return nil, breachf("not_on_roster", "participant %q is not on the study's roster, or was erased: check the id", id)
 	}
 	entry, err := encodeEntry(kindMember, memberRecord{id})
 	if err != nil {
@@ -83,7 +85,7 @@ func (b *ledgerBatch) add(entry ledgerEntry) bool {
 	case errRepeat:
 		b.ack.Repeated++
 	default:
-		b.refused = append(b.refused, refusal(entry.place, err))
+		b.refuse(entry.place, err)
 	}
 	return err == nil
 }
@@ -97,6 +99,10 @@ func (b *ledgerBatch) apply(entry ledgerEntry) error {
 	return err
 }
 
+func (b *ledgerBatch) refuse(place batchPlace, cause error) {
+	b.refused = append(b.refused, place.refusal(cause))
+}
+
 func (b *ledgerBatch) warn(code, format string, args ...any) {
 	b.ack.Warnings = append(b.ack.Warnings, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
@@ -106,7 +112,10 @@ func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
 		b.warn("not_an_entrant", "%s is not an entrant: it will be scored, but cannot claim Personal Skill", id)
 	}
 	if b.unforecast > 0 {
-		b.warn("outcome_without_forecast", "outcomes that match no sealed forecast: %d; if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
+		b.warn("outcome_without_forecast", "outcomes that match no sealed forecast: %d; resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
+	}
+	if b.lateHistory > 0 {
+		b.warn("late_history", "outcomes from before a person's first forecast, which is already sealed: %d; they are history, but a claim must hold without them too", b.lateHistory)
 	}
 	b.ack.Checkpoint = slices.Clone(checkpoint)
 	return b.ack

@@ -63,8 +63,7 @@ type ledgerEntry struct {
 
 	index     int
 	undecoded bool
-	// place is where a record about to be written came from.
-	place string
+	place     batchPlace
 }
 
 // newLedgerEntry makes an entry of a record in any JSON form.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"strings"
-	"time"
 
+	"github.com/holdout/holdout/internal/dates"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/sealedlog"
 )
@@ -111,7 +111,7 @@ func (l *Ledger) load(ctx context.Context, members ...*ledgerMember) error {
 	return nil
 }
 
-// find returns the instance that a forecast_ref names, in whatever offset, or nil.
+// find returns the instance that a forecast_ref names, however its time is spelt, or nil.
 // Ids and tasks may hold hyphens, so every split is tried.
 func (l *Ledger) find(ctx context.Context, ref string) (*ledgerMember, *sealedInstance, error) {
 	parts := strings.Split(normalName(ref), "-")
@@ -125,7 +125,7 @@ func (l *Ledger) find(ctx context.Context, ref string) (*ledgerMember, *sealedIn
 		}
 		// A time has two hyphens, and a third if its offset is negative.
 		for j := i + 3; j <= i+4 && j < len(parts); j++ {
-			at, err := time.Parse(time.RFC3339, strings.Replace(strings.Join(parts[i:j], "-"), " ", "T", 1))
+			at, err := dates.Instant(strings.Join(parts[i:j], "-"), dates.Unstated, nil)
 			if in := m.near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.at.Equal(at) {
 				return m, in, nil
 			}

@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -29,7 +28,7 @@ func (b *ledgerBook) seal(m *ledgerMember, e ledgerEntry) error {
 		if sameForecast(earlier.Forecast, f) {
 			return errRepeat
 		}
-		return invalid.Errorf("%s sealed a different forecast of this instance at %s, and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), stamp(earlier.time))
+		return breachf("revision", "%s sealed a different forecast of this instance at %s, and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), stamp(earlier.time))
 	}
 	if len(in.forecasts) > 0 {
 		if err := checkHorizons(in.forecasts[0].Horizon, f.Horizon); err != nil {
@@ -38,11 +37,11 @@ func (b *ledgerBook) seal(m *ledgerMember, e ledgerEntry) error {
 	}
 	switch end := b.study.endFor(m.firstForecast); {
 	case in.recorded() != nil || in.voided:
-		return invalid.Errorf("the instance already has an outcome or was voided: a forecast must be sealed first")
+		return breachf("has_outcome", "the instance already has an outcome or was voided: a forecast must be sealed first")
 	case !end.IsZero() && !f.Time.Before(end):
-		return invalid.Errorf("the study ends for this participant at %s: the forecast time must be before that", stamp(end))
+		return breachf("after_end", "the study ends for this participant at %s: the forecast time must be before that", stamp(end))
 	case e.Time.After(sealDeadline(f)):
-		return invalid.Errorf("it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, an hour at most), and the ledger's time is %s", stamp(sealDeadline(f)), stamp(e.Time.In(f.Time.Location())))
+		return breachf("late", "it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, an hour at most), and the ledger's time is %s", stamp(sealDeadline(f)), stamp(e.Time.In(f.Time.Location())))
 	}
 	m.keep(in)
 	in.forecasts = append(in.forecasts, sealedAt{f, e.index, e.Time})
@@ -62,14 +61,16 @@ func (b *ledgerBook) resolve(m *ledgerMember, e ledgerEntry) error {
 	switch earlier := in.current(); {
 	case slices.ContainsFunc(in.outcomes, repeats) || repeats(earlier):
 		return errRepeat
+	case earlier != nil && !earlier.Resolved && !o.Resolved: // "still no answer" adds nothing, as in the join
+		return errRepeat
 	case in.voided:
 		return errVoided
-	case earlier != nil && (earlier.Resolved || !o.Resolved):
-		return invalid.Errorf("the instance already has a different outcome: to correct it, use amend")
+	case in.resolved():
+		return breachf("has_outcome", "the instance already has a different outcome: to correct it, use amend")
 	case earlier != nil && o.ResolutionTime.Before(earlier.ResolutionTime):
 		return invalid.Errorf("the instance was still unresolved at %s: the resolution time cannot be before that", stamp(earlier.ResolutionTime))
 	case !b.study.End.IsZero() && !o.ForecastTime.Before(b.study.End):
-		return invalid.Errorf("the study ends at %s: the forecast time must be before that", stamp(b.study.End))
+		return breachf("after_end", "the study ends at %s: the forecast time must be before that", stamp(b.study.End))
 	}
 	if err := in.checkResolutionTime(o, e.Time); err != nil {
 		return err
@@ -86,9 +87,10 @@ func (in *sealedInstance) checkResolutionTime(o *forecast.Outcome, now time.Time
 		return nil
 	}
 	if o.ResolutionTime.After(now) {
-		return invalid.Errorf("the resolution time %s is in the future (the ledger's time is %s): enter an outcome once it is known", stamp(o.ResolutionTime), stamp(now.In(o.ResolutionTime.Location())))
+		return breachf("future", "the resolution time %s is in the future (the ledger's time is %s): enter an outcome once it is known", stamp(o.ResolutionTime), stamp(now.In(o.ResolutionTime.Location())))
 	}
-	if n := len(in.forecasts); n > 0 && o.ResolutionTime.Before(in.forecasts[n-1].time) {
+	// Most records give whole seconds, and the ledger's clock does not.
+	if n := len(in.forecasts); n > 0 && o.ResolutionTime.Before(in.forecasts[n-1].time.Truncate(time.Second)) {
 		return invalid.Errorf("the outcome was known at %s, before a forecast of it was sealed at %s: correct the resolution time if it is wrong, or else void the instance", stamp(o.ResolutionTime), stamp(in.forecasts[n-1].time))
 	}
 	return checkInstant(o.ResolutionTime)
@@ -100,9 +102,12 @@ func (m *ledgerMember) amend(e ledgerEntry) error {
 	if err != nil {
 		return err
 	}
+	givenBefore := slices.ContainsFunc(in.amendments, func(a ledgerAmendment) bool { return a.reason == e.reason && sameOutcome(a.outcome, o) })
 	switch {
-	case slices.ContainsFunc(in.amendments, func(a ledgerAmendment) bool { return a.reason == e.reason && sameOutcome(a.outcome, o) }):
+	case givenBefore && sameOutcome(in.current(), o):
 		return errRepeat
+	case givenBefore:
+		return invalid.Errorf("this amendment was made before, and a later one replaced it: to go back to it, give a new reason")
 	case in.voided:
 		return errVoided
 	case !in.resolved():
@@ -183,24 +188,4 @@ func sameForecast(a, b *forecast.Forecast) bool {
 func sameOutcome(a, b *forecast.Outcome) bool {
 	return a.Resolved == b.Resolved && a.Answer == b.Answer && a.ResolutionTime.Equal(b.ResolutionTime) &&
 		slices.Equal(a.Answers, b.Answers) && a.ResolutionMethod == b.ResolutionMethod && a.Adjudication == b.Adjudication
-}
-
-func refusal(place string, cause error) error {
-	if place == "" || cause == nil {
-		return cause
-	}
-	return invalid.Errorf("%s: %w", place, cause)
-}
-
-// refusals returns the reasons for refusing a batch as one error, or nil if there are none.
-func refusals(reasons []error) error {
-	const shown = 10
-	reasons = slices.DeleteFunc(reasons, func(reason error) bool { return reason == nil })
-	if len(reasons) == 0 {
-		return nil
-	}
-	if more := len(reasons) - shown; more > 0 {
-		reasons = append(reasons[:shown], invalid.Errorf("and %d more", more))
-	}
-	return invalid.Errorf("refused, and nothing was added to the ledger:\n%w", errors.Join(reasons...))
 }

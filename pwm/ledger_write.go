@@ -19,7 +19,7 @@ func (l *Ledger) Seal(ctx context.Context, forecasts []forecast.Forecast) (Ack, 
 	return l.writeRecords(ctx, len(forecasts), func(i int) (ledgerEntry, error) {
 		f := forecasts[i]
 		entry, err := forecastEntry(f)
-		entry.place = recordPlace(f.Position, i, f.Ref())
+		entry.place = batchPlace{i, f.Ref(), f.Position}
 		return entry, err
 	})
 }
@@ -31,7 +31,7 @@ func (l *Ledger) Resolve(ctx context.Context, outcomes []forecast.Outcome) (Ack,
 	return l.writeRecords(ctx, len(outcomes), func(i int) (ledgerEntry, error) {
 		o := outcomes[i]
 		entry, err := outcomeEntry(o)
-		entry.place = recordPlace(o.Position, i, o.Ref())
+		entry.place = batchPlace{i, o.Ref(), o.Position}
 		return entry, err
 	})
 }
@@ -45,7 +45,7 @@ func (l *Ledger) Amend(ctx context.Context, corrected []forecast.Outcome, reason
 		if err == nil {
 			entry, err = encodeEntry(kindAmend, amendRecord{record, reason})
 		}
-		entry.place = recordPlace(o.Position, i, o.Ref())
+		entry.place = batchPlace{i, o.Ref(), o.Position}
 		return entry, err
 	})
 }
@@ -54,20 +54,21 @@ func (l *Ledger) Amend(ctx context.Context, corrected []forecast.Outcome, reason
 // by its forecast_ref. Results count them, and a claim must hold with them too.
 func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, error) {
 	return l.write(ctx, func(batch *ledgerBatch) error {
-		for _, ref := range refs {
+		for i, ref := range refs {
+			place := batchPlace{index: i, ref: ref}
 			m, in, err := l.find(ctx, ref)
 			if err != nil {
 				return err
 			}
 			if in == nil {
-				batch.refused = append(batch.refused, refusal(ref, errNoInstance))
+				batch.refuse(place, errNoInstance)
 				continue
 			}
 			entry, err := encodeEntry(kindVoid, voidRecord{m.id, in.at, in.task, reason})
 			if err != nil {
 				return err
 			}
-			entry.place = ref
+			entry.place = place
 			batch.addRecord(entry)
 		}
 		return nil
@@ -123,29 +124,22 @@ func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	return ack.Checkpoint, err
 }
 
-func recordPlace(position forecast.Position, i int, ref string) string {
-	if position == (forecast.Position{}) {
-		return fmt.Sprintf("record %d (%s)", i+1, ref)
-	}
-	return position.String() + " (" + ref + ")"
-}
-
 // writeRecords encodes n records on all cores before it takes the lock.
 func (l *Ledger) writeRecords(ctx context.Context, n int, encode func(i int) (ledgerEntry, error)) (Ack, error) {
 	entries, malformed := make([]ledgerEntry, n), make([]error, n)
 	err := parallel.For(ctx, n, l.opts.Workers, func(_, i int) (_ error) {
-		entry, err := encode(i)
-		entries[i], malformed[i] = entry, refusal(entry.place, err)
+		entries[i], malformed[i] = encode(i)
 		return nil
 	})
-	if err == nil {
-		err = refusals(malformed)
-	}
 	if err != nil {
 		return Ack{}, err
 	}
 	return l.write(ctx, func(batch *ledgerBatch) error {
-		for _, entry := range entries {
+		for i, entry := range entries {
+			if malformed[i] != nil {
+				batch.refuse(entry.place, breach{malformed[i], "malformed"})
+				continue
+			}
 			if m := l.book.byID[entry.participant]; m != nil {
 				if err := l.load(ctx, m); err != nil {
 					return err
@@ -184,8 +178,8 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 	if err := fill(batch); err != nil {
 		return err
 	}
-	if err := refusals(batch.refused); err != nil {
-		return err
+	if len(batch.refused) > 0 {
+		return &RefusedError{batch.refused}
 	}
 	if err := l.log.Append(ctx, batch.entries); err != nil {
 		return err

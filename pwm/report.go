@@ -116,8 +116,8 @@ const (
 
 var (
 	// verdictCaveats are those of a system that its verdict must not be read without.
-	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "claim_attrition", "no_outcomes", caveatSmallPanel}
-	studyCaveats   = []string{"ledger_not_final", "ledger_unanchored", "roster_missing", "erasure_incomplete", "entrant_absent"}
+	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
+	studyCaveats   = []string{"ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
 func (b reporter) leaderboard() report.Section {

@@ -34,12 +34,26 @@ func (b reporter) study() report.Section {
 	f.Add("Erased on request", report.Count(study.Erased, "person"))
 	f.Add("Corrections", report.Count(study.Amended, "outcome")+" amended, "+report.Count(study.Voided, "instance")+" voided")
 	s.Summarize(f)
-	var more report.Facts
-	for _, fact := range study.facts() {
-		more.Add(fact[0], fact[1])
-	}
-	s.Add(more, b.warnings.Take(studyCaveats...))
+	s.Add(study.lesserCounts(), b.warnings.Take(studyCaveats...))
 	return s
+}
+
+// lesserCounts leaves out those that are 0.
+func (s *StudySummary) lesserCounts() (facts report.Facts) {
+	add := func(label string, n int, what string) {
+		if n > 0 {
+			facts.Add(label, countText(n, what))
+		}
+	}
+	add("Checked against an earlier checkpoint", s.Anchored, "ledger")
+	add("Stopped early", s.StoppedEarly, "participant")
+	add("Lost to erasure", s.ErasedForecasts, "forecast")
+	add("Never resolved", s.NeverResolved, "instance")
+	add("Entered as history", s.History, "outcome")
+	add("History entered after forecasting began", s.LateHistory, "outcome")
+	add("Dated over a day after the horizon", s.ResolvedLate, "outcome")
+	add("With another answer order or time offset", s.Respelled, "outcome")
+	return facts
 }
 
 // records must be built last, as it shows the warnings that nothing else took.

@@ -72,6 +72,7 @@ type System struct {
 	Reason  string  `json:"reason"`
 	// PersonalSkillBits is the claim: the skill against R2 of an entrant that
 	// passes a sealed, final study. Otherwise it is NaN, and Obstacles says why.
+	// With the warning claim_reduced it is less than Skill.R2.Bits.
 	PersonalSkillBits float64  `json:"personal_skill_bits"`
 	Obstacles         []string `json:"obstacles"`
 	// Alpha is the level that this system was tested at.

@@ -94,13 +94,16 @@ func finiteOrNaN(x float64) float64 {
 }
 
 // gain adds the interval for people in general: θ ± t·√(jackknife variance + se²).
+// That t overstates what few runs of days know of se, so the interval is widened
+// to hold the one for these people.
 func (c *contest) gain(ctx context.Context, baseline string, alpha float64) (Gain, error) {
 	interval, err := c.interval(ctx, alpha)
 	margin := math.NaN()
 	if people := c.headcount(); people > 1 {
 		margin = tdist.Quantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
 	}
-	return Gain{baseline, interval, interval.Bits - margin, interval.Bits + margin, c.rivalLogScores / float64(c.total.n)}, err
+	low, high := min(interval.Bits-margin, interval.Low), max(interval.Bits+margin, interval.High)
+	return Gain{baseline, interval, low, high, c.rivalLogScores / float64(c.total.n)}, err
 }
 
 // jackknifeVariance leaves out one person at a time.

@@ -102,10 +102,20 @@ func TestStoppingEarlyCostsTheClaim(t *testing.T) {
 	noLedgerError(t, err)
 	wantObstacle(t, result, "in the future")
 
-	paused := earningStudy(t).keeping(func(id string, at time.Time) bool {
-		return id > "P003" || at.Before(studyDay(40)) || at.After(studyDay(59))
-	})
-	wantObstacle(t, scoredLedgers(t, paused.runAtOnce(t)), "3 stopped early")
+}
+
+func TestDropoutsAreReportedAndCostTheClaimOnlyIfMostLeave(t *testing.T) {
+	pausing := func(last string) *pwm.Result {
+		return scoredLedgers(t, earningStudy(t).keeping(func(id string, at time.Time) bool {
+			return id > last || at.Before(studyDay(40)) || at.After(studyDay(59))
+		}).runAtOnce(t))
+	}
+	half := pausing("P005")
+	wantObstacle(t, half, "")
+	if got := ledgerWarningCodes(half.Warnings); !strings.Contains(got, "many_stopped") {
+		t.Errorf("warnings: %s", got)
+	}
+	wantObstacle(t, pausing("P006"), "6 stopped early")
 }
 
 func TestLedgerIsFinalOnlyAfterItsLastHorizon(t *testing.T) {
@@ -122,14 +132,20 @@ func TestLedgerIsFinalOnlyAfterItsLastHorizon(t *testing.T) {
 
 func TestUnansweredInstancesAreCountedAndBounded(t *testing.T) {
 	s := earningStudy(t)
-	var answered []forecast.Outcome
+	byFifth := make([][]forecast.Outcome, 5)
 	for i, o := range s.outcomes {
-		if i/10%5 > 1 {
-			answered = append(answered, o)
-		}
+		byFifth[i/10%5] = append(byFifth[i/10%5], o)
 	}
-	s.outcomes = answered
-	wantObstacle(t, scoredLedgers(t, s.runAtOnce(t)), "never resolved: 720 of 1800")
+	s.outcomes = slices.Concat(byFifth[3:]...)
+	l := s.runAtOnce(t)
+	wantObstacle(t, scoredLedgers(t, l), "never resolved: 1080 of 1800")
+
+	l.ok(l.resolve(byFifth[2]...))
+	result := scoredLedgers(t, l)
+	wantObstacle(t, result, "")
+	if got := ledgerWarningCodes(append(result.Warnings, result.Systems[0].Warnings...)); !strings.Contains(got, "many_unresolved") || !strings.Contains(got, "claim_attrition") {
+		t.Errorf("warnings: %s", got)
+	}
 }
 
 // The outcomes are redrawn so that the system is often wrong, and its owner then
@@ -182,11 +198,16 @@ func TestHonestCorrectionsKeepTheClaim(t *testing.T) {
 // A routine that is told of no outcome until the end learns nothing, and is easy to beat.
 func TestClaimCannotRestOnStarvingTheBaselines(t *testing.T) {
 	s := earningStudy(t)
+	onTime := s.scoreAsFiles(t).Systems[0].Skill.R2
 	for i := range s.outcomes {
 		s.outcomes[i].ResolutionTime = s.End
 	}
 	result := scoredLedgers(t, s.runAtOnce(t))
-	wantObstacle(t, result, "unedited record")
+	wantObstacle(t, result, "")
+	system := result.Systems[0]
+	if claim := system.PersonalSkillBits; !(0 < claim && claim < onTime.Bits && onTime.High < system.Skill.R2.Bits) || ledgerWarningCodes(system.Warnings) != "claim_reduced" {
+		t.Errorf("claim %v with %+v, and %+v on time; warnings %v", claim, system.Skill.R2, onTime, system.Warnings)
+	}
 	if result.Study.ResolvedLate < 58*30 {
 		t.Errorf("study = %+v", result.Study)
 	}

@@ -60,11 +60,13 @@ type StudySummary struct {
 	warnings  []forecast.Warning
 }
 
-// A claim needs attrition within these shares. Dropping the worst people or
-// instances flatters any system, and what was dropped cannot be scored.
+// A claim needs attrition within these shares. Erasure has the tightest, as it
+// removes scores that are already known. Someone who stops leaves theirs behind,
+// which matters once so many do that the study itself has ended on a chosen day.
 const (
-	maxLeaverShare = 1.0 / 5
-	maxLostShare   = 1.0 / 3
+	maxErasedShare = 1.0 / 5
+	maxLeaverShare = 1.0 / 2
+	maxLostShare   = 1.0 / 2
 )
 
 func (s *StudySummary) edited() bool {
@@ -169,11 +171,17 @@ func (s *StudySummary) judgeAttrition() {
 		s.object("The ledgers have no forecast for %d of the %d people on the roster. Add their ledgers, or erase those who withdrew.", s.Missing, s.Roster)
 		s.warn("roster_missing", "The figures leave out %d of the %d people on the roster, for whom these ledgers have no forecast.", s.Missing, s.Roster)
 	}
-	if left := s.Erased + s.StoppedEarly; s.Roster > 0 && float64(left)/float64(s.Roster) > maxLeaverShare {
-		s.object("Over a fifth of the roster left the study: of %d people, %d withdrew and %d stopped early.", s.Roster, s.Erased, s.StoppedEarly)
+	switch left := float64(s.Erased+s.StoppedEarly) / float64(s.Roster); {
+	case s.Roster == 0:
+	case float64(s.Erased)/float64(s.Roster) > maxErasedShare:
+		s.object("Over a fifth of the roster was erased: of %d people, %d withdrew.", s.Roster, s.Erased)
+	case left > maxLeaverShare:
+		s.object("Over half of the roster left before the end: of %d people, %d withdrew and %d stopped early. A study with rolling enrolment must freeze the days to follow each person.", s.Roster, s.Erased, s.StoppedEarly)
+	case left > maxErasedShare:
+		s.warn("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.", s.Roster, s.Erased, s.StoppedEarly)
 	}
 	if lost := s.NeverResolved + s.Voided; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
-		s.object("Over a third of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
+		s.object("Over half of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
 	}
 }
 
@@ -205,22 +213,4 @@ func (s *StudySummary) qualify(result *Result) {
 				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, tipping)})
 		}
 	}
-}
-
-// facts returns the lesser counts that are not 0, as labels and values for the reports.
-func (s *StudySummary) facts() (rows [][2]string) {
-	add := func(label string, n int, what string) {
-		if n > 0 {
-			rows = append(rows, [2]string{label, countText(n, what)})
-		}
-	}
-	add("Checked against an earlier checkpoint", s.Anchored, "ledger")
-	add("Stopped early", s.StoppedEarly, "participant")
-	add("Lost to erasure", s.ErasedForecasts, "forecast")
-	add("Never resolved", s.NeverResolved, "instance")
-	add("Entered as history", s.History, "outcome")
-	add("History entered after forecasting began", s.LateHistory, "outcome")
-	add("Dated over a day after the horizon", s.ResolvedLate, "outcome")
-	add("With another answer order or time offset", s.Respelled, "outcome")
-	return rows
 }

@@ -41,6 +41,7 @@ func TestEveryCommandInTurn(t *testing.T) {
 	call(t, 0, "0 (and 1 already", forecast, "seal --ledger study")
 	call(t, 1, "standard input:1 ("+ref+"): llama:8b (L2) sealed a different", strings.ReplaceAll(forecast, "0.25", "0.26"), "seal --ledger study")
 	call(t, 0, "", "", "checkpoint --ledger study --out monday.txt")
+	call(t, 0, "", "", "checkpoint --ledger study --out new/folder/monday.txt")
 	writeFile(t, "receipt.json", call(t, 0, "holdout-pwm-receipt", "", "receipt --ledger study --checkpoint monday.txt --ref "+ref))
 
 	outcome := fmt.Sprintf(`{"participant_id":"P01","forecast_ref":%q,"task":"focus","resolution_time":%q,"resolved":true,"outcome":"a",

@@ -117,11 +117,14 @@ func (c *command) export(ctx context.Context, perm fs.FileMode, required []strin
 	switch {
 	case err != nil:
 		return err
-	case *out != "":
-		return safefile.Write(*out, data, perm)
+	case *out == "":
+		_, err = c.env.Stdout.Write(data)
+		return err
 	}
-	_, err = c.env.Stdout.Write(data)
-	return err
+	if err := os.MkdirAll(filepath.Dir(*out), 0o755); err != nil {
+		return err
+	}
+	return safefile.Write(*out, data, perm)
 }
 
 func sameFolder(a, b string) bool {
