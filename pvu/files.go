@@ -1,10 +1,18 @@
 package pvu
 
 import (
+	"bytes"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 )
@@ -13,17 +21,50 @@ import (
 func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.caseRecords()) }
 
 // WriteSummary writes summary.json: the verdict, and the figures of the units and of the run.
-func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, r) }
+func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, (*summaryJSON)(r)) }
+
+// A summaryJSON is a Result without its JSON methods.
+type summaryJSON Result
+
+// MarshalJSON returns what [Result.WriteSummary] writes, with null for each NaN.
+func (r Result) MarshalJSON() ([]byte, error) { return strictjson.Marshal((*summaryJSON)(&r)) }
+
+// UnmarshalJSON reads a summary.json, which has no Cases. A null figure becomes NaN.
+func (r *Result) UnmarshalJSON(data []byte) error {
+	if err := strictjson.CheckVersion(data, summaryName, resultVersion); err != nil {
+		return err
+	}
+	return strictjson.Unmarshal(data, (*summaryJSON)(r))
+}
 
 // WriteDir writes metrics.json, summary.json and the reports into dir, each
 // whole or not at all. It is for looking at a result: the archive that others
-// can verify is written by [Run].
+// can verify is written by [Run], and a dir that holds one is refused. The
+// charts of an earlier report there are removed, and other files are left alone.
 func (r *Result) WriteDir(dir string) error {
+	if holdsArchive(dir) {
+		return invalid.Errorf("%s holds the archive of a run, which would no longer verify: choose another folder", dir)
+	}
 	files, err := r.files()
 	if err != nil {
 		return err
 	}
-	return safefile.WriteDir(dir, files)
+	stale := staleCharts(dir, files)
+	if err := safefile.WriteDir(dir, files); err != nil {
+		return err
+	}
+	for _, path := range stale {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// holdsArchive also recognises an archive that is damaged or of a newer version.
+func holdsArchive(dir string) bool {
+	data, _ := os.ReadFile(filepath.Join(dir, manifestName))
+	return bytes.Contains(data, []byte(manifestFormat))
 }
 
 // files encodes side by side, since with many cases that takes as long as scoring them.
@@ -32,12 +73,12 @@ func (r *Result) files() ([]safefile.File, error) {
 	var reports []safefile.File
 	var group errgroup.Group
 	group.Go(func() (err error) { metrics, err = strictjson.Marshal(r.caseRecords()); return err })
-	group.Go(func() (err error) { summary, err = strictjson.Marshal(r); return err })
+	group.Go(func() (err error) { summary, err = strictjson.Marshal((*summaryJSON)(r)); return err })
 	group.Go(func() (err error) { reports, err = r.reportFiles(); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return append([]safefile.File{{Name: "metrics.json", Data: metrics}, {Name: "summary.json", Data: summary}}, reports...), nil
+	return append([]safefile.File{{Name: metricsName, Data: metrics}, {Name: summaryName, Data: summary}}, reports...), nil
 }
 
 // A caseRecord writes null for an absent cluster or reason, as the protocol's
@@ -62,4 +103,24 @@ func (r *Result) caseRecords() []caseRecord {
 		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), c, nullIfEmpty(&c.Reason)}
 	}
 	return rows
+}
+
+// staleCharts returns the charts of the cases in dir's metrics.json that files will not replace.
+func staleCharts(dir string, files []safefile.File) (paths []string) {
+	var earlier []struct {
+		ID string `json:"case"`
+	}
+	if data, err := os.ReadFile(filepath.Join(dir, metricsName)); err != nil || strictjson.Unmarshal(data, &earlier) != nil {
+		return nil
+	}
+	fresh := map[string]bool{}
+	for _, file := range files {
+		fresh[strings.ToLower(file.Name)] = true // some file systems ignore case
+	}
+	for _, c := range earlier {
+		if name := report.ChartPath(caseChartName(c.ID)); !fresh[strings.ToLower(name)] {
+			paths = append(paths, filepath.Join(dir, filepath.FromSlash(name)))
+		}
+	}
+	return paths
 }

@@ -82,7 +82,7 @@ func (b reporter) series() report.Section {
 		}
 		errs := "MAE " + report.Fine(c.Model.MAE, errorDecimals) + "; naive " + report.Fine(c.Baselines[Naive].MAE, errorDecimals)
 		dates := c.Series.Dates
-		gallery = append(gallery, report.Figure{Name: "case-" + plaintext.FileName(c.ID), Caption: errs + c.interventionsInWords(), Chart: chart.Chart{
+		gallery = append(gallery, report.Figure{Name: caseChartName(c.ID), Caption: errs + c.interventionsInWords(), Chart: chart.Chart{
 			Title: c.ID,
 			Description: "Index from " + report.Date(dates[0]) + " to " + report.Date(dates[len(dates)-1]) +
 				", forecast from " + report.Date(dates[c.NTrain]) + ". " + errs + ".",
@@ -137,3 +137,5 @@ func (c *CaseResult) plot(heldOut string) chart.Plot {
 		turns(chart.Style{Label: "predicted turn", Color: chart.Blue, Shape: chart.Triangle}, c.PredictedTurns, c.Forecast),
 	}}
 }
+
+func caseChartName(id string) string { return "case-" + plaintext.FileName(id) }

@@ -10,7 +10,8 @@ import (
 	"github.com/holdout/holdout/internal/safefile"
 )
 
-func chartPath(name string) string { return "charts/" + name + ".svg" }
+// ChartPath returns where a chart lies in a report's folder.
+func ChartPath(name string) string { return "charts/" + name + ".svg" }
 
 // Charts draws every figure of the document as an image of its own.
 func (d Document) Charts() []casefmt.Chart {
@@ -70,7 +71,7 @@ func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
 
 	files := []safefile.File{{Name: "report.md", Data: d.markdown()}, {Name: "report.html"}}
 	for _, f := range d.figures(func(g Gallery) bool { return len(g) <= fineGallery }) {
-		files = append(files, safefile.File{Name: chartPath(f.Name), Data: f.SVG()})
+		files = append(files, safefile.File{Name: ChartPath(f.Name), Data: f.SVG()})
 	}
 	for _, table := range tables {
 		csv := bytes.NewBuffer(make([]byte, 0, (table.Len()+1)*len(table.Columns)*18))

@@ -162,7 +162,7 @@ func (t Table) markdown(m *markdown) {
 
 func (f Figures) markdown(m *markdown) {
 	for _, figure := range f {
-		m.line("\n![", figure.Description, "]("+chartPath(figure.Name)+")\n")
+		m.line("\n![", figure.Description, "]("+ChartPath(figure.Name)+")\n")
 		if figure.Caption != "" {
 			Paragraph(figure.Caption).markdown(m)
 		}
