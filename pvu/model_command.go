@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,9 +53,6 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 	if err != nil {
 		return nil, err
 	}
-	if len(args) == 0 {
-		return nil, invalid.Errorf("the model command is empty: name a program to run")
-	}
 	if opts.Timeout < 0 || opts.MaxReplyBytes < 0 {
 		return nil, invalid.Errorf("the model command's time-out and reply limit must not be negative")
 	}
@@ -66,46 +60,8 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 	commandLine = strings.TrimSpace(commandLine)
 	return &commandModel{process: process, concurrent: opts.Concurrent, identity: Identity{
 		Name: cmp.Or(opts.Name, commandLine), Kind: KindCommand, Version: opts.Version, LLM: opts.LLM, Stochastic: opts.Stochastic,
-		Settings: []Setting{{"command", commandLine}}, Files: commandFiles(args, opts),
+		Settings: []Setting{{commandSetting, commandLine}}, Files: commandFiles(args, opts),
 	}}, nil
-}
-
-// commandFiles returns the declared files and those that the arguments name.
-func commandFiles(args []string, opts CommandOptions) []string {
-	files := slices.Clone(opts.Files)
-	for i, arg := range args {
-		if i == 0 && isInterpreter(arg, opts.Dir) {
-			continue
-		}
-		if _, value, isFlag := strings.Cut(arg, "="); isFlag && strings.HasPrefix(arg, "-") {
-			arg = value
-		}
-		if !filepath.IsAbs(arg) {
-			arg = filepath.Join(opts.Dir, arg)
-		}
-		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
-			files = append(files, arg)
-		}
-	}
-	for i := range files {
-		files[i] = filepath.Clean(files[i])
-	}
-	slices.Sort(files)
-	return slices.Compact(files)
-}
-
-// isInterpreter takes a program that is found on the PATH, lies outside the
-// working directory or is a link to be one that differs between machines.
-func isInterpreter(program, dir string) bool {
-	dir, err := filepath.Abs(dir)
-	if err != nil || filepath.Base(program) == program {
-		return true
-	}
-	if !filepath.IsAbs(program) {
-		program = filepath.Join(dir, program)
-	}
-	info, err := os.Lstat(program)
-	return err != nil || !info.Mode().IsRegular() || !strings.HasPrefix(program, dir+string(filepath.Separator))
 }
 
 type commandModel struct {

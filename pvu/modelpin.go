@@ -41,6 +41,9 @@ type filePin struct {
 // pinModel hashes the model's own files, and the given sources of repo, which may be nil.
 func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []string) (modelPin, error) {
 	id := identify(model)
+	if command, ok := model.(*commandModel); ok {
+		id = command.identityWith(func(path string) string { return portableName(repo, path) })
+	}
 	portable := func(text string) string {
 		if repo != nil {
 			text = strings.ReplaceAll(text, repo.Top+string(filepath.Separator), "")
@@ -78,6 +81,9 @@ func portableName(repo *gitrepo.Repo, path string) string {
 
 // digest is the same for the same model, wherever its files lie.
 func (m modelPin) digest() string {
+	if m.Kind == KindCommand {
+		m = m.withHashesForPaths()
+	}
 	var h hasher
 	h.texts(m.Name, string(m.Kind), m.Version, m.Prompt, fmt.Sprint(m.LLM, m.Stochastic))
 	for _, setting := range m.Settings {

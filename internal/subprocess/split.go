@@ -43,3 +43,15 @@ func Split(commandLine string) ([]string, error) {
 	}
 	return words, nil
 }
+
+// Join undoes [Split], with quotes only where they are needed.
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, `"'|&;<>`) || strings.ContainsFunc(word, unicode.IsSpace) {
+			word = `"` + strings.ReplaceAll(word, `"`, `"'"'"`) + `"`
+		}
+		quoted[i] = word
+	}
+	return strings.Join(quoted, " ")
+}
