@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -88,6 +89,26 @@ func (j *leakJudge) judge(entries []*runlog.Entry, forecasts *runlog.Sketch) lea
 	}
 	v.leaks = broken.sorted()
 	return v
+}
+
+// isResult reports whether e is a finished run of the registration.
+func (j *leakJudge) isResult(e *runlog.Entry) bool { return j.owns(e) && e.Forecasts != nil }
+
+// adoptNearbyLooks copies into log the looks at these test parts that went to
+// another log. It stops once the registration has a result: what someone who
+// reproduces it has seen is no leak of the study's.
+func (j *leakJudge) adoptNearbyLooks(ctx context.Context, log runlog.Log, dir string) error {
+	looks, err := log.Nearby(ctx, dir)
+	looks = slices.DeleteFunc(looks, func(e *runlog.Entry) bool { return len(j.exposedBy(e)) == 0 })
+	if err != nil || len(looks) == 0 {
+		return err
+	}
+	return log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		if slices.ContainsFunc(known, j.isResult) {
+			return nil, nil
+		}
+		return looks, nil
+	})
 }
 
 // exposedBy returns the ids of the cases whose test part the entry's run saw some of.

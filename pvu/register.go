@@ -146,6 +146,9 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 	if err != nil {
 		return nil, err
 	}
+	if err := judge.adoptNearbyLooks(ctx, log, "."); err != nil {
+		return nil, err
+	}
 	var leaks []Leak
 	err = log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		if err := checkReplaceable(opts.Out, known); err != nil {

@@ -79,6 +79,9 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 			if _, statErr := os.Stat(s.Path(runLog)); statErr == nil || !errors.Is(err, forecast.ErrInvalid) {
 				t.Errorf("the refusal was logged, or is not ErrInvalid: %v", err)
 			}
+			if unreadable := tc.want == "format version 2"; errors.Is(err, pvu.ErrRefused) == unreadable {
+				t.Errorf("%v should match ErrRefused: %v", err, !unreadable)
+			}
 		})
 	}
 }

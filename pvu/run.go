@@ -27,7 +27,7 @@ type RunOptions struct {
 
 	// Dir is a folder of the study, and decides which git work tree holds the
 	// run log. The default is the current folder. A registered run uses the
-	// work tree of its registration.
+	// work tree of its registration, and takes over earlier looks from this one.
 	Dir string
 	// Log is the run log. The default is pvu-runs.jsonl at the top of the work
 	// tree or, outside git, beside Out. A registered run uses the registered one.
@@ -64,8 +64,8 @@ type RunResult struct {
 //
 // Opening a test part cannot be undone, so real cases are only rehearsed unless
 // opts has a Registration or OpenTest, or the model is a [Table]. A run that
-// differs from its registration is refused before any forecast. One that breaks
-// a rule of §3 is no error: it has [Claim.Leaks] and no level.
+// differs from its registration is refused before any forecast, with [ErrRefused].
+// One that breaks a rule of §3 is no error: it has [Claim.Leaks] and no level.
 func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*RunResult, error) {
 	r, err := prepareRun(ctx, cases, model, cfg, opts)
 	if err != nil {
@@ -149,7 +149,7 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 	}
 	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput}
 	if kind == RunRegistered {
-		steps = []func(context.Context) error{r.findRegisteredLog, r.describe, r.checkRegistration, r.checkOutput, r.checkReplication}
+		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.gatherLooks}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -18,7 +18,7 @@ import (
 )
 
 // Raw opinions become a case folder. Real cases are then rehearsed until the
-// run is registered, and the archive of any run can be verified.
+// run is registered. A rehearsal needs no git, and its archive can be verified too.
 func ExampleRun() {
 	ctx := context.Background()
 	dir, _ := os.MkdirTemp("", "study")

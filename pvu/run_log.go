@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,6 +38,13 @@ func (r *runner) draftEntry() (err error) {
 	return err
 }
 
+func (r *runner) gatherLooks(ctx context.Context) error {
+	if r.archived != nil {
+		return nil
+	}
+	return r.judge.adoptNearbyLooks(ctx, r.log, cmp.Or(r.opts.Dir, "."))
+}
+
 // forecast runs the model. A walk forward shows it test values, so that is
 // logged as soon as it is about to happen, whether or not the model survives.
 func (r *runner) forecast(ctx context.Context) (*predictions, error) {
@@ -67,7 +75,7 @@ func (r *runner) logAttempt(ctx context.Context) error {
 		return r.logUnregistered(ctx, &attempt)
 	}
 	err := r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
-		if slices.ContainsFunc(known, func(e *runlog.Entry) bool { return r.judge.owns(e) && e.Forecasts != nil }) {
+		if slices.ContainsFunc(known, r.judge.isResult) {
 			return nil, nil // all is open already, and a reproduction should leave the log as it is
 		}
 		return []*runlog.Entry{&attempt}, nil

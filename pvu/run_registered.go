@@ -2,14 +2,36 @@ package pvu
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/runlog"
 )
+
+// ErrRefused is matched by the error of a run that its registration does not
+// allow: the file is not committed, or the cases, settings, model or log differ
+// from it. No test part was opened. The error matches [forecast.ErrInvalid] too.
+var ErrRefused = errors.New("the registration does not allow this run")
+
+type refusal struct{ error }
+
+func (e refusal) Unwrap() []error { return []error{e.error, ErrRefused} }
+
+// refusing marks what a check finds wrong, as opposed to its failures to find out.
+func refusing(check func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := check(ctx)
+		if errors.Is(err, forecast.ErrInvalid) {
+			return refusal{err}
+		}
+		return err
+	}
+}
 
 func (r *runner) findRegisteredLog(ctx context.Context) error {
 	repo, err := findRegistrationRepo(ctx, r.opts.Registration)

@@ -127,6 +127,13 @@ func (r *Repo) Files(ctx context.Context, names ...string) ([]string, error) {
 	return fields(out), err
 }
 
+// FilesNamed lists the files with a base name, whether git tracks or ignores them.
+func (r *Repo) FilesNamed(ctx context.Context, base string) ([]string, error) {
+	// With no other pattern in force, the files that count as ignored are those wanted.
+	out, err := r.git(ctx, "ls-files", "-z", "--cached", "--others", "--ignored", "--exclude="+base)
+	return fields(out), err
+}
+
 // Uncommitted lists the files at or below the given names that are new,
 // changed or removed since the checked-out commit.
 func (r *Repo) Uncommitted(ctx context.Context, names ...string) ([]string, error) {
