@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -61,12 +62,18 @@ func missingMetadata(c forecast.Case) []string {
 	return slices.Compact(missing)
 }
 
+// allCases is the place of the one difference of cases that are another study's.
+const allCases = "cases"
+
 // compareCases sets the cases of a run beside those pinned earlier. It returns
 // what differs, and the amendments, which are changes that affect no figure.
 func compareCases(pinned, now []casePin) (differences []Difference, amendments []string) {
 	unseen := make(map[string]casePin, len(now))
 	for _, c := range now {
 		unseen[c.ID] = c
+	}
+	if len(pinned) > 0 && !slices.ContainsFunc(pinned, func(c casePin) bool { return unseen[c.ID].ID != "" }) {
+		return []Difference{{allCases, fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", counted(len(pinned), "case"), pinned[0].ID)}}, nil
 	}
 	differ := func(id, message string) {
 		differences = append(differences, Difference{"case " + id, message})

@@ -130,6 +130,9 @@ func (r *Registration) compareModel(model modelPin) []Difference {
 	if model.digest() == r.file.Model.digest() {
 		return nil
 	}
+	if was := r.file.Model; was.Kind != model.Kind {
+		return []Difference{{"model", fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), model.Name, model.Kind.inWords())}}
+	}
 	return compareValues("model", r.file.Model, model)
 }
 

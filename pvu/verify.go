@@ -21,7 +21,7 @@ type VerifyOptions struct {
 
 // A Verification is what [Verify] found.
 type Verification struct {
-	// Claim is what the archive says. It stands only if there are no Differences.
+	// Claim is what the archive says, except that any difference makes its Level [NoLevel].
 	Claim
 	Differences []Difference `json:"differences"`
 	// Warnings say what could not be checked, and what changed harmlessly.
@@ -61,7 +61,11 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 	if err != nil {
 		return nil, err
 	}
-	return a.verify(ctx, cases, opts)
+	v, err := a.verify(ctx, cases, opts)
+	if err == nil && !v.OK() {
+		v.Level = NoLevel
+	}
+	return v, err
 }
 
 // A verifier takes one archive through its checks.
@@ -93,6 +97,9 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, opts Verify
 	}
 	changed, amended := compareCases(a.manifest.Cases, pins)
 	v.Differences = append(v.Differences, changed...)
+	if len(changed) > 0 && changed[0].Where == allCases {
+		return v.Verification, nil
+	}
 	if len(amended) > 0 {
 		v.warn("metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", someIDs(amended))
 	}
@@ -141,8 +148,8 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 		v.differ(summaryName, "it cannot be read: %v", err)
 		return v, false, nil
 	}
-	if summary.FormatVersion > manifestVersion {
-		return nil, false, strictjson.CheckVersion(a.files[summaryName], "the archive's "+summaryName, manifestVersion)
+	if summary.FormatVersion > resultVersion {
+		return nil, false, strictjson.CheckVersion(a.files[summaryName], "the archive's "+summaryName, resultVersion)
 	}
 	a.claim, v.Claim, v.model = summary.Claim, summary.Claim, summary.Model
 	if v.cfg, err = decodeConfig(a.files[configName], configName); err != nil {

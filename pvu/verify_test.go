@@ -69,6 +69,7 @@ func TestVerifyNamesWhatDiffers(t *testing.T) {
 		{"metrics.json: the file is missing", func(s *study) { s.Remove("copy/metrics.json") }},
 		{"case ours-03: its test part has changed", func(s *study) { s.cases[3].Values[100] += 1e-9 }},
 		{"case ours-03: its training part has changed", func(s *study) { s.cases[3].Values[2] += 1e-9 }},
+		{`cases: none is among the 10 cases recorded, such as "ours-00"`, func(s *study) { s.cases = studyCases("other", 3, 120) }},
 		{"case ours-09: it is missing", func(s *study) { s.cases = s.cases[:9] }},
 		{"metrics.json [ours-02].model.mae: archived", forged("forecasts.csv", `(ours-02,[-\d]+),[^,]+`, "$1,0.51")},
 		{"no run of this registration gave the archived forecasts", forged("forecasts.csv", `(ours-02,[-\d]+),[^,]+`, "$1,0.51")},
@@ -84,7 +85,10 @@ func TestVerifyNamesWhatDiffers(t *testing.T) {
 		t.Run(tc.want, func(t *testing.T) {
 			s := base.copyOf(t)
 			tc.change(s)
-			wantDifference(t, s.verify(s.Path("copy")), tc.want)
+			v := s.verify(s.Path("copy"))
+			if wantDifference(t, v, tc.want); v.Level != pvu.NoLevel {
+				t.Errorf("an archive that differs keeps the level %v", v.Level)
+			}
 		})
 	}
 }

@@ -44,6 +44,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	}
 	// The pvu.yaml of a rehearsal's archive is a natural one to register.
 	cfg.Rehearsal, opts.Sources = false, *sources
+	modelFlags.AnnounceDefault(env)
 	model, modelWarnings, err := modelFlags.Build(*input, "")
 	if err != nil {
 		return err
@@ -62,7 +63,8 @@ func run(ctx context.Context, env *cli.Env) error {
 		env.Printf("  Rules out %v. %s: needed %s; found %s.", blocker.Level, blocker.Name, blocker.Needed, blocker.Found)
 		env.Printf("    %s", blocker.Remedy)
 	}
-	env.Printf("Next: commit it with the run log, if there is one, and run pvu-run --registration %s", opts.Out)
+	env.Printf("Next: commit it, and the run log if there is one. Then, with the same model flags:")
+	env.Printf("  pvu-run --cases %s --registration %s", cfg.CasesDir, opts.Out)
 	env.Warn(slices.Concat(caseWarnings, modelWarnings, registration.Warnings))
 	return nil
 }

@@ -79,6 +79,9 @@ func (c *call) config() (pvu.Config, error) {
 		base, name = registration.Config, registration.ID[:12]
 	}
 	cfg, err := c.settings.Config(base)
+	if err == nil && c.opts.Registration != "" && cfg.CasesDir == "" {
+		err = cli.Usagef("--registration needs --cases, and the model flags that were registered")
+	}
 	if c.rehearse || c.opts.OpenTest || c.opts.Registration != "" {
 		cfg.Rehearsal = c.rehearse
 	}
@@ -104,6 +107,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	}
 	if cfg.CasesDir == "" && !c.model.Named() {
 		model = pvu.SyntheticModel()
+	} else {
+		c.model.AnnounceDefault(env)
 	}
 	cases, caseWarnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
 	if err != nil {

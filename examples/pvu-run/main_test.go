@@ -86,6 +86,30 @@ func TestTheProtocolsCommandLineRehearsesRealCases(t *testing.T) {
 	}
 }
 
+func TestEveryWarningIsShownOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	cases := writeCases(t, "cases", pvu.SyntheticOptions{Cases: 3})
+	for i := range cases {
+		cases[i].Platform = "one forum"
+	}
+	if err := casefmt.WriteCases("linked", cases); err != nil {
+		t.Fatal(err)
+	}
+	flat := func(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
+	for _, args := range []string{"--open-test", "--open-test --walk-forward 5"} {
+		out := invoke(t, 0, strings.Fields("--cases linked --offline --out out "+args)...)
+		warnings := readJSON[pvu.Result](t, "out/summary.json").Warnings
+		if len(warnings) < 2 {
+			t.Fatalf("%s: only the warnings %v", args, warnings)
+		}
+		for _, warning := range warnings {
+			if n := strings.Count(flat(out.Stdout+out.Stderr), flat(warning.Message)); n != 1 {
+				t.Errorf("%s: %s is shown %d times", args, warning.Code, n)
+			}
+		}
+	}
+}
+
 func TestFlagsWinOverTheConfiguration(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeCases(t, "cases", pvu.SyntheticOptions{Cases: 2})
@@ -132,6 +156,12 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 	if out := invoke(t, 1, append(args, "--seed", "42")...); !strings.Contains(out.Stderr, "seed: registered 9, now 42") {
 		t.Error(out.Stderr)
 	}
+	if out := invoke(t, 2, "--registration", "plan.json"); !strings.Contains(out.Stderr, "needs --cases") {
+		t.Error(out.Stderr)
+	}
+	if out := invoke(t, 1, args[:4]...); !strings.Contains(out.Stderr, "No model given") || !strings.Contains(out.Stderr, `now "damped_trend" (Go code)`) {
+		t.Error(out.Stderr)
+	}
 	invoke(t, 0, args...)
 	invoke(t, 3, append(args, "--require", "silver")...)
 
@@ -157,6 +187,7 @@ func TestBadCalls(t *testing.T) {
 		{"--llm", 2, "--llm needs --llm-model"},
 		{"--llm-model x", 2, "--llm-model needs --llm"},
 		{"--model-file x", 2, "needs --model-cmd"},
+		{"--timeout 3s", 2, "needs --model-cmd or --llm"},
 		{"--model-cmd=", 2, "is empty"},
 		{"--cases=", 2, "is empty"},
 		{"--registration=", 2, "is empty"},

@@ -58,6 +58,13 @@ var choices = []string{"offline", "llm", "model-cmd", "forecasts"}
 // Named reports whether the command line chose a model.
 func (m *Model) Named() bool { return m.flags.Given(choices...) }
 
+// AnnounceDefault says which model is tested when the command line names none.
+func (m *Model) AnnounceDefault(env *cli.Env) {
+	if !m.Named() {
+		fmt.Fprintln(env.Stderr, "No model given, so the built-in damped-trend model is used, as with --offline.")
+	}
+}
+
 // Check returns a usage error for flags that do not fit together. A flag of
 // another model is never passed over, as the wrong model would then be tested.
 func (m *Model) Check() error {
@@ -69,6 +76,8 @@ func (m *Model) Check() error {
 			err = cli.Usagef("--%s is empty", name)
 		case strings.HasPrefix(name, "llm-") && !m.useLLM:
 			err = cli.Usagef("--%s needs --llm", name)
+		case (name == "timeout" || name == "max-reply-bytes") && m.commandLine == "" && !m.useLLM:
+			err = cli.Usagef("--%s needs --model-cmd or --llm", name)
 		case strings.HasPrefix(name, "model-") && m.commandLine == "" && (name != "model-name" || m.table == ""):
 			err = cli.Usagef("--%s needs --model-cmd", name)
 		}
