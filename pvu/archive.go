@@ -144,13 +144,4 @@ func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.F
 	return files, nil
 }
 
-// ReplyDir returns the usual [LLMOptions.ReplyDir] of a run archived in out. It
-// is the folder out.replies, which outlives a killed run and a replaced archive.
-// For a registered archive it is the archive's own replies, so that a
-// reproduction draws nothing anew.
-func ReplyDir(out string) string {
-	if m, err := readManifest(out); err == nil && m.RunKind == RunRegistered {
-		return filepath.Join(out, "replies")
-	}
-	return filepath.Clean(out) + ".replies"
-}
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }

@@ -67,11 +67,6 @@ func appendCaseRows(data []byte, id string, dates []time.Time, columns [][]float
 	return data
 }
 
-func appendDate(data []byte, date time.Time) []byte {
-	data = date.UTC().AppendFormat(data, time.RFC3339Nano)
-	return bytes.TrimSuffix(data, []byte("T00:00:00Z"))
-}
-
 func csvText(text string) string {
 	if text = plaintext.Cell(text); strings.ContainsAny(text, ",;\"\r\n\t") || text != strings.TrimSpace(text) {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
@@ -116,7 +111,7 @@ func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
 	columns := make([][]float64, reader.FieldsPerRecord-2)
 	id := strings.ReplaceAll(plaintext.Cell(c.ID), "\r\n", "\n")
 	for _, date := range c.Dates[c.nTrain:] {
-		want := string(appendDate(nil, date))
+		want := formatDate(date)
 		row, err := reader.Read()
 		if err != nil {
 			return nil, fmt.Errorf("the row of case %q on %s cannot be read: %w", c.ID, want, err)

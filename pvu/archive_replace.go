@@ -45,37 +45,6 @@ func (r *runner) checkOutput(ctx context.Context) error {
 	return os.Remove(probe)
 }
 
-// openArchived verifies the archive that a reproduction is to be checked against.
-func (r *runner) openArchived(ctx context.Context) error {
-	a, err := openArchive(r.opts.Out)
-	if err != nil {
-		return err
-	}
-	v, err := a.verify(ctx, r.cases, VerifyOptions{Workers: r.plan.cfg.Workers})
-	if err != nil {
-		return err
-	}
-	if !v.OK() {
-		return invalid.Errorf("the registered archive %s does not verify:\n%s\nIt is never replaced: restore it, or choose another output folder", r.opts.Out, listDifferences(v.Differences))
-	}
-	r.archived = a
-	return nil
-}
-
-// checkArchived ends a reproduction whose archive is in place.
-func (r *runner) checkArchived(result *Result) {
-	r.outcome.Checked = true
-	was := r.archived.claim
-	if len(was.Leaks) > 0 && len(result.Leaks) == 0 {
-		// The archive remembers what a log that was never shared has not.
-		result.Leaks = was.Leaks
-		r.manifest.facts(r.plan, result).award(result)
-	}
-	if was.Level != result.Level {
-		r.notice("archive_not_updated", fmt.Sprintf("the archive %s says level %v and is never replaced: choose another output folder to archive this run's level, %v", r.opts.Out, was.Level, result.Level))
-	}
-}
-
 // mayReplace returns an error, which calls dir by name, unless dir is absent,
 // empty, or an untouched archive of an unregistered run.
 func mayReplace(dir, name string) error {

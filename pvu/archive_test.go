@@ -31,6 +31,7 @@ func (s *study) folderText(dir string) map[string]string {
 }
 
 func TestARerunGivesTheSameBytesButForTheManifest(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.register()
 	opts := s.registered()
@@ -52,6 +53,7 @@ func TestARerunGivesTheSameBytesButForTheManifest(t *testing.T) {
 }
 
 func TestWhatAnArchiveMayReplace(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.Write("out/.gitkeep", "")
 	rehearse := pvu.RunOptions{Out: s.Path("out")}
@@ -96,6 +98,7 @@ func TestWhatAnArchiveMayReplace(t *testing.T) {
 }
 
 func TestAnInterruptedRunLeavesTheOldArchive(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	opts := pvu.RunOptions{Out: s.Path("reports/out"), Dir: s.Dir}
 	s.run(opts)
@@ -119,6 +122,7 @@ func TestAnInterruptedRunLeavesTheOldArchive(t *testing.T) {
 }
 
 func TestOutsideGitTheLogLiesBesideTheArchive(t *testing.T) {
+	t.Parallel()
 	dir, cases := t.TempDir(), studyCases("ours", 2, 120)
 	opts := pvu.RunOptions{Out: filepath.Join(dir, "reports", "one"), Dir: dir}
 	outcome, err := pvu.Run(t.Context(), cases, pvu.SyntheticModel(), pvu.DefaultConfig(), opts)
@@ -134,6 +138,7 @@ func TestOutsideGitTheLogLiesBesideTheArchive(t *testing.T) {
 }
 
 func TestArchivedForecastsAreATableWhateverTheIds(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 5)
 	for i, id := range []string{`=cmd|"x",y`, "../up", "two\nlines; <b>", "'-1", "too short"} {
 		s.cases[i].ID = id

@@ -17,6 +17,11 @@ type claimFacts struct {
 	replication  *Replication
 }
 
+// facts gathers what decides the claim of the run that m describes.
+func (m *manifest) facts(p *plan, r *Result) claimFacts {
+	return claimFacts{kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication}
+}
+
 // award sets the result's claim criteria and level.
 func (f claimFacts) award(r *Result) {
 	r.ClaimCriteria, r.Level = f.criteria(), r.LevelByNumbers

@@ -40,6 +40,7 @@ func replicator(t *testing.T, n int) *study {
 }
 
 func TestLevelIsEarnedAndLostByEachNumberAlone(t *testing.T) {
+	t.Parallel()
 	replication := replicator(t, 20).final().Archive
 	for _, tc := range []struct {
 		name          string
@@ -62,6 +63,9 @@ func TestLevelIsEarnedAndLostByEachNumberAlone(t *testing.T) {
 		{"F1 0.67", 30, 120, perfectOn(20), pvu.Silver, "turning_point_f1"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			if testing.Short() && tc.length > 120 {
+				t.Skip("its series are long")
+			}
 			s := newStudy(t, 0)
 			s.cases, s.model = studyCases("ours", tc.units, tc.length), s.oracle(tc.model)
 			s.register()
@@ -69,12 +73,19 @@ func TestLevelIsEarnedAndLostByEachNumberAlone(t *testing.T) {
 			if tc.units > 20 {
 				opts.Replication = replication
 			}
-			wantClaim(t, s.run(opts), tc.want, strings.Fields(tc.missed)...)
+			result := s.run(opts)
+			if wantClaim(t, result, tc.want, strings.Fields(tc.missed)...); tc.want != pvu.Gold {
+				return
+			}
+			if v := s.verify(result.Archive); v.Level != pvu.Gold || len(v.Warnings) != 1 || v.Warnings[0].Code != "replication_unchecked" {
+				t.Errorf("verified as %v, with the warnings %v", v.Level, v.Warnings)
+			}
 		})
 	}
 }
 
 func TestBronzeIsLostByAHigherMAEAlone(t *testing.T) {
+	t.Parallel()
 	// One bad case outweighs the rest in MAE. Its wild training part keeps its gain small.
 	s := newStudy(t, 10)
 	for k := range 80 {
@@ -90,6 +101,7 @@ func TestBronzeIsLostByAHigherMAEAlone(t *testing.T) {
 }
 
 func TestSilverIsLostToOneUnbeatenBaseline(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 20)
 	rival := s.oracle(func(_ int, actual []float64) []float64 { return actual })
 	s.cfg.ExtraBaselines = []forecast.SeriesForecaster{forecast.Func("rival", rival.Predict)}
@@ -103,6 +115,7 @@ func TestSilverIsLostToOneUnbeatenBaseline(t *testing.T) {
 func overlapWindows(s *study) { s.cases[1].Dates = s.cases[0].Dates }
 
 func TestLevelIsLostByEachTermAlone(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name   string
 		change func(*study)
@@ -151,6 +164,7 @@ func (s *study) table() forecast.SeriesForecaster {
 }
 
 func TestStatementAndStricterSettingsKeepTheLevel(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	overlapWindows(s)
 	s.cfg.IndependenceStatement, s.cfg.Statistics.Alpha, s.cfg.TurningPoints.Tolerance = "Separate islands.", 0.01, 2
@@ -167,6 +181,7 @@ func TestStatementAndStricterSettingsKeepTheLevel(t *testing.T) {
 }
 
 func TestUnregisteredRunsEarnNothing(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	rehearsal, exploratory := s.run(pvu.RunOptions{}), s.run(pvu.RunOptions{OpenTest: true})
 	wantClaim(t, rehearsal, pvu.NoLevel)
@@ -177,6 +192,7 @@ func TestUnregisteredRunsEarnNothing(t *testing.T) {
 }
 
 func TestGoldNeedsAReplicationThatCounts(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 30)
 	first := s.final()
 	wantClaim(t, first, pvu.Silver, "replicated")

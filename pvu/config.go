@@ -2,6 +2,7 @@ package pvu
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -85,6 +86,17 @@ func (c Config) Validate() error {
 			problems = append(problems, r.problem())
 		}
 	}
+	taken := []string{"", "model", Naive, MovingAverage, AR1, RandomRegime}
+	for i, baseline := range c.ExtraBaselines {
+		switch {
+		case baseline == nil:
+			problems = append(problems, invalid.Errorf("extra baseline %d is nil: remove it", i+1))
+		case slices.Contains(taken, baseline.Name()):
+			problems = append(problems, invalid.Errorf("an extra baseline cannot be named %q, which is empty or taken: give it a name of its own", baseline.Name()))
+		default:
+			taken = append(taken, baseline.Name())
+		}
+	}
 	return errors.Join(problems...)
 }
 
@@ -131,4 +143,11 @@ func (c Config) horizon() int {
 func (c Config) settings() Config {
 	c.CasesDir, c.OutputDir, c.ExtraBaselines, c.Workers, c.Progress = "", "", nil, 0, nil
 	return c
+}
+
+func (c Config) extraBaselineNames() (names []string) {
+	for _, baseline := range c.ExtraBaselines {
+		names = append(names, baseline.Name())
+	}
+	return names
 }

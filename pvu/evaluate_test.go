@@ -167,7 +167,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		"no case is long enough":  {[]forecast.Case{dailyCase("a", 1, 0, 0)}, DefaultConfig()},
 		"35":                      {[]forecast.Case{dailyCase("a", 1, 0, 35)}, DefaultConfig()},
 		`named "naive"`:           {[]forecast.Case{good}, extra(baselines.Naive())},
-		"baseline is nil":         {[]forecast.Case{good}, extra(nil)},
+		"baseline 1 is nil":       {[]forecast.Case{good}, extra(nil)},
 	}
 	for want, test := range tests {
 		_, err := Evaluate(t.Context(), test.cases, SyntheticModel(), test.cfg)

@@ -22,6 +22,7 @@ func (s *study) evaluate() *pvu.Result {
 }
 
 func TestEncodingJSONKeepsAnUndefinedFigureUndefined(t *testing.T) {
+	t.Parallel()
 	result := newStudy(t, 1).evaluate()
 	var encoded, summary bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -37,6 +38,7 @@ func TestEncodingJSONKeepsAnUndefinedFigureUndefined(t *testing.T) {
 }
 
 func TestWriteDirRemovesOnlyItsOwnStaleCharts(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 3)
 	s.Write("out/charts/case-mine.svg", "<svg/>")
 	for _, n := range []int{3, 1} {
@@ -51,6 +53,7 @@ func TestWriteDirRemovesOnlyItsOwnStaleCharts(t *testing.T) {
 }
 
 func TestWriteDirRefusesAnArchive(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 2)
 	archive := s.final().Archive
 	wantRefusal(t, s.evaluate().WriteDir(archive), "holds the archive")

@@ -48,17 +48,6 @@ func windowFinding(ids []string, statement string) Dependence {
 		fmt.Sprintf("the test windows of cases %s overlap across units: %s", someIDs(ids), remedy)}
 }
 
-// scored returns the indices of the cases that are not skipped.
-func (p *plan) scored() []int {
-	indices := make([]int, 0, len(p.cases))
-	for i := range p.cases {
-		if !p.cases[i].skipped() {
-			indices = append(indices, i)
-		}
-	}
-	return indices
-}
-
 // ids returns the sorted, distinct ids of some cases.
 func (p *plan) ids(cases []int) []string {
 	cases = slices.Compact(slices.Sorted(slices.Values(cases)))

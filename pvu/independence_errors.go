@@ -2,7 +2,6 @@ package pvu
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -140,15 +139,6 @@ func standardInnovations(actual, predicted []float64, oneStep bool) []float64 {
 		z[i] = (z[i] - centre) / spread
 	}
 	return z
-}
-
-// meanAndSpread returns the mean and the sample standard deviation.
-func meanAndSpread(x []float64) (centre, spread float64) {
-	centre = mean(x)
-	for _, v := range x {
-		spread += (v - centre) * (v - centre)
-	}
-	return centre, math.Sqrt(spread / float64(len(x)-1))
 }
 
 // A calendar numbers dates from 0 in order of arrival.

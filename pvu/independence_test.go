@@ -162,6 +162,9 @@ func walksWithFactor(seed uint64, units int, rho float64) []forecast.Case {
 }
 
 func TestCorrelatedErrorsWarningKeepsItsRateAndCatchesAFactor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates 540 studies")
+	}
 	for _, h := range []int{0, 1, 4} {
 		alarms := func(runs int, rho float64) (n int) {
 			for run := range runs {

@@ -15,6 +15,7 @@ func (s *study) peekFrom(other *gittest.Repo) {
 }
 
 func TestALookBeforeGitInitCostsTheLevel(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.Remove(".git")
 	s.peek()
@@ -28,6 +29,7 @@ func TestALookBeforeGitInitCostsTheLevel(t *testing.T) {
 }
 
 func TestALookFromTheCurrentRepositoryCostsTheLevel(t *testing.T) {
+	t.Parallel()
 	s, checkout := newStudy(t, 10), gittest.New(t)
 	s.register()
 	s.peekFrom(checkout)
@@ -41,6 +43,7 @@ func TestALookFromTheCurrentRepositoryCostsTheLevel(t *testing.T) {
 }
 
 func TestOtherLogsCostAnHonestStudyNothing(t *testing.T) {
+	t.Parallel()
 	s, theirs := newStudy(t, 10), gittest.New(t)
 	s.peekFrom(theirs)
 	s.Write("old/"+runLog, "no log at all\n")

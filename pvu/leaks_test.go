@@ -35,6 +35,7 @@ func (s *study) with(change func(*pvu.Config), do func()) {
 }
 
 func TestAnEarlierLookCostsTheLevel(t *testing.T) {
+	t.Parallel()
 	rehearse := func(s *study, trainRatio float64) {
 		s.with(func(c *pvu.Config) { c.TrainRatio = trainRatio }, func() {
 			if notices := s.run(pvu.RunOptions{}).Notices; len(notices) > 0 != (trainRatio > 0.7) {
@@ -88,6 +89,7 @@ func TestAnEarlierLookCostsTheLevel(t *testing.T) {
 }
 
 func TestALookAfterRegisteringCostsTheLevel(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.register()
 	all := s.cases
@@ -106,6 +108,7 @@ func TestALookAfterRegisteringCostsTheLevel(t *testing.T) {
 }
 
 func TestOnlyTheFirstForecastsCount(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	first := s.model
 	wantClaim(t, s.final(), pvu.Bronze)
@@ -123,6 +126,7 @@ func TestOnlyTheFirstForecastsCount(t *testing.T) {
 }
 
 func TestASecondRegistrationCostsTheLevel(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.register()
 	s.cfg.Seed++
@@ -140,6 +144,7 @@ type llmInDisguise struct{ forecast.SeriesForecaster }
 func (llmInDisguise) Identity() pvu.Identity { return pvu.Identity{LLM: true} }
 
 func TestALanguageModelMayNotWalkForward(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.model, s.cfg.WalkForward = llmInDisguise{s.model}, 1
 	outcome := s.final()
@@ -160,6 +165,7 @@ func crashing(model forecast.SeriesForecaster, limit int) forecast.SeriesForecas
 }
 
 func TestACrashCostsOnlyWhatItSaw(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name           string
 		horizon, limit int
@@ -199,6 +205,7 @@ func TestACrashCostsOnlyWhatItSaw(t *testing.T) {
 }
 
 func TestOfSimultaneousRunsOneIsClean(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.register()
 	levels := make([]pvu.Level, 3)
@@ -221,6 +228,7 @@ func TestOfSimultaneousRunsOneIsClean(t *testing.T) {
 }
 
 func TestAnHonestUserKeepsTheLevel(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	// Last year's study opened what is now training data.
 	whole := s.cases

@@ -146,8 +146,3 @@ func decodeManifest(data []byte, path string) (*manifest, error) {
 	}
 	return &m, nil
 }
-
-// facts gathers what decides the claim of the run that m describes.
-func (m *manifest) facts(p *plan, r *Result) claimFacts {
-	return claimFacts{kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication}
-}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -172,4 +173,15 @@ func modelFiles(model forecast.SeriesForecaster) []safefile.File {
 		files[i].Name = "replies/" + files[i].Name
 	}
 	return files
+}
+
+// ReplyDir returns the usual [LLMOptions.ReplyDir] of a run archived in out. It
+// is the folder out.replies, which outlives a killed run and a replaced archive.
+// For a registered archive it is the archive's own replies, so that a
+// reproduction draws nothing anew.
+func ReplyDir(out string) string {
+	if m, err := readManifest(out); err == nil && m.RunKind == RunRegistered {
+		return filepath.Join(out, "replies")
+	}
+	return filepath.Clean(out) + ".replies"
 }

@@ -33,3 +33,12 @@ func weightedMean[T any](items []T, weights []float64, figure func(*T) float64) 
 	}
 	return sum / total
 }
+
+// meanAndSpread returns the mean and the sample standard deviation.
+func meanAndSpread(x []float64) (centre, spread float64) {
+	centre = mean(x)
+	for _, v := range x {
+		spread += (v - centre) * (v - centre)
+	}
+	return centre, math.Sqrt(spread / float64(len(x)-1))
+}

@@ -174,3 +174,16 @@ func isSynthetic(c forecast.Case) bool {
 	source := strings.ToLower(strings.TrimSpace(c.Source))
 	return c.Synthetic || strings.HasPrefix(source, "synthetic") || strings.HasPrefix(strings.ToLower(c.ID), "sample_case")
 }
+
+// scored returns the indices of the cases that are not skipped.
+func (p *plan) scored() []int {
+	indices := make([]int, 0, len(p.cases))
+	for i := range p.cases {
+		if !p.cases[i].skipped() {
+			indices = append(indices, i)
+		}
+	}
+	return indices
+}
+
+func isReal(c forecast.Case) bool { return !isSynthetic(c) }

@@ -48,7 +48,7 @@ type casePredictions struct {
 // may cost money. With a single origin, no test value is read.
 func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*predictions, error) {
 	if model == nil {
-		return nil, invalid.Errorf("the model is nil: pass a forecaster, such as one from forecast.SeriesFunc")
+		return nil, errNilModel()
 	}
 	f, err := p.forecastBaselines(ctx)
 	if err != nil {
@@ -88,14 +88,7 @@ func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
 	}, p.cfg.ExtraBaselines...)
 	f := &predictions{cases: make([]casePredictions, len(p.cases))}
 	for _, baseline := range all {
-		if baseline == nil {
-			return nil, invalid.Errorf("an extra baseline is nil: remove it")
-		}
-		name := baseline.Name()
-		if name == "" || name == "model" || slices.Contains(f.baselines, name) {
-			return nil, invalid.Errorf("an extra baseline cannot be named %q, which is empty or taken: give it a name of its own", name)
-		}
-		f.baselines = append(f.baselines, name)
+		f.baselines = append(f.baselines, baseline.Name())
 	}
 	scored := p.scored()
 	for b, baseline := range all {
@@ -191,3 +184,7 @@ func (p *plan) failedCases(model string, failures []error, stopped bool) error {
 
 // causeOf returns a failure's message without the case and origin that it starts with.
 func causeOf(failure error) string { return cmp.Or(errors.Unwrap(failure), failure).Error() }
+
+func errNilModel() error {
+	return invalid.Errorf("the model is nil: make one with forecast.SeriesFunc")
+}

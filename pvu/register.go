@@ -75,10 +75,6 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	return r, nil
 }
 
-func errNilModel() error {
-	return invalid.Errorf("the model is nil: make one with forecast.SeriesFunc")
-}
-
 func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, error) {
 	repo, err := gitrepo.Find(ctx, path)
 	if errors.Is(err, gitrepo.ErrNotFound) {
@@ -92,10 +88,8 @@ func draftRegistration(ctx context.Context, p *plan, model forecast.SeriesForeca
 	if f.By == "" {
 		f.By = repo.UserName(ctx)
 	}
+	f.ExtraBaselines = p.cfg.extraBaselineNames()
 	var err error
-	if f.ExtraBaselines, err = extraBaselineNames(p.cfg); err != nil {
-		return nil, err
-	}
 	if f.Sources, err = sourceRoots(ctx, repo, model, opts.Sources); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 )
 
 func TestRegistrationSaysWhatIsAttainable(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 12)
 	for i := range 4 {
 		s.cases[i].ClusterID = "north"
@@ -35,6 +36,7 @@ func TestRegistrationSaysWhatIsAttainable(t *testing.T) {
 }
 
 func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
+	t.Parallel()
 	base := newStudy(t, 10)
 	base.Write("model/model.go", "package model\n")
 	base.register()
@@ -86,7 +88,16 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 	}
 }
 
+func TestARegistrationThatCouldNeverRunIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newStudy(t, 1)
+	s.cfg.ExtraBaselines = []forecast.SeriesForecaster{forecast.Func(pvu.Naive, s.model.Predict), nil}
+	_, err := s.tryRegister(pvu.RegisterOptions{})
+	wantRefusal(t, err, `cannot be named "naive"`, "extra baseline 2 is nil")
+}
+
 func TestSourcesMustBeCommittedAndMayBeNarrowed(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.Write("model/model.go", "package model\n")
 	if _, err := s.tryRegister(pvu.RegisterOptions{Sources: []string{s.Path("model")}}); err != nil {
@@ -107,6 +118,7 @@ func TestSourcesMustBeCommittedAndMayBeNarrowed(t *testing.T) {
 }
 
 func TestTheRegisteredLogIsTheOnlyOne(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	ours := s.cases
 	s.cases = studyCases("pilot", 2, 120)
@@ -127,6 +139,7 @@ func TestTheRegisteredLogIsTheOnlyOne(t *testing.T) {
 }
 
 func TestRegisterReplacesOnlyAnUnusedRegistration(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.Write("notes.txt", "mine")
 	for want, opts := range map[string]pvu.RegisterOptions{

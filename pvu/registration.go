@@ -155,14 +155,3 @@ func compareValues[T Config | modelPin](what string, registered, now T) []Differ
 	}
 	return differences
 }
-
-func extraBaselineNames(cfg Config) ([]string, error) {
-	var names []string
-	for i, baseline := range cfg.ExtraBaselines {
-		if baseline == nil {
-			return nil, invalid.Errorf("extra baseline %d is nil: remove it from the configuration", i+1)
-		}
-		names = append(names, baseline.Name())
-	}
-	return names, nil
-}

@@ -3,13 +3,10 @@ package pvu
 import (
 	"cmp"
 	"context"
-	"errors"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/runlog"
 )
@@ -176,23 +173,6 @@ func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config,
 		return RunExploratory, nil
 	}
 	return RunRehearsal, nil
-}
-
-func isReal(c forecast.Case) bool { return !isSynthetic(c) }
-
-func (r *runner) findLog(ctx context.Context) error {
-	repo, err := gitrepo.Find(ctx, cmp.Or(r.opts.Dir, "."))
-	harmless := !slices.ContainsFunc(r.plan.cases, func(c splitCase) bool { return isReal(c.Case) })
-	if err != nil && !errors.Is(err, gitrepo.ErrNotFound) && !harmless {
-		return err
-	}
-	out, err := gitrepo.Resolve(r.opts.Out)
-	path := filepath.Join(filepath.Dir(out), runlog.FileName)
-	if repo != nil {
-		path = repo.Abs(runlog.FileName)
-	}
-	r.log = runlog.Log{Path: cmp.Or(r.opts.Log, path), Repo: repo}
-	return err
 }
 
 func (r *runner) claim(result *Result) {

@@ -3,11 +3,14 @@ package pvu
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/runlog"
 )
@@ -118,4 +121,34 @@ func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
 		}
 		return keep, nil
 	})
+}
+
+// scoredSeries are the cases that are scored, as the run log sees them.
+func (p *plan) scoredSeries() []runlog.Series {
+	var series []runlog.Series
+	for _, c := range p.cases {
+		if !c.skipped() {
+			series = append(series, c.logged())
+		}
+	}
+	return series
+}
+
+func (c *splitCase) logged() runlog.Series {
+	return runlog.Series{ID: c.ID, Cluster: c.ClusterID, Dates: c.Dates, Values: c.Values, From: c.nTrain}
+}
+
+func (r *runner) findLog(ctx context.Context) error {
+	repo, err := gitrepo.Find(ctx, cmp.Or(r.opts.Dir, "."))
+	harmless := !slices.ContainsFunc(r.plan.cases, func(c splitCase) bool { return isReal(c.Case) })
+	if err != nil && !errors.Is(err, gitrepo.ErrNotFound) && !harmless {
+		return err
+	}
+	out, err := gitrepo.Resolve(r.opts.Out)
+	path := filepath.Join(filepath.Dir(out), runlog.FileName)
+	if repo != nil {
+		path = repo.Abs(runlog.FileName)
+	}
+	r.log = runlog.Log{Path: cmp.Or(r.opts.Log, path), Repo: repo}
+	return err
 }

@@ -62,11 +62,7 @@ func (r *runner) findRegisteredLog(ctx context.Context) error {
 // checkRegistration refuses a run that is not the one registered.
 func (r *runner) checkRegistration(ctx context.Context) error {
 	registered := r.registration
-	extras, err := extraBaselineNames(r.plan.cfg)
-	if err != nil {
-		return err
-	}
-	differences := slices.Concat(registered.compareSettings(r.plan.cfg, extras), registered.compareModel(r.manifest.Model))
+	differences := slices.Concat(registered.compareSettings(r.plan.cfg, r.plan.cfg.extraBaselineNames()), registered.compareModel(r.manifest.Model))
 	// Under another split every case would differ too, and hide the cause.
 	if r.plan.cfg.TrainRatio == registered.Config.TrainRatio {
 		var changed []Difference
@@ -80,8 +76,8 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 	if err := r.checkSourcesCommitted(ctx); err != nil {
 		return err
 	}
-	r.judge, err = newLeakJudge(r.plan, r.manifest.Model, registered.ID)
-	if err != nil {
+	var err error
+	if r.judge, err = newLeakJudge(r.plan, r.manifest.Model, registered.ID); err != nil {
 		return err
 	}
 	return r.checkLogIntact(ctx)
@@ -115,15 +111,33 @@ func (r *runner) checkLogIntact(ctx context.Context) error {
 	return nil
 }
 
-// listDifferences puts the first few differences on lines of their own.
-func listDifferences(differences []Difference) string {
-	const shown = 20
-	var lines []string
-	for _, d := range differences[:min(shown, len(differences))] {
-		lines = append(lines, "  "+d.String())
+// openArchived verifies the archive that a reproduction is to be checked against.
+func (r *runner) openArchived(ctx context.Context) error {
+	a, err := openArchive(r.opts.Out)
+	if err != nil {
+		return err
 	}
-	if len(differences) > shown {
-		lines = append(lines, fmt.Sprintf("  and %d more", len(differences)-shown))
+	v, err := a.verify(ctx, r.cases, VerifyOptions{Workers: r.plan.cfg.Workers})
+	if err != nil {
+		return err
 	}
-	return strings.Join(lines, "\n")
+	if !v.OK() {
+		return invalid.Errorf("the registered archive %s does not verify:\n%s\nIt is never replaced: restore it, or choose another output folder", r.opts.Out, listDifferences(v.Differences))
+	}
+	r.archived = a
+	return nil
+}
+
+// checkArchived ends a reproduction whose archive is in place.
+func (r *runner) checkArchived(result *Result) {
+	r.outcome.Checked = true
+	was := r.archived.claim
+	if len(was.Leaks) > 0 && len(result.Leaks) == 0 {
+		// The archive remembers what a log that was never shared has not.
+		result.Leaks = was.Leaks
+		r.manifest.facts(r.plan, result).award(result)
+	}
+	if was.Level != result.Level {
+		r.notice("archive_not_updated", fmt.Sprintf("the archive %s says level %v and is never replaced: choose another output folder to archive this run's level, %v", r.opts.Out, was.Level, result.Level))
+	}
 }

@@ -38,6 +38,7 @@ func storedStudy(t *testing.T) *study {
 }
 
 func TestVersion1VerifiesAndReproduces(t *testing.T) {
+	t.Parallel()
 	s := storedStudy(t)
 	if s.cfg.Seed != 7 || s.cfg.WalkForward != 2 || s.cfg.Statistics.Alpha != 0.01 {
 		t.Errorf("pvu.yaml gives %+v", s.cfg)
@@ -52,6 +53,7 @@ func TestVersion1VerifiesAndReproduces(t *testing.T) {
 }
 
 func TestVersion1LogStillRecognisesItsValues(t *testing.T) {
+	t.Parallel()
 	s := storedStudy(t)
 	rename(s)
 	r, err := s.tryRegister(pvu.RegisterOptions{Out: s.Path("second.json")})
@@ -67,6 +69,7 @@ func TestVersion1LogStillRecognisesItsValues(t *testing.T) {
 }
 
 func TestNewerVersionsAreRefusedByName(t *testing.T) {
+	t.Parallel()
 	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 2`, `"format_version":1`, `"format_version":2`, "format_version: 1", "format_version: 2")
 	for _, name := range []string{"registration.json", runLog, "archive/manifest.json", "archive/summary.json", "archive/pvu.yaml"} {
 		s := storedStudy(t)

@@ -31,16 +31,6 @@ type Verification struct {
 // OK reports whether the archive passed.
 func (v *Verification) OK() bool { return len(v.Differences) == 0 }
 
-// A Difference is one thing that is not as it was recorded.
-type Difference struct {
-	// Where names a file, a figure in it, a case or a setting.
-	Where   string `json:"where"`
-	Message string `json:"message"`
-}
-
-// String returns the place and the message.
-func (d Difference) String() string { return d.Where + ": " + d.Message }
-
 func (v *Verification) differ(where, format string, args ...any) {
 	v.Differences = append(v.Differences, Difference{where, fmt.Sprintf(format, args...)})
 }

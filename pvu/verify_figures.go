@@ -86,7 +86,7 @@ func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
 		for b, want := range fresh.cases[i].baselines {
 			got := v.forecasts.cases[i].baselines[b]
 			if k := firstApart(got, want); k >= 0 {
-				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, appendDate(nil, c.Dates[c.nTrain+k]), got[k], want[k])
+				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, formatDate(c.Dates[c.nTrain+k]), got[k], want[k])
 			}
 		}
 	}

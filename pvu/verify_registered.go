@@ -11,6 +11,8 @@ import (
 	"github.com/holdout/holdout/internal/runlog"
 )
 
+const warnHistoryUnchecked = "history_unchecked"
+
 // checkRegistration sets the archive against the registration that it holds.
 func (v *verifier) checkRegistration() {
 	r, err := decodeRegistration(v.files[registrationName], registrationName)
@@ -26,6 +28,9 @@ func (v *verifier) checkRegistration() {
 	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.file.ExtraBaselines), r.compareModel(v.manifest.Model), cases) {
 		v.differ(registrationName+", "+d.Where, "%s", d.Message)
 	}
+	if v.Level == Gold && v.Replication != nil {
+		v.warn("replication_unchecked", "Gold rests on a replication by %s, whose archive is no part of this one: verify that archive too", v.Replication.By)
+	}
 	if v.cfg.WalkForward > 0 && v.manifest.Model.LLM && len(v.Leaks) == 0 {
 		v.differ(summaryName, "it names no leak, though a language model was walked forward")
 	}
@@ -34,15 +39,14 @@ func (v *verifier) checkRegistration() {
 // checkLog asks the study's repository whether the run was as clean as it says.
 // The archive cannot show that by itself.
 func (v *verifier) checkLog(ctx context.Context, dir string) error {
-	const unchecked = "history_unchecked"
 	const advice = "so that the run was clean rests on the archive's word: verify it in a full clone of the study's repository"
 	repo, err := gitrepo.Find(ctx, cmp.Or(dir, v.dir))
 	if errors.Is(err, gitrepo.ErrNotFound) {
-		v.warn(unchecked, "there is no git repository here, %s", advice)
+		v.warn(warnHistoryUnchecked, "there is no git repository here, %s", advice)
 		return nil
 	}
 	if err != nil {
-		v.warn(unchecked, "git failed (%v), %s", err, advice)
+		v.warn(warnHistoryUnchecked, "git failed (%v), %s", err, advice)
 		return ctx.Err()
 	}
 	ref := v.manifest.Registration
@@ -61,7 +65,7 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	}
 	logged := slices.ContainsFunc(entries, judge.owns)
 	if notCommitted != nil && !logged {
-		v.warn(unchecked, "this repository has neither the registration nor its run, %s", advice)
+		v.warn(warnHistoryUnchecked, "this repository has neither the registration nor its run, %s", advice)
 		return nil
 	}
 	if notCommitted != nil {
@@ -79,6 +83,6 @@ func (v *verifier) checkVerdict(verdict leakVerdict, logged bool) {
 	case len(verdict.leaks) > 0 && len(v.Leaks) == 0:
 		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", verdict.leaks[0].Rule, verdict.leaks[0].Message)
 	case verdict.original == nil:
-		v.warn("history_unchecked", "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
+		v.warn(warnHistoryUnchecked, "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
 	}
 }

@@ -54,6 +54,7 @@ func (s *study) copyOf(t *testing.T) *study {
 }
 
 func TestVerifyNamesWhatDiffers(t *testing.T) {
+	t.Parallel()
 	base := newStudy(t, 10)
 	if v := base.verify(base.final().Archive); !v.OK() || len(v.Warnings) > 0 || v.Level != pvu.Bronze {
 		t.Fatalf("the untouched archive: %+v", v)
@@ -94,6 +95,7 @@ func TestVerifyNamesWhatDiffers(t *testing.T) {
 }
 
 func TestVerifyAllowsForOtherProcessorsAndReleases(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.final()
 	const archive = "reports/run-1"
@@ -117,6 +119,7 @@ func TestVerifyAllowsForOtherProcessorsAndReleases(t *testing.T) {
 }
 
 func TestVerifyChecksCleannessAgainstTheLog(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 10)
 	s.peek()
 	s.Commit()
@@ -141,6 +144,7 @@ func TestVerifyChecksCleannessAgainstTheLog(t *testing.T) {
 }
 
 func TestVerifyARehearsalWithoutItsTestParts(t *testing.T) {
+	t.Parallel()
 	s := newStudy(t, 3)
 	archive := s.run(pvu.RunOptions{}).Archive
 	s.cases[0].Values[119] = 0

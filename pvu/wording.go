@@ -1,20 +1,13 @@
 package pvu
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 )
-
-// formatDate writes a date as ISO 8601, with its time only if it has one.
-func formatDate(t time.Time) string {
-	if t = t.UTC(); t.Equal(t.Truncate(24 * time.Hour)) {
-		return t.Format(time.DateOnly)
-	}
-	return t.Format(time.RFC3339Nano)
-}
 
 // someIDs quotes the first few ids and counts the rest.
 func someIDs(ids []string) string {
@@ -44,3 +37,11 @@ func formatDefined(format string, x float64) string {
 	}
 	return fmt.Sprintf(format, x)
 }
+
+// appendDate writes a date as ISO 8601, with its time only if it has one.
+func appendDate(data []byte, date time.Time) []byte {
+	data = date.UTC().AppendFormat(data, time.RFC3339Nano)
+	return bytes.TrimSuffix(data, []byte("T00:00:00Z"))
+}
+
+func formatDate(date time.Time) string { return string(appendDate(nil, date)) }
