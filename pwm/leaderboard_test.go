@@ -56,7 +56,7 @@ func TestLeaderboardLeavesOutWhatFewPeopleShare(t *testing.T) {
 	}
 }
 
-// Of 6 equal systems, some pair of the 15 would look clear in about a third of the panels if each had all of α.
+// Of 6 equal systems, some pair of the 15 would look clear in over a quarter of the panels if each had all of α.
 func TestLeaderboardRarelyPartsEqualSystems(t *testing.T) {
 	const panels, systems = 100, 6
 	opts := noWarmUp()

@@ -141,6 +141,7 @@ func TestAckWarnsOfLikelyTypos(t *testing.T) {
 }
 
 func TestWhateverALedgerAcceptsVerifiesAndScores(t *testing.T) {
+	t.Parallel() // it mostly waits for the disk
 	settings := varied(pwm.DefaultSettings(), func(s *pwm.Settings) { s.WarmUpDays, s.Draws = 0, 99 })
 	testkit.Check(t, func(rt *rapid.T) {
 		l := newTestLedger(t, pwm.Study{Settings: settings})

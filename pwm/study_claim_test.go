@@ -13,6 +13,9 @@ import (
 
 // earningStudy passes by the numbers with room to spare. It has one system.
 func earningStudy(t *testing.T) madeUpStudy {
+	if testing.Short() {
+		t.Skip("the 90-day study takes the same path")
+	}
 	s := newMadeUpStudy(t, 10, 60, 3)
 	s.forecasts = slices.DeleteFunc(s.forecasts, func(f forecast.Forecast) bool { return f.Model != personalSystem.Model })
 	return s

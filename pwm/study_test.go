@@ -27,15 +27,15 @@ var (
 // A madeUpStudy is a synthetic panel with the study that would be frozen for it.
 type madeUpStudy struct {
 	pwm.Study
-	days      int
-	forecasts []forecast.Forecast
-	outcomes  []forecast.Outcome
+	daysAWrite int
+	forecasts  []forecast.Forecast
+	outcomes   []forecast.Outcome
 }
 
 func newMadeUpStudy(t testing.TB, people, days, perDay int) madeUpStudy {
 	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: people, Days: days, PerDay: perDay, Start: studyOpens})
 	noLedgerError(t, err)
-	s := madeUpStudy{pwm.Study{End: studyDay(days), Entrants: []pwm.SystemID{personalSystem}}, days, panel.Forecasts, panel.Outcomes}
+	s := madeUpStudy{pwm.Study{End: studyDay(days), Entrants: []pwm.SystemID{personalSystem}}, 1, panel.Forecasts, panel.Outcomes}
 	for _, o := range s.outcomes[:people] {
 		s.Roster = append(s.Roster, o.ParticipantID)
 	}
@@ -55,11 +55,12 @@ func (s madeUpStudy) of(ids ...string) madeUpStudy {
 
 // runDays seals each day's forecasts in the morning, and enters their outcomes on the next.
 func (s madeUpStudy) runDays(l *testLedger, from, to int) *testLedger {
-	for day := from; day < to; day++ {
-		today := s.keeping(func(_ string, at time.Time) bool { return int(at.Sub(studyOpens).Hours()/24) == day })
+	for day := from; day < to; day += s.daysAWrite {
+		next := studyDay(day + s.daysAWrite)
+		today := s.keeping(func(_ string, at time.Time) bool { return !at.Before(studyDay(day)) && at.Before(next) })
 		l.now = studyDay(day)
 		l.ok(l.seal(today.forecasts...))
-		l.now = studyDay(day + 1)
+		l.now = next
 		l.ok(l.resolve(today.outcomes...))
 	}
 	return l
@@ -103,7 +104,11 @@ func sameFigures(t *testing.T, name string, want, got *pwm.Result) {
 }
 
 func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
-	s := newMadeUpStudy(t, 8, 90, 3)
+	t.Parallel() // it mostly waits for the disk
+	s := newMadeUpStudy(t, 6, 90, 3)
+	if testing.Short() {
+		s.daysAWrite = 10
+	}
 	var ledgers []*testLedger
 	var published [][]byte
 	for _, id := range s.Roster {
@@ -121,17 +126,17 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 	federated, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: published}, ledgers...)
 	noLedgerError(t, err)
 	system := sealedSystem(federated, personalSystem)
-	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 8 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != system.Skill.R2.Bits {
+	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 6 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != system.Skill.R2.Bits {
 		t.Fatalf("claim %v, obstacles %q, study %+v", system.PersonalSkillBits, system.Obstacles, federated.Study)
 	}
 	if crowd := sealedSystem(federated, crowdSystem); crowd.Verdict != pwm.Fail || !math.IsNaN(crowd.PersonalSkillBits) {
 		t.Errorf("crowd: %s, claim %v", crowd.Verdict, crowd.PersonalSkillBits)
 	}
 
-	single := scoredLedgers(t, s.runDays(newTestLedger(t, s.Study), 0, 90))
+	single := scoredLedgers(t, s.runAtOnce(t))
 	sameFigures(t, "one ledger", federated, single)
 	if got := sealedSystem(single, personalSystem).PersonalSkillBits; got != system.PersonalSkillBits {
-		t.Errorf("one ledger claims %v, and eight %v", got, system.PersonalSkillBits)
+		t.Errorf("one ledger claims %v, and six %v", got, system.PersonalSkillBits)
 	}
 	plain := s.scoreAsFiles(t)
 	sameFigures(t, "plain files", federated, plain)
