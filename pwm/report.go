@@ -2,35 +2,14 @@ package pwm
 
 import (
 	"io"
-	"slices"
 
 	"github.com/holdout/holdout/casefmt"
-	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 )
 
 // WriteText writes a summary for a terminal: the verdict, then each system's gates.
 func (r *Result) WriteText(w io.Writer) error { return r.document().WriteText(w) }
-
-// WarningsBeyondText returns the warnings that [Result.WriteText] leaves out,
-// for a program to print beside it. Those of a system start with its name.
-func (r *Result) WarningsBeyondText() []forecast.Warning {
-	var left []forecast.Warning
-	for _, w := range r.Warnings {
-		if w.Code != caveatSynthetic && w.Code != caveatSmallPanel {
-			left = append(left, w)
-		}
-	}
-	for _, system := range r.Systems {
-		for _, w := range system.Warnings {
-			if !slices.Contains(verdictCaveats, w.Code) {
-				left = append(left, forecast.Warning{Code: w.Code, Message: system.String() + ": " + w.Message})
-			}
-		}
-	}
-	return left
-}
 
 // WriteMarkdown writes report.md. Its images are the [Result.Charts], which it
 // expects beside it as charts/NAME.svg.

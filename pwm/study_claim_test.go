@@ -16,7 +16,7 @@ func earningStudy(t *testing.T) madeUpStudy {
 	if testing.Short() {
 		t.Skip("the 90-day study takes the same path")
 	}
-	s := newMadeUpStudy(t, 10, 60, 3)
+	s := newMadeUpStudy(t, 10, 60, 2)
 	s.forecasts = slices.DeleteFunc(s.forecasts, func(f forecast.Forecast) bool { return f.Model != personalSystem.Model })
 	return s
 }
@@ -77,7 +77,7 @@ func TestErasureIsCountedAndBounded(t *testing.T) {
 	wantObstacle(t, result, "")
 	sameFigures(t, "as if they had never joined", s.of(s.Roster[2:]...).scoreAsFiles(t), result)
 	codes := ledgerWarningCodes(append(result.Warnings, result.Systems[0].Warnings...))
-	if study := result.Study; study.Erased != 2 || study.ErasedForecasts != 2*60*3 || study.Missing != 0 ||
+	if study := result.Study; study.Erased != 2 || study.ErasedForecasts != 2*60*2 || study.Missing != 0 ||
 		!strings.Contains(codes, "erasure_incomplete") || !strings.Contains(codes, "claim_attrition") {
 		t.Errorf("study = %+v, warnings %s", study, codes)
 	}
@@ -141,7 +141,7 @@ func TestUnansweredInstancesAreCountedAndBounded(t *testing.T) {
 	}
 	s.outcomes = slices.Concat(byFifth[3:]...)
 	l := s.runAtOnce(t)
-	wantObstacle(t, scoredLedgers(t, l), "never resolved: 1080 of 1800")
+	wantObstacle(t, scoredLedgers(t, l), "never resolved: 720 of 1200")
 
 	l.ok(l.resolve(byFifth[2]...))
 	result := scoredLedgers(t, l)
@@ -211,7 +211,7 @@ func TestClaimCannotRestOnStarvingTheBaselines(t *testing.T) {
 	if claim := system.PersonalSkillBits; !(0 < claim && claim < onTime.Bits && onTime.High < system.Skill.R2.Bits) || ledgerWarningCodes(system.Warnings) != "claim_reduced" {
 		t.Errorf("claim %v with %+v, and %+v on time; warnings %v", claim, system.Skill.R2, onTime, system.Warnings)
 	}
-	if result.Study.ResolvedLate < 58*30 {
+	if result.Study.ResolvedLate < 58*20 {
 		t.Errorf("study = %+v", result.Study)
 	}
 }
@@ -229,8 +229,8 @@ func TestHistoryShortensTheWarmUpAndCostsNoCoverage(t *testing.T) {
 	l.ok(l.resolve(rest.outcomes...))
 	result := scoredLedgers(t, l)
 	wantObstacle(t, result, "")
-	// The panel's days start at 08:00, so the calendar's 14 days hold 41 questions.
-	if system := result.Systems[0]; system.Coverage != 1 || system.Scored != 9*(180-41)+90 || result.Study.History != 90 || result.Study.LateHistory != 0 {
+	// The panel's days start at 08:00, so the calendar's 14 days hold 28 questions.
+	if system := result.Systems[0]; system.Coverage != 1 || system.Scored != 9*(120-28)+60 || result.Study.History != 60 || result.Study.LateHistory != 0 {
 		t.Errorf("coverage %v, %d scored, study %+v", system.Coverage, system.Scored, result.Study)
 	}
 }

@@ -208,7 +208,7 @@ func (s *StudySummary) qualify(result *Result) {
 		system := &result.Systems[i]
 		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
-			tipping := system.Skill.R2.Low * float64(system.Scored) / float64(lost)
+			tipping := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
 				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, tipping)})
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/pwmcli"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/pwm"
 )
@@ -85,7 +86,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	result.Warnings = append(warnings, result.Warnings...)
-	return env.Report(result, *out)
+	return pwmcli.Report(env, result, *out)
 }
 
 func writeRecords(env *cli.Env, path string, forecasts []forecast.Forecast) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/internal/pwmcli"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -65,7 +66,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if err := env.Report(result, *out); err != nil {
+	if err := pwmcli.Report(env, result, *out); err != nil {
 		return err
 	}
 	if *requireSkill && !slices.ContainsFunc(result.Systems, pwm.System.Claims) {

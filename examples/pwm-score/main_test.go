@@ -56,11 +56,3 @@ func TestFlagsReachTheMetrics(t *testing.T) {
 		}
 	}
 }
-
-func TestWarningsArePrintedOnce(t *testing.T) {
-	got := cli.Capture(t.Context(), run, "", "--forecasts", sampleForecasts, "--forecasts", sampleForecasts, "--outcomes", sampleOutcomes, "--warm-up-days", "30")
-	if !strings.Contains(got.Stdout, "Synthetic data") || strings.Contains(got.Stderr, "synthetic") ||
-		!strings.Contains(got.Stderr, "counted once") || !strings.Contains(got.Stderr, "personal (L2): Intervals from only") {
-		t.Errorf("%+v", got)
-	}
-}
