@@ -8,7 +8,8 @@ type Identity struct {
 	Kind ModelKind `json:"kind"`
 	// Version is whatever the model's author declares.
 	Version string `json:"version,omitempty"`
-	// Settings are everything else that can change a forecast, in a fixed order. They hold no secret.
+	// Settings are everything else that can change a forecast, in a fixed order.
+	// They hold no secret.
 	Settings []Setting `json:"settings,omitempty"`
 	// Prompt is the instruction given to an LLM.
 	Prompt string `json:"prompt,omitempty"`

@@ -106,11 +106,12 @@ func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
 // A costlyError is a failure that is slow or expensive to meet on every case.
 // Forecasting stops once it has happened limit times.
 type costlyError struct {
-	error
+	cause error
 	limit int32
 }
 
-func (e costlyError) Unwrap() error { return e.error }
+func (e costlyError) Error() string { return e.cause.Error() }
+func (e costlyError) Unwrap() error { return e.cause }
 
 // forecastAll returns the forecasts of case i under seed k at i×len(seeds) + k.
 // It carries on after a failure, so that the error can name every failing case.

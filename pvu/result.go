@@ -35,7 +35,8 @@ type Result struct {
 	Horizon int `json:"horizon"`
 	// FamilySize is the number of tests that Holm's correction ran over: baselines × units.
 	FamilySize int `json:"family_size"`
-	// ScoredCases, SkippedCases and SyntheticCases count the Cases. The last counts scored ones only.
+	// ScoredCases, SkippedCases and SyntheticCases count the Cases. The last
+	// counts scored ones only.
 	ScoredCases    int `json:"n_scored"`
 	SkippedCases   int `json:"n_skipped"`
 	SyntheticCases int `json:"n_synthetic"`
@@ -45,7 +46,8 @@ type Result struct {
 	Metrics         Metrics            `json:"metrics"`
 	BaselineMetrics map[string]Metrics `json:"baseline_metrics"`
 	TurningPoints   TurningPointSkill  `json:"turning_points"`
-	// CommonestDirection is the directional accuracy of always guessing each case's commonest direction.
+	// CommonestDirection is the directional accuracy of always guessing each
+	// case's commonest direction.
 	CommonestDirection float64 `json:"commonest_direction"`
 	// Overall compares the model with each baseline across the units.
 	Overall map[string]Overall `json:"overall"`

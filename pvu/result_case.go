@@ -11,7 +11,8 @@ type CaseResult struct {
 	// Unit is the id of the unit that the case belongs to; empty if it was skipped.
 	Unit      string `json:"unit"`
 	Synthetic bool   `json:"synthetic"`
-	// In a rehearsal, NTotal is the length of the training part and NTest that of the validation share.
+	// In a rehearsal, NTotal is the length of the training part and NTest that of
+	// the validation share.
 	NTotal int `json:"n_total"`
 	NTrain int `json:"n_train"`
 	NTest  int `json:"n_test"`
@@ -32,7 +33,8 @@ type CaseResult struct {
 	EarlyWarning EarlyWarning `json:"early_warning"`
 	Consistency  *Consistency `json:"consistency,omitempty"`
 
-	// Series has NTotal points, so that of a rehearsal holds no test value. It shares memory with the input.
+	// Series has NTotal points, so that of a rehearsal holds no test value. It
+	// shares memory with the input.
 	Series forecast.Series `json:"-"`
 	// Forecast and BaselineForecasts are clipped to [0, 1], and belong to Series.Dates[NTrain:].
 	Forecast          []float64            `json:"-"`

@@ -18,9 +18,10 @@ import (
 // from it. No test part was opened. The error matches [forecast.ErrInvalid] too.
 var ErrRefused = errors.New("the registration does not allow this run")
 
-type refusal struct{ error }
+type refusal struct{ cause error }
 
-func (e refusal) Unwrap() []error { return []error{e.error, ErrRefused} }
+func (e refusal) Error() string   { return e.cause.Error() }
+func (e refusal) Unwrap() []error { return []error{e.cause, ErrRefused} }
 
 // refusing marks what a check finds wrong, as opposed to its failures to find out.
 func refusing(check func(context.Context) error) func(context.Context) error {

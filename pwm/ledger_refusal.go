@@ -46,9 +46,11 @@ func (e *RefusedError) Unwrap() error { return forecast.ErrInvalid }
 
 // A breach is the cause of a refusal that has a code of its own.
 type breach struct {
-	error
-	code string
+	cause error
+	code  string
 }
+
+func (b breach) Error() string { return b.cause.Error() }
 
 func breachf(code, format string, args ...any) error {
 	return breach{fmt.Errorf(format, args...), code}
