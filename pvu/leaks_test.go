@@ -102,6 +102,9 @@ func TestALookAfterRegisteringCostsTheLevel(t *testing.T) {
 	if got := outcome.Leaks[0].Cases; !slices.Equal(got, []string{"ours-03"}) {
 		t.Errorf("leaked cases %q", got)
 	}
+	if !strings.Contains(s.Read("reports/run-2/report.md"), "It concerns ours-03.") {
+		t.Error("the report does not name the leaked case")
+	}
 	// The run put the evidence back into the log, so a clone agrees.
 	other := s.colleague()
 	wantLeaks(t, other.run(other.registered()), 1, 3)

@@ -54,7 +54,7 @@ func (b reporter) claim() report.Section {
 
 	var leaks report.List
 	for _, leak := range b.Leaks {
-		leaks = append(leaks, "Rule "+report.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message))
+		leaks = append(leaks, "Rule "+report.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.concerned(leak))
 	}
 	if len(leaks) > 0 {
 		s.Add(report.Heading("Leakage"))
@@ -71,6 +71,14 @@ func (b reporter) claim() report.Section {
 		s.Add(b.Replication.blocks()...)
 	}
 	return s
+}
+
+// concerned names a leak's cases, unless it touches them all.
+func (b reporter) concerned(leak Leak) string {
+	if len(leak.Cases) == 0 || len(leak.Cases) == b.ScoredCases {
+		return ""
+	}
+	return " It concerns " + report.Join(leak.Cases, 5) + "."
 }
 
 func (b reporter) registrationFacts() report.Facts {

@@ -63,8 +63,12 @@ func run(ctx context.Context, env *cli.Env) error {
 		env.Printf("  Rules out %v. %s: needed %s; found %s.", blocker.Level, blocker.Name, blocker.Needed, blocker.Found)
 		env.Printf("    %s", blocker.Remedy)
 	}
-	env.Printf("Next: commit it, and the run log if there is one. Then, with the same model flags:")
-	env.Printf("  pvu-run --cases %s --registration %s", cfg.CasesDir, opts.Out)
+	if registration.Attainable == pvu.NoLevel {
+		env.Printf("A run would open the test parts and earn no level. Mend what you can, and register again.")
+	} else {
+		env.Printf("Next: commit it, and the run log if there is one. Then, with the same model flags:")
+		env.Printf("  pvu-run --cases %s --registration %s", cfg.CasesDir, opts.Out)
+	}
 	env.Warn(slices.Concat(caseWarnings, modelWarnings, registration.Warnings))
 	return nil
 }

@@ -24,6 +24,9 @@ func TestRegister(t *testing.T) {
 	if out.Code != 0 || !strings.Contains(out.Stdout, "Highest attainable level: none") || !strings.Contains(out.Stdout, "Synthetic cases") {
 		t.Fatalf("%+v", out)
 	}
+	if strings.Contains(out.Stdout, "Next:") {
+		t.Errorf("it advises a run that can earn nothing:\n%s", out.Stdout)
+	}
 	r, err := pvu.ReadRegistration("plans/first.json")
 	if err != nil {
 		t.Fatal(err)
