@@ -27,6 +27,7 @@ const (
 	metricsName      = "metrics.json"
 	summaryName      = "summary.json"
 	registrationName = "registration.json"
+	repliesName      = "replies"
 )
 
 // An archive is a folder that [Run] wrote, as it is now.

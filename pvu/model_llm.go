@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +23,7 @@ type LLMOptions struct {
 	Model string
 	// ReplyDir is where each request and reply is written as it arrives. A
 	// request that is answered there is not sent again. Nothing in it is deleted.
+	// [RunOptions.ReplyDir] gives the usual one.
 	ReplyDir string
 	// URL is the base of an OpenAI-compatible server, such as
 	// http://localhost:8000/v1. If it is empty, the key that is set chooses
@@ -170,18 +170,7 @@ func modelFiles(model forecast.SeriesForecaster) []safefile.File {
 	}
 	files := m.client.Store.Used()
 	for i := range files {
-		files[i].Name = "replies/" + files[i].Name
+		files[i].Name = repliesName + "/" + files[i].Name
 	}
 	return files
-}
-
-// ReplyDir returns the usual [LLMOptions.ReplyDir] of a run archived in out. It
-// is the folder out.replies, which outlives a killed run and a replaced archive.
-// For a registered archive it is the archive's own replies, so that a
-// reproduction draws nothing anew.
-func ReplyDir(out string) string {
-	if m, err := readManifest(out); err == nil && m.RunKind == RunRegistered {
-		return filepath.Join(out, "replies")
-	}
-	return filepath.Clean(out) + ".replies"
 }

@@ -3,6 +3,7 @@ package pvu
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -39,6 +40,17 @@ type RunOptions struct {
 	ReplicationCases []forecast.Case
 	// InputWarnings, such as those of casefmt.ReadCases, join the result's.
 	InputWarnings []forecast.Warning
+}
+
+// ReplyDir returns the usual [LLMOptions.ReplyDir] of a run with these options:
+// the path of its Registration, or else of Out, with ".replies" added. So the
+// replies outlive a killed run, and a registration is answered once wherever it
+// is archived. If Out holds a registered archive, it is that archive's replies.
+func (opts RunOptions) ReplyDir() string {
+	if m, err := readManifest(opts.Out); err == nil && m.RunKind == RunRegistered {
+		return filepath.Join(opts.Out, repliesName)
+	}
+	return filepath.Clean(cmp.Or(opts.Registration, opts.Out)) + ".replies"
 }
 
 // A RunResult is the result of a run, and what became of it.

@@ -54,7 +54,7 @@ func parse(env *cli.Env) (*call, error) {
 	flags.StringVar(&c.opts.Log, "log", "", "the run log `file` (default: pvu-runs.jsonl at the top of the git work tree, or beside --out)")
 	flags.StringVar(&c.opts.Replication, "replication", "", "the `archive` of someone else's run of this model, which Gold needs")
 	flags.StringVar(&c.replicationCases, "replication-cases", "", "the `dir` of that run's cases, to recompute its figures from")
-	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, so that none is asked for twice (default: OUT.replies)")
+	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, so that none is asked for twice (default: the registration or OUT, with .replies added)")
 	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
 	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
 	err := cmp.Or(flags.Parse(), flags.Exclusive("rehearse", "open-test", "registration"), c.model.Check())
@@ -86,7 +86,7 @@ func (c *call) config() (pvu.Config, error) {
 		cfg.Rehearsal = c.rehearse
 	}
 	c.opts.Out = cmp.Or(c.opts.Out, cfg.OutputDir, filepath.Join("reports", "validation", name))
-	c.replies = cmp.Or(c.replies, pvu.ReplyDir(c.opts.Out))
+	c.replies = cmp.Or(c.replies, c.opts.ReplyDir())
 	c.input.Workers = cfg.Workers
 	return cfg, err
 }

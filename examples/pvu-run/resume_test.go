@@ -97,6 +97,11 @@ func TestAKilledRunResumesWithoutAskingAgain(t *testing.T) {
 		t.Errorf("the manifest lacks the temperature or holds the key:\n%s", manifest)
 	}
 
+	// Gold takes a second archive of the run, which must not draw anew.
+	if out := invoke(t, 0, append(args, "--out", "again")...); !strings.Contains(out.Stdout, "This is a reproduction") {
+		t.Error(out.Stdout)
+	}
+
 	// A colleague reproduces the run from the replies in its archive.
 	repo.Commit()
 	t.Chdir(repo.Clone("core.autocrlf=true").Dir)
