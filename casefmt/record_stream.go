@@ -17,6 +17,9 @@ import (
 // chunkBytes is small enough for a chunk and its records to stay in a core's cache.
 const chunkBytes = 256 << 10
 
+// spareChunks keep the decoders at work while the caller is held up.
+const spareChunks = 6
+
 // An input is one file or reader of records.
 type input struct {
 	name string
@@ -111,7 +114,7 @@ func (s *stream[T]) read(ctx context.Context, in input) error {
 	}
 	chunker := jsonscan.NewChunker(text, s.chunkSize, s.json.Bytes.Max)
 	for last := false; !last; {
-		if err := s.deliverUntil(ctx, 2*cap(s.decoders)); err != nil {
+		if err := s.deliverUntil(ctx, 2*cap(s.decoders)+spareChunks); err != nil {
 			return err
 		}
 		b := s.newBatch(in.name)

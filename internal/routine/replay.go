@@ -88,7 +88,7 @@ type replay struct {
 type batch struct{ from, to int }
 
 // batchAnswers bounds a batch, so that three stay in the caches.
-const batchAnswers = 8192
+const batchAnswers = 16384
 
 // batchFrom gives each instance of the next batch the memory for its prediction.
 func (r *replay) batchFrom(from int) batch {
