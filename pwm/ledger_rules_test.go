@@ -143,10 +143,11 @@ func TestAckWarnsOfLikelyTypos(t *testing.T) {
 func TestWhateverALedgerAcceptsVerifiesAndScores(t *testing.T) {
 	t.Parallel() // it mostly waits for the disk
 	settings := varied(pwm.DefaultSettings(), func(s *pwm.Settings) { s.WarmUpDays, s.Draws = 0, 99 })
+	base := newTestLedger(t, pwm.Study{Settings: settings})
+	base.now = studyDay(0)
+	base.ok(base.seal(dailyForecast("keeper", 0)))
 	testkit.Check(t, func(rt *rapid.T) {
-		l := newTestLedger(t, pwm.Study{Settings: settings})
-		l.now = studyDay(0)
-		l.ok(l.seal(dailyForecast("keeper", 0)))
+		l := base.clone(t)
 		var plain pwm.Join // must accept every forecast and outcome that the ledger does
 		for range rapid.IntRange(1, 25).Draw(rt, "steps") {
 			l.now = l.now.Add(rapid.SampledFrom([]time.Duration{0, 0, 0, 20 * time.Minute, 12 * time.Hour}).Draw(rt, "wait"))
