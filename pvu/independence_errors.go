@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -90,9 +91,14 @@ func meanProduct(units [][]innovation, unitsOnDate []int, squaredSums float64) f
 // sharedInnovations returns each unit's innovations on the dates that another
 // unit has too, leaving out the units with none. A cluster's are its members' sum.
 func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unitsOnDate []int) {
-	dates := calendar{numbers: map[instant]int{}}
+	most := 0
+	for _, i := range p.scored() {
+		most += p.cases[i].nTest()
+	}
+	dates := calendar{dates: make([]instant, 0, most), others: map[instant]int{}}
 	type place struct{ unit, at int }
-	var latest []place // by date: where the last unit to have it keeps it
+	latest := make([]place, 0, most) // by date: where the last unit to have it keeps it
+	unitsOnDate = make([]int, 0, most)
 	for u, unit := range p.units {
 		innovations := make([]innovation, 0, p.cases[unit.members[0]].nTest())
 		for _, i := range unit.members {
@@ -141,25 +147,39 @@ func standardInnovations(actual, predicted []float64, oneStep bool) []float64 {
 	return z
 }
 
-// A calendar numbers dates from 0 in order of arrival.
+// A calendar numbers dates from 0 in order of arrival. A map of a long series'
+// dates would miss the processor's caches, so it holds only those that came out of order.
 type calendar struct {
-	numbers map[instant]int
-	dates   []instant
-	next    int
+	dates []instant
+	// dates[:ascending] are sorted, and others numbers the rest.
+	ascending int
+	others    map[instant]int
+	// next is tried first, as units mostly share a run of dates.
+	next int
 }
 
-// number tries the date after the last one first: units mostly share a run of
-// dates, and a map of a long run would miss the processor's caches.
 func (c *calendar) number(t time.Time) int {
 	date, n := instantOf(t), c.next
 	if n >= len(c.dates) || c.dates[n] != date {
-		var known bool
-		if n, known = c.numbers[date]; !known {
-			n, c.dates = len(c.dates), append(c.dates, date)
-			c.numbers[date] = n
-		}
+		n = c.findOrAdd(date)
 	}
 	c.next = n + 1
+	return n
+}
+
+func (c *calendar) findOrAdd(date instant) int {
+	n := len(c.dates)
+	if c.ascending == n && (n == 0 || c.dates[n-1].compare(date) < 0) {
+		c.dates, c.ascending = append(c.dates, date), n+1
+		return n
+	}
+	if i, known := slices.BinarySearchFunc(c.dates[:c.ascending], date, instant.compare); known {
+		return i
+	}
+	if i, known := c.others[date]; known {
+		return i
+	}
+	c.dates, c.others[date] = append(c.dates, date), n
 	return n
 }
 
@@ -167,6 +187,10 @@ func (c *calendar) number(t time.Time) int {
 type instant struct {
 	seconds     int64
 	nanoseconds int64
+}
+
+func (a instant) compare(b instant) int {
+	return cmp.Or(cmp.Compare(a.seconds, b.seconds), cmp.Compare(a.nanoseconds, b.nanoseconds))
 }
 
 func instantOf(t time.Time) instant { return instant{t.Unix(), int64(t.Nanosecond())} }

@@ -221,7 +221,7 @@ func BenchmarkNetworkOverlap(b *testing.B) {
 
 func TestCalendarAgreesWithALinearSearch(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		dates := calendar{numbers: map[instant]int{}}
+		dates := calendar{others: map[instant]int{}}
 		var seen []int64
 		for _, second := range rapid.SliceOf(rapid.Int64Range(0, 5)).Draw(t, "seconds") {
 			if !slices.Contains(seen, second) {
