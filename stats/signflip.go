@@ -39,7 +39,7 @@ func SignFlip(ctx context.Context, x []float64, opts PermutationOptions) (Permut
 		counts.add(sums)
 	} else {
 		// A chunk must be long enough to repay the making of its tables.
-		draws := simulation{"sign flip", result.Draws, 1280, opts.Seed, opts.Workers, opts.Progress}
+		draws := simulation{"sign flip", result.Draws, 2560, opts.Seed, opts.Workers, opts.Progress}
 		err := draws.run(ctx, func(random *stream, from, to int) error {
 			counts.add(randomSignedSums(random, values, to-from))
 			return nil
@@ -64,6 +64,20 @@ func setSignedSums(sums, x []float64) {
 	}
 }
 
+// setByteTable is setSignedSums for eight values, from the sums of the first three and the last five.
+func setByteTable(table *[256]float64, x []float64) {
+	var low [8]float64
+	var high [32]float64
+	setSignedSums(low[:], x[:3])
+	setSignedSums(high[:], x[3:])
+	a, b, c, d, e, f, g, h := low[0], low[1], low[2], low[3], low[4], low[5], low[6], low[7]
+	for i, sum := range &high {
+		row := (*[8]float64)(table[8*i:])
+		row[0], row[1], row[2], row[3] = sum+a, sum+b, sum+c, sum+d
+		row[4], row[5], row[6], row[7] = sum+e, sum+f, sum+g, sum+h
+	}
+}
+
 // randomSignedSums returns sums of x under random signs. One random word signs
 // 64 values, each of its bytes picking one of the 256 signed sums of eight. All
 // the draws use those tables before the next are made, so they stay in cache.
@@ -74,7 +88,7 @@ func randomSignedSums(random *stream, x []float64, draws int) []float64 {
 		var values [64]float64
 		copy(values[:], x[from:])
 		for i := range tables {
-			setSignedSums(tables[i][:], values[8*i:8*i+8])
+			setByteTable(&tables[i], values[8*i:8*i+8])
 		}
 		for draw := range sums {
 			w := source.Uint64()
