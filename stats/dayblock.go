@@ -104,7 +104,8 @@ func DayBlockedInterval(ctx context.Context, sums []float64, counts []int, opts 
 	if err != nil {
 		return DayBlockedResult{}, err
 	}
-	lower, upper := pivotQuantiles(z, confidence)
+	tail := (1 - confidence) / 2
+	lower, upper := cutTails(z, tail, tail)
 	result.StdErr = sampler.stdErr()
 	result.Low, result.High = days.mean-upper*result.StdErr, days.mean-lower*result.StdErr
 	return result, nil

@@ -3,10 +3,6 @@ package stats
 import (
 	"context"
 	"math"
-	"slices"
-
-	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/rng"
 )
 
 type dayRun struct{ excess, count float64 }
@@ -42,19 +38,17 @@ func (s runSampler) stdErr() float64 {
 }
 
 func (s runSampler) pivots(ctx context.Context, draws int, opts DayBlockedOptions) ([]float64, error) {
-	const chunk = 1024
-	z, stream := make([]float64, draws), rng.Derive(opts.Seed, "day-blocked interval")
-	progress := parallel.NewCounter(opts.Progress, "resampling", draws)
-	err := parallel.For(ctx, (draws+chunk-1)/chunk, opts.Workers, func(_, c int) error {
-		random, runs := rng.New(rng.Nth(stream, c)), make([]dayRun, s.perDraw)
-		for draw := c * chunk; draw < min((c+1)*chunk, draws); draw++ {
+	z := make([]float64, draws)
+	resampling := simulation{"day-blocked interval", draws, 1024, opts.Seed, opts.Workers, opts.Progress}
+	err := resampling.run(ctx, func(random *stream, from, to int) error {
+		runs := make([]dayRun, s.perDraw)
+		for draw := from; draw < to; draw++ {
 			for i := range len(runs) - 1 {
 				runs[i] = s.full[random.IntN(len(s.full))]
 			}
 			runs[len(runs)-1] = s.last[random.IntN(len(s.last))]
 			z[draw] = runPivot(runs)
 		}
-		progress.Add(min(chunk, draws-c*chunk))
 		return nil
 	})
 	return z, err
@@ -79,15 +73,4 @@ func runPivot(runs []dayRun) float64 {
 		squares = 0
 	}
 	return excess / math.Sqrt(squares*k/(k-1))
-}
-
-// pivotQuantiles returns the order statistics of rank ⌊(B+1)α/2⌋ from each
-// end. They are infinite when B is too small to reach that far into the tails.
-func pivotQuantiles(z []float64, confidence float64) (lower, upper float64) {
-	rank := int(float64(len(z)+1)*(1-confidence)/2 + 1e-9)
-	if rank < 1 {
-		return math.Inf(-1), math.Inf(1)
-	}
-	slices.Sort(z)
-	return z[rank-1], z[len(z)-rank]
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/rng"
 )
 
 // An IdentityGroup holds people whose identities may be exchanged. Both
@@ -203,13 +201,11 @@ func allIdentityMeans(circles []identityCircle) []float64 {
 }
 
 func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int, opts IdentityOptions) ([]float64, error) {
-	const chunk = 256
-	means, stream := make([]float64, draws), rng.Derive(opts.Seed, "identity permutation")
-	progress := parallel.NewCounter(opts.Progress, "permuting", draws)
-	err := parallel.For(ctx, (draws+chunk-1)/chunk, opts.Workers, func(_, c int) error {
-		random := rng.New(rng.Nth(stream, c))
+	means := make([]float64, draws)
+	permuting := simulation{"identity permutation", draws, 256, opts.Seed, opts.Workers, opts.Progress}
+	err := permuting.run(ctx, func(random *stream, from, to int) error {
 		var partners []int
-		for draw := c * chunk; draw < min((c+1)*chunk, draws); draw++ {
+		for draw := from; draw < to; draw++ {
 			var total identityTotal
 			for _, circle := range circles {
 				partners = append(partners[:0], circle.people...)
@@ -221,7 +217,6 @@ func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int,
 			}
 			means[draw] = total.mean()
 		}
-		progress.Add(min(chunk, draws-c*chunk))
 		return nil
 	})
 	return means, err
