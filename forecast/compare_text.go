@@ -176,10 +176,3 @@ func listOf(items []string) string {
 	}
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}

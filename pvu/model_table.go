@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plural"
 )
 
 // Table returns a model that answers with forecasts made elsewhere, such as the
@@ -104,7 +105,7 @@ func (t *tableModel) fill(p *plan, f *predictions) error {
 	}
 	if unused > 0 {
 		f.warnings = append(f.warnings, forecast.Warning{Code: warnUnusedForecasts, Message: fmt.Sprintf(
-			"%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", counted(unused, "row"))})
+			"%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", plural.Count(unused, "row"))})
 	}
 	return p.failedCases(t.name, failures, false)
 }

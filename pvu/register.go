@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plural"
 	"github.com/holdout/holdout/internal/runlog"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
@@ -205,8 +206,8 @@ func attainable(p *plan, facts claimFacts) (Level, []Criterion) {
 		blockers = append(blockers, Criterion{
 			Level: next, Code: "units", Name: "Units",
 			Needed: fmt.Sprintf("at least %d", unitsNeeded(next)),
-			Found:  fmt.Sprintf("%d, from %s", len(p.units), counted(len(p.cases), "case")),
-			Remedy: "Add " + counted(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
+			Found:  fmt.Sprintf("%d, from %s", len(p.units), plural.Count(len(p.cases), "case")),
+			Remedy: "Add " + plural.Count(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
 		})
 	}
 	for _, criterion := range facts.criteria() {

@@ -22,14 +22,6 @@ func someIDs(ids []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// counted returns "1 case" or "2 cases".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
 // formatDefined formats x, unless it is NaN.
 func formatDefined(format string, x float64) string {
 	if math.IsNaN(x) {
