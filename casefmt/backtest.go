@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
 )
 
@@ -147,6 +147,6 @@ func (t *sheet) model(column int) (forecast.Column, bool) {
 func (t *sheet) refuseSummaryRow(column int) {
 	cells := t.Columns[column]
 	if last := len(cells) - 1; summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last {
-		t.failCell(last, column, flaw.New("the last row looks like a row of totals", "delete it"))
+		t.failCell(last, column, invalid.New("the last row looks like a row of totals", "delete it"))
 	}
 }

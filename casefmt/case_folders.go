@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 const (
@@ -70,7 +70,7 @@ func (f *folder) addFile(path string, regular bool) {
 		f.nearMisses[name] = filepath.Base(path)
 	case f.files[name] != "":
 		cause := fmt.Sprintf("both %q and %q could be the case's %s", filepath.Base(f.files[name]), filepath.Base(path), name)
-		f.err = flaw.New(cause, "keep one of them")
+		f.err = invalid.New(cause, "keep one of them")
 	default:
 		f.files[name] = path
 	}
@@ -107,7 +107,7 @@ func (f folder) flaw() error {
 	case f.err != nil, f.files[timeseriesFile] != "":
 		return f.err
 	case near != "":
-		return flaw.New(fmt.Sprintf("the case has %q but no %s", near, timeseriesFile), "save the series as CSV under that name")
+		return invalid.New(fmt.Sprintf("the case has %q but no %s", near, timeseriesFile), "save the series as CSV under that name")
 	}
-	return flaw.New("the case has no "+timeseriesFile, "add one with the columns date and P, or move the folder away")
+	return invalid.New("the case has no "+timeseriesFile, "add one with the columns date and P, or move the folder away")
 }

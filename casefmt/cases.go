@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 )
 
@@ -55,10 +55,10 @@ func noCases(top folder) error {
 	const cause = "no case folder is here"
 	for _, path := range top.subfolders {
 		if holdsCases(listFolder(path)) {
-			return flaw.New(cause, fmt.Sprintf("name %s, which holds some", path))
+			return invalid.New(cause, fmt.Sprintf("name %s, which holds some", path))
 		}
 	}
-	return flaw.New(cause, "name a folder that holds "+timeseriesFile+", or a folder of such folders")
+	return invalid.New(cause, "name a folder that holds "+timeseriesFile+", or a folder of such folders")
 }
 
 func holdsCases(f folder) bool {
@@ -126,7 +126,7 @@ func (s *settings) gather(read []caseReading) ([]forecast.Case, []forecast.Warni
 	var failures [][]Problem
 	for _, r := range read {
 		if other, taken := folders[r.ID]; taken && r.ID != "" {
-			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, flaw.New(other+" has the same id", "give each case its own")))
+			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, invalid.New(other+" has the same id", "give each case its own")))
 		}
 		if folders[r.ID] = r.path; len(r.problems) > 0 {
 			failures = append(failures, r.problems)

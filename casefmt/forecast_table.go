@@ -5,12 +5,11 @@ import (
 	"math"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/flaw"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A ForecastRow is a forecast of one date of one case.
@@ -42,7 +41,7 @@ func parseForecastTable(s *source, text []byte) []ForecastRow {
 	date, value := t.dateIndex(), t.column(forecastColumn)
 	ids := t.texts(t.column(caseColumn))
 	times := t.times(date, ids)
-	t.refuseGaps(value, flaw.New("the forecast is missing", "give one, or delete the row if the date is not a test date"))
+	t.refuseGaps(value, invalid.New("the forecast is missing", "give one, or delete the row if the date is not a test date"))
 	values := t.strictNumbers(value)
 	t.refusePercentages(value, values)
 	if t.failed() {
@@ -63,7 +62,7 @@ func parseForecastTable(s *source, text []byte) []ForecastRow {
 		}
 	}
 	if repeats := len(ids) - len(rows); repeats > 0 {
-		t.remark(repeatedRows, count(repeats, "row")+" of the forecast table")
+		t.remark(repeatedRows, wording.Count(repeats, "row")+" of the forecast table")
 	}
 	return rows
 }
@@ -80,7 +79,7 @@ func (t *sheet) refusePercentages(column int, values []float64) {
 		}
 	}
 	if 2*n > len(values) {
-		t.failCell(first, column, flaw.New("P lies between 0 and 1, and most of these forecasts look like percentages", "divide them by 100, or add % signs"))
+		t.failCell(first, column, invalid.New("P lies between 0 and 1, and most of these forecasts look like percentages", "divide them by 100, or add % signs"))
 	}
 }
 
@@ -90,9 +89,9 @@ func WriteForecastTable(w io.Writer, rows []ForecastRow) error {
 	for i, row := range rows {
 		if tidy(row.CaseID) == "" || math.IsNaN(row.Value) || math.IsInf(row.Value, 0) || !writable(row.Date) {
 			return invalid.Errorf("forecast row %d (case %q, %s, %v) cannot be written: give it a case id, a date in the years 0 to 9999 and a finite value",
-				i+1, row.CaseID, dates.Format(row.Date), row.Value)
+				i+1, row.CaseID, wording.Date(row.Date.UTC()), row.Value)
 		}
-		text = delimited.AppendRow(text, plaintext.Cell(tidy(row.CaseID)), dates.Format(row.Date), formatNumber(row.Value))
+		text = delimited.AppendRow(text, plaintext.Cell(tidy(row.CaseID)), wording.Date(row.Date.UTC()), formatNumber(row.Value))
 	}
 	_, err := w.Write(text)
 	return err

@@ -3,10 +3,10 @@ package casefmt
 import (
 	"slices"
 
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const likeInterventions = `write it like [{"date": "2023-01-31", "label": "…", "source": "…"}]`
@@ -63,7 +63,7 @@ func (d document) interventionItems() []jsonscan.Value {
 // place in the file, which is nil if there is none.
 func (d document) intervention(item jsonscan.Value) (intervention forecast.Intervention, date string, place jsonscan.Value) {
 	if !item.IsObject() {
-		d.refuse("", item, flaw.New("an intervention must be a JSON object", likeInterventions))
+		d.refuse("", item, invalid.New("an intervention must be a JSON object", likeInterventions))
 		return intervention, "", nil
 	}
 	fields := map[string]*string{"date": &date, "label": &intervention.Label, "source": &intervention.Source}
@@ -86,7 +86,7 @@ func (d document) intervention(item jsonscan.Value) (intervention forecast.Inter
 		}
 	}
 	if place == nil {
-		d.refuse("", item, flaw.New("the intervention has no date", likeInterventions))
+		d.refuse("", item, invalid.New("the intervention has no date", likeInterventions))
 	}
 	return intervention, date, place
 }
@@ -97,7 +97,7 @@ func formatInterventions(interventions []forecast.Intervention) ([]byte, error) 
 		if i > 0 {
 			text = append(text, ',')
 		}
-		o := object{}.text("date", dates.Format(intervention.Date)).text("label", intervention.Label).text("source", intervention.Source)
+		o := object{}.text("date", wording.Date(intervention.Date.UTC())).text("label", intervention.Label).text("source", intervention.Source)
 		text = append(text, o.end()...)
 	}
 	return indented(append(text, ']'))

@@ -5,16 +5,16 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/textfile"
 )
 
 var (
-	errNotText      = flaw.New("this must be text, not a list or an object", "write it as one string")
-	errNotBool      = flaw.New("this must be true or false", "write true or false")
-	errDuplicateKey = flaw.New("duplicate key", "keep one of them")
+	errNotText      = invalid.New("this must be text, not a list or an object", "write it as one string")
+	errNotBool      = invalid.New("this must be true or false", "write true or false")
+	errDuplicateKey = invalid.New("duplicate key", "keep one of them")
 )
 
 // freeText reads a scalar as it stands, and null as "".

@@ -28,27 +28,27 @@ func TestEachLimitHoldsAndCanBeRaised(t *testing.T) {
 	depth := func(n int) casefmt.Limits { return casefmt.Limits{Depth: n} }
 	tableBytes := func(n int) casefmt.Limits { return casefmt.Limits{TableBytes: int64(n)} }
 	for _, c := range []struct {
-		flag   string
+		field  string
 		needs  int
 		limits func(int) casefmt.Limits
 		read   func(casefmt.Limits) error
 	}{
-		{"line-bytes", len("2023-02-01,0.125"), lineBytes, inCase(nil)},
-		{"line-bytes", len(forecastLine), lineBytes, inRecords(forecastLine)},
-		{"depth", 3, depth, inCase(files{"meta.json": `{"a": [["[[["]]}`})},
-		{"depth", 2, depth, inRecords(forecastLine)},
-		{"answers", 3, func(n int) casefmt.Limits { return casefmt.Limits{Answers: n} }, inRecords(forecastLine)},
-		{"rows", 3, func(n int) casefmt.Limits { return casefmt.Limits{Rows: n} }, inCase(files{"timeseries.csv": cleanSeries + "\n\n"})},
-		{"cells", 6, func(n int) casefmt.Limits { return casefmt.Limits{Cells: n} }, inCase(nil)},
-		{"table-bytes", len(cleanSeries), tableBytes, inCase(nil)},
-		{"table-bytes", len(cleanSeries), tableBytes, inCase(files{"timeseries.csv": gzipped(cleanSeries)})},
-		{"metadata-bytes", len(cleanMeta), func(n int) casefmt.Limits { return casefmt.Limits{MetadataBytes: int64(n)} }, inCase(nil)},
-		{"unzipped-bytes", len(forecastLine), func(n int) casefmt.Limits { return casefmt.Limits{UnzippedBytes: int64(n)} }, inRecords(gzipped(forecastLine))},
+		{"LineBytes", len("2023-02-01,0.125"), lineBytes, inCase(nil)},
+		{"LineBytes", len(forecastLine), lineBytes, inRecords(forecastLine)},
+		{"Depth", 3, depth, inCase(files{"meta.json": `{"a": [["[[["]]}`})},
+		{"Depth", 2, depth, inRecords(forecastLine)},
+		{"Answers", 3, func(n int) casefmt.Limits { return casefmt.Limits{Answers: n} }, inRecords(forecastLine)},
+		{"Rows", 3, func(n int) casefmt.Limits { return casefmt.Limits{Rows: n} }, inCase(files{"timeseries.csv": cleanSeries + "\n\n"})},
+		{"Cells", 6, func(n int) casefmt.Limits { return casefmt.Limits{Cells: n} }, inCase(nil)},
+		{"TableBytes", len(cleanSeries), tableBytes, inCase(nil)},
+		{"TableBytes", len(cleanSeries), tableBytes, inCase(files{"timeseries.csv": gzipped(cleanSeries)})},
+		{"MetadataBytes", len(cleanMeta), func(n int) casefmt.Limits { return casefmt.Limits{MetadataBytes: int64(n)} }, inCase(nil)},
+		{"UnzippedBytes", len(forecastLine), func(n int) casefmt.Limits { return casefmt.Limits{UnzippedBytes: int64(n)} }, inRecords(gzipped(forecastLine))},
 	} {
 		if err := c.read(c.limits(c.needs)); err != nil {
-			t.Errorf("%s of %d: %v", c.flag, c.needs, err)
+			t.Errorf("%s of %d: %v", c.field, c.needs, err)
 		}
-		wantRefusal(t, c.read(c.limits(c.needs-1)), "--max-"+c.flag)
+		wantRefusal(t, c.read(c.limits(c.needs-1)), "Limits."+c.field)
 	}
 }
 
@@ -74,10 +74,10 @@ func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
 		fill  byte
 		want  string
 	}{
-		{`{"question":"`, 'a', "--max-line-bytes"},
-		{forecastLine, '\n', "--max-line-bytes"},
-		{"", '[', "--max-line-bytes"},
-		{`{"question":`, '[', "--max-depth"},
+		{`{"question":"`, 'a', "Limits.LineBytes"},
+		{forecastLine, '\n', "Limits.LineBytes"},
+		{"", '[', "Limits.LineBytes"},
+		{`{"question":`, '[', "Limits.Depth"},
 		{"", 0, "binary"},
 	} {
 		r := io.MultiReader(strings.NewReader(c.start), &endless{b: c.fill})

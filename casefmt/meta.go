@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/jsonscan"
-	"github.com/holdout/holdout/internal/numbers"
 )
 
 // A metaField is a text field of meta.json.
@@ -52,7 +51,7 @@ func parseMeta(s *source, text []byte) forecast.Case {
 	}
 	root := d.root.Unboxed() // a data frame of one row is saved as a list
 	if !root.IsObject() {
-		d.refuse("", root, flaw.New("meta.json must hold one JSON object", `write it like {"case_id": "…", …}`))
+		d.refuse("", root, invalid.New("meta.json must hold one JSON object", `write it like {"case_id": "…", …}`))
 		return c
 	}
 	known := map[string]jsonscan.Value{}
@@ -142,7 +141,7 @@ func formatMeta(c forecast.Case, folder string) ([]byte, error) {
 		o = o.raw(syntheticField, "true")
 	}
 	for _, field := range c.Extra {
-		_, err := jsonscan.Document([]byte(field.JSON), flaw.Limit{Max: int64(DefaultLimits().Depth - 1)})
+		_, err := jsonscan.Document([]byte(field.JSON), invalid.Limit{Max: int64(DefaultLimits().Depth - 1)})
 		if _, taken := metaNames[nameKey(field.Name)]; taken || err != nil {
 			return nil, invalid.Errorf("the extra field %q cannot be written: give it a name of its own and one JSON value", field.Name)
 		}

@@ -7,10 +7,11 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/casefmt/internal/delimited"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 var (
@@ -77,9 +78,9 @@ func (s *source) unnamedNodes(start delimited.Start) []string {
 	spaced := len(t.Columns) == 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !strings.Contains(cell, " ") })
 	switch {
 	case len(t.Columns) > 3 || cells[0] == "" || halfNamed:
-		t.report(flaw.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
+		t.report(invalid.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
 	case spaced:
-		t.report(flaw.At(start.Line, "every row holds a space, so this could be an edge list or a list of names", "separate cells with commas, and "+nameNetworkColumns))
+		t.report(invalid.At(start.Line, "every row holds a space, so this could be an edge list or a list of names", "separate cells with commas, and "+nameNetworkColumns))
 	}
 	// Words above numbers are a header, whatever they are.
 	isWord := func(cell string) bool { return !numbers.AllDigits(numbers.WholeText(cell)) }
@@ -88,7 +89,7 @@ func (s *source) unnamedNodes(start delimited.Start) []string {
 		first = 1
 	}
 	columns := []int{0, 1}[:min(2, len(t.Columns))]
-	t.remark(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", count(len(columns), "column"), t.Lines[first]))
+	t.remark(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.Lines[first]))
 	return t.nodes(columns, first)
 }
 
@@ -116,7 +117,7 @@ func (t *sheet) remarkOnSimilar(nodes []string) {
 		keys[strings.TrimRight(strings.ToLower(norm.NFKC.String(node)), ".")] = true
 	}
 	if similar := len(nodes) - len(keys); similar > 0 {
-		t.remark(similarNodes, count(similar, "node"))
+		t.remark(similarNodes, wording.Count(similar, "node"))
 	}
 }
 

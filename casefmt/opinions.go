@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 // An OpinionRow is one person's or one group's opinion on a date.
@@ -29,8 +29,8 @@ func ReadOpinions(path string, opts Options) ([]OpinionRow, []forecast.Warning, 
 }
 
 var (
-	errOpinionRange = flaw.New("an opinion must lie between -1 and 1", "rescale the answers, so that 1 to 5 becomes -1, -0.5, 0, 0.5, 1")
-	errWeightRange  = flaw.New("a weight cannot be negative", "correct it, and leave a missing weight empty")
+	errOpinionRange = invalid.New("an opinion must lie between -1 and 1", "rescale the answers, so that 1 to 5 becomes -1, -0.5, 0, 0.5, 1")
+	errWeightRange  = invalid.New("a weight cannot be negative", "correct it, and leave a missing weight empty")
 )
 
 func parseOpinions(s *source, text []byte) []OpinionRow {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/extensible"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/casefmt/internal/dates"
+	"github.com/holdout/holdout/casefmt/internal/delimited"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/jsonscan"
-	"github.com/holdout/holdout/internal/numbers"
 )
 
 // Options settle what a file leaves open. The zero value guesses nothing,
@@ -33,7 +31,7 @@ type Options struct {
 	// never changes a result.
 	Workers int
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // A DateOrder says which number of a date is the day.
@@ -116,26 +114,26 @@ type settings struct {
 
 	table                                    delimited.Limits
 	json                                     jsonscan.Limits
-	answers                                  flaw.Limit
-	tableBytes, metadataBytes, unzippedBytes flaw.Limit
+	answers                                  invalid.Limit
+	tableBytes, metadataBytes, unzippedBytes invalid.Limit
 	maxProblems                              int
 }
 
 func (o Options) settings() (*settings, error) {
 	given, usual := o.Limits, DefaultLimits()
-	line := limit(given.LineBytes, usual.LineBytes, "max-line-bytes", "LineBytes")
+	line := limit(given.LineBytes, usual.LineBytes, "LineBytes")
 	s := &settings{
 		order: dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, workers: o.Workers,
 		table: delimited.Limits{
 			LineBytes: line,
-			Rows:      limit(given.Rows, usual.Rows, "max-rows", "Rows"),
-			Cells:     limit(given.Cells, usual.Cells, "max-cells", "Cells"),
+			Rows:      limit(given.Rows, usual.Rows, "Rows"),
+			Cells:     limit(given.Cells, usual.Cells, "Cells"),
 		},
-		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "max-depth", "Depth")},
-		answers:       limit(given.Answers, usual.Answers, "max-answers", "Answers"),
-		tableBytes:    limit(given.TableBytes, usual.TableBytes, "max-table-bytes", "TableBytes"),
-		metadataBytes: limit(given.MetadataBytes, usual.MetadataBytes, "max-metadata-bytes", "MetadataBytes"),
-		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "max-unzipped-bytes", "UnzippedBytes"),
+		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "Depth")},
+		answers:       limit(given.Answers, usual.Answers, "Answers"),
+		tableBytes:    limit(given.TableBytes, usual.TableBytes, "TableBytes"),
+		metadataBytes: limit(given.MetadataBytes, usual.MetadataBytes, "MetadataBytes"),
+		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "UnzippedBytes"),
 		maxProblems:   cmp.Or(given.Problems, usual.Problems),
 	}
 	switch o.Decimal {
@@ -147,6 +145,12 @@ func (o Options) settings() (*settings, error) {
 	return s, o.Validate()
 }
 
-func limit[N int | int64](given, usual N, flag, field string) flaw.Limit {
-	return flaw.Limit{Max: int64(cmp.Or(given, usual)), Flag: flag, Field: field}
+func limit[N int | int64](given, usual N, field string) invalid.Limit {
+	return invalid.Limit{Max: int64(cmp.Or(given, usual)), Field: field}
+}
+
+// ParseTime reads a time as the readers of records do. It needs a UTC offset,
+// unless opts.Zone is set.
+func ParseTime(text string, opts Options) (time.Time, error) {
+	return dates.Instant(text, dates.Order(opts.DateOrder), opts.Zone)
 }

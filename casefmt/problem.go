@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
 )
 
@@ -60,7 +60,7 @@ func (e *InputError) Error() string {
 		b.WriteString("\n  " + p.String())
 	}
 	if e.Truncated {
-		b.WriteString("\n  and more; --max-problems (Limits.Problems) sets how many are listed")
+		b.WriteString("\n  and more; Limits.Problems sets how many are listed")
 	}
 	return b.String()
 }
@@ -81,7 +81,7 @@ const maxValueRunes = 80
 // newProblem describes err, which was found at a place that it may refine.
 func newProblem(at forecast.Position, field, value string, err error) Problem {
 	p := Problem{File: at.File, Line: at.Line, Field: shorten(field), Value: shorten(value)}
-	if f, ok := err.(*flaw.Flaw); ok {
+	if f, ok := err.(*invalid.Problem); ok {
 		p.Line, p.Cause, p.Remedy = cmp.Or(f.Line, at.Line), f.Cause, f.Remedy
 		return p
 	}
@@ -127,20 +127,4 @@ func (l *problemList) err() error {
 		return nil
 	}
 	return &InputError{Problems: l.list[:min(len(l.list), l.max)], Truncated: l.full()}
-}
-
-// count returns "1 row" or "2 rows".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// listed joins the first few items, and counts the rest.
-func listed(items []string, separator string, most int) string {
-	if len(items) > most {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
-	}
-	return strings.Join(items, separator)
 }

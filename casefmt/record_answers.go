@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 // An answerList is an answer space of distinct labels.
@@ -55,9 +55,9 @@ func (l *answerList) find(label string) int {
 // unlisted says why label is not an answer.
 func (l *answerList) unlisted(label string) error {
 	if i := slices.IndexFunc(l.labels, func(other string) bool { return strings.EqualFold(other, label) }); i >= 0 {
-		return flaw.New(fmt.Sprintf("it differs only by letter case from the answer %q", shorten(l.labels[i])), "spell it as answer_space does")
+		return invalid.New(fmt.Sprintf("it differs only by letter case from the answer %q", shorten(l.labels[i])), "spell it as answer_space does")
 	}
-	return flaw.New("it is not in answer_space", "correct it, or list it there")
+	return invalid.New("it is not in answer_space", "correct it, or list it there")
 }
 
 // answerList returns nil if the answer space cannot be read.
@@ -72,23 +72,23 @@ func (d *decoder) answerList() *answerList {
 
 func (d *decoder) readAnswers(value jsonscan.Value) (*answerList, error) {
 	if !value.IsArray() {
-		return nil, flaw.New("the answers must be a list", `write them like ["a", "b"]`)
+		return nil, invalid.New("the answers must be a list", `write them like ["a", "b"]`)
 	}
 	list := &answerList{labels: make([]string, 0, 8)}
 	for element := range value.Elements() {
 		label, err := labelText(element)
 		switch {
 		case err != nil, label == "":
-			return nil, flaw.New("an answer is empty, null or not text", "give every answer a label")
+			return nil, invalid.New("an answer is empty, null or not text", "give every answer a label")
 		case list.index(label) >= 0:
-			return nil, flaw.New(fmt.Sprintf("the answer %q is listed twice", shorten(label)), "list each answer once")
+			return nil, invalid.New(fmt.Sprintf("the answer %q is listed twice", shorten(label)), "list each answer once")
 		case int64(len(list.labels)) == d.answers.Max:
 			return nil, d.answers.Exceeded(0, "the question has more than %d answers")
 		}
 		list.add(label)
 	}
 	if len(list.labels) < 2 {
-		return nil, flaw.New("a question needs at least 2 answers", "list them all")
+		return nil, invalid.New("a question needs at least 2 answers", "list them all")
 	}
 	list.labels = slices.Clip(list.labels)
 	return list, nil
@@ -101,7 +101,7 @@ func (d *decoder) probabilities(answers *answerList) []float64 {
 		return nil
 	}
 	if !object.IsObject() {
-		d.refuse(probabilities, flaw.New("the probabilities must be an object keyed by answer", `write them like {"a": 0.7, "b": 0.3}`))
+		d.refuse(probabilities, invalid.New("the probabilities must be an object keyed by answer", `write them like {"a": 0.7, "b": 0.3}`))
 		return nil
 	}
 	values := d.takeFloats(len(answers.labels))
@@ -183,9 +183,9 @@ func (d *decoder) takeFloats(n int) []float64 {
 }
 
 var (
-	errNullProbability = flaw.New("the probability is null", "give a number, or leave the answer out to give it 0")
-	errPercentage      = flaw.New("the probability is a percentage", "divide it by 100 and drop the % sign")
-	errNotProbability  = flaw.New("a probability must be a finite number that is not negative", "correct it")
+	errNullProbability = invalid.New("the probability is null", "give a number, or leave the answer out to give it 0")
+	errPercentage      = invalid.New("the probability is a percentage", "divide it by 100 and drop the % sign")
+	errNotProbability  = invalid.New("a probability must be a finite number that is not negative", "correct it")
 )
 
 func probability(value jsonscan.Value) (float64, error) {

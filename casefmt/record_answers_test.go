@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 )
 
 func TestProbabilitiesInOrderAgreeWithReadingByKey(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 const (
@@ -92,11 +92,11 @@ var commonFields = setOf(participantID, task, question, answerSpace, evidenceTie
 func wrongKind(wanted string, present fieldSet) error {
 	switch {
 	case present.has(forecastRef):
-		return flaw.New("this is an outcome record, where "+wanted+" records are wanted", "check which file is which")
+		return invalid.New("this is an outcome record, where "+wanted+" records are wanted", "check which file is which")
 	case present.has(forecastTime):
-		return flaw.New("this is a forecast or question record, where "+wanted+" records are wanted", "check which file is which")
+		return invalid.New("this is a forecast or question record, where "+wanted+" records are wanted", "check which file is which")
 	}
-	return flaw.New("the object is no "+wanted+" record", "write one object for each record, or an array of them, with nothing wrapped around")
+	return invalid.New("the object is no "+wanted+" record", "write one object for each record, or an array of them, with nothing wrapped around")
 }
 
 // split files an object's values by field, and returns which are present.
@@ -130,13 +130,13 @@ func (d *decoder) checkVersion() {
 	if version := d.optional(protocolVersion); version == "" {
 		d.oddities.noVersion = 1
 	} else if !strings.EqualFold(version, pwmVersion) {
-		d.refuse(protocolVersion, flaw.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
+		d.refuse(protocolVersion, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
 	}
 }
 
 func (d *decoder) checkFormatVersion() {
 	if version := d.optional(formatVersion); version != "" && version != strconv.Itoa(siblingVersion) {
-		d.refuse(formatVersion, flaw.New(fmt.Sprintf("this release reads only format version %d", siblingVersion), "upgrade holdout"))
+		d.refuse(formatVersion, invalid.New(fmt.Sprintf("this release reads only format version %d", siblingVersion), "upgrade holdout"))
 	}
 }
 
@@ -153,7 +153,7 @@ func (d *decoder) refuse(f field, err error) {
 	}
 }
 
-var errNoField = flaw.New("the field is missing or null", "add it")
+var errNoField = invalid.New("the field is missing or null", "add it")
 
 // has reports whether a required field is there, and refuses the record if not.
 func (d *decoder) has(f field) bool {

@@ -1,7 +1,7 @@
 package casefmt
 
 import (
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 )
 
 // A field is a key of one of the four kinds of PWM record.

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 var (
@@ -75,7 +75,7 @@ func (d *decoder) breaks(f field, err error) {
 		if i := strings.LastIndex(message, ": "); i >= 0 {
 			cause, remedy = message[:i], message[i+2:]
 		}
-		d.refuse(f, flaw.New(cause, remedy))
+		d.refuse(f, invalid.New(cause, remedy))
 	}
 }
 
@@ -140,7 +140,7 @@ func (d *decoder) refTime(participant, task string) (time.Time, error) {
 	}
 	if !ok {
 		remedy := fmt.Sprintf("write it like %q", shorten(participant)+"-2026-07-01T08:00:00-07:00-"+shorten(task))
-		return time.Time{}, flaw.New("it must be this record's participant_id, the forecast time and this record's task, joined by hyphens", remedy)
+		return time.Time{}, invalid.New("it must be this record's participant_id, the forecast time and this record's task, joined by hyphens", remedy)
 	}
 	return d.instants[forecastRef].get(middle, func(text jsonscan.Value) (time.Time, error) {
 		return dates.Instant(tidy(string(text)), d.order, d.zone)
@@ -170,7 +170,7 @@ func (d *decoder) evidence() forecast.Evidence {
 	d.checkFormatVersion()
 	// A misspelt key must not turn one person's evidence into everyone's.
 	if d.values[participantID] == nil {
-		d.fail(participantID.String(), "", flaw.New("the field is missing", "add it, as null for evidence about everyone"))
+		d.fail(participantID.String(), "", invalid.New("the field is missing", "add it, as null for evidence about everyone"))
 	}
 	e := forecast.Evidence{
 		ParticipantID: d.optional(participantID),

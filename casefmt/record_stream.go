@@ -7,9 +7,9 @@ import (
 	"os"
 	"sync"
 
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/textfile"
 )
@@ -91,7 +91,7 @@ func (s *stream[T]) run(ctx context.Context, name string, inputs []input) error 
 		return err
 	}
 	if s.oddities.emptyFiles == len(inputs) {
-		empty := flaw.New("there are no "+s.kind.name+" records: the input is empty", "export it again, or write [] if there truly are none")
+		empty := invalid.New("there are no "+s.kind.name+" records: the input is empty", "export it again, or write [] if there truly are none")
 		s.problems.add(newProblem(forecast.Position{File: name}, "", "", empty))
 	}
 	return s.problems.err()
@@ -217,7 +217,7 @@ func (s *stream[T]) endFile(last *batch[T]) error {
 	case file.damaged:
 	case file.brackets != 0:
 		end := forecast.Position{File: last.file, Line: last.chunk.Line + textfile.LineEnds(last.chunk.Text)}
-		return s.record(newProblem(end, "", "", flaw.New("the array's brackets do not match, so the file looks cut short", "export or copy it again")))
+		return s.record(newProblem(end, "", "", invalid.New("the array's brackets do not match, so the file looks cut short", "export or copy it again")))
 	case !file.found:
 		s.oddities.emptyFiles++
 	}

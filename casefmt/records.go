@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/jsonscan"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // ReadForecasts passes each forecast record at path to yield, in order and on
@@ -80,7 +81,7 @@ func (k *recordKind[T]) unmarshal(data []byte) (record T, err error) {
 		}
 	}
 	if err == io.EOF {
-		err = flaw.New("the text is not exactly one record", "give one JSON object")
+		err = invalid.New("the text is not exactly one record", "give one JSON object")
 	}
 	if err != nil {
 		d.fail("", "", err)
@@ -101,7 +102,7 @@ func (k *recordKind[T]) readPath(ctx context.Context, path string, opts Options,
 	}
 	warnings, err := k.readInputs(ctx, path, inputs, opts, yield)
 	if err == nil && skipped > 0 {
-		message := fmt.Sprintf("The folder of %s records has %s that went unread: only .json, .jsonl and .ndjson files count.", k.name, count(skipped, "file"))
+		message := fmt.Sprintf("The folder of %s records has %s that went unread: only .json, .jsonl and .ndjson files count.", k.name, wording.Count(skipped, "file"))
 		warnings = append(warnings, forecast.Warning{Code: skippedFile.code, Message: message})
 	}
 	return warnings, err
@@ -123,14 +124,14 @@ func (k *recordKind[T]) readInputs(ctx context.Context, name string, inputs []in
 func (o oddities) warnings(kind string) (warnings []forecast.Warning) {
 	add := func(n int, code, text string) {
 		if n > 0 {
-			warnings = append(warnings, forecast.Warning{Code: code, Message: fmt.Sprintf(text, count(n, kind+" record"))})
+			warnings = append(warnings, forecast.Warning{Code: code, Message: fmt.Sprintf(text, wording.Count(n, kind+" record"))})
 		}
 	}
 	add(o.unknownFields, "unknown_fields", "Fields that have no meaning here were ignored in %s; check their spelling if they should count.")
 	add(o.noVersion, "no_protocol_version", "With no protocol_version, "+pwmVersion+" was assumed for %s.")
 	add(o.noTier, "no_evidence_tier", "No evidence_tier is stated in %s; those form a system apart from the same model's other forecasts.")
 	if o.emptyFiles > 0 {
-		message := fmt.Sprintf("The folder of %s records has %s with nothing in it; check that no export failed.", kind, count(o.emptyFiles, "file"))
+		message := fmt.Sprintf("The folder of %s records has %s with nothing in it; check that no export failed.", kind, wording.Count(o.emptyFiles, "file"))
 		warnings = append(warnings, forecast.Warning{Code: "empty_file", Message: message})
 	}
 	return warnings
@@ -162,7 +163,7 @@ func recordFiles(path string) (inputs []input, skipped int, err error) {
 		return nil
 	})
 	if err == nil && len(inputs) == 0 {
-		err = flaw.New("the folder holds no .json, .jsonl or .ndjson file", "name the folder or the file that holds the records")
+		err = invalid.New("the folder holds no .json, .jsonl or .ndjson file", "name the folder or the file that holds the records")
 	}
 	return inputs, skipped, err
 }

@@ -99,7 +99,7 @@ func TestRecordTimes(t *testing.T) {
 
 	bare := edited(outcomeLine, "+01:00", "")
 	_, _, err = decodeOutcomes(t, bare, casefmt.Options{})
-	wantRefusal(t, err, "forecast_ref", "resolution_time", "no UTC offset", "--zone")
+	wantRefusal(t, err, "forecast_ref", "resolution_time", "no UTC offset", "Options.Zone")
 	got, _, err := decodeOutcomes(t, bare, casefmt.Options{Zone: eightAM.Location()})
 	wantSame(t, got, []forecast.Outcome{cleanOutcome}, err)
 }

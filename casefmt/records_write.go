@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
 	"github.com/holdout/holdout/internal/invalid"
 )
 

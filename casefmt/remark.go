@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A topic is a kind of warning. Its text has one %s, for where it applies.
@@ -52,7 +53,7 @@ func warnings(remarks []remark) []forecast.Warning {
 	}
 	var all []forecast.Warning
 	for _, t := range topics {
-		all = append(all, forecast.Warning{Code: t.code, Message: fmt.Sprintf(t.text, listed(places[t], "; ", 8))})
+		all = append(all, forecast.Warning{Code: t.code, Message: fmt.Sprintf(t.text, wording.List(places[t], "; ", 8))})
 	}
 	return all
 }

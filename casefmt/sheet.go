@@ -10,11 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/casefmt/internal/dates"
+	"github.com/holdout/holdout/casefmt/internal/delimited"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A sheet is a delimited table in the course of being read.
@@ -83,7 +84,7 @@ func (s *source) sheet(text []byte, required ...wanted) *sheet {
 		err = noHeader(text, start, required)
 	}
 	if err == nil && isData(start.Above(), start.Cells, required) {
-		err = flaw.At(start.Line, "rows of data stand above this header", "move the header to the top")
+		err = invalid.At(start.Line, "rows of data stand above this header", "move the header to the top")
 	}
 	if err != nil {
 		s.report(err)
@@ -109,7 +110,7 @@ func isData(row, header []string, required []wanted) bool {
 
 func (s *source) rows(table *delimited.Table, err error) *sheet {
 	if err == nil && len(table.Lines) == 0 && !s.failed() {
-		err = flaw.At(table.HeaderLine, "the table has a header but no rows", "add the data, or export the file again")
+		err = invalid.At(table.HeaderLine, "the table has a header but no rows", "add the data, or export the file again")
 	}
 	if err != nil {
 		s.report(err)
@@ -123,9 +124,9 @@ const layOutTable = "name the columns in one header row, separated by commas, se
 // noTable is for text in which no line near the top splits into cells.
 func noTable(text []byte) error {
 	if len(bytes.TrimSpace(text)) == 0 {
-		return flaw.New("the file is empty", "export it again")
+		return invalid.New("the file is empty", "export it again")
 	}
-	return flaw.New("no table starts near the top of the file", layOutTable+", not spaces")
+	return invalid.New("no table starts near the top of the file", layOutTable+", not spaces")
 }
 
 func noHeader(text []byte, start delimited.Start, required []wanted) error {
@@ -133,17 +134,17 @@ func noHeader(text []byte, start delimited.Start, required []wanted) error {
 		return noTable(text)
 	}
 	if first := start.Cells[0]; strings.HasPrefix(first, "{") || first == "[" || strings.HasPrefix(first, "[{") {
-		return flaw.At(start.Line, "the file looks like JSON, not a table", "save it as CSV")
+		return invalid.At(start.Line, "the file looks like JSON, not a table", "save it as CSV")
 	}
 	var found []string
 	for _, cell := range start.Cells {
 		found = append(found, strconv.Quote(shorten(cell)))
 	}
-	cause := fmt.Sprintf("no column is named %s, among %s", strings.Join(absent(start.Cells, required), ", nor "), listed(found, ", ", 20))
+	cause := fmt.Sprintf("no column is named %s, among %s", strings.Join(absent(start.Cells, required), ", nor "), wording.List(found, ", ", 20))
 	if len(found) > 1 && len(required) == 1 && slices.Equal(required[0], usualActual) {
-		return flaw.At(start.Line, cause, "say which column holds the actual values with --actual, or name it y")
+		return invalid.At(start.Line, cause, "say which column holds the actual values with --actual, or name it y")
 	}
-	return flaw.At(start.Line, cause, layOutTable)
+	return invalid.At(start.Line, cause, layOutTable)
 }
 
 // column returns the index of a column, or -1. Two of one name are a problem.
@@ -159,14 +160,14 @@ func (t *sheet) column(w wanted) int {
 }
 
 func sameName(first, second int) error {
-	return flaw.New(fmt.Sprintf("columns %d and %d both have this name", first+1, second+1), "rename or delete one")
+	return invalid.New(fmt.Sprintf("columns %d and %d both have this name", first+1, second+1), "rename or delete one")
 }
 
 // dateIndex is column for the dates, which may be the unnamed first column.
 func (t *sheet) dateIndex() int {
 	column := t.column(dateColumn)
 	if column < 0 && len(t.Lines) > 0 && !dates.Looks(t.Columns[0][0]) {
-		t.report(flaw.At(t.HeaderLine, "no column is named date, and the unnamed first column holds no dates", "name the column of dates date"))
+		t.report(invalid.At(t.HeaderLine, "no column is named date, and the unnamed first column holds no dates", "name the column of dates date"))
 		return -1
 	}
 	return max(column, 0)

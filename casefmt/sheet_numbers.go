@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/holdout/holdout/internal/flaw"
-	"github.com/holdout/holdout/internal/numbers"
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // numbers reads a column. A cell that is missing, or that fail is told of, is NaN.
@@ -86,7 +87,7 @@ func provenMark(columns [][]string) (mark byte, mixed bool) {
 	return mark, false
 }
 
-var errGap = flaw.New("the value is missing", "fill it in, or drop such rows with --drop-missing (Options.DropMissing)")
+var errGap = invalid.New("the value is missing", "fill it in, or drop such rows with Options.DropMissing")
 
 // requiredNumbers reads a column that may have gaps only under DropMissing.
 func (t *sheet) requiredNumbers(column int) []float64 {
@@ -117,9 +118,9 @@ next:
 		rows = append(rows, row)
 	}
 	if len(rows) == 0 && !t.failed() {
-		t.report(flaw.New("every row has a missing value", "check that the right column holds the data"))
+		t.report(invalid.New("every row has a missing value", "check that the right column holds the data"))
 	} else if dropped := len(t.Lines) - len(rows); dropped > 0 {
-		t.remark(droppedRows, count(dropped, "row"))
+		t.remark(droppedRows, wording.Count(dropped, "row"))
 	}
 	return rows
 }

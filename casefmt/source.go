@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/textfile"
 )
 
@@ -41,7 +41,7 @@ func readFile[T any](path string, opts Options, parse func(*source, []byte) T) (
 	return value, warnings(s.remarks), nil
 }
 
-func parseFile[T any](s *source, size flaw.Limit, parse func(*source, []byte) T) (value T) {
+func parseFile[T any](s *source, size invalid.Limit, parse func(*source, []byte) T) (value T) {
 	text, err := textfile.ReadVerbatim(s.path, size)
 	if err != nil {
 		s.report(err)
@@ -66,11 +66,11 @@ func (s *source) remark(about *topic, detail string) {
 	s.remarks = append(s.remarks, remark{topic: about, detail: detail})
 }
 
-var errNoValue = flaw.New("the value is missing", "fill it in")
+var errNoValue = invalid.New("the value is missing", "fill it in")
 
 // tidy returns an id or a label in the form in which it is compared.
 func tidy(text string) string {
-	return norm.NFC.String(strings.ReplaceAll(delimited.Trim(text), "\u00a0", " "))
+	return norm.NFC.String(strings.ReplaceAll(plaintext.Trim(text), "\u00a0", " "))
 }
 
 // nameKey makes "Case ID", "caseId" and "case_id" one name.
@@ -80,5 +80,5 @@ func nameKey(name string) string {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, norm.NFKC.String(delimited.Trim(name)))
+	}, norm.NFKC.String(plaintext.Trim(name)))
 }

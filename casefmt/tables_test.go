@@ -97,7 +97,7 @@ func TestThousandsOrDecimals(t *testing.T) {
 	}
 	for _, text := range []string{"y;m\n1.234;5\n", "y,m\n\"1,234\",5\n", "y,m\n1,\"1,234\"\n", "y;m\n1,234;1\n0,5;1\n0.5;1\n"} {
 		_, _, err := readBacktest(t, text, casefmt.Options{})
-		wantRefusal(t, err, "234", "--decimal")
+		wantRefusal(t, err, "234", "Options.Decimal")
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/dates"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 var valueColumn = wanted{"P"}
@@ -48,11 +48,11 @@ func outOfRange(p float64) error {
 	const cause = "P must lie between 0 and 1"
 	switch {
 	case 1 < p && p <= 2:
-		return flaw.New(cause, "if this is variance plus the share at the extremes, halve it; if it is a percentage, add a % sign")
+		return invalid.New(cause, "if this is variance plus the share at the extremes, halve it; if it is a percentage, add a % sign")
 	case 2 < p && p <= 100:
-		return flaw.New(cause+", and this looks like a percentage", fmt.Sprintf("write %g%% or %.6g", p, p/100))
+		return invalid.New(cause+", and this looks like a percentage", fmt.Sprintf("write %g%% or %.6g", p, p/100))
 	}
-	return flaw.New(cause, "rescale the series, and leave a missing value empty")
+	return invalid.New(cause, "rescale the series, and leave a missing value empty")
 }
 
 // extraColumns returns the further columns that hold numbers.
@@ -104,13 +104,13 @@ func (t *sheet) onceEach(series forecast.Series, rows []int, date int) []int {
 		}
 	}
 	if repeats := len(rows) - len(kept); repeats > 0 {
-		t.remark(repeatedRows, count(repeats, "row"))
+		t.remark(repeatedRows, wording.Count(repeats, "row"))
 	}
 	return kept
 }
 
 func contradicts(line int) error {
-	return flaw.New(fmt.Sprintf("the date is also on line %d, with different values", line), "keep one row for each date")
+	return invalid.New(fmt.Sprintf("the date is also on line %d, with different values", line), "keep one row for each date")
 }
 
 // evenlySpaced reports whether the steps are one length of time, or one number of months.
@@ -144,7 +144,7 @@ func formatTimeseries(series forecast.Series) []byte {
 	}
 	text := delimited.AppendRow(nil, cells...)
 	for row, date := range series.Dates {
-		cells = append(cells[:0], dates.Format(date), formatNumber(series.Values[row]))
+		cells = append(cells[:0], wording.Date(date.UTC()), formatNumber(series.Values[row]))
 		for _, column := range series.Columns {
 			cells = append(cells, formatNumber(column.Values[row]))
 		}

@@ -98,7 +98,7 @@ func TestDayAndMonthOrder(t *testing.T) {
 	})
 	const open = "date,P\n01/01/2023,0.1\n01/02/2023,0.2\n01/03/2023,0.3\n"
 	_, _, err := readSeries(t, open, casefmt.Options{})
-	if refusal := wantRefusal(t, err, `timeseries.csv:3: date "01/02/2023"`, "--date-order"); len(refusal.Problems) != 1 {
+	if refusal := wantRefusal(t, err, `timeseries.csv:3: date "01/02/2023"`, "Options.DateOrder"); len(refusal.Problems) != 1 {
 		t.Errorf("one doubt is reported %d times", len(refusal.Problems))
 	}
 	for order, want := range map[casefmt.DateOrder]time.Time{casefmt.DayFirst: day(2023, 3, 1), casefmt.MonthFirst: day(2023, 1, 3)} {
@@ -147,7 +147,7 @@ func TestMissingValues(t *testing.T) {
 	for _, missing := range []string{"", "NA", "NaN", ".."} {
 		text := cleanSeries + "2023-02-02," + missing + "\n"
 		_, _, err := readSeries(t, text, casefmt.Options{})
-		wantRefusal(t, err, ":5: P", "missing", "--drop-missing")
+		wantRefusal(t, err, ":5: P", "missing", "Options.DropMissing")
 		series, warnings, err := readSeries(t, text, casefmt.Options{DropMissing: true})
 		wantSame(t, series, forecast.Series{Dates: cleanDates, Values: cleanValues}, err)
 		wantCodes(t, warnings, "dropped_rows")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A Target names one thing that was forecast: a row of a backtest.
@@ -143,5 +144,5 @@ func (t Target) format(when time.Time) string {
 	if n, step := t.Time.Unix(), when.Unix(); n != 0 && max(n, -n, step, -step) < day {
 		return fmt.Sprintf("step %d", step)
 	}
-	return formatDate(when)
+	return wording.Date(when)
 }

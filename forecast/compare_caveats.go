@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func (p *panel) tooFewShared() error {
 	need := fmt.Sprintf("a ranking needs at least %d and a test at least %d", minShared, minUnits)
 	if p.incomplete+p.unscored == 0 {
-		return invalid.Errorf("only %s: %s", plural.Count(len(p.rows), "row"), need)
+		return invalid.Errorf("only %s: %s", wording.Count(len(p.rows), "row"), need)
 	}
 	return invalid.Errorf("%d of %d rows have the actual value and every model's forecast (%s): %s, so fill the gaps or remove the models that have them",
 		len(p.rows), len(p.targets), p.gaps(), need)
@@ -42,7 +42,7 @@ func (p *panel) warnings() []Warning {
 			left, len(p.targets), p.gaps())})
 	}
 	if p.repeated > 0 {
-		warnings = append(warnings, Warning{Code: "repeated_targets", Message: "left out as exact repeats: " + plural.Count(p.repeated, "target")})
+		warnings = append(warnings, Warning{Code: "repeated_targets", Message: "left out as exact repeats: " + wording.Count(p.repeated, "target")})
 	}
 	if name, share := p.largestSeries(); p.series > 1 && share > max(0.5, 1.8/float64(p.series)) {
 		warnings = append(warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(

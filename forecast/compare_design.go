@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const (
@@ -107,7 +107,7 @@ func uncalibrated(p *panel, short design, need int) design {
 	d.obstacle = "the backtest covers too few separate periods"
 	d.warnings = []Warning{{Code: "few_origins", Message: fmt.Sprintf(
 		"the backtest has %s and a forecast spans %d, so a test over time needs at least %d: forecast from more origins",
-		plural.Count(len(short.units), "period"), short.horizon, need)}}
+		wording.Count(len(short.units), "period"), short.horizon, need)}}
 	return d
 }
 

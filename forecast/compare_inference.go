@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -117,7 +118,7 @@ func (c *Comparison) warnAboutPairs(tests []differenceTest) {
 			}
 		}
 		if len(names) > 0 {
-			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, listOf(names))})
+			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 5))})
 		}
 	}
 	warn("serial_correlation", "the loss differences look serially correlated for %s, so the plain p-value may be too small there: the cosine test, and so the verdict, allows for that",

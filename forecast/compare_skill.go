@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -33,7 +34,7 @@ func (c *Comparison) measureSkill(pooled [][]float64, negativeLosses bool) error
 	}
 	if len(unbounded) > 0 {
 		c.Warnings = append(c.Warnings, Warning{Code: "unbounded_skill",
-			Message: "the data give no interval for the skill of " + listOf(unbounded) + ": it needs more units, or units of more even size"})
+			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 5) + ": it needs more units, or units of more even size"})
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // conclude words the summary from the adjusted tests alone.
@@ -30,11 +31,11 @@ func (c *Comparison) conclude(obstacle string) {
 	case obstacle != "":
 		c.Summary = fmt.Sprintf("%s, but no winner can be named, as %s.", lead, obstacle)
 	case len(rivals) == 0:
-		c.Winner, c.Summary = best, fmt.Sprintf("%s is better than %s.", best, listOf(beaten))
+		c.Winner, c.Summary = best, fmt.Sprintf("%s is better than %s.", best, wording.Join(beaten, 5))
 	case len(beaten) == 0:
-		c.Summary = fmt.Sprintf("%s, but is not shown to be better than %s.", lead, listOf(rivals))
+		c.Summary = fmt.Sprintf("%s, but is not shown to be better than %s.", lead, wording.Join(rivals, 5))
 	default:
-		c.Summary = fmt.Sprintf("%s and is better than %s, but is not shown to be better than %s.", lead, listOf(beaten), listOf(rivals))
+		c.Summary = fmt.Sprintf("%s and is better than %s, but is not shown to be better than %s.", lead, wording.Join(beaten, 5), wording.Join(rivals, 5))
 	}
 }
 
@@ -162,17 +163,4 @@ func writeParagraph(page *strings.Builder, text string) {
 		column += len(word)
 	}
 	page.WriteString("\n\n")
-}
-
-// listOf joins items as prose, and only counts those after the first few.
-func listOf(items []string) string {
-	const shown = 4
-	last := len(items) - 1
-	switch {
-	case last == 0:
-		return items[0]
-	case last > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-	}
-	return strings.Join(items[:last], ", ") + " and " + items[last]
 }

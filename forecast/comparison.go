@@ -1,7 +1,5 @@
 package forecast
 
-import "github.com/holdout/holdout/internal/extensible"
-
 // A Design says what a comparison takes as its units of evidence.
 type Design string
 
@@ -88,7 +86,7 @@ type Standing struct {
 	// the bootstrap alone drops a best model too often.
 	InSet bool `json:"in_set"`
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // A PairTest is a two-sided test of equal expected loss. First is ranked above Second.
@@ -115,5 +113,5 @@ type PairTest struct {
 	// and AdjustedP is under Alpha.
 	Significant bool `json:"significant"`
 
-	_ extensible.Mark
+	_ [0]func()
 }

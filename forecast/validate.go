@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // Validate reports the first rule of PWM-0.1 that the record breaks. The
@@ -104,7 +105,7 @@ func (c Case) Validate() error {
 	}
 	for i, v := range c.Values {
 		if v < 0 || v > 1 {
-			return invalid.Errorf("case %q: the value on %s is %v: scale the series to lie in [0, 1]", c.ID, formatDate(c.Dates[i]), v)
+			return invalid.Errorf("case %q: the value on %s is %v: scale the series to lie in [0, 1]", c.ID, wording.Date(c.Dates[i]), v)
 		}
 	}
 	return nil
@@ -122,12 +123,12 @@ func (s Series) Validate() error {
 	for i := 1; i < len(s.Dates); i++ {
 		if !s.Dates[i].After(s.Dates[i-1]) {
 			return invalid.Errorf("the date %s at index %d is not after %s: sort the series and give each date once",
-				formatDate(s.Dates[i]), i, formatDate(s.Dates[i-1]))
+				wording.Date(s.Dates[i]), i, wording.Date(s.Dates[i-1]))
 		}
 	}
 	for i := 1; i < len(s.Interventions); i++ {
 		if date := s.Interventions[i].Date; date.Before(s.Interventions[i-1].Date) {
-			return invalid.Errorf("the intervention of %s follows a later one: sort them by date", formatDate(date))
+			return invalid.Errorf("the intervention of %s follows a later one: sort them by date", wording.Date(date))
 		}
 	}
 	return nil
@@ -153,15 +154,7 @@ func (s Series) point(i int) string {
 	if len(s.Dates) == 0 {
 		return "index " + strconv.Itoa(i)
 	}
-	return formatDate(s.Dates[i])
+	return wording.Date(s.Dates[i])
 }
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
-
-// formatDate leaves out the time of day when it is midnight.
-func formatDate(t time.Time) string {
-	if hour, minute, second := t.Clock(); hour == 0 && minute == 0 && second == 0 && t.Nanosecond() == 0 {
-		return t.Format(time.DateOnly)
-	}
-	return t.Format(time.RFC3339Nano)
-}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/valuesonly"
@@ -20,7 +19,7 @@ type OriginOptions struct {
 	// Seed is what the seed of the query derives from.
 	Seed uint64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // WalkOptions configure [WalkForward].
@@ -32,7 +31,7 @@ type WalkOptions struct {
 	// Seed is what the seed of each query derives from.
 	Seed uint64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // SingleOrigin returns the model's forecast of c.Values[opts.Train:], made at

@@ -16,7 +16,7 @@ import (
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
-	"github.com/holdout/holdout/internal/texthash"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 // The files of an archive that are read again.

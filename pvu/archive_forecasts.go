@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // forecasts.csv has a row for each test point, with every forecast as it was
@@ -52,7 +53,7 @@ func appendCaseRows(data []byte, id string, dates []time.Time, columns [][]float
 	// Many forecasts are flat, and copying digits is far cheaper than finding them.
 	above := make([]struct{ start, end int }, len(columns))
 	for row, date := range dates {
-		data = appendDate(append(append(data, id...), ','), date)
+		data = append(append(append(data, id...), ','), wording.Date(date.UTC())...)
 		for k, column := range columns {
 			data = append(data, ',')
 			if cell := &above[k]; row > 0 && column[row] == column[row-1] {
@@ -111,7 +112,7 @@ func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
 	columns := make([][]float64, reader.FieldsPerRecord-2)
 	id := strings.ReplaceAll(plaintext.Cell(c.ID), "\r\n", "\n")
 	for _, date := range c.Dates[c.nTrain:] {
-		want := formatDate(date)
+		want := wording.Date(date.UTC())
 		row, err := reader.Read()
 		if err != nil {
 			return nil, fmt.Errorf("the row of case %q on %s cannot be read: %w", c.ID, want, err)

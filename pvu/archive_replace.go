@@ -11,11 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/safefile"
-	"github.com/holdout/holdout/internal/texthash"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 // checkOutput finds out, before a test part is spent, that the archive can be
@@ -71,7 +72,7 @@ func mayReplace(dir, name string) error {
 		foreign = append(foreign, editedFiles(dir, old)...)
 	}
 	if err == nil && len(foreign) > 0 {
-		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): move them, or choose another output folder", name, someIDs(foreign))
+		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): move them, or choose another output folder", name, wording.Quoted(foreign))
 	}
 	return err
 }

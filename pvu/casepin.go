@@ -8,7 +8,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A casePin fixes a case without showing a value. Its hashes are of the parsed
@@ -67,7 +67,7 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 		unseen[c.ID] = c
 	}
 	if len(pinned) > 0 && !slices.ContainsFunc(pinned, func(c casePin) bool { return unseen[c.ID].ID != "" }) {
-		return []Difference{{allCases, fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", plural.Count(len(pinned), "case"), pinned[0].ID)}}, nil
+		return []Difference{{allCases, fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", wording.Count(len(pinned), "case"), pinned[0].ID)}}, nil
 	}
 	differ := func(id, message string) {
 		differences = append(differences, Difference{"case " + id, message})

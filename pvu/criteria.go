@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A bar is a row of the table in §4.4.
@@ -91,7 +91,7 @@ func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
 	criteria := []Criterion{
 		{
 			Code: "units", Name: "Units", Needed: fmt.Sprintf("at least %d", b.units), Found: fmt.Sprint(len(r.Units)), Met: len(r.Units) >= b.units,
-			Remedy: fmt.Sprintf("Add %s. A cluster counts as one, however many cases it has.", plural.Count(b.units-len(r.Units), "independent unit")),
+			Remedy: fmt.Sprintf("Add %s. A cluster counts as one, however many cases it has.", wording.Count(b.units-len(r.Units), "independent unit")),
 		},
 		r.acrossUnitCriterion(b, against),
 		{
@@ -174,7 +174,7 @@ func (r *Result) turningPointCriterion(b bar) Criterion {
 		Code: "turning_point_f1", Name: "Turning-point F1", Met: skill.F1 >= b.f1-negligible,
 		Needed: fmt.Sprintf("at least %.2f", b.f1), Found: formatDefined("%.3f", skill.F1),
 		Remedy: fmt.Sprintf("The forecasts must turn where the series do. They match %d of %s, and have %d false ones.",
-			skill.NMatched, plural.Count(skill.NTrue, "turning point"), skill.NPredicted-skill.NMatched),
+			skill.NMatched, wording.Count(skill.NTrue, "turning point"), skill.NPredicted-skill.NMatched),
 	}
 	if skill.NTrue == 0 {
 		c.Remedy = "No test part has a turning point. Use longer series, or ones that turn."

@@ -10,6 +10,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // independentFigures is what another implementation computed from the same forecasts.
@@ -104,6 +105,6 @@ func TestPolarizationReproducesTheObamaCase(t *testing.T) {
 		if !got.Dates[i].Equal(date) {
 			t.Fatalf("date %d is %v, want %v", i, got.Dates[i], date)
 		}
-		testkit.Close(t, formatDate(date), got.Values[i], want.Values[i], 1e-6)
+		testkit.Close(t, wording.Date(date.UTC()), got.Values[i], want.Values[i], 1e-6)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // independence runs the checks of §2.1 and §2.2 that need no forecast. A
@@ -18,7 +20,7 @@ func (p *plan) independence() Independence {
 		}
 		ids := p.ids(cases)
 		in.Findings = append(in.Findings, Dependence{kind, ids, true,
-			fmt.Sprintf("cases %s %s, yet are not in one unit: give them one cluster_id", someIDs(ids), what)})
+			fmt.Sprintf("cases %s %s, yet are not in one unit: give them one cluster_id", wording.Quoted(ids), what)})
 	}
 	for _, cases := range p.overlappingNetworks() {
 		violation(SharedNetwork, cases, "are linked by networks that share 10% or more of the smaller one's nodes")
@@ -45,7 +47,7 @@ func windowFinding(ids []string, statement string) Dependence {
 		remedy = "that the units are independent all the same rests on the statement"
 	}
 	return Dependence{OverlappingWindows, ids, statement == "",
-		fmt.Sprintf("the test windows of cases %s overlap across units: %s", someIDs(ids), remedy)}
+		fmt.Sprintf("the test windows of cases %s overlap across units: %s", wording.Quoted(ids), remedy)}
 }
 
 // ids returns the sorted, distinct ids of some cases.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // The rules of §3, by their numbers.

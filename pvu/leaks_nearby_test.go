@@ -3,12 +3,12 @@ package pvu_test
 import (
 	"testing"
 
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
 // peekFrom opens the test parts as someone does who works in another repository.
-func (s *study) peekFrom(other *gittest.Repo) {
+func (s *study) peekFrom(other *testkit.Repo) {
 	visitor := *s
 	visitor.Repo = other
 	visitor.peek()
@@ -30,7 +30,7 @@ func TestALookBeforeGitInitCostsTheLevel(t *testing.T) {
 
 func TestALookFromTheCurrentRepositoryCostsTheLevel(t *testing.T) {
 	t.Parallel()
-	s, checkout := newStudy(t, 10), gittest.New(t)
+	s, checkout := newStudy(t, 10), testkit.NewRepo(t)
 	s.register()
 	s.peekFrom(checkout)
 	opts := s.registered()
@@ -44,7 +44,7 @@ func TestALookFromTheCurrentRepositoryCostsTheLevel(t *testing.T) {
 
 func TestOtherLogsCostAnHonestStudyNothing(t *testing.T) {
 	t.Parallel()
-	s, theirs := newStudy(t, 10), gittest.New(t)
+	s, theirs := newStudy(t, 10), testkit.NewRepo(t)
 	s.peekFrom(theirs)
 	s.Write("old/"+runLog, "no log at all\n")
 	unrelated := *s

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/runlog"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 const (

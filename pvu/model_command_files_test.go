@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/holdout/holdout/internal/gitrepo"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
 	"github.com/holdout/holdout/internal/subprocess"
+	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 
 func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
-	study := gittest.New(t)
+	study := testkit.NewRepo(t)
 	for name, text := range map[string]string{
 		"my models/a.py": "#!/usr/bin/env python3\n", "copy/b.py": "#!/usr/bin/env python3\n",
 		"copy/edited.py": "#!/usr/bin/env python3\npass\n", "w.bin": "1", "sub/note": "",

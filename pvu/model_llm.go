@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/chat"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pvu/internal/chat"
 )
 
 // LLMOptions configure [LLM]. Model and ReplyDir are required.

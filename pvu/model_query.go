@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A queryJSON is a query as an external command or an LLM sees it.
@@ -36,7 +37,7 @@ func newQueryJSON(query forecast.SeriesQuery) queryJSON {
 		q.Columns[column.Name] = column.Values
 	}
 	for _, event := range history.Interventions {
-		q.Interventions = append(q.Interventions, interventionJSON{formatDate(event.Date), event.Label, event.Source})
+		q.Interventions = append(q.Interventions, interventionJSON{wording.Date(event.Date.UTC()), event.Label, event.Source})
 	}
 	return q
 }
@@ -44,7 +45,7 @@ func newQueryJSON(query forecast.SeriesQuery) queryJSON {
 func formatDates(dates []time.Time) []string {
 	texts := make([]string, len(dates))
 	for i, date := range dates {
-		texts[i] = formatDate(date)
+		texts[i] = wording.Date(date.UTC())
 	}
 	return texts
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // Table returns a model that answers with forecasts made elsewhere, such as the
@@ -28,9 +28,9 @@ func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
 		switch {
 		case t.err != nil:
 		case math.IsNaN(row.Value) || math.IsInf(row.Value, 0):
-			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, formatDate(row.Date), row.Value)
+			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, wording.Date(row.Date.UTC()), row.Value)
 		case repeated && earlier != row.Value:
-			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, formatDate(row.Date), earlier, row.Value)
+			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, wording.Date(row.Date.UTC()), earlier, row.Value)
 		}
 		t.values[key] = row.Value
 	}
@@ -83,7 +83,7 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 	}
 	if len(missing) > 0 {
 		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: add those rows, or check the split",
-			caseID, len(missing), len(dates), formatDate(dates[0]), formatDate(dates[len(dates)-1]), formatDate(missing[0]))
+			caseID, len(missing), len(dates), wording.Date(dates[0].UTC()), wording.Date(dates[len(dates)-1].UTC()), wording.Date(missing[0].UTC()))
 	}
 	return values, nil
 }
@@ -105,7 +105,7 @@ func (t *tableModel) fill(p *plan, f *predictions) error {
 	}
 	if unused > 0 {
 		f.warnings = append(f.warnings, forecast.Warning{Code: warnUnusedForecasts, Message: fmt.Sprintf(
-			"%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", plural.Count(unused, "row"))})
+			"%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", wording.Count(unused, "row"))})
 	}
 	return p.failedCases(t.name, failures, false)
 }

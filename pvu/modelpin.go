@@ -14,10 +14,10 @@ import (
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/strictjson"
-	"github.com/holdout/holdout/internal/texthash"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 // A modelPin is an [Identity] in a form that holds on another machine: files

@@ -11,7 +11,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // minPoints is the least number of test points, and of training points beyond the horizon.
@@ -149,9 +149,9 @@ func (s splitter) apply(c *splitCase) error {
 	}
 	switch h := s.horizon; {
 	case c.nTrain < h+minPoints:
-		c.skipReason = fmt.Sprintf("the training part has %s, and horizon %d needs %d", plural.Count(c.nTrain, "point"), h, h+minPoints)
+		c.skipReason = fmt.Sprintf("the training part has %s, and horizon %d needs %d", wording.Count(c.nTrain, "point"), h, h+minPoints)
 	case c.nTest() < max(minPoints, h+1):
-		c.skipReason = fmt.Sprintf("the test part has %s, and horizon %d needs %d", plural.Count(c.nTest(), "point"), h, max(minPoints, h+1))
+		c.skipReason = fmt.Sprintf("the test part has %s, and horizon %d needs %d", wording.Count(c.nTest(), "point"), h, max(minPoints, h+1))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // extremeOpinion is the size beyond which an opinion counts as extreme (§2.3).
@@ -93,7 +94,7 @@ func PolarizationSeries(rows []casefmt.OpinionRow) (forecast.Series, error) {
 		}
 		p, err := PolarizationIndex(opinions, weights)
 		if err != nil {
-			return forecast.Series{}, fmt.Errorf("the opinions of %s: %w", formatDate(row.Date), err)
+			return forecast.Series{}, fmt.Errorf("the opinions of %s: %w", wording.Date(row.Date.UTC()), err)
 		}
 		series.Dates, series.Values = append(series.Dates, row.Date), append(series.Values, p.Index)
 		opinions, weights = opinions[:0], weights[:0]

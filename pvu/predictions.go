@@ -14,8 +14,8 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/plural"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const (
@@ -177,7 +177,7 @@ func (p *plan) failedCases(model string, failures []error, stopped bool) error {
 	if stopped {
 		outcome = "the run was stopped"
 	}
-	failed := plural.Count(len(causes)+len(others), "case")
+	failed := wording.Count(len(causes)+len(others), "case")
 	if len(others) > 0 {
 		causes = append(causes, errors.New("it also failed on "+strings.Join(others, ", ")))
 	}

@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plural"
-	"github.com/holdout/holdout/internal/runlog"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // RegisterOptions are the options of [Register].
@@ -71,7 +71,7 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 		return nil, err
 	}
 	for _, leak := range leaks {
-		r.Warnings = append(r.Warnings, forecast.Warning{Code: leak.Code, Message: strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, someIDs(leak.Cases)))})
+		r.Warnings = append(r.Warnings, forecast.Warning{Code: leak.Code, Message: strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, wording.Quoted(leak.Cases)))})
 	}
 	return r, nil
 }
@@ -206,8 +206,8 @@ func attainable(p *plan, facts claimFacts) (Level, []Criterion) {
 		blockers = append(blockers, Criterion{
 			Level: next, Code: "units", Name: "Units",
 			Needed: fmt.Sprintf("at least %d", unitsNeeded(next)),
-			Found:  fmt.Sprintf("%d, from %s", len(p.units), plural.Count(len(p.cases), "case")),
-			Remedy: "Add " + plural.Count(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
+			Found:  fmt.Sprintf("%d, from %s", len(p.units), wording.Count(len(p.cases), "case")),
+			Remedy: "Add " + wording.Count(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
 		})
 	}
 	for _, criterion := range facts.criteria() {

@@ -10,11 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/jsondiff"
 	"github.com/holdout/holdout/internal/strictjson"
-	"github.com/holdout/holdout/internal/texthash"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/jsondiff"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 const (

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // checkReplication judges the offered archive. One that does not count is
@@ -57,7 +58,7 @@ func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string
 	note(ours != "" && strings.EqualFold(strings.Join(strings.Fields(ours), " "), strings.Join(strings.Fields(v.RegisteredBy), " ")), "the same person registered it")
 	note(theirs.Model.digest() != r.manifest.Model.digest(), "it tested another model")
 	shared := r.casesSharedWith(theirs.Scored)
-	note(len(shared) > 0, "it shares cases with this run ("+someIDs(shared)+")")
+	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
 	return problems
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/holdout/holdout/internal/chart"
 	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // With more units than this, the gains are drawn by rank and without names.
@@ -41,7 +42,7 @@ func (b reporter) gainsFigure() report.Figure {
 	mean := chart.Row{Name: "Mean", Value: o.MeanGain, Low: o.GainLow, High: o.GainHigh, Overall: true,
 		Style: chart.Style{Label: "mean, with " + level + " interval", Color: chart.Black, Shape: chart.Diamond}}
 	summary := "The mean gain is " + report.Signed(o.MeanGain, 3) + " (" + level + " interval " + report.Interval(o.GainLow, o.GainHigh, 3) +
-		"). The model has the lower MAE in " + report.Int(ahead) + " of " + report.Count(len(rows), "unit") + "."
+		"). The model has the lower MAE in " + wording.Int(ahead) + " of " + wording.Count(len(rows), "unit") + "."
 	figure := report.Figure{Name: "gains", Subject: b.Model.Name, Caption: summary + " Beating naive takes an interval wholly above 0.",
 		Chart: chart.Chart{Title: "Gain of each unit over naive",
 			Description: "Each unit's gain over the naive forecast, from " + report.Interval(rows[len(rows)-1].Value, rows[0].Value, 2) + ". " + summary}}
@@ -84,8 +85,8 @@ func (b reporter) series() report.Section {
 		dates := c.Series.Dates
 		gallery = append(gallery, report.Figure{Name: caseChartName(c.ID), Caption: errs + c.interventionsInWords(), Chart: chart.Chart{
 			Title: c.ID,
-			Description: "Index from " + report.Date(dates[0]) + " to " + report.Date(dates[len(dates)-1]) +
-				", forecast from " + report.Date(dates[c.NTrain]) + ". " + errs + ".",
+			Description: "Index from " + wording.Date(dates[0].UTC()) + " to " + wording.Date(dates[len(dates)-1].UTC()) +
+				", forecast from " + wording.Date(dates[c.NTrain].UTC()) + ". " + errs + ".",
 			Drawing: chart.Later(func() chart.Drawing { return c.plot(b.heldOut()) }),
 		}})
 	}
@@ -98,7 +99,7 @@ func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
 	dates := c.Series.Dates
 	for _, event := range c.Series.Interventions {
 		if !event.Date.Before(dates[0]) && !event.Date.After(dates[len(dates)-1]) {
-			at, labels = append(at, chart.Time(event.Date)), append(labels, event.Label+" ("+report.Date(event.Date)+")")
+			at, labels = append(at, chart.Time(event.Date)), append(labels, event.Label+" ("+wording.Date(event.Date.UTC())+")")
 		}
 	}
 	return at, labels
@@ -106,7 +107,7 @@ func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
 
 func (c *CaseResult) interventionsInWords() string {
 	if _, labels := c.drawnInterventions(); len(labels) > 0 {
-		return ". Interventions: " + report.Join(labels, 2) + "."
+		return ". Interventions: " + wording.Join(labels, 2) + "."
 	}
 	return "."
 }

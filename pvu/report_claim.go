@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // standing says what kind of run this was, and what keeps its numbers from being a claim.
@@ -26,7 +27,7 @@ func (b reporter) standing() []string {
 		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")
 	}
 	if n := len(b.Deviations); n > 0 {
-		lines = append(lines, "The authors declare "+report.Count(n, "deviation")+" from their plan.")
+		lines = append(lines, "The authors declare "+wording.Count(n, "deviation")+" from their plan.")
 	}
 	if b.Level > NoLevel && b.Independence.Statement != "" {
 		lines = append(lines, "That the units are independent rests on the authors' statement, printed under Independence.")
@@ -54,7 +55,7 @@ func (b reporter) claim() report.Section {
 
 	var leaks report.List
 	for _, leak := range b.Leaks {
-		leaks = append(leaks, "Rule "+report.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.concerned(leak))
+		leaks = append(leaks, "Rule "+wording.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.concerned(leak))
 	}
 	if len(leaks) > 0 {
 		s.Add(report.Heading("Leakage"))
@@ -78,7 +79,7 @@ func (b reporter) concerned(leak Leak) string {
 	if len(leak.Cases) == 0 || len(leak.Cases) == b.ScoredCases {
 		return ""
 	}
-	return " It concerns " + report.Join(leak.Cases, 5) + "."
+	return " It concerns " + wording.Join(leak.Cases, 5) + "."
 }
 
 func (b reporter) registrationFacts() report.Facts {
@@ -86,7 +87,7 @@ func (b reporter) registrationFacts() report.Facts {
 	f.Add("Registration", b.RegistrationID)
 	f.Add("Registered by", b.RegisteredBy)
 	if n := b.UnfinishedAttempts; n > 0 {
-		f.Add("Unfinished attempts", report.Count(n, "earlier run")+" showed test values to the model and ended without a result")
+		f.Add("Unfinished attempts", wording.Count(n, "earlier run")+" showed test values to the model and ended without a result")
 	}
 	if b.RunKind == RunRegistered && len(b.Deviations) == 0 {
 		f.Add("Deviations", "none declared")

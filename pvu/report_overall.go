@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // errorDecimals suits errors of an index that lies in [0, 1].
@@ -19,7 +20,7 @@ func (b reporter) comparison() report.Section {
 	for _, name := range b.Baselines {
 		o := b.Overall[name]
 		tests.Add(name, report.SignedPercent(o.RelativeDeltaMAE), report.Signed(o.MeanGain, 3), report.P(o.P, b.alpha()),
-			report.Int(o.Wins), report.Int(o.Losses), report.Int(o.Ties), report.Int(o.Untestable), report.YesNo(o.Beaten))
+			wording.Int(o.Wins), wording.Int(o.Losses), wording.Int(o.Ties), wording.Int(o.Untestable), report.YesNo(o.Beaten))
 		effects.Add(name, report.Signed(o.DeltaMAE, errorDecimals), report.Interval(o.DeltaMAELow, o.DeltaMAEHigh, errorDecimals),
 			report.Signed(o.DeltaRMSE, errorDecimals), report.Signed(o.DirectionalLift, 3),
 			report.Interval(o.GainLow, o.GainHigh, 3), report.Fixed(o.Statistic, 2), report.Fixed(o.DF, 0))
@@ -44,7 +45,7 @@ func (b reporter) accuracy() report.Section {
 	}
 	s.Add(report.Paragraph("Means over units, on the "+b.heldOut()+"."), errs, b.warnings.Take(warnClipped))
 	if skipped := b.Metrics.MAPESkipped; skipped > 0 {
-		s.Add(report.Caveats{"MAPE leaves out " + report.Count(skipped, "point") + " whose true value is under 0.001."})
+		s.Add(report.Caveats{"MAPE leaves out " + wording.Count(skipped, "point") + " whose true value is under 0.001."})
 	}
 	s.Add(report.Caveats{"Naive never moves, so its direction is right only where a series is flat. A fairer mark is always guessing each case's commonest direction, which scores " +
 		report.Percent(b.CommonestDirection) + "."})
@@ -53,7 +54,7 @@ func (b reporter) accuracy() report.Section {
 	var f report.Facts
 	f.Add("F1", report.Fixed(tp.F1, 3)+", beside "+report.Fixed(tp.NaiveF1, 3)+" for naive and "+report.Fixed(tp.ChanceF1, 3)+" by chance")
 	f.Add("Precision and recall", report.Fixed(tp.Precision, 3)+" and "+report.Fixed(tp.Recall, 3))
-	f.Add("Points", report.Int(tp.NTrue)+" true, "+report.Int(tp.NPredicted)+" predicted, "+report.Int(tp.NMatched)+" matched")
+	f.Add("Points", wording.Int(tp.NTrue)+" true, "+wording.Int(tp.NPredicted)+" predicted, "+wording.Int(tp.NMatched)+" matched")
 	f.Add("Mean timing error, in steps", report.Fixed(tp.MeanTimingError, 2))
 	s.Add(report.Heading("Turning points"), f)
 	return s
@@ -63,7 +64,7 @@ var metricsHeader = []string{"MAE", "RMSE", "MAPE, %", "Right direction", "Clipp
 
 func (m Metrics) cells(labels ...string) []string {
 	return append(labels, report.Fine(m.MAE, errorDecimals), report.Fine(m.RMSE, errorDecimals), report.Fixed(m.MAPE, 1),
-		report.Percent(m.DirectionalAccuracy), report.Int(m.Clipped))
+		report.Percent(m.DirectionalAccuracy), wording.Int(m.Clipped))
 }
 
 func (b reporter) consistency() report.Section {
@@ -115,12 +116,12 @@ func (b reporter) independence() report.Section {
 	var f report.Facts
 	f.Add("The user's statement", in.Statement)
 	if e := in.ErrorCorrelation; e != nil {
-		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+report.Count(e.Units, "unit")+
+		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+wording.Count(e.Units, "unit")+
 			" that share dates; one-sided p = "+report.P(e.P, 0.01))
 	}
 	s.Add(f)
 	for _, ids := range in.SuggestedClusters {
-		clusters = append(clusters, report.Join(ids, 40))
+		clusters = append(clusters, wording.Join(ids, 40))
 	}
 	if len(clusters) > 0 {
 		s.Add(report.Paragraph("Give each of these groups one cluster_id:"), clusters.First(listed))
@@ -147,18 +148,18 @@ func (b reporter) method() report.Section {
 	}
 	f.Add("Split", split)
 	if cfg.WalkForward > 0 {
-		f.Add("Forecasts", "walk-forward, each made "+report.Count(cfg.WalkForward, "step")+" ahead")
+		f.Add("Forecasts", "walk-forward, each made "+wording.Count(cfg.WalkForward, "step")+" ahead")
 	} else {
 		f.Add("Forecasts", "single origin: one forecast of the whole "+b.heldOut())
 	}
-	f.Add("Tests", "two-sided Diebold–Mariano on squared loss with h = "+report.Int(b.Horizon)+"; Holm's correction over "+
-		report.Count(b.FamilySize, "test")+"; α = "+report.Exact(b.alpha()))
+	f.Add("Tests", "two-sided Diebold–Mariano on squared loss with h = "+wording.Int(b.Horizon)+"; Holm's correction over "+
+		wording.Count(b.FamilySize, "test")+"; α = "+report.Exact(b.alpha()))
 	if share := cfg.Statistics.WinShare; share > 0 {
 		f.Add("Share of units that must win", report.Confidence(share))
 	}
-	f.Add("Turning points", "order "+report.Int(cfg.TurningPoints.Order)+"; least prominence "+report.Exact(cfg.TurningPoints.MinProminence)+
-		"; tolerance of "+report.Count(cfg.TurningPoints.Tolerance, "step"))
-	f.Add("Randomness", "seed "+strconv.FormatUint(cfg.Seed, 10)+"; "+report.Count(cfg.Statistics.BootstrapDraws, "bootstrap draw"))
+	f.Add("Turning points", "order "+wording.Int(cfg.TurningPoints.Order)+"; least prominence "+report.Exact(cfg.TurningPoints.MinProminence)+
+		"; tolerance of "+wording.Count(cfg.TurningPoints.Tolerance, "step"))
+	f.Add("Randomness", "seed "+strconv.FormatUint(cfg.Seed, 10)+"; "+wording.Count(cfg.Statistics.BootstrapDraws, "bootstrap draw"))
 	s.Add(f, report.Paragraph("A unit is a cluster, or a case without one. ΔMAE and ΔRMSE are the baseline's error minus the model's. "+
 		report.Undefined+" marks a figure that the data leave undefined."))
 	return s

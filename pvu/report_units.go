@@ -1,6 +1,9 @@
 package pvu
 
-import "github.com/holdout/holdout/internal/report"
+import (
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+)
 
 var (
 	effectsHeader  = []string{"ΔMAE", "ΔRMSE", "Directional lift", "Gain", "DM", "df", "Raw p"}
@@ -15,7 +18,7 @@ func (t Test) cells(alpha float64, labels ...string) []string {
 }
 
 func (tp TurningPointSkill) cells(labels ...string) []string {
-	return append(labels, report.Int(tp.NTrue), report.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2), report.Fixed(tp.ChanceF1, 2))
+	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2), report.Fixed(tp.ChanceF1, 2))
 }
 
 func headerOf(labels []string, figures ...string) []string { return append(labels, figures...) }
@@ -37,7 +40,7 @@ func (b reporter) units() report.Section {
 	clusters := report.Table{Title: "Clusters", Labels: 1, Header: []string{"Cluster", "Cases", "Points scored", "Effective n", "MAE", "RMSE", "F1"}}
 	for i := range b.Units {
 		if u := &b.Units[i]; len(u.Cases) > 1 {
-			clusters.Add(u.ID, report.Int(len(u.Cases)), report.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
+			clusters.Add(u.ID, wording.Int(len(u.Cases)), wording.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
 				report.Fine(u.Model.MAE, errorDecimals), report.Fine(u.Model.RMSE, errorDecimals), report.Fixed(u.TurningPoints.F1, 2))
 		}
 	}
@@ -62,16 +65,16 @@ func (b reporter) cases() report.Section {
 			skipped.Add(c.ID, c.Reason)
 			continue
 		}
-		errs.Add(append(c.Model.cells(c.ID, report.Int(c.NTrain), report.Int(c.NTest)), report.Percent(c.CommonestDirection))...)
+		errs.Add(append(c.Model.cells(c.ID, wording.Int(c.NTrain), wording.Int(c.NTest)), report.Percent(c.CommonestDirection))...)
 		turns.Add(c.TurningPoints.cells(c.ID)...)
-		signals.Add(c.ID, report.Int(c.EarlyWarning.Window), report.Fixed(c.EarlyWarning.VarianceTau, 2), report.Fixed(c.EarlyWarning.AutocorrelationTau, 2))
+		signals.Add(c.ID, wording.Int(c.EarlyWarning.Window), report.Fixed(c.EarlyWarning.VarianceTau, 2), report.Fixed(c.EarlyWarning.AutocorrelationTau, 2))
 		for _, name := range b.Baselines {
 			if test := c.Tests[name]; test.Supplementary {
 				members.Add(test.cells(b.alpha(), c.ID, c.Unit, name)...)
 			}
 		}
 	}
-	s.Add(report.Paragraph(report.Count(b.ScoredCases, "case")+" scored, "+report.Int(b.SkippedCases)+" left out."),
+	s.Add(report.Paragraph(wording.Count(b.ScoredCases, "case")+" scored, "+wording.Int(b.SkippedCases)+" left out."),
 		b.warnings.Take(warnUnusedForecasts), skipped, errs, turns, members, signals)
 	return s
 }

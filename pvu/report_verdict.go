@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func (l Level) title() string { return report.Capital(l.String()) }
@@ -32,7 +33,7 @@ func (b reporter) verdict() report.Verdict {
 		v.Status, v.Headline = report.Missed, "No level: "+numbers+"."
 	}
 	if b.SyntheticCases > 0 {
-		v.Details = append(v.Details, "A run with synthetic cases (here "+report.Int(b.SyntheticCases)+" of "+report.Int(b.ScoredCases)+
+		v.Details = append(v.Details, "A run with synthetic cases (here "+wording.Int(b.SyntheticCases)+" of "+wording.Int(b.ScoredCases)+
 			") checks a pipeline. It proves nothing about real data, and earns no level.")
 	}
 	v.Details = append(v.Details, b.standing()...)
@@ -46,7 +47,7 @@ func (b reporter) verdict() report.Verdict {
 // finding is the primary hypothesis in plain words.
 func (b reporter) finding() string {
 	naive := b.Overall[Naive]
-	s := "Over " + report.Count(len(b.Units), "unit") + ", its mean absolute error is "
+	s := "Over " + wording.Count(len(b.Units), "unit") + ", its mean absolute error is "
 	switch relative := naive.RelativeDeltaMAE; {
 	case math.IsNaN(relative) || math.IsInf(relative, 0):
 		s += report.Fine(b.Metrics.MAE, 4) + ", against " + report.Fine(b.BaselineMetrics[Naive].MAE, 4) + " for the naive forecast"
@@ -132,7 +133,7 @@ func (b reporter) criteria() report.Section {
 		}
 	}
 	s.Summarize(b.warnings.Take(warnNaiveF1, warnChanceF1))
-	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + report.Int(b.Overall[Naive].WinsNeeded) +
+	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + wording.Int(b.Overall[Naive].WinsNeeded) +
 		". If more than half had to win, the level by the numbers would be " + b.LevelIfMajority.String() +
 		"; if all had to, " + b.LevelIfAll.String() + "."))
 	return s

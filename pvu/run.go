@@ -9,7 +9,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // RunOptions are the options of [Run]. With none but Out, real cases are rehearsed.

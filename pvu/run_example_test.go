@@ -13,7 +13,7 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -95,7 +95,7 @@ func ExampleRegister() {
 
 // ExampleRegister needs git, which an Example cannot skip without.
 func TestExampleRegister(t *testing.T) {
-	repo := gittest.New(t)
+	repo := testkit.NewRepo(t)
 	repo.Isolate()
 	repo.Write("model/model.go", "package model\n")
 	cases := studyCases("ours", 10, 120)

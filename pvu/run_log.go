@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // draftEntry says what the run will score. A rehearsal is logged too, or a

@@ -10,7 +10,8 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // ErrRefused is matched by the error of a run that its registration does not
@@ -92,7 +93,7 @@ func (r *runner) checkSourcesCommitted(ctx context.Context) error {
 	changed, err := r.log.Repo.Uncommitted(ctx, roots...)
 	changed = slices.DeleteFunc(changed, func(name string) bool { return !isSource(roots, name) })
 	if err == nil && len(changed) > 0 {
-		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", someIDs(changed))
+		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
 	}
 	return err
 }

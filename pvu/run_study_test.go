@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
 // A study is a git repository with cases, settings and a model, for tests to
 // register, run and meddle with.
 type study struct {
-	*gittest.Repo
+	*testkit.Repo
 	t     *testing.T
 	cases []forecast.Case
 	cfg   pvu.Config
@@ -29,7 +29,7 @@ type study struct {
 
 // newStudy has n independent cases that pass for real, and a model that is nearly perfect on them.
 func newStudy(t *testing.T, n int) *study {
-	s := &study{Repo: gittest.New(t), t: t, cases: studyCases("ours", n, 120), cfg: pvu.DefaultConfig(), by: "first lab"}
+	s := &study{Repo: testkit.NewRepo(t), t: t, cases: studyCases("ours", n, 120), cfg: pvu.DefaultConfig(), by: "first lab"}
 	s.cfg.Statistics.BootstrapDraws = 100
 	s.model = s.oracle(nearlyPerfect)
 	return s

@@ -7,7 +7,7 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -22,7 +22,7 @@ func lastCycle() forecast.SeriesForecaster {
 
 // storedStudy commits the samples to a new repository.
 func storedStudy(t *testing.T) *study {
-	s := &study{Repo: gittest.New(t), t: t, model: lastCycle()}
+	s := &study{Repo: testkit.NewRepo(t), t: t, model: lastCycle()}
 	err := os.CopyFS(s.Dir, os.DirFS("../testdata/v1/pvu"))
 	if err == nil {
 		s.cases, _, err = casefmt.ReadCases(t.Context(), s.Path("cases"), casefmt.Options{})

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -28,7 +27,7 @@ type SyntheticOptions struct {
 	RandomWalk bool
 	Seed       uint64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 const (

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // VerifyOptions are the options of [Verify].
@@ -91,7 +92,7 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, opts Verify
 		return v.Verification, nil
 	}
 	if len(amended) > 0 {
-		v.warn("metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", someIDs(amended))
+		v.warn("metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", wording.Quoted(amended))
 	}
 	if a.forecasts, err = decodeForecasts(v.plan, a.files[forecastsName]); err != nil {
 		v.differ(forecastsName, "no figure can be recomputed: %v", err)
@@ -124,7 +125,7 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 		return nil, false, err
 	}
 	if len(added) > 0 {
-		v.warn("files_added", "these files are no part of the archive, and were not checked: %s", someIDs(added))
+		v.warn("files_added", "these files are no part of the archive, and were not checked: %s", wording.Quoted(added))
 	}
 	if !v.hasFiles() {
 		return v, false, nil

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdout/holdout/internal/jsondiff"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/jsondiff"
 )
 
 // figureRules compare stored figures with recomputed ones. The tolerance
@@ -86,7 +87,7 @@ func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
 		for b, want := range fresh.cases[i].baselines {
 			got := v.forecasts.cases[i].baselines[b]
 			if k := firstApart(got, want); k >= 0 {
-				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, formatDate(c.Dates[c.nTrain+k]), got[k], want[k])
+				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, wording.Date(c.Dates[c.nTrain+k].UTC()), got[k], want[k])
 			}
 		}
 	}

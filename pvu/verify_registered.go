@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/holdout/holdout/internal/gitrepo"
-	"github.com/holdout/holdout/internal/runlog"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 const warnHistoryUnchecked = "history_unchecked"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/plural"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // The codes of the warnings that evaluation gives.
@@ -62,7 +62,7 @@ func (s *scoring) warnOfCases(list *warningList) {
 	}
 	if r.SkippedCases > 0 {
 		list.add(warnSkipped, "skipped %s too short to test (%s): metrics.json gives each reason",
-			plural.Count(r.SkippedCases, "case"), someIDs(r.casesWhere(func(c *CaseResult) bool { return c.Skipped })))
+			wording.Count(r.SkippedCases, "case"), wording.Quoted(r.casesWhere(func(c *CaseResult) bool { return c.Skipped })))
 	}
 }
 
@@ -106,11 +106,11 @@ func (s *scoring) warnOfTurningPoints(list *warningList) {
 func (s *scoring) warnOfModel(list *warningList) {
 	r := s.result
 	if r.Metrics.Clipped > 0 {
-		list.add(warnClipped, "clipped %s of the model to [0, 1]: check its scale", plural.Count(r.Metrics.Clipped, "forecast"))
+		list.add(warnClipped, "clipped %s of the model to [0, 1]: check its scale", wording.Count(r.Metrics.Clipped, "forecast"))
 	}
 	if flagged := r.casesWhere(func(c *CaseResult) bool { return c.Consistency != nil && c.Consistency.Flagged }); len(flagged) > 0 {
 		list.add(warnInconsistent, "the MAE depends on the seed: its CV over five seeds is %.3f overall, and above the limit of %.2f in %d of %d cases (%s)",
-			r.Consistency.CV, maxCV, len(flagged), r.ScoredCases, someIDs(flagged))
+			r.Consistency.CV, maxCV, len(flagged), r.ScoredCases, wording.Quoted(flagged))
 	}
 	if r.Model.LLM {
 		list.add(warnLLMTraining, "the language model may have been trained on the test period: only dates after its training cut-off are truly held out")
@@ -132,7 +132,7 @@ func (s *scoring) warnOfDependence(list *warningList) {
 		}
 	}
 	if len(violations) > 0 {
-		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s", plural.Count(len(violations), "finding"), violations[0].Message)
+		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s", wording.Count(len(violations), "finding"), violations[0].Message)
 	}
 	if c := in.ErrorCorrelation; c != nil && c.P < correlationAlpha {
 		list.add(warnCorrelatedErrors, "forecast errors move together across %d units (mean correlation %.2f, p = %.3f), so the across-unit p-values are too small: find the common cause, and give the cases that it affects one cluster_id",

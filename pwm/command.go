@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/subprocess"
 )
 
@@ -25,7 +24,7 @@ type CommandOptions struct {
 	// MaxReplyBytes bounds one reply; 0 means 16 MiB.
 	MaxReplyBytes int
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // Command returns a model that runs as a child process, in any language. The

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // negligibleBits is the size of rounding error: a gain must exceed it to count.
@@ -42,16 +43,16 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	}
 	gate := Gate{
 		Verdict: Pass, Found: strings.Join(found, "; "),
-		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), listText(names), minDays),
+		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), wording.Join(names, math.MaxInt), minDays),
 	}
 	switch {
 	case system.Scored == 0:
 		return s.unscoredGate(gate, Shortfall{Days: minDays})
 	case len(lost) > 0:
-		gate.Verdict, gate.Advice = Fail, fmt.Sprintf("The system does not beat %s. That calls for a better model, not more data.", listText(lost))
+		gate.Verdict, gate.Advice = Fail, fmt.Sprintf("The system does not beat %s. That calls for a better model, not more data.", wording.Join(lost, math.MaxInt))
 	case len(open) > 0:
 		gate.Verdict, gate.More = Inconclusive, more.amount(system)
-		gate.Advice = fmt.Sprintf("The skill against %s is not settled. %s", listText(open), more.sentence(system))
+		gate.Advice = fmt.Sprintf("The skill against %s is not settled. %s", wording.Join(open, math.MaxInt), more.sentence(system))
 	}
 	return gate
 }
@@ -90,7 +91,7 @@ func (s Settings) calibrationGate(system *System, horizon time.Duration) Gate {
 	if math.IsNaN(c.High) {
 		gate.Found = "no bounds yet"
 	}
-	gate.Found += fmt.Sprintf(" on %s and %s", countText(system.Scored, "forecast"), countText(system.Days, "day"))
+	gate.Found += fmt.Sprintf(" on %s and %s", wording.Count(system.Scored, "forecast"), wording.Count(system.Days, "day"))
 	enough := system.Days >= minDays && system.Scored >= s.MinCalibrationForecasts
 	switch {
 	case enough && c.Low > s.CalibrationTolerance:
@@ -162,7 +163,7 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 func (s Settings) coverageGate(scored, coverable int) Gate {
 	gate := Gate{
 		Verdict: Pass, Needed: fmt.Sprintf("forecasts for at least %s of the instances", percentText(s.MinCoverage)),
-		Found: report.Int(scored) + " of " + report.Int(coverable),
+		Found: wording.Int(scored) + " of " + wording.Int(coverable),
 	}
 	// With every further instance forecast, (scored + n)/(coverable + n) reaches the minimum at this n.
 	short := s.MinCoverage*float64(coverable) - float64(scored) - 1e-9
@@ -173,7 +174,7 @@ func (s Settings) coverageGate(scored, coverable int) Gate {
 		gate.Verdict, gate.Advice = Inconclusive, "Skipping hard questions would flatter a system, so forecast every instance."
 		if needed := math.Ceil(short / (1 - s.MinCoverage)); needed < math.MaxInt32 {
 			gate.More.Forecasts = int(needed)
-			gate.Advice += fmt.Sprintf(" It takes %s with none skipped to make up for the gaps.", countText(int(needed), "more forecast"))
+			gate.Advice += fmt.Sprintf(" It takes %s with none skipped to make up for the gaps.", wording.Count(int(needed), "more forecast"))
 		}
 	}
 	return gate
@@ -182,7 +183,7 @@ func (s Settings) coverageGate(scored, coverable int) Gate {
 func (s Settings) unscoredGate(gate Gate, more Shortfall) Gate {
 	gate.Verdict, gate.Found, gate.More = Inconclusive, "no scored forecast", more
 	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved that was made at least %s after the person's first outcome. Go on for at least %s beyond that",
-		countText(s.WarmUpDays, "day"), countText(more.Days, "day"))
+		wording.Count(s.WarmUpDays, "day"), wording.Count(more.Days, "day"))
 	if s.WarmUpDays > 0 {
 		gate.Advice += "; earlier outcomes, added as history, shorten the wait"
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/sealedlog"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // ErrDamaged is matched by errors that say a ledger, checkpoint or receipt

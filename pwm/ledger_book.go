@@ -7,7 +7,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/sealedlog"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // A ledgerBook is the state that a ledger's entries add up to. Writing and

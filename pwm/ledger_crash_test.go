@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/sealedlog"
 	"github.com/holdout/holdout/pwm"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 var (

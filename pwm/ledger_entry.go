@@ -10,8 +10,8 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/sealedlog"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // The kinds of ledger entry.

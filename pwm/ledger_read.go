@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/holdout/holdout/internal/dates"
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/sealedlog"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // locked runs work with the folder locked and the book up to date.
@@ -125,7 +125,7 @@ func (l *Ledger) find(ctx context.Context, ref string) (*ledgerMember, *sealedIn
 		}
 		// A time has two hyphens, and a third if its offset is negative.
 		for j := i + 3; j <= i+4 && j < len(parts); j++ {
-			at, err := dates.Instant(strings.Join(parts[i:j], "-"), dates.Unstated, nil)
+			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
 			if in := m.near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.at.Equal(at) {
 				return m, in, nil
 			}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/sealedlog"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pwm"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 func logLines(log []byte) [][]byte { return slices.Collect(bytes.Lines(log)) }

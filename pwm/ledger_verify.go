@@ -8,7 +8,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/sealedlog"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // VerifyOptions say what the verifier already trusts. Without a key or a

@@ -6,6 +6,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // WriteText writes a summary for a terminal: the verdict, then each system's gates.
@@ -117,7 +118,7 @@ func (b reporter) leaderboard() report.Section {
 	interval := report.Confidence(board.Confidence) + " interval"
 	standings := report.Table{Header: []string{"Rank", "System", "Log score", "Skill over R2", interval}, Labels: 2}
 	for _, row := range board.Standings {
-		standings.Add(report.Int(row.Rank), row.String(), report.Fixed(row.LogScoreBits, 3),
+		standings.Add(wording.Int(row.Rank), row.String(), report.Fixed(row.LogScoreBits, 3),
 			report.Signed(row.R2.Bits, 3), report.Interval(row.R2.Low, row.R2.High, 3))
 	}
 	s.Summarize(standings)
@@ -125,7 +126,7 @@ func (b reporter) leaderboard() report.Section {
 		Header: []string{"Ahead", "Behind", "Bits gained", report.Confidence(board.PairConfidence) + " interval", "Clear", "Instances", "Days"}}
 	for _, d := range board.Differences {
 		pairs.Add(d.First.String(), d.Second.String(), report.Signed(d.Bits, 3), report.Interval(d.Low, d.High, 3),
-			report.YesNo(d.Clear), report.Int(d.Scored), report.Int(d.Days))
+			report.YesNo(d.Clear), wording.Int(d.Scored), wording.Int(d.Days))
 	}
 	s.Add(pairs)
 	if len(b.Systems) > 2 && len(board.Differences) > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdout/holdout/internal/chart"
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // Charts are drawn from a Result alone, whose small cells are already withheld.
@@ -22,7 +23,7 @@ func (l Leaderboard) figure() report.Figure {
 		phrases = append(phrases, s.String()+" "+report.Signed(s.R2.Bits, 3)+" ("+report.Interval(s.R2.Low, s.R2.High, 3)+")")
 	}
 	caption := "Right of 0 beats the routine. Whiskers are " + report.Confidence(l.Confidence) + " intervals. " +
-		report.Count(l.Scored, "instance") + ", " + report.Count(l.People, "person") + ", " + report.Count(l.Days, "day")
+		wording.Count(l.Scored, "instance") + ", " + wording.Count(l.People, "person") + ", " + wording.Count(l.Days, "day")
 	if len(l.Standings) > 1 {
 		caption += ": only what every system forecast"
 	}
@@ -54,7 +55,7 @@ func (s System) cumulativeFigure(prefix, baseline string, mean func(CumulativeSk
 		Chart: chart.Chart{
 			Title: "Cumulative skill over " + baseline,
 			Description: "Running total of the bits that " + s.String() + " gains over " + baseline + ", from " + first.Day.Format(time.DateOnly) +
-				" to " + last.Day.Format(time.DateOnly) + ". It ends at " + report.Signed(line.Y[len(line.Y)-1], 1) + " bits after " + report.Count(last.Scored, "forecast") + ".",
+				" to " + last.Day.Format(time.DateOnly) + ". It ends at " + report.Signed(line.Y[len(line.Y)-1], 1) + " bits after " + wording.Count(last.Scored, "forecast") + ".",
 			Drawing: chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: "Bits gained so far"}, Height: 170,
 				Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}, line}},
 		}}
@@ -111,7 +112,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share. A dash along the top is a withheld bin.",
 		Chart: chart.Chart{Title: "Reliability", Drawing: plot,
 			Description: "Stated probability against observed frequency for " + s.String() + ". The widest gap is where it stated " +
-				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + report.Count(worst.Count, "answer") + "."}}
+				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + wording.Count(worst.Count, "answer") + "."}}
 }
 
 func (s System) permutationFigure(prefix string) report.Figure {
@@ -130,7 +131,7 @@ func (s System) permutationFigure(prefix string) report.Figure {
 	return report.Figure{Name: prefix + "permutation", Subject: s.String(), Caption: caption,
 		Chart: chart.Chart{
 			Title: "Identity permutation",
-			Description: "Histogram of the permutation statistic of " + s.String() + " over " + report.Count(p.Draws, "permutation") + ", which ran from " +
+			Description: "Histogram of the permutation statistic of " + s.String() + " over " + wording.Count(p.Draws, "permutation") + ", which ran from " +
 				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, s.Alpha) + ".",
 			Drawing: chart.Plot{X: chart.Axis{Label: "Better fit to own person, in bits"}, Y: chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
 				Height: 234, Layers: []chart.Layer{bars, observed}},

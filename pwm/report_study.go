@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func (b reporter) study() report.Section {
@@ -24,15 +25,15 @@ func (b reporter) study() report.Section {
 		entrants = append(entrants, id.String())
 	}
 	var f report.Facts
-	f.Add("Verified ledgers", report.Int(study.Ledgers))
+	f.Add("Verified ledgers", wording.Int(study.Ledgers))
 	f.Add("End", end)
-	f.Add("Entrants", cmp.Or(report.Join(entrants, len(entrants)), "none were named"))
+	f.Add("Entrants", cmp.Or(wording.Join(entrants, len(entrants)), "none were named"))
 	if len(entrants) > 1 {
-		f.Add("Share of α", "each entrant is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+report.Int(len(entrants)))
+		f.Add("Share of α", "each entrant is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
 	}
-	f.Add("Roster", report.Count(study.Roster, "person")+"; "+report.Int(study.Missing)+" missing from the ledgers")
-	f.Add("Erased on request", report.Count(study.Erased, "person"))
-	f.Add("Corrections", report.Count(study.Amended, "outcome")+" amended, "+report.Count(study.Voided, "instance")+" voided")
+	f.Add("Roster", wording.Count(study.Roster, "person")+"; "+wording.Int(study.Missing)+" missing from the ledgers")
+	f.Add("Erased on request", wording.Count(study.Erased, "person"))
+	f.Add("Corrections", wording.Count(study.Amended, "outcome")+" amended, "+wording.Count(study.Voided, "instance")+" voided")
 	s.Summarize(f)
 	s.Add(study.lesserCounts(), b.warnings.Take(studyCaveats...))
 	return s
@@ -42,7 +43,7 @@ func (b reporter) study() report.Section {
 func (s *StudySummary) lesserCounts() (facts report.Facts) {
 	add := func(label string, n int, what string) {
 		if n > 0 {
-			facts.Add(label, countText(n, what))
+			facts.Add(label, wording.Count(n, what))
 		}
 	}
 	add("Checked against an earlier checkpoint", s.Anchored, "ledger")
@@ -61,12 +62,12 @@ func (b reporter) records() report.Section {
 	s := report.Section{Title: "Records"}
 	c := b.Counts
 	var f report.Facts
-	f.Add("Panel", report.Count(c.People, "person")+", "+report.Count(c.Tasks, "task")+", "+report.Count(c.Forecasts, "forecast"))
-	f.Add("Instances", report.Int(c.Instances)+": "+report.Int(c.Resolved)+" resolved, "+report.Int(c.Unresolved)+" unresolved, "+report.Int(c.Pending)+" pending")
+	f.Add("Panel", wording.Count(c.People, "person")+", "+wording.Count(c.Tasks, "task")+", "+wording.Count(c.Forecasts, "forecast"))
+	f.Add("Instances", wording.Int(c.Instances)+": "+wording.Int(c.Resolved)+" resolved, "+wording.Int(c.Unresolved)+" unresolved, "+wording.Int(c.Pending)+" pending")
 	s.Summarize(f)
 	var more report.Facts
-	more.Add("History", report.Count(c.History, "resolved instance")+" without a forecast, from which only the baselines learn")
-	more.Add("Repeats", report.Count(c.Repeats, "record")+" that repeated another, counted once")
+	more.Add("History", wording.Count(c.History, "resolved instance")+" without a forecast, from which only the baselines learn")
+	more.Add("Repeats", wording.Count(c.Repeats, "record")+" that repeated another, counted once")
 	more.Add("New labels", report.Percent(c.NewLabelShare)+" of outcomes fell on an answer first offered to the person in the last 14 days")
 	s.Add(more, b.warnings.Rest())
 	return s
@@ -84,16 +85,16 @@ func (b reporter) method() report.Section {
 		report.Undefined + " marks a figure that too few days, people or forecasts leave undefined.",
 	})
 	var f report.Facts
-	f.Add("Tests", "α = "+report.Exact(set.Alpha)+"; "+report.Count(set.Draws, "draw")+"; seed "+strconv.FormatUint(set.Seed, 10))
-	f.Add("Scoring", "probability floor "+report.Exact(set.Floor)+"; warm-up of "+report.Count(set.WarmUpDays, "day")+
+	f.Add("Tests", "α = "+report.Exact(set.Alpha)+"; "+wording.Count(set.Draws, "draw")+"; seed "+strconv.FormatUint(set.Seed, 10))
+	f.Add("Scoring", "probability floor "+report.Exact(set.Floor)+"; warm-up of "+wording.Count(set.WarmUpDays, "day")+
 		"; days read in "+cmp.Or(set.Zone, "each record's own offset"))
-	f.Add("Least data", report.Count(set.MinDays, "day")+" and "+report.Count(set.MinHorizons, "horizon")+"; coverage "+report.Confidence(set.MinCoverage))
+	f.Add("Least data", wording.Count(set.MinDays, "day")+" and "+wording.Count(set.MinHorizons, "horizon")+"; coverage "+report.Confidence(set.MinCoverage))
 	f.Add("Calibration", "tolerance "+report.Exact(set.CalibrationTolerance)+"; ceiling "+report.Exact(set.CalibrationCeiling)+
-		"; at least "+report.Count(set.MinCalibrationForecasts, "forecast"))
-	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; groups of up to "+report.Count(set.MaxGroupPeople, "person"))
-	f.Add("R2", report.Int(set.BucketHours)+"-hour buckets; half-lives of "+report.Exact(set.FastHalfLifeDays)+" and "+
+		"; at least "+wording.Count(set.MinCalibrationForecasts, "forecast"))
+	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; groups of up to "+wording.Count(set.MaxGroupPeople, "person"))
+	f.Add("R2", wording.Int(set.BucketHours)+"-hour buckets; half-lives of "+report.Exact(set.FastHalfLifeDays)+" and "+
 		report.Exact(set.SlowHalfLifeDays)+" days; learning rate "+report.Exact(set.LearningRate))
-	f.Add("Smallest published cell", report.Count(set.MinCellPeople, "person"))
+	f.Add("Smallest published cell", wording.Count(set.MinCellPeople, "person"))
 	f.Add("Not default or stricter", strings.Join(set.loosened(), ", "))
 	s.Add(report.Heading("Settings"), f)
 	return s

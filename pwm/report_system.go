@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // system gives the figures behind the gates of the ith system.
@@ -32,7 +33,7 @@ func (b reporter) system(i int) report.Section {
 		withheld = withheld || slices.ContainsFunc(by.cells, func(c Cell) bool { return c.Withheld })
 	}
 	if withheld {
-		s.Add(report.Caveats{"A row, bin or day with fewer than " + report.Count(b.Settings.MinCellPeople, "person") +
+		s.Add(report.Caveats{"A row, bin or day with fewer than " + wording.Count(b.Settings.MinCellPeople, "person") +
 			" is withheld from the tables and charts, and so is any that would give one away by subtraction."})
 	}
 	return s
@@ -40,11 +41,11 @@ func (b reporter) system(i int) report.Section {
 
 func (s System) scoreFacts() report.Facts {
 	var f report.Facts
-	f.Add("Forecasts", report.Int(s.Forecasts)+" made, "+report.Int(s.Resolved)+" resolved")
+	f.Add("Forecasts", wording.Int(s.Forecasts)+" made, "+wording.Int(s.Resolved)+" resolved")
 	f.Add("Log score", report.Fixed(s.LogScoreBits, 3)+" bits over the resolved forecasts; lower is better")
 	f.Add("Brier score", report.Fixed(s.Brier, 3))
-	f.Add("Outcomes given probability 0", report.Int(s.ZeroProbability))
-	f.Add("Scored after the warm-up", report.Count(s.Scored, "forecast")+" for "+report.Count(s.People, "person")+" on "+report.Count(s.Days, "day"))
+	f.Add("Outcomes given probability 0", wording.Int(s.ZeroProbability))
+	f.Add("Scored after the warm-up", wording.Count(s.Scored, "forecast")+" for "+wording.Count(s.People, "person")+" on "+wording.Count(s.Days, "day"))
 	f.Add("Tested at", "α = "+report.Exact(s.Alpha))
 	return f
 }
@@ -61,16 +62,16 @@ func (s Skill) table() report.Table {
 			name += [...]string{" (population)", " (routine)"}[i]
 		}
 		t.Add(name, report.Signed(g.Bits, 3), report.Interval(g.Low, g.High, 3), report.Interval(g.GeneralLow, g.GeneralHigh, 3),
-			report.Fine(g.StdErr, 4), report.Fixed(g.BaselineLogScoreBits, 3), report.Int(g.Scored))
+			report.Fine(g.StdErr, 4), report.Fixed(g.BaselineLogScoreBits, 3), wording.Int(g.Scored))
 	}
 	return t
 }
 
 func (s System) gateFacts() report.Facts {
 	c, p := s.Calibration, s.Permutation
-	draws := report.Count(p.Draws, "random permutation")
+	draws := wording.Count(p.Draws, "random permutation")
 	if p.Exact {
-		draws = "all " + report.Count(p.Draws, "permutation")
+		draws = "all " + wording.Count(p.Draws, "permutation")
 	}
 	var f report.Facts
 	f.Add("Calibration error", report.Fixed(c.Error, 3)+"; debiased "+report.Fixed(c.Debiased, 3)+
@@ -99,7 +100,7 @@ func (c Calibration) table() report.Table {
 			t.Add(name, "withheld", "", "", "", "")
 			continue
 		}
-		t.Add(name, report.Int(bin.Count), report.Fixed(bin.MeanProbability, 3), report.Fixed(bin.Frequency, 3),
+		t.Add(name, wording.Int(bin.Count), report.Fixed(bin.MeanProbability, 3), report.Fixed(bin.Frequency, 3),
 			report.Fixed(bin.Low, 3), report.Fixed(bin.High, 3))
 	}
 	return t
@@ -122,7 +123,7 @@ func (b namedBreakdown) table() report.Table {
 			t.Add(c.Name, "withheld", "", "", "", "")
 			continue
 		}
-		t.Add(c.Name, report.Int(c.People), report.Int(c.Scored), report.Fixed(c.LogScoreBits, 3),
+		t.Add(c.Name, wording.Int(c.People), wording.Int(c.Scored), report.Fixed(c.LogScoreBits, 3),
 			report.Signed(c.R1Bits, 3), report.Signed(c.R2Bits, 3))
 	}
 	return t

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // namedSystems is how many systems a sentence names before it counts the rest.
@@ -32,7 +33,7 @@ func (b reporter) headline() report.Verdict {
 			phrases = append(phrases, s.String()+" gains "+report.Fine(s.PersonalSkillBits, 3)+" bits a forecast")
 		}
 		return report.Verdict{Status: report.Met,
-			Headline: "Personal Skill is shown: " + report.Join(phrases, namedSystems) + " over people's own routine, in a sealed study."}
+			Headline: "Personal Skill is shown: " + wording.Join(phrases, namedSystems) + " over people's own routine, in a sealed study."}
 	}
 	if len(b.Systems) == 0 {
 		return report.Verdict{Status: report.Undecided, Headline: "No Personal Skill: there is no forecast to score yet."}
@@ -65,7 +66,7 @@ func (b reporter) tally() string {
 		if len(names) == 1 {
 			phrases = append(phrases, names[0]+group.one)
 		} else if len(names) > 1 {
-			phrases = append(phrases, report.Join(names, namedSystems)+group.many)
+			phrases = append(phrases, wording.Join(names, namedSystems)+group.many)
 		}
 	}
 	return strings.Join(phrases, "; ")
@@ -94,7 +95,7 @@ func (b reporter) obstacles() []string {
 		}
 	}
 	for i, obstacle := range lines {
-		lines[i] = "No claim for " + report.Join(systems[obstacle], namedSystems) + ". " + report.Sentence(obstacle)
+		lines[i] = "No claim for " + wording.Join(systems[obstacle], namedSystems) + ". " + report.Sentence(obstacle)
 	}
 	switch {
 	case len(passes) > 0:

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // longestProjection is about a century of days. A figure that would take longer to
@@ -46,7 +46,7 @@ func (s shortfall) sentence(system *System) string {
 	if more.Projected {
 		more.Forecasts = roughly(more.Forecasts)
 	}
-	size := fmt.Sprintf("%s (%s at this pace)", countText(more.Days, "more scored day"), countText(more.Forecasts, "forecast"))
+	size := fmt.Sprintf("%s (%s at this pace)", wording.Count(more.Days, "more scored day"), wording.Count(more.Forecasts, "forecast"))
 	if !more.Projected {
 		return "It needs at least " + size + "."
 	}
@@ -55,7 +55,7 @@ func (s shortfall) sentence(system *System) string {
 		text = "The figure is so near the threshold that, if it holds, no study of practical length will settle it."
 	}
 	if s.minimum > 0 {
-		text = fmt.Sprintf("It needs at least %s. %s", countText(s.minimum, "more scored day"), text)
+		text = fmt.Sprintf("It needs at least %s. %s", wording.Count(s.minimum, "more scored day"), text)
 	}
 	return text
 }
@@ -71,7 +71,3 @@ func bitsText(bits float64) string {
 }
 
 func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 4, 64) + "%" }
-
-func countText(n int, noun string) string { return report.Count(n, noun) }
-
-func listText(items []string) string { return report.Join(items, len(items)) }

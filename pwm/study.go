@@ -11,9 +11,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/delimited"
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plaintext"
 )
 
 const oneDay = 24 * time.Hour
@@ -56,7 +55,7 @@ func (s Study) normalized() Study {
 	return s
 }
 
-func normalName(name string) string { return norm.NFC.String(delimited.Trim(name)) }
+func normalName(name string) string { return norm.NFC.String(plaintext.Trim(name)) }
 
 func (id SystemID) normalized() SystemID {
 	return SystemID{normalName(id.Model), normalName(id.EvidenceTier)}
@@ -134,7 +133,7 @@ type StudyPlan struct {
 	// Horizon is the longest horizon. With 0 it is a day.
 	Horizon time.Duration
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // Obstacles returns the reasons why the study could not end in a claim however

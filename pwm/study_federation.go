@@ -7,7 +7,7 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/sealedlog"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // A federation is the verified ledgers of one study.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -42,7 +41,7 @@ type SyntheticOptions struct {
 	Persistence float64
 	Seed        uint64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // A Panel is a made-up study with the forecasts of two systems.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // decide sets the verdict from the gates.
@@ -14,11 +16,11 @@ func (s *System) decide() {
 	}
 	switch {
 	case len(gates[Fail]) > 0:
-		s.Verdict, s.Reason = Fail, fmt.Sprintf("It fails on %s.", listText(gates[Fail]))
+		s.Verdict, s.Reason = Fail, fmt.Sprintf("It fails on %s.", wording.Join(gates[Fail], math.MaxInt))
 	case s.Scored == 0:
 		s.Verdict, s.Reason = Inconclusive, "None of its forecasts is scored yet."
 	case len(gates[Inconclusive]) > 0:
-		s.Verdict, s.Reason = Inconclusive, fmt.Sprintf("It fails no gate, but is undecided on %s.", listText(gates[Inconclusive]))
+		s.Verdict, s.Reason = Inconclusive, fmt.Sprintf("It fails no gate, but is undecided on %s.", wording.Join(gates[Inconclusive], math.MaxInt))
 	default:
 		s.Verdict = Pass
 		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.R2.Bits))
@@ -42,7 +44,7 @@ func (s *System) claim(settings Settings, study *StudySummary) {
 	}
 	loosened := settings.loosened()
 	block(s.Verdict != Pass, "The verdict is not a pass.")
-	block(len(loosened) > 0, fmt.Sprintf("A claim needs the default settings or stricter ones, and these are not: %s.", listText(loosened)))
+	block(len(loosened) > 0, fmt.Sprintf("A claim needs the default settings or stricter ones, and these are not: %s.", wording.Join(loosened, math.MaxInt)))
 	block(study == nil, "The records are retrospective: only a ledger shows that the forecasts came first.")
 	if study != nil {
 		block(study.End.IsZero(), "The study froze no end date, so it could have been stopped at a lucky moment.")

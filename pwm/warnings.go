@@ -2,12 +2,14 @@ package pwm
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 type warningList []forecast.Warning
@@ -29,9 +31,9 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	w.addIf(s.People > 0 && s.People < minPeople && p.counts.People >= minPeople, "small_panel",
 		fmt.Sprintf("The system was scored on fewer than %d people, so its totals are not anonymous.", minPeople))
 	w.addIf(s.ZeroProbability > 0, "zero_probability",
-		fmt.Sprintf("The outcome was given probability 0 in %s. Only the floor keeps the log score finite.", countText(s.ZeroProbability, "forecast")))
+		fmt.Sprintf("The outcome was given probability 0 in %s. Only the floor keeps the log score finite.", wording.Count(s.ZeroProbability, "forecast")))
 	w.addIf(s.Days > 0 && s.Days < p.opts.daysNeeded(card.horizon), "few_days",
-		fmt.Sprintf("Intervals from only %s are unreliable, and decide nothing.", countText(s.Days, "scored day")))
+		fmt.Sprintf("Intervals from only %s are unreliable, and decide nothing.", wording.Count(s.Days, "scored day")))
 	w.addIf(skill > negligibleBits && test.SharedBits > skill/2, "shared_skill",
 		fmt.Sprintf("The system's forecasts for other people alone gain %s bits over R2, against its own %s. Much of its skill is knowledge of what everyone does, not of the person.",
 			bitsText(test.SharedBits), bitsText(skill)))
@@ -64,13 +66,13 @@ func (p *panel) warnings() []forecast.Warning {
 	w.addIf(c.NewLabelShare > manyNewLabels, "new_labels",
 		fmt.Sprintf("%s of the outcomes fell on labels first offered in the last %d days. Renaming an answer erases its history from R2 and so gifts skill: keep labels stable.",
 			percentText(c.NewLabelShare), newLabelDays))
-	w.addIf(c.Repeats > 0, "repeated_records", fmt.Sprintf("%s repeated an earlier one and counted once.", countText(c.Repeats, "record")))
+	w.addIf(c.Repeats > 0, "repeated_records", fmt.Sprintf("%s repeated an earlier one and counted once.", wording.Count(c.Repeats, "record")))
 	w.addIf(p.nearMisses > 0, "near_miss_times",
 		fmt.Sprintf("%s came under a minute after another of the same person and task. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
-			countText(p.nearMisses, "instance")))
+			wording.Count(p.nearMisses, "instance")))
 	misspelt := p.join.misspelt()
 	w.addIf(len(misspelt) > 0, "similar_names",
-		fmt.Sprintf("Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", listText(misspelt)))
+		fmt.Sprintf("Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", wording.Join(misspelt, math.MaxInt)))
 	return w
 }
 

@@ -3,7 +3,6 @@ package stats
 import (
 	"math"
 
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/tdist"
 )
@@ -17,7 +16,7 @@ type CalibrationOptions struct {
 	// coverage of the bins' bands; 0 means 0.95.
 	Confidence float64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // CalibrationResult says how far stated probabilities are from observed frequencies.

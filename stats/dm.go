@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -19,7 +18,7 @@ type DMOptions struct {
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // A Winner is the forecaster that a test found to be better.

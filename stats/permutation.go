@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -41,7 +40,7 @@ type PermutationResult struct {
 	Alternative Alternative `json:"alternative"`
 	Seed        uint64      `json:"seed"`
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 func newPermutationResult(n int, opts PermutationOptions) (r PermutationResult, err error) {

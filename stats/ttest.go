@@ -3,7 +3,6 @@ package stats
 import (
 	"math"
 
-	"github.com/holdout/holdout/internal/extensible"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/tdist"
 )
@@ -14,7 +13,7 @@ type TTestOptions struct {
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
 
-	_ extensible.Mark
+	_ [0]func()
 }
 
 // TTestResult is the outcome of a one-sample t-test.

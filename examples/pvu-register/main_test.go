@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -15,7 +15,7 @@ func TestRegister(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	repo := gittest.New(t)
+	repo := testkit.NewRepo(t)
 	t.Chdir(repo.Dir)
 	repo.Write("model.py", "print('never run')\n")
 	repo.Write("pvu.yaml", "rehearsal: true\nstatistics:\n  alpha: 0.01\n")

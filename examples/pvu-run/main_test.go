@@ -9,8 +9,8 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -125,7 +125,7 @@ func TestFlagsWinOverTheConfiguration(t *testing.T) {
 }
 
 func TestARegisteredRunAndItsReproduction(t *testing.T) {
-	repo := gittest.New(t)
+	repo := testkit.NewRepo(t)
 	t.Chdir(repo.Dir)
 	cases := writeCases(t, "cases", pvu.SyntheticOptions{Cases: 10})
 	var rows []casefmt.ForecastRow

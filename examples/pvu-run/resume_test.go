@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/holdout/holdout/internal/gitrepo/gittest"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -51,7 +51,7 @@ func TestAKilledRunResumesWithoutAskingAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	repo := gittest.New(t)
+	repo := testkit.NewRepo(t)
 	t.Chdir(repo.Dir)
 	const key = "key-for-the-loopback-server"
 	t.Setenv("HOLDOUT_LLM_KEY", key)

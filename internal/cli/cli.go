@@ -32,7 +32,8 @@ type Env struct {
 	// Progress is nil unless Stderr is a terminal.
 	Progress stats.Progress
 
-	name string
+	name  string
+	flags *flag.FlagSet
 }
 
 // Main runs program as the process, and exits with its code.
@@ -100,14 +101,14 @@ func (env *Env) run(ctx context.Context, program Program) int {
 	if code == exitUsage {
 		message += "\nRun with --help for the flags and a worked call."
 	}
-	fmt.Fprintf(env.Stderr, "%s: %s\n", env.name, plaintext.TerminalLines(message))
+	fmt.Fprintf(env.Stderr, "%s: %s\n", env.name, plaintext.TerminalLines(env.WithFlags(message)))
 	return code
 }
 
 // Warn prints warnings to standard error.
 func (env *Env) Warn(warnings []stats.Warning) {
 	for _, warning := range warnings {
-		fmt.Fprintln(env.Stderr, "warning:", plaintext.Terminal(warning.Message))
+		fmt.Fprintln(env.Stderr, "warning:", plaintext.Terminal(env.WithFlags(warning.Message)))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -33,7 +34,32 @@ func (env *Env) Flags(help Help) *Flags {
 	env.name = help.Name
 	set := flag.NewFlagSet(help.Name, flag.ContinueOnError)
 	set.SetOutput(io.Discard)
+	env.flags = set
 	return &Flags{set, env, help}
+}
+
+// optionName matches the way that the library's messages name an option.
+var optionName = regexp.MustCompile(`\b(\w*Options|Limits)\.(\w+)`)
+
+// WithFlags puts the program's flag beside each option that a message names:
+// Options.DateOrder is --date-order, and Limits.Rows is --max-rows.
+func (env *Env) WithFlags(message string) string {
+	if env.flags == nil {
+		return message
+	}
+	return optionName.ReplaceAllStringFunc(message, func(option string) string {
+		owner, field, _ := strings.Cut(option, ".")
+		if owner == "Limits" {
+			field = "max" + field
+		}
+		text := option
+		env.flags.VisitAll(func(defined *flag.Flag) {
+			if strings.EqualFold(strings.ReplaceAll(defined.Name, "-", ""), field) {
+				text = "--" + defined.Name + " (" + option + ")"
+			}
+		})
+		return text
+	})
 }
 
 // Parse reads the arguments of a program that takes no operands.

@@ -89,3 +89,11 @@ func FileName(id string) string {
 	digest := sha256.Sum256([]byte(id))
 	return fmt.Sprintf("%.48s~%x", stem, digest[:8])
 }
+
+// Trim removes the padding that files pick up: white space, byte-order marks,
+// zero-width spaces, NUL and the end-of-file mark of DOS.
+func Trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == 0 || r == 0x1a
+	})
+}

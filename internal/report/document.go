@@ -5,7 +5,10 @@
 // so the code that builds a report never has to ask which came from a user.
 package report
 
-import "github.com/holdout/holdout/internal/chart"
+import (
+	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/wording"
+)
 
 // A Document is a verdict and the sections that support it.
 type Document struct {
@@ -100,7 +103,7 @@ func (l List) First(n int) List {
 	if len(l) <= n {
 		return l
 	}
-	return append(l[:n:n], "The JSON results list "+Int(len(l)-n)+" more.")
+	return append(l[:n:n], "The JSON results list "+wording.Int(len(l)-n)+" more.")
 }
 
 // Facts are named values.

@@ -4,7 +4,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -79,14 +78,6 @@ func SignedPercent(share float64) string {
 	return Percent(share)
 }
 
-// Date writes the day of t in UTC, and its time if it has one.
-func Date(t time.Time) string {
-	if t = t.UTC(); t.Unix()%(24*3600) != 0 {
-		return t.Format("2006-01-02 15:04")
-	}
-	return t.Format(time.DateOnly)
-}
-
 // Confidence writes a share that was set and not measured, such as 95% or 97.5%.
 func Confidence(share float64) string { return strconv.FormatFloat(100*share, 'g', 5, 64) + "%" }
 
@@ -117,40 +108,6 @@ func Interval(low, high float64, decimals int) string {
 		return Undefined
 	}
 	return Signed(low, decimals) + " to " + Signed(high, decimals)
-}
-
-// Int writes n with commas between thousands.
-func Int(n int) string {
-	s := strconv.Itoa(n)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
-
-// Count writes n with its noun, as in "1 case" and "2 cases".
-func Count(n int, noun string) string {
-	switch {
-	case n == 1:
-	case noun == "person":
-		noun = "people"
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return Int(n) + " " + noun
-}
-
-// Join lists items in a sentence, naming at most limit of them.
-func Join(items []string, limit int) string {
-	switch n := len(items); {
-	case n > limit:
-		return strings.Join(items[:limit], ", ") + " and " + Int(n-limit) + " more"
-	case n > 1:
-		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
-	}
-	return strings.Join(items, "")
 }
 
 // Capital begins s with a capital letter.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 //go:embed page.css
@@ -154,7 +155,7 @@ func (t Table) html(p *page) {
 		} else {
 			p.raw("<details>")
 		}
-		p.element("summary", t.Title+" ("+Count(len(t.Rows), "row")+")")
+		p.element("summary", t.Title+" ("+wording.Count(len(t.Rows), "row")+")")
 	}
 	p.raw(`<div class="scroll" tabindex="0"><table class="`, class, `"><thead><tr>`)
 	for _, name := range t.Header {

@@ -1,6 +1,9 @@
 package report
 
-import "github.com/holdout/holdout/internal/chart"
+import (
+	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/wording"
+)
 
 // Scaling one drawing down to a phone would leave its text too small to read,
 // so a figure is drawn twice and the style sheet shows the one that fits.
@@ -61,7 +64,7 @@ func (g Gallery) html(p *page) {
 	}
 	p.raw("</div></div>")
 	if drawn < len(g) {
-		Caveats{"To keep this page small, it shows the first " + Int(drawn) + " of " + Count(len(g), "chart") +
+		Caveats{"To keep this page small, it shows the first " + wording.Int(drawn) + " of " + wording.Count(len(g), "chart") +
 			". The library's Charts method returns them all."}.html(p)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -109,10 +110,10 @@ func TestRoundingNeverMisleads(t *testing.T) {
 		{Signed(0.00004, 3), "+4e-05"},
 		{Signed(-1e-17, 3), "0.000"},
 		{Interval(math.Inf(-1), 0.25, 2), "-∞ to +0.25"},
-		{Int(-123456), "-123,456"},
-		{Count(1234, "person"), "1,234 people"},
-		{Join([]string{"a", "b", "c"}, 3), "a, b and c"},
-		{Join([]string{"a", "b", "c"}, 1), "a and 2 more"},
+		{wording.Int(-123456), "-123,456"},
+		{wording.Count(1234, "person"), "1,234 people"},
+		{wording.Join([]string{"a", "b", "c"}, 3), "a, b and c"},
+		{wording.Join([]string{"a", "b", "c"}, 1), "a and 2 more"},
 		{Sentence("too few days"), "Too few days."},
 		{Sentence("meta.json is empty."), "meta.json is empty."},
 	} {

@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -46,7 +47,7 @@ func (w *Warnings) take(wanted func(code string) bool) Caveats {
 		return true
 	})
 	for _, code := range crowded {
-		caveats = append(caveats, "The JSON results list "+Int(counts[code]-warningsPerCode)+" more of the kind "+code+".")
+		caveats = append(caveats, "The JSON results list "+wording.Int(counts[code]-warningsPerCode)+" more of the kind "+code+".")
 	}
 	return caveats
 }

@@ -36,14 +36,83 @@ func dependencies(t *testing.T, pkg, field string) []string {
 	return strings.Fields(string(out))
 }
 
-func TestPublicPackagesImportOnlyDownwards(t *testing.T) {
-	for pkg, allowed := range mayImport {
-		for _, path := range dependencies(t, pkg, "{{.ImportPath}}") {
-			name, ours := strings.CutPrefix(path, module+"/")
-			if ours && name != pkg && !strings.HasPrefix(name, "internal/") && !slices.Contains(allowed, name) {
-				t.Errorf("%s depends on %s", pkg, name)
+// imports returns what each package of the module imports from it, tests aside.
+func imports(t *testing.T) map[string][]string {
+	t.Helper()
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"/...")
+	list.Stderr = t.Output()
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	graph := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		var ours []string
+		for _, path := range strings.Fields(line) {
+			if name, ok := strings.CutPrefix(path, module+"/"); ok {
+				ours = append(ours, name)
 			}
 		}
+		graph[ours[0]] = ours[1:]
+	}
+	return graph
+}
+
+// owner returns the top folder of a package.
+func owner(pkg string) string {
+	top, _, _ := strings.Cut(pkg, "/")
+	return top
+}
+
+// isShared reports whether pkg is library code in the top internal folder.
+func isShared(pkg string) bool {
+	return owner(pkg) == "internal" && !strings.HasPrefix(pkg, "internal/cmd/") && pkg != "internal/testkit" && pkg != "internal/repotest"
+}
+
+func TestPackagesImportOnlyDownwards(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		allowed, library := mayImport[owner(pkg)]
+		for _, name := range imported {
+			switch {
+			case isShared(pkg) && !isShared(name):
+				t.Errorf("%s is at the bottom, but imports %s", pkg, name)
+			case library && !isShared(name) && owner(name) != owner(pkg) && !slices.Contains(allowed, name):
+				t.Errorf("%s imports %s", pkg, name)
+			}
+		}
+	}
+}
+
+func TestTheTopInternalFolderHoldsOnlyWhatIsShared(t *testing.T) {
+	graph := imports(t)
+	users := map[string]map[string]bool{}
+	var use func(user, pkg string)
+	use = func(user, pkg string) {
+		for _, name := range graph[pkg] {
+			if isShared(name) && !users[name][user] {
+				if users[name] == nil {
+					users[name] = map[string]bool{}
+				}
+				users[name][user] = true
+				use(user, name)
+			}
+		}
+	}
+	top := 0
+	for pkg := range graph {
+		if _, library := mayImport[owner(pkg)]; library {
+			use(owner(pkg), pkg)
+		} else if owner(pkg) == "internal" {
+			top++
+		}
+	}
+	for pkg := range graph {
+		if isShared(pkg) && len(users[pkg]) < 2 {
+			t.Errorf("%s serves only %v: move it under its owner", pkg, users[pkg])
+		}
+	}
+	if top > 20 {
+		t.Errorf("internal has %d packages, want at most 20", top)
 	}
 }
 

@@ -18,7 +18,7 @@ func read(t *testing.T, path string) string {
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
 
-func pages(t *testing.T) []string {
+func manualPages(t *testing.T) []string {
 	t.Helper()
 	docs, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	if err != nil || len(docs) == 0 {
@@ -50,7 +50,7 @@ func TestEveryGoSnippetIsPartOfAnExample(t *testing.T) {
 		t.Fatal(err)
 	}
 	snippet := regexp.MustCompile("(?s)```go\n(.*?)```")
-	for _, page := range pages(t) {
+	for _, page := range manualPages(t) {
 		for _, match := range snippet.FindAllStringSubmatch(read(t, page), -1) {
 			if !strings.Contains(examples.String(), flatten(match[1])) {
 				t.Errorf("%s has a snippet that no Example holds:\n%s", page, match[1])
@@ -61,7 +61,7 @@ func TestEveryGoSnippetIsPartOfAnExample(t *testing.T) {
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	for _, page := range pages(t) {
+	for _, page := range manualPages(t) {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if match[1] != "" {
@@ -86,7 +86,7 @@ func anchors(page string) map[string]bool {
 
 func TestTheReadmeListsEveryPage(t *testing.T) {
 	readme := read(t, filepath.Join(root, "README.md"))
-	for _, page := range pages(t) {
+	for _, page := range manualPages(t) {
 		if name := filepath.Base(page); name != "README.md" && !strings.Contains(readme, "(docs/"+name+")") {
 			t.Errorf("the README does not link to docs/%s", name)
 		}

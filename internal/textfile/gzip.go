@@ -7,12 +7,12 @@ import (
 	"io"
 	"os"
 
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 const gzipMagic = "\x1f\x8b"
 
-func gunzip(r io.Reader, size flaw.Limit) (*limited, error) {
+func gunzip(r io.Reader, size invalid.Limit) (*limited, error) {
 	archive, err := gzip.NewReader(r)
 	if err != nil {
 		return nil, gzipFlaw(err)
@@ -24,7 +24,7 @@ func gunzip(r io.Reader, size flaw.Limit) (*limited, error) {
 // used, which is far cheaper than finding out after it has been. It unzips only
 // as long as the ratio so far points past the limit, and leaves every other
 // fault, and the file's position, to the reader.
-func CheckUnzipped(file *os.File, size flaw.Limit) error {
+func CheckUnzipped(file *os.File, size invalid.Limit) error {
 	const bestRatio, fairSample = 1032, 64 << 10 // deflate packs no tighter
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() || info.Size() < size.Max/bestRatio {
@@ -58,9 +58,9 @@ func gzipFlaw(err error) error {
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return flaw.New("the gzip data stops early, so the file looks cut short", "copy or download it again")
+		return invalid.New("the gzip data stops early, so the file looks cut short", "copy or download it again")
 	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
-		return flaw.New("the gzip data is damaged", "copy or download the file again")
+		return invalid.New("the gzip data is damaged", "copy or download the file again")
 	}
 	return err
 }

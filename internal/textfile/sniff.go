@@ -3,7 +3,7 @@ package textfile
 import (
 	"bytes"
 
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 const (
@@ -45,12 +45,12 @@ func checkIsText(head []byte) error {
 	}
 	for _, s := range signatures {
 		if bytes.HasPrefix(start, []byte(s.prefix)) {
-			return flaw.New("the file looks like "+s.looksLike, s.remedy)
+			return invalid.New("the file looks like "+s.looksLike, s.remedy)
 		}
 	}
 	// A stray NUL in a cell is no reason to call the whole file binary.
 	if bytes.Count(head, []byte{0}) > len(head)/16 {
-		return flaw.New("the file looks like binary data or UTF-32", saveAsText+" in UTF-8")
+		return invalid.New("the file looks like binary data or UTF-32", saveAsText+" in UTF-8")
 	}
 	return nil
 }

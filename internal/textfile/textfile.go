@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/holdout/holdout/internal/flaw"
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 // BOM is the byte-order mark in UTF-8.
@@ -29,13 +29,13 @@ const (
 // Read returns the text of a settings file of at most maxBytes, with every
 // line end as LF. An error does not always name the path.
 func Read(path string, maxBytes int64) ([]byte, error) {
-	text, err := ReadVerbatim(path, flaw.Limit{Max: maxBytes})
+	text, err := ReadVerbatim(path, invalid.Limit{Max: maxBytes})
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), err
 }
 
 // ReadVerbatim returns the text of a file with its line ends as they are.
-func ReadVerbatim(path string, size flaw.Limit) ([]byte, error) {
+func ReadVerbatim(path string, size invalid.Limit) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -46,15 +46,15 @@ func ReadVerbatim(path string, size flaw.Limit) ([]byte, error) {
 	case err != nil:
 		return Decode(file, size)
 	case info.IsDir():
-		return nil, flaw.New("this is a folder", "name the file itself")
+		return nil, invalid.New("this is a folder", "name the file itself")
 	}
 	return decode(file, size, int(min(info.Size(), size.Max, largestGuess)))
 }
 
 // Decode returns all the text in r.
-func Decode(r io.Reader, size flaw.Limit) ([]byte, error) { return decode(r, size, 0) }
+func Decode(r io.Reader, size invalid.Limit) ([]byte, error) { return decode(r, size, 0) }
 
-func decode(r io.Reader, size flaw.Limit, likelyBytes int) ([]byte, error) {
+func decode(r io.Reader, size invalid.Limit, likelyBytes int) ([]byte, error) {
 	const tooLarge = "the file holds more than %d bytes of text"
 	r, err := NewReader(r, size)
 	if err != nil {
@@ -86,7 +86,7 @@ func readAll(r io.Reader, likelyBytes int) ([]byte, error) {
 
 // NewReader undoes gzip, UTF-16 and a byte-order mark as r is read. What it
 // yields may still be Windows-1252: pass whole lines through [ToUTF8].
-func NewReader(r io.Reader, unzipped flaw.Limit) (io.Reader, error) {
+func NewReader(r io.Reader, unzipped invalid.Limit) (io.Reader, error) {
 	buffered, head, err := peek(r)
 	if err == nil && bytes.HasPrefix(head, []byte(gzipMagic)) {
 		var archive io.Reader

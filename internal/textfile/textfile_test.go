@@ -10,11 +10,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/holdout/holdout/internal/flaw"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-var kilobyte = flaw.Limit{Max: 1000}
+var kilobyte = invalid.Limit{Max: 1000}
 
 func zipped(text string) string {
 	var b bytes.Buffer

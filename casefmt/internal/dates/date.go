@@ -1,0 +1,177 @@
+package dates
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/text/width"
+
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+const writeISO = "write dates like 2023-01-31"
+
+// ErrNotDate is for text that has none of the known forms.
+var ErrNotDate = invalid.New("not a date", writeISO+", and delete any row of totals, units or notes")
+
+var (
+	errEmpty     = invalid.New("the date is missing", "fill it in, or delete the row if it holds totals, units or notes")
+	errNoSuchDay = invalid.New("there is no such date", "correct it")
+	errSerial    = invalid.New("a number, perhaps a spreadsheet's serial date, whose origin differs between programs",
+		"format the column as dates like 2023-01-31 and export again")
+	errEpoch     = invalid.New("a number, perhaps a Unix time", `write ISO 8601 (in pandas, date_format="iso")`)
+	errShortYear = invalid.New("the number could be a day or a year", writeISO)
+)
+
+// A written date is one cell, read as far as it can be without its column.
+type written struct {
+	stamp Stamp
+	// open holds the numbers of a date such as 01/02/2023, whose order is not yet known.
+	open      [3]int
+	isOpen    bool
+	shortYear bool
+	clock     string
+}
+
+var (
+	weekday   = regexp.MustCompile(`^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +`)
+	yearFirst = regexp.MustCompile(`^(\d{4})(?:[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))$`)
+	yearLast  = regexp.MustCompile(`^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)$`)
+	yearMonth = regexp.MustCompile(`^(?:(\d{4})(?:[-/年]|-?m)(\d\d?)月?|(\d\d?)[-/](\d{4}))$`)
+	isoWeek   = regexp.MustCompile(`^(\d{4})[- ]?w(\d\d?)(?:-?([1-7]))?$`)
+	quarter   = regexp.MustCompile(`^(?:(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4}))$`)
+	dayName   = regexp.MustCompile(`^(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?,?[-/ ]?(\d{4}|\d\d)$`)
+	nameDay   = regexp.MustCompile(`^([a-z]{3,9})\.?[-/ ]+(\d\d?)(?:st|nd|rd|th)?(?:, *|[-/ ])(\d{4}|\d\d)$`)
+	yearName  = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]{3,9})(?:[-/ ](\d\d?))?$`)
+	nameYear  = regexp.MustCompile(`^([a-z]{3,9})\.?,?[-/ ]?(\d{4}|\d\d)$`)
+
+	respell = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "–", "-", "‑", "-", "−", "-")
+)
+
+func parse(text string) (written, error) {
+	if stamp, ok := parseISO(text); ok {
+		return written{stamp: stamp}, nil
+	}
+	return parseAny(text)
+}
+
+func parseAny(text string) (written, error) {
+	if numbers.Missing(text) || text == "NaT" {
+		return written{}, errEmpty
+	}
+	if len(text) > 80 {
+		return written{}, ErrNotDate
+	}
+	date, clock := cutClock(strings.ToLower(respell.Replace(width.Fold.String(text))))
+	date = numbers.WholeText(date[len(weekday.FindString(date)):])
+	if m := yearLast.FindStringSubmatch(date); m != nil {
+		open := [3]int{atoi(m[1]), atoi(m[2]), atoi(m[3])}
+		return written{open: open, isOpen: true, shortYear: len(m[3]) == 2, clock: clock}, nil
+	}
+	day, shortYear, err := parseDay(date)
+	if err != nil {
+		return written{}, err
+	}
+	stamp, err := withClock(day, clock)
+	return written{stamp: stamp, shortYear: shortYear}, err
+}
+
+func parseDay(date string) (day time.Time, shortYear bool, err error) {
+	var m []string
+	is := func(form *regexp.Regexp) bool {
+		m = form.FindStringSubmatch(date)
+		return m != nil
+	}
+	switch {
+	case is(yearFirst):
+		day, err = civil(atoi(m[1]), atoi(m[2]+m[4]), atoi(m[3]+m[5]))
+	case len(date) == 4 && numbers.AllDigits(date) && date >= "1000" && date < "3000":
+		day, err = civil(atoi(date), 1, 1)
+	case is(yearMonth):
+		day, err = civil(atoi(m[1]+m[4]), atoi(m[2]+m[3]), 1)
+	case is(quarter):
+		day, err = civil(atoi(m[1]+m[4]), 3*atoi(m[2]+m[3])-2, 1)
+	case is(isoWeek):
+		day, err = weekDay(atoi(m[1]), atoi(m[2]), max(1, atoi(m[3])))
+	case is(dayName):
+		return namedDay(m[3], m[2], atoi(m[1]))
+	case is(nameDay):
+		return namedDay(m[3], m[1], atoi(m[2]))
+	case is(yearName) && m[3] == "":
+		return namedDay(m[1], m[2], 1)
+	case m != nil:
+		return namedDay(m[1], m[2], atoi(m[3]))
+	case is(nameYear) && len(m[2]) == 2 && monthNumber(m[1]) > 0:
+		err = errShortYear
+	case m != nil:
+		return namedDay(m[2], m[1], 1)
+	default:
+		err = whyNot(date)
+	}
+	return day, false, err
+}
+
+func whyNot(date string) error {
+	whole, _, _ := strings.Cut(date, ".")
+	switch {
+	case !numbers.AllDigits(whole):
+	case len(whole) >= 9:
+		return errEpoch
+	case len(whole) == 4 && whole == date, len(whole) == 5:
+		return errSerial
+	}
+	return ErrNotDate
+}
+
+func namedDay(year, name string, day int) (time.Time, bool, error) {
+	month := monthNumber(name)
+	if month == 0 {
+		return time.Time{}, false, ErrNotDate
+	}
+	t, err := civil(fullYear(atoi(year), len(year) == 2), month, day)
+	return t, len(year) == 2, err
+}
+
+// monthNumber returns the month whose English name starts with name, or 0.
+func monthNumber(name string) int {
+	for month := time.January; month <= time.December; month++ {
+		if strings.HasPrefix(strings.ToLower(month.String()), name) {
+			return int(month)
+		}
+	}
+	return 0
+}
+
+// fullYear puts a two-digit year between 1950 and 2049.
+func fullYear(year int, short bool) int {
+	if !short {
+		return year
+	}
+	return 1950 + (year+50)%100
+}
+
+func civil(year, month, day int) (time.Time, error) {
+	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if month < 1 || month > 12 || day < 1 || day > 28 && t.Day() != day || day > 31 {
+		return time.Time{}, errNoSuchDay
+	}
+	return t, nil
+}
+
+// weekDay returns a day of an ISO 8601 week. Week 1 is the one with 4 January.
+func weekDay(year, week, day int) (time.Time, error) {
+	fourth := time.Date(year, time.January, 4, 0, 0, 0, 0, time.UTC)
+	t := fourth.AddDate(0, 0, 7*(week-1)+day-1-(int(fourth.Weekday())+6)%7)
+	if y, w := t.ISOWeek(); y != year || w != week {
+		return time.Time{}, errNoSuchDay
+	}
+	return t, nil
+}
+
+// Looks reports whether text has the form of a date.
+func Looks(text string) bool {
+	_, err := parse(text)
+	return err == nil
+}

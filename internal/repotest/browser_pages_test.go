@@ -1,0 +1,92 @@
+package repotest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pvu"
+	"github.com/holdout/holdout/pwm"
+)
+
+// A page is a report and what a reader must find in it.
+type page struct {
+	name     string
+	evaluate func(*testing.T) result
+	verdict  string
+	charts   int
+	shows    []string
+}
+
+func pages(hostile string) []page {
+	long := strings.Repeat("W", 120)
+	return []page{
+		{"pvu-real", realCases, "does not reach Bronze", 1 + 40, nil},
+		{"pvu-hostile", series(pvu.SyntheticOptions{Cases: 12, ClusterSize: 2}, "model"+hostile, func(cases []forecast.Case) {
+			cases[0].ID, cases[0].ClusterID = "case"+hostile, "cluster"+hostile
+			cases[0].Interventions[0].Label = "event" + hostile
+			cases[2].ID, cases[2].ClusterID = long, ""
+			cases[3].ID, cases[3].ClusterID = strings.Repeat("世論調査", 9), ""
+		}), "model" + hostile, 1 + 12, []string{"case" + hostile, "cluster" + hostile, "event" + hostile, long}},
+		{"pvu-one-constant-case", series(pvu.SyntheticOptions{Cases: 1}, "model", func(cases []forecast.Case) {
+			cases[0].Values = slices.Repeat([]float64{0}, len(cases[0].Values))
+		}), "proves nothing", 1 + 1, []string{"undefined"}},
+		{"pvu-many-cases", series(pvu.SyntheticOptions{Cases: 210, Length: 60}, "model", func([]forecast.Case) {}), "proves nothing", 1 + 210, nil},
+
+		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
+		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
+			for i := range p.Forecasts {
+				f := &p.Forecasts[i]
+				f.Model, f.EvidenceTier, f.Task = f.Model+hostile, "tier"+hostile, "task"+hostile
+			}
+			for i := range p.Outcomes {
+				p.Outcomes[i].Task = "task" + hostile
+			}
+		}), "personal" + hostile, 1 + 2*4, []string{"tier" + hostile, "task" + hostile}},
+		{"pwm-one-person", panel(pwm.SyntheticOptions{People: 1, Days: 30}, func(*pwm.Panel) {}), "proves nothing", 1, []string{"not anonymous"}},
+		{"pwm-nothing-scored", panel(pwm.SyntheticOptions{Days: 3}, func(*pwm.Panel) {}), "inconclusive", 0, []string{"no scored forecast"}},
+	}
+}
+
+func series(opts pvu.SyntheticOptions, name string, edit func([]forecast.Case)) func(*testing.T) result {
+	return func(t *testing.T) result {
+		cases, err := pvu.SyntheticCases(opts)
+		must(t, err)
+		edit(cases)
+		r, err := pvu.Evaluate(t.Context(), cases, forecast.Func(name, pvu.SyntheticModel().Predict), pvu.DefaultConfig())
+		must(t, err)
+		return r
+	}
+}
+
+func panel(opts pwm.SyntheticOptions, edit func(*pwm.Panel)) func(*testing.T) result {
+	return func(t *testing.T) result {
+		p, err := pwm.SyntheticPanel(opts)
+		must(t, err)
+		edit(p)
+		r, err := pwm.Evaluate(t.Context(), p.Forecasts, p.Outcomes, pwm.DefaultOptions())
+		must(t, err)
+		return r
+	}
+}
+
+func realCases(t *testing.T) result {
+	cases, _, err := casefmt.ReadCases(t.Context(), testkit.RealData(t, "polarization"), casefmt.Options{})
+	must(t, err)
+	r, err := pvu.Evaluate(t.Context(), cases, baselines.DampedTrend(), pvu.DefaultConfig())
+	must(t, err)
+	return r
+}
+
+func realPanel(t *testing.T) result {
+	r, err := pwm.EvaluateFiles(t.Context(), pwm.Files{
+		Forecasts: []string{testkit.RealData(t, "time-use", "forecasts.jsonl")},
+		Outcomes:  []string{testkit.RealData(t, "time-use", "outcomes.jsonl")},
+	}, pwm.DefaultOptions())
+	must(t, err)
+	return r
+}

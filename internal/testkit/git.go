@@ -1,0 +1,112 @@
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// A Repo is a work tree in a temporary folder.
+type Repo struct {
+	Dir string
+	t   testing.TB
+}
+
+// NewRepo returns an empty repository, or skips the test when git is missing.
+func NewRepo(t testing.TB) *Repo {
+	t.Helper()
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip("git is not installed")
+	}
+	repo := &Repo{t.TempDir(), t}
+	repo.Git("init", "--quiet", "--template=")
+	return repo
+}
+
+// Clone returns a clone in another folder. Settings are given as "name=value".
+func (r *Repo) Clone(settings ...string) *Repo {
+	r.t.Helper()
+	clone := &Repo{r.t.TempDir(), r.t}
+	args := []string{"clone", "--quiet", "--template="}
+	for _, setting := range settings {
+		args = append(args, "--config", setting)
+	}
+	clone.Git(append(args, r.Dir, ".")...)
+	return clone
+}
+
+// Git runs git there, untouched by the user's own settings, and returns its output.
+func (r *Repo) Git(args ...string) string {
+	r.t.Helper()
+	cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "maintenance.auto=false"}, args...)...)
+	cmd.Dir = r.Dir
+	cmd.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "GIT_") {
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		r.t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// Commit commits everything in the work tree.
+func (r *Repo) Commit() {
+	r.t.Helper()
+	r.Git("add", "--all")
+	r.Git("commit", "--quiet", "--allow-empty", "--message", "Record the study")
+}
+
+// Path returns where a file of the work tree lies.
+func (r *Repo) Path(name string) string { return filepath.Join(r.Dir, filepath.FromSlash(name)) }
+
+// Write writes a file, with the folders above it.
+func (r *Repo) Write(name, text string) {
+	r.t.Helper()
+	if err := os.MkdirAll(filepath.Dir(r.Path(name)), 0o755); err != nil {
+		r.t.Fatal(err)
+	}
+	if err := os.WriteFile(r.Path(name), []byte(text), 0o644); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Read returns a file's text.
+func (r *Repo) Read(name string) string {
+	r.t.Helper()
+	data, err := os.ReadFile(r.Path(name))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return string(data)
+}
+
+// Remove deletes a file or folder.
+func (r *Repo) Remove(name string) {
+	r.t.Helper()
+	if err := os.RemoveAll(r.Path(name)); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Isolate makes the work tree the current folder for the rest of the test, and
+// lets the test's own calls of git commit there whatever the user's settings.
+func (r *Repo) Isolate() {
+	r.t.Helper()
+	r.t.Chdir(r.Dir)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") {
+			r.t.Setenv(name, "") // so that it is restored
+			os.Unsetenv(name)
+		}
+	}
+	r.t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	r.t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	r.Git("config", "user.name", "test")
+	r.Git("config", "user.email", "test@example.invalid")
+}
