@@ -6,7 +6,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/valuesonly"
+	"github.com/holdout/holdout/internal/lifecycle"
 )
 
 // A seriesFit is all that one method remembers of a series.
@@ -44,7 +44,7 @@ func (m *seriesMethod) Predict(ctx context.Context, query forecast.SeriesQuery) 
 
 // A seriesLearner follows one series, so that a new origin costs one update and not a refit.
 type seriesLearner struct {
-	valuesonly.Mark
+	lifecycle.ValuesOnly
 	method *seriesMethod
 	fit    seriesFit
 	seen   int

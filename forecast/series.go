@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/holdout/holdout/internal/valuesonly"
+	"github.com/holdout/holdout/internal/lifecycle"
 )
 
 // A Series is a run of dated values, with whatever else was known on those dates.
@@ -57,7 +57,7 @@ func SeriesFunc(name string, predict func(history []float64, steps int) []float6
 }
 
 type seriesFunc struct {
-	valuesonly.Mark
+	lifecycle.ValuesOnly
 	name    string
 	predict func([]float64, int) []float64
 }

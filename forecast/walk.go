@@ -3,13 +3,13 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
+	"sort"
+	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/rng"
-	"github.com/holdout/holdout/internal/valuesonly"
 )
 
 // OriginOptions configure [SingleOrigin].
@@ -77,7 +77,7 @@ func WalkForward(ctx context.Context, c Case, model SeriesForecaster, opts WalkO
 	})
 }
 
-// forecastCase lets fill drive one life of the model, from Fresh to Close.
+// forecastCase calls fill between the model's Fresh and Close, and adds the place to any error.
 func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill func(*walker, []float64) error) ([]float64, error) {
 	if model == nil {
 		return nil, invalid.Errorf("the model is nil: make one with SeriesFunc")
@@ -88,19 +88,16 @@ func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill
 		}
 		return nil, err
 	}
-	w := walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), handout: handout{source: c.Series}}
+	w := walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), copier: seriesCopier{source: c.Series}}
 	forecasts := make([]float64, len(c.Values)-nTrain)
-	var name string
-	err := withoutPanic(func() error {
-		name = model.Name()
-		if err := w.open(model); err != nil {
-			return err
+	name, err := lifecycle.Run(model, func(_ string, instance SeriesForecaster, fresh bool) error {
+		w.model, w.copier.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
+		w.learner, _ = instance.(Learner[Series])
+		if w.learner != nil && !fresh {
+			return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
 		}
 		return fill(&w, forecasts)
 	})
-	if w.closer != nil {
-		err = errors.Join(err, withoutPanic(w.closer.Close))
-	}
 	if err == nil {
 		return forecasts, nil
 	}
@@ -124,43 +121,16 @@ func checkSplit(s Series, nTrain int) error {
 	return s.Validate()
 }
 
-func withoutPanic(call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the model panicked: %v", cause)
-		}
-	}()
-	return call()
-}
-
-// A walker takes one forecaster through one case, at ascending origins.
+// A walker queries one forecaster on one case, at ascending origins.
 type walker struct {
-	c       *Case
-	seed    uint64
-	handout handout
+	c      *Case
+	seed   uint64
+	copier seriesCopier
 	// known is the number of points up to the latest origin.
 	known int
 
 	model   SeriesForecaster
 	learner Learner[Series]
-	closer  io.Closer
-}
-
-func (w *walker) open(model SeriesForecaster) error {
-	renewer, renews := model.(Renewer[SeriesQuery, []float64])
-	if renews {
-		if model = renewer.Fresh(); model == nil {
-			return invalid.Errorf("its Fresh method returned nil: return a new forecaster")
-		}
-		w.closer, _ = model.(io.Closer)
-	}
-	w.model = model
-	_, w.handout.valuesOnly = model.(valuesonly.Marked)
-	w.learner, _ = model.(Learner[Series])
-	if w.learner != nil && !renews {
-		return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
-	}
-	return nil
 }
 
 // predict asks for the steps that follow the first known points.
@@ -168,15 +138,15 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	query := SeriesQuery{CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.handout.targets(known, steps), Seed: rng.Nth(w.seed, known)}
+	query := SeriesQuery{CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.copier.targets(known, steps), Seed: rng.Nth(w.seed, known)}
 	seen := w.known
 	w.known = known
 	if w.learner != nil {
-		if err := w.learner.Observe(ctx, w.handout.points(seen, known)); err != nil {
+		if err := w.learner.Observe(ctx, w.copier.points(seen, known)); err != nil {
 			return nil, err
 		}
 	} else {
-		query.History = w.handout.points(0, known)
+		query.History = w.copier.points(0, known)
 	}
 	path, err := w.model.Predict(ctx, query)
 	if err != nil {
@@ -186,4 +156,66 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 		return nil, invalid.Errorf("it returned %d values for %d targets: return one for each", len(path), steps)
 	}
 	return path, checkFinite("forecast", path)
+}
+
+// A seriesCopier copies parts of a series for a forecaster. No copy shares memory
+// with the series or with another copy, even when resliced to its capacity.
+type seriesCopier struct {
+	source     Series
+	valuesOnly bool
+	numbers    arena[float64]
+	dates      arena[time.Time]
+}
+
+func (c *seriesCopier) targets(known, steps int) []time.Time {
+	if len(c.source.Dates) == 0 {
+		return make([]time.Time, steps)
+	}
+	return c.dates.copyOf(c.source.Dates[known : known+steps])
+}
+
+// points copies the points from index start up to end, with the interventions
+// that became known over them.
+func (c *seriesCopier) points(start, end int) Series {
+	part := Series{Values: c.numbers.copyOf(c.source.Values[start:end])}
+	if c.valuesOnly {
+		return part
+	}
+	if len(c.source.Columns) > 0 {
+		part.Columns = make([]Column, len(c.source.Columns))
+		for i, column := range c.source.Columns {
+			part.Columns[i] = Column{column.Name, c.numbers.copyOf(column.Values[start:end])}
+		}
+	}
+	if len(c.source.Dates) > 0 {
+		part.Dates = c.dates.copyOf(c.source.Dates[start:end])
+		part.Interventions = append(part.Interventions, c.source.Interventions[c.interventionsBy(start):c.interventionsBy(end)]...)
+	}
+	return part
+}
+
+// interventionsBy counts the interventions dated up to the last of the first known points.
+func (c *seriesCopier) interventionsBy(known int) int {
+	if known == 0 {
+		return 0
+	}
+	all, origin := c.source.Interventions, c.source.Dates[known-1]
+	return sort.Search(len(all), func(i int) bool { return all[i].Date.After(origin) })
+}
+
+// An arena cuts small copies from larger blocks, to spare a learner several
+// allocations at every step. It never reuses what it has given out.
+type arena[T any] struct{ free []T }
+
+const arenaBlock = 64
+
+func (a *arena[T]) copyOf(items []T) []T {
+	n := len(items)
+	if n > len(a.free) {
+		a.free = make([]T, max(n, arenaBlock))
+	}
+	copied := a.free[:n:n]
+	a.free = a.free[n:]
+	copy(copied, items)
+	return copied
 }

@@ -2,14 +2,13 @@ package pwm
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -40,32 +39,33 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 	if err != nil {
 		return nil, err
 	}
-	name := model.Name()
-	if name == "" {
-		return nil, invalid.Errorf("the model has no name: its forecasts need one")
-	}
-	if renewer, ok := model.(forecast.Renewer[forecast.ChoiceQuery, forecast.Distribution]); ok {
-		model = renewer.Fresh()
-		if closer, ok := model.(io.Closer); ok {
-			defer func() {
-				if err = errors.Join(err, closer.Close()); err != nil {
-					forecasts = nil
-				}
-			}()
+	var failedOn string
+	name, err := lifecycle.Run(model, func(name string, instance forecast.ChoiceForecaster, _ bool) error {
+		if name == "" {
+			return invalid.Errorf("it has no name: its forecasts need one")
 		}
-	}
-	walk := newWalk(model, plan, opts.Seed)
-	progress := parallel.NewCounter(opts.Progress, "forecasting", len(plan.questions))
-	for _, question := range plan.questions {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+		w := newWalker(instance, plan, opts.Seed)
+		progress := parallel.NewCounter(opts.Progress, "forecasting", len(plan.questions))
+		for _, question := range plan.questions {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			record := recordOf(question, SystemID{name, plan.tier}, nil)
+			err := lifecycle.Recover(func() (err error) {
+				record.Probabilities, err = w.ask(ctx, question)
+				return err
+			})
+			if err != nil {
+				failedOn = " on " + record.Ref()
+				return err
+			}
+			forecasts = append(forecasts, record)
+			progress.Add(1)
 		}
-		record := recordOf(question, SystemID{name, plan.tier}, nil)
-		if record.Probabilities, err = walk.ask(ctx, question); err != nil {
-			return nil, fmt.Errorf("model %q failed on %s: %w", name, record.Ref(), err)
-		}
-		forecasts = append(forecasts, record)
-		progress.Add(1)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("model %q failed%s: %w", name, failedOn, err)
 	}
 	return forecasts, nil
 }
@@ -77,42 +77,37 @@ func recordOf(q forecast.Question, system SystemID, probabilities []float64) for
 	}
 }
 
-// A walk is a model's way through a schedule.
-type walk struct {
-	model    forecast.ChoiceForecaster
-	memory   forecast.Learner[forecast.Observation]
-	dossiers *dossiers // nil when the model keeps its own memory
-	pending  []forecast.Observation
-	seed     uint64
+// A walker asks one model the questions of a schedule, in time order.
+type walker struct {
+	model   forecast.ChoiceForecaster
+	learner forecast.Learner[forecast.Observation]
+	history *history // nil when the model is a Learner
+	pending []forecast.Observation
+	seed    uint64
 }
 
-func newWalk(model forecast.ChoiceForecaster, plan schedule, seed uint64) *walk {
-	w := &walk{model: model, pending: plan.observations, seed: seed}
+func newWalker(model forecast.ChoiceForecaster, plan schedule, seed uint64) *walker {
+	w := &walker{model: model, pending: plan.observations, seed: seed}
 	var learns bool
-	if w.memory, learns = model.(forecast.Learner[forecast.Observation]); !learns {
-		w.dossiers = &dossiers{outcomes: map[personTask][]forecast.Outcome{}, evidence: map[string][]forecast.Evidence{}}
-		w.memory = w.dossiers
+	if w.learner, learns = model.(forecast.Learner[forecast.Observation]); !learns {
+		w.history = &history{outcomes: map[personTask][]forecast.Outcome{}, evidence: map[string][]forecast.Evidence{}}
+		w.learner = w.history
 	}
 	return w
 }
 
 // ask returns the model's probabilities in the order of the question's answers.
-func (w *walk) ask(ctx context.Context, question forecast.Question) (probabilities []float64, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it panicked: %v", cause)
-		}
-	}()
+func (w *walker) ask(ctx context.Context, question forecast.Question) ([]float64, error) {
 	for ; len(w.pending) > 0 && !knownAt(w.pending[0]).After(question.Time); w.pending = w.pending[1:] {
-		if err := w.memory.Observe(ctx, w.pending[0]); err != nil {
+		if err := w.learner.Observe(ctx, w.pending[0]); err != nil {
 			return nil, err
 		}
 	}
 	query := forecast.ChoiceQuery{Question: question}
 	query.Answers = slices.Clone(question.Answers)
 	query.Seed = rng.Derive(w.seed, "choice query", question.ParticipantID, question.Task, question.Time.UTC().Format(time.RFC3339Nano))
-	if w.dossiers != nil {
-		w.dossiers.fill(&query)
+	if w.history != nil {
+		w.history.fill(&query)
 	}
 	predicted, err := w.model.Predict(ctx, query)
 	if err != nil {
@@ -142,27 +137,27 @@ func alignAnswers(given []string, probabilities []float64, answers []string) ([]
 
 type personTask struct{ participant, task string }
 
-// dossiers remember each person's past for a model that does not learn online.
-type dossiers struct {
+// A history keeps each person's past for a model that does not learn online.
+type history struct {
 	outcomes map[personTask][]forecast.Outcome
 	evidence map[string][]forecast.Evidence // by participant; "" is everyone
 }
 
-func (d *dossiers) Observe(_ context.Context, seen forecast.Observation) error {
+func (h *history) Observe(_ context.Context, seen forecast.Observation) error {
 	if outcome := seen.Outcome; outcome != nil {
 		key := personTask{outcome.ParticipantID, outcome.Task}
-		d.outcomes[key] = append(d.outcomes[key], *outcome)
+		h.outcomes[key] = append(h.outcomes[key], *outcome)
 	} else {
-		d.evidence[seen.Evidence.ParticipantID] = append(d.evidence[seen.Evidence.ParticipantID], *seen.Evidence)
+		h.evidence[seen.Evidence.ParticipantID] = append(h.evidence[seen.Evidence.ParticipantID], *seen.Evidence)
 	}
 	return nil
 }
 
-func (d *dossiers) fill(query *forecast.ChoiceQuery) {
-	query.Past = slices.Clone(d.outcomes[personTask{query.ParticipantID, query.Task}])
+func (h *history) fill(query *forecast.ChoiceQuery) {
+	query.Past = slices.Clone(h.outcomes[personTask{query.ParticipantID, query.Task}])
 	for i := range query.Past {
 		query.Past[i].Answers = slices.Clone(query.Past[i].Answers)
 	}
-	query.Evidence = slices.Concat(d.evidence[""], d.evidence[query.ParticipantID])
+	query.Evidence = slices.Concat(h.evidence[""], h.evidence[query.ParticipantID])
 	slices.SortStableFunc(query.Evidence, func(a, b forecast.Evidence) int { return a.Time.Compare(b.Time) })
 }

@@ -184,7 +184,7 @@ func TestWalkForwardRefusesBadTimelines(t *testing.T) {
 func TestWalkForwardNamesTheInstanceThatAModelFailedOn(t *testing.T) {
 	for want, predict := range map[string]func(forecast.ChoiceQuery) []float64{
 		"sum to 0.6":  func(forecast.ChoiceQuery) []float64 { return []float64{0.3, 0.3} },
-		"it panicked": func(q forecast.ChoiceQuery) []float64 { return []float64{float64(len(q.Past[0].Answer))} },
+		"the model panicked": func(q forecast.ChoiceQuery) []float64 { return []float64{float64(len(q.Past[0].Answer))} },
 	} {
 		_, err := pwm.WalkForward(t.Context(), oneQuestion(), forecast.ChoiceFunc("m", predict), pwm.WalkOptions{})
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "p1-2026-03-02T08:00:00Z-lunch") {
@@ -201,5 +201,35 @@ func TestAQuestionRepeatedInAnotherOrderIsAskedOnce(t *testing.T) {
 	even := forecast.ChoiceFunc("m", func(forecast.ChoiceQuery) []float64 { return []float64{0.5, 0.5} })
 	if forecasts, err := pwm.WalkForward(t.Context(), timeline, even, pwm.WalkOptions{}); err != nil || len(forecasts) != 1 {
 		t.Errorf("got %+v, %v", forecasts, err)
+	}
+}
+
+// panicking panics in the method that it is named for.
+type panicking string
+
+func (p panicking) in(method string) {
+	if string(p) == method {
+		panic("boom in " + method)
+	}
+}
+
+func (p panicking) Name() string                     { p.in("Name"); return "m" }
+func (p panicking) Close() error                     { p.in("Close"); return nil }
+func (p panicking) Fresh() forecast.ChoiceForecaster { p.in("Fresh"); return p }
+
+func (p panicking) Predict(_ context.Context, q forecast.ChoiceQuery) (forecast.Distribution, error) {
+	p.in("Predict")
+	return forecast.NewDistribution(q.Answers, []float64{0.5, 0.5})
+}
+
+func TestAPanicAnywhereInAModelIsAnError(t *testing.T) {
+	timeline := pwm.Timeline{Questions: []forecast.Question{{
+		ParticipantID: "p", Task: "t", Time: time.Date(2026, 7, 1, 8, 0, 0, 0, time.UTC), Horizon: time.Hour, Answers: []string{"a", "b"},
+	}}}
+	for _, method := range []string{"Name", "Fresh", "Predict", "Close"} {
+		forecasts, err := pwm.WalkForward(t.Context(), timeline, panicking(method), pwm.WalkOptions{})
+		if err == nil || !strings.Contains(err.Error(), "boom in "+method) || forecasts != nil {
+			t.Errorf("a panic in %s gave %d forecasts and the error %v", method, len(forecasts), err)
+		}
 	}
 }

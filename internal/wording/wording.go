@@ -57,7 +57,7 @@ func Quoted(ids []string) string {
 	for i, id := range ids[:min(len(ids), limit)] {
 		quoted[i] = strconv.Quote(id)
 	}
-	return Join(quoted, limit)
+	return List(quoted, ", ", limit)
 }
 
 // Date writes t as ISO 8601 in its own zone, without the time if that is
