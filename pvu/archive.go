@@ -3,19 +3,27 @@ package pvu
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
@@ -146,3 +154,273 @@ func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.F
 }
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
+
+// forecasts.csv has a row for each test point, with every forecast as it was
+// made, before clipping. Its first three columns are a table for --forecasts.
+const (
+	repeatColumn   = "repeat_"
+	baselineColumn = "baseline_"
+)
+
+var forecastColumns = []string{"case_id", "date", "forecast"}
+
+func (c casePredictions) columns() [][]float64 {
+	return slices.Concat([][]float64{c.model}, c.repeats, c.baselines)
+}
+
+func encodeForecasts(p *plan, f *predictions) []byte {
+	repeats, numbers := 0, 0
+	for _, c := range f.cases {
+		repeats, numbers = max(repeats, len(c.repeats)), numbers+len(c.model)*len(c.columns())
+	}
+	header := slices.Clone(forecastColumns)
+	for i := range repeats {
+		header = append(header, repeatColumn+strconv.Itoa(i+2))
+	}
+	for _, name := range f.baselines {
+		header = append(header, csvText(baselineColumn+name))
+	}
+	data := append(make([]byte, 0, 28*numbers), strings.Join(header, ",")+"\n"...)
+	for i, c := range p.cases {
+		if !c.skipped() {
+			data = appendCaseRows(data, csvText(c.ID), c.Dates[c.nTrain:], f.cases[i].columns())
+		}
+	}
+	return data
+}
+
+func appendCaseRows(data []byte, id string, dates []time.Time, columns [][]float64) []byte {
+	// Many forecasts are flat, and copying digits is far cheaper than finding them.
+	above := make([]struct{ start, end int }, len(columns))
+	for row, date := range dates {
+		data = append(append(append(data, id...), ','), wording.Date(date.UTC())...)
+		for k, column := range columns {
+			data = append(data, ',')
+			if cell := &above[k]; row > 0 && column[row] == column[row-1] {
+				data = append(data, data[cell.start:cell.end]...)
+			} else {
+				cell.start, data = len(data), strconv.AppendFloat(data, column[row], 'g', -1, 64)
+				cell.end = len(data)
+			}
+		}
+		data = append(data, '\n')
+	}
+	return data
+}
+
+func csvText(text string) string {
+	if text = plaintext.Cell(text); strings.ContainsAny(text, ",;\"\r\n\t") || text != strings.TrimSpace(text) {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
+}
+
+// decodeForecasts reads what encodeForecasts wrote for the same plan.
+func decodeForecasts(p *plan, data []byte) (*predictions, error) {
+	reader := csv.NewReader(bytes.NewReader(data))
+	header, err := reader.Read()
+	if err != nil || len(header) < len(forecastColumns) || !slices.Equal(header[:len(forecastColumns)], forecastColumns) {
+		return nil, fmt.Errorf("its header does not begin with %s", strings.Join(forecastColumns, ","))
+	}
+	reader.ReuseRecord = true
+	f := &predictions{cases: make([]casePredictions, len(p.cases))}
+	repeats := 0
+	for _, name := range header[len(forecastColumns):] {
+		if baseline, ok := strings.CutPrefix(name, baselineColumn); ok {
+			f.baselines = append(f.baselines, baseline)
+		} else if repeats++; !strings.HasPrefix(name, repeatColumn) || len(f.baselines) > 0 {
+			return nil, fmt.Errorf("it has an unknown column %q", name)
+		}
+	}
+	for i := range p.cases {
+		if p.cases[i].skipped() {
+			continue
+		}
+		columns, err := readCaseRows(reader, &p.cases[i])
+		if err != nil {
+			return nil, err
+		}
+		f.cases[i] = casePredictions{model: columns[0], repeats: columns[1 : 1+repeats], baselines: columns[1+repeats:]}
+	}
+	if _, err := reader.Read(); err != io.EOF {
+		return nil, fmt.Errorf("it has rows beyond the last test point")
+	}
+	return f, nil
+}
+
+func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
+	columns := make([][]float64, reader.FieldsPerRecord-2)
+	id := strings.ReplaceAll(plaintext.Cell(c.ID), "\r\n", "\n")
+	for _, date := range c.Dates[c.nTrain:] {
+		want := wording.Date(date.UTC())
+		row, err := reader.Read()
+		if err != nil {
+			return nil, fmt.Errorf("the row of case %q on %s cannot be read: %w", c.ID, want, err)
+		}
+		line, _ := reader.FieldPos(0)
+		if row[0] != id || row[1] != want {
+			return nil, fmt.Errorf("line %d is of case %q on %s, where case %q on %s belongs", line, row[0], row[1], c.ID, want)
+		}
+		for k := range columns {
+			value, err := strconv.ParseFloat(row[2+k], 64)
+			if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+				return nil, fmt.Errorf("line %d has %q for a forecast", line, row[2+k])
+			}
+			columns[k] = append(columns[k], value)
+		}
+	}
+	return columns, nil
+}
+
+// checkOutput finds out, before a test part is spent, that the archive can be
+// written, or that this registration's archive is there to be checked.
+func (r *runner) checkOutput(ctx context.Context) error {
+	out, err := gitrepo.Resolve(r.opts.Out)
+	if err != nil {
+		return err
+	}
+	if m, _ := readManifest(out); m != nil && m.Registration != nil && r.registration != nil && m.Registration.ID == r.registration.ID {
+		return r.openArchived(ctx)
+	}
+	for _, other := range []string{".", r.log.Path} {
+		other, _ = gitrepo.Resolve(other)
+		if within, err := filepath.Rel(out, other); err == nil && filepath.IsLocal(within) {
+			return invalid.Errorf("the output folder %s is replaced as a whole, so it cannot hold the current folder or the run log: name a new folder", r.opts.Out)
+		}
+	}
+	if err := mayReplace(out, r.opts.Out); err != nil {
+		return err
+	}
+	r.outputListing = listing(out)
+	probe, err := makeStage(out)
+	if err != nil {
+		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
+	}
+	return os.Remove(probe)
+}
+
+// mayReplace returns an error, which calls dir by name, unless dir is absent,
+// empty, or an untouched archive of an unregistered run.
+func mayReplace(dir, name string) error {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return invalid.Errorf("%s is a file: name a folder for the archive", name)
+	}
+	var old *manifest
+	if _, err := os.Stat(filepath.Join(dir, manifestName)); err == nil {
+		if old, err = readManifest(dir); err != nil {
+			return invalid.Errorf("%s is not replaced, so choose another output folder: %w", name, err)
+		}
+		if old.RunKind == RunRegistered {
+			return invalid.Errorf("%s holds a registered run, which is never replaced: choose another output folder", name)
+		}
+	}
+	foreign, err := unlisted(dir, old)
+	if old != nil {
+		foreign = append(foreign, editedFiles(dir, old)...)
+	}
+	if err == nil && len(foreign) > 0 {
+		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): move them, or choose another output folder", name, wording.Quoted(foreign))
+	}
+	return err
+}
+
+// editedFiles names the files of an archive that are there, and not as they were written.
+func editedFiles(dir string, m *manifest) []string {
+	edited := make([]string, len(m.Files))
+	parallel.For(context.Background(), len(edited), 0, func(_, i int) error {
+		digest, err := texthash.File(filepath.Join(dir, filepath.FromSlash(m.Files[i].Name)))
+		if digest != m.Files[i].SHA256 && !errors.Is(err, fs.ErrNotExist) {
+			edited[i] = m.Files[i].Name + " (edited)"
+		}
+		return nil
+	})
+	return slices.DeleteFunc(edited, func(name string) bool { return name == "" })
+}
+
+// listing changes whenever a file below dir does. It spares hashing an old archive twice.
+func listing(dir string) string {
+	var text strings.Builder
+	fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				fmt.Fprintln(&text, name, info.Size(), info.ModTime().UnixNano())
+			}
+		}
+		if err != nil {
+			fmt.Fprintln(&text, err)
+		}
+		return nil
+	})
+	return text.String()
+}
+
+// makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.
+func makeStage(dir string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return "", err
+	}
+	stage := filepath.Join(filepath.Dir(dir), ".tmp-"+rand.Text())
+	return stage, os.Mkdir(stage, 0o755)
+}
+
+// replaceOutput makes the output folder hold the files, all of them or none.
+func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error {
+	// Other archives can be made again, and are not worth a wait for the disk.
+	name, durable := r.opts.Out, r.kind == RunRegistered
+	dir, err := gitrepo.Resolve(name)
+	if err != nil {
+		return err
+	}
+	stage, err := makeStage(dir)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(stage)
+	if err := fillStage(ctx, stage, files, durable); err != nil {
+		return err
+	}
+	// The old folder is judged once it is aside, where no other run can change it.
+	aside := stage + ".old"
+	switch err = os.Rename(dir, aside); {
+	case errors.Is(err, fs.ErrNotExist):
+		err = os.Rename(stage, dir)
+	case err == nil:
+		if listing(aside) != r.outputListing {
+			err = mayReplace(aside, name)
+		}
+		if err == nil {
+			err = os.Rename(stage, dir)
+		}
+		if err != nil {
+			return errors.Join(err, os.Rename(aside, dir))
+		}
+		os.Rename(filepath.Join(aside, ".gitkeep"), filepath.Join(dir, ".gitkeep")) // seldom there
+		err = os.RemoveAll(aside)
+	}
+	if err != nil || !durable {
+		return err
+	}
+	return safefile.SyncDir(filepath.Dir(dir))
+}
+
+func fillStage(ctx context.Context, stage string, files []safefile.File, durable bool) error {
+	write := os.WriteFile
+	if durable {
+		write = safefile.Write
+	}
+	const writers = 8 // they wait for the disk, not for a core
+	return parallel.For(ctx, len(files), writers, func(_, i int) error {
+		path := filepath.Join(stage, filepath.FromSlash(files[i].Name))
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		return write(path, files[i].Data, 0o644)
+	})
+}

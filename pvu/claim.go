@@ -1,5 +1,16 @@
 package pvu
 
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/runlog"
+)
+
 // A Claim is what a run may assert in public. [Run] fills it in, and
 // [Evaluate] leaves it zero.
 type Claim struct {
@@ -62,4 +73,234 @@ type Replication struct {
 	Recomputed bool `json:"recomputed"`
 	// Problems say why it does not count. It counts when there are none.
 	Problems []string `json:"problems"`
+}
+
+// claimFacts are what decides a claim besides the numbers.
+type claimFacts struct {
+	kind         RunKind
+	plan         *plan
+	pins         []casePin
+	model        modelPin
+	leaks        []Leak
+	independence Independence
+	replication  *Replication
+}
+
+// facts gathers what decides the claim of the run that m describes.
+func (m *manifest) facts(p *plan, r *Result) claimFacts {
+	return claimFacts{kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication}
+}
+
+// award sets the result's claim criteria and level.
+func (f claimFacts) award(r *Result) {
+	r.ClaimCriteria, r.Level = f.criteria(), r.LevelByNumbers
+	for _, criterion := range r.ClaimCriteria {
+		if !criterion.Met {
+			r.Level = min(r.Level, criterion.Level-1)
+		}
+	}
+}
+
+// criteria are all needed from Bronze up, apart from the last.
+func (f claimFacts) criteria() []Criterion {
+	criteria := []Criterion{f.registered()}
+	if f.kind == RunRegistered {
+		criteria = append(criteria, f.clean())
+	}
+	criteria = append(criteria, f.strictSettings(), f.shownOrigin(), f.realData(), f.metadata(), f.independent(), f.replicated())
+	for i := range criteria {
+		c := &criteria[i]
+		c.Level = max(c.Level, Bronze)
+		if c.Met {
+			c.Remedy = ""
+		}
+	}
+	return criteria
+}
+
+func (f claimFacts) registered() Criterion {
+	c := Criterion{Code: "registered", Name: "Pre-registration", Needed: "committed before the run", Found: "committed", Met: f.kind == RunRegistered}
+	switch f.kind {
+	case RunRehearsal:
+		c.Found, c.Remedy = "none: a rehearsal", "When the model is final, run pvu-register, commit its file and run with --registration."
+	case RunExploratory:
+		c.Found, c.Remedy = "none: an exploratory run", "Register the model with pvu-register on cases whose test parts have not been opened."
+	}
+	return c
+}
+
+func (f claimFacts) clean() Criterion {
+	var rules []string
+	for _, leak := range f.leaks {
+		rules = append(rules, fmt.Sprintf("§3.%d %s", leak.Rule, strings.ReplaceAll(leak.Code, "_", " ")))
+	}
+	c := lacking(rules, "no rule broken")
+	c.Code, c.Name = "clean", "Leakage rules"
+	c.Remedy = "An opened test part cannot be sealed again: register on other cases, or on points that came after it."
+	if len(f.leaks) == 1 && f.leaks[0].Rule == rulePrompt {
+		c.Remedy = "Test a language model with a single origin."
+	}
+	return c
+}
+
+// strictSettings keeps an option from buying a level.
+func (f claimFacts) strictSettings() Criterion {
+	cfg, standard := f.plan.cfg, DefaultConfig()
+	var loose []string
+	note := func(isLoose bool, key string, value, limit float64) {
+		if isLoose {
+			loose = append(loose, fmt.Sprintf("%s %v (default %v)", key, value, limit))
+		}
+	}
+	atMost := func(key string, value, limit float64) { note(value > limit, key, value, limit) }
+	atLeast := func(key string, value, limit float64) { note(value < limit, key, value, limit) }
+	atMost("alpha", cfg.Statistics.Alpha, standard.Statistics.Alpha)
+	atMost("train_ratio", cfg.TrainRatio, standard.TrainRatio)
+	atMost("tolerance", float64(cfg.TurningPoints.Tolerance), float64(standard.TurningPoints.Tolerance))
+	atLeast("order", float64(cfg.TurningPoints.Order), float64(standard.TurningPoints.Order))
+	atLeast("min_prominence", cfg.TurningPoints.MinProminence, standard.TurningPoints.MinProminence)
+	c := lacking(loose, "the defaults or stricter")
+	c.Code, c.Name, c.Remedy = "strict_settings", "α, split and turning points", "Put these settings back to their defaults."
+	return c
+}
+
+func (f claimFacts) shownOrigin() Criterion {
+	var faults []string
+	if f.model.Kind == KindTable && f.plan.cfg.WalkForward > 0 {
+		faults = []string{"walk-forward from a file"}
+	}
+	c := lacking(faults, "not walk-forward from a file")
+	c.Code, c.Name = "forecast_source", "Source of the forecasts"
+	c.Remedy = "Nothing shows what such forecasts saw: let holdout walk the model forward, as Go code or as a command."
+	return c
+}
+
+func (f claimFacts) realData() Criterion {
+	var synthetic []string
+	for _, c := range f.plan.cases {
+		if isSynthetic(c.Case) {
+			synthetic = append(synthetic, c.ID)
+		}
+	}
+	c := lacking(synthetic, "none")
+	c.Code, c.Name, c.Remedy = "real_data", "Synthetic cases", "Made-up data proves nothing: use real cases only."
+	return c
+}
+
+func (f claimFacts) metadata() Criterion {
+	var gaps []string
+	for _, pin := range f.pins {
+		if len(pin.MissingMetadata) > 0 {
+			gaps = append(gaps, fmt.Sprintf("%s (no %s)", pin.ID, strings.Join(pin.MissingMetadata, ", ")))
+		}
+	}
+	c := lacking(gaps, "complete")
+	c.Code, c.Name, c.Remedy = "metadata", "Metadata of §9", "Add the fields to meta.json. Doing so after registration costs nothing."
+	return c
+}
+
+func (f claimFacts) independent() Criterion {
+	var kinds []string
+	for _, finding := range f.independence.Findings {
+		if kind := strings.ReplaceAll(string(finding.Kind), "_", " "); finding.Violation && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	c := lacking(kinds, "no violation")
+	c.Code, c.Name = "independent", "Independence"
+	c.Remedy = "Before registering, give dependent cases one cluster_id. Overlapping windows alone can be answered by a statement of why the units are independent (--independence)."
+	return c
+}
+
+func (f claimFacts) replicated() Criterion {
+	c := Criterion{
+		Level: Gold, Code: "replicated", Name: "External replication", Needed: "clean Silver by someone else", Found: "none offered",
+		Remedy: "Have someone else register and run the same model on other cases, and pass their archive with --replication.",
+	}
+	switch r := f.replication; {
+	case r == nil:
+	case len(r.Problems) > 0:
+		c.Found = strings.Join(r.Problems, "; ")
+	default:
+		c.Found, c.Met = fmt.Sprintf("%v by %s, on their word", r.Level, r.By), true
+	}
+	return c
+}
+
+// lacking returns a criterion that is met when there are no faults.
+func lacking(faults []string, needed string) Criterion {
+	const shown = 5
+	c := Criterion{Needed: needed, Found: needed, Met: len(faults) == 0}
+	if !c.Met {
+		c.Found = strings.Join(faults[:min(shown, len(faults))], ", ")
+	}
+	if len(faults) > shown {
+		c.Found += fmt.Sprintf(" and %d more", len(faults)-shown)
+	}
+	return c
+}
+
+// checkReplication judges the offered archive. One that does not count is
+// reported, and only one that cannot be read is an error.
+func (r *runner) checkReplication(ctx context.Context) error {
+	if r.opts.Replication == "" {
+		return nil
+	}
+	theirs, err := openArchive(r.opts.Replication)
+	if err != nil {
+		return fmt.Errorf("the replication: %w", err)
+	}
+	recompute := len(r.opts.ReplicationCases) > 0
+	var v *Verification
+	if recompute {
+		v, err = theirs.verify(ctx, r.opts.ReplicationCases, VerifyOptions{Workers: r.plan.cfg.Workers})
+	} else {
+		v, err = theirs.verifyRecords()
+	}
+	if err != nil {
+		return fmt.Errorf("the replication: %w", err)
+	}
+	r.replication = &Replication{
+		RegistrationID: v.RegistrationID, By: v.RegisteredBy, Level: v.Level, Recomputed: recompute,
+		Problems: r.replicationProblems(theirs.manifest, v),
+	}
+	return nil
+}
+
+func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string {
+	var problems []string
+	note := func(holds bool, problem string) {
+		if holds {
+			problems = append(problems, problem)
+		}
+	}
+	if !v.OK() {
+		problems = append(problems, "its archive does not verify ("+v.Differences[0].String()+")")
+	}
+	if theirs.RunKind != RunRegistered {
+		return append(problems, "it is not registered")
+	}
+	ours := r.registration.By
+	note(len(v.Leaks) > 0, "it is not clean")
+	note(v.Level < Silver, fmt.Sprintf("its level is %v", v.Level))
+	note(ours == "" || v.RegisteredBy == "", "one of the two registrations names nobody")
+	note(ours != "" && strings.EqualFold(strings.Join(strings.Fields(ours), " "), strings.Join(strings.Fields(v.RegisteredBy), " ")), "the same person registered it")
+	note(theirs.Model.digest() != r.manifest.Model.digest(), "it tested another model")
+	shared := r.casesSharedWith(theirs.Scored)
+	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
+	return problems
+}
+
+func (r *runner) casesSharedWith(parts []runlog.Part) []string {
+	series := r.plan.scoredSeries()
+	for i := range series {
+		series[i].From = 0 // any stretch of the same series makes it the same case
+	}
+	index, shared := runlog.NewIndex(series), map[string]bool{}
+	for _, part := range parts {
+		for i := range index.Exposed(part) {
+			shared[series[i].ID] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(shared))
 }

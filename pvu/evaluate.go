@@ -1,9 +1,21 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
 
+	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // Evaluate splits each case, has the model and the baselines forecast its test
@@ -25,4 +37,177 @@ func Evaluate(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 		return nil, err
 	}
 	return p.score(ctx, forecasts)
+}
+
+const (
+	movingAverageWindow = 4
+	// consistencyRuns is the number of seeds in the check of §6.
+	consistencyRuns = 5
+)
+
+// predictions are all the forecasts of a run as they were made, before clipping.
+// Scoring needs nothing else, so an archive of them can be scored again.
+type predictions struct {
+	model Identity
+	// baselines are B1 to B4, then the extra ones.
+	baselines []string
+	// cases has an element for each of plan.cases; that of a skipped case is empty.
+	cases []casePredictions
+	// warnings arose while the forecasts were gathered.
+	warnings []forecast.Warning
+}
+
+// casePredictions each have one value for each test point.
+type casePredictions struct {
+	model []float64
+	// repeats are the model's under the four further seeds of a consistency check.
+	repeats [][]float64
+	// baselines are in the order of predictions.baselines.
+	baselines [][]float64
+}
+
+// forecast gathers the forecasts of the baselines and then those of the model, which
+// may cost money. With a single origin, no test value is read.
+func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*predictions, error) {
+	if model == nil {
+		return nil, errNilModel()
+	}
+	f, err := p.forecastBaselines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.model = identify(model)
+	if t, ok := model.(*tableModel); ok {
+		return f, t.fill(p, f)
+	}
+	seeds := p.cfg.seeds(f.model)
+	runs, err := p.forecastAll(ctx, model, seeds, p.cfg.Progress)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range p.scored() {
+		ofCase := runs[i*len(seeds) : (i+1)*len(seeds)]
+		f.cases[i].model, f.cases[i].repeats = ofCase[0], ofCase[1:]
+	}
+	return f, nil
+}
+
+// seeds returns the seed of each run of the model. The first is the one evaluated.
+func (c Config) seeds(model Identity) []uint64 {
+	seeds := []uint64{c.Seed}
+	if c.ConsistencyCheck || model.LLM || model.Stochastic {
+		for k := 1; k < consistencyRuns; k++ {
+			seeds = append(seeds, rng.Nth(rng.Derive(c.Seed, "consistency"), k))
+		}
+	}
+	return seeds
+}
+
+// forecastBaselines returns predictions that lack only the model's.
+func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
+	all := append([]forecast.SeriesForecaster{
+		baselines.Naive(), baselines.MovingAverage(movingAverageWindow), baselines.AR1(), baselines.RandomRegime(),
+	}, p.cfg.ExtraBaselines...)
+	f := &predictions{cases: make([]casePredictions, len(p.cases))}
+	for _, baseline := range all {
+		f.baselines = append(f.baselines, baseline.Name())
+	}
+	scored := p.scored()
+	for b, baseline := range all {
+		runs, err := p.forecastAll(ctx, baseline, []uint64{rng.Derive(p.cfg.Seed, "baseline", f.baselines[b])}, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range scored {
+			f.cases[i].baselines = append(f.cases[i].baselines, runs[i])
+		}
+	}
+	return f, nil
+}
+
+// A costlyError is a failure that is slow or expensive to meet on every case.
+// Forecasting stops once it has happened limit times.
+type costlyError struct {
+	cause error
+	limit int32
+}
+
+func (e costlyError) Error() string { return e.cause.Error() }
+func (e costlyError) Unwrap() error { return e.cause }
+
+// forecastAll returns the forecasts of case i under seed k at i×len(seeds) + k.
+// It carries on after a failure, so that the error can name every failing case.
+func (p *plan) forecastAll(ctx context.Context, model forecast.SeriesForecaster, seeds []uint64, progress forecast.Progress) ([][]float64, error) {
+	tasks := len(p.cases) * len(seeds)
+	runs, failures := make([][]float64, tasks), make([]error, tasks)
+	counter := parallel.NewCounter(progress, "forecasting", tasks)
+	var costly atomic.Int32
+	stopped := parallel.For(ctx, tasks, p.workersFor(model), func(_, task int) error {
+		defer counter.Add(1)
+		runs[task], failures[task] = p.forecastCase(ctx, model, &p.cases[task/len(seeds)], seeds[task%len(seeds)])
+		if e, ok := errors.AsType[costlyError](failures[task]); ok && costly.Add(1) >= e.limit {
+			return e
+		}
+		return nil
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return runs, p.failedCases(model.Name(), failures, stopped != nil)
+}
+
+func (p *plan) workersFor(model forecast.SeriesForecaster) int {
+	if m, ok := model.(*llmModel); ok {
+		return m.opts.Concurrency // it waits on a server, not on the cores
+	}
+	if m, ok := model.(forecast.Concurrent); ok && m.Concurrent() {
+		return p.cfg.Workers
+	}
+	return 1
+}
+
+func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster, c *splitCase, seed uint64) ([]float64, error) {
+	switch {
+	case c.skipped():
+		return nil, nil
+	case p.cfg.WalkForward > 0:
+		return forecast.WalkForward(ctx, c.Case, model, forecast.WalkOptions{Train: c.nTrain, Horizon: p.cfg.WalkForward, Seed: seed})
+	default:
+		return forecast.SingleOrigin(ctx, c.Case, model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
+	}
+}
+
+// failedCases gives the first few distinct causes in full, and names the other cases.
+func (p *plan) failedCases(model string, failures []error, stopped bool) error {
+	const inFull = 3
+	var causes []error
+	var others []string
+	for i, perCase := 0, len(failures)/len(p.cases); i < len(p.cases); i++ {
+		switch failure := cmp.Or(failures[i*perCase : (i+1)*perCase]...); {
+		case failure == nil:
+		case len(causes) < inFull && !slices.ContainsFunc(causes, func(err error) bool { return causeOf(err) == causeOf(failure) }):
+			causes = append(causes, failure)
+		default:
+			others = append(others, strconv.Quote(p.cases[i].ID))
+		}
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	outcome := "a case cannot be left out"
+	if stopped {
+		outcome = "the run was stopped"
+	}
+	failed := wording.Count(len(causes)+len(others), "case")
+	if len(others) > 0 {
+		causes = append(causes, errors.New("it also failed on "+strings.Join(others, ", ")))
+	}
+	return fmt.Errorf("%q failed on %s, and %s:\n%w", model, failed, outcome, errors.Join(causes...))
+}
+
+// causeOf returns a failure's message without the case and origin that it starts with.
+func causeOf(failure error) string { return cmp.Or(errors.Unwrap(failure), failure).Error() }
+
+func errNilModel() error {
+	return invalid.Errorf("the model is nil: make one with forecast.SeriesFunc")
 }

@@ -23,20 +23,6 @@ func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.
 // WriteSummary writes summary.json: the verdict, and the figures of the units and of the run.
 func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, (*summaryJSON)(r)) }
 
-// A summaryJSON is a Result without its JSON methods.
-type summaryJSON Result
-
-// MarshalJSON returns what [Result.WriteSummary] writes, with null for each NaN.
-func (r Result) MarshalJSON() ([]byte, error) { return strictjson.Marshal((*summaryJSON)(&r)) }
-
-// UnmarshalJSON reads a summary.json, which has no Cases. A null figure becomes NaN.
-func (r *Result) UnmarshalJSON(data []byte) error {
-	if err := strictjson.CheckVersion(data, summaryName, resultVersion); err != nil {
-		return err
-	}
-	return strictjson.Unmarshal(data, (*summaryJSON)(r))
-}
-
 // WriteDir writes metrics.json, summary.json and the reports into dir, each
 // whole or not at all. It is for looking at a result: the archive that others
 // can verify is written by [Run], and a dir that holds one is refused. The

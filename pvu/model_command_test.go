@@ -20,6 +20,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/subprocess"
+	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 
 // childCommand runs this test binary as a model, in TestActAsModel.
@@ -200,5 +203,59 @@ func TestTheManualPrintsThePythonModelThatIsTested(t *testing.T) {
 	manual, manualErr := os.ReadFile("../docs/models.md")
 	if scriptErr != nil || !strings.Contains(string(manual), "```python\n"+string(script)+"```") {
 		t.Errorf("docs/models.md does not hold the script as it is (%v, %v)", scriptErr, manualErr)
+	}
+}
+
+func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
+	study := testkit.NewRepo(t)
+	for name, text := range map[string]string{
+		"my models/a.py": "#!/usr/bin/env python3\n", "copy/b.py": "#!/usr/bin/env python3\n",
+		"copy/edited.py": "#!/usr/bin/env python3\npass\n", "w.bin": "1", "sub/note": "",
+	} {
+		study.Write(name, text)
+	}
+	repo, err := gitrepo.Find(t.Context(), study.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pin := func(dir, line string) modelPin {
+		t.Helper()
+		t.Chdir(study.Path(dir))
+		model, err := Command(line, CommandOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		pin, err := pinModel(model, repo, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return pin
+	}
+	const interpreted, direct = `python3 "my models/a.py" --weights=w.bin`, `"my models/a.py"`
+	for _, tc := range []struct {
+		registered, dir, line string
+		same                  bool
+	}{
+		{interpreted, ".", `python3   './my models/a.py' --weights=./w.bin`, true},
+		{interpreted, "sub", `python3 "../my models/a.py" --weights=../w.bin`, true},
+		{interpreted, "copy", `python3 b.py --weights=../w.bin`, true},
+		{interpreted, "copy", `python3 edited.py --weights=../w.bin`, false},
+		{interpreted, ".", `python3 w.bin "--weights=my models/a.py"`, false},
+		{interpreted, ".", interpreted + " -n 3", false},
+		{direct, "sub", `"../my models/a.py"`, true},
+		{direct, "sub", `"` + study.Path("my models/a.py") + `"`, true},
+		{direct, "sub", `../copy/edited.py`, false},
+	} {
+		was, now := pin(".", tc.registered), pin(tc.dir, tc.line)
+		if was.Name != tc.registered || len(now.Files) != len(was.Files) || (was.digest() == now.digest()) != tc.same {
+			t.Errorf("%s in %s: the same model should be %v:\n%+v\n%+v", tc.line, tc.dir, tc.same, was, now)
+		}
+	}
+}
+
+func TestARespeltCommandLineSplitsIntoTheSameWords(t *testing.T) {
+	words := []string{os.Args[0], "", "two words", `it's "so"`, "a|b", `C:\models`}
+	if got, err := subprocess.Split(subprocess.Join(words)); err != nil || !slices.Equal(got, words) {
+		t.Errorf("%q, %v", got, err)
 	}
 }

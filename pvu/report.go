@@ -1,11 +1,17 @@
 package pvu
 
 import (
+	"cmp"
 	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // WriteText writes a summary for a terminal: the verdict, the criteria of the
@@ -61,4 +67,481 @@ func (b reporter) heldOut() string {
 		return "validation part"
 	}
 	return "test part"
+}
+
+func (l Level) title() string { return report.Capital(l.String()) }
+
+func (b reporter) verdict() report.Verdict {
+	v := report.Verdict{Details: []string{b.finding() + b.shortOfBronze()}}
+	numbers := b.Model.Name + " reaches " + b.LevelByNumbers.title() + " by the numbers"
+	if b.LevelByNumbers == NoLevel {
+		numbers = b.Model.Name + " does not reach Bronze"
+	}
+	b.warnings.Take(warnRehearsal, warnSynthetic) // the verdict says these itself
+	switch {
+	case b.Config.Rehearsal:
+		v.Headline = "Rehearsal on training data only: " + numbers +
+			". To earn a level, register and run with --registration; to look without a claim, use --open-test."
+		v.Details = append(v.Details, "No test value was read. Opening a test part cannot be undone, so rehearse until the model is final, then register it with pvu-register.")
+	case b.SyntheticCases > 0:
+		v.Headline = "Synthetic data, which proves nothing: " + numbers + "."
+	case b.Level > NoLevel:
+		v.Status, v.Headline = report.Met, b.Model.Name+" earns "+b.Level.title()+" in a registered, clean run."
+	case b.LevelByNumbers > NoLevel:
+		v.Status, v.Headline = report.Undecided, "No level can be claimed, although "+numbers+"."
+	default:
+		v.Status, v.Headline = report.Missed, "No level: "+numbers+"."
+	}
+	if b.SyntheticCases > 0 {
+		v.Details = append(v.Details, "A run with synthetic cases (here "+wording.Int(b.SyntheticCases)+" of "+wording.Int(b.ScoredCases)+
+			") checks a pipeline. It proves nothing about real data, and earns no level.")
+	}
+	v.Details = append(v.Details, b.standing()...)
+	if len(b.ClaimCriteria) > 0 {
+		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
+	}
+	v.Details = append(v.Details, b.warnings.Take(warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
+	return v
+}
+
+// finding is the primary hypothesis in plain words.
+func (b reporter) finding() string {
+	naive := b.Overall[Naive]
+	s := "Over " + wording.Count(len(b.Units), "unit") + ", its mean absolute error is "
+	switch relative := naive.RelativeDeltaMAE; {
+	case math.IsNaN(relative) || math.IsInf(relative, 0):
+		s += report.Fine(b.Metrics.MAE, 4) + ", against " + report.Fine(b.BaselineMetrics[Naive].MAE, 4) + " for the naive forecast"
+	case relative == 0:
+		s += "the same as the naive forecast's"
+	case relative > 0:
+		s += report.Percent(relative) + " below the naive forecast's"
+	default:
+		s += report.Percent(-relative) + " above the naive forecast's"
+	}
+	p := " (p = " + report.P(naive.P, b.alpha()) + ")."
+	switch {
+	case math.IsNaN(naive.P):
+		return s + ". The test across units is undefined, as it needs at least two units whose gains differ."
+	case naive.P >= b.alpha():
+		return s + ". Across units, the difference could be chance" + p
+	case naive.MeanGain > 0:
+		return s + ". Across units, it is significantly better" + p
+	}
+	return s + ". Across units, it is significantly worse" + p
+}
+
+// shortOfBronze names the misses, unless the finding already explains them.
+func (b reporter) shortOfBronze() string {
+	if b.LevelByNumbers > NoLevel || !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze) {
+		return ""
+	}
+	return " Not met for Bronze: " + checkNames(missedChecks(b.Criteria, Bronze)) + "."
+}
+
+// missedChecks returns the criteria that stand in the way of a level.
+func missedChecks(criteria []Criterion, level Level) report.Checks {
+	var checks report.Checks
+	for _, c := range criteria {
+		if !c.Met && c.Level <= level {
+			checks = append(checks, c.check())
+		}
+	}
+	return checks
+}
+
+func checkNames(checks report.Checks) string {
+	names := make([]string, len(checks))
+	for i, c := range checks {
+		names[i] = c.Name
+	}
+	return strings.Join(names, "; ")
+}
+
+func (c Criterion) check() report.Check {
+	word := "missed"
+	if c.Met {
+		word = "met"
+	}
+	return report.Check{Name: c.Name, Status: report.MetIf(c.Met), Word: word, Needed: c.Needed, Found: c.Found, Remedy: report.Sentence(c.Remedy)}
+}
+
+// criteria shows every level. A terminal gets only the one that matters now:
+// the next to reach, or Gold.
+func (b reporter) criteria() report.Section {
+	s := report.Section{Title: "Levels by the numbers"}
+	var advised []string
+	for level := Bronze; level <= Gold; level++ {
+		var checks report.Checks
+		for _, c := range b.Criteria {
+			if c.Level != level {
+				continue
+			}
+			check := c.check()
+			if level > b.LevelByNumbers+1 && slices.Contains(advised, check.Remedy) {
+				check.Remedy = ""
+			}
+			checks, advised = append(checks, check), append(advised, check.Remedy)
+		}
+		heading := report.Heading(level.title() + ": not reached")
+		if level <= b.LevelByNumbers {
+			heading = report.Heading(level.title() + ": reached")
+		}
+		if level == min(b.LevelByNumbers+1, Gold) {
+			s.Summarize(heading, checks)
+		} else {
+			s.Add(heading, checks)
+		}
+	}
+	s.Summarize(b.warnings.Take(warnNaiveF1, warnChanceF1))
+	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + wording.Int(b.Overall[Naive].WinsNeeded) +
+		". If more than half had to win, the level by the numbers would be " + b.LevelIfMajority.String() +
+		"; if all had to, " + b.LevelIfAll.String() + "."))
+	return s
+}
+
+// standing says what kind of run this was, and what keeps its numbers from being a claim.
+func (b reporter) standing() []string {
+	var lines []string
+	switch {
+	case b.Config.Rehearsal || b.SyntheticCases > 0:
+	case b.RunKind == "":
+		lines = append(lines, "This evaluation was not registered, so it gives a level by the numbers and never a claim.")
+	case b.RunKind == RunExploratory:
+		lines = append(lines, "This run is exploratory: it was not registered. Its test parts are now open, so a later claim needs other data.")
+	case len(b.Leaks) > 0:
+		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
+	case b.Level < b.LevelByNumbers:
+		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))+".")
+	case b.Level == NoLevel:
+		lines = append(lines, "This run is registered and clean.")
+	}
+	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
+		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")
+	}
+	if n := len(b.Deviations); n > 0 {
+		lines = append(lines, "The authors declare "+wording.Count(n, "deviation")+" from their plan.")
+	}
+	if b.Level > NoLevel && b.Independence.Statement != "" {
+		lines = append(lines, "That the units are independent rests on the authors' statement, printed under Independence.")
+	}
+	return lines
+}
+
+func (b reporter) claim() report.Section {
+	const listed = 50
+	s := report.Section{Title: "The claim"}
+	var all report.Checks
+	for _, c := range b.ClaimCriteria {
+		check := c.check()
+		if c.Level > Bronze {
+			check.Name += ", for " + c.Level.title()
+		}
+		all = append(all, check)
+	}
+	if len(all) > 0 {
+		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
+	}
+	if b.SyntheticCases < b.ScoredCases { // nothing mends a run on made-up cases alone
+		s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
+	}
+
+	var leaks report.List
+	for _, leak := range b.Leaks {
+		leaks = append(leaks, "Rule "+wording.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.concerned(leak))
+	}
+	if len(leaks) > 0 {
+		s.Add(report.Heading("Leakage"))
+		s.Summarize(leaks)
+	}
+	s.Add(b.registrationFacts())
+	if len(b.Deviations) > 0 {
+		s.Add(report.Heading("Deviations, in the authors' words"), report.List(b.Deviations))
+	}
+	if len(b.Amendments) > 0 {
+		s.Add(report.Heading("Amendments since registration, which cost nothing"), report.List(b.Amendments).First(listed))
+	}
+	if b.Replication != nil {
+		s.Add(b.Replication.blocks()...)
+	}
+	return s
+}
+
+// concerned names a leak's cases, unless it touches them all.
+func (b reporter) concerned(leak Leak) string {
+	if len(leak.Cases) == 0 || len(leak.Cases) == b.ScoredCases {
+		return ""
+	}
+	return " It concerns " + wording.Join(leak.Cases, 5) + "."
+}
+
+func (b reporter) registrationFacts() report.Facts {
+	var f report.Facts
+	f.Add("Registration", b.RegistrationID)
+	f.Add("Registered by", b.RegisteredBy)
+	if n := b.UnfinishedAttempts; n > 0 {
+		f.Add("Unfinished attempts", wording.Count(n, "earlier run")+" showed test values to the model and ended without a result")
+	}
+	if b.RunKind == RunRegistered && len(b.Deviations) == 0 {
+		f.Add("Deviations", "none declared")
+	}
+	return f
+}
+
+func (r *Replication) blocks() []report.Block {
+	var f report.Facts
+	f.Add("Registration", r.RegistrationID)
+	f.Add("Registered by", cmp.Or(r.By, "no one named"))
+	f.Add("Its level", r.Level.String())
+	f.Add("Counts towards Gold", report.YesNo(len(r.Problems) == 0))
+	caveats := report.Caveats{"Who ran the replication rests on their word."}
+	if !r.Recomputed {
+		caveats[0] += " Its cases were not supplied, so its files were checked against their own manifest and its figures were not recomputed."
+	}
+	var problems report.List
+	for _, problem := range r.Problems {
+		problems = append(problems, report.Sentence(problem))
+	}
+	return []report.Block{report.Heading("Replication"), f, problems, caveats}
+}
+
+// errorDecimals suits errors of an index that lies in [0, 1].
+const errorDecimals = 4
+
+func (b reporter) comparison() report.Section {
+	s := report.Section{Title: "Against the baselines"}
+	tests := report.Table{Labels: 1, Header: []string{"Baseline", "Relative ΔMAE", "Mean gain", "Across-unit p", "Wins", "Losses", "Ties", "Untestable", "Beaten"}}
+	effects := report.Table{Labels: 1, Header: []string{"Baseline", "ΔMAE", "95% bootstrap interval", "ΔRMSE", "Directional lift",
+		report.Confidence(1-b.alpha()) + " interval of the mean gain", "t", "df"}}
+	for _, name := range b.Baselines {
+		o := b.Overall[name]
+		tests.Add(name, report.SignedPercent(o.RelativeDeltaMAE), report.Signed(o.MeanGain, 3), report.P(o.P, b.alpha()),
+			wording.Int(o.Wins), wording.Int(o.Losses), wording.Int(o.Ties), wording.Int(o.Untestable), report.YesNo(o.Beaten))
+		effects.Add(name, report.Signed(o.DeltaMAE, errorDecimals), report.Interval(o.DeltaMAELow, o.DeltaMAEHigh, errorDecimals),
+			report.Signed(o.DeltaRMSE, errorDecimals), report.Signed(o.DirectionalLift, 3),
+			report.Interval(o.GainLow, o.GainHigh, 3), report.Fixed(o.Statistic, 2), report.Fixed(o.DF, 0))
+	}
+	s.Add(report.Paragraph("Positive figures favour the model. A unit's gain is its ΔMAE divided by the mean step of its training part. " +
+		"The across-unit test, a two-sided t-test of those gains, is holdout's addition to the protocol. " +
+		"Wins and losses count the units' own Diebold–Mariano tests after Holm's correction."))
+	s.Summarize(tests, b.warnings.Take(warnSingleOrigin))
+	if len(b.Units) > 0 {
+		s.Add(report.Figures{b.gainsFigure()})
+	}
+	s.Add(report.Heading("Effect sizes"), effects)
+	return s
+}
+
+func (b reporter) accuracy() report.Section {
+	s := report.Section{Title: "Accuracy"}
+	errs := report.Table{Labels: 1, Header: append([]string{"Forecaster"}, metricsHeader...)}
+	errs.Add(b.Metrics.cells(b.Model.Name + " (the model)")...)
+	for _, name := range b.Baselines {
+		errs.Add(b.BaselineMetrics[name].cells(name)...)
+	}
+	s.Add(report.Paragraph("Means over units, on the "+b.heldOut()+"."), errs, b.warnings.Take(warnClipped))
+	if skipped := b.Metrics.MAPESkipped; skipped > 0 {
+		s.Add(report.Caveats{"MAPE leaves out " + wording.Count(skipped, "point") + " whose true value is under 0.001."})
+	}
+	s.Add(report.Caveats{"Naive never moves, so its direction is right only where a series is flat. A fairer mark is always guessing each case's commonest direction, which scores " +
+		report.Percent(b.CommonestDirection) + "."})
+
+	tp := b.TurningPoints
+	var f report.Facts
+	f.Add("F1", report.Fixed(tp.F1, 3)+", beside "+report.Fixed(tp.NaiveF1, 3)+" for naive and "+report.Fixed(tp.ChanceF1, 3)+" by chance")
+	f.Add("Precision and recall", report.Fixed(tp.Precision, 3)+" and "+report.Fixed(tp.Recall, 3))
+	f.Add("Points", wording.Int(tp.NTrue)+" true, "+wording.Int(tp.NPredicted)+" predicted, "+wording.Int(tp.NMatched)+" matched")
+	f.Add("Mean timing error, in steps", report.Fixed(tp.MeanTimingError, 2))
+	s.Add(report.Heading("Turning points"), f)
+	return s
+}
+
+var metricsHeader = []string{"MAE", "RMSE", "MAPE, %", "Right direction", "Clipped"}
+
+func (m Metrics) cells(labels ...string) []string {
+	return append(labels, report.Fine(m.MAE, errorDecimals), report.Fine(m.RMSE, errorDecimals), report.Fixed(m.MAPE, 1),
+		report.Percent(m.DirectionalAccuracy), wording.Int(m.Clipped))
+}
+
+func (b reporter) consistency() report.Section {
+	s := report.Section{Title: "Consistency"}
+	if b.Consistency == nil {
+		return s
+	}
+	check := report.Check{Name: "Variation over five seeds", Status: report.Met, Word: "met", Needed: "CV of the MAE at most 0.15",
+		Found: report.Against(b.Consistency.CV, 0.15, 3) + ", from MAEs of " + b.Consistency.list()}
+	if b.Consistency.Flagged {
+		check.Status, check.Word = report.Missed, "flagged"
+		check.Remedy = "Publish this flag with the result. To steady the model, lower its temperature or average several draws within it."
+	}
+	cases := report.Table{Title: "Each case", Labels: 2, Header: []string{"Case", "MAE under each seed", "CV", "Flagged"}}
+	for i := range b.Cases {
+		if c := b.Cases[i].Consistency; c != nil {
+			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, 0.15, 3), report.YesNo(c.Flagged))
+		}
+	}
+	s.Add(report.Checks{check}, report.Paragraph("The first seed was fixed in advance, and is the one evaluated."), cases)
+	return s
+}
+
+func (c *Consistency) list() string {
+	maes := make([]string, len(c.MAEs))
+	for i, mae := range c.MAEs {
+		maes[i] = report.Fine(mae, errorDecimals)
+	}
+	return strings.Join(maes, ", ")
+}
+
+func (b reporter) independence() report.Section {
+	const listed = 20
+	s := report.Section{Title: "Independence"}
+	in := b.Independence
+	b.warnings.Take(warnDependent) // the findings say it in full
+	var findings, clusters report.List
+	for _, f := range in.Findings {
+		if f.Violation {
+			findings = append(findings, "Violation: "+f.Message+".")
+		} else {
+			findings = append(findings, report.Sentence(f.Message))
+		}
+	}
+	if len(findings) == 0 {
+		s.Add(report.Paragraph("The checks that could be made found nothing shared between units."))
+	}
+	s.Add(findings.First(listed))
+	var f report.Facts
+	f.Add("The user's statement", in.Statement)
+	if e := in.ErrorCorrelation; e != nil {
+		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+wording.Count(e.Units, "unit")+
+			" that share dates; one-sided p = "+report.P(e.P, 0.01))
+	}
+	s.Add(f)
+	for _, ids := range in.SuggestedClusters {
+		clusters = append(clusters, wording.Join(ids, 40))
+	}
+	if len(clusters) > 0 {
+		s.Add(report.Paragraph("Give each of these groups one cluster_id:"), clusters.First(listed))
+	}
+	if len(in.Unchecked) > 0 {
+		s.Add(report.Caveats{strings.Join(in.Unchecked, " ")})
+	}
+	return s
+}
+
+func (b reporter) method() report.Section {
+	s := report.Section{Title: "Model and settings"}
+	cfg, model := b.Config, b.Model
+	var f report.Facts
+	f.Add("Model", model.Name+" ("+model.Kind.inWords()+")")
+	f.Add("Version", model.Version)
+	for _, setting := range model.Settings {
+		f.Add("Model setting "+setting.Name, setting.Value)
+	}
+	f.Add("Prompt", strings.Join(strings.Fields(model.Prompt), " "))
+	split := "the first " + report.Confidence(cfg.TrainRatio) + " of each series is the training part"
+	if cfg.Rehearsal {
+		split += ", and its last " + report.Confidence(cmp.Or(cfg.ValRatio, defaultValRatio)) + " is scored"
+	}
+	f.Add("Split", split)
+	if cfg.WalkForward > 0 {
+		f.Add("Forecasts", "walk-forward, each made "+wording.Count(cfg.WalkForward, "step")+" ahead")
+	} else {
+		f.Add("Forecasts", "single origin: one forecast of the whole "+b.heldOut())
+	}
+	f.Add("Tests", "two-sided Diebold–Mariano on squared loss with h = "+wording.Int(b.Horizon)+"; Holm's correction over "+
+		wording.Count(b.FamilySize, "test")+"; α = "+report.Exact(b.alpha()))
+	if share := cfg.Statistics.WinShare; share > 0 {
+		f.Add("Share of units that must win", report.Confidence(share))
+	}
+	f.Add("Turning points", "order "+wording.Int(cfg.TurningPoints.Order)+"; least prominence "+report.Exact(cfg.TurningPoints.MinProminence)+
+		"; tolerance of "+wording.Count(cfg.TurningPoints.Tolerance, "step"))
+	f.Add("Randomness", "seed "+strconv.FormatUint(cfg.Seed, 10)+"; "+wording.Count(cfg.Statistics.BootstrapDraws, "bootstrap draw"))
+	s.Add(f, report.Paragraph("A unit is a cluster, or a case without one. ΔMAE and ΔRMSE are the baseline's error minus the model's. "+
+		report.Undefined+" marks a figure that the data leave undefined."))
+	return s
+}
+
+func (k ModelKind) inWords() string {
+	switch k {
+	case KindCommand:
+		return "an external command"
+	case KindLLM:
+		return "a language model"
+	case KindTable:
+		return "a table of forecasts"
+	}
+	return "Go code"
+}
+
+var (
+	effectsHeader  = []string{"ΔMAE", "ΔRMSE", "Directional lift", "Gain", "DM", "df", "Raw p"}
+	turningsHeader = []string{"True turns", "Predicted", "F1", "Naive F1", "Chance F1"}
+)
+
+// cells gives the figures of effectsHeader after the labels.
+func (t Test) cells(alpha float64, labels ...string) []string {
+	row := append(make([]string, 0, len(labels)+len(effectsHeader)+2), labels...)
+	return append(row, report.Signed(t.DeltaMAE, errorDecimals), report.Signed(t.DeltaRMSE, errorDecimals), report.Signed(t.DirectionalLift, 2),
+		report.Signed(t.Gain, 2), report.Fixed(t.Statistic, 2), report.Fixed(t.DF, 0), report.P(t.P, alpha))
+}
+
+func (tp TurningPointSkill) cells(labels ...string) []string {
+	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2), report.Fixed(tp.ChanceF1, 2))
+}
+
+func headerOf(labels []string, figures ...string) []string { return append(labels, figures...) }
+
+func (b reporter) units() report.Section {
+	s := report.Section{Title: "Units"}
+	s.Add(report.Paragraph("Each unit has one test for each baseline. DM is negative when the model's squared error is the lower. " +
+		"A win needs an adjusted p under " + report.Exact(b.alpha()) + ", a lower squared error and a lower MAE."))
+	s.Add(b.warnings.Take(warnSerialLoss, warnShortTest))
+	for _, name := range b.Baselines {
+		t := report.Table{Title: "Against " + name, Folded: name != Naive, Labels: 1,
+			Header: append(headerOf([]string{"Unit"}, effectsHeader...), "Holm p", "Result")}
+		for i := range b.Units {
+			test := b.Units[i].Tests[name]
+			t.Add(append(test.cells(b.alpha(), b.Units[i].ID), report.P(test.AdjustedP, b.alpha()), string(test.Result))...)
+		}
+		s.Add(t)
+	}
+	clusters := report.Table{Title: "Clusters", Labels: 1, Header: []string{"Cluster", "Cases", "Points scored", "Effective n", "MAE", "RMSE", "F1"}}
+	for i := range b.Units {
+		if u := &b.Units[i]; len(u.Cases) > 1 {
+			clusters.Add(u.ID, wording.Int(len(u.Cases)), wording.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
+				report.Fine(u.Model.MAE, errorDecimals), report.Fine(u.Model.RMSE, errorDecimals), report.Fixed(u.TurningPoints.F1, 2))
+		}
+	}
+	s.Add(clusters)
+	return s
+}
+
+func (b reporter) cases() report.Section {
+	s := report.Section{Title: "Cases"}
+	b.warnings.Take(warnSkipped) // the table lists them
+	skipped := report.Table{Title: "Left out as too short, by a fixed rule", Labels: 2, Header: []string{"Case", "Reason"}}
+	errs := report.Table{Title: "The model's errors", Labels: 1,
+		Header: append(headerOf([]string{"Case", "Training points", "Points scored"}, metricsHeader...), "Commonest direction")}
+	turns := report.Table{Title: "Turning points", Folded: true, Labels: 1, Header: headerOf([]string{"Case"}, turningsHeader...)}
+	members := report.Table{Title: "Members of clusters: supplementary tests, not adjusted", Folded: true, Labels: 3,
+		Header: headerOf([]string{"Case", "Cluster", "Baseline"}, effectsHeader...)}
+	signals := report.Table{Title: "Early-warning signals in the training part: trends that decide nothing", Folded: true, Labels: 1,
+		Header: []string{"Case", "Window", "Kendall's τ of variance", "Kendall's τ of lag-1 autocorrelation"}}
+	for i := range b.Cases {
+		c := &b.Cases[i]
+		if c.Skipped {
+			skipped.Add(c.ID, c.Reason)
+			continue
+		}
+		errs.Add(append(c.Model.cells(c.ID, wording.Int(c.NTrain), wording.Int(c.NTest)), report.Percent(c.CommonestDirection))...)
+		turns.Add(c.TurningPoints.cells(c.ID)...)
+		signals.Add(c.ID, wording.Int(c.EarlyWarning.Window), report.Fixed(c.EarlyWarning.VarianceTau, 2), report.Fixed(c.EarlyWarning.AutocorrelationTau, 2))
+		for _, name := range b.Baselines {
+			if test := c.Tests[name]; test.Supplementary {
+				members.Add(test.cells(b.alpha(), c.ID, c.Unit, name)...)
+			}
+		}
+	}
+	s.Add(report.Paragraph(wording.Count(b.ScoredCases, "case")+" scored, "+wording.Int(b.SkippedCases)+" left out."),
+		b.warnings.Take(warnUnusedForecasts), skipped, errs, turns, members, signals)
+	return s
 }

@@ -1,13 +1,22 @@
 package pvu
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/jsondiff"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
 // VerifyOptions are the options of [Verify].
@@ -182,4 +191,196 @@ func (v *verifier) checkManifest() {
 	if m.Model.Kind != v.model.Kind || m.Model.LLM != v.model.LLM {
 		v.differ(manifestName, "its kind of model is not that of %s", summaryName)
 	}
+}
+
+// figureRules compare stored figures with recomputed ones. The tolerance
+// covers processors that fuse multiplications and additions. Wording, and
+// whatever a later release adds, are left out so that old archives still pass.
+var figureRules = jsondiff.Options{
+	Relative: 1e-7, Absolute: 1e-10,
+	Ignore:   []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked"},
+	Keys:     []string{"case", "id", "level", "code"},
+	AllowNew: true,
+}
+
+// recompute scores the archived forecasts again, and compares every figure.
+func (v *verifier) recompute(ctx context.Context) error {
+	if ok, err := v.checkBaselines(ctx); !ok {
+		return err
+	}
+	v.forecasts.model = v.model
+	result, err := v.plan.score(ctx, v.forecasts)
+	if err != nil {
+		return err
+	}
+	result.Claim = v.Claim
+	result.RunID, result.RunKind = v.manifest.RunID, v.manifest.RunKind
+	if v.registration != nil {
+		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
+	}
+	v.manifest.facts(v.plan, result).award(result)
+	var metrics, summary bytes.Buffer
+	if err := result.WriteMetrics(&metrics); err != nil {
+		return err
+	}
+	if err := result.WriteSummary(&summary); err != nil {
+		return err
+	}
+	v.compareFigures(metricsName, metrics.Bytes())
+	v.compareFigures(summaryName, summary.Bytes())
+	return nil
+}
+
+func (v *verifier) compareFigures(name string, recomputed []byte) {
+	if bytes.Equal(v.files[name], recomputed) {
+		return
+	}
+	changes, err := jsondiff.Compare(v.files[name], recomputed, figureRules)
+	if err != nil {
+		v.differ(name, "it cannot be read: %v", err)
+	}
+	// One edited forecast moves every adjusted p-value, so the figures nearest to the cause come first.
+	for _, nearCause := range []bool{true, false} {
+		for _, change := range changes {
+			if (change.Path == "level" || strings.Contains(change.Path, "].model.")) == nearCause {
+				v.differ(name+" "+change.Path, "archived %s, recomputed %s", change.Old, change.New)
+			}
+		}
+	}
+}
+
+// checkBaselines forecasts B1 to B4 again, since a model also looks good beside
+// a baseline that was made worse. It reports whether the archive has all four.
+func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
+	fresh, err := v.plan.forecastBaselines(ctx)
+	if err != nil {
+		return false, err
+	}
+	names, standard := v.forecasts.baselines, len(fresh.baselines)
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(names))))
+	if len(names) < standard || !slices.Equal(names[:standard], fresh.baselines) || distinct < len(names) {
+		v.differ(forecastsName, "its baselines are %q, which are not %q followed by others", names, fresh.baselines)
+		return false, nil
+	}
+	if v.registration != nil && !slices.Equal(names[standard:], v.registration.file.ExtraBaselines) {
+		v.differ(forecastsName, "its extra baselines are %q, and %q were registered", names[standard:], v.registration.file.ExtraBaselines)
+	}
+	for i, c := range v.plan.cases {
+		for b, want := range fresh.cases[i].baselines {
+			got := v.forecasts.cases[i].baselines[b]
+			if k := firstApart(got, want); k >= 0 {
+				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, wording.Date(c.Dates[c.nTrain+k].UTC()), got[k], want[k])
+			}
+		}
+	}
+	return true, nil
+}
+
+// firstApart returns the first index at which two forecasts differ once they are clipped, or −1.
+func firstApart(a, b []float64) int {
+	for k := range a {
+		if math.Abs(min(max(a[k], 0), 1)-min(max(b[k], 0), 1)) > figureRules.Relative {
+			return k
+		}
+	}
+	return -1
+}
+
+const warnHistoryUnchecked = "history_unchecked"
+
+// checkRegistration sets the archive against the registration that it holds.
+func (v *verifier) checkRegistration() {
+	r, err := decodeRegistration(v.files[registrationName], registrationName)
+	if err != nil {
+		v.differ(registrationName, "%v", err)
+		return
+	}
+	v.registration = r
+	if r.ID != v.manifest.Registration.ID || r.ID != v.RegistrationID || r.By != v.RegisteredBy {
+		v.differ(registrationName, "it is not the registration that the run names")
+	}
+	cases, _ := compareCases(r.file.Cases, v.manifest.Cases)
+	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.file.ExtraBaselines), r.compareModel(v.manifest.Model), cases) {
+		v.differ(registrationName+", "+d.Where, "%s", d.Message)
+	}
+	if v.Level == Gold && v.Replication != nil {
+		v.warn("replication_unchecked", "Gold rests on a replication by %s, whose archive is no part of this one: verify that archive too", v.Replication.By)
+	}
+	if v.cfg.WalkForward > 0 && v.manifest.Model.LLM && len(v.Leaks) == 0 {
+		v.differ(summaryName, "it names no leak, though a language model was walked forward")
+	}
+}
+
+// checkLog asks the study's repository whether the run was as clean as it says.
+// The archive cannot show that by itself.
+func (v *verifier) checkLog(ctx context.Context, dir string) error {
+	const advice = "so that the run was clean rests on the archive's word: verify it in a full clone of the study's repository"
+	repo, err := gitrepo.Find(ctx, cmp.Or(dir, v.dir))
+	if errors.Is(err, gitrepo.ErrNotFound) {
+		v.warn(warnHistoryUnchecked, "there is no git repository here, %s", advice)
+		return nil
+	}
+	if err != nil {
+		v.warn(warnHistoryUnchecked, "git failed (%v), %s", err, advice)
+		return ctx.Err()
+	}
+	ref := v.manifest.Registration
+	_, notCommitted := v.registration.committedAs(ctx, repo, repo.Abs(ref.Path))
+	log := runlog.Log{Path: repo.Abs(runlog.FileName), Repo: repo}
+	if pinned := v.registration.file.Log.Path; filepath.IsLocal(pinned) {
+		log.Path = repo.Abs(pinned)
+	}
+	entries, err := log.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	judge, err := newLeakJudge(v.plan, v.manifest.Model, ref.ID)
+	if err != nil {
+		return err
+	}
+	logged := slices.ContainsFunc(entries, judge.owns)
+	if notCommitted != nil && !logged {
+		v.warn(warnHistoryUnchecked, "this repository has neither the registration nor its run, %s", advice)
+		return nil
+	}
+	if notCommitted != nil {
+		v.warn("registration_moved", "the commit that is checked out does not have the registration as %s; the run found it in commit %s", ref.Path, ref.Commit)
+	}
+	v.checkVerdict(judge.judge(entries, v.forecasts.sketch()), logged)
+	return nil
+}
+
+func (v *verifier) checkVerdict(verdict leakVerdict, logged bool) {
+	log := v.registration.file.Log.Path
+	switch {
+	case verdict.original == nil && logged:
+		v.differ(log, "no run of this registration gave the archived forecasts")
+	case len(verdict.leaks) > 0 && len(v.Leaks) == 0:
+		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", verdict.leaks[0].Rule, verdict.leaks[0].Message)
+	case verdict.original == nil:
+		v.warn(warnHistoryUnchecked, "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
+	}
+}
+
+// A Difference is one thing that is not as it was recorded.
+type Difference struct {
+	// Where names a file, a figure in it, a case or a setting.
+	Where   string `json:"where"`
+	Message string `json:"message"`
+}
+
+// String returns the place and the message.
+func (d Difference) String() string { return d.Where + ": " + d.Message }
+
+// listDifferences puts the first few differences on lines of their own.
+func listDifferences(differences []Difference) string {
+	const shown = 20
+	var lines []string
+	for _, d := range differences[:min(shown, len(differences))] {
+		lines = append(lines, "  "+d.String())
+	}
+	if len(differences) > shown {
+		lines = append(lines, fmt.Sprintf("  and %d more", len(differences)-shown))
+	}
+	return strings.Join(lines, "\n")
 }

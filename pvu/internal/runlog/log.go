@@ -1,11 +1,16 @@
+// Package runlog keeps the log of which parts of which series have been scored,
+// and recognises those parts again under other names, dates and splits.
 package runlog
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,8 +18,81 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
+
+const formatVersion = 1
+
+// An Entry is one line of the log. Entries are ordered by time and not by
+// place, so the logs of two branches can be merged in any order.
+type Entry struct {
+	FormatVersion int       `json:"format_version"`
+	Time          time.Time `json:"time"`
+	Kind          string    `json:"kind"`
+	Registration  string    `json:"registration,omitempty"`
+	// Attempt is the id of the entry with which the same run began a walk forward.
+	Attempt        string `json:"attempt,omitempty"`
+	Model          string `json:"model,omitempty"`
+	ModelDigest    string `json:"model_sha256,omitempty"`
+	SettingsDigest string `json:"settings_sha256,omitempty"`
+	// Forecasts is nil in an entry made before the forecasts were complete.
+	Forecasts *Sketch `json:"forecasts,omitempty"`
+	Parts     []Part  `json:"cases"`
+
+	// ID is set once the entry has been written or read. It is a hash of its line.
+	ID   string `json:"-"`
+	line []byte
+}
+
+// lineStart is how this release begins a line. The time follows.
+const lineStart = `{"format_version":1,"time":"`
+
+// stamp dates a new entry after every known one, whatever the clock says.
+func (e *Entry) stamp(latest time.Time) error {
+	e.FormatVersion, e.Time = formatVersion, time.Now().UTC()
+	if !e.Time.After(latest) {
+		e.Time = latest.Add(time.Microsecond).UTC()
+	}
+	line, err := strictjson.MarshalLine(e)
+	e.setLine(bytes.TrimSpace(line))
+	return err
+}
+
+func (e *Entry) setLine(line []byte) {
+	digest := sha256.Sum256(line)
+	e.ID, e.line = hex.EncodeToString(digest[:12]), line
+}
+
+// parseEntry reads a line, which errors describe as where.
+func parseEntry(line []byte, where string) (*Entry, error) {
+	var e Entry
+	err := strictjson.Unmarshal(line, &e)
+	if e.FormatVersion > formatVersion {
+		return nil, newerError{invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout", where, e.FormatVersion, formatVersion)}
+	}
+	if err != nil || e.FormatVersion < 1 || e.Time.IsZero() || len(e.Parts) == 0 {
+		return nil, invalid.Errorf("%s is not an entry of a run log: restore the file from git, or name another with --log", where)
+	}
+	e.setLine(line)
+	return &e, nil
+}
+
+// A newerError marks a line that is unreadable but not damaged, so is never passed over.
+type newerError struct{ error }
+
+func (e newerError) Unwrap() error { return e.error }
+
+// splitTime returns the time of a line in this release's form and what follows
+// it, without the cost of parsing the line.
+func splitTime(line []byte) (at time.Time, rest []byte, ok bool) {
+	rest, ok = bytes.CutPrefix(line, []byte(lineStart))
+	text, rest, _ := bytes.Cut(rest, []byte(`"`))
+	ok = ok && at.UnmarshalText(text) == nil
+	return at, rest, ok
+}
 
 // FileName is the log's name unless the user gives another.
 const FileName = "pvu-runs.jsonl"
@@ -195,4 +273,143 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 		return nil, err
 	}
 	return func() { held.Close() }, nil
+}
+
+// A file is a log as it lay on disk when it was read.
+type file struct {
+	path  string
+	lines []line
+	// size leaves out a torn last line.
+	size int
+	// unterminated is true when a whole last line lacks its line end.
+	unterminated bool
+}
+
+type line struct {
+	number int
+	text   []byte
+}
+
+// readFile reads a log, which need not exist.
+func readFile(path string) (*file, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the run log: %w", err)
+	}
+	f := &file{path: path}
+	number := 0
+	for raw := range bytes.Lines(data) {
+		number++
+		text := trim(raw)
+		f.unterminated = raw[len(raw)-1] != '\n'
+		if f.unterminated && isTorn(text) {
+			f.unterminated = false
+			break
+		}
+		f.size += len(raw)
+		if len(text) > 0 && !isConflictMarker(text) {
+			f.lines = append(f.lines, line{number, text})
+		}
+	}
+	return f, nil
+}
+
+func trim(raw []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+}
+
+// isTorn reports whether text is the beginning of an entry whose writer died.
+// Such a run opened nothing, since a run goes on only once its entry is synced.
+func isTorn(text []byte) bool {
+	text = bytes.TrimRight(text, "\x00") // what some file systems leave after a power cut
+	n := min(len(text), len(lineStart))
+	if string(text[:n]) != lineStart[:n] {
+		return false
+	}
+	_, err := parseEntry(text, "")
+	return err != nil
+}
+
+// isConflictMarker lets a log be read while two branches' entries await a merge.
+func isConflictMarker(text []byte) bool {
+	return slices.ContainsFunc([]string{"<<<<<<<", "|||||||", "=======", ">>>>>>>"}, func(marker string) bool {
+		return bytes.HasPrefix(text, []byte(marker))
+	})
+}
+
+func (f *file) parse(l line) (*Entry, error) {
+	return parseEntry(l.text, fmt.Sprintf("%s, line %d,", f.path, l.number))
+}
+
+// lacks reports whether no line says what e says, at any time if anyTime is set.
+func (f *file) lacks(e *Entry, anyTime bool) bool {
+	_, want, _ := splitTime(e.line)
+	return !slices.ContainsFunc(f.lines, func(l line) bool {
+		_, rest, ok := splitTime(l.text)
+		return bytes.Equal(l.text, e.line) || anyTime && ok && bytes.Equal(rest, want)
+	})
+}
+
+// append adds the entries that f lacks, and returns once they are on disk.
+func (f *file) append(entries []*Entry, anyTime bool) error {
+	var data []byte
+	for _, e := range entries {
+		if f.lacks(e, anyTime) {
+			data = append(append(data, e.line...), '\n')
+		}
+	}
+	if len(data) == 0 {
+		return nil
+	}
+	if f.unterminated {
+		data = append([]byte{'\n'}, data...)
+	}
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
+		return err
+	}
+	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	if err = out.Truncate(int64(f.size)); err == nil {
+		_, err = out.WriteAt(data, int64(f.size))
+	}
+	if err = errors.Join(err, out.Sync(), out.Close()); err != nil || f.size > 0 {
+		return err
+	}
+	return safefile.SyncDir(filepath.Dir(f.path))
+}
+
+// Nearby returns the entries of the other logs that a run on the study's cases
+// is likely to have gone to: any in the work tree, as a run before git init
+// leaves one beside its archive, and that of dir, where the user is working.
+// These logs are not the study's own, so what cannot be read is passed over.
+func (l Log) Nearby(ctx context.Context, dir string) ([]*Entry, error) {
+	names, err := l.Repo.FilesNamed(ctx, FileName)
+	if err != nil {
+		return nil, err
+	}
+	paths := []string{filepath.Join(dir, FileName)}
+	for _, name := range names {
+		if path := l.Repo.Abs(name); path != l.Path {
+			paths = append(paths, path)
+		}
+	}
+	if other, err := gitrepo.Find(ctx, dir); err == nil && other.Top != l.Repo.Top {
+		paths = append(paths, other.Abs(FileName), Log{Repo: other}.copyPath())
+	}
+	var entries []*Entry
+	seen := map[string]bool{}
+	for _, path := range paths {
+		f, err := readFile(path)
+		if err != nil {
+			continue
+		}
+		for _, line := range f.lines {
+			if e, err := f.parse(line); err == nil && !seen[e.ID] {
+				entries, seen[e.ID] = append(entries, e), true
+			}
+		}
+	}
+	return entries, nil
 }

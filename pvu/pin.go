@@ -1,0 +1,336 @@
+package pvu
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/texthash"
+)
+
+// A casePin fixes a case without showing a value. Its hashes are of the parsed
+// case, so the way that its files are saved does not matter.
+type casePin struct {
+	ID        string `json:"case"`
+	ClusterID string `json:"cluster_id,omitempty"`
+	NTrain    int    `json:"n_train"`
+	NTest     int    `json:"n_test"`
+	Excluded  bool   `json:"excluded,omitzero"`
+	// MissingMetadata are the fields of §9 that the case lacked.
+	MissingMetadata []string `json:"missing_metadata,omitempty"`
+	Training        string   `json:"training_sha256"`
+	Test            string   `json:"test_sha256"`
+	Grouping        string   `json:"grouping_sha256"`
+	Description     string   `json:"description_sha256"`
+}
+
+func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
+	pins := make([]casePin, len(p.cases))
+	scratch := make([]hasher, parallel.Workers(p.cfg.Workers))
+	return pins, parallel.For(ctx, len(pins), len(scratch), func(worker, i int) error {
+		c, h := &p.cases[i], &scratch[worker]
+		pins[i] = casePin{
+			ID: c.ID, ClusterID: c.ClusterID, NTrain: c.nTrain, NTest: c.nTest(), Excluded: c.skipped(),
+			MissingMetadata: missingMetadata(c.Case),
+			Training:        h.points(c.Series, 0, c.nTrain),
+			Test:            h.points(c.Series, c.nTrain, len(c.Values)),
+			Grouping:        h.grouping(c.Case),
+			Description:     h.description(c.Case),
+		}
+		return nil
+	})
+}
+
+// missingMetadata lists the fields of §9 that c lacks. The note and the cluster may be empty.
+func missingMetadata(c forecast.Case) []string {
+	missing := slices.Clone(c.Absent)
+	for _, field := range [][2]string{{"domain", c.Domain}, {"source", c.Source}, {"license", c.License}} {
+		if strings.TrimSpace(field[1]) == "" {
+			missing = append(missing, field[0])
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+// allCases is the place of the one difference of cases that are another study's.
+const allCases = "cases"
+
+// compareCases sets the cases of a run beside those pinned earlier. It returns
+// what differs, and the amendments, which are changes that affect no figure.
+func compareCases(pinned, now []casePin) (differences []Difference, amendments []string) {
+	unseen := make(map[string]casePin, len(now))
+	for _, c := range now {
+		unseen[c.ID] = c
+	}
+	if len(pinned) > 0 && !slices.ContainsFunc(pinned, func(c casePin) bool { return unseen[c.ID].ID != "" }) {
+		return []Difference{{allCases, fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", wording.Count(len(pinned), "case"), pinned[0].ID)}}, nil
+	}
+	differ := func(id, message string) {
+		differences = append(differences, Difference{"case " + id, message})
+	}
+	for _, was := range pinned {
+		c, ok := unseen[was.ID]
+		delete(unseen, was.ID)
+		if !ok {
+			differ(was.ID, "it is missing")
+			continue
+		}
+		if c.Training != was.Training {
+			differ(c.ID, "its training part has changed")
+		}
+		if c.Test != was.Test {
+			differ(c.ID, "its test part has changed")
+		}
+		if c.Grouping != was.Grouping {
+			differ(c.ID, "its grouping has changed (cluster_id, population, platform, shocks, network, or whether it is synthetic)")
+		}
+		if c.Description != was.Description {
+			amendments = append(amendments, c.ID)
+		}
+	}
+	for _, c := range now {
+		if _, added := unseen[c.ID]; added {
+			differ(c.ID, "it has been added")
+		}
+	}
+	return differences, amendments
+}
+
+// A modelPin is an [Identity] in a form that holds on another machine: files
+// by their hashes, and paths relative to the work tree.
+type modelPin struct {
+	Name       string    `json:"name"`
+	Kind       ModelKind `json:"kind"`
+	Version    string    `json:"version"`
+	Settings   []Setting `json:"settings"`
+	Prompt     string    `json:"prompt"`
+	LLM        bool      `json:"llm"`
+	Stochastic bool      `json:"stochastic"`
+	Files      []filePin `json:"files"`
+}
+
+type filePin struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+}
+
+// pinModel hashes the model's own files, and the given sources of repo, which may be nil.
+func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []string) (modelPin, error) {
+	id := identify(model)
+	if command, ok := model.(*commandModel); ok {
+		id = command.identityWith(func(path string) string { return portableName(repo, path) })
+	}
+	portable := func(text string) string {
+		if repo != nil {
+			text = strings.ReplaceAll(text, repo.Top+string(filepath.Separator), "")
+		}
+		return strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	pin := modelPin{Name: portable(id.Name), Kind: id.Kind, Version: id.Version, Prompt: portable(id.Prompt), LLM: id.LLM, Stochastic: id.Stochastic}
+	for _, setting := range id.Settings {
+		pin.Settings = append(pin.Settings, Setting{setting.Name, portable(setting.Value)})
+	}
+	paths := slices.Clone(id.Files)
+	for _, name := range sources {
+		paths = append(paths, repo.Abs(name))
+	}
+	for _, path := range paths {
+		digest, err := texthash.File(path)
+		if err != nil {
+			return pin, fmt.Errorf("cannot read a file of the model: %w", err)
+		}
+		pin.Files = append(pin.Files, filePin{portableName(repo, path), digest})
+	}
+	slices.SortFunc(pin.Files, func(a, b filePin) int { return strings.Compare(a.Name+"\x00"+a.SHA256, b.Name+"\x00"+b.SHA256) })
+	pin.Files = slices.Compact(pin.Files)
+	return pin, nil
+}
+
+func portableName(repo *gitrepo.Repo, path string) string {
+	if repo != nil {
+		if name, inside := repo.Rel(path); inside {
+			return name
+		}
+	}
+	return filepath.Base(path)
+}
+
+// digest is the same for the same model, wherever its files lie.
+func (m modelPin) digest() string {
+	if m.Kind == KindCommand {
+		m = m.withHashesForPaths()
+	}
+	var h hasher
+	h.texts(m.Name, string(m.Kind), m.Version, m.Prompt, fmt.Sprint(m.LLM, m.Stochastic))
+	for _, setting := range m.Settings {
+		h.texts(setting.Name, setting.Value)
+	}
+	var files []string
+	for _, file := range m.Files {
+		files = append(files, file.SHA256)
+	}
+	slices.Sort(files)
+	h.texts(files...)
+	return h.sum()
+}
+
+func (m modelPin) setting(name string) string {
+	if i := slices.IndexFunc(m.Settings, func(s Setting) bool { return s.Name == name }); i >= 0 {
+		return m.Settings[i].Value
+	}
+	return ""
+}
+
+// settingsDigest stands for a configuration in the run log.
+func settingsDigest(cfg Config) (string, error) {
+	cfg = cfg.settings()
+	cfg.IndependenceStatement = ""
+	data, err := strictjson.MarshalLine(cfg)
+	return texthash.Sum(data), err
+}
+
+// definedByGoSources reports whether nothing but the user's Go code says what the model does.
+func definedByGoSources(model forecast.SeriesForecaster) bool {
+	builtIn := reflect.TypeOf(model) == reflect.TypeOf(baselines.DampedTrend())
+	return identify(model).Kind == KindGo && !builtIn
+}
+
+// goSources lists the files that are named in roots, and the Go code in the folders there.
+func goSources(ctx context.Context, repo *gitrepo.Repo, roots []string) ([]string, error) {
+	if len(roots) == 0 {
+		return nil, nil
+	}
+	names, err := repo.Files(ctx, roots...)
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, err := os.Stat(repo.Abs(name))
+		return !isSource(roots, name) || errors.Is(err, fs.ErrNotExist)
+	}), err
+}
+
+func isSource(roots []string, name string) bool {
+	base := path.Base(name)
+	return path.Ext(base) == ".go" || base == "go.mod" || base == "go.sum" || slices.Contains(roots, name)
+}
+
+// sourceRoots turns [RegisterOptions.Sources] into names of the work tree.
+func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesForecaster, paths []string) ([]string, error) {
+	if len(paths) == 0 && definedByGoSources(model) {
+		return []string{"."}, nil
+	}
+	var roots []string
+	for _, path := range paths {
+		name, inside := repo.Rel(path)
+		if !inside {
+			return nil, invalid.Errorf("the source %s lies outside the work tree %s: commit the model beside its registration", path, repo.Top)
+		}
+		files, err := goSources(ctx, repo, []string{name})
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == 0 {
+			return nil, invalid.Errorf("the source %s is neither a file nor a folder of Go code that git would commit: check the path and .gitignore", path)
+		}
+		roots = append(roots, name)
+	}
+	return roots, nil
+}
+
+// A hasher builds the message of one hash after another. Registrations and
+// archives store these hashes, so the encoding can never change.
+type hasher struct{ message []byte }
+
+func (h *hasher) sum() string {
+	digest := sha256.Sum256(h.message)
+	h.message = h.message[:0]
+	return hex.EncodeToString(digest[:])
+}
+
+func (h *hasher) count(n int) { h.message = binary.AppendUvarint(h.message, uint64(n)) }
+
+func (h *hasher) texts(texts ...string) {
+	h.count(len(texts))
+	for _, text := range texts {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+		h.count(len(text))
+		h.message = append(h.message, text...)
+	}
+}
+
+func (h *hasher) date(t time.Time) {
+	h.message = binary.LittleEndian.AppendUint64(h.message, uint64(t.Unix()))
+	h.count(t.Nanosecond())
+}
+
+func (h *hasher) numbers(values []float64) {
+	for _, v := range values {
+		// Zero and NaN each have several patterns of bits.
+		bits := math.Float64bits(v)
+		if v == 0 {
+			bits = 0
+		} else if math.IsNaN(v) {
+			bits = math.MaxUint64
+		}
+		h.message = binary.LittleEndian.AppendUint64(h.message, bits)
+	}
+}
+
+// points hashes the points from first up to end, and the interventions that
+// become known with them.
+func (h *hasher) points(s forecast.Series, first, end int) string {
+	h.count(end - first)
+	for _, date := range s.Dates[first:end] {
+		h.date(date)
+	}
+	h.numbers(s.Values[first:end])
+	h.count(len(s.Columns))
+	for _, column := range slices.SortedFunc(slices.Values(s.Columns), func(a, b forecast.Column) int { return strings.Compare(a.Name, b.Name) }) {
+		h.texts(column.Name)
+		h.numbers(column.Values[first:end])
+	}
+	for _, event := range s.Interventions {
+		if first < end && !event.Date.After(s.Dates[end-1]) && (first == 0 || event.Date.After(s.Dates[first-1])) {
+			h.date(event.Date)
+			h.texts(event.Label, event.Source)
+		}
+	}
+	return h.sum()
+}
+
+func (h *hasher) grouping(c forecast.Case) string {
+	h.texts(c.ClusterID, c.Population, c.Platform)
+	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Shocks)))...)
+	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))...)
+	if isSynthetic(c) {
+		h.texts("synthetic")
+	}
+	return h.sum()
+}
+
+func (h *hasher) description(c forecast.Case) string {
+	h.texts(c.Domain, c.Source, c.License, c.Note)
+	h.texts(missingMetadata(c)...)
+	for _, field := range slices.SortedFunc(slices.Values(c.Extra), func(a, b forecast.Field) int { return strings.Compare(a.Name, b.Name) }) {
+		h.texts(field.Name, field.JSON)
+	}
+	return h.sum()
+}
