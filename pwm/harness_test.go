@@ -183,7 +183,7 @@ func TestWalkForwardRefusesBadTimelines(t *testing.T) {
 
 func TestWalkForwardNamesTheInstanceThatAModelFailedOn(t *testing.T) {
 	for want, predict := range map[string]func(forecast.ChoiceQuery) []float64{
-		"sum to 0.6":  func(forecast.ChoiceQuery) []float64 { return []float64{0.3, 0.3} },
+		"sum to 0.6":         func(forecast.ChoiceQuery) []float64 { return []float64{0.3, 0.3} },
 		"the model panicked": func(q forecast.ChoiceQuery) []float64 { return []float64{float64(len(q.Past[0].Answer))} },
 	} {
 		_, err := pwm.WalkForward(t.Context(), oneQuestion(), forecast.ChoiceFunc("m", predict), pwm.WalkOptions{})
