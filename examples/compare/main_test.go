@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/testkit"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/casefmt"
-	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/pvuflags"
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/pvu"
 )
 

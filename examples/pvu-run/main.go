@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/pvuflags"
 	"github.com/holdout/holdout/pvu"
 )
 

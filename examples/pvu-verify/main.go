@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/pvuflags"
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pvu"
 )

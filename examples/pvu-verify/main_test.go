@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/holdout/holdout/casefmt"
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/pvu"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/internal/textfile"
 	"github.com/holdout/holdout/pwm"
 )

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/pwm"
 )
 

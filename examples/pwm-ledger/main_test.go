@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 )
 
 // call runs the program, and expects an exit code and some text in what it prints.

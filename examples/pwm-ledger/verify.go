@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/pwm"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/examples/internal/pwmcli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/pwmcli"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/pwm"
 )

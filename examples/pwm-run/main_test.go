@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pwm"
 )

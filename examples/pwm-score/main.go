@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/holdout/holdout/internal/cli"
-	"github.com/holdout/holdout/internal/pwmcli"
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/examples/internal/pwmcli"
 	"github.com/holdout/holdout/pwm"
 )
 

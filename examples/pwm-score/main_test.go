@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 )
 
 const (

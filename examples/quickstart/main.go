@@ -1,46 +1,54 @@
 // Command quickstart runs both protocols on built-in synthetic samples, each
-// with a model that clears the numbers and one that does not.
+// with a model that clears the numbers and one that does not. It imports only
+// public packages, so it can be copied into another module.
 package main
 
 import (
 	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/pvu"
 	"github.com/holdout/holdout/pwm"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	out := flag.String("out", filepath.Join("reports", "quickstart"), "write the reports below this `dir`")
+	flag.CommandLine.SetOutput(os.Stdout)
+	flag.Parse()
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := run(context.Background(), os.Stdout, *out); err != nil {
+		fmt.Fprintln(os.Stderr, "quickstart:", err)
+		os.Exit(1)
+	}
+}
 
-func run(ctx context.Context, env *cli.Env) error {
-	flags := env.Flags(cli.Help{
-		Name: "quickstart", Usage: "[--out DIR]", Example: "quickstart --out reports/demo",
-		Summary: "Run PVU-BS and PWM-0.1 on built-in synthetic samples, and write their reports.",
-	})
-	out := flags.String("out", filepath.Join("reports", "quickstart"), "write the reports below this `dir`")
-	if err := flags.Parse(); err != nil {
+func run(ctx context.Context, w io.Writer, out string) error {
+	if err := validateSeries(ctx, w, out); err != nil {
 		return err
 	}
-	if err := validateSeries(ctx, env, *out); err != nil {
+	if err := scorePeople(ctx, w, out); err != nil {
 		return err
 	}
-	if err := scorePeople(ctx, env, *out); err != nil {
-		return err
-	}
-	env.Printf("Synthetic data proves nothing about a model: these runs only show that the pipeline works.")
-	env.Printf("For your own data, see --help of pvu-run, pwm-score and compare.")
+	fmt.Fprintln(w, "Synthetic data proves nothing about a model: these runs only show that the pipeline works.")
+	fmt.Fprintln(w, "For your own data, see --help of pvu-run, pwm-score and compare.")
 	return nil
 }
 
-func validateSeries(ctx context.Context, env *cli.Env, out string) error {
+func validateSeries(ctx context.Context, w io.Writer, out string) error {
 	cases, err := pvu.SyntheticCases(pvu.SyntheticOptions{})
 	if err != nil {
 		return err
 	}
-	env.Printf("PVU-BS: does a model beat four baselines on %d synthetic polarization series?", len(cases))
+	fmt.Fprintf(w, "PVU-BS: does a model beat four baselines on %d synthetic polarization series?\n", len(cases))
 	for _, model := range []forecast.SeriesForecaster{pvu.SyntheticModel(), baselines.Drift()} {
 		result, err := pvu.Evaluate(ctx, cases, model, pvu.DefaultConfig())
 		if err != nil {
@@ -51,15 +59,15 @@ func validateSeries(ctx context.Context, env *cli.Env, out string) error {
 			return err
 		}
 		naive := result.Overall[pvu.Naive]
-		env.Printf("  %-16s level by the numbers: %-6s  MAE %+.0f%% against naive, across-unit p = %.2g",
+		fmt.Fprintf(w, "  %-16s level by the numbers: %-6s  MAE %+.0f%% against naive, across-unit p = %.2g\n",
 			model.Name(), result.LevelByNumbers, -100*naive.RelativeDeltaMAE, naive.P)
-		env.Printf("  %-16s %s", "", filepath.Join(dir, "report.html"))
+		fmt.Fprintf(w, "  %-16s %s\n", "", filepath.Join(dir, "report.html"))
 	}
-	env.Printf("")
+	fmt.Fprintln(w)
 	return nil
 }
 
-func scorePeople(ctx context.Context, env *cli.Env, out string) error {
+func scorePeople(ctx context.Context, w io.Writer, out string) error {
 	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{})
 	if err != nil {
 		return err
@@ -72,13 +80,13 @@ func scorePeople(ctx context.Context, env *cli.Env, out string) error {
 	if err := result.WriteDir(dir); err != nil {
 		return err
 	}
-	env.Printf("PWM-0.1: does a system know %d synthetic people better than their own routine does?", result.Counts.People)
+	fmt.Fprintf(w, "PWM-0.1: does a system know %d synthetic people better than their own routine does?\n", result.Counts.People)
 	for _, system := range result.Systems {
 		skill := system.Skill.R2
-		env.Printf("  %-16s verdict: %-4s  %+.2f bits a forecast, 95%% interval %+.2f to %+.2f",
+		fmt.Fprintf(w, "  %-16s verdict: %-4s  %+.2f bits a forecast, 95%% interval %+.2f to %+.2f\n",
 			system.SystemID, system.Verdict, skill.Bits, skill.Low, skill.High)
 	}
-	env.Printf("  %-16s %s", "", filepath.Join(dir, "report.html"))
-	env.Printf("")
+	fmt.Fprintf(w, "  %-16s %s\n", "", filepath.Join(dir, "report.html"))
+	fmt.Fprintln(w)
 	return nil
 }

@@ -5,33 +5,35 @@ package main
 import (
 	"cmp"
 	"context"
+	"flag"
+	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
-
-	"github.com/holdout/holdout/internal/cli"
 )
 
-func main() { cli.Main(run) }
-
-func run(ctx context.Context, env *cli.Env) error {
-	if len(env.Args) > 0 && env.Args[0] == childCommand {
-		return runChild(ctx, env.Stdout, env.Args[1:])
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
 	}
-	flags := env.Flags(cli.Help{
-		Name:    "bench",
-		Usage:   "[--only NAMES] [--python PATH] [--arch-python PATH] [--rscript PATH] [--no-peers]",
-		Summary: "Time holdout beside its peers, and print medians, ratios, peak memory and scaling.",
-		Example: "go run ./internal/cmd/bench --only dm,bootstrap --python peers/bin/python",
-	})
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) > 0 && args[0] == childCommand {
+		return runChild(ctx, os.Stdout, args[1:])
+	}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "comma-separated `names` of the workloads to run: "+strings.Join(workloadNames(), ", "))
 	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"), "`path` of a Python with SciPy, statsmodels, pandas and Numba; or set HOLDOUT_PYTHON")
 	archPython := flags.String("arch-python", os.Getenv("HOLDOUT_ARCH_PYTHON"), "`path` of a Python with arch, if it is another; or set HOLDOUT_ARCH_PYTHON")
 	rscript := flags.String("rscript", cmp.Or(os.Getenv("HOLDOUT_RSCRIPT"), "Rscript"), "`path` of an Rscript with forecast and boot; or set HOLDOUT_RSCRIPT")
 	noPeers := flags.Bool("no-peers", false, "leave out the peers that need Python or R")
-	if err := flags.Parse(); err != nil {
-		return err
-	}
+	flags.Parse(args)
 	chosen, err := choose(*only)
 	if err != nil {
 		return err
@@ -41,11 +43,11 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	b := &bench{dir: dir, log: env.Stderr, measured: map[trial]measurement{}}
+	b := &bench{dir: dir, log: os.Stderr, measured: map[trial]measurement{}}
 	if !*noPeers {
 		b.interpreters = map[runner]string{inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript}
 	}
-	return b.report(ctx, env.Stdout, chosen)
+	return b.report(ctx, os.Stdout, chosen)
 }
 
 func workloadNames() []string {
@@ -63,7 +65,7 @@ func choose(only string) ([]workload, error) {
 	names := strings.Split(only, ",")
 	for _, name := range names {
 		if !slices.Contains(workloadNames(), name) {
-			return nil, cli.Usagef("there is no workload %q: choose from %s", name, strings.Join(workloadNames(), ", "))
+			return nil, fmt.Errorf("there is no workload %q: choose from %s", name, strings.Join(workloadNames(), ", "))
 		}
 	}
 	return slices.DeleteFunc(workloads(), func(w workload) bool { return !slices.Contains(names, w.name) }), nil

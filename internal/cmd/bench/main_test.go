@@ -6,14 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/holdout/holdout/internal/cli"
 )
 
 // TestMain lets the test binary stand in for the command when a bench starts a child.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == childCommand {
 		main()
+		return
 	}
 	os.Exit(m.Run())
 }
@@ -88,7 +87,7 @@ func TestReportJudgesMediansAgainstTargets(t *testing.T) {
 }
 
 func TestAnUnknownWorkloadIsBadUsage(t *testing.T) {
-	if got := cli.Capture(t.Context(), run, "", "--only", "dm,nope"); got.Code != 2 || !strings.Contains(got.Stderr, `"nope": choose from dm, bootstrap`) {
-		t.Errorf("got %+v, want exit code 2 and the list of workloads", got)
+	if err := run(t.Context(), []string{"--only", "dm,nope"}); err == nil || !strings.Contains(err.Error(), `"nope": choose from dm, bootstrap`) {
+		t.Errorf("got %v", err)
 	}
 }

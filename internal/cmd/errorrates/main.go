@@ -1,18 +1,26 @@
 // Errorrates measures by simulation how often holdout's verdicts are wrong, and
 // how much data a true gain needs. It drives only the public API, and prints
-// the tables of docs/error-rates.md.
+// the tables of docs/error-rates.md. It fails if a rate is beyond its bound by
+// more than three Monte Carlo errors.
 package main
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
-
-	"github.com/holdout/holdout/internal/cli"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	if err := run(context.Background(), os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "errorrates:", err)
+		os.Exit(1)
+	}
+}
 
 type part struct {
 	name, title string
@@ -28,37 +36,39 @@ var parts = []part{
 	{"pwm-power", "PWM: power", (*study).pwmPower},
 }
 
-func run(ctx context.Context, env *cli.Env) error {
+func run(ctx context.Context, args []string, out io.Writer) error {
 	var names []string
 	for _, part := range parts {
 		names = append(names, part.name)
 	}
-	flags := env.Flags(cli.Help{
-		Name: "errorrates", Usage: "[flags]", Example: "errorrates --runs 200 --only pvu-null",
-		Summary: "Measures error rates and power by simulation. Exits 3 if a rate is beyond its bound\nby more than three Monte Carlo errors.",
-	})
-	s := &study{progress: env.Progress}
+	flags := flag.NewFlagSet("errorrates", flag.ExitOnError)
+	s := &study{}
 	flags.IntVar(&s.runs, "runs", 1000, "simulated studies in each cell")
 	flags.Uint64Var(&s.seed, "seed", 1, "seed of the whole study")
-	only := flags.Strings("only", "run only this `part`: "+strings.Join(names, ", "))
-	if err := flags.Parse(); err != nil {
-		return err
-	}
-	if s.runs < 2 || slices.ContainsFunc(*only, func(name string) bool { return !slices.Contains(names, name) }) {
-		return cli.Usagef("--runs must be at least 2, and --only one of %s", strings.Join(names, ", "))
+	var only []string
+	flags.Func("only", "run only this `part` (repeatable): "+strings.Join(names, ", "), func(name string) error {
+		if !slices.Contains(names, name) {
+			return errors.New("there is no such part")
+		}
+		only = append(only, name)
+		return nil
+	})
+	flags.Parse(args)
+	if s.runs < 2 {
+		return errors.New("--runs must be at least 2")
 	}
 	for _, part := range parts {
-		if len(*only) > 0 && !slices.Contains(*only, part.name) {
+		if len(only) > 0 && !slices.Contains(only, part.name) {
 			continue
 		}
 		result, err := part.measure(s, ctx)
 		if err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
 		}
-		fmt.Fprintf(env.Stdout, "## %s\n\n%s\n", part.title, result)
+		fmt.Fprintf(out, "## %s\n\n%s\n", part.title, result)
 	}
 	if s.breaches > 0 {
-		return cli.Unmetf("%d rates, marked with !, are beyond their bounds", s.breaches)
+		return fmt.Errorf("%d rates, marked with !, are beyond their bounds", s.breaches)
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"errors"
 	"math"
 	"strings"
 	"testing"
 
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
@@ -57,8 +57,9 @@ func TestARateBeyondItsBoundIsMarked(t *testing.T) {
 
 func TestTheProgramRepeatsItself(t *testing.T) {
 	args := []string{"--runs", "2", "--only", "pvu-factor"}
-	first, second := cli.Capture(t.Context(), run, "", args...), cli.Capture(t.Context(), run, "", args...)
-	if first.Code != 0 || first != second || !strings.Contains(first.Stdout, "| walk-forward 1 | 30 | 0.3 |") {
-		t.Errorf("first %+v\nsecond %+v", first, second)
+	var first, second strings.Builder
+	err := errors.Join(run(t.Context(), args, &first), run(t.Context(), args, &second))
+	if err != nil || first.String() != second.String() || !strings.Contains(first.String(), "| walk-forward 1 | 30 | 0.3 |") {
+		t.Errorf("error %v\nfirst %s\nsecond %s", err, &first, &second)
 	}
 }

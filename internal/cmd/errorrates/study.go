@@ -13,9 +13,8 @@ import (
 )
 
 type study struct {
-	runs     int
-	seed     uint64
-	progress forecast.Progress
+	runs int
+	seed uint64
 	// breaches counts the rates that were beyond their bounds.
 	breaches int
 }
@@ -24,10 +23,8 @@ type study struct {
 // depends neither on the other cells nor on the number of cores.
 func repeat[T any](ctx context.Context, s *study, cell string, trial func(seed uint64) (T, error)) ([]T, error) {
 	results, stream := make([]T, s.runs), rng.Derive(s.seed, "error rates", cell)
-	progress := parallel.NewCounter(s.progress, cell, s.runs)
 	err := parallel.For(ctx, s.runs, 0, func(_, i int) (err error) {
 		results[i], err = trial(rng.Nth(stream, i))
-		progress.Add(1)
 		return err
 	})
 	return results, err

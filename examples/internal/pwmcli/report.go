@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/pwm"
 )
 

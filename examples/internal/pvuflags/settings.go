@@ -3,7 +3,7 @@
 package pvuflags
 
 import (
-	"github.com/holdout/holdout/internal/cli"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/pvu"
 )
 

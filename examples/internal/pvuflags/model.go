@@ -8,8 +8,8 @@ import (
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/cli"
 	"github.com/holdout/holdout/internal/textfile"
 	"github.com/holdout/holdout/pvu"
 )
