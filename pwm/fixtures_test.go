@@ -2,12 +2,19 @@ package pwm
 
 import (
 	"bytes"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
 )
+
+func TestMain(m *testing.M) {
+	// The tests make many small studies and keep none, so the default would collect all the time.
+	debug.SetGCPercent(1000)
+	m.Run()
+}
 
 // dayZero is a Monday.
 var dayZero = time.Date(2026, 3, 2, 8, 0, 0, 0, time.UTC)

@@ -3,12 +3,63 @@ package pwm
 import (
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
 )
+
+// decide sets the verdict from the gates.
+func (s *System) decide() {
+	gates := map[Verdict][]string{}
+	for i, gate := range []Gate{s.Skill.Gate, s.Calibration.Gate, s.Permutation.Gate, s.CoverageGate} {
+		gates[gate.Verdict] = append(gates[gate.Verdict], []string{"skill", "calibration", "the identity test", "coverage"}[i])
+	}
+	switch {
+	case len(gates[Fail]) > 0:
+		s.Verdict, s.Reason = Fail, fmt.Sprintf("It fails on %s.", wording.Join(gates[Fail], math.MaxInt))
+	case s.Scored == 0:
+		s.Verdict, s.Reason = Inconclusive, "None of its forecasts is scored yet."
+	case len(gates[Inconclusive]) > 0:
+		s.Verdict, s.Reason = Inconclusive, fmt.Sprintf("It fails no gate, but is undecided on %s.", wording.Join(gates[Inconclusive], math.MaxInt))
+	default:
+		s.Verdict = Pass
+		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.R2.Bits))
+	}
+}
+
+// alphaFor divides the significance level among a study's entrants.
+func (study *StudySummary) alphaFor(id SystemID, alpha float64) float64 {
+	if study != nil && slices.Contains(study.Entrants, id) {
+		return alpha / float64(len(study.Entrants))
+	}
+	return alpha
+}
+
+// claim sets PersonalSkillBits, or says what stands in its way.
+func (s *System) claim(settings Settings, study *StudySummary) {
+	block := func(blocked bool, obstacle string) {
+		if blocked {
+			s.Obstacles = append(s.Obstacles, obstacle)
+		}
+	}
+	loosened := settings.loosened()
+	block(s.Verdict != Pass, "The verdict is not a pass.")
+	block(len(loosened) > 0, fmt.Sprintf("A claim needs the default settings or stricter ones, and these are not: %s.", wording.Join(loosened, math.MaxInt)))
+	block(study == nil, "The records are retrospective: only a ledger shows that the forecasts came first.")
+	if study != nil {
+		block(study.End.IsZero(), "The study froze no end date, so it could have been stopped at a lucky moment.")
+		block(!study.End.IsZero() && study.Interim, "The study has not ended, so the result is interim.")
+		block(!slices.Contains(study.Entrants, s.SystemID), "The system was not named as an entrant when the study began.")
+		s.Obstacles = append(s.Obstacles, study.obstacles...)
+	}
+	if s.PersonalSkillBits = math.NaN(); len(s.Obstacles) == 0 {
+		s.PersonalSkillBits = s.Skill.R2.Bits
+	}
+}
 
 // negligibleBits is the size of rounding error: a gain must exceed it to count.
 const negligibleBits = 1e-9
@@ -190,3 +241,67 @@ func (s Settings) unscoredGate(gate Gate, more Shortfall) Gate {
 	gate.Advice += "."
 	return gate
 }
+
+// longestProjection is about a century of days. A figure that would take longer to
+// settle is as good as on the threshold.
+const longestProjection = 36000
+
+// A shortfall gathers the further days that a gate needs.
+type shortfall struct {
+	// minimum is what the rules demand, and projected what the noise does.
+	minimum, projected int
+}
+
+func (s *shortfall) atLeast(days int) { s.minimum = max(s.minimum, days) }
+
+// project allows for the days so far growing by a factor, which is NaN if unknown.
+func (s *shortfall) project(days int, growth float64) {
+	if growth > 1 {
+		s.projected = max(s.projected, roughly(int(math.Ceil(min(longestProjection, float64(days)*(growth-1))))))
+	}
+}
+
+// roughly rounds up to two significant digits.
+func roughly(n int) int {
+	if n < 100 {
+		return n
+	}
+	return 10 * roughly((n+9)/10)
+}
+
+func (s shortfall) amount(system *System) Shortfall {
+	days := max(s.minimum, s.projected, 1)
+	forecasts := math.Ceil(float64(days) * float64(system.Scored) / float64(system.Days))
+	return Shortfall{Days: days, Forecasts: int(min(forecasts, 1e9)), Projected: days > s.minimum}
+}
+
+func (s shortfall) sentence(system *System) string {
+	more := s.amount(system)
+	if more.Projected {
+		more.Forecasts = roughly(more.Forecasts)
+	}
+	size := fmt.Sprintf("%s (%s at this pace)", wording.Count(more.Days, "more scored day"), wording.Count(more.Forecasts, "forecast"))
+	if !more.Projected {
+		return "It needs at least " + size + "."
+	}
+	text := "If the figures so far hold, it will take about " + size + "; more people would shorten that."
+	if s.projected == longestProjection {
+		text = "The figure is so near the threshold that, if it holds, no study of practical length will settle it."
+	}
+	if s.minimum > 0 {
+		text = fmt.Sprintf("It needs at least %s. %s", wording.Count(s.minimum, "more scored day"), text)
+	}
+	return text
+}
+
+func bitsText(bits float64) string {
+	if math.Abs(bits) <= negligibleBits {
+		return "0"
+	}
+	if math.Abs(bits) < 0.0005 {
+		return strconv.FormatFloat(bits, 'g', 1, 64)
+	}
+	return strconv.FormatFloat(bits, 'f', 3, 64)
+}
+
+func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 4, 64) + "%" }

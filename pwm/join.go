@@ -3,6 +3,7 @@ package pwm
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -252,4 +253,88 @@ func locatedAt(position forecast.Position, err error) error {
 		return err
 	}
 	return invalid.Errorf("%s: %w", position, err)
+}
+
+// The rules between records are shared with the ledger, so that whatever a
+// ledger accepts can be scored.
+
+// checkAnswerSets requires two lists of distinct answers to hold the same ones.
+func checkAnswerSets(a, b []string) error {
+	if slices.Equal(a, b) || slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b))) {
+		return nil
+	}
+	return invalid.Errorf("the answers %q differ from %q: every record of an instance must offer the same answers", a, b)
+}
+
+func checkHorizons(a, b time.Duration) error {
+	if a == b {
+		return nil
+	}
+	return invalid.Errorf("the horizon %s differs from %s: two horizons at one forecast time need two task names", horizonName(a), horizonName(b))
+}
+
+func checkInstant(t time.Time) error { return routine.CheckTime(t) }
+
+// horizonName spells a horizon as the protocol does: 90m, 24h, 7d.
+func horizonName(horizon time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case horizon > day && horizon%day == 0:
+		return fmt.Sprintf("%dd", horizon/day)
+	case horizon%time.Hour == 0:
+		return fmt.Sprintf("%dh", horizon/time.Hour)
+	case horizon%time.Minute == 0:
+		return fmt.Sprintf("%dm", horizon/time.Minute)
+	}
+	return horizon.String()
+}
+
+// A track is one person's run of one task.
+type track struct{ person, task int32 }
+
+type instanceKey struct {
+	track
+	at int64
+}
+
+// An instanceIndex finds instances by key. Most files are in time order and
+// list their instances alike, and then it needs no table of every instance,
+// where each look-up would miss the processor's caches. The zero value is empty.
+type instanceIndex struct {
+	cursor int
+	// newest holds the latest time of each of the tracks.
+	tracks routine.Names[track]
+	newest []int64
+	// table holds the first len(table) instances.
+	table map[instanceKey]int32
+}
+
+// place returns the position of key among instances. For a new key that is
+// len(instances), where the caller must then add it.
+func (x *instanceIndex) place(key instanceKey, instances []instance) int {
+	for _, guess := range [...]int{x.cursor + 1, x.cursor, 0} {
+		if guess < len(instances) && instances[guess].instanceKey == key {
+			x.cursor = guess
+			return guess
+		}
+	}
+	x.cursor = len(instances)
+	t := x.tracks.ID(key.track)
+	if int(t) == len(x.newest) {
+		x.newest = append(x.newest, noTime)
+	}
+	if key.at > x.newest[t] {
+		x.newest[t] = key.at
+		return x.cursor
+	}
+	if x.table == nil {
+		x.table = map[instanceKey]int32{}
+	}
+	for i := len(x.table); i < len(instances); i++ {
+		x.table[instances[i].instanceKey] = int32(i)
+	}
+	if i, known := x.table[key]; known {
+		x.cursor = int(i)
+	}
+	return x.cursor
 }

@@ -1,9 +1,13 @@
 package pwm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
@@ -203,4 +207,178 @@ func (l *Ledger) finishErasure(ctx context.Context) error {
 	}
 	l.book.unblanked = nil
 	return nil
+}
+
+// An Ack acknowledges a write to a ledger: its records are on disk.
+type Ack struct {
+	// Added counts the new records, and Repeated those that were there already.
+	Added    int `json:"added"`
+	Repeated int `json:"repeated"`
+	// Time is the ledger's time of the write.
+	Time time.Time `json:"time"`
+	// Checkpoint covers the records. It is what [Ledger.Checkpoint] would return.
+	Checkpoint []byte             `json:"checkpoint"`
+	Warnings   []forecast.Warning `json:"warnings"`
+}
+
+// A ledgerBatch collects the entries of one write, and applies each to the book.
+type ledgerBatch struct {
+	book    *ledgerBook
+	entries []sealedlog.Entry
+	refused []Refusal
+	ack     Ack
+
+	outsiders   []SystemID // systems that are not entrants
+	lateHistory int        // outcomes from before a first forecast that was already sealed
+	unforecast  int        // outcomes within a person's study that match no forecast
+}
+
+// addRecord adds an entry about a participant, whom it enrols if there is no roster.
+func (b *ledgerBatch) addRecord(entry ledgerEntry) {
+	m, err := b.memberOf(entry.participant)
+	if err != nil {
+		b.refuse(entry.place, err)
+		return
+	}
+	entry.Member = m.number
+	if !b.add(entry) {
+		return
+	}
+	switch entrants := b.book.study.Entrants; entry.Kind {
+	case kindForecast:
+		if id := systemOf(entry.forecast); len(entrants) > 0 && !slices.Contains(entrants, id) && !slices.Contains(b.outsiders, id) {
+			b.outsiders = append(b.outsiders, id)
+		}
+	case kindOutcome:
+		if in := m.near(entry.outcome.Task, entry.outcome.ForecastTime); in.isLateHistory(m) {
+			b.lateHistory++
+		} else if m.forecasts > 0 && len(in.forecasts) == 0 {
+			b.unforecast++
+		}
+	}
+}
+
+func (b *ledgerBatch) memberOf(id string) (*ledgerMember, error) {
+	if m := b.book.byID[id]; m != nil {
+		return m, nil
+	}
+	if b.book.rosterSize > 0 {
+		return nil, breachf("not_on_roster", "participant %q is not on the study's roster, or was erased: check the id", id)
+	}
+	entry, err := encodeEntry(kindMember, memberRecord{id})
+	if err != nil {
+		return nil, err
+	}
+	entry.Member = len(b.book.members) + 1
+	if err := b.apply(entry); err != nil {
+		return nil, err
+	}
+	return b.book.members[entry.Member-1], nil
+}
+
+// add reports whether the entry is new and accepted.
+func (b *ledgerBatch) add(entry ledgerEntry) bool {
+	err := b.apply(entry)
+	switch err {
+	case nil:
+		b.ack.Added++
+	case errRepeat:
+		b.ack.Repeated++
+	default:
+		b.refuse(entry.place, err)
+	}
+	return err == nil
+}
+
+func (b *ledgerBatch) apply(entry ledgerEntry) error {
+	entry.Time = b.ack.Time
+	err := b.book.apply(entry)
+	if err == nil {
+		b.entries = append(b.entries, entry.Entry)
+	}
+	return err
+}
+
+func (b *ledgerBatch) refuse(place batchPlace, cause error) {
+	b.refused = append(b.refused, place.refusal(cause))
+}
+
+func (b *ledgerBatch) warn(code, format string, args ...any) {
+	b.ack.Warnings = append(b.ack.Warnings, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
+	for _, id := range b.outsiders {
+		b.warn("not_an_entrant", "%s is not an entrant: it will be scored, but cannot claim Personal Skill", id)
+	}
+	if b.unforecast > 0 {
+		b.warn("outcome_without_forecast", "outcomes that match no sealed forecast: %d; resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
+	}
+	if b.lateHistory > 0 {
+		b.warn("late_history", "outcomes from before a person's first forecast, which is already sealed: %d; they are history, but a claim must hold without them too", b.lateHistory)
+	}
+	b.ack.Checkpoint = slices.Clone(checkpoint)
+	return b.ack
+}
+
+// A RefusedError says that a ledger took none of a batch, and lists every record
+// that it objects to. It matches [forecast.ErrInvalid].
+type RefusedError struct {
+	// Refusals are in the order of the batch.
+	Refusals []Refusal
+}
+
+// A Refusal is a ledger's objection to one record.
+type Refusal struct {
+	// Index is the record's place in the batch, from 0, and Ref its forecast_ref.
+	Index int
+	Ref   string
+	// Code is "malformed", "not_on_roster", "revision", "late", "has_outcome",
+	// "after_end", "future", or "conflict" for any other clash with what the
+	// ledger holds. Message gives the record's place, the cause and the remedy.
+	Code    string
+	Message string
+}
+
+// Error lists the first ten refusals.
+func (e *RefusedError) Error() string {
+	const shown = 10
+	lines := []string{"refused, and nothing was added to the ledger:"}
+	for _, refusal := range e.Refusals[:min(shown, len(e.Refusals))] {
+		lines = append(lines, refusal.Message)
+	}
+	if more := len(e.Refusals) - shown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Unwrap returns [forecast.ErrInvalid].
+func (e *RefusedError) Unwrap() error { return forecast.ErrInvalid }
+
+// A breach is the cause of a refusal that has a code of its own.
+type breach struct {
+	cause error
+	code  string
+}
+
+func (b breach) Error() string { return b.cause.Error() }
+
+func breachf(code, format string, args ...any) error {
+	return breach{fmt.Errorf(format, args...), code}
+}
+
+// A batchPlace says where a record that is about to be written came from.
+type batchPlace struct {
+	index    int
+	ref      string
+	position forecast.Position
+}
+
+func (p batchPlace) refusal(cause error) Refusal {
+	place, code := cmp.Or(p.position.String(), fmt.Sprint("record ", p.index+1)), "conflict"
+	if known, ok := errors.AsType[breach](cause); ok {
+		code = known.code
+	}
+	return Refusal{p.index, p.ref, code, fmt.Sprintf("%s (%s): %v", place, p.ref, cause)}
 }
