@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/nulljson"
 	"github.com/holdout/holdout/internal/plaintext"
 )
 
@@ -109,3 +110,9 @@ func tidyText(s string) string {
 	}
 	return s
 }
+
+// MarshalJSON writes undefined numbers as null.
+func (c Column) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (c *Column) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }

@@ -25,3 +25,15 @@ func (s TurningPointScore) MarshalJSON() ([]byte, error) { return nulljson.Marsh
 
 // UnmarshalJSON reads a null figure as NaN.
 func (s *TurningPointScore) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
+
+// MarshalJSON writes gaps as null.
+func (c Column) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+
+// UnmarshalJSON reads null as NaN.
+func (c *Column) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
+
+// MarshalJSON writes gaps as null.
+func (b Backtest) MarshalJSON() ([]byte, error) { return nulljson.Marshal(b) }
+
+// UnmarshalJSON reads null as NaN.
+func (b *Backtest) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, b) }

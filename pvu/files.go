@@ -72,9 +72,12 @@ func (r *Result) files() ([]safefile.File, error) {
 type caseRecord struct {
 	ID        string  `json:"case"`
 	ClusterID *string `json:"cluster_id"`
-	*CaseResult
+	*caseFields
 	Reason *string `json:"reason"`
 }
+
+// caseFields is a CaseResult without its JSON methods.
+type caseFields CaseResult
 
 func (r *Result) caseRecords() []caseRecord {
 	nullIfEmpty := func(s *string) *string {
@@ -86,7 +89,7 @@ func (r *Result) caseRecords() []caseRecord {
 	rows := make([]caseRecord, len(r.Cases))
 	for i := range r.Cases {
 		c := &r.Cases[i]
-		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), c, nullIfEmpty(&c.Reason)}
+		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), (*caseFields)(c), nullIfEmpty(&c.Reason)}
 	}
 	return rows
 }

@@ -1,6 +1,11 @@
 package pvu
 
-import "github.com/holdout/holdout/internal/strictjson"
+import (
+	"cmp"
+
+	"github.com/holdout/holdout/internal/nulljson"
+	"github.com/holdout/holdout/internal/strictjson"
+)
 
 // A summaryJSON is a Result without its JSON methods.
 type summaryJSON Result
@@ -15,3 +20,72 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	}
 	return strictjson.Unmarshal(data, (*summaryJSON)(r))
 }
+
+// MarshalJSON writes the fields of the run beside those of its result.
+func (r RunResult) MarshalJSON() ([]byte, error) {
+	r.Result = cmp.Or(r.Result, new(Result))
+	return nulljson.Marshal(r)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote, or a summary.json.
+func (r *RunResult) UnmarshalJSON(data []byte) error {
+	if err := strictjson.CheckVersion(data, summaryName, resultVersion); err != nil {
+		return err
+	}
+	r.Result = cmp.Or(r.Result, new(Result))
+	return nulljson.Unmarshal(data, r)
+}
+
+// MarshalJSON writes undefined figures as null.
+func (c CaseResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (c *CaseResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
+
+// MarshalJSON writes undefined figures as null.
+func (c Consistency) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (c *Consistency) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
+
+// MarshalJSON writes undefined figures as null.
+func (e EarlyWarning) MarshalJSON() ([]byte, error) { return nulljson.Marshal(e) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (e *EarlyWarning) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, e) }
+
+// MarshalJSON writes undefined figures as null.
+func (e ErrorCorrelation) MarshalJSON() ([]byte, error) { return nulljson.Marshal(e) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, e) }
+
+// MarshalJSON writes undefined figures as null.
+func (m Metrics) MarshalJSON() ([]byte, error) { return nulljson.Marshal(m) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (m *Metrics) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, m) }
+
+// MarshalJSON writes undefined figures as null.
+func (o Overall) MarshalJSON() ([]byte, error) { return nulljson.Marshal(o) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (o *Overall) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, o) }
+
+// MarshalJSON writes undefined figures as null.
+func (t Test) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (t *Test) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
+
+// MarshalJSON writes undefined figures as null.
+func (t TurningPointSkill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (t *TurningPointSkill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
+
+// MarshalJSON writes undefined figures as null.
+func (u UnitResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(u) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (u *UnitResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, u) }

@@ -61,15 +61,15 @@ func (opts RunOptions) ReplyDir() string {
 type RunResult struct {
 	*Result
 	// Archive is the folder that holds the run.
-	Archive string
+	Archive string `json:"archive"`
 	// Log is the run log. It is empty when no real case was scored.
-	Log string
+	Log string `json:"log"`
 	// Reproduction is true when the registration had given these forecasts before.
-	Reproduction bool
+	Reproduction bool `json:"reproduction"`
 	// Checked is true when Archive held the run already, and was verified and left as it was.
-	Checked bool
+	Checked bool `json:"checked"`
 	// Notices are about this machine's files, so they are not archived.
-	Notices []forecast.Warning
+	Notices []forecast.Warning `json:"notices"`
 }
 
 // Run is [Evaluate] with a record: it logs what it scores, decides what may be

@@ -1,94 +1,117 @@
-// Package nulljson writes result structs as encoding/json would, except that
-// NaN and the infinities become null instead of an error, and reads null back
-// as NaN. It needs only the standard library, which is why stats and forecast
-// use it and not strictjson.
+// Package nulljson lets encoding/json carry the structs of results: NaN and the
+// infinities are written as null, and null is read as NaN. It needs only the
+// standard library, so that stats and forecast stay light.
 package nulljson
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"reflect"
-	"strings"
+	"sync"
 )
 
-// Marshal writes the fields of the struct v, without calling its own
-// MarshalJSON. Every field that is not embedded must have a json tag.
+// Marshal writes the fields of the struct v, without calling the MarshalJSON of
+// v or of a struct that it embeds. A nil slice or map is written as an empty one.
 func Marshal[T any](v T) ([]byte, error) {
-	return appendStruct(nil, reflect.ValueOf(v))
-}
-
-func appendStruct(out []byte, v reflect.Value) (_ []byte, err error) {
-	out = append(out, '{')
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
-		value := v.FieldByIndex(field.Index)
-		if name == "" || name == "-" || option == "omitempty" && value.Len() == 0 {
-			continue
-		}
-		if out[len(out)-1] != '{' {
-			out = append(out, ',')
-		}
-		if out, err = appendValue(append(out, `"`+name+`":`...), value); err != nil {
-			return nil, err
+	twin, _ := twinOf(reflect.ValueOf(&v).Elem())
+	for i := range twin.NumField() {
+		switch field := twin.Field(i); {
+		case field.Kind() == reflect.Slice && field.IsNil():
+			field.Set(reflect.MakeSlice(field.Type(), 0, 0))
+		case field.Kind() == reflect.Map && field.IsNil():
+			field.Set(reflect.MakeMap(field.Type()))
 		}
 	}
-	return append(out, '}'), nil
+	return json.Marshal(twin.Addr().Interface())
 }
 
-func appendValue(out []byte, v reflect.Value) (_ []byte, err error) {
-	switch {
-	case v.CanFloat() && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
-		return append(out, "null"...), nil
-	case v.Kind() == reflect.Slice:
-		out = append(out, '[')
-		for i := 0; i < v.Len() && err == nil; i++ {
-			if i > 0 {
-				out = append(out, ',')
-			}
-			out, err = appendValue(out, v.Index(i))
-		}
-		return append(out, ']'), err
-	}
-	text, err := json.Marshal(v.Interface())
-	return append(out, text...), err
-}
-
-// Unmarshal reads what [Marshal] wrote into the struct at v, without calling
-// its own UnmarshalJSON. A null figure becomes NaN: encoding/json would leave it
-// 0, which for a p-value is a finding.
+// Unmarshal is the inverse of [Marshal]. Left to itself, encoding/json would
+// read a null figure as 0, which for a p-value is a finding.
 func Unmarshal[T any](data []byte, v *T) error {
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(data, &members); err != nil {
+	target := reflect.ValueOf(v).Elem()
+	twin, fields := twinOf(target)
+	if err := json.Unmarshal(data, twin.Addr().Interface()); err != nil {
 		return err
 	}
-	target := reflect.ValueOf(v).Elem()
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		text, found := members[name]
-		if !found || name == "" || name == "-" {
-			continue
-		}
-		if err := readValue(text, target.FieldByIndex(field.Index)); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+	for i, field := range fields {
+		switch to := target.FieldByIndex(field.Index); x := to.Addr().Interface().(type) {
+		case *float64:
+			*x = valueOf(twin.Field(i).Interface().(*float64))
+		case *[]float64:
+			*x = nil
+			for _, item := range twin.Field(i).Interface().([]*float64) {
+				*x = append(*x, valueOf(item))
+			}
+		default:
+			to.Set(twin.Field(i))
 		}
 	}
 	return nil
 }
 
-func readValue(text json.RawMessage, v reflect.Value) error {
-	switch {
-	case v.CanFloat() && string(text) == "null":
-		v.SetFloat(math.NaN())
-		return nil
-	case v.Kind() == reflect.Slice:
-		var items []json.RawMessage
-		err := json.Unmarshal(text, &items)
-		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-		for i := 0; i < len(items) && err == nil; i++ {
-			err = readValue(items[i], v.Index(i))
-		}
-		return err
+// A layout is a struct type's JSON fields, and a twin type that has those
+// fields, no methods, and *float64 in place of float64.
+type layout struct {
+	fields []reflect.StructField
+	twin   reflect.Type
+}
+
+var layouts sync.Map // by reflect.Type
+
+// twinOf returns the fields of v in a value of its twin type.
+func twinOf(v reflect.Value) (reflect.Value, []reflect.StructField) {
+	cached, ok := layouts.Load(v.Type())
+	if !ok {
+		cached, _ = layouts.LoadOrStore(v.Type(), layoutOf(v.Type()))
 	}
-	return json.Unmarshal(text, v.Addr().Interface())
+	l := cached.(layout)
+	twin := reflect.New(l.twin).Elem()
+	for i, field := range l.fields {
+		from := v.FieldByIndex(field.Index)
+		switch x := from.Addr().Interface().(type) {
+		case *float64:
+			from = reflect.ValueOf(ifFinite(x))
+		case *[]float64:
+			items := make([]*float64, len(*x))
+			for k := range items {
+				items[k] = ifFinite(&(*x)[k])
+			}
+			from = reflect.ValueOf(items)
+		}
+		twin.Field(i).Set(from)
+	}
+	return twin, l.fields
+}
+
+func layoutOf(t reflect.Type) layout {
+	var fields, twins []reflect.StructField
+	for _, field := range reflect.VisibleFields(t) {
+		if !field.IsExported() || field.Anonymous || field.Tag.Get("json") == "-" {
+			continue
+		}
+		twin := reflect.StructField{Name: field.Name, Type: field.Type, Tag: field.Tag}
+		switch field.Type {
+		case reflect.TypeFor[float64]():
+			twin.Type = reflect.TypeFor[*float64]()
+		case reflect.TypeFor[[]float64]():
+			twin.Type = reflect.TypeFor[[]*float64]()
+		}
+		fields = append(fields, field)
+		twins = append(twins, twin)
+	}
+	return layout{fields, reflect.StructOf(twins)}
+}
+
+func ifFinite(x *float64) *float64 {
+	if math.IsNaN(*x) || math.IsInf(*x, 0) {
+		return nil
+	}
+	return x
+}
+
+func valueOf(x *float64) float64 {
+	if x == nil {
+		return math.NaN()
+	}
+	return *x
 }

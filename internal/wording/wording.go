@@ -50,14 +50,17 @@ func List(items []string, separator string, limit int) string {
 	return strings.Join(items, separator)
 }
 
-// Quoted is [Join] for users' ids: it quotes the first five.
+// Quoted lists users' ids: it quotes the first five, and counts the rest.
 func Quoted(ids []string) string {
 	const limit = 5
 	quoted := make([]string, len(ids))
 	for i, id := range ids[:min(len(ids), limit)] {
 		quoted[i] = strconv.Quote(id)
 	}
-	return List(quoted, ", ", limit)
+	if len(ids) > limit {
+		return Join(quoted, limit)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // Date writes t as ISO 8601 in its own zone, without the time if that is
