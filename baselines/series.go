@@ -3,10 +3,13 @@ package baselines
 import (
 	"context"
 	"math"
+	"math/rand/v2"
+	"strconv"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
+	"github.com/holdout/holdout/internal/rng"
 )
 
 // A seriesFit is all that one method remembers of a series.
@@ -78,5 +81,273 @@ func (l *seriesLearner) Predict(_ context.Context, query forecast.SeriesQuery) (
 func flatPath(path []float64, level float64) {
 	for i := range path {
 		path[i] = level
+	}
+}
+
+// Naive returns B1, "naive", which repeats the last value.
+func Naive() forecast.SeriesForecaster {
+	return &seriesMethod{name: "naive", newFit: func() seriesFit { return new(lastValue) }}
+}
+
+type lastValue struct{ value float64 }
+
+func (l *lastValue) add(value float64)               { l.value = value }
+func (l *lastValue) extend(path []float64, _ uint64) { flatPath(path, l.value) }
+
+// MovingAverage repeats the mean of the last window values, or of all if there
+// are fewer. With a window of 4 it is B2, "moving_average"; any other window is
+// part of the name, as in "moving_average_12".
+func MovingAverage(window int) forecast.SeriesForecaster {
+	m := &seriesMethod{name: "moving_average", newFit: func() seriesFit { return &windowMean{recentValues{size: window}} }}
+	if window != 4 {
+		m.name += "_" + strconv.Itoa(window)
+	}
+	if window < 1 {
+		m.err = invalid.Errorf("the moving average's window is %d: it must be at least 1", window)
+	}
+	return m
+}
+
+type windowMean struct{ recentValues }
+
+// extend sums afresh, as a running sum would keep the rounding of values long gone.
+func (w *windowMean) extend(path []float64, _ uint64) {
+	var sum float64
+	for _, value := range w.values {
+		sum += value
+	}
+	flatPath(path, sum/float64(len(w.values)))
+}
+
+// SeasonalNaive repeats the last period values, and needs that many. The
+// period, in steps, is part of its name, as in "seasonal_naive_7".
+func SeasonalNaive(period int) forecast.SeriesForecaster {
+	m := &seriesMethod{
+		name:       "seasonal_naive_" + strconv.Itoa(period),
+		newFit:     func() seriesFit { return &lastSeason{recentValues{size: period}} },
+		minHistory: period,
+	}
+	if period < 1 {
+		m.err = invalid.Errorf("the seasonal period is %d: it must be at least 1", period)
+	}
+	return m
+}
+
+type lastSeason struct{ recentValues }
+
+func (s *lastSeason) extend(path []float64, _ uint64) {
+	for i := range path {
+		path[i] = s.values[(s.oldest+i)%s.size]
+	}
+}
+
+// recentValues is a ring of the last size values.
+type recentValues struct {
+	size   int
+	values []float64
+	oldest int
+}
+
+func (r *recentValues) add(value float64) {
+	if len(r.values) < r.size {
+		r.values = append(r.values, value)
+		return
+	}
+	r.values[r.oldest] = value
+	r.oldest++
+	if r.oldest == r.size {
+		r.oldest = 0
+	}
+}
+
+// Drift returns "drift", which extends the line through the first and the last
+// value. From a single value it is flat.
+func Drift() forecast.SeriesForecaster {
+	return &seriesMethod{name: "drift", newFit: func() seriesFit { return new(chord) }}
+}
+
+type chord struct{ first, last, n float64 }
+
+func (c *chord) add(value float64) {
+	if c.n == 0 {
+		c.first = value
+	}
+	c.last = value
+	c.n++
+}
+
+func (c *chord) extend(path []float64, _ uint64) {
+	slope := (c.last - c.first) / max(1, c.n-1)
+	for i := range path {
+		path[i] = c.last + float64(i+1)*slope
+	}
+}
+
+// HistoricalMean returns "historical_mean", which repeats the mean of all values so far.
+func HistoricalMean() forecast.SeriesForecaster {
+	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return new(overallMean) }}
+}
+
+type overallMean struct{ runningMoments }
+
+func (m *overallMean) extend(path []float64, _ uint64) { flatPath(path, m.mean) }
+
+// runningMoments is Welford's update, which stays accurate far from zero.
+type runningMoments struct {
+	n, mean float64
+	// squares is the sum of squared deviations from the mean.
+	squares float64
+}
+
+func (m *runningMoments) add(value float64) {
+	m.n++
+	deviation := value - m.mean
+	m.mean += deviation / m.n
+	m.squares += deviation * (value - m.mean)
+}
+
+// AR1 returns B3, "ar1". It regresses each value on the one before by least
+// squares with an intercept, and iterates that line. The slope is 0 when the
+// earlier values are constant, and is not otherwise limited: an explosive path
+// stops only at the largest finite number.
+func AR1() forecast.SeriesForecaster {
+	return &seriesMethod{name: "ar1", newFit: func() seriesFit { return new(lagRegression) }}
+}
+
+type lagRegression struct {
+	started   bool
+	last      float64
+	earlier   runningMoments
+	laterMean float64
+	// products is the sum of the products of both deviations.
+	products float64
+}
+
+func (r *lagRegression) add(value float64) {
+	if r.started {
+		deviation := r.last - r.earlier.mean
+		r.earlier.add(r.last)
+		r.laterMean += (value - r.laterMean) / r.earlier.n
+		r.products += deviation * (value - r.laterMean)
+	} else {
+		r.started, r.laterMean = true, value
+	}
+	r.last = value
+}
+
+func (r *lagRegression) extend(path []float64, _ uint64) {
+	var slope float64
+	// A spread that is only rounding would give an arbitrary slope.
+	if noise := 1e-12 * r.earlier.mean; r.earlier.squares > r.earlier.n*noise*noise {
+		slope = r.products / r.earlier.squares
+	}
+	value := r.last
+	for i := range path {
+		value = r.laterMean + slope*(value-r.earlier.mean)
+		value = max(-math.MaxFloat64, min(value, math.MaxFloat64))
+		path[i] = value
+	}
+}
+
+// DampedTrend returns "damped_trend": exponential smoothing with an additive
+// damped trend. From the first value and no trend, each one-step error e moves
+//
+//	level ← level + φ·trend + α·e
+//	trend ← φ·trend + α·β·e
+//
+// and step h is forecast as level + (φ + … + φʰ)·trend. At each origin it takes
+// the parameters with the least squared one-step error so far, from a grid:
+// α in {1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05}, each with no trend or with β
+// in {0.03, 0.1, 0.3} and φ in {0.8, 0.95}.
+func DampedTrend() forecast.SeriesForecaster {
+	return &seriesMethod{name: "damped_trend", newFit: func() seriesFit { return new(smootherGrid) }}
+}
+
+// A smootherGrid runs every candidate side by side, so a refit is only a choice among them.
+type smootherGrid struct{ candidates []smoother }
+
+type smoother struct {
+	levelGain, trendGain, damping float64
+	level, trend, squaredError    float64
+}
+
+// newSmoothers lists the simplest candidates first, as the first wins a tie.
+func newSmoothers(level float64) []smoother {
+	alphas := [...]float64{1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05}
+	trends := [...]struct{ beta, phi float64 }{{0, 0}, {0.03, 0.8}, {0.1, 0.8}, {0.3, 0.8}, {0.03, 0.95}, {0.1, 0.95}, {0.3, 0.95}}
+	candidates := make([]smoother, 0, len(alphas)*len(trends))
+	for _, trend := range trends {
+		for _, alpha := range alphas {
+			candidates = append(candidates, smoother{levelGain: alpha, trendGain: alpha * trend.beta, damping: trend.phi, level: level})
+		}
+	}
+	return candidates
+}
+
+func (g *smootherGrid) add(value float64) {
+	if g.candidates == nil {
+		g.candidates = newSmoothers(value)
+		return
+	}
+	candidates := g.candidates
+	for i := range candidates {
+		s := &candidates[i]
+		trend := s.damping * s.trend
+		expected := s.level + trend
+		e := value - expected
+		s.level = expected + s.levelGain*e
+		s.trend = trend + s.trendGain*e
+		s.squaredError += e * e
+	}
+}
+
+func (g *smootherGrid) extend(path []float64, _ uint64) {
+	best := &g.candidates[0]
+	for i := range g.candidates {
+		if s := &g.candidates[i]; s.squaredError < best.squaredError {
+			best = s
+		}
+	}
+	level, trend := best.level, best.trend
+	for i := range path {
+		trend *= best.damping
+		level += trend
+		path[i] = level
+	}
+}
+
+// RandomRegime returns B4, "random_regime": a random walk from the last value.
+// Its steps are normal, with the population standard deviation of the changes
+// so far, and are drawn from the query's seed.
+func RandomRegime() forecast.SeriesForecaster {
+	return &seriesMethod{name: "random_regime", newFit: func() seriesFit {
+		w := new(randomWalk)
+		w.random = rand.New(&w.source)
+		return w
+	}}
+}
+
+type randomWalk struct {
+	started bool
+	last    float64
+	changes runningMoments
+	source  rng.Source
+	random  *rand.Rand
+}
+
+func (w *randomWalk) add(value float64) {
+	if w.started {
+		w.changes.add(value - w.last)
+	}
+	w.started, w.last = true, value
+}
+
+func (w *randomWalk) extend(path []float64, seed uint64) {
+	w.source = rng.NewSource(seed)
+	sd := math.Sqrt(w.changes.squares / max(1, w.changes.n))
+	value := w.last
+	for i := range path {
+		value += sd * w.random.NormFloat64()
+		path[i] = value
 	}
 }

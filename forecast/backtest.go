@@ -64,7 +64,7 @@ func CompareBacktest(ctx context.Context, b Backtest, scorer Scorer[float64, flo
 		if name, found := b.flatModel(); found {
 			opts.SingleOrigin = true
 			warnings = []Warning{{Code: "flat_forecast", Message: fmt.Sprintf(
-				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: if they do not, give the cutoffs or the horizon", name)}}
+				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: if they do not, give the cutoffs or the horizon (CompareOptions.Horizon)", name)}}
 		}
 	}
 	opts.Loss = cmp.Or(opts.Loss, scorer.Name())

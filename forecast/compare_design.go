@@ -50,7 +50,7 @@ func chooseDesign(p *panel, opts CompareOptions) design {
 			"a verdict across independent series needs at least %d of them, not %d", minUnits, p.series)})
 	case short && p.series >= minUnits:
 		d.warnings = append(d.warnings, Warning{Code: "undeclared_series", Message: fmt.Sprintf(
-			"the backtest is short but has %d series: if no shock moves several of them, declare them independent to test across them", p.series)})
+			"the backtest is short but has %d series: if no shock moves several of them, declare them independent to test across them (CompareOptions.IndependentSeries)", p.series)})
 	}
 	return d
 }
@@ -81,7 +81,7 @@ func overTime(p *panel, opts CompareOptions) design {
 	}
 	if !p.hasOrigins && opts.Horizon == 0 {
 		d.warnings = append(d.warnings, Warning{Code: "assumed_horizon", Message: "each forecast was taken to be one step ahead, from its own origin: " +
-			"if that is not so, give the cutoffs or the horizon, or declare a single origin"})
+			"if that is not so, give the cutoffs or the horizon, or declare a single origin (CompareOptions.Horizon, CompareOptions.SingleOrigin)"})
 	}
 	return d
 }
@@ -97,7 +97,8 @@ func uncalibrated(p *panel, short design, need int) design {
 		d.independence = "Nothing is known to be independent. The p-values treat the dates as if they were, and can be far too small."
 	}
 	if p.hasOrigins && p.hasOneOriginEach() {
-		if d.obstacle = "all forecasts come from one origin"; p.series > 1 {
+		d.obstacle = "all forecasts come from one origin"
+		if p.series > 1 {
 			d.obstacle = "each series was forecast from one origin"
 		}
 		d.warnings = []Warning{{Code: "single_origin", Message: "a path forecast from one origin is in effect one observation, however long it is, " +

@@ -32,7 +32,8 @@ func (c *Comparison) testDifference(first, second []float64) (differenceTest, er
 	}
 	opts := stats.DMOptions{Horizon: c.Horizon, Confidence: 1 - c.Alpha}
 	plain, err := stats.DieboldMariano(first, second, opts)
-	if t.degenerate = plain.Degenerate; err != nil || t.degenerate {
+	t.degenerate = plain.Degenerate
+	if err != nil || t.degenerate {
 		return t, err
 	}
 	t.plainP, t.settings = plain.P, []stats.DMOptions{opts}
@@ -42,7 +43,8 @@ func (c *Comparison) testDifference(first, second []float64) (differenceTest, er
 	}
 	t.correlated = slices.ContainsFunc(plain.Warnings, func(w Warning) bool { return w.Code == "serial_correlation" })
 	span := memory(first, second, plain.MeanDifference, c.Horizon)
-	if t.persistent = !(2*span <= float64(len(first))); t.persistent {
+	t.persistent = !(2*span <= float64(len(first)))
+	if t.persistent {
 		return t, nil
 	}
 	opts.Horizon, opts.Variance = int(span), stats.VarianceCosine
@@ -64,7 +66,8 @@ func memory(first, second []float64, mean float64, horizon int) float64 {
 	deviation := func(t int) float64 { return (first[t] - second[t] - mean) / scale }
 	for t := range first {
 		d := deviation(t)
-		if squares += d * d; t >= horizon {
+		squares += d * d
+		if t >= horizon {
 			products += d * deviation(t-horizon)
 		}
 	}
@@ -157,4 +160,77 @@ func (c *Comparison) findConfidenceSet(ctx context.Context, pooled [][]float64, 
 		model.SetP, model.InSet = set.P[m], set.P[m] >= c.Alpha || !beaten[model.Name]
 	}
 	return nil
+}
+
+func (c *Comparison) measureSkill(pooled [][]float64, negativeLosses bool) error {
+	b := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == c.Baseline })
+	reference := c.Models[b].MeanLoss
+	if negativeLosses || reference == 0 {
+		reference = math.NaN()
+		c.Warnings = append(c.Warnings, Warning{Code: "no_skill",
+			Message: "skill is a ratio, and is undefined when a loss is negative or the baseline's is zero: read the differences of the pairs"})
+	}
+	var unbounded []string
+	for m := range c.Models {
+		model := &c.Models[m]
+		r := model.MeanLoss / reference
+		model.Skill, model.SkillLow, model.SkillHigh = 1-r, math.NaN(), math.NaN()
+		if m == b || !c.Calibrated || r == 0 || !isFinite(r) {
+			continue
+		}
+		low, high, err := c.ratioBounds(pooled[m], scaled(pooled[b], r), model.MeanLoss)
+		if err != nil {
+			return err
+		}
+		model.SkillLow, model.SkillHigh = 1-r*high, 1-r*low
+		if math.IsNaN(low) {
+			unbounded = append(unbounded, model.Name)
+		}
+	}
+	if len(unbounded) > 0 {
+		c.Warnings = append(c.Warnings, Warning{Code: "unbounded_skill",
+			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 5) + ": it needs more units, or units of more even size"})
+	}
+	return nil
+}
+
+// ratioBounds returns the range of k for which the tests accept that first
+// and k·second, which both have the given mean, have the same expectation.
+// This is Fieller's method. The delta method is far too narrow when a few
+// units hold most of the loss.
+func (c *Comparison) ratioBounds(first, second []float64, mean float64) (low, high float64, err error) {
+	test, err := c.testDifference(first, second)
+	if err != nil || math.IsNaN(test.p) {
+		return math.NaN(), math.NaN(), err
+	}
+	low, high = 1, 1
+	for _, settings := range test.settings {
+		// The squared margin is quadratic in k, so three values determine it.
+		var squared [3]float64
+		for k := range squared {
+			result, err := stats.DieboldMariano(first, scaled(second, float64(k)), settings)
+			if err != nil {
+				return 0, 0, err
+			}
+			if margin := (result.High - result.Low) / 2 / mean; !result.Degenerate {
+				squared[k] = margin * margin
+			}
+		}
+		// With x = k − 1, the test accepts where x² ≤ squared[1] + slope·x + curve·x².
+		slope, curve := (squared[2]-squared[0])/2, (squared[2]+squared[0])/2-squared[1]
+		if curve >= 1 {
+			return math.NaN(), math.NaN(), nil
+		}
+		root := math.Sqrt(slope*slope + 4*(1-curve)*squared[1])
+		low, high = min(low, 1+(slope-root)/(2*(1-curve))), max(high, 1+(slope+root)/(2*(1-curve)))
+	}
+	return max(0, low), high, nil
+}
+
+func scaled(values []float64, factor float64) []float64 {
+	products := make([]float64, len(values))
+	for i, v := range values {
+		products[i] = factor * v
+	}
+	return products
 }

@@ -21,3 +21,17 @@
 // [Case] is the input of PVU-BS, and [Forecast] and [Outcome] are the records
 // of PWM-0.1. Package casefmt reads and writes them.
 package forecast
+
+import (
+	"github.com/holdout/holdout/stats"
+)
+
+// ErrInvalid is matched, through [errors.Is], by every error that blames the
+// data or options given to a call. It is the same value in every package.
+var ErrInvalid = stats.ErrInvalid
+
+// A Warning qualifies a result or an input. It is the same type in every package.
+type Warning = stats.Warning
+
+// Progress is told how far long work has come. It is the same type in every package.
+type Progress = stats.Progress

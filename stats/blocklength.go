@@ -61,7 +61,8 @@ func flatTopWindow(x []float64) int {
 	quiet := 0
 	for lag := 1; lag < min(widest, len(x)-1); lag++ {
 		late, early := x[lag+1:], x[:len(x)-lag-1]
-		if quiet++; !(math.Abs(dot(x, x[lag:])) < band*math.Sqrt(dot(late, late)*dot(early, early))) {
+		quiet++
+		if !(math.Abs(dot(x, x[lag:])) < band*math.Sqrt(dot(late, late)*dot(early, early))) {
 			quiet = 0
 		}
 		if quiet == run {

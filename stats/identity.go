@@ -78,11 +78,13 @@ func IdentityPermutation(ctx context.Context, groups []IdentityGroup, opts Ident
 			result.Arrangements *= float64(n + 1)
 		}
 	}
-	if result.Statistic = observed.mean(); observed.count == 0 {
+	result.Statistic = observed.mean()
+	if observed.count == 0 {
 		return result, nil
 	}
 	var null []float64
-	if result.Exact = result.Arrangements <= maxExactArrangements; result.Exact {
+	result.Exact = result.Arrangements <= maxExactArrangements
+	if result.Exact {
 		null = allIdentityMeans(circles)
 	} else if null, err = drawIdentityMeans(ctx, circles, draws, opts); err != nil {
 		return IdentityResult{}, err

@@ -40,7 +40,8 @@ func KendallTau(x, y []float64) (float64, error) {
 func tiedPairs(n int, equalsPrevious func(i int) bool) float64 {
 	var pairs, run float64
 	for i := 1; i < n; i++ {
-		if run++; !equalsPrevious(i) {
+		run++
+		if !equalsPrevious(i) {
 			run = 0
 		}
 		pairs += run

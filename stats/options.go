@@ -49,3 +49,40 @@ func choiceOrDefault[T ~string](option string, value T, choices ...T) (T, error)
 	}
 	return value, nil
 }
+
+// An Alternative is what a test takes as evidence against its null hypothesis.
+// The zero value means [TwoSided].
+type Alternative string
+
+// The alternatives concern the tested mean, or first − second. For two series
+// of losses, Less therefore asks whether the first forecaster is better.
+const (
+	TwoSided Alternative = "two_sided"
+	Less     Alternative = "less"
+	Greater  Alternative = "greater"
+)
+
+func (a Alternative) orDefault() (Alternative, error) {
+	return choiceOrDefault("Alternative", a, TwoSided, Less, Greater)
+}
+
+// Progress is told how far long work has come: done of total steps of the
+// named stage, with total 0 when it is not known. Calls never overlap. A nil
+// Progress is allowed everywhere.
+type Progress func(stage string, done, total int)
+
+// ErrInvalid is matched, through [errors.Is], by every error that blames the
+// data or options given to a call, in any package of this module.
+var ErrInvalid = invalid.Err
+
+// A Warning qualifies a result: the figure was computed, but there is a reason
+// to doubt it. Every package of this module reports caveats with this type.
+type Warning struct {
+	// Code is a stable snake_case name for programs to match on.
+	Code string `json:"code"`
+	// Message says what is wrong and what would mend it. Its wording may change.
+	Message string `json:"message"`
+}
+
+// String returns the message.
+func (w Warning) String() string { return w.Message }

@@ -28,13 +28,6 @@ var scorers = map[string]forecast.Scorer[float64, float64]{
 	"absolute": forecast.AbsoluteError{},
 }
 
-// flagHints name the flags behind the remedies that the library's warnings give.
-var flagHints = map[string]string{
-	"assumed_horizon":   "--horizon, --single-origin",
-	"flat_forecast":     "--horizon",
-	"undeclared_series": "--independent-series",
-}
-
 func run(ctx context.Context, env *cli.Env) error {
 	opts := forecast.CompareOptions{Progress: env.Progress}
 	flags := env.Flags(help)
@@ -75,9 +68,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return fmt.Errorf("%s: %w", files[0], err)
 	}
 	for i, warning := range comparison.Warnings {
-		if hint, found := flagHints[warning.Code]; found {
-			comparison.Warnings[i].Message += " (" + hint + ")"
-		}
+		comparison.Warnings[i].Message = env.WithFlags(warning.Message)
 	}
 	if *asJSON {
 		env.Warn(comparison.Warnings)

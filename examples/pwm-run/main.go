@@ -58,7 +58,8 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.Usagef("--outcomes is required for scoring; to forecast without any, give only --records")
 	}
 	opts := pwm.DefaultOptions()
-	if opts.Seed, opts.Progress = walk.Seed, env.Progress; format.Zone != nil {
+	opts.Seed, opts.Progress = walk.Seed, env.Progress
+	if format.Zone != nil {
 		opts.Zone = format.Zone.String()
 	}
 	model, err := pwm.Command(*commandLine, command)

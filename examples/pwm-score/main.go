@@ -47,7 +47,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := checkSources(flags, moreLedgers); err != nil {
 		return err
 	}
-	if opts.BaselineModels, opts.Progress = *baselines, env.Progress; format.Zone != nil {
+	opts.BaselineModels, opts.Progress = *baselines, env.Progress
+	if format.Zone != nil {
 		opts.Zone = format.Zone.String()
 	}
 	if err := opts.Validate(); err != nil {

@@ -3,6 +3,10 @@ package chart
 import (
 	"math"
 	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/holdout/holdout/internal/plaintext"
 )
 
 // A canvas appends SVG to a buffer. Everything is styled by attributes, so a
@@ -137,3 +141,133 @@ const (
 type point struct{ x, y float64 }
 
 func finite(x float64) bool { return x-x == 0 }
+
+// A Color is one of the Okabe–Ito colours, which stay apart under the common
+// kinds of colour blindness, or a grey.
+type Color string
+
+// The palette.
+const (
+	Black  Color = ink
+	Grey   Color = "#7b8794"
+	Blue   Color = "#0072b2"
+	Red    Color = "#d55e00"
+	Orange Color = "#e69f00"
+	Purple Color = "#cc79a7"
+)
+
+// A Dash is the pattern of a line.
+type Dash string
+
+// The line patterns.
+const (
+	Solid  Dash = ""
+	Dashed Dash = "5 3"
+	Dotted Dash = "2 2"
+)
+
+// A Shape is the outline of a marker, as path steps from its centre.
+type Shape string
+
+// The markers.
+const (
+	Circle   Shape = "m-3 0a3 3 0 106 0a3 3 0 10-6 0"
+	Square   Shape = "m-3-3h6v6h-6z"
+	Diamond  Shape = "m0-5l5 5-5 5-5-5z"
+	Triangle Shape = "m0-4l4 7h-8z"
+	Nabla    Shape = "m0 4l4-7h-8z"
+)
+
+// A Style is how a layer is drawn. Layers of one chart should differ in dash
+// or shape as well as in colour.
+type Style struct {
+	// Label names the layer in the legend. Without one it is left out.
+	Label string
+	Color Color
+	// Width is that of a line in pixels; 0 is 1.
+	Width  float64
+	Dash   Dash
+	Shape  Shape
+	Hollow bool
+}
+
+// AppendEscaped appends s as text that is inert in HTML and in XML, between
+// tags or within double quotes.
+func AppendEscaped(buf []byte, s string) []byte {
+	if isInert(s) {
+		return append(buf, s...)
+	}
+	return append(buf, escaper.Replace(plaintext.Terminal(s))...)
+}
+
+func isInert(s string) bool {
+	for i := range len(s) {
+		if b := s[i]; b < ' ' || b > '~' || b == '<' || b == '>' || b == '&' || b == '"' {
+			return false
+		}
+	}
+	return true
+}
+
+// XML forbids U+FFFE and U+FFFF, even as references.
+var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "\ufffe", `\ufffe`, "\uffff", `\uffff`)
+
+// textWidth estimates the width of s in pixels. The reader's font is unknown,
+// so the figures are those of a wide one.
+func textWidth(s string) float64 {
+	var em float64
+	for _, r := range s {
+		em += runeWidth(r)
+	}
+	return em * fontSize
+}
+
+func runeWidth(r rune) float64 {
+	switch {
+	case r >= '0' && r <= '9':
+		return 0.64
+	case strings.ContainsRune(" .,:;'|ijlI/", r):
+		return 0.33
+	case strings.ContainsRune("ftr()[]-!", r):
+		return 0.41
+	case strings.ContainsRune("mwMW@%…", r):
+		return 1
+	case r >= 'a' && r <= 'z' || r == '_':
+		return 0.62
+	case r < 0x250 || r == '−':
+		return 0.82
+	case unicode.Is(unicode.Mn, r):
+		return 0
+	case r < 0x1100:
+		return 0.9
+	}
+	return 1.3
+}
+
+// fit shortens s to width by cutting its middle, since ids that share a
+// beginning tend to differ at the end.
+func fit(s string, width float64) string {
+	s = plaintext.Terminal(s)
+	if textWidth(s) <= width {
+		return s
+	}
+	runes := []rune(s)
+	room := width - textWidth("…")
+	head, tail := 0, len(runes)
+	for {
+		takeHead := head <= len(runes)-tail
+		next := runes[tail-1]
+		if takeHead {
+			next = runes[head]
+		}
+		room -= runeWidth(next) * fontSize
+		if room < 0 {
+			return string(runes[:head]) + "…" + string(runes[tail:])
+		}
+		if takeHead {
+			head++
+		} else {
+			tail--
+		}
+	}
+}

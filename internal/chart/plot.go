@@ -1,5 +1,10 @@
 package chart
 
+import (
+	"math"
+	"slices"
+)
+
 // A Plot draws layers, the first at the back, on two numeric axes.
 type Plot struct {
 	X, Y Axis
@@ -76,4 +81,166 @@ func (c *canvas) leftAxis(x, y scale, ticks []tick) {
 		c.text(x.from-6, y.at(t.value)+4, "", t.label)
 	}
 	c.raw("</g>")
+}
+
+const (
+	areaOpacity = ".16"
+	barOpacity  = ".6"
+)
+
+func (s Style) entry() legendEntry { return legendEntry{Style: s} }
+
+// A Line joins points in ascending order of X, and breaks at an undefined one.
+type Line struct {
+	Style
+	X, Y []float64
+}
+
+func (l Line) extend(x, y *span) { x.add(l.X...); y.add(l.Y...) }
+
+func (l Line) paint(c *canvas, x, y scale) {
+	if len(l.X) == 0 {
+		return
+	}
+	c.beginPath()
+	var room [512]point // spares most lines an allocation
+	run := slices.Grow(room[:0], len(l.X))
+	for i := range l.X {
+		if finite(l.X[i]) && finite(l.Y[i]) {
+			run = append(run, point{x.at(l.X[i]), y.at(l.Y[i])})
+		} else {
+			c.curve(run)
+			run = run[:0]
+		}
+	}
+	c.curve(run)
+	c.stroke(l.Style)
+}
+
+func (c *canvas) curve(run []point) {
+	if len(run) == 1 { // a lone point would have no length
+		c.segment(run[0].x-2, run[0].y, run[0].x+2, run[0].y)
+	} else if len(run) > 1 {
+		c.polyline(thin(run, c.columnWidth())...)
+	}
+}
+
+func (c *canvas) columnWidth() float64 {
+	if c.step > 1 {
+		return 4
+	}
+	return 1
+}
+
+// thin keeps the ends of a line, and its highest and lowest point in each
+// column of pixels, so that no spike is lost. It reuses the slice.
+func thin(points []point, column float64) []point {
+	last := points[len(points)-1]
+	kept, inner := points[:1], points[1:len(points)-1]
+	for len(inner) > 0 {
+		low, high, n := 0, 0, 1
+		for ; n < len(inner) && inner[n].x-inner[0].x < column; n++ {
+			if inner[n].y < inner[low].y {
+				low = n
+			} else if inner[n].y > inner[high].y {
+				high = n
+			}
+		}
+		first, second := inner[min(low, high)], inner[max(low, high)]
+		kept = append(kept, first)
+		if low != high {
+			kept = append(kept, second)
+		}
+		inner = inner[n:]
+	}
+	return append(kept, last)
+}
+
+// Points are markers.
+type Points struct {
+	Style
+	X, Y []float64
+}
+
+func (p Points) extend(x, y *span) { x.add(p.X...); y.add(p.Y...) }
+
+func (p Points) paint(c *canvas, x, y scale) {
+	if len(p.X) == 0 {
+		return
+	}
+	c.beginPath()
+	for i := range p.X {
+		if finite(p.X[i]) && finite(p.Y[i]) {
+			c.marker(p.Style, x.at(p.X[i]), y.at(p.Y[i]))
+		}
+	}
+	c.endMarkers(p.Style)
+}
+
+// Boxes are filled rectangles: the bars of a histogram, or pale bands. An
+// infinite side runs to the edge of the plot.
+type Boxes struct {
+	Style
+	Boxes []Box
+	// Pale boxes lie behind other marks.
+	Pale bool
+}
+
+// A Box is a rectangle in the units of the axes.
+type Box struct{ Left, Right, Bottom, Top float64 }
+
+func (b Boxes) extend(x, y *span) {
+	for _, box := range b.Boxes {
+		x.add(box.Left, box.Right)
+		y.add(box.Bottom, box.Top)
+	}
+}
+
+func (b Boxes) paint(c *canvas, x, y scale) {
+	c.beginPath()
+	for _, box := range b.Boxes {
+		left, right, bottom, top := x.at(box.Left), x.at(box.Right), y.at(box.Bottom), y.at(box.Top)
+		if box.Left == box.Right { // all of a histogram on one value
+			left, right = left-4, right+4
+		}
+		if !math.IsNaN(left + right + bottom + top) {
+			c.box(left, bottom, max(right, left+1), top)
+		}
+	}
+	c.fill(b.Color, b.entry().opacity)
+}
+
+func (b Boxes) entry() legendEntry {
+	if b.Pale {
+		return legendEntry{b.Style, areaOpacity}
+	}
+	return legendEntry{b.Style, barOpacity}
+}
+
+// Rules are lines across the whole plot: upright at each X, level at each Y.
+type Rules struct {
+	Style
+	X, Y []float64
+}
+
+func (r Rules) extend(x, y *span) { x.add(r.X...); y.add(r.Y...) }
+
+func (r Rules) paint(c *canvas, x, y scale) {
+	if len(r.X)+len(r.Y) == 0 {
+		return
+	}
+	c.beginPath()
+	previous := math.Inf(-1)
+	for _, v := range r.X {
+		if at := x.at(v); finite(v) && math.Abs(at-previous) >= c.columnWidth() {
+			c.segment(at, y.from, at, y.to)
+			previous = at
+		}
+	}
+	for _, v := range r.Y {
+		if finite(v) {
+			c.segment(x.from, y.at(v), x.to, y.at(v))
+		}
+	}
+	c.stroke(r.Style)
 }

@@ -141,7 +141,8 @@ func (table Table) text(t *terminal) {
 	for _, row := range rows {
 		line := ""
 		for i, cell := range row {
-			if cell = plaintext.Terminal(cell); i < table.Labels {
+			cell = plaintext.Terminal(cell)
+			if i < table.Labels {
 				line += "  " + padded(cell, sizes[i])
 			} else {
 				line += "  " + spaces(sizes[i]-columns(cell)) + cell

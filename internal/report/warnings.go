@@ -38,7 +38,8 @@ func (w *Warnings) take(wanted func(code string) bool) Caveats {
 		}
 		if !seen[warning] {
 			seen[warning] = true
-			if counts[warning.Code]++; counts[warning.Code] <= warningsPerCode {
+			counts[warning.Code]++
+			if counts[warning.Code] <= warningsPerCode {
 				caveats = append(caveats, Sentence(warning.Message))
 			} else if counts[warning.Code] == warningsPerCode+1 {
 				crowded = append(crowded, warning.Code)

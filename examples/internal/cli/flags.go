@@ -41,7 +41,7 @@ func (env *Env) Flags(help Help) *Flags {
 // optionName matches the way that the library's messages name an option.
 var optionName = regexp.MustCompile(`\b(\w*Options|Limits)\.(\w+)`)
 
-// WithFlags puts the program's flag beside each option that a message names:
+// WithFlags puts the program's flag in place of each option that a message names:
 // Options.DateOrder is --date-order, and Limits.Rows is --max-rows.
 func (env *Env) WithFlags(message string) string {
 	if env.flags == nil {
@@ -55,7 +55,7 @@ func (env *Env) WithFlags(message string) string {
 		text := option
 		env.flags.VisitAll(func(defined *flag.Flag) {
 			if strings.EqualFold(strings.ReplaceAll(defined.Name, "-", ""), field) {
-				text = "--" + defined.Name + " (" + option + ")"
+				text = "--" + defined.Name
 			}
 		})
 		return text

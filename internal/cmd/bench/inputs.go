@@ -68,7 +68,8 @@ func writeInput(path string) error {
 func randomRows(in input) []float64 {
 	random, values := rng.New(1), make([]float64, in.count*in.length)
 	for i := range values {
-		if values[i] = random.NormFloat64(); in.kind == lossesInput {
+		values[i] = random.NormFloat64()
+		if in.kind == lossesInput {
 			values[i] *= values[i] * (1 + 0.02*float64(i/in.length%50))
 		}
 	}

@@ -190,7 +190,8 @@ func normalised(weights []float64) []float64 {
 func choose(random *rand.Rand, probabilities []float64) int {
 	u := random.Float64()
 	for k, p := range probabilities {
-		if u -= p; u < 0 {
+		u -= p
+		if u < 0 {
 			return k
 		}
 	}
