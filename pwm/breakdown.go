@@ -7,16 +7,18 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/pwm/internal/disclosure"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // cellSums are the totals of some scored forecasts.
 type cellSums struct {
-	cohort
+	disclosure.Cohort
 	logScores, r1Bits, r2Bits float64
 }
 
 func (c *cellSums) include(other cellSums) {
-	c.cohort.include(other.cohort)
+	c.Cohort.Include(other.Cohort)
 	c.logScores, c.r1Bits, c.r2Bits = c.logScores+other.logScores, c.r1Bits+other.r1Bits, c.r2Bits+other.r2Bits
 }
 
@@ -24,8 +26,8 @@ func (c cellSums) cell(name string, withheld bool) Cell {
 	if withheld {
 		return Cell{Name: name, Withheld: true, LogScoreBits: math.NaN(), R1Bits: math.NaN(), R2Bits: math.NaN()}
 	}
-	n := float64(c.observations)
-	return Cell{name, false, c.size(), c.observations, c.logScores / n, c.r1Bits / n, c.r2Bits / n}
+	n := float64(c.Observations)
+	return Cell{name, false, c.Size(), c.Observations, c.logScores / n, c.r1Bits / n, c.r2Bits / n}
 }
 
 // An atom is the finest cell, of which every published one is a union.
@@ -53,7 +55,7 @@ func (p *panel) atoms(card *scorecard) []atom {
 			}
 		}
 		a := &atoms[last]
-		a.add(p.resolved[s.row].Person)
+		a.Add(p.resolved[s.row].Person)
 		a.logScores, a.r1Bits, a.r2Bits = a.logScores+s.loss, a.r1Bits+row.r1Loss-s.loss, a.r2Bits+row.r2Loss-s.loss
 	}
 	return atoms
@@ -88,10 +90,10 @@ func (part *partition) cellOf(a atomKey) int {
 	return i
 }
 
-func (part *partition) cohorts() []cohort {
-	cohorts := make([]cohort, len(part.sums))
+func (part *partition) cohorts() []disclosure.Cohort {
+	cohorts := make([]disclosure.Cohort, len(part.sums))
 	for i, sums := range part.sums {
-		cohorts[i] = sums.cohort
+		cohorts[i] = sums.Cohort
 	}
 	return cohorts
 }
@@ -101,7 +103,7 @@ func (part *partition) blockOf(a atom) int { return part.blocks[part.cellOf(a.at
 // protect withholds the small cells, and all the cells if they could be set
 // against those of two partitions already published to isolate too few people.
 func (part *partition) protect(atoms []atom, minPeople int, first, second *partition) {
-	part.withheld = withhold(part.cohorts(), minPeople)
+	part.withheld = disclosure.Withhold(part.cohorts(), minPeople)
 	for i, withheld := range part.withheld {
 		if !withheld {
 			part.blocks[i] = i + 1
@@ -111,11 +113,11 @@ func (part *partition) protect(atoms []atom, minPeople int, first, second *parti
 		return
 	}
 	// Whatever the two give together is constant on each pair of their blocks.
-	crossed := crossing{}
+	crossed := disclosure.Crossing{}
 	for _, a := range atoms {
-		crossed.add(part.blockOf(a), first.blockOf(a)*(len(second.blocks)+1)+second.blockOf(a), a.cohort)
+		crossed.Add(part.blockOf(a), first.blockOf(a)*(len(second.blocks)+1)+second.blockOf(a), a.Cohort)
 	}
-	if crossed.exposes(minPeople) {
+	if crossed.Exposes(minPeople) {
 		part.withheld = slices.Repeat([]bool{true}, len(part.keys))
 		clear(part.blocks)
 	}
@@ -151,19 +153,19 @@ func cumulate(weeks, days *partition, minPeople int) []CumulativeSkill {
 		from    int
 	)
 	dayCohorts := days.cohorts()
-	for _, joined := range stretches(weeks.cohorts(), minPeople) {
-		to, _ := slices.BinarySearch(days.keys, weeks.keys[joined.to-1]+7)
-		steps := []stretch{{0, to - from}}
-		if joined.to-joined.from == 1 {
-			weeks.withheld[joined.from], steps = false, stretches(dayCohorts[from:to], minPeople)
+	for _, joined := range disclosure.Spans(weeks.cohorts(), minPeople) {
+		to, _ := slices.BinarySearch(days.keys, weeks.keys[joined.To-1]+7)
+		steps := []disclosure.Span{{To: to - from}}
+		if joined.To-joined.From == 1 {
+			weeks.withheld[joined.From], steps = false, disclosure.Spans(dayCohorts[from:to], minPeople)
 		}
 		for _, step := range steps {
-			for d := from + step.from; d < from+step.to; d++ {
+			for d := from + step.From; d < from+step.To; d++ {
 				running.include(days.sums[d])
 				days.blocks[d] = len(points)
 			}
 			soFar := running.cell("", false)
-			points = append(points, CumulativeSkill{routine.Date(int32(days.keys[from+step.to-1])), soFar.Scored, soFar.R1Bits, soFar.R2Bits})
+			points = append(points, CumulativeSkill{routine.Date(int32(days.keys[from+step.To-1])), soFar.Scored, soFar.R1Bits, soFar.R2Bits})
 		}
 		from = to
 	}
@@ -181,7 +183,7 @@ func (p *panel) breakdowns(card *scorecard) (Breakdowns, []CumulativeSkill) {
 	horizons.protect(atoms, minPeople, days, tasks)
 	return Breakdowns{
 		Task:    tasks.cells(func(task int64) string { return p.tasks[task] }),
-		Horizon: horizons.cells(func(horizon int64) string { return horizonName(time.Duration(horizon)) }),
+		Horizon: horizons.cells(func(horizon int64) string { return protocol.HorizonName(time.Duration(horizon)) }),
 		Week:    weeks.cells(func(monday int64) string { return routine.Date(int32(monday)).Format(time.DateOnly) }),
 	}, points
 }

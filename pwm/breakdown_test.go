@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // addCrowd asks the people numbered from first, for count, one question.
@@ -105,7 +106,7 @@ func publishedSums(s System) []forecastSet {
 		sets = append(sets, func(f forecast.Forecast) bool { return f.Task == name })
 	}
 	for _, name := range shownCells(s.Breakdowns.Horizon) {
-		sets = append(sets, func(f forecast.Forecast) bool { return horizonName(f.Horizon) == name })
+		sets = append(sets, func(f forecast.Forecast) bool { return protocol.HorizonName(f.Horizon) == name })
 	}
 	for _, name := range shownCells(s.Breakdowns.Week) {
 		sets = append(sets, func(f forecast.Forecast) bool { return mondayOf(f) == name })

@@ -3,6 +3,7 @@ package pwm
 import (
 	"math"
 
+	"github.com/holdout/holdout/pwm/internal/disclosure"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -23,7 +24,7 @@ func (p *panel) calibration(card *scorecard, alpha float64) (Calibration, error)
 		return Calibration{}, err
 	}
 	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: found.High}
-	for b, withheld := range withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
+	for b, withheld := range disclosure.Withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
 		bin := found.Bins[b]
 		if withheld {
 			bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High = 0, nan, nan, nan, nan
@@ -34,11 +35,11 @@ func (p *panel) calibration(card *scorecard, alpha float64) (Calibration, error)
 }
 
 // binCohorts says who is in each bin of [stats.CalibrationTally].
-func (p *panel) binCohorts(card *scorecard, bins int) []cohort {
-	cohorts := make([]cohort, bins)
+func (p *panel) binCohorts(card *scorecard, bins int) []disclosure.Cohort {
+	cohorts := make([]disclosure.Cohort, bins)
 	for _, s := range card.scored {
 		for _, q := range p.vector(card, s) {
-			cohorts[min(bins-1, int(float64(bins)*q+1e-9))].add(p.resolved[s.row].Person)
+			cohorts[min(bins-1, int(float64(bins)*q+1e-9))].Add(p.resolved[s.row].Person)
 		}
 	}
 	return cohorts

@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // WalkOptions configure [WalkForward]. The zero value is the default.
@@ -290,7 +291,7 @@ func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 	return oneAnInstance(slices.Clone(all),
 		func(q forecast.Question) (time.Time, string, string) { return q.Time, q.ParticipantID, q.Task },
 		func(a, b forecast.Question) error {
-			if a.Horizon == b.Horizon && a.Text == b.Text && checkAnswerSets(a.Answers, b.Answers) == nil {
+			if a.Horizon == b.Horizon && a.Text == b.Text && protocol.CheckAnswerSets(a.Answers, b.Answers) == nil {
 				return nil
 			}
 			return invalid.Errorf("participant %q has two different questions of task %q at %s: keep one, or give each its own task name",

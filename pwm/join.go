@@ -3,7 +3,6 @@ package pwm
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // A Join matches forecasts with their outcomes as records arrive, in any
@@ -74,7 +74,7 @@ func (j *Join) originOf(p forecast.Position) origin { return origin{j.files.ID(p
 // different forecast by the same system, and answers or a horizon that differ
 // from those of the instance's other records. An exact repeat counts once.
 func (j *Join) AddForecast(f forecast.Forecast) error {
-	if err := cmp.Or(f.Validate(), locatedAt(f.Position, checkInstant(f.Time))); err != nil {
+	if err := cmp.Or(f.Validate(), locatedAt(f.Position, routine.CheckTime(f.Time))); err != nil {
 		return err
 	}
 	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
@@ -83,7 +83,7 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 		return j.conflict(f.Position, f.Ref(), j.firstOrigin(in), err)
 	}
 	if in.latest != noEntry && in.horizon != f.Horizon {
-		return j.conflict(f.Position, f.Ref(), j.entries[in.latest].origin, checkHorizons(f.Horizon, in.horizon))
+		return j.conflict(f.Position, f.Ref(), j.entries[in.latest].origin, protocol.CheckHorizons(f.Horizon, in.horizon))
 	}
 	system := j.systems.ID(SystemID{f.Model, f.EvidenceTier})
 	start := len(j.probabilities)
@@ -147,9 +147,9 @@ func (j *Join) AddOutcome(o forecast.Outcome) error { return j.addOutcome(&o, fa
 func (j *Join) AddHistory(o forecast.Outcome) error { return j.addOutcome(&o, true) }
 
 func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
-	err, closedAt := checkInstant(o.ForecastTime), int64(noTime)
+	err, closedAt := routine.CheckTime(o.ForecastTime), int64(noTime)
 	if !o.ResolutionTime.IsZero() {
-		err, closedAt = cmp.Or(err, checkInstant(o.ResolutionTime)), o.ResolutionTime.UnixNano()
+		err, closedAt = cmp.Or(err, routine.CheckTime(o.ResolutionTime)), o.ResolutionTime.UnixNano()
 	}
 	if err := cmp.Or(o.Validate(), locatedAt(o.Position, err)); err != nil {
 		return err
@@ -226,7 +226,7 @@ func (j *Join) entryOf(in *instance, system int32) *entry {
 
 func (j *Join) checkAnswers(in *instance, answers *routine.Answers) error {
 	if known := j.catalog.ByID(in.answers); known.Set != answers.Set {
-		return checkAnswerSets(answers.Listed(), known.Listed())
+		return protocol.CheckAnswerSets(answers.Listed(), known.Listed())
 	}
 	return nil
 }
@@ -253,40 +253,6 @@ func locatedAt(position forecast.Position, err error) error {
 		return err
 	}
 	return invalid.Errorf("%s: %w", position, err)
-}
-
-// The rules between records are shared with the ledger, so that whatever a
-// ledger accepts can be scored.
-
-// checkAnswerSets requires two lists of distinct answers to hold the same ones.
-func checkAnswerSets(a, b []string) error {
-	if slices.Equal(a, b) || slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b))) {
-		return nil
-	}
-	return invalid.Errorf("the answers %q differ from %q: every record of an instance must offer the same answers", a, b)
-}
-
-func checkHorizons(a, b time.Duration) error {
-	if a == b {
-		return nil
-	}
-	return invalid.Errorf("the horizon %s differs from %s: two horizons at one forecast time need two task names", horizonName(a), horizonName(b))
-}
-
-func checkInstant(t time.Time) error { return routine.CheckTime(t) }
-
-// horizonName spells a horizon as the protocol does: 90m, 24h, 7d.
-func horizonName(horizon time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case horizon > day && horizon%day == 0:
-		return fmt.Sprintf("%dd", horizon/day)
-	case horizon%time.Hour == 0:
-		return fmt.Sprintf("%dh", horizon/time.Hour)
-	case horizon%time.Minute == 0:
-		return fmt.Sprintf("%dm", horizon/time.Minute)
-	}
-	return horizon.String()
 }
 
 // A track is one person's run of one task.

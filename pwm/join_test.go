@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 func TestJoinNamesBothRecordsOfAConflict(t *testing.T) {
@@ -123,7 +124,7 @@ func TestNamesThatLookAlikeAreReported(t *testing.T) {
 
 func TestHorizonNames(t *testing.T) {
 	for horizon, want := range map[time.Duration]string{90 * time.Second: "1m30s", 90 * time.Minute: "90m", 24 * time.Hour: "24h", 36 * time.Hour: "36h", 168 * time.Hour: "7d"} {
-		if got := horizonName(horizon); got != want {
+		if got := protocol.HorizonName(horizon); got != want {
 			t.Errorf("%v is named %s, want %s", horizon, got, want)
 		}
 	}

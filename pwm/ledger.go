@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -9,10 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
@@ -28,13 +28,14 @@ var ErrDamaged = sealedlog.ErrDamaged
 // folder. It keeps no file open, and so needs no closing.
 type Ledger struct {
 	opts      LedgerOptions
-	canonical bool // whether reading checks the form of each record too
+	canonical bool // see ledger.Options
 	key       string
 
-	mu    sync.Mutex
-	study Study // as of the latest call
-	log   *sealedlog.Log
-	book  *ledgerBook // nil when the log must be read from the start
+	mu       sync.Mutex
+	recorded Study // the first entry, which has no roster
+	study    Study // with the roster as of the latest call
+	log      *sealedlog.Log
+	book     *ledger.Book // nil when the log must be read from the start
 }
 
 // LedgerOptions configure an open ledger. The zero value is the default.
@@ -68,7 +69,7 @@ func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 		return nil, err
 	}
 	if !l.log.Exists() && !study.End.IsZero() && !study.End.After(now) {
-		return nil, invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, and records of the past are scored as files", stamp(study.End))
+		return nil, invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
 	}
 	entries, err := studyEntries(study, now)
 	if err != nil {
@@ -121,7 +122,7 @@ func (l *Ledger) now(latest time.Time) (time.Time, error) {
 	if now.Before(latest) {
 		return latest, nil
 	}
-	if err := checkInstant(now); err != nil {
+	if err := routine.CheckTime(now); err != nil {
 		return now, fmt.Errorf("the clock: %w", err)
 	}
 	return now, nil
@@ -138,10 +139,9 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	defer unlock()
 	// Reading on from where the last call stopped fails when another process
 	// has rewritten the file to erase someone. Only a full read can report damage.
-	if l.book == nil || l.readOn(ctx) != nil {
-		l.log.Rewind()
-		l.book = new(ledgerBook)
-		if err := l.readOn(ctx); err != nil {
+	if l.book == nil || l.book.ReadOn(ctx) != nil {
+		l.book = ledger.NewBook(l.log, ledger.Options{ParseStudy: l.parseStudy, Canonical: l.canonical, Workers: l.opts.Workers, Progress: l.opts.Progress})
+		if err := l.book.ReadOn(ctx); err != nil {
 			l.book = nil
 			return err
 		}
@@ -151,102 +151,47 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	}
 	err = work()
 	if l.book != nil {
-		l.study = l.book.frozen()
+		l.study = l.recorded
+		for _, m := range l.book.Members[:l.book.RosterSize] {
+			l.study.Roster = append(l.study.Roster, m.ID) // empty if erased
+		}
 	}
 	return err
 }
 
-func (l *Ledger) readOn(ctx context.Context) error {
-	err := l.log.Read(ctx, func(stored []sealedlog.Entry, first, total int) error {
-		for i, entry := range stored {
-			if err := l.replay(entry); err != nil {
-				return l.log.DamageAt(first+i, err)
-			}
-		}
-		if l.opts.Progress != nil {
-			l.opts.Progress("reading the ledger", first+len(stored), total)
-		}
-		return nil
-	})
+// A studyRecord is a ledger's first entry. The roster is in a member entry for
+// each person, so that one id can be erased.
+type studyRecord struct {
+	Study
+	RosterSize int `json:"roster_size"`
+}
+
+func (l *Ledger) parseStudy(data []byte) (ledger.Terms, error) {
+	var record studyRecord
+	if err := strictjson.Unmarshal(data, &record); err != nil {
+		return ledger.Terms{}, err
+	}
+	if record.RosterSize < 0 {
+		return ledger.Terms{}, invalid.Errorf("the roster's size is %d", record.RosterSize)
+	}
+	l.recorded = record.Study
+	return ledger.Terms{End: record.End, FollowDays: record.FollowDays, RosterSize: record.RosterSize}, record.validate()
+}
+
+// studyEntries returns the entries that open a ledger.
+func studyEntries(study Study, now time.Time) ([]sealedlog.Entry, error) {
+	entry, err := ledger.Encode(ledger.KindStudy, studyRecord{study, len(study.Roster)})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := l.book.checkWhole(); err != nil {
-		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", l.log.Path(sealedlog.LogFile), err)
-	}
-	return nil
-}
-
-// replay applies a stored entry. Decoding records is most of the cost of opening
-// a ledger, and no rule about them looks beyond one person, so a person's
-// records wait until [Ledger.load] is called for them.
-func (l *Ledger) replay(stored sealedlog.Entry) error {
-	if erasable(stored) && stored.Kind != kindMember {
-		stored.Record = bytes.Clone(stored.Record)
-		return l.book.apply(ledgerEntry{Entry: stored, undecoded: true})
-	}
-	entry, err := l.decode(stored)
-	if err != nil {
-		return err
-	}
-	return l.book.apply(entry)
-}
-
-func (l *Ledger) decode(stored sealedlog.Entry) (ledgerEntry, error) {
-	entry, err := decodeEntry(stored)
-	if err == nil && l.canonical {
-		err = checkCanonical(stored.Record)
-	}
-	return entry, err
-}
-
-// load decodes and applies the records that are waiting for the members.
-func (l *Ledger) load(ctx context.Context, members ...*ledgerMember) error {
-	for _, m := range members {
-		if len(m.waiting) == 0 {
-			continue
+	entry.Time = now
+	entries := []sealedlog.Entry{entry.Entry}
+	for i, id := range study.Roster {
+		if entry, err = ledger.MemberEntry(id, i+1); err != nil {
+			return nil, err
 		}
-		entries := make([]ledgerEntry, len(m.waiting))
-		err := parallel.For(ctx, len(entries), l.opts.Workers, func(_, i int) (err error) {
-			if entries[i], err = l.decode(m.waiting[i].Entry); err != nil {
-				return l.log.DamageAt(m.waiting[i].index, err)
-			}
-			entries[i].index = m.waiting[i].index
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if err := l.book.applyRecord(m, entry); err != nil {
-				return l.log.DamageAt(entry.index, err)
-			}
-			m.waiting = m.waiting[1:]
-		}
-		m.waiting = nil
+		entry.Time = now
+		entries = append(entries, entry.Entry)
 	}
-	return nil
-}
-
-// find returns the instance that a forecast_ref names, however its time is spelt, or nil.
-// Ids and tasks may hold hyphens, so every split is tried.
-func (l *Ledger) find(ctx context.Context, ref string) (*ledgerMember, *sealedInstance, error) {
-	parts := strings.Split(normalName(ref), "-")
-	for i := 1; i < len(parts); i++ {
-		m := l.book.byID[strings.Join(parts[:i], "-")]
-		if m == nil {
-			continue
-		}
-		if err := l.load(ctx, m); err != nil {
-			return nil, nil, err
-		}
-		// A time has two hyphens, and a third if its offset is negative.
-		for j := i + 3; j <= i+4 && j < len(parts); j++ {
-			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
-			if in := m.near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.at.Equal(at) {
-				return m, in, nil
-			}
-		}
-	}
-	return nil, nil, nil
+	return entries, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
@@ -94,9 +95,9 @@ func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger,
 	if err := l.open(ctx); err != nil {
 		return nil, err
 	}
-	progress := parallel.NewCounter(opts.Progress, "checking each person's records", len(l.book.members))
-	for _, m := range l.book.members {
-		if err := l.load(ctx, m); err != nil {
+	progress := parallel.NewCounter(opts.Progress, "checking each person's records", len(l.book.Members))
+	for _, m := range l.book.Members {
+		if err := l.book.Load(ctx, m); err != nil {
 			return nil, err
 		}
 		progress.Add(1)
@@ -105,24 +106,21 @@ func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger,
 }
 
 func (l *Ledger) status() LedgerStatus {
-	status := LedgerStatus{PublicKey: l.key, Entries: l.book.entries, Time: l.book.last, Final: l.book.final()}
-	for _, m := range l.book.members {
-		status.Erased += oneIf(m.erased)
-		for _, in := range m.instances {
-			status.Forecasts += len(in.forecasts)
-			status.Outcomes += len(in.outcomes)
-			status.Amended += oneIf(len(in.amendments) > 0)
-			status.Voided += oneIf(in.voided)
+	status := LedgerStatus{PublicKey: l.key, Entries: l.book.Entries, Time: l.book.Last, Final: l.book.Final()}
+	for _, m := range l.book.Members {
+		status.Erased += oneIf(m.Erased)
+		for _, in := range m.Instances {
+			status.Forecasts += len(in.Forecasts)
+			status.Outcomes += len(in.Outcomes)
+			status.Amended += oneIf(in.Amended())
+			status.Voided += oneIf(in.Voided)
 		}
 	}
-	if torn := l.log.Torn(); torn > 0 {
-		status.Warnings = append(status.Warnings, forecast.Warning{Code: "ledger_torn",
-			Message: fmt.Sprintf("%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them", torn)})
-	}
-	if l.book.unblanked != nil {
-		status.Warnings = append(status.Warnings, forecast.Warning{Code: "erasure_unfinished",
-			Message: "an erasure was interrupted, and its records are still in the file: repeat it"})
-	}
+	var w warningList
+	w.addIf(l.log.Torn() > 0, "ledger_torn",
+		"%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them", l.log.Torn())
+	w.addIf(l.book.Unredacted != nil, "erasure_unfinished", "an erasure was interrupted, and its records are still in the file: repeat it")
+	status.Warnings = w
 	return status
 }
 
@@ -147,11 +145,11 @@ type ReceiptOptions struct {
 // It discloses that forecast, and nothing of any other record.
 func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
 	err = l.locked(ctx, false, func() error {
-		_, in, err := l.find(ctx, ref)
+		in, err := l.book.Find(ctx, ref)
 		if in == nil {
-			return cmp.Or(err, fmt.Errorf("%s: %w", ref, errNoInstance))
+			return cmp.Or(err, fmt.Errorf("%s: %w", ref, ledger.ErrNoInstance))
 		}
-		sealed, err := in.forecastOf(opts.System.normalized())
+		sealed, err := forecastOf(in, opts.System.normalized())
 		if err != nil {
 			return fmt.Errorf("%s: %w", ref, err)
 		}
@@ -161,29 +159,31 @@ func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (
 				return err
 			}
 		}
-		receipt, err = l.log.Receipt(ctx, sealed.index, under)
+		receipt, err = l.log.Receipt(ctx, sealed.Index, under)
 		return err
 	})
 	return receipt, err
 }
 
-func (in *sealedInstance) forecastOf(want SystemID) (sealedAt, error) {
-	var matches []sealedAt
+// forecastOf returns the one forecast of an instance that matches a system, given in whole or in part.
+func forecastOf(in *ledger.Instance, want SystemID) (ledger.Sealed, error) {
+	var matches []ledger.Sealed
 	var systems []string
-	for _, f := range in.forecasts {
-		if systemOf(f.Forecast) == want {
+	for _, f := range in.Forecasts {
+		id := SystemID{f.Model, f.EvidenceTier}
+		if id == want {
 			return f, nil
 		}
 		if (want.Model == "" || want.Model == f.Model) && (want.EvidenceTier == "" || want.EvidenceTier == f.EvidenceTier) {
 			matches = append(matches, f)
 		}
-		systems = append(systems, systemOf(f.Forecast).String())
+		systems = append(systems, id.String())
 	}
 	switch {
 	case len(systems) == 0:
-		return sealedAt{}, invalid.Errorf("the instance has an outcome but no forecast, and receipts are for forecasts")
+		return ledger.Sealed{}, invalid.Errorf("the instance has an outcome but no forecast, and receipts are for forecasts")
 	case len(matches) != 1:
-		return sealedAt{}, invalid.Errorf("name the model and tier of one of the instance's forecasts: %s", strings.Join(systems, ", "))
+		return ledger.Sealed{}, invalid.Errorf("name the model and tier of one of the instance's forecasts: %s", strings.Join(systems, ", "))
 	}
 	return matches[0], nil
 }
@@ -214,9 +214,9 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	if len(checkpoints) > 0 && !slices.ContainsFunc(checkpoints, under.Equal) {
 		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: ask for a receipt under the one that you hold", under.Size)
 	}
-	entry, err := decodeEntry(stored)
-	if err != nil || entry.forecast == nil || entry.Time.After(sealDeadline(entry.forecast)) {
+	entry, err := ledger.Decode(stored)
+	if err != nil || entry.Forecast == nil || entry.Time.After(ledger.SealDeadline(entry.Forecast)) {
 		return SealedForecast{}, sealedlog.Damagef("the receipt's entry is not a forecast that was sealed in time")
 	}
-	return SealedForecast{*entry.forecast, entry.Time, under.Key, under.Note}, nil
+	return SealedForecast{*entry.Forecast, entry.Time, under.Key, under.Note}, nil
 }

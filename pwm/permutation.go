@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/pwm/internal/disclosure"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -71,11 +72,11 @@ type seating struct {
 }
 
 func (p *panel) seat(card *scorecard) seating {
-	var present cohort
+	var present disclosure.Cohort
 	for _, s := range card.scored {
-		present.add(p.resolved[s.row].Person)
+		present.Add(p.resolved[s.row].Person)
 	}
-	people := present.members()
+	people := present.People()
 	groups := (len(people) + p.opts.MaxGroupPeople - 1) / p.opts.MaxGroupPeople
 	if groups > 1 {
 		rng.New(rng.Derive(p.opts.Seed, "permutation groups")).Shuffle(len(people), func(a, b int) {

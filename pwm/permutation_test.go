@@ -12,6 +12,7 @@ import (
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -67,7 +68,7 @@ type plainIdentity struct {
 func (p *plainIdentity) addSlot(members []plainMember) {
 	byLabel, shortest := true, math.MaxInt
 	for _, m := range members {
-		byLabel, shortest = byLabel && checkAnswerSets(m.Answers, members[0].Answers) == nil, min(shortest, len(m.Answers))
+		byLabel, shortest = byLabel && protocol.CheckAnswerSets(m.Answers, members[0].Answers) == nil, min(shortest, len(m.Answers))
 	}
 	members = slices.DeleteFunc(members, func(m plainMember) bool { return m.position() >= shortest })
 	if len(members) < 2 {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // A Result is the evaluation of every system in a set of records, and the
@@ -55,12 +56,7 @@ type SystemID struct {
 }
 
 // String returns "model (tier)".
-func (id SystemID) String() string {
-	if id.EvidenceTier == "" {
-		return id.Model
-	}
-	return id.Model + " (" + id.EvidenceTier + ")"
-}
+func (id SystemID) String() string { return protocol.SystemName(id.Model, id.EvidenceTier) }
 
 // A System is the evaluation of one system. The log score and Brier score cover
 // all its resolved forecasts. Everything else covers the scored ones: those

@@ -8,11 +8,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/pwm/internal/ledger"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 const oneDay = 24 * time.Hour
@@ -43,7 +43,7 @@ func (s Study) normalized() Study {
 	s.Settings, s.End = s.Settings.orDefault(), s.End.UTC()
 	s.Roster, s.Entrants = slices.Clone(s.Roster), slices.Clone(s.Entrants)
 	for i, id := range s.Roster {
-		s.Roster[i] = normalName(id)
+		s.Roster[i] = protocol.NormalName(id)
 	}
 	for i, id := range s.Entrants {
 		s.Entrants[i] = id.normalized()
@@ -55,10 +55,8 @@ func (s Study) normalized() Study {
 	return s
 }
 
-func normalName(name string) string { return norm.NFC.String(plaintext.Trim(name)) }
-
 func (id SystemID) normalized() SystemID {
-	return SystemID{normalName(id.Model), normalName(id.EvidenceTier)}
+	return SystemID{protocol.NormalName(id.Model), protocol.NormalName(id.EvidenceTier)}
 }
 
 // validate checks a normalized study.
@@ -83,7 +81,7 @@ func (s Study) validate() error {
 		}
 	}
 	if !s.End.IsZero() {
-		if err := checkInstant(s.End); err != nil {
+		if err := routine.CheckTime(s.End); err != nil {
 			return fmt.Errorf("the study's end: %w", err)
 		}
 	}
@@ -113,16 +111,6 @@ func (s Study) differences(other Study) []string {
 	return names
 }
 
-// endFor returns when a person's part ends, given the time of their first
-// forecast. It is zero if it never does.
-func (s Study) endFor(first time.Time) time.Time {
-	own := first.Add(time.Duration(s.FollowDays) * oneDay)
-	if s.FollowDays == 0 || first.IsZero() || !s.End.IsZero() && s.End.Before(own) {
-		return s.End
-	}
-	return own
-}
-
 // A StudyPlan is the intended size of a study.
 type StudyPlan struct {
 	// Start is the first forecast time.
@@ -140,32 +128,27 @@ type StudyPlan struct {
 // good its systems were. With none a claim is possible, which is not to say likely.
 func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 	settings := s.Settings.orDefault()
-	var found []forecast.Warning
-	add := func(applies bool, code, format string, args ...any) {
-		if applies {
-			found = append(found, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
-		}
-	}
-	add(s.End.IsZero(), "study_no_end", "the study has no end, so every result will be interim and claim nothing")
-	add(len(s.Entrants) == 0, "study_no_entrants", "the study names no entrants, so no system can claim Personal Skill")
-	add(len(s.Roster) == 0, "study_no_roster", "the study has no roster, so no system can claim Personal Skill")
+	var found warningList
+	found.addIf(s.End.IsZero(), "study_no_end", "the study has no end, so every result will be interim and claim nothing")
+	found.addIf(len(s.Entrants) == 0, "study_no_entrants", "the study names no entrants, so no system can claim Personal Skill")
+	found.addIf(len(s.Roster) == 0, "study_no_roster", "the study has no roster, so no system can claim Personal Skill")
 	loosened := settings.loosened()
-	add(len(loosened) > 0, "study_loosened", "a claim needs the default settings or stricter ones, and these are not: %s", strings.Join(loosened, ", "))
+	found.addIf(len(loosened) > 0, "study_loosened", "a claim needs the default settings or stricter ones, and these are not: %s", strings.Join(loosened, ", "))
 	if settings.Validate() != nil {
 		return found
 	}
 
 	people, needed := len(s.Roster), peopleNeeded(settings.Alpha/float64(max(1, len(s.Entrants))))
-	add(people > 0 && people < needed, "study_few_people", "the permutation gate needs at least %d people, and the roster has %d", needed, people)
+	found.addIf(people > 0 && people < needed, "study_few_people", "the permutation gate needs at least %d people, and the roster has %d", needed, people)
 	if s.End.IsZero() || plan.Start.IsZero() {
 		return found
 	}
 	days, daysNeeded := s.scoredDays(plan.Start, s.End), settings.daysNeeded(max(plan.Horizon, oneDay))
-	add(days < daysNeeded, "study_few_days", "the skill and calibration gates need %d days after the %d of warm-up, and the study has %d: end it %d days later, or enter history",
+	found.addIf(days < daysNeeded, "study_few_days", "the skill and calibration gates need %d days after the %d of warm-up, and the study has %d: end it %d days later, or enter history",
 		daysNeeded, settings.WarmUpDays, max(0, days), daysNeeded-days)
-	each := max(0, s.scoredDays(plan.Start, s.endFor(plan.Start)))
+	each := max(0, s.scoredDays(plan.Start, ledger.Terms{End: s.End, FollowDays: s.FollowDays}.EndFor(plan.Start)))
 	scored := plan.ForecastsPerDay * float64(people*each)
-	add(people > 0 && plan.ForecastsPerDay > 0 && scored < float64(settings.MinCalibrationForecasts), "study_few_forecasts",
+	found.addIf(people > 0 && plan.ForecastsPerDay > 0 && scored < float64(settings.MinCalibrationForecasts), "study_few_forecasts",
 		"the calibration gate needs at least %d scored forecasts, and %d people with %g a day for %d days after the warm-up give %.0f: add people, days or forecasts",
 		settings.MinCalibrationForecasts, people, plan.ForecastsPerDay, each, scored)
 	return found

@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
@@ -28,6 +30,58 @@ type EvaluateLedgersOptions struct {
 	Progress forecast.Progress
 }
 
+// A StudySummary is what the ledgers of a sealed result say about it.
+type StudySummary struct {
+	Name    string `json:"name"`
+	Ledgers int    `json:"ledgers"`
+	// PublicKeys are those of the ledgers, sorted, to compare with published ones.
+	PublicKeys []string `json:"public_keys"`
+	// Anchored counts the ledgers that were checked against an earlier checkpoint.
+	Anchored int `json:"anchored"`
+	// End is the end that was frozen at the start; zero if there is none.
+	End time.Time `json:"end,omitzero"`
+	// Interim means that some ledger has no entry from after the study was over,
+	// so nothing can be claimed yet.
+	Interim bool `json:"interim"`
+	// Entrants are the systems that may claim Personal Skill. They share Alpha.
+	Entrants []SystemID `json:"entrants"`
+
+	// Roster counts the participants named at the start, Erased those who
+	// withdrew, and Missing the others on the roster who have no forecast.
+	Roster  int `json:"roster"`
+	Erased  int `json:"erased"`
+	Missing int `json:"missing"`
+	// StoppedEarly counts, in a final result, those with no answer for over a week,
+	// if that is the last tenth of their planned time or any quarter of it.
+	StoppedEarly int `json:"stopped_early"`
+	// ErasedForecasts counts the forecasts that went with those who withdrew.
+	ErasedForecasts int `json:"erased_forecasts"`
+
+	// Instances counts those with a sealed forecast. NeverResolved counts the
+	// ones among them that are not voided, and have no answer past their horizon.
+	Instances     int `json:"instances"`
+	NeverResolved int `json:"never_resolved"`
+	// History counts the outcomes from before a person's first forecast.
+	History int `json:"history"`
+
+	// The remaining fields count edits. A claim must hold with them undone too.
+
+	// Amended and Voided count instances whose outcome was corrected or withdrawn.
+	Amended int `json:"amended"`
+	Voided  int `json:"voided"`
+	// LateHistory counts history entered after the person's first forecast was sealed.
+	LateHistory int `json:"late_history"`
+	// ResolvedLate counts outcomes dated over a day after their horizon ended.
+	ResolvedLate int `json:"resolved_late"`
+	// Respelled counts outcomes whose order of answers, or time offset, is not
+	// that of the first forecast.
+	Respelled int `json:"respelled"`
+
+	// obstacles are the ledgers' own reasons why no system can make the claim.
+	obstacles []string
+	warnings  warningList
+}
+
 // EvaluateLedgers verifies the ledgers of one study and scores them together,
 // with the same figures as if one ledger held every record. It refuses ledgers
 // that froze different studies, or that share a participant. Only its results
@@ -36,36 +90,36 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	fed, err := federate(ctx, dirs, opts)
+	fed, err := readFederation(ctx, dirs, opts)
 	if err != nil {
 		return nil, err
 	}
 	summary := fed.summarize(opts.Now())
 	scoring := Options{Settings: fed.study.Settings, Workers: opts.Workers, Progress: opts.Progress}
-	result, err := fed.evaluate(ctx, scoring, summary, (*sealedInstance).corrected)
+	result, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Corrected)
 	if err != nil {
 		return nil, err
 	}
 	if summary.edited() && slices.ContainsFunc(result.Systems, System.Claims) {
-		unedited, err := fed.evaluate(ctx, scoring, summary, (*sealedInstance).unedited)
+		unedited, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Unedited)
 		if err != nil {
 			return nil, err
 		}
 		confirmClaims(result, unedited)
 	}
-	summary.qualify(result)
+	summary.addWarnings(result)
 	return result, nil
 }
 
 // An instanceView says whether an instance is scored, and with which outcome, if any.
-type instanceView func(*sealedInstance, *ledgerMember) (outcome *forecast.Outcome, scored bool)
+type instanceView func(*ledger.Instance) (outcome *forecast.Outcome, scored bool)
 
 func (fed *federation) evaluate(ctx context.Context, opts Options, summary *StudySummary, view instanceView) (*Result, error) {
 	var join Join
 	for _, l := range fed.ledgers {
-		for _, m := range l.book.members {
-			for _, in := range m.instances {
-				if err := in.feed(&join, m, view); err != nil {
+		for _, m := range l.book.Members {
+			for _, in := range m.Instances {
+				if err := join.addSealed(in, view); err != nil {
 					return nil, err
 				}
 			}
@@ -74,29 +128,20 @@ func (fed *federation) evaluate(ctx context.Context, opts Options, summary *Stud
 	return join.evaluate(ctx, opts, summary)
 }
 
-func (in *sealedInstance) feed(join *Join, m *ledgerMember, view instanceView) error {
-	outcome, scored := view(in, m)
+func (j *Join) addSealed(in *ledger.Instance, view instanceView) error {
+	outcome, scored := view(in)
 	if !scored {
 		return nil
 	}
-	for _, f := range in.forecasts {
-		if err := join.AddForecast(*f.Forecast); err != nil {
+	for _, f := range in.Forecasts {
+		if err := j.AddForecast(*f.Forecast); err != nil {
 			return err
 		}
 	}
-	switch {
-	case outcome == nil:
+	if outcome == nil {
 		return nil
-	case in.isHistory(m):
-		return join.AddHistory(*outcome)
 	}
-	return join.AddOutcome(*outcome)
-}
-
-func (in *sealedInstance) isHistory(m *ledgerMember) bool { return in.at.Before(m.firstForecast) }
-
-func (in *sealedInstance) corrected(*ledgerMember) (*forecast.Outcome, bool) {
-	return in.current(), !in.voided
+	return j.addOutcome(outcome, in.IsHistory())
 }
 
 // A federation is the verified ledgers of one study.
@@ -109,7 +154,7 @@ type federation struct {
 	anchored int
 }
 
-func federate(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
+func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
 	if len(dirs) == 0 {
 		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
 	}
@@ -124,7 +169,7 @@ func federate(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (
 		if err != nil {
 			return nil, err
 		}
-		if err := fed.admit(l); err != nil {
+		if err := fed.add(l); err != nil {
 			return nil, err
 		}
 		progress.Add(1)
@@ -137,9 +182,10 @@ func federate(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (
 
 func (l *Ledger) dir() string { return l.log.Path("") }
 
-func (fed *federation) admit(l *Ledger) error {
+func (fed *federation) add(l *Ledger) error {
 	if len(fed.ledgers) == 0 {
-		fed.study = l.book.frozen()
+		fed.study = l.study
+		fed.study.Roster = slices.Clone(l.study.Roster)
 	}
 	if parts := fed.study.differences(l.study); len(parts) > 0 {
 		return invalid.Errorf("%s and %s froze studies that differ in their %s: only ledgers of one study are scored together", fed.ledgers[0].dir(), l.dir(), strings.Join(parts, ", "))
@@ -154,14 +200,14 @@ func (fed *federation) admit(l *Ledger) error {
 	}
 	// One ledger could not refuse a forecast of what another had resolved, and
 	// the roster would not show that one of a person's two ledgers was left out.
-	for _, m := range l.book.members {
-		if len(m.instances) == 0 {
+	for _, m := range l.book.Members {
+		if len(m.Instances) == 0 {
 			continue
 		}
-		if other := fed.holders[m.id]; other != nil {
-			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, so that it can order them", m.id, other.dir(), l.dir())
+		if other := fed.holders[m.ID]; other != nil {
+			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, so that it can order them", m.ID, other.dir(), l.dir())
 		}
-		fed.holders[m.id] = l
+		fed.holders[m.ID] = l
 	}
 	fed.ledgers = append(fed.ledgers, l)
 	return nil
@@ -178,7 +224,7 @@ func (fed *federation) withKey(key string) *Ledger {
 func (fed *federation) checkErasures() error {
 	for _, l := range fed.ledgers {
 		for i, id := range fed.study.Roster {
-			if l.book.members[i].erased && fed.holders[id] != nil {
+			if l.book.Members[i].Erased && fed.holders[id] != nil {
 				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too", id, l.dir(), fed.holders[id].dir())
 			}
 		}
@@ -209,49 +255,167 @@ func confirmClaims(result, unedited *Result) {
 	const there = "There, outcomes are as first entered, voided instances count, and the baselines learn on time."
 	for i := range result.Systems {
 		system := &result.Systems[i]
-		twin := slices.IndexFunc(unedited.Systems, func(s System) bool { return s.SystemID == system.SystemID && s.Claims() })
+		same := slices.IndexFunc(unedited.Systems, func(s System) bool { return s.SystemID == system.SystemID && s.Claims() })
 		switch {
 		case !system.Claims():
-		case twin < 0:
+		case same < 0:
 			system.PersonalSkillBits = math.NaN()
 			system.Obstacles = append(system.Obstacles, "It does not pass on the unedited record. "+there)
-		case unedited.Systems[twin].Skill.R2.Bits < system.Skill.R2.Low:
-			system.PersonalSkillBits = unedited.Systems[twin].Skill.R2.Low
+		case unedited.Systems[same].Skill.R2.Bits < system.Skill.R2.Low:
+			system.PersonalSkillBits = unedited.Systems[same].Skill.R2.Low
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_reduced",
 				Message: "The claim is only the lower end of its interval on the unedited record, where it passes with clearly less skill. " + there})
 		}
 	}
 }
 
-// unedited undoes each choice that could have been made with hindsight, to
-// flatter a system or to starve the baselines.
-func (in *sealedInstance) unedited(m *ledgerMember) (*forecast.Outcome, bool) {
-	if in.recorded() == nil || len(in.forecasts) == 0 {
-		return in.recorded(), !in.isLateHistory(m)
-	}
-	outcome, first := *in.recorded(), in.forecasts[0]
-	outcome.Answers, outcome.ForecastTime = first.Answers, first.Time
-	if in.resolvedLate() {
-		outcome.ResolutionTime = in.horizonEnd()
-	}
-	return &outcome, true
+// A claim needs attrition within these shares. Erasure has the tightest, as it
+// removes scores that are already known. Someone who stops leaves theirs behind,
+// which matters once so many do that the study itself has ended on a chosen day.
+const (
+	maxErasedShare = 1.0 / 5
+	maxLeaverShare = 1.0 / 2
+	maxLostShare   = 1.0 / 2
+)
+
+func (s *StudySummary) edited() bool {
+	return s.Amended+s.Voided+s.LateHistory+s.ResolvedLate+s.Respelled > 0
 }
 
-func (in *sealedInstance) isLateHistory(m *ledgerMember) bool {
-	return in.isHistory(m) && in.afterFirstSeal
-}
-
-func (in *sealedInstance) resolvedLate() bool {
-	return len(in.forecasts) > 0 && in.resolved() && in.recorded().ResolutionTime.Sub(in.horizonEnd()) > oneDay
-}
-
-// respelled reports whether the outcome changed the order of the answers or the
-// offset of the time. Both steer the baselines and the permutation test.
-func (in *sealedInstance) respelled() bool {
-	if len(in.forecasts) == 0 || !in.resolved() {
-		return false
+func (fed *federation) summarize(now time.Time) *StudySummary {
+	s := &StudySummary{
+		Name: fed.study.Name, Ledgers: len(fed.ledgers), Anchored: fed.anchored,
+		End: fed.study.End, Entrants: fed.study.Entrants, Roster: len(fed.study.Roster),
 	}
-	_, sealed := in.forecasts[0].Time.Zone()
-	_, resolved := in.recorded().ForecastTime.Zone()
-	return sealed != resolved || !slices.Equal(in.forecasts[0].Answers, in.recorded().Answers)
+	var latest time.Time
+	final := 0
+	for _, l := range fed.ledgers {
+		s.PublicKeys = append(s.PublicKeys, l.key)
+		final += oneIf(l.book.Final())
+		if l.book.Last.After(latest) {
+			latest = l.book.Last
+		}
+	}
+	slices.Sort(s.PublicKeys)
+	s.Interim = final < s.Ledgers
+	for _, l := range fed.ledgers {
+		for _, m := range l.book.Members {
+			s.countMember(m, l.book.Terms, latest)
+		}
+		s.warnings = append(s.warnings, l.status().Warnings...)
+	}
+	s.countRoster(fed)
+
+	if s.Interim && !s.End.IsZero() && now.After(s.End) {
+		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers have no entry from after their last horizon. Make a checkpoint of each then, and score those copies.", s.Ledgers-final, s.Ledgers)
+	}
+	if latest.Sub(now) > time.Hour {
+		s.addObstacle("A ledger is dated %s, which is in the future.", latest.Format(time.RFC3339))
+	}
+	s.checkAttrition()
+	return s
+}
+
+func (s *StudySummary) countMember(m *ledger.Member, terms ledger.Terms, now time.Time) {
+	if m.Erased {
+		s.Erased += oneIf(s.Roster == 0) // with a roster, every ledger may record the same erasure
+		s.ErasedForecasts += m.Forecasts
+		return
+	}
+	var answered []*ledger.Instance
+	for _, in := range m.Instances {
+		s.Amended += oneIf(in.Amended())
+		s.Voided += oneIf(in.Voided)
+		s.History += oneIf(in.IsHistory())
+		s.LateHistory += oneIf(in.IsLateHistory())
+		s.ResolvedLate += oneIf(in.ResolvedLate())
+		s.Respelled += oneIf(in.Respelled())
+		if len(in.Forecasts) == 0 {
+			continue
+		}
+		s.Instances++
+		s.NeverResolved += oneIf(!in.Voided && !in.Resolved() && !now.Before(in.HorizonEnd()))
+		if in.Resolved() {
+			answered = append(answered, in)
+		}
+	}
+	s.StoppedEarly += oneIf(!s.Interim && m.Forecasts > 0 && stoppedEarly(answered, m.FirstForecast, terms.EndFor(m.FirstForecast)))
+}
+
+// stoppedEarly counts a long pause too, or one last answer would hide a stop.
+func stoppedEarly(answered []*ledger.Instance, start, end time.Time) bool {
+	slices.SortFunc(answered, func(a, b *ledger.Instance) int { return a.At.Compare(b.At) })
+	planned, until := end.Sub(start), start
+	for _, in := range answered {
+		if in.At.Sub(until) > max(7*oneDay, planned/4) {
+			return true
+		}
+		if in.HorizonEnd().After(until) {
+			until = in.HorizonEnd()
+		}
+	}
+	return end.Sub(until) > max(7*oneDay, planned/10)
+}
+
+func (s *StudySummary) countRoster(fed *federation) {
+	stillNamed := 0
+	for i, id := range fed.study.Roster {
+		if slices.ContainsFunc(fed.ledgers, func(l *Ledger) bool { return l.book.Members[i].Erased }) {
+			s.Erased++
+			stillNamed += oneIf(id != "")
+		} else if holder := fed.holders[id]; holder == nil || holder.book.Members[i].Forecasts == 0 {
+			s.Missing++
+		}
+	}
+	if stillNamed > 0 {
+		s.warnings.add("erasure_incomplete", "Of those who withdrew, %d can still be found on the roster of some ledger. Erase them from every ledger.", stillNamed)
+	}
+}
+
+func (s *StudySummary) checkAttrition() {
+	if s.Roster == 0 {
+		s.addObstacle("The study froze no roster, so nothing shows that every participant is here.")
+	}
+	if s.Missing > 0 {
+		s.addObstacle("The ledgers have no forecast for %d of the %d people on the roster. Add their ledgers, or erase those who withdrew.", s.Missing, s.Roster)
+		s.warnings.add("roster_missing", "The figures leave out %d of the %d people on the roster, for whom these ledgers have no forecast.", s.Missing, s.Roster)
+	}
+	switch left := float64(s.Erased+s.StoppedEarly) / float64(s.Roster); {
+	case s.Roster == 0:
+	case float64(s.Erased)/float64(s.Roster) > maxErasedShare:
+		s.addObstacle("Over a fifth of the roster was erased: of %d people, %d withdrew.", s.Roster, s.Erased)
+	case left > maxLeaverShare:
+		s.addObstacle("Over half of the roster left before the end: of %d people, %d withdrew and %d stopped early. A study with rolling enrolment must freeze the days to follow each person.", s.Roster, s.Erased, s.StoppedEarly)
+	case left > maxErasedShare:
+		s.warnings.add("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.", s.Roster, s.Erased, s.StoppedEarly)
+	}
+	if lost := s.NeverResolved + s.Voided; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
+		s.addObstacle("Over half of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
+	}
+}
+
+func (s *StudySummary) addObstacle(format string, args ...any) {
+	s.obstacles = append(s.obstacles, fmt.Sprintf(format, args...))
+}
+
+// addWarnings adds what a reader must know beside the figures and any claim.
+func (s *StudySummary) addWarnings(result *Result) {
+	for _, entrant := range s.Entrants {
+		if !slices.ContainsFunc(result.Systems, func(system System) bool { return system.SystemID == entrant }) {
+			s.warnings.add("entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
+		}
+	}
+	if s.Anchored < s.Ledgers && slices.ContainsFunc(result.Systems, System.Claims) {
+		s.warnings.add("ledger_unanchored", "The times in %d of the %d ledgers rest on their holders' word: no checkpoint published during the study was given to check them against.", s.Ledgers-s.Anchored, s.Ledgers)
+	}
+	result.Warnings = append(result.Warnings, s.warnings...)
+	for i := range result.Systems {
+		system := &result.Systems[i]
+		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.Claims() {
+			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
+			tipping := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
+			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
+				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, tipping)})
+		}
+	}
 }

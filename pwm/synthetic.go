@@ -12,6 +12,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/routine"
 )
 
 // syntheticMethod is the resolution method by which a result knows made-up outcomes.
@@ -89,7 +90,7 @@ func (o SyntheticOptions) check() error {
 	case !(o.Persistence >= 0 && o.Persistence < 1):
 		return invalid.Errorf("Persistence is %v: it must be at least 0 and under 1", o.Persistence)
 	}
-	return cmp.Or(checkInstant(o.Start), checkInstant(o.Start.AddDate(0, 0, o.Days+o.StaggerDays)))
+	return cmp.Or(routine.CheckTime(o.Start), routine.CheckTime(o.Start.AddDate(0, 0, o.Days+o.StaggerDays)))
 }
 
 type panelMaker struct {

@@ -14,9 +14,13 @@ import (
 
 type warningList []forecast.Warning
 
-func (w *warningList) addIf(applies bool, code, message string) {
+func (w *warningList) add(code, format string, args ...any) {
+	*w = append(*w, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+func (w *warningList) addIf(applies bool, code, format string, args ...any) {
 	if applies {
-		*w = append(*w, forecast.Warning{Code: code, Message: message})
+		w.add(code, format, args...)
 	}
 }
 
@@ -29,23 +33,23 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	w.addIf(s.Resolved == 0, "no_outcomes",
 		"None of the system's forecasts has a resolved outcome. If some should, check that each forecast_ref holds the forecast's own participant, time and task.")
 	w.addIf(s.People > 0 && s.People < minPeople && p.counts.People >= minPeople, "small_panel",
-		fmt.Sprintf("The system was scored on fewer than %d people, so its totals are not anonymous.", minPeople))
+		"The system was scored on fewer than %d people, so its totals are not anonymous.", minPeople)
 	w.addIf(s.ZeroProbability > 0, "zero_probability",
-		fmt.Sprintf("The outcome was given probability 0 in %s. Only the floor keeps the log score finite.", wording.Count(s.ZeroProbability, "forecast")))
+		"The outcome was given probability 0 in %s. Only the floor keeps the log score finite.", wording.Count(s.ZeroProbability, "forecast"))
 	w.addIf(s.Days > 0 && s.Days < p.opts.daysNeeded(card.horizon), "few_days",
-		fmt.Sprintf("Intervals from only %s are unreliable, and decide nothing.", wording.Count(s.Days, "scored day")))
+		"Intervals from only %s are unreliable, and decide nothing.", wording.Count(s.Days, "scored day"))
 	w.addIf(skill > negligibleBits && test.SharedBits > skill/2, "shared_skill",
-		fmt.Sprintf("The system's forecasts for other people alone gain %s bits over R2, against its own %s. Much of its skill is knowledge of what everyone does, not of the person.",
-			bitsText(test.SharedBits), bitsText(skill)))
+		"The system's forecasts for other people alone gain %s bits over R2, against its own %s. Much of its skill is knowledge of what everyone does, not of the person.",
+		bitsText(test.SharedBits), bitsText(skill))
 	w.addIf(s.Verdict == Pass && test.CommonLabelShare < 0.5, "shared_skill_unmeasured",
 		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. Add a baseline that has that knowledge, or use answer ids that people share.")
 	w.addIf(s.Verdict == Pass && skill < smallSkillBits, "small_skill",
-		fmt.Sprintf("A gain of under %g bits can come from counting a person's answers alone: where people have no weekly or recent pattern, R2 pays a little for looking for one.", smallSkillBits))
+		"A gain of under %g bits can come from counting a person's answers alone: where people have no weekly or recent pattern, R2 pays a little for looking for one.", smallSkillBits)
 	w.addIf(test.MatchedShare < 0.5, "few_matched",
-		fmt.Sprintf("Only %s of the scored forecasts had someone to swap with, and the identity test speaks for those alone.", percentText(test.MatchedShare)))
+		"Only %s of the scored forecasts had someone to swap with, and the identity test speaks for those alone.", percentText(test.MatchedShare))
 	for _, gain := range s.Skill.Added {
 		w.addIf(gain.Scored < s.Scored, "partial_baseline",
-			fmt.Sprintf("The baseline %s forecast %d of the system's %d scored instances, and is compared on those alone.", gain.Baseline, gain.Scored, s.Scored))
+			"The baseline %s forecast %d of the system's %d scored instances, and is compared on those alone.", gain.Baseline, gain.Scored, s.Scored)
 	}
 	return w
 }
@@ -58,21 +62,21 @@ func (p *panel) warnings() []forecast.Warning {
 	c := p.counts
 	w.addIf(p.join.synthetic, "synthetic_data", "These outcomes are synthetic. They show how scoring works, and prove nothing about any model.")
 	w.addIf(c.People < p.opts.MinCellPeople, "small_panel",
-		fmt.Sprintf("With fewer than %d people these totals are not anonymous. Share them only with everyone's consent.", p.opts.MinCellPeople))
+		"With fewer than %d people these totals are not anonymous. Share them only with everyone's consent.", p.opts.MinCellPeople)
 	w.addIf(3*c.Unresolved > c.Instances, "many_unresolved",
-		fmt.Sprintf("%d of %d instances closed unresolved. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved, c.Instances))
+		"%d of %d instances closed unresolved. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved, c.Instances)
 	w.addIf(3*c.Unresolved <= c.Instances && 3*(c.Unresolved+c.Pending) > c.Instances, "many_unresolved",
-		fmt.Sprintf("%d of %d instances are unresolved or still lack an outcome. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved+c.Pending, c.Instances))
+		"%d of %d instances are unresolved or still lack an outcome. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved+c.Pending, c.Instances)
 	w.addIf(c.NewLabelShare > manyNewLabels, "new_labels",
-		fmt.Sprintf("%s of the outcomes fell on labels first offered in the last %d days. Renaming an answer erases its history from R2 and so gifts skill: keep labels stable.",
-			percentText(c.NewLabelShare), newLabelDays))
-	w.addIf(c.Repeats > 0, "repeated_records", fmt.Sprintf("%s repeated an earlier one and counted once.", wording.Count(c.Repeats, "record")))
+		"%s of the outcomes fell on labels first offered in the last %d days. Renaming an answer erases its history from R2 and so gifts skill: keep labels stable.",
+		percentText(c.NewLabelShare), newLabelDays)
+	w.addIf(c.Repeats > 0, "repeated_records", "%s repeated an earlier one and counted once.", wording.Count(c.Repeats, "record"))
 	w.addIf(p.nearMisses > 0, "near_miss_times",
-		fmt.Sprintf("%s came under a minute after another of the same person and task. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
-			wording.Count(p.nearMisses, "instance")))
+		"%s came under a minute after another of the same person and task. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
+		wording.Count(p.nearMisses, "instance"))
 	misspelt := p.join.misspelt()
 	w.addIf(len(misspelt) > 0, "similar_names",
-		fmt.Sprintf("Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", wording.Join(misspelt, math.MaxInt)))
+		"Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", wording.Join(misspelt, math.MaxInt))
 	return w
 }
 

@@ -1,34 +1,41 @@
-package pwm
+// Package disclosure decides which sums over people may be published, so that
+// no figure, and no difference of figures, describes too few of them.
+package disclosure
 
-import "math/bits"
+import (
+	"math/bits"
+)
 
-// A cohort is the set of people behind some number of observations.
-type cohort struct {
+// A Cohort is the set of people behind some number of Observations.
+type Cohort struct {
 	words        []uint64
-	observations int
+	Observations int
 }
 
-func (c *cohort) add(person int32) {
+// Add counts an observation of a person.
+func (c *Cohort) Add(person int32) {
 	c.grow(int(person/64) + 1)
 	c.words[person/64] |= 1 << (person % 64)
-	c.observations++
+	c.Observations++
 }
 
-func (c *cohort) grow(words int) {
+func (c *Cohort) grow(words int) {
 	if words > len(c.words) {
 		c.words = append(c.words, make([]uint64, words-len(c.words))...)
 	}
 }
 
-func (c *cohort) include(other cohort) {
+// Include adds the people and observations of another cohort.
+func (c *Cohort) Include(other Cohort) {
 	c.grow(len(other.words))
 	for i, word := range other.words {
 		c.words[i] |= word
 	}
-	c.observations += other.observations
+	c.Observations += other.Observations
 }
 
-func (c cohort) size() int {
+// Size counts the people.
+func (c Cohort) Size() int {
 	var n int
 	for _, word := range c.words {
 		n += bits.OnesCount64(word)
@@ -36,7 +43,8 @@ func (c cohort) size() int {
 	return n
 }
 
-func (c cohort) members() []int32 {
+// People returns them in increasing order.
+func (c Cohort) People() []int32 {
 	var people []int32
 	for i, word := range c.words {
 		for ; word != 0; word &= word - 1 {
@@ -46,72 +54,75 @@ func (c cohort) members() []int32 {
 	return people
 }
 
-// withhold marks the cells with too few people. The total gives away the sum of
+// Withhold marks the cells with too few people. The total gives away the sum of
 // those, so if that is one cell or still too few people, the smallest other
 // cell is marked as well. Empty cells describe no one.
-func withhold(cells []cohort, minPeople int) []bool {
+func Withhold(cells []Cohort, minPeople int) []bool {
 	withheld := make([]bool, len(cells))
-	var hidden cohort
+	var hidden Cohort
 	smallest := -1
 	for i, cell := range cells {
-		switch size := cell.size(); {
+		switch size := cell.Size(); {
 		case size == 0:
 		case size < minPeople:
 			withheld[i] = true
-			hidden.include(cell)
-		case smallest < 0 || cell.observations < cells[smallest].observations:
+			hidden.Include(cell)
+		case smallest < 0 || cell.Observations < cells[smallest].Observations:
 			smallest = i
 		}
 	}
-	if size := hidden.size(); size > 0 && size < minPeople && smallest >= 0 {
+	if size := hidden.Size(); size > 0 && size < minPeople && smallest >= 0 {
 		withheld[smallest] = true
 	}
 	return withheld
 }
 
-// A stretch is the cells from one index up to, and without, another.
-type stretch struct{ from, to int }
+// A Span is the cells [From, To).
+type Span struct{ From, To int }
 
-// stretches joins consecutive cells until each stretch has enough people; what
+// Spans joins consecutive cells until each span has enough people; what
 // is left over joins the last. There are none if all the cells have too few.
-func stretches(cells []cohort, minPeople int) []stretch {
+func Spans(cells []Cohort, minPeople int) []Span {
 	var (
-		joined []stretch
-		open   cohort
+		joined []Span
+		open   Cohort
 		from   int
 	)
 	for i, cell := range cells {
-		if open.include(cell); open.size() >= minPeople {
-			joined, open, from = append(joined, stretch{from, i + 1}), cohort{}, i+1
+		open.Include(cell)
+		if open.Size() >= minPeople {
+			joined = append(joined, Span{from, i + 1})
+			open, from = Cohort{}, i+1
 		}
 	}
 	if len(joined) > 0 {
-		joined[len(joined)-1].to = len(cells)
+		joined[len(joined)-1].To = len(cells)
 	}
 	return joined
 }
 
-// A crossing holds the people in each pair of blocks of two partitions whose
+// A Crossing holds the people in each pair of blocks of two partitions whose
 // blocks' sums are both published.
-type crossing map[[2]int]*cohort
+type Crossing map[[2]int]*Cohort
 
-func (x crossing) add(first, second int, people cohort) {
+// Add adds people who are in the given block of each partition.
+func (x Crossing) Add(first, second int, people Cohort) {
 	// The two partitions' blocks are the even and the odd nodes of one graph.
 	x.join([2]int{2 * first, 2*second + 1}, people)
 }
 
-func (x crossing) join(edge [2]int, people cohort) {
+func (x Crossing) join(edge [2]int, people Cohort) {
 	if x[edge] == nil {
-		x[edge] = new(cohort)
+		x[edge] = new(Cohort)
 	}
-	x[edge].include(people)
+	x[edge].Include(people)
 }
 
-// exposes reports whether adding and subtracting published sums might isolate
+// Exposes reports whether adding and subtracting published sums might isolate
 // too few people. What such a sum leaves is a cut of the graph, and no small
 // cut parts two nodes that enough people join. So those nodes are merged for as
 // long as any are found, and the partitions are safe if no edge remains.
-func (x crossing) exposes(minPeople int) bool {
+func (x Crossing) Exposes(minPeople int) bool {
 	parents := map[int]int{}
 	root := func(node int) int {
 		start := node
@@ -126,14 +137,14 @@ func (x crossing) exposes(minPeople int) bool {
 	for len(x) > 0 {
 		before := len(parents)
 		for edge, people := range x {
-			if a, b := root(edge[0]), root(edge[1]); a != b && people.size() >= minPeople {
+			if a, b := root(edge[0]), root(edge[1]); a != b && people.Size() >= minPeople {
 				parents[max(a, b)] = min(a, b)
 			}
 		}
 		if len(parents) == before {
 			return true
 		}
-		merged := crossing{}
+		merged := Crossing{}
 		for edge, people := range x {
 			if a, b := root(edge[0]), root(edge[1]); a != b {
 				merged.join([2]int{min(a, b), max(a, b)}, *people)

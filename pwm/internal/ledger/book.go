@@ -1,0 +1,312 @@
+// Package ledger holds what the entries of a PWM ledger mean: their records,
+// the state that they add up to, and the rules that each must meet. Package
+// sealedlog stores them.
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/pwm/internal/protocol"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
+)
+
+// Terms are the parts of a study that the rules depend on.
+type Terms struct {
+	End        time.Time
+	FollowDays int
+	RosterSize int
+}
+
+// EndFor returns when a person's part ends, given the time of their first
+// forecast. It is zero if it never does.
+func (t Terms) EndFor(first time.Time) time.Time {
+	own := first.Add(time.Duration(t.FollowDays) * 24 * time.Hour)
+	if t.FollowDays == 0 || first.IsZero() || !t.End.IsZero() && t.End.Before(own) {
+		return t.End
+	}
+	return own
+}
+
+// Options say how a book reads its log.
+type Options struct {
+	// ParseStudy decodes and checks the record of the first entry.
+	ParseStudy func(record []byte) (Terms, error)
+	// Canonical requires each record to be in the form of RFC 8785.
+	Canonical bool
+	Workers   int
+	Progress  forecast.Progress
+}
+
+// A Book is the state that a ledger's entries add up to. Writing and verifying
+// both go through [Book.Apply], so they cannot disagree on a rule.
+type Book struct {
+	Terms
+	Entries int
+	Last    time.Time // of the latest entry
+	Members []*Member // member n is at n-1
+	ByID    map[string]*Member
+	// Unredacted is an erased member whose records are still in the file.
+	Unredacted *Member
+
+	log  *sealedlog.Log
+	opts Options
+}
+
+// NewBook returns an empty book, and rewinds the log for [Book.ReadOn].
+func NewBook(log *sealedlog.Log, opts Options) *Book {
+	log.Rewind()
+	return &Book{ByID: map[string]*Member{}, log: log, opts: opts}
+}
+
+// ErrRepeat says that the book already holds the record. A writer skips it.
+var ErrRepeat = errors.New("the entry repeats an earlier one")
+
+// Apply adds an entry, or refuses it and changes nothing.
+func (b *Book) Apply(e Entry) error {
+	if err := b.checkOrder(e); err != nil {
+		return err
+	}
+	var err error
+	e.index = b.Entries
+	switch e.Kind {
+	case KindStudy:
+		b.Terms, err = b.opts.ParseStudy(e.Record)
+	case KindMember:
+		err = b.enrol(e)
+	case KindMark:
+	case KindForecast, KindOutcome, KindAmend, KindVoid, KindErase:
+		err = b.applyToMember(e)
+	default:
+		err = invalid.Errorf("%q is not a kind of entry", e.Kind)
+	}
+	if err == nil {
+		b.Entries++
+		b.Last = e.Time
+	}
+	return err
+}
+
+func (b *Book) checkOrder(e Entry) error {
+	onRoster := b.Entries > 0 && b.Entries <= b.RosterSize
+	switch {
+	case (b.Entries == 0) != (e.Kind == KindStudy):
+		return invalid.Errorf("the study must be the first entry, and only that")
+	case b.RosterSize > 0 && onRoster != (e.Kind == KindMember):
+		return invalid.Errorf("the %d members of the roster must follow the study, and no others", b.RosterSize)
+	case e.Time.Before(b.Last):
+		return invalid.Errorf("the entry's time is before that of the entry above it")
+	case (e.Member == 0) != (e.Kind == KindStudy || e.Kind == KindMark):
+		return invalid.Errorf("a %s entry cannot have member %d", e.Kind, e.Member)
+	case e.Record == nil && !Erasable(e.Entry):
+		return invalid.Errorf("the record of a %s entry was removed", e.Kind)
+	case b.Unredacted != nil:
+		return invalid.Errorf("the records of a member who was erased above are still there")
+	}
+	return nil
+}
+
+func (b *Book) enrol(e Entry) error {
+	m := &Member{Number: len(b.Members) + 1, ID: e.Participant, blank: e.Record == nil}
+	if e.Member != m.Number || !m.blank && (m.ID == "" || b.ByID[m.ID] != nil) {
+		return invalid.Errorf("member %d is out of order, or has no id of its own", e.Member)
+	}
+	b.Members = append(b.Members, m)
+	if !m.blank {
+		b.ByID[m.ID] = m
+	}
+	return nil
+}
+
+func (b *Book) applyToMember(e Entry) error {
+	if e.Member > len(b.Members) || b.Members[e.Member-1].Erased {
+		return invalid.Errorf("member %d is unknown or was erased", e.Member)
+	}
+	m := b.Members[e.Member-1]
+	switch {
+	case e.Kind == KindErase:
+		b.erase(m)
+		return nil
+	case m.blank != (e.Record == nil):
+		return invalid.Errorf("only some of the records of member %d were removed, and an erasure removes all", m.Number)
+	case m.blank:
+		if e.Kind == KindForecast {
+			m.Forecasts++
+		}
+		return nil
+	case e.undecoded:
+		m.waiting = append(m.waiting, waitingEntry{e.Entry, e.index})
+		return nil
+	}
+	return b.applyRecord(m, e)
+}
+
+func (b *Book) applyRecord(m *Member, e Entry) error {
+	switch {
+	case e.Participant != m.ID:
+		return invalid.Errorf("the record is not about member %d", m.Number)
+	case e.Kind == KindForecast:
+		return b.seal(m, e)
+	case e.Kind == KindOutcome:
+		return b.resolve(m, e)
+	case protocol.NormalName(e.reason) == "":
+		return invalid.Errorf("the reason is empty: say why the outcome is being changed")
+	case e.Kind == KindAmend:
+		return m.amend(e)
+	}
+	return m.void(e.void)
+}
+
+func (b *Book) erase(m *Member) {
+	if !m.blank {
+		b.Unredacted = m
+	}
+	for _, e := range m.waiting {
+		if e.Kind == KindForecast {
+			m.Forecasts++
+		}
+	}
+	delete(b.ByID, m.ID)
+	*m = Member{Number: m.Number, Erased: true, Forecasts: m.Forecasts}
+}
+
+// checkWhole applies the rules that only the end of the log can settle.
+func (b *Book) checkWhole() error {
+	if len(b.Members) < b.RosterSize {
+		return invalid.Errorf("the roster has %d of its %d members", len(b.Members), b.RosterSize)
+	}
+	if i := slices.IndexFunc(b.Members, func(m *Member) bool { return m.blank }); i >= 0 {
+		return invalid.Errorf("the records of member %d were removed, and no erase entry says so", i+1)
+	}
+	return nil
+}
+
+// FinalAt returns when the study is over as far as this ledger goes: at its end,
+// or later if an unanswered forecast's horizon is still running. It is zero for
+// a study with no end. Every member must be loaded.
+func (b *Book) FinalAt() time.Time {
+	final := b.End
+	if final.IsZero() {
+		return final
+	}
+	for _, m := range b.Members {
+		for _, in := range m.Instances {
+			if len(in.Forecasts) > 0 && !in.Resolved() && in.HorizonEnd().After(final) {
+				final = in.HorizonEnd()
+			}
+		}
+	}
+	return final
+}
+
+// Final reports whether the ledger has an entry from after the study was over.
+// Going by the reader's clock instead would let an early copy pass for the whole.
+func (b *Book) Final() bool { return !b.End.IsZero() && !b.Last.Before(b.FinalAt()) }
+
+// ReadOn applies the entries that are new in the log. After an error the book is unusable.
+func (b *Book) ReadOn(ctx context.Context) error {
+	err := b.log.Read(ctx, func(stored []sealedlog.Entry, first, total int) error {
+		for i, entry := range stored {
+			if err := b.replay(entry); err != nil {
+				return b.log.DamageAt(first+i, err)
+			}
+		}
+		if b.opts.Progress != nil {
+			b.opts.Progress("reading the ledger", first+len(stored), total)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := b.checkWhole(); err != nil {
+		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", b.log.Path(sealedlog.LogFile), err)
+	}
+	return nil
+}
+
+// replay applies a stored entry. Decoding records is most of the cost of opening
+// a ledger, and no rule about them looks beyond one person, so a person's
+// records wait until [Book.Load] is called for them.
+func (b *Book) replay(stored sealedlog.Entry) error {
+	if Erasable(stored) && stored.Kind != KindMember {
+		stored.Record = bytes.Clone(stored.Record)
+		return b.Apply(Entry{Entry: stored, undecoded: true})
+	}
+	entry, err := b.decode(stored)
+	if err != nil {
+		return err
+	}
+	return b.Apply(entry)
+}
+
+func (b *Book) decode(stored sealedlog.Entry) (Entry, error) {
+	entry, err := Decode(stored)
+	if err != nil || !b.opts.Canonical || stored.Record == nil {
+		return entry, err
+	}
+	canonical, err := sealedlog.Canonical(stored.Record)
+	if err == nil && !bytes.Equal(canonical, stored.Record) {
+		err = invalid.Errorf("the record is not in the canonical form of RFC 8785")
+	}
+	return entry, err
+}
+
+// Load decodes and applies the records that are waiting for the members.
+func (b *Book) Load(ctx context.Context, members ...*Member) error {
+	for _, m := range members {
+		if len(m.waiting) == 0 {
+			continue
+		}
+		entries := make([]Entry, len(m.waiting))
+		err := parallel.For(ctx, len(entries), b.opts.Workers, func(_, i int) (err error) {
+			if entries[i], err = b.decode(m.waiting[i].Entry); err != nil {
+				return b.log.DamageAt(m.waiting[i].index, err)
+			}
+			entries[i].index = m.waiting[i].index
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if err := b.applyRecord(m, entry); err != nil {
+				return b.log.DamageAt(entry.index, err)
+			}
+			m.waiting = m.waiting[1:]
+		}
+		m.waiting = nil
+	}
+	return nil
+}
+
+// Find returns the instance that a forecast_ref names, however its time is spelt, or nil.
+// Ids and tasks may hold hyphens, so every split is tried.
+func (b *Book) Find(ctx context.Context, ref string) (*Instance, error) {
+	parts := strings.Split(protocol.NormalName(ref), "-")
+	for i := 1; i < len(parts); i++ {
+		m := b.ByID[strings.Join(parts[:i], "-")]
+		if m == nil {
+			continue
+		}
+		if err := b.Load(ctx, m); err != nil {
+			return nil, err
+		}
+		// A time has two hyphens, and a third if its offset is negative.
+		for j := i + 3; j <= i+4 && j < len(parts); j++ {
+			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
+			if in := m.Near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.At.Equal(at) {
+				return in, nil
+			}
+		}
+	}
+	return nil, nil
+}

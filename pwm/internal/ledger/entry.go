@@ -1,0 +1,162 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
+)
+
+// The kinds of ledger entry.
+const (
+	KindStudy    = "study"
+	KindMember   = "member"
+	KindForecast = "forecast"
+	KindOutcome  = "outcome"
+	KindAmend    = "amend"
+	KindVoid     = "void"
+	KindErase    = "erase"
+	KindMark     = "mark"
+)
+
+type memberRecord struct {
+	ParticipantID string `json:"participant_id"`
+}
+
+type amendRecord struct {
+	Outcome jsontext.Value `json:"outcome"`
+	Reason  string         `json:"reason"`
+}
+
+type voidRecord struct {
+	ParticipantID string    `json:"participant_id"`
+	ForecastTime  time.Time `json:"forecast_time"`
+	Task          string    `json:"task"`
+	Reason        string    `json:"reason"`
+}
+
+// An Entry is an entry of the log with its record decoded into the fields that
+// its kind uses. Records about to be written are decoded too, so that the rules
+// judge exactly what will be read back.
+type Entry struct {
+	sealedlog.Entry
+	Participant string
+	Forecast    *forecast.Forecast
+	Outcome     *forecast.Outcome
+	reason      string
+	void        *voidRecord
+
+	index     int
+	undecoded bool
+}
+
+// newEntry makes an entry of a record in any JSON form.
+func newEntry(kind string, record []byte) (Entry, error) {
+	canonical, err := sealedlog.Canonical(record)
+	if err != nil {
+		return Entry{}, err
+	}
+	return Decode(sealedlog.Entry{Kind: kind, Record: canonical})
+}
+
+// Encode makes an entry of a record that is a struct.
+func Encode[R any](kind string, record R) (Entry, error) {
+	data, err := strictjson.MarshalLine(record)
+	if err != nil {
+		return Entry{}, err
+	}
+	return newEntry(kind, data)
+}
+
+// ForecastEntry seals a forecast.
+func ForecastEntry(f forecast.Forecast) (Entry, error) {
+	record, err := casefmt.MarshalForecast(f)
+	if err != nil {
+		return Entry{}, err
+	}
+	return newEntry(KindForecast, record)
+}
+
+// OutcomeEntry records an outcome.
+func OutcomeEntry(o forecast.Outcome) (Entry, error) {
+	record, err := casefmt.MarshalOutcome(o)
+	if err != nil {
+		return Entry{}, err
+	}
+	return newEntry(KindOutcome, record)
+}
+
+// AmendEntry corrects an outcome.
+func AmendEntry(o forecast.Outcome, reason string) (Entry, error) {
+	record, err := casefmt.MarshalOutcome(o)
+	if err != nil {
+		return Entry{}, err
+	}
+	return Encode(KindAmend, amendRecord{record, reason})
+}
+
+// VoidEntry takes an instance out of the study.
+func VoidEntry(in *Instance, reason string) (Entry, error) {
+	return Encode(KindVoid, voidRecord{in.member.ID, in.At, in.task, reason})
+}
+
+// MemberEntry enrols a participant under a number.
+func MemberEntry(id string, number int) (Entry, error) {
+	entry, err := Encode(KindMember, memberRecord{id})
+	entry.Member = number
+	return entry, err
+}
+
+// EmptyEntry makes an erase or mark entry, whose record is {}.
+func EmptyEntry(kind string, member int) Entry {
+	return Entry{Entry: sealedlog.Entry{Kind: kind, Member: member, Record: []byte("{}")}}
+}
+
+// Decode decodes the record of any entry but the study's.
+func Decode(stored sealedlog.Entry) (e Entry, err error) {
+	e.Entry = stored
+	if e.Record == nil {
+		return e, nil
+	}
+	switch e.Kind {
+	case KindMember:
+		var record memberRecord
+		err = strictjson.Unmarshal(e.Record, &record)
+		e.Participant = record.ParticipantID
+	case KindForecast:
+		var f forecast.Forecast
+		f, err = casefmt.UnmarshalForecast(e.Record)
+		e.Forecast, e.Participant = &f, f.ParticipantID
+	case KindOutcome:
+		err = e.decodeOutcome(e.Record)
+	case KindAmend:
+		var record amendRecord
+		if err = strictjson.Unmarshal(e.Record, &record); err == nil {
+			e.reason = record.Reason
+			err = e.decodeOutcome(record.Outcome)
+		}
+	case KindVoid:
+		e.void = new(voidRecord)
+		err = strictjson.Unmarshal(e.Record, e.void)
+		e.Participant, e.reason = e.void.ParticipantID, e.void.Reason
+	case KindErase, KindMark:
+		if string(e.Record) != "{}" {
+			err = fmt.Errorf("the record of a %s entry is not {}", e.Kind)
+		}
+	}
+	return e, err
+}
+
+func (e *Entry) decodeOutcome(record []byte) error {
+	o, err := casefmt.UnmarshalOutcome(record)
+	e.Outcome, e.Participant = &o, o.ParticipantID
+	return err
+}
+
+// Erasable reports whether an erasure of the entry's member removes its record.
+func Erasable(e sealedlog.Entry) bool { return e.Member > 0 && e.Kind != KindErase }
