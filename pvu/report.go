@@ -29,9 +29,11 @@ func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w)
 // Charts draws the report's charts: "gains", with each unit's gain over naive,
 // then "case-ID" for each scored case. An id that is not safe as a file name is
 // changed in the chart's Name; its Title is the id itself.
-func (r *Result) Charts() []casefmt.Chart { return r.document().Charts() }
+func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
 
-func (r *Result) reportFiles() ([]safefile.File, error) { return r.document().Files(r.Tables()) }
+func (r *Result) reportFiles() ([]safefile.File, error) {
+	return report.Files(r.document(), r.Tables())
+}
 
 // A reporter builds the content of a result's report.
 type reporter struct {

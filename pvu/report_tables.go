@@ -35,18 +35,18 @@ func (r *Result) Tables() []casefmt.Table {
 		}
 	}
 	return []casefmt.Table{
-		report.NewTidy("criteria", r.Criteria, tidyCriterion),
-		report.NewTidy("overall", r.Baselines, r.tidyOverall),
-		report.NewTidy("units", r.Units, tidyUnit),
-		report.NewTidy("unit_tests", unitTests, tidyUnitTest),
-		report.NewTidy("cases", r.Cases, tidyCase),
-		report.NewTidy("case_metrics", metrics, func(t *report.Tidy, row metricsRow) {
+		report.NewTidy[casefmt.Table]("criteria", r.Criteria, tidyCriterion),
+		report.NewTidy[casefmt.Table]("overall", r.Baselines, r.tidyOverall),
+		report.NewTidy[casefmt.Table]("units", r.Units, tidyUnit),
+		report.NewTidy[casefmt.Table]("unit_tests", unitTests, tidyUnitTest),
+		report.NewTidy[casefmt.Table]("cases", r.Cases, tidyCase),
+		report.NewTidy[casefmt.Table]("case_metrics", metrics, func(t *report.Tidy, row metricsRow) {
 			t.Text("case", row.id)
 			t.Text("role", row.role)
 			t.Text("forecaster", row.name)
 			row.tidy(t)
 		}),
-		report.NewTidy("case_tests", caseTests, func(t *report.Tidy, row testRow) {
+		report.NewTidy[casefmt.Table]("case_tests", caseTests, func(t *report.Tidy, row testRow) {
 			t.Text("case", row.id)
 			row.tidy(t)
 		}),

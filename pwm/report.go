@@ -48,9 +48,11 @@ func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w)
 // counted from 1, "system-N-skill-r2", "system-N-skill-r1",
 // "system-N-reliability" and "system-N-permutation". A chart is left out when
 // all that it would show is undefined or withheld.
-func (r *Result) Charts() []casefmt.Chart { return r.document().Charts() }
+func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
 
-func (r *Result) reportFiles() ([]safefile.File, error) { return r.document().Files(r.Tables()) }
+func (r *Result) reportFiles() ([]safefile.File, error) {
+	return report.Files(r.document(), r.Tables())
+}
 
 // A reporter builds the content of a result's report.
 type reporter struct {

@@ -14,16 +14,16 @@ import (
 // same columns, and is as aggregate as the result.
 func (r *Result) Tables() []casefmt.Table {
 	return []casefmt.Table{
-		report.NewTidy("systems", r.Systems, func(t *report.Tidy, s System) { s.tidy(t) }),
+		report.NewTidy[casefmt.Table]("systems", r.Systems, func(t *report.Tidy, s System) { s.tidy(t) }),
 		tidyBySystem(r, "gates", System.namedGates),
 		tidyBySystem(r, "skill", func(s System) []Gain { return s.Skill.allGains() }),
-		report.NewTidy("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
+		report.NewTidy[casefmt.Table]("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
 			s.tidyID(t, "")
 			t.Int("rank", s.Rank)
 			t.Number("log_score_bits", s.LogScoreBits)
 			s.R2.tidy(t)
 		}),
-		report.NewTidy("differences", r.Leaderboard.Differences, func(t *report.Tidy, d Difference) {
+		report.NewTidy[casefmt.Table]("differences", r.Leaderboard.Differences, func(t *report.Tidy, d Difference) {
 			d.First.tidyID(t, "first_")
 			d.Second.tidyID(t, "second_")
 			d.Interval.tidy(t)
@@ -48,7 +48,7 @@ func tidyBySystem[Row interface{ tidy(*report.Tidy) }](r *Result, name string, r
 			rows = append(rows, systemRow{s.SystemID, row})
 		}
 	}
-	return report.NewTidy(name, rows, func(t *report.Tidy, s systemRow) {
+	return report.NewTidy[casefmt.Table](name, rows, func(t *report.Tidy, s systemRow) {
 		s.id.tidyID(t, "")
 		s.row.tidy(t)
 	})

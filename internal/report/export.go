@@ -2,22 +2,39 @@ package report
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"strconv"
 	"sync"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/safefile"
+)
+
+// These are the shapes of casefmt's Chart, Table and Column, which lie above this package.
+type (
+	image = struct {
+		Name, Title, Description string
+		SVG                      []byte
+	}
+	table[C ~column] = struct {
+		Name    string
+		Columns []C
+	}
+	column = struct {
+		Name    string
+		Text    []string
+		Numbers []float64
+	}
 )
 
 // ChartPath returns where a chart lies in a report's folder.
 func ChartPath(name string) string { return "charts/" + name + ".svg" }
 
 // Charts draws every figure of the document as an image of its own.
-func (d Document) Charts() []casefmt.Chart {
-	var charts []casefmt.Chart
+func Charts[Chart ~image](d Document) []Chart {
+	var charts []Chart
 	for _, f := range d.figures(func(Gallery) bool { return true }) {
-		charts = append(charts, casefmt.Chart{Name: f.Name, Title: f.Title, Description: f.Description, SVG: f.SVG()})
+		charts = append(charts, Chart{Name: f.Name, Title: f.Title, Description: f.Description, SVG: f.SVG()})
 	}
 	return charts
 }
@@ -63,7 +80,11 @@ func (d Document) size(perCell, perChart int) int {
 
 // Files returns a report's part of an output folder: report.md, report.html,
 // charts/ and tables/. A large gallery is not written out as files as well.
-func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
+func Files[T interface {
+	~table[C]
+	Len() int
+	WriteCSV(io.Writer) error
+}, C ~column](d Document, tables []T) ([]safefile.File, error) {
 	var html []byte
 	var slowest sync.WaitGroup
 	slowest.Go(func() { html = d.html() })
@@ -73,30 +94,30 @@ func (d Document) Files(tables []casefmt.Table) ([]safefile.File, error) {
 	for _, f := range d.figures(func(g Gallery) bool { return len(g) <= fineGallery }) {
 		files = append(files, safefile.File{Name: ChartPath(f.Name), Data: f.SVG()})
 	}
-	for _, table := range tables {
-		csv := bytes.NewBuffer(make([]byte, 0, (table.Len()+1)*len(table.Columns)*18))
-		if err := table.WriteCSV(csv); err != nil {
+	for _, t := range tables {
+		csv := bytes.NewBuffer(make([]byte, 0, (t.Len()+1)*len(table[C](t).Columns)*18))
+		if err := t.WriteCSV(csv); err != nil {
 			return nil, err
 		}
-		files = append(files, safefile.File{Name: "tables/" + table.Name + ".csv", Data: csv.Bytes()})
+		files = append(files, safefile.File{Name: "tables/" + table[C](t).Name + ".csv", Data: csv.Bytes()})
 	}
 	slowest.Wait()
 	files[1].Data = html
 	return files, nil
 }
 
-// A Tidy builds a [casefmt.Table] cell by cell, so that each column's name
+// A Tidy builds a table cell by cell, so that each column's name
 // stands beside its value in the code.
 type Tidy struct {
-	table casefmt.Table
-	rows  int
-	next  int
+	columns []column
+	rows    int
+	next    int
 }
 
 // NewTidy returns the table of rows, each written by cells. With no rows,
 // cells is called on the zero value to learn the columns.
-func NewTidy[Row any](name string, rows []Row, cells func(*Tidy, Row)) casefmt.Table {
-	t := &Tidy{table: casefmt.Table{Name: name}, rows: len(rows)}
+func NewTidy[T ~table[C], C ~column, Row any](name string, rows []Row, cells func(*Tidy, Row)) T {
+	t := &Tidy{rows: len(rows)}
 	for _, row := range rows {
 		t.next = 0
 		cells(t, row)
@@ -104,19 +125,23 @@ func NewTidy[Row any](name string, rows []Row, cells func(*Tidy, Row)) casefmt.T
 	if len(rows) == 0 {
 		var zero Row
 		cells(t, zero)
-		for i, c := range t.table.Columns {
-			t.table.Columns[i] = casefmt.Column{Name: c.Name}
+		for i, c := range t.columns {
+			t.columns[i] = column{Name: c.Name}
 		}
 	}
-	return t.table
+	columns := make([]C, len(t.columns))
+	for i, c := range t.columns {
+		columns[i] = C(c)
+	}
+	return T{Name: name, Columns: columns}
 }
 
-func (t *Tidy) column(name string) *casefmt.Column {
-	if t.next == len(t.table.Columns) {
-		t.table.Columns = append(t.table.Columns, casefmt.Column{Name: name})
+func (t *Tidy) column(name string) *column {
+	if t.next == len(t.columns) {
+		t.columns = append(t.columns, column{Name: name})
 	}
 	t.next++
-	return &t.table.Columns[t.next-1]
+	return &t.columns[t.next-1]
 }
 
 // Text writes the next cell of the row.

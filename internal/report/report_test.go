@@ -9,10 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/chart"
 	"github.com/holdout/holdout/internal/wording"
-	"github.com/holdout/holdout/stats"
 )
 
 func render(t *testing.T, write func(io.Writer) error) string {
@@ -124,9 +122,9 @@ func TestRoundingNeverMisleads(t *testing.T) {
 }
 
 func TestEachWarningIsShownOnceOrCounted(t *testing.T) {
-	list := []stats.Warning{{Code: "a", Message: "first"}, {Code: "a", Message: "first"}}
+	list := []warning{{Code: "a", Message: "first"}, {Code: "a", Message: "first"}}
 	for i := range warningsPerCode + 3 {
-		list = append(list, stats.Warning{Code: "b", Message: fmt.Sprint(i)})
+		list = append(list, warning{Code: "b", Message: fmt.Sprint(i)})
 	}
 	w := NewWarnings(list)
 	if diff := cmp.Diff(Caveats{"First."}, w.Take("a")); diff != "" {
@@ -148,14 +146,14 @@ func TestAGalleryStopsAtItsBudgetAndSaysSo(t *testing.T) {
 	if page := render(t, d.WriteHTML); len(page) > galleryBytes+50_000 || !strings.Contains(page, "of 1,000 charts") {
 		t.Errorf("a page of %d bytes", len(page))
 	}
-	if n := len(d.Charts()); n != 1000 {
+	if n := len(Charts[image](d)); n != 1000 {
 		t.Errorf("the library returns %d charts", n)
 	}
 }
 
 func TestTidyTableWithoutRowsKeepsItsColumns(t *testing.T) {
-	got := NewTidy("t", nil, func(t *Tidy, n int) { t.Int("n", n); t.Bool("odd", n%2 == 1) })
-	if diff := cmp.Diff(casefmt.Table{Name: "t", Columns: []casefmt.Column{{Name: "n"}, {Name: "odd"}}}, got); diff != "" {
+	got := NewTidy[table[column]]("t", nil, func(t *Tidy, n int) { t.Int("n", n); t.Bool("odd", n%2 == 1) })
+	if diff := cmp.Diff(table[column]{Name: "t", Columns: []column{{Name: "n"}, {Name: "odd"}}}, got); diff != "" {
 		t.Error(diff)
 	}
 }

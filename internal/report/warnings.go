@@ -4,16 +4,25 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/internal/wording"
-	"github.com/holdout/holdout/stats"
 )
+
+// A warning has the shape of stats.Warning, which lies above this package.
+type warning = struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
 
 // Warnings hands out each warning of a result once, so that it can stand
 // beside the figure that it qualifies and none is lost.
-type Warnings struct{ left []stats.Warning }
+type Warnings struct{ left []warning }
 
 // NewWarnings holds the warnings of the lists.
-func NewWarnings(lists ...[]stats.Warning) *Warnings {
-	return &Warnings{slices.Concat(lists...)}
+func NewWarnings[W ~warning](lists ...[]W) *Warnings {
+	all := new(Warnings)
+	for _, w := range slices.Concat(lists...) {
+		all.left = append(all.left, warning(w))
+	}
+	return all
 }
 
 // Take removes and returns the warnings with any of the codes.
@@ -30,9 +39,9 @@ const warningsPerCode = 8
 func (w *Warnings) take(wanted func(code string) bool) Caveats {
 	var caveats Caveats
 	var crowded []string
-	seen := map[stats.Warning]bool{}
+	seen := map[warning]bool{}
 	counts := map[string]int{}
-	w.left = slices.DeleteFunc(w.left, func(warning stats.Warning) bool {
+	w.left = slices.DeleteFunc(w.left, func(warning warning) bool {
 		if !wanted(warning.Code) {
 			return false
 		}
