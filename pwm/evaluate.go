@@ -51,8 +51,8 @@ func (j *Join) Evaluate(ctx context.Context, opts Options) (*Result, error) {
 
 // evaluate makes a sealed result when it is given a study.
 func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) (*Result, error) {
-	opts.Settings = opts.orDefault()
-	if err := opts.Validate(); err != nil {
+	opts, err := opts.checked()
+	if err != nil {
 		return nil, err
 	}
 	if len(j.entries) == 0 {
@@ -72,6 +72,9 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	}
 	for i, card := range cards {
 		if result.Systems[i], err = p.judge(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
+			return nil, err
+		}
+		if result.Systems[i].Scores, err = p.addedScores(ctx, card); err != nil {
 			return nil, err
 		}
 		result.Systems[i].claim(opts.Settings, study)
@@ -124,8 +127,8 @@ type Files struct {
 // lists the problems of all the files, each with its line. The readers'
 // warnings join the result's, with "input_" before their codes.
 func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, error) {
-	opts.Settings = opts.orDefault()
-	if err := opts.Validate(); err != nil {
+	opts, err := opts.checked()
+	if err != nil {
 		return nil, err
 	}
 	zone, _ := opts.location() // validated above

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/pwm"
 )
@@ -69,6 +71,31 @@ func ExampleJoin() {
 	}
 	fmt.Println(result.Counts.Resolved, "resolved,", result.Counts.Pending, "pending")
 	// Output: 200 resolved, 40 pending
+}
+
+// A scorer of your own is reported beside the protocol's scores, and decides nothing.
+func ExampleOptions_scorers() {
+	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: 10, Days: 40})
+	if err != nil {
+		log.Fatal(err)
+	}
+	spherical := forecast.ScorerFunc("spherical", func(d forecast.Distribution, answer string) (float64, error) {
+		q, _ := d.Probability(answer)
+		return 1 - q/floats.Norm(d.Probabilities(), 2), nil
+	})
+	opts := pwm.DefaultOptions()
+	opts.Scorers = append(opts.Scorers, spherical)
+	result, err := pwm.Evaluate(context.Background(), panel.Forecasts, panel.Outcomes, opts)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, system := range result.Systems {
+		score := system.Scores[0]
+		fmt.Printf("%s: %.2f, against %.2f for R1 and %.2f for R2\n", system.SystemID, score.Mean, score.R1, score.R2)
+	}
+	// Output:
+	// crowd (L0): 0.52, against 0.52 for R1 and 0.42 for R2
+	// personal (L2): 0.31, against 0.52 for R1 and 0.42 for R2
 }
 
 // A forecaster can stand as a further baseline, beside R1 and R2.

@@ -90,6 +90,12 @@ func (r ReliabilityBin) MarshalJSON() ([]byte, error) { return nulljson.Marshal(
 func (r *ReliabilityBin) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, r) }
 
 // MarshalJSON writes undefined figures as null.
+func (s Score) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (s *Score) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
+
+// MarshalJSON writes undefined figures as null.
 func (s Skill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
 
 // UnmarshalJSON reads a null figure as NaN.

@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -19,6 +20,11 @@ type Options struct {
 	// BaselineModels names models whose forecast records are baselines to beat,
 	// and not systems under test.
 	BaselineModels []string
+	// Scorers are further losses to report for each system, R1 and R2, in
+	// [System.Scores]. They decide nothing. Each needs a name of its own, and is
+	// called serially, with the answers in the outcome's order and no floor. An
+	// error, a panic or a loss of NaN ends the evaluation.
+	Scorers []forecast.Scorer[forecast.Distribution, string]
 
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
@@ -27,6 +33,12 @@ type Options struct {
 
 // DefaultOptions returns the options under which Personal Skill can be claimed.
 func DefaultOptions() Options { return Options{Settings: DefaultSettings()} }
+
+// checked returns the options with their defaults, or the first fault in them.
+func (o Options) checked() (Options, error) {
+	o.Settings = o.orDefault()
+	return o, cmp.Or(o.Validate(), checkScorers(o.Scorers))
+}
 
 // Settings are the constants of the method. They are recorded in every result,
 // a ledger freezes them, and two of them can be compared with ==.

@@ -30,6 +30,8 @@ type panel struct {
 	days []int32
 	// routineLogs holds log₂ of R2's floored probabilities for each row.
 	routineLogs []float64
+	// r1 and r2 hold the probabilities themselves, at the same offsets, if there are added scorers.
+	r1, r2 []float64
 
 	counts     Counts
 	nearMisses int
@@ -232,6 +234,9 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 		size += len(p.resolved[r].Answers.Index)
 	}
 	p.routineLogs = make([]float64, size)
+	if len(p.opts.Scorers) > 0 {
+		p.r1, p.r2 = make([]float64, size), make([]float64, size)
+	}
 	s := p.opts.Settings
 	params := routine.Params{BucketHours: s.BucketHours, HalfLifeDays: [2]float64{s.FastHalfLifeDays, s.SlowHalfLifeDays}, LearningRate: s.LearningRate}
 	progress := parallel.NewCounter(p.opts.Progress, "baselines", len(p.tasks))
@@ -246,7 +251,12 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 			for k := range predicted.Routine {
 				logs[k] = p.flooredLog(predicted.Routine, int32(k))
 			}
-			row.r1Loss, row.r2Loss = -p.flooredLog(predicted.Population, outcome), -logs[outcome]
+			row.r1Loss = -p.flooredLog(predicted.Population, outcome)
+			row.r2Loss = -logs[outcome]
+			if p.r1 != nil {
+				copy(p.r1[row.routineLogs:], predicted.Population)
+				copy(p.r2[row.routineLogs:], predicted.Routine)
+			}
 		})
 		return err
 	})

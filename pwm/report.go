@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
@@ -35,6 +36,21 @@ func (r *Result) WriteDir(dir string) error {
 
 // WriteText writes a summary for a terminal: the verdict, then each system's gates.
 func (r *Result) WriteText(w io.Writer) error { return r.document().WriteText(w) }
+
+// UnshownWarnings returns the warnings that [Result.WriteText] leaves out, for
+// a program to print beside it. A system's begin with its name.
+func (r *Result) UnshownWarnings() []forecast.Warning {
+	var unshown warningList
+	for _, w := range r.Warnings {
+		unshown.addIf(w.Code != caveatSynthetic && w.Code != caveatSmallPanel, w.Code, "%s", w.Message)
+	}
+	for _, system := range r.Systems {
+		for _, w := range system.Warnings {
+			unshown.addIf(!slices.Contains(verdictCaveats, w.Code), w.Code, "%s: %s", system.SystemID, w.Message)
+		}
+	}
+	return unshown
+}
 
 // WriteMarkdown writes report.md. Its images are the [Result.Charts], which it
 // expects beside it as charts/NAME.svg.
@@ -65,7 +81,7 @@ type reporter struct {
 func (r *Result) document() report.Document {
 	b := reporter{r, report.NewWarnings(r.Warnings), bestFirst(r.Systems)}
 	d := report.Document{Title: "PWM-0.1 report: " + b.standing(), Verdict: b.verdict()}
-	d.Sections = append(d.Sections, b.gates(), b.leaderboard())
+	d.Sections = append(d.Sections, b.gates(), b.leaderboard(), b.addedScores())
 	for _, i := range b.order {
 		d.Sections = append(d.Sections, b.system(i))
 	}
@@ -158,6 +174,19 @@ func (b reporter) leaderboard() report.Section {
 	if len(b.Systems) > 2 && len(board.Differences) > 0 {
 		s.Add(report.Caveats{"The pairs' intervals are widened for their number, so that they all hold at once with " + report.Confidence(board.Confidence) + " confidence."})
 	}
+	return s
+}
+
+func (b reporter) addedScores() report.Section {
+	t := report.Table{Header: []string{"System", "Scorer", "Mean loss", "R1", "R2", "Scored"}, Labels: 2}
+	for _, i := range b.order {
+		system := b.Systems[i]
+		for _, score := range system.Scores {
+			t.Add(system.String(), score.Scorer, report.Fine(score.Mean, 3), report.Fine(score.R1, 3), report.Fine(score.R2, 3), wording.Int(system.Scored))
+		}
+	}
+	s := report.Section{Title: "Added scores, which decide nothing"}
+	s.Summarize(t)
 	return s
 }
 

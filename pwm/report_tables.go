@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/holdout/holdout/casefmt"
@@ -11,9 +12,10 @@ import (
 // Tables returns the result's figures in tidy form: "systems", "gates",
 // "skill", "leaderboard", "differences", "reliability", "permutation_null",
 // "cumulative_skill" and "breakdowns". Every table is always there, with the
-// same columns, and is as aggregate as the result.
+// same columns, and is as aggregate as the result. With added scorers, "scores"
+// follows them.
 func (r *Result) Tables() []casefmt.Table {
-	return []casefmt.Table{
+	tables := []casefmt.Table{
 		report.NewTidy[casefmt.Table]("systems", r.Systems, func(t *report.Tidy, s System) { s.tidy(t) }),
 		tidyBySystem(r, "gates", System.namedGates),
 		tidyBySystem(r, "skill", func(s System) []Gain { return s.Skill.allGains() }),
@@ -34,6 +36,10 @@ func (r *Result) Tables() []casefmt.Table {
 		tidyBySystem(r, "cumulative_skill", func(s System) []CumulativeSkill { return s.Cumulative }),
 		tidyBySystem(r, "breakdowns", System.breakdownRows),
 	}
+	if slices.ContainsFunc(r.Systems, func(s System) bool { return len(s.Scores) > 0 }) {
+		tables = append(tables, tidyBySystem(r, "scores", func(s System) []Score { return s.Scores }))
+	}
+	return tables
 }
 
 // tidyBySystem stacks the rows of every system, each after the system's name.
@@ -120,6 +126,13 @@ func (g Gain) tidy(t *report.Tidy) {
 	t.Number("general_low", g.GeneralLow)
 	t.Number("general_high", g.GeneralHigh)
 	t.Number("baseline_log_score_bits", g.BaselineLogScoreBits)
+}
+
+func (s Score) tidy(t *report.Tidy) {
+	t.Text("scorer", s.Scorer)
+	t.Number("mean", s.Mean)
+	t.Number("r1", s.R1)
+	t.Number("r2", s.R2)
 }
 
 // publishedCount keeps a withheld count from being read as 0.

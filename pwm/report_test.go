@@ -1,8 +1,10 @@
 package pwm
 
 import (
+	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -151,5 +153,29 @@ func TestReportChartsTotalsAndLeavesOutWithheldBins(t *testing.T) {
 		if strings.Contains(all, text) != want {
 			t.Errorf("the charts hold %q: %t", text, !want)
 		}
+	}
+}
+
+func TestEachWarningIsEitherInTheTextOrUnshown(t *testing.T) {
+	result := syntheticRecords(t, SyntheticOptions{People: 3, Days: 3}).evaluate(t, noWarmUp())
+	result.Study, result.Warnings = new(StudySummary), nil
+	result.Systems[0].Warnings, result.Systems[1].Warnings = nil, nil
+	codes := slices.Concat(verdictCaveats, studyCaveats, []string{caveatFewMatched, caveatZeroProbability, "input_other"})
+	var messages []string
+	for i, list := range []*[]forecast.Warning{&result.Warnings, &result.Systems[0].Warnings} {
+		for _, code := range codes {
+			messages = append(messages, fmt.Sprintf("W%d-%s.", i, code))
+			*list = append(*list, forecast.Warning{Code: code, Message: messages[len(messages)-1]})
+		}
+	}
+	result.Warnings = append(result.Warnings, forecast.Warning{Code: caveatSynthetic, Message: "In the headline."})
+	text, unshown := testkit.Written(t, result.WriteText), fmt.Sprint(result.UnshownWarnings())
+	for _, message := range messages {
+		if strings.Contains(text, message) == strings.Contains(unshown, message) {
+			t.Errorf("%s is in both or neither", message)
+		}
+	}
+	if !strings.HasPrefix(text, "Synthetic") || strings.Contains(unshown, "headline") || !strings.Contains(unshown, "crowd (L0): W1-few_matched.") {
+		t.Errorf("unshown: %s", unshown)
 	}
 }

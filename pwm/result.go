@@ -92,6 +92,8 @@ type System struct {
 	Skill       Skill       `json:"skill"`
 	Calibration Calibration `json:"calibration"`
 	Permutation Permutation `json:"permutation"`
+	// Scores has one element for each of [Options.Scorers], in their order.
+	Scores []Score `json:"scores,omitempty"`
 
 	Breakdowns Breakdowns `json:"breakdowns"`
 	// Cumulative has a point a day, except that days are joined until they hold
@@ -102,6 +104,16 @@ type System struct {
 
 // Claims reports whether the system has earned Personal Skill.
 func (s System) Claims() bool { return !math.IsNaN(s.PersonalSkillBits) }
+
+// A Score is the mean loss under an added scorer of a system, and of R1 and R2,
+// over the system's scored forecasts. With none of those it is NaN. An infinite
+// mean is null in JSON.
+type Score struct {
+	Scorer string  `json:"scorer"`
+	Mean   float64 `json:"mean"`
+	R1     float64 `json:"r1"`
+	R2     float64 `json:"r2"`
+}
 
 // Breakdowns split a system's scored forecasts in three ways.
 type Breakdowns struct {

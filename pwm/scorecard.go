@@ -3,6 +3,7 @@ package pwm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/routine"
 )
 
 // A scorecard holds one system's forecasts against a panel.
@@ -150,16 +152,22 @@ func (p *panel) walkBaseline(ctx context.Context, model forecast.ChoiceForecaste
 	return card, nil
 }
 
+// outcome rebuilds the record of a row.
+func (p *panel) outcome(r int32) forecast.Outcome {
+	in := &p.resolved[r]
+	return forecast.Outcome{
+		ParticipantID: p.people[in.Person], Task: p.tasks[p.rows[r].task], ForecastTime: in.Time(),
+		ResolutionTime: time.Unix(0, in.ResolvedAt).UTC(), Resolved: true, Answer: in.Answers.Labels[in.Outcome], Answers: in.Answers.Listed(),
+	}
+}
+
 // timeline holds every resolved outcome, and asks about those that were forecast.
 func (p *panel) timeline() Timeline {
 	var timeline Timeline
-	for r, in := range p.resolved {
-		o := forecast.Outcome{
-			ParticipantID: p.people[in.Person], Task: p.tasks[p.rows[r].task], ForecastTime: in.Time(),
-			ResolutionTime: time.Unix(0, in.ResolvedAt).UTC(), Resolved: true, Answer: in.Answers.Labels[in.Outcome], Answers: in.Answers.Listed(),
-		}
+	for r := range int32(len(p.rows)) {
+		o := p.outcome(r)
 		timeline.Outcomes = append(timeline.Outcomes, o)
-		if horizon := p.horizon(int32(r)); horizon > 0 {
+		if horizon := p.horizon(r); horizon > 0 {
 			timeline.Questions = append(timeline.Questions, forecast.Question{
 				ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: horizon, Answers: o.Answers,
 			})
@@ -181,4 +189,75 @@ func inBoth(first, second []scoredForecast) func(yield func(a, b scoredForecast)
 			}
 		}
 	}
+}
+
+type choiceScorer = forecast.Scorer[forecast.Distribution, string]
+
+func checkScorers(scorers []choiceScorer) (err error) {
+	defer recoverScorer("a scorer's Name method", &err)
+	var names []string
+	for i, scorer := range scorers {
+		if scorer == nil {
+			return invalid.Errorf("Scorers[%d] is nil: make one with forecast.ScorerFunc", i)
+		}
+		name := scorer.Name()
+		if name == "" || slices.Contains(names, name) {
+			return invalid.Errorf("Scorers[%d] has the name %q: give each scorer a name of its own", i, name)
+		}
+		names = append(names, name)
+	}
+	return nil
+}
+
+// recoverScorer, when deferred, turns a panic into an error.
+func recoverScorer(culprit string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%s panicked: %v", culprit, cause)
+	}
+}
+
+// addedScores gives only means over all the card's scored forecasts. The skill
+// describes the same people, so they need no further withholding.
+func (p *panel) addedScores(ctx context.Context, card *scorecard) ([]Score, error) {
+	var scores []Score
+	for _, scorer := range p.opts.Scorers {
+		var sums [3]float64
+		for _, s := range card.scored {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			in := &p.resolved[s.row]
+			offset := p.rows[s.row].routineLogs
+			for i, q := range [...][]float64{p.vector(card, s), p.r1[offset:], p.r2[offset:]} {
+				loss, err := lossOf(scorer, q, in)
+				if err != nil {
+					forecaster := [...]string{card.id.String(), "R1", "R2"}[i]
+					return nil, fmt.Errorf("scorer %q failed on the forecast of %s by %s: %w", scorer.Name(), p.outcome(s.row).Ref(), forecaster, err)
+				}
+				sums[i] += loss
+			}
+		}
+		n := float64(len(card.scored))
+		scores = append(scores, Score{Scorer: scorer.Name(), Mean: sums[0] / n, R1: sums[1] / n, R2: sums[2] / n})
+	}
+	return scores, nil
+}
+
+// lossOf scores probabilities that are in the order of the set's labels. The
+// scorer gets them in the outcome's order, on which a ranked score depends.
+func lossOf(scorer choiceScorer, q []float64, in *routine.Instance) (loss float64, err error) {
+	defer recoverScorer("it", &err)
+	listed := make([]float64, len(in.Answers.Index))
+	for position, k := range in.Answers.Index {
+		listed[position] = q[k]
+	}
+	predicted, err := forecast.NewDistribution(in.Answers.Listed(), listed)
+	if err != nil {
+		return 0, err
+	}
+	loss, err = scorer.Score(predicted, in.Answers.Labels[in.Outcome])
+	if err == nil && math.IsNaN(loss) {
+		err = errors.New("its loss is NaN: return a number for every forecast")
+	}
+	return loss, err
 }

@@ -1,6 +1,8 @@
 package pwm_test
 
 import (
+	"bytes"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -191,7 +193,19 @@ func TestHonestCorrectionsKeepTheClaim(t *testing.T) {
 	l.ok(l.amend(varied(s.outcomes[900], func(o *forecast.Outcome) { o.Answer = o.Answers[(slices.Index(o.Answers, o.Answer)+1)%4] })))
 	l.ok(l.void(s.outcomes[901].Ref()))
 	l.ok(l.resolve(varied(s.outcomes[0], func(o *forecast.Outcome) { o.ForecastTime = studyDay(-3) })))
-	result := scoredLedgers(t, l)
+
+	// A scorer sees the corrected record alone, and leaves the ledger as it was.
+	calls, before := 0, l.files()
+	counted := forecast.ScorerFunc("log", func(d forecast.Distribution, answer string) (float64, error) {
+		calls++
+		return forecast.LogScore{Floor: 1e-4}.Score(d, answer)
+	})
+	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Scorers: []forecast.Scorer[forecast.Distribution, string]{counted}}, l)
+	noLedgerError(t, err)
+	system := result.Systems[0]
+	if score := system.Scores[0]; calls != 3*system.Scored || !(math.Abs(score.R2-score.Mean-system.PersonalSkillBits) < 1e-12) || !maps.EqualFunc(before, l.files(), bytes.Equal) {
+		t.Errorf("%d calls for %d forecasts gave %+v", calls, system.Scored, score)
+	}
 	wantObstacle(t, result, "")
 	if s := result.Study; [...]int{s.Amended, s.Voided, s.Respelled, s.ResolvedLate, s.History, s.LateHistory} != [...]int{1, 1, 1, 1, 1, 1} {
 		t.Errorf("study = %+v", s)

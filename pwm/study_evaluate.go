@@ -24,6 +24,8 @@ type EvaluateLedgersOptions struct {
 	// Now is the clock, for simulations and tests. Nil means [time.Now].
 	// Ledgers that are dated in its future support no claim.
 	Now func() time.Time
+	// Scorers are as in [Options]. They are no part of the study, so any can be given.
+	Scorers []forecast.Scorer[forecast.Distribution, string]
 
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
@@ -95,12 +97,13 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 		return nil, err
 	}
 	summary := fed.summarize(opts.Now())
-	scoring := Options{Settings: fed.study.Settings, Workers: opts.Workers, Progress: opts.Progress}
+	scoring := Options{Settings: fed.study.Settings, Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress}
 	result, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Corrected)
 	if err != nil {
 		return nil, err
 	}
 	if summary.edited() && slices.ContainsFunc(result.Systems, System.Claims) {
+		scoring.Scorers = nil // no figure of the unedited record is reported
 		unedited, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Unedited)
 		if err != nil {
 			return nil, err
