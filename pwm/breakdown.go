@@ -19,7 +19,9 @@ type cellSums struct {
 
 func (c *cellSums) include(other cellSums) {
 	c.Cohort.Include(other.Cohort)
-	c.logScores, c.r1Bits, c.r2Bits = c.logScores+other.logScores, c.r1Bits+other.r1Bits, c.r2Bits+other.r2Bits
+	c.logScores += other.logScores
+	c.r1Bits += other.r1Bits
+	c.r2Bits += other.r2Bits
 }
 
 func (c cellSums) cell(name string, withheld bool) Cell {
@@ -39,24 +41,26 @@ type atom struct {
 type atomKey struct{ task, horizon, day int64 }
 
 func (p *panel) atoms(card *scorecard) []atom {
-	var (
-		atoms []atom
-		index = map[atomKey]int{}
-		last  int
-	)
+	var atoms []atom
+	index := map[atomKey]int{}
+	var last int
 	for _, s := range card.scored {
 		row := &p.rows[s.row]
 		key := atomKey{int64(row.task), int64(p.horizon(s.row)), int64(p.days[row.day])}
 		if len(atoms) == 0 || atoms[last].atomKey != key {
 			var known bool
-			if last, known = index[key]; !known {
-				last, atoms = len(atoms), append(atoms, atom{atomKey: key})
+			last, known = index[key]
+			if !known {
+				last = len(atoms)
+				atoms = append(atoms, atom{atomKey: key})
 				index[key] = last
 			}
 		}
 		a := &atoms[last]
 		a.Add(p.resolved[s.row].Person)
-		a.logScores, a.r1Bits, a.r2Bits = a.logScores+s.loss, a.r1Bits+row.r1Loss-s.loss, a.r2Bits+row.r2Loss-s.loss
+		a.logScores += s.loss
+		a.r1Bits = a.r1Bits + row.r1Loss - s.loss
+		a.r2Bits = a.r2Bits + row.r2Loss - s.loss
 	}
 	return atoms
 }
@@ -147,11 +151,9 @@ func (part *partition) cells(name func(key int64) string) []Cell {
 // other: a week is published whole, with points inside it, or lies between two points.
 func cumulate(weeks, days *partition, minPeople int) []CumulativeSkill {
 	weeks.withheld = slices.Repeat([]bool{true}, len(weeks.keys))
-	var (
-		points  []CumulativeSkill
-		running cellSums
-		from    int
-	)
+	var points []CumulativeSkill
+	var running cellSums
+	var from int
 	dayCohorts := days.cohorts()
 	for _, joined := range disclosure.Spans(weeks.cohorts(), minPeople) {
 		to, _ := slices.BinarySearch(days.keys, weeks.keys[joined.To-1]+7)

@@ -7,21 +7,22 @@ import (
 	"github.com/holdout/holdout/stats"
 )
 
-// calibration returns the figures of the calibration gate.
-func (p *panel) calibration(card *scorecard, alpha float64) (Calibration, error) {
+// calibration fills in the figures of the calibration gate.
+func (p *panel) calibration(system *System, card *scorecard) error {
 	nan := math.NaN()
 	if len(card.scored) == 0 {
-		return Calibration{Error: nan, Debiased: nan, Low: nan, High: nan}, nil
+		system.Calibration = Calibration{Error: nan, Debiased: nan, Low: nan, High: nan}
+		return nil
 	}
 	var tally stats.CalibrationTally
 	for _, s := range card.scored {
 		if err := tally.Add(int(p.rows[s.row].day), p.vector(card, s), int(p.resolved[s.row].Outcome)); err != nil {
-			return Calibration{}, err
+			return err
 		}
 	}
-	found, err := stats.BinnedCalibration(&tally, stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - alpha})
+	found, err := stats.BinnedCalibration(&tally, stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - system.Alpha})
 	if err != nil {
-		return Calibration{}, err
+		return err
 	}
 	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: found.High}
 	for b, withheld := range disclosure.Withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
@@ -31,7 +32,8 @@ func (p *panel) calibration(card *scorecard, alpha float64) (Calibration, error)
 		}
 		result.Bins = append(result.Bins, ReliabilityBin{bin.From, bin.To, bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High, withheld})
 	}
-	return result, nil
+	system.Calibration = result
+	return nil
 }
 
 // binCohorts says who is in each bin of [stats.CalibrationTally].

@@ -57,7 +57,7 @@ func (c command) Name() string { return c.name }
 
 func (c command) Fresh() forecast.ChoiceForecaster { return &commandRun{command: c} }
 
-// Predict serves a caller outside a walk: a new process gets the query's own history.
+// Predict serves a caller other than [WalkForward]: a new process gets the query's own history.
 func (c command) Predict(ctx context.Context, query forecast.ChoiceQuery) (forecast.Distribution, error) {
 	run := &commandRun{command: c}
 	predicted, err := run.Predict(ctx, query)
@@ -68,14 +68,16 @@ func (c command) Predict(ctx context.Context, query forecast.ChoiceQuery) (forec
 type commandRun struct {
 	command
 	process *subprocess.Process
-	next    commandRequest
+	// outcomes and evidence go with the next request.
+	outcomes []commandOutcome
+	evidence []commandEvidence
 }
 
 func (r *commandRun) Observe(_ context.Context, seen forecast.Observation) error {
 	if seen.Outcome != nil {
-		r.next.addOutcome(*seen.Outcome)
+		r.addOutcome(*seen.Outcome)
 	} else if seen.Evidence != nil {
-		r.next.addEvidence(*seen.Evidence)
+		r.addEvidence(*seen.Evidence)
 	}
 	return nil
 }
@@ -86,8 +88,17 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.ChoiceQuery) (_
 			return forecast.Distribution{}, err
 		}
 	}
-	request := r.next.completedBy(query)
-	r.next = commandRequest{}
+	for _, outcome := range query.Past {
+		r.addOutcome(outcome)
+	}
+	for _, item := range query.Evidence {
+		r.addEvidence(item)
+	}
+	request := commandRequest{
+		FormatVersion: 1, ParticipantID: query.ParticipantID, Task: query.Task, ForecastTime: query.Time, HorizonSeconds: query.Horizon.Seconds(),
+		Question: query.Text, Answers: query.Answers, Seed: query.Seed & math.MaxInt32, Outcomes: r.outcomes, Evidence: r.evidence,
+	}
+	r.outcomes, r.evidence = nil, nil
 	var reply commandReply
 	if err := r.process.Call(ctx, request, &reply); err != nil {
 		return forecast.Distribution{}, err
@@ -137,25 +148,12 @@ type commandEvidence struct {
 	Content       string    `json:"content"`
 }
 
-func (r *commandRequest) addOutcome(o forecast.Outcome) {
-	r.Outcomes = append(r.Outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Answer, o.Answers})
+func (r *commandRun) addOutcome(o forecast.Outcome) {
+	r.outcomes = append(r.outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Answer, o.Answers})
 }
 
-func (r *commandRequest) addEvidence(e forecast.Evidence) {
-	r.Evidence = append(r.Evidence, commandEvidence{e.ParticipantID, e.Time, e.Tier, e.Kind, e.Content})
-}
-
-func (r commandRequest) completedBy(query forecast.ChoiceQuery) commandRequest {
-	for _, outcome := range query.Past {
-		r.addOutcome(outcome)
-	}
-	for _, item := range query.Evidence {
-		r.addEvidence(item)
-	}
-	r.FormatVersion, r.Seed = 1, query.Seed&math.MaxInt32
-	r.ParticipantID, r.Task, r.ForecastTime = query.ParticipantID, query.Task, query.Time
-	r.HorizonSeconds, r.Question, r.Answers = query.Horizon.Seconds(), query.Text, query.Answers
-	return r
+func (r *commandRun) addEvidence(e forecast.Evidence) {
+	r.evidence = append(r.evidence, commandEvidence{e.ParticipantID, e.Time, e.Tier, e.Kind, e.Content})
 }
 
 type commandReply struct {

@@ -24,19 +24,19 @@ func Evaluate(ctx context.Context, forecasts []forecast.Forecast, outcomes []for
 	j := Join{instances: make([]instance, 0, len(outcomes)), entries: make([]entry, 0, len(forecasts))}
 	for i, f := range forecasts {
 		if err := j.AddForecast(f); err != nil {
-			return nil, blameElement("forecasts", i, f.Position, err)
+			return nil, withIndex("forecasts", i, f.Position, err)
 		}
 	}
 	for i, o := range outcomes {
 		if err := j.AddOutcome(o); err != nil {
-			return nil, blameElement("outcomes", i, o.Position, err)
+			return nil, withIndex("outcomes", i, o.Position, err)
 		}
 	}
 	return j.Evaluate(ctx, opts)
 }
 
-// blameElement names the index of a record that came from no file.
-func blameElement(slice string, i int, position forecast.Position, err error) error {
+// withIndex names the index of a record that came from no file.
+func withIndex(slice string, i int, position forecast.Position, err error) error {
 	if position != (forecast.Position{}) {
 		return err
 	}
@@ -71,7 +71,7 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		Systems: make([]System, len(cards)), Counts: p.counts, Settings: opts.Settings, Warnings: p.warnings(),
 	}
 	for i, card := range cards {
-		if result.Systems[i], err = p.judge(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
+		if result.Systems[i], err = p.evaluateSystem(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
 			return nil, err
 		}
 		if result.Systems[i].Scores, err = p.addedScores(ctx, card); err != nil {
@@ -85,8 +85,8 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	return result, nil
 }
 
-// judge measures one system and reaches its verdict.
-func (p *panel) judge(ctx context.Context, card *scorecard, baselines []*scorecard, alpha float64) (System, error) {
+// evaluateSystem measures one system and decides its verdict.
+func (p *panel) evaluateSystem(ctx context.Context, card *scorecard, baselines []*scorecard, alpha float64) (System, error) {
 	coverable := p.coverable(card)
 	s := System{
 		SystemID: card.id, Alpha: alpha, Forecasts: card.forecasts, Resolved: card.resolved, ZeroProbability: card.zeros,
@@ -96,10 +96,16 @@ func (p *panel) judge(ctx context.Context, card *scorecard, baselines []*scoreca
 	// Each measure fills fields of its own, so they can be taken side by side.
 	var arrangements float64
 	measures := []func() error{
-		func() (err error) { s.Permutation, arrangements, err = p.permutation(ctx, card); return err },
+		func() (err error) {
+			arrangements, err = p.permutation(ctx, &s, card)
+			return err
+		},
 		func() error { return p.skill(ctx, &s, card, baselines) },
-		func() (err error) { s.Calibration, err = p.calibration(card, alpha); return err },
-		func() error { s.Breakdowns, s.Cumulative = p.breakdowns(card); return nil },
+		func() error { return p.calibration(&s, card) },
+		func() error {
+			s.Breakdowns, s.Cumulative = p.breakdowns(card)
+			return nil
+		},
 	}
 	if err := parallel.For(ctx, len(measures), p.opts.Workers, func(_, i int) error { return measures[i]() }); err != nil {
 		return System{}, err
@@ -133,7 +139,8 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	}
 	zone, _ := opts.location() // validated above
 	reader := fileReader{format: files.Format, progress: opts.Progress}
-	reader.format.Zone, reader.format.Workers = cmp.Or(files.Format.Zone, zone), cmp.Or(files.Format.Workers, opts.Workers)
+	reader.format.Zone = cmp.Or(files.Format.Zone, zone)
+	reader.format.Workers = cmp.Or(files.Format.Workers, opts.Workers)
 
 	var j Join
 	readInto(ctx, &reader, files.Forecasts, casefmt.ReadForecasts, j.AddForecast)
@@ -164,7 +171,8 @@ type recordSource[T any] func(context.Context, string, casefmt.Options, func(T) 
 func readInto[T any](ctx context.Context, r *fileReader, paths []string, read recordSource[T], add func(T) error) {
 	for _, path := range paths {
 		warnings, err := read(ctx, path, r.format, func(record T) error {
-			if r.records++; r.progress != nil && r.records%4096 == 0 {
+			r.records++
+			if r.progress != nil && r.records%4096 == 0 {
 				r.progress("reading records", r.records, 0)
 			}
 			return add(record)

@@ -12,19 +12,37 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
+// A namedGate is a gate with its name in tables, in reports and in a sentence.
+type namedGate struct {
+	Gate
+	key, title, phrase string
+}
+
+// gates lists the gates that the verdict, the reports and the tables go through.
+func (s System) gates() []namedGate {
+	return []namedGate{
+		{s.Skill.Gate, "skill", "Skill", "skill"},
+		{s.Calibration.Gate, "calibration", "Calibration", "calibration"},
+		{s.Permutation.Gate, "permutation", "Identity test", "the identity test"},
+		{s.CoverageGate, "coverage", "Coverage", "coverage"},
+	}
+}
+
 // decide sets the verdict from the gates.
 func (s *System) decide() {
 	gates := map[Verdict][]string{}
-	for i, gate := range []Gate{s.Skill.Gate, s.Calibration.Gate, s.Permutation.Gate, s.CoverageGate} {
-		gates[gate.Verdict] = append(gates[gate.Verdict], []string{"skill", "calibration", "the identity test", "coverage"}[i])
+	for _, gate := range s.gates() {
+		gates[gate.Verdict] = append(gates[gate.Verdict], gate.phrase)
 	}
 	switch {
 	case len(gates[Fail]) > 0:
-		s.Verdict, s.Reason = Fail, fmt.Sprintf("It fails on %s.", wording.Join(gates[Fail], math.MaxInt))
+		s.Verdict = Fail
+		s.Reason = fmt.Sprintf("It fails on %s.", joinAll(gates[Fail]))
 	case s.Scored == 0:
 		s.Verdict, s.Reason = Inconclusive, "None of its forecasts is scored yet."
 	case len(gates[Inconclusive]) > 0:
-		s.Verdict, s.Reason = Inconclusive, fmt.Sprintf("It fails no gate, but is undecided on %s.", wording.Join(gates[Inconclusive], math.MaxInt))
+		s.Verdict = Inconclusive
+		s.Reason = fmt.Sprintf("It fails no gate, but is undecided on %s.", joinAll(gates[Inconclusive]))
 	default:
 		s.Verdict = Pass
 		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.R2.Bits))
@@ -39,7 +57,7 @@ func (study *StudySummary) alphaFor(id SystemID, alpha float64) float64 {
 	return alpha
 }
 
-// claim sets PersonalSkillBits, or says what stands in its way.
+// claim sets PersonalSkillBits, or lists the obstacles to it.
 func (s *System) claim(settings Settings, study *StudySummary) {
 	block := func(blocked bool, obstacle string) {
 		if blocked {
@@ -48,7 +66,7 @@ func (s *System) claim(settings Settings, study *StudySummary) {
 	}
 	loosened := settings.loosened()
 	block(s.Verdict != Pass, "The verdict is not a pass.")
-	block(len(loosened) > 0, fmt.Sprintf("A claim needs the default settings or stricter ones, and these are not: %s.", wording.Join(loosened, math.MaxInt)))
+	block(len(loosened) > 0, fmt.Sprintf("A claim needs the default settings or stricter ones, and these are not: %s.", joinAll(loosened)))
 	block(study == nil, "The records are retrospective: only a ledger shows that the forecasts came first.")
 	if study != nil {
 		block(study.End.IsZero(), "The study froze no end date, so it could have been stopped at a lucky moment.")
@@ -56,7 +74,8 @@ func (s *System) claim(settings Settings, study *StudySummary) {
 		block(!slices.Contains(study.Entrants, s.SystemID), "The system was not named as an entrant when the study began.")
 		s.Obstacles = append(s.Obstacles, study.obstacles...)
 	}
-	if s.PersonalSkillBits = math.NaN(); len(s.Obstacles) == 0 {
+	s.PersonalSkillBits = math.NaN()
+	if len(s.Obstacles) == 0 {
 		s.PersonalSkillBits = s.Skill.R2.Bits
 	}
 }
@@ -65,13 +84,13 @@ func (s *System) claim(settings Settings, study *StudySummary) {
 const negligibleBits = 1e-9
 
 func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
-	gains := append([]Gain{system.Skill.R1, system.Skill.R2}, system.Skill.Added...)
 	minDays := s.daysNeeded(horizon)
 	var names, found, lost, open []string
 	var more shortfall
 	toPass, toFail := 0.0, math.Inf(1)
-	for _, gain := range gains {
-		names, found = append(names, gain.Baseline), append(found, describeGain(gain))
+	for _, gain := range system.Skill.allGains() {
+		names = append(names, gain.Baseline)
+		found = append(found, describeGain(gain))
 		switch {
 		case gain.Days >= minDays && gain.Low > negligibleBits:
 		case gain.Days >= minDays && gain.High <= negligibleBits:
@@ -94,16 +113,17 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	}
 	gate := Gate{
 		Verdict: Pass, Found: strings.Join(found, "; "),
-		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), wording.Join(names, math.MaxInt), minDays),
+		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), joinAll(names), minDays),
 	}
 	switch {
 	case system.Scored == 0:
 		return s.unscoredGate(gate, Shortfall{Days: minDays})
 	case len(lost) > 0:
-		gate.Verdict, gate.Advice = Fail, fmt.Sprintf("The system does not beat %s. That calls for a better model, not more data.", wording.Join(lost, math.MaxInt))
+		gate.Verdict = Fail
+		gate.Advice = fmt.Sprintf("The system does not beat %s. That calls for a better model, not more data.", joinAll(lost))
 	case len(open) > 0:
 		gate.Verdict, gate.More = Inconclusive, more.amount(system)
-		gate.Advice = fmt.Sprintf("The skill against %s is not settled. %s", wording.Join(open, math.MaxInt), more.sentence(system))
+		gate.Advice = fmt.Sprintf("The skill against %s is not settled. %s", joinAll(open), more.sentence(system))
 	}
 	return gate
 }
@@ -305,3 +325,6 @@ func bitsText(bits float64) string {
 }
 
 func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 4, 64) + "%" }
+
+// joinAll lists every item in a sentence.
+func joinAll(items []string) string { return wording.Join(items, len(items)) }

@@ -39,7 +39,7 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 	if model == nil {
 		return nil, invalid.Errorf("the model is nil: make one with forecast.ChoiceFunc")
 	}
-	plan, err := timeline.schedule(opts.Tier)
+	ordered, err := timeline.schedule(opts.Tier)
 	if err != nil {
 		return nil, err
 	}
@@ -48,13 +48,13 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 		if name == "" {
 			return invalid.Errorf("it has no name: its forecasts need one")
 		}
-		w := newWalker(instance, plan, opts.Seed)
-		progress := parallel.NewCounter(opts.Progress, "forecasting", len(plan.questions))
-		for _, question := range plan.questions {
+		w := newWalker(instance, ordered, opts.Seed)
+		progress := parallel.NewCounter(opts.Progress, "forecasting", len(ordered.questions))
+		for _, question := range ordered.questions {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			record := recordOf(question, SystemID{name, plan.tier}, nil)
+			record := forecastOfQuestion(question, SystemID{name, ordered.tier}, nil)
 			err := lifecycle.Recover(func() (err error) {
 				record.Probabilities, err = w.ask(ctx, question)
 				return err
@@ -74,7 +74,7 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 	return forecasts, nil
 }
 
-func recordOf(q forecast.Question, system SystemID, probabilities []float64) forecast.Forecast {
+func forecastOfQuestion(q forecast.Question, system SystemID, probabilities []float64) forecast.Forecast {
 	return forecast.Forecast{
 		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text,
 		Answers: slices.Clone(q.Answers), Probabilities: probabilities, Model: system.Model, EvidenceTier: system.EvidenceTier,
@@ -90,10 +90,11 @@ type walker struct {
 	seed    uint64
 }
 
-func newWalker(model forecast.ChoiceForecaster, plan schedule, seed uint64) *walker {
-	w := &walker{model: model, pending: plan.observations, seed: seed}
-	var learns bool
-	if w.learner, learns = model.(forecast.Learner[forecast.Observation]); !learns {
+func newWalker(model forecast.ChoiceForecaster, ordered schedule, seed uint64) *walker {
+	w := &walker{model: model, pending: ordered.observations, seed: seed}
+	if learner, ok := model.(forecast.Learner[forecast.Observation]); ok {
+		w.learner = learner
+	} else {
 		w.history = &history{outcomes: map[personTask][]forecast.Outcome{}, evidence: map[string][]forecast.Evidence{}}
 		w.learner = w.history
 	}
@@ -190,8 +191,8 @@ func (t Timeline) schedule(tier string) (schedule, error) {
 	if len(tiers) == 0 {
 		tiers = []string{"L0", "L1", "L2", "L3"}
 	}
-	plan := schedule{tier: cmp.Or(tier, tiers[0])}
-	evidence, err := visibleEvidence(t.Evidence, tiers, plan.tier)
+	ordered := schedule{tier: cmp.Or(tier, tiers[0])}
+	evidence, err := visibleEvidence(t.Evidence, tiers, ordered.tier)
 	if err != nil {
 		return schedule{}, err
 	}
@@ -199,20 +200,20 @@ func (t Timeline) schedule(tier string) (schedule, error) {
 	if err != nil {
 		return schedule{}, err
 	}
-	if plan.questions, err = orderedQuestions(t.Questions); err != nil {
+	if ordered.questions, err = orderedQuestions(t.Questions); err != nil {
 		return schedule{}, err
 	}
 	// Each item is allocated alone, so that a pointer to one leads to no later one.
 	for _, item := range evidence {
 		item.Position = forecast.Position{}
-		plan.observations = append(plan.observations, forecast.Observation{Evidence: &item})
+		ordered.observations = append(ordered.observations, forecast.Observation{Evidence: &item})
 	}
 	for _, outcome := range outcomes {
 		outcome.Position, outcome.Answers = forecast.Position{}, slices.Clone(outcome.Answers)
-		plan.observations = append(plan.observations, forecast.Observation{Outcome: &outcome})
+		ordered.observations = append(ordered.observations, forecast.Observation{Outcome: &outcome})
 	}
-	slices.SortStableFunc(plan.observations, func(a, b forecast.Observation) int { return knownAt(a).Compare(knownAt(b)) })
-	return plan, nil
+	slices.SortStableFunc(ordered.observations, func(a, b forecast.Observation) int { return knownAt(a).Compare(knownAt(b)) })
+	return ordered, nil
 }
 
 func knownAt(seen forecast.Observation) time.Time {
@@ -267,7 +268,7 @@ func resolvedOutcomes(all []forecast.Outcome) ([]forecast.Outcome, error) {
 			resolved = append(resolved, outcome)
 		}
 	}
-	return oneAnInstance(resolved,
+	return uniqueByInstance(resolved,
 		func(o forecast.Outcome) (time.Time, string, string) { return o.ForecastTime, o.ParticipantID, o.Task },
 		func(a, b forecast.Outcome) error {
 			if a.Answer == b.Answer && a.ResolutionTime.Equal(b.ResolutionTime) && slices.Equal(a.Answers, b.Answers) {
@@ -288,7 +289,7 @@ func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 			return nil, fmt.Errorf("question %d of %d: %w", i+1, len(all), err)
 		}
 	}
-	return oneAnInstance(slices.Clone(all),
+	return uniqueByInstance(slices.Clone(all),
 		func(q forecast.Question) (time.Time, string, string) { return q.Time, q.ParticipantID, q.Task },
 		func(a, b forecast.Question) error {
 			if a.Horizon == b.Horizon && a.Text == b.Text && protocol.CheckAnswerSets(a.Answers, b.Answers) == nil {
@@ -302,11 +303,11 @@ func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 // checkQuestion holds a question to the rules that a forecast of it will have to meet.
 func checkQuestion(q forecast.Question) error {
 	even := slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
-	return recordOf(q, SystemID{Model: "any"}, even).Validate()
+	return forecastOfQuestion(q, SystemID{Model: "any"}, even).Validate()
 }
 
-// oneAnInstance sorts records by instance, in place, and keeps one of each set of repeats that agree.
-func oneAnInstance[T any](records []T, instance func(T) (at time.Time, participant, task string), agree func(a, b T) error) ([]T, error) {
+// uniqueByInstance sorts records by instance, in place, and keeps one of each set of repeats that agree.
+func uniqueByInstance[T any](records []T, instance func(T) (at time.Time, participant, task string), agree func(a, b T) error) ([]T, error) {
 	compare := func(a, b T) int {
 		aTime, aParticipant, aTask := instance(a)
 		bTime, bParticipant, bTask := instance(b)

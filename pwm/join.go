@@ -147,9 +147,11 @@ func (j *Join) AddOutcome(o forecast.Outcome) error { return j.addOutcome(&o, fa
 func (j *Join) AddHistory(o forecast.Outcome) error { return j.addOutcome(&o, true) }
 
 func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
-	err, closedAt := routine.CheckTime(o.ForecastTime), int64(noTime)
+	err := routine.CheckTime(o.ForecastTime)
+	closedAt := int64(noTime)
 	if !o.ResolutionTime.IsZero() {
-		err, closedAt = cmp.Or(err, routine.CheckTime(o.ResolutionTime)), o.ResolutionTime.UnixNano()
+		err = cmp.Or(err, routine.CheckTime(o.ResolutionTime))
+		closedAt = o.ResolutionTime.UnixNano()
 	}
 	if err := cmp.Or(o.Validate(), locatedAt(o.Position, err)); err != nil {
 		return err
@@ -182,7 +184,9 @@ func (j *Join) merge(in, closed *instance) error {
 				return err
 			}
 		}
-		in.closedAt, in.offset, in.history = max(in.closedAt, closed.closedAt), min(in.offset, closed.offset), in.history && closed.history
+		in.closedAt = max(in.closedAt, closed.closedAt)
+		in.offset = min(in.offset, closed.offset)
+		in.history = in.history && closed.history
 		j.repeats++
 	case in.state == stateResolved && closed.closedAt > in.closedAt, in.state == stateUnresolved && in.closedAt > closed.closedAt:
 		return errors.New("the instance is marked unresolved after it was resolved: keep the record that is right")
@@ -207,7 +211,7 @@ func (j *Join) checkSameOutcome(a, b *instance) error {
 
 // instanceOf finds or adds an instance. The first record of one is never refused.
 func (j *Join) instanceOf(participant, task string, clock routine.Clock, answers *routine.Answers) *instance {
-	key := instanceKey{track{j.people.ID(participant), j.tasks.ID(task)}, clock.At}
+	key := instanceKey{series{j.people.ID(participant), j.tasks.ID(task)}, clock.At}
 	i := j.index.place(key, j.instances)
 	if i == len(j.instances) {
 		j.instances = append(withRoom(j.instances, 1), instance{instanceKey: key, offset: clock.Offset, answers: answers.ID, latest: noEntry})
@@ -241,11 +245,11 @@ func (j *Join) firstOrigin(in *instance) origin {
 
 // conflict names the places of both records, as far as they are known.
 func (j *Join) conflict(here forecast.Position, ref string, other origin, cause error) error {
-	rival := "an earlier record"
+	earlier := "an earlier record"
 	if there := (forecast.Position{File: j.files.List[other.file], Line: int(other.line)}); there != (forecast.Position{}) {
-		rival = there.String()
+		earlier = there.String()
 	}
-	return locatedAt(here, invalid.Errorf("the record for %q conflicts with %s: %w", ref, rival, cause))
+	return locatedAt(here, invalid.Errorf("the record for %q conflicts with %s: %w", ref, earlier, cause))
 }
 
 func locatedAt(position forecast.Position, err error) error {
@@ -255,11 +259,11 @@ func locatedAt(position forecast.Position, err error) error {
 	return invalid.Errorf("%s: %w", position, err)
 }
 
-// A track is one person's run of one task.
-type track struct{ person, task int32 }
+// A series is one person's instances of one task.
+type series struct{ person, task int32 }
 
 type instanceKey struct {
-	track
+	series
 	at int64
 }
 
@@ -268,9 +272,9 @@ type instanceKey struct {
 // where each look-up would miss the processor's caches. The zero value is empty.
 type instanceIndex struct {
 	cursor int
-	// newest holds the latest time of each of the tracks.
-	tracks routine.Names[track]
-	newest []int64
+	// newest holds the latest time of each series.
+	allSeries routine.Names[series]
+	newest    []int64
 	// table holds the first len(table) instances.
 	table map[instanceKey]int32
 }
@@ -285,7 +289,7 @@ func (x *instanceIndex) place(key instanceKey, instances []instance) int {
 		}
 	}
 	x.cursor = len(instances)
-	t := x.tracks.ID(key.track)
+	t := x.allSeries.ID(key.series)
 	if int(t) == len(x.newest) {
 		x.newest = append(x.newest, noTime)
 	}

@@ -137,7 +137,7 @@ func TestIndexAgreesWithALinearSearch(t *testing.T) {
 			instances []instance
 		)
 		for _, n := range rapid.SliceOfN(rapid.Int32Range(0, 23), 1, 80).Draw(t, "keys") {
-			key := instanceKey{track{n % 2, n / 2 % 2}, int64(n/4 - 3)}
+			key := instanceKey{series{n % 2, n / 2 % 2}, int64(n/4 - 3)}
 			got := index.place(key, instances)
 			want := slices.IndexFunc(instances, func(in instance) bool { return in.instanceKey == key })
 			if want < 0 {

@@ -57,7 +57,7 @@ func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
 	p.count()
 	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
 	p.taskRows = []int{0}
-	previous := make([]placedTime, len(p.people))
+	previous := make([]taskTime, len(p.people))
 	for _, instances := range p.instancesByTask() {
 		p.addTask(instances, previous)
 	}
@@ -93,52 +93,52 @@ func (p *panel) count() {
 	}
 }
 
-type placedInstance struct {
+type sortableInstance struct {
 	at               int64
 	person, instance int32
 }
 
-func (p *panel) instancesByTask() [][]placedInstance {
+func (p *panel) instancesByTask() [][]sortableInstance {
 	sizes := make([]int, len(p.tasks))
 	for i := range p.join.instances {
 		sizes[p.taskRank[p.join.instances[i].task]]++
 	}
-	byTask := make([][]placedInstance, len(p.tasks))
+	byTask := make([][]sortableInstance, len(p.tasks))
 	for task, size := range sizes {
-		byTask[task] = make([]placedInstance, 0, size)
+		byTask[task] = make([]sortableInstance, 0, size)
 	}
 	for i := range p.join.instances {
 		in := &p.join.instances[i]
 		task := p.taskRank[in.task]
-		byTask[task] = append(byTask[task], placedInstance{in.at, p.personRank[in.person], int32(i)})
+		byTask[task] = append(byTask[task], sortableInstance{in.at, p.personRank[in.person], int32(i)})
 	}
 	return byTask
 }
 
-// A placedTime is the time of an instance, with its task counted from 1.
-type placedTime struct {
+// A taskTime is the time of an instance, with its task counted from 1.
+type taskTime struct {
 	at   int64
 	task int
 }
 
 // addTask keeps each person's latest instance in previous.
-func (p *panel) addTask(instances []placedInstance, previous []placedTime) {
-	slices.SortFunc(instances, func(a, b placedInstance) int {
+func (p *panel) addTask(instances []sortableInstance, previous []taskTime) {
+	slices.SortFunc(instances, func(a, b sortableInstance) int {
 		if a.at != b.at {
 			return cmp.Compare(a.at, b.at)
 		}
 		return cmp.Compare(a.person, b.person)
 	})
 	task := len(p.taskRows)
-	for _, placed := range instances {
-		if before := previous[placed.person]; before.task == task && placed.at-before.at < int64(time.Minute) {
+	for _, next := range instances {
+		if before := previous[next.person]; before.task == task && next.at-before.at < int64(time.Minute) {
 			p.nearMisses++
 		}
-		previous[placed.person] = placedTime{placed.at, task}
-		if in := &p.join.instances[placed.instance]; in.state == stateResolved {
-			query := routine.Query{Clock: p.clock(in), Person: placed.person, Answers: p.join.catalog.ByID(in.answers)}
+		previous[next.person] = taskTime{next.at, task}
+		if in := &p.join.instances[next.instance]; in.state == stateResolved {
+			query := routine.Query{Clock: p.clock(in), Person: next.person, Answers: p.join.catalog.ByID(in.answers)}
 			p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
-			p.rows = append(p.rows, row{instance: placed.instance, task: p.taskRank[in.task]})
+			p.rows = append(p.rows, row{instance: next.instance, task: p.taskRank[in.task]})
 		}
 	}
 	p.taskRows = append(p.taskRows, len(p.rows))
@@ -181,7 +181,8 @@ func (p *panel) warmUp() {
 		for r := from; r < to; r++ {
 			in := &p.resolved[r]
 			start := &starts[in.Person]
-			if p.rows[r].warm = int(in.Day()-start.day) >= p.opts.WarmUpDays; !p.rows[r].warm {
+			p.rows[r].warm = int(in.Day()-start.day) >= p.opts.WarmUpDays
+			if !p.rows[r].warm {
 				continue
 			}
 			warm++

@@ -12,37 +12,39 @@ import (
 	"github.com/holdout/holdout/stats"
 )
 
-// permutation returns the figures of the permutation gate, and the number of
+// permutation fills in the figures of the permutation gate, and returns the number of
 // permutations that there are.
-func (p *panel) permutation(ctx context.Context, card *scorecard) (Permutation, float64, error) {
-	seats := p.seat(card)
-	slots := p.slots(card, seats)
+func (p *panel) permutation(ctx context.Context, system *System, card *scorecard) (float64, error) {
+	grouped := p.groupPeople(card)
+	slots := p.slots(card, grouped)
 	err := parallel.For(ctx, len(slots), p.opts.Workers, func(_, i int) error {
-		if p.align(card, seats, &slots[i]); slots[i].members != nil {
-			p.summarise(card, &slots[i])
+		p.align(card, grouped, &slots[i])
+		if slots[i].members != nil {
+			p.measureSlot(card, &slots[i])
 		}
 		return nil
 	})
 	if err != nil {
-		return Permutation{}, 0, err
+		return 0, err
 	}
-	groups, err := p.identityGroups(ctx, seats, slots)
+	groups, err := p.identityGroups(ctx, grouped, slots)
 	if err != nil {
-		return Permutation{}, 0, err
+		return 0, err
 	}
 	found, err := stats.IdentityPermutation(ctx, groups, stats.IdentityOptions{Draws: p.opts.Draws, Seed: p.opts.Seed, Workers: p.opts.Workers})
 	var wrongPerson, shared gainSum
 	for _, s := range slots {
-		wrongPerson = gainSum{wrongPerson.bits + s.wrongPersonBits, wrongPerson.n + len(s.members)}
+		wrongPerson.add(s.wrongPersonBits, len(s.members))
 		if s.byLabel {
-			shared = gainSum{shared.bits + s.sharedBits, shared.n + len(s.members)}
+			shared.add(s.sharedBits, len(s.members))
 		}
 	}
-	return Permutation{
+	system.Permutation = Permutation{
 		Statistic: found.Statistic, P: found.P, Draws: found.Draws, Exact: found.Exact, Null: nullHistogram(found.Null),
 		WrongPersonBits: wrongPerson.bits / float64(wrongPerson.n), SharedBits: shared.bits / float64(shared.n),
 		MatchedShare: float64(wrongPerson.n) / float64(len(card.scored)), CommonLabelShare: float64(shared.n) / float64(len(card.scored)),
-	}, found.Arrangements, err
+	}
+	return found.Arrangements, err
 }
 
 func nullHistogram(null []float64) []NullBin {
@@ -56,7 +58,8 @@ func nullHistogram(null []float64) []NullBin {
 	bins := make([]NullBin, min(40, len(null)))
 	width := (high - low) / float64(len(bins))
 	for b := range bins {
-		bins[b].From, bins[b].To = low+float64(b)*width, min(high, low+float64(b+1)*width)
+		bins[b].From = low + float64(b)*width
+		bins[b].To = min(high, low+float64(b+1)*width)
 	}
 	for _, statistic := range null {
 		bins[min(len(bins)-1, int((statistic-low)/width))].Count++
@@ -64,14 +67,14 @@ func nullHistogram(null []float64) []NullBin {
 	return bins
 }
 
-// A seating splits a system's people into the groups within which identities
-// are exchanged. Both slices are indexed by person.
-type seating struct {
-	group, seat []int32
-	sizes       []int
+// A grouping splits a system's people into the groups within which identities
+// are exchanged. Each person has a group, and a column in its square matrices.
+type grouping struct {
+	group, column []int32
+	sizes         []int
 }
 
-func (p *panel) seat(card *scorecard) seating {
+func (p *panel) groupPeople(card *scorecard) grouping {
 	var present disclosure.Cohort
 	for _, s := range card.scored {
 		present.Add(p.resolved[s.row].Person)
@@ -83,22 +86,22 @@ func (p *panel) seat(card *scorecard) seating {
 			people[a], people[b] = people[b], people[a]
 		})
 	}
-	s := seating{make([]int32, len(p.people)), make([]int32, len(p.people)), make([]int, groups)}
+	s := grouping{make([]int32, len(p.people)), make([]int32, len(p.people)), make([]int, groups)}
 	for i, person := range people {
-		s.group[person], s.seat[person] = int32(i%groups), int32(i/groups)
+		s.group[person], s.column[person] = int32(i%groups), int32(i/groups)
 		s.sizes[i%groups]++
 	}
 	return s
 }
 
-// A slot holds scored forecasts of different people that can stand in for each other.
+// A slot holds scored forecasts of different people that can be exchanged.
 type slot struct {
 	group int32
 	// members are indices in the card's scored forecasts. Once the slot is
 	// aligned they are in order of outcome, and those from starts[k] up to
 	// starts[k+1] have outcome k. An unmatched slot has none.
 	members []int32
-	seats   []int32
+	columns []int32 // of the members
 	starts  []int32
 	byLabel bool
 
@@ -106,7 +109,7 @@ type slot struct {
 	// the means of its row and column, plus the grand mean.
 	scores []float64
 	// When the commonest outcome has more people than the group has outside the
-	// slot, common is that outcome and absent are their seats. Else common is −1.
+	// slot, common is that outcome and absent are their columns. Else common is −1.
 	common int
 	absent []int32
 
@@ -120,38 +123,38 @@ type slotKey struct {
 
 // slots sorts a card's scored forecasts by task, horizon, day, bucket, group,
 // and their ordinal among the person's there.
-func (p *panel) slots(card *scorecard, seats seating) []slot {
-	var (
-		occasions []slot
-		index     = map[slotKey]int{}
-		lastKey   slotKey
-		last      int
-	)
+func (p *panel) slots(card *scorecard, grouped grouping) []slot {
+	var periods []slot
+	index := map[slotKey]int{}
+	var lastKey slotKey
+	var last int
 	for i, s := range card.scored {
 		row, in := &p.rows[s.row], &p.resolved[s.row]
-		key := slotKey{p.horizon(s.row), row.task, row.day, int32(in.Bucket(p.opts.BucketHours)), seats.group[in.Person]}
+		key := slotKey{p.horizon(s.row), row.task, row.day, int32(in.Bucket(p.opts.BucketHours)), grouped.group[in.Person]}
 		if key != lastKey {
 			var known bool
-			if last, known = index[key]; !known {
-				last, occasions = len(occasions), append(occasions, slot{group: key.group})
+			last, known = index[key]
+			if !known {
+				last = len(periods)
+				periods = append(periods, slot{group: key.group})
 				index[key] = last
 			}
 			lastKey = key
 		}
-		occasions[last].members = append(occasions[last].members, int32(i))
+		periods[last].members = append(periods[last].members, int32(i))
 	}
-	return p.splitByOrdinal(card, occasions)
+	return p.splitByOrdinal(card, periods)
 }
 
-func (p *panel) splitByOrdinal(card *scorecard, occasions []slot) []slot {
+func (p *panel) splitByOrdinal(card *scorecard, periods []slot) []slot {
 	var slots []slot
 	ordinals := make([]int, len(p.people))
-	for _, occasion := range occasions {
+	for _, period := range periods {
 		first := len(slots)
-		for _, member := range occasion.members {
+		for _, member := range period.members {
 			ordinal := &ordinals[p.resolved[card.scored[member].row].Person]
 			if first+*ordinal == len(slots) {
-				slots = append(slots, slot{group: occasion.group})
+				slots = append(slots, slot{group: period.group})
 			}
 			slots[first+*ordinal].members = append(slots[first+*ordinal].members, member)
 			*ordinal++
@@ -165,13 +168,14 @@ func (p *panel) splitByOrdinal(card *scorecard, occasions []slot) []slot {
 
 // align matches answers by label if the members' sets are the same. If not, it
 // matches them by position, and drops anyone whose outcome lies beyond the shortest list.
-func (p *panel) align(card *scorecard, seats seating, s *slot) {
+func (p *panel) align(card *scorecard, grouped grouping, s *slot) {
 	first := p.resolved[card.scored[s.members[0]].row].Answers
 	width := len(first.Index)
 	s.byLabel = true
 	for _, member := range s.members {
 		answers := p.resolved[card.scored[member].row].Answers
-		s.byLabel, width = s.byLabel && answers.Set == first.Set, min(width, len(answers.Index))
+		s.byLabel = s.byLabel && answers.Set == first.Set
+		width = min(width, len(answers.Index))
 	}
 	byOutcome := make([][]int32, width)
 	for _, member := range s.members {
@@ -184,7 +188,8 @@ func (p *panel) align(card *scorecard, seats seating, s *slot) {
 			byOutcome[outcome] = append(byOutcome[outcome], member)
 		}
 	}
-	s.members, s.starts = s.members[:0], make([]int32, 1, width+1)
+	s.members = s.members[:0]
+	s.starts = make([]int32, 1, width+1)
 	for _, members := range byOutcome {
 		s.members = append(s.members, members...)
 		s.starts = append(s.starts, int32(len(s.members)))
@@ -193,11 +198,11 @@ func (p *panel) align(card *scorecard, seats seating, s *slot) {
 		s.members = nil
 		return
 	}
-	s.seats = make([]int32, len(s.members))
+	s.columns = make([]int32, len(s.members))
 	for i, member := range s.members {
-		s.seats[i] = seats.seat[p.resolved[card.scored[member].row].Person]
+		s.columns[i] = grouped.column[p.resolved[card.scored[member].row].Person]
 	}
-	s.findCommon(seats.sizes[s.group])
+	s.findCommon(grouped.sizes[s.group])
 }
 
 func (s *slot) width() int { return len(s.starts) - 1 }
@@ -211,17 +216,17 @@ func (s *slot) findCommon(groupSize int) {
 			s.common = k
 		}
 	}
-	if s.count(s.common) <= groupSize-len(s.seats) {
+	if s.count(s.common) <= groupSize-len(s.columns) {
 		s.common = -1
 		return
 	}
-	taken := make([]bool, groupSize)
-	for _, seat := range s.seats {
-		taken[seat] = true
+	present := make([]bool, groupSize)
+	for _, column := range s.columns {
+		present[column] = true
 	}
-	for seat := range taken {
-		if !taken[seat] {
-			s.absent = append(s.absent, int32(seat))
+	for column := range present {
+		if !present[column] {
+			s.absent = append(s.absent, int32(column))
 		}
 	}
 }
@@ -242,30 +247,32 @@ func (p *panel) memberLogs(card *scorecard, s *slot, member int32, logs []float6
 	return total
 }
 
-// summarise sets the figures of an aligned slot, in time linear in its members.
-func (p *panel) summarise(card *scorecard, s *slot) {
+// measureSlot sets the figures of an aligned slot, in time linear in its members.
+func (p *panel) measureSlot(card *scorecard, s *slot) {
 	m, width := float64(len(s.members)), s.width()
-	logs, totals, centres := make([]float64, len(s.members)*width), make([]float64, len(s.members)), make([]float64, width)
+	logs, totals, columnMeans := make([]float64, len(s.members)*width), make([]float64, len(s.members)), make([]float64, width)
 	var all, own, routine float64
 	for i, member := range s.members {
 		row := logs[i*width:][:width]
 		totals[i] = p.memberLogs(card, s, member, row)
 		for k, log := range row {
-			centres[k] += log / m
+			columnMeans[k] += log / m
 		}
-		all, own, routine = all+totals[i], own-card.scored[member].loss, routine-p.rows[card.scored[member].row].r2Loss
+		all += totals[i]
+		own -= card.scored[member].loss
+		routine -= p.rows[card.scored[member].row].r2Loss
 	}
 	// Each member's outcome is the wrong one for the m − 1 others.
 	s.wrongPersonBits = (all-own)/(m-1) - routine
 	if s.byLabel {
 		s.sharedBits = p.sharedBits(card, s, logs)
 	}
-	for k := range centres {
-		centres[k] -= all / (m * m)
+	for k := range columnMeans {
+		columnMeans[k] -= all / (m * m)
 	}
 	for i, total := range totals {
-		for k, centre := range centres {
-			logs[i*width+k] -= total/m + centre
+		for k, columnMean := range columnMeans {
+			logs[i*width+k] -= total/m + columnMean
 		}
 	}
 	s.scores = logs
@@ -298,37 +305,37 @@ func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
 }
 
 // bandRows is how many rows of the matrices S and N are filled together. They
-// share the walk over a slot's seats, and still fit the nearest cache.
+// share one pass over a slot's columns, and still fit the nearest cache.
 const bandRows = 4
 
-// A band is the rows of some neighbouring seats of one group.
+// A band is some consecutive rows of one group's matrices.
 type band struct {
-	group, firstSeat int
-	attendances      []attendance
+	group, firstRow int
+	slots           []bandSlot
 }
 
-// An attendance holds the places in a slot of a band's people, counted from 1; 0 is for one who is absent.
-type attendance struct {
+// A bandSlot holds the places in a slot of a band's people, counted from 1; 0 is for one who is absent.
+type bandSlot struct {
 	slot   int32
 	places [bandRows]int32
 }
 
-func bandsOf(seats seating, slots []slot) []band {
+func bandsOf(grouped grouping, slots []slot) []band {
 	var bands []band
-	firstBand := make([]int, len(seats.sizes))
-	for g, size := range seats.sizes {
+	firstBand := make([]int, len(grouped.sizes))
+	for g, size := range grouped.sizes {
 		firstBand[g] = len(bands)
-		for seat := 0; seat < size; seat += bandRows {
-			bands = append(bands, band{group: g, firstSeat: seat})
+		for row := 0; row < size; row += bandRows {
+			bands = append(bands, band{group: g, firstRow: row})
 		}
 	}
 	for i := range slots {
-		for place, seat := range slots[i].seats {
-			b := &bands[firstBand[slots[i].group]+int(seat/bandRows)]
-			if n := len(b.attendances); n == 0 || b.attendances[n-1].slot != int32(i) {
-				b.attendances = append(b.attendances, attendance{slot: int32(i)})
+		for place, column := range slots[i].columns {
+			b := &bands[firstBand[slots[i].group]+int(column/bandRows)]
+			if n := len(b.slots); n == 0 || b.slots[n-1].slot != int32(i) {
+				b.slots = append(b.slots, bandSlot{slot: int32(i)})
 			}
-			b.attendances[len(b.attendances)-1].places[seat%bandRows] = int32(place + 1)
+			b.slots[len(b.slots)-1].places[column%bandRows] = int32(place + 1)
 		}
 	}
 	return bands
@@ -336,21 +343,21 @@ func bandsOf(seats seating, slots []slot) []band {
 
 // identityGroups fills the matrices S and N, in which row i holds person i's
 // forecasts scored against everyone's outcomes.
-func (p *panel) identityGroups(ctx context.Context, seats seating, slots []slot) ([]stats.IdentityGroup, error) {
-	groups := make([]stats.IdentityGroup, len(seats.sizes))
-	for g, size := range seats.sizes {
+func (p *panel) identityGroups(ctx context.Context, grouped grouping, slots []slot) ([]stats.IdentityGroup, error) {
+	groups := make([]stats.IdentityGroup, len(grouped.sizes))
+	for g, size := range grouped.sizes {
 		groups[g] = stats.IdentityGroup{Size: size, Scores: make([]float64, size*size), Counts: make([]int32, size*size)}
 	}
-	bands := bandsOf(seats, slots)
+	bands := bandsOf(grouped, slots)
 	progress := parallel.NewCounter(p.opts.Progress, "swapping identities", len(bands))
 	return groups, parallel.For(ctx, len(bands), p.opts.Workers, func(_, i int) error {
 		defer progress.Add(1)
 		group := groups[bands[i].group]
 		sums := bandSums{scores: make([][bandRows]float64, group.Size), counts: make([][bandRows]int32, group.Size)}
-		for _, at := range bands[i].attendances {
+		for _, at := range bands[i].slots {
 			sums.add(&slots[at.slot], at.places)
 		}
-		sums.copyTo(group, bands[i].firstSeat)
+		sums.copyTo(group, bands[i].firstRow)
 		return nil
 	})
 }
@@ -359,18 +366,16 @@ func (p *panel) identityGroups(ctx context.Context, seats seating, slots []slot)
 type bandSums struct {
 	scores [][bandRows]float64
 	counts [][bandRows]int32
-	// These are owed to every column. Charging a slot's commonest outcome to all
-	// leaves only the other people to visit.
-	owedScores [bandRows]float64
-	owedCounts [bandRows]int32
+	// The base is added to every column at the end. It holds each slot's commonest
+	// outcome, so that only the people with another outcome need a visit.
+	baseScores [bandRows]float64
+	baseCounts [bandRows]int32
 }
 
 // add scores the members at the given places against each member's outcome.
 func (b *bandSums) add(s *slot, places [bandRows]int32) {
-	var (
-		base, unowed   [bandRows]float64
-		present, minus [bandRows]int32
-	)
+	var base, minusBase [bandRows]float64
+	var present, minus [bandRows]int32
 	for row, place := range places {
 		if place > 0 {
 			present[row], minus[row] = 1, -1
@@ -379,14 +384,14 @@ func (b *bandSums) add(s *slot, places [bandRows]int32) {
 	if s.common >= 0 {
 		base = s.scoresAt(places, s.common)
 		for row := range places {
-			b.owedScores[row] += base[row]
-			b.owedCounts[row] += present[row]
-			unowed[row] = -base[row]
+			b.baseScores[row] += base[row]
+			b.baseCounts[row] += present[row]
+			minusBase[row] = -base[row]
 		}
-		addAt(b.scores, s.absent, unowed)
+		addAt(b.scores, s.absent, minusBase)
 		addAt(b.counts, s.absent, minus)
 	} else {
-		addAt(b.counts, s.seats, present)
+		addAt(b.counts, s.columns, present)
 	}
 	for k := range s.width() {
 		if k == s.common || s.count(k) == 0 {
@@ -396,7 +401,7 @@ func (b *bandSums) add(s *slot, places [bandRows]int32) {
 		for row := range scores {
 			scores[row] -= base[row]
 		}
-		addAt(b.scores, s.seats[s.starts[k]:s.starts[k+1]], scores)
+		addAt(b.scores, s.columns[s.starts[k]:s.starts[k+1]], scores)
 	}
 }
 
@@ -409,10 +414,10 @@ func (s *slot) scoresAt(places [bandRows]int32, outcome int) (scores [bandRows]f
 	return scores
 }
 
-func addAt[T int32 | float64](columns [][bandRows]T, seats []int32, amounts [bandRows]T) {
+func addAt[T int32 | float64](columns [][bandRows]T, at []int32, amounts [bandRows]T) {
 	a, b, c, d := amounts[0], amounts[1], amounts[2], amounts[3]
-	for _, seat := range seats {
-		column := &columns[seat]
+	for _, j := range at {
+		column := &columns[j]
 		column[0] += a
 		column[1] += b
 		column[2] += c
@@ -420,13 +425,14 @@ func addAt[T int32 | float64](columns [][bandRows]T, seats []int32, amounts [ban
 	}
 }
 
-func (b *bandSums) copyTo(group stats.IdentityGroup, firstSeat int) {
-	for row := range min(bandRows, group.Size-firstSeat) {
+func (b *bandSums) copyTo(group stats.IdentityGroup, firstRow int) {
+	for row := range min(bandRows, group.Size-firstRow) {
 		for j := range group.Size {
-			cell := (firstSeat+row)*group.Size + j
+			cell := (firstRow+row)*group.Size + j
 			// A cell without a count stays 0, and not what rounding left.
-			if group.Counts[cell] = b.counts[j][row] + b.owedCounts[row]; group.Counts[cell] != 0 {
-				group.Scores[cell] = b.scores[j][row] + b.owedScores[row]
+			group.Counts[cell] = b.counts[j][row] + b.baseCounts[row]
+			if group.Counts[cell] != 0 {
+				group.Scores[cell] = b.scores[j][row] + b.baseScores[row]
 			}
 		}
 	}

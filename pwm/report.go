@@ -27,7 +27,7 @@ func (r *Result) WriteDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	files, err := r.reportFiles()
+	files, err := report.Files(r.document(), r.Tables())
 	if err != nil {
 		return err
 	}
@@ -66,22 +66,32 @@ func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w)
 // all that it would show is undefined or withheld.
 func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
 
-func (r *Result) reportFiles() ([]safefile.File, error) {
-	return report.Files(r.document(), r.Tables())
-}
+var bestFirst = []Verdict{Pass, Inconclusive, Fail}
 
 // A reporter builds the content of a result's report.
 type reporter struct {
 	*Result
-	warnings *report.Warnings
-	// order indexes Systems, the most successful first.
+	warnings  *report.Warnings
+	byVerdict map[Verdict][]System
+	// order indexes Systems by verdict alone, since figures from different instances do not rank them.
 	order []int
 }
 
 func (r *Result) document() report.Document {
-	b := reporter{r, report.NewWarnings(r.Warnings), bestFirst(r.Systems)}
-	d := report.Document{Title: "PWM-0.1 report: " + b.standing(), Verdict: b.verdict()}
-	d.Sections = append(d.Sections, b.gates(), b.leaderboard(), b.addedScores())
+	b := reporter{Result: r, warnings: report.NewWarnings(r.Warnings), byVerdict: map[Verdict][]System{}}
+	for _, verdict := range bestFirst {
+		for i, system := range r.Systems {
+			if system.Verdict == verdict {
+				b.order = append(b.order, i)
+				b.byVerdict[verdict] = append(b.byVerdict[verdict], system)
+			}
+		}
+	}
+	d := report.Document{Title: "PWM-0.1 report: " + b.kind(), Verdict: b.verdict()}
+	d.Sections = append(d.Sections, b.gates(), b.leaderboard())
+	if scores := b.addedScores(); len(scores.Blocks) > 0 {
+		d.Sections = append(d.Sections, scores) // even an empty section would shift the later anchors
+	}
 	for _, i := range b.order {
 		d.Sections = append(d.Sections, b.system(i))
 	}
@@ -91,7 +101,7 @@ func (r *Result) document() report.Document {
 
 func (b reporter) interim() bool { return b.Study != nil && b.Study.Interim }
 
-func (b reporter) standing() string {
+func (b reporter) kind() string {
 	switch {
 	case !b.Sealed:
 		return "retrospective"
@@ -105,19 +115,14 @@ func (b reporter) gates() report.Section {
 	s := report.Section{Title: "Gates"}
 	for _, i := range b.order {
 		system := b.Systems[i]
-		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), report.Checks{
-			system.Skill.Gate.check("Skill"),
-			system.Calibration.Gate.check("Calibration"),
-			system.Permutation.Gate.check("Identity test"),
-			system.CoverageGate.check("Coverage"),
-		})
+		var checks report.Checks
+		for _, g := range system.gates() {
+			checks = append(checks, report.Check{Name: g.title, Status: g.Verdict.status(), Word: string(g.Verdict), Needed: g.Needed, Found: g.Found, Remedy: g.Advice})
+		}
+		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), checks)
 		s.Summarize(report.NewWarnings(system.Warnings).Take(verdictCaveats...))
 	}
 	return s
-}
-
-func (g Gate) check(name string) report.Check {
-	return report.Check{Name: name, Status: g.Verdict.status(), Word: string(g.Verdict), Needed: g.Needed, Found: g.Found, Remedy: g.Advice}
 }
 
 func (v Verdict) status() report.Status {
@@ -127,7 +132,7 @@ func (v Verdict) status() report.Status {
 	return report.MetIf(v == Pass)
 }
 
-// The codes of the warnings that have a figure to stand beside.
+// The codes of the warnings that are shown beside a figure.
 const (
 	caveatSynthetic       = "synthetic_data"
 	caveatSmallPanel      = "small_panel"
@@ -137,7 +142,7 @@ const (
 )
 
 var (
-	// verdictCaveats are those of a system that its verdict must not be read without.
+	// verdictCaveats are those of a system that its verdict must be shown with.
 	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
 	studyCaveats   = []string{"ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
 )
@@ -190,29 +195,6 @@ func (b reporter) addedScores() report.Section {
 	return s
 }
 
-func (b reporter) systemsWhere(keep func(System) bool) []System {
-	var systems []System
-	for _, i := range b.order {
-		if keep(b.Systems[i]) {
-			systems = append(systems, b.Systems[i])
-		}
-	}
-	return systems
-}
-
-// bestFirst orders by verdict alone: figures from different instances do not rank systems.
-func bestFirst(systems []System) []int {
-	var order []int
-	for _, verdict := range []Verdict{Pass, Inconclusive, Fail} {
-		for i := range systems {
-			if systems[i].Verdict == verdict {
-				order = append(order, i)
-			}
-		}
-	}
-	return order
-}
-
 // namedSystems is how many systems a sentence names before it counts the rest.
 const namedSystems = 3
 
@@ -231,23 +213,24 @@ func (b reporter) verdict() report.Verdict {
 }
 
 func (b reporter) headline() report.Verdict {
-	claims := b.systemsWhere(System.Claims)
-	if len(claims) > 0 {
-		var phrases []string
-		for _, s := range claims {
-			phrases = append(phrases, s.String()+" gains "+report.Fine(s.PersonalSkillBits, 3)+" bits a forecast")
+	var claims []string
+	for _, s := range b.byVerdict[Pass] {
+		if s.Claims() {
+			claims = append(claims, s.String()+" gains "+report.Fine(s.PersonalSkillBits, 3)+" bits a forecast")
 		}
+	}
+	if len(claims) > 0 {
 		return report.Verdict{Status: report.Met,
-			Headline: "Personal Skill is shown: " + wording.Join(phrases, namedSystems) + " over people's own routine, in a sealed study."}
+			Headline: "Personal Skill is shown: " + wording.Join(claims, namedSystems) + " over people's own routine, in a sealed study."}
 	}
 	if len(b.Systems) == 0 {
 		return report.Verdict{Status: report.Undecided, Headline: "No Personal Skill: there is no forecast to score yet."}
 	}
 	v := report.Verdict{Status: report.Missed, Headline: "No Personal Skill is shown: "}
-	if slices.ContainsFunc(b.Systems, func(s System) bool { return s.Verdict != Fail }) {
+	if len(b.byVerdict[Fail]) < len(b.Systems) {
 		v.Status = report.Undecided
 	}
-	if slices.ContainsFunc(b.Systems, func(s System) bool { return s.Verdict == Pass }) {
+	if len(b.byVerdict[Pass]) > 0 {
 		v.Headline = "A pass by the numbers, but no claim to Personal Skill: "
 	}
 	if b.interim() {
@@ -260,18 +243,15 @@ func (b reporter) headline() report.Verdict {
 // tally says which systems pass, are undecided and fail.
 func (b reporter) tally() string {
 	var phrases []string
-	for _, group := range []struct {
-		verdict   Verdict
-		one, many string
-	}{{Pass, " passes every gate", " pass every gate"}, {Inconclusive, " is inconclusive", " are inconclusive"}, {Fail, " fails", " fail"}} {
+	for i, verdict := range bestFirst {
 		var names []string
-		for _, s := range b.systemsWhere(func(s System) bool { return s.Verdict == group.verdict }) {
+		for _, s := range b.byVerdict[verdict] {
 			names = append(names, s.String())
 		}
 		if len(names) == 1 {
-			phrases = append(phrases, names[0]+group.one)
+			phrases = append(phrases, names[0]+[]string{" passes every gate", " is inconclusive", " fails"}[i])
 		} else if len(names) > 1 {
-			phrases = append(phrases, wording.Join(names, namedSystems)+group.many)
+			phrases = append(phrases, wording.Join(names, namedSystems)+[]string{" pass every gate", " are inconclusive", " fail"}[i])
 		}
 	}
 	return strings.Join(phrases, "; ")
@@ -286,9 +266,9 @@ func (s System) summary() string {
 }
 
 // obstacles says what keeps a pass from being a claim. Without a pass, only
-// the standing of the whole result matters.
+// the kind of result matters.
 func (b reporter) obstacles() []string {
-	passes := b.systemsWhere(func(s System) bool { return s.Verdict == Pass })
+	passes := b.byVerdict[Pass]
 	var lines []string
 	systems := map[string][]string{}
 	for _, s := range passes {
@@ -331,7 +311,7 @@ func (b reporter) study() report.Section {
 	var f report.Facts
 	f.Add("Verified ledgers", wording.Int(study.Ledgers))
 	f.Add("End", end)
-	f.Add("Entrants", cmp.Or(wording.Join(entrants, len(entrants)), "none were named"))
+	f.Add("Entrants", cmp.Or(joinAll(entrants), "none were named"))
 	if len(entrants) > 1 {
 		f.Add("Share of α", "each entrant is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
 	}
@@ -339,12 +319,12 @@ func (b reporter) study() report.Section {
 	f.Add("Erased on request", wording.Count(study.Erased, "person"))
 	f.Add("Corrections", wording.Count(study.Amended, "outcome")+" amended, "+wording.Count(study.Voided, "instance")+" voided")
 	s.Summarize(f)
-	s.Add(study.lesserCounts(), b.warnings.Take(studyCaveats...))
+	s.Add(study.otherCounts(), b.warnings.Take(studyCaveats...))
 	return s
 }
 
-// lesserCounts leaves out those that are 0.
-func (s *StudySummary) lesserCounts() (facts report.Facts) {
+// otherCounts leaves out those that are 0.
+func (s *StudySummary) otherCounts() (facts report.Facts) {
 	add := func(label string, n int, what string) {
 		if n > 0 {
 			facts.Add(label, wording.Count(n, what))

@@ -17,7 +17,7 @@ func (b reporter) system(i int) report.Section {
 	system := b.Systems[i]
 	s := report.Section{Title: system.String()}
 	warnings := report.NewWarnings(system.Warnings)
-	warnings.Take(verdictCaveats...) // they stand with the gates
+	warnings.Take(verdictCaveats...) // shown with the gates
 	zeros, unmatched := warnings.Take(caveatZeroProbability), warnings.Take(caveatFewMatched)
 
 	s.Add(system.scoreFacts(), zeros)
@@ -168,7 +168,8 @@ func (s System) cumulativeFigures(prefix string) report.Figures {
 func (s System) cumulativeFigure(prefix, baseline string, mean func(CumulativeSkill) float64) report.Figure {
 	line := chart.Line{Style: chart.Style{Color: chart.Blue, Width: 2}}
 	for _, c := range s.Cumulative {
-		line.X, line.Y = append(line.X, chart.Time(c.Day)), append(line.Y, mean(c)*float64(c.Scored))
+		line.X = append(line.X, chart.Time(c.Day))
+		line.Y = append(line.Y, mean(c)*float64(c.Scored))
 	}
 	first, last := s.Cumulative[0], s.Cumulative[len(s.Cumulative)-1]
 	return report.Figure{Name: prefix + "skill-" + strings.ToLower(baseline), Subject: s.String(),
@@ -223,7 +224,8 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 			continue
 		}
 		bands.Boxes = append(bands.Boxes, chart.Box{Left: bin.From + 0.005, Right: bin.To - 0.005, Bottom: max(bin.Low, 0), Top: min(bin.High, 1)})
-		points.X, points.Y = append(points.X, bin.MeanProbability), append(points.Y, bin.Frequency)
+		points.X = append(points.X, bin.MeanProbability)
+		points.Y = append(points.Y, bin.Frequency)
 		if math.Abs(bin.Frequency-bin.MeanProbability) >= math.Abs(worst.Frequency-worst.MeanProbability) {
 			worst = bin
 		}

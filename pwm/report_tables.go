@@ -16,8 +16,8 @@ import (
 // follows them.
 func (r *Result) Tables() []casefmt.Table {
 	tables := []casefmt.Table{
-		report.NewTidy[casefmt.Table]("systems", r.Systems, func(t *report.Tidy, s System) { s.tidy(t) }),
-		tidyBySystem(r, "gates", System.namedGates),
+		report.NewTidy[casefmt.Table]("systems", r.Systems, tidySystem),
+		tidyBySystem(r, "gates", System.gates),
 		tidyBySystem(r, "skill", func(s System) []Gain { return s.Skill.allGains() }),
 		report.NewTidy[casefmt.Table]("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
 			s.tidyID(t, "")
@@ -65,7 +65,7 @@ func (id SystemID) tidyID(t *report.Tidy, prefix string) {
 	t.Text(prefix+"evidence_tier", id.EvidenceTier)
 }
 
-func (s System) tidy(t *report.Tidy) {
+func tidySystem(t *report.Tidy, s System) {
 	s.tidyID(t, "")
 	t.Text("verdict", string(s.Verdict))
 	t.Number("personal_skill_bits", s.PersonalSkillBits)
@@ -91,17 +91,8 @@ func (s System) tidy(t *report.Tidy) {
 	t.Number("matched_share", s.Permutation.MatchedShare)
 }
 
-type gateRow struct {
-	name string
-	Gate
-}
-
-func (s System) namedGates() []gateRow {
-	return []gateRow{{"skill", s.Skill.Gate}, {"calibration", s.Calibration.Gate}, {"permutation", s.Permutation.Gate}, {"coverage", s.CoverageGate}}
-}
-
-func (g gateRow) tidy(t *report.Tidy) {
-	t.Text("gate", g.name)
+func (g namedGate) tidy(t *report.Tidy) {
+	t.Text("gate", g.key)
 	t.Text("verdict", string(g.Verdict))
 	t.Text("needed", g.Needed)
 	t.Text("found", g.Found)

@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -35,7 +37,7 @@ func resultToReport(t *testing.T, size SyntheticOptions, edit func(*Panel, *Opti
 }
 
 func everyReportFile(t *testing.T, r *Result) map[string]string {
-	return testkit.Outputs(t, r.WriteText, r.reportFiles)
+	return testkit.Outputs(t, r.WriteText, func() ([]safefile.File, error) { return report.Files(r.document(), r.Tables()) })
 }
 
 func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {

@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -57,6 +58,10 @@ type SystemID struct {
 
 // String returns "model (tier)".
 func (id SystemID) String() string { return protocol.SystemName(id.Model, id.EvidenceTier) }
+
+func (id SystemID) compare(other SystemID) int {
+	return cmp.Or(cmp.Compare(id.Model, other.Model), cmp.Compare(id.EvidenceTier, other.EvidenceTier))
+}
 
 // A System is the evaluation of one system. The log score and Brier score cover
 // all its resolved forecasts. Everything else covers the scored ones: those

@@ -52,7 +52,8 @@ func (p *panel) scorecards() []*scorecard {
 		for e := in.latest; e != noEntry; e = j.entries[e].previous {
 			card := cards[j.entries[e].system]
 			card.forecasts++
-			card.firstDay, card.tasks[p.taskRank[in.task]] = min(card.firstDay, p.clock(in).Day()), true
+			card.firstDay = min(card.firstDay, p.clock(in).Day())
+			card.tasks[p.taskRank[in.task]] = true
 		}
 	}
 	for _, card := range cards {
@@ -63,9 +64,7 @@ func (p *panel) scorecards() []*scorecard {
 			p.score(cards[j.entries[e].system], scoredForecast{probabilities: j.entries[e].probabilities, row: int32(r)})
 		}
 	}
-	slices.SortFunc(cards, func(a, b *scorecard) int {
-		return cmp.Or(cmp.Compare(a.id.Model, b.id.Model), cmp.Compare(a.id.EvidenceTier, b.id.EvidenceTier))
-	})
+	slices.SortFunc(cards, func(a, b *scorecard) int { return a.id.compare(b.id) })
 	return cards
 }
 
@@ -84,7 +83,8 @@ func (p *panel) score(card *scorecard, s scoredForecast) {
 		card.zeros++
 	}
 	if p.rows[s.row].warm {
-		card.scored, card.horizon = append(card.scored, s), max(card.horizon, p.horizon(s.row))
+		card.scored = append(card.scored, s)
+		card.horizon = max(card.horizon, p.horizon(s.row))
 	}
 }
 
@@ -99,7 +99,7 @@ func (p *panel) coverable(card *scorecard) int {
 	return n
 }
 
-// splitBaselines parts the cards into systems under test and added baselines.
+// splitBaselines divides the cards into systems under test and added baselines.
 func (p *panel) splitBaselines(ctx context.Context, cards []*scorecard) (systems, baselines []*scorecard, err error) {
 	for _, card := range cards {
 		if slices.Contains(p.opts.BaselineModels, card.id.Model) {
@@ -141,7 +141,7 @@ func (p *panel) walkBaseline(ctx context.Context, model forecast.ChoiceForecaste
 	}
 	card, pending := &scorecard{id: SystemID{Model: model.Name()}}, make([]scoredForecast, len(forecasts))
 	for i, f := range forecasts {
-		r := rows[instanceKey{track{p.join.people.ID(f.ParticipantID), p.join.tasks.ID(f.Task)}, f.Time.UnixNano()}]
+		r := rows[instanceKey{series{p.join.people.ID(f.ParticipantID), p.join.tasks.ID(f.Task)}, f.Time.UnixNano()}]
 		pending[i] = scoredForecast{probabilities: len(card.probabilities), row: r}
 		card.probabilities = appendInSetOrder(card.probabilities, f.Probabilities, p.resolved[r].Answers)
 	}
@@ -174,21 +174,6 @@ func (p *panel) timeline() Timeline {
 		}
 	}
 	return timeline
-}
-
-// inBoth yields the scored forecasts of two cards that are of the same instance.
-func inBoth(first, second []scoredForecast) func(yield func(a, b scoredForecast) bool) {
-	return func(yield func(a, b scoredForecast) bool) {
-		rest := second
-		for _, a := range first {
-			for len(rest) > 0 && rest[0].row < a.row {
-				rest = rest[1:]
-			}
-			if len(rest) > 0 && rest[0].row == a.row && !yield(a, rest[0]) {
-				return
-			}
-		}
-	}
 }
 
 type choiceScorer = forecast.Scorer[forecast.Distribution, string]

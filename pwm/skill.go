@@ -11,12 +11,12 @@ import (
 	"github.com/holdout/holdout/stats"
 )
 
-// A contest totals the gains of one forecaster over a rival, by day and by person.
-type contest struct {
+// A comparison totals the gains of one forecaster over another, by day and by person.
+type comparison struct {
 	panel          *panel
 	days, people   []gainSum
 	total          gainSum
-	rivalLogScores float64
+	otherLogScores float64
 	horizon        time.Duration
 	draws          int
 }
@@ -26,41 +26,40 @@ type gainSum struct {
 	n    int
 }
 
-func (s *gainSum) add(bits float64) { s.bits, s.n = s.bits+bits, s.n+1 }
-
-func (p *panel) newContest(horizon time.Duration) *contest {
-	return &contest{panel: p, days: make([]gainSum, len(p.days)), people: make([]gainSum, len(p.people)), horizon: horizon, draws: p.opts.Draws}
+func (s *gainSum) add(bits float64, n int) {
+	s.bits += bits
+	s.n += n
 }
 
-func (c *contest) add(own scoredForecast, rivalLoss float64) {
-	gain := rivalLoss - own.loss
-	c.days[c.panel.rows[own.row].day].add(gain)
-	c.people[c.panel.resolved[own.row].Person].add(gain)
-	c.total.add(gain)
-	c.rivalLogScores += rivalLoss
+func (p *panel) newComparison() *comparison {
+	return &comparison{panel: p, days: make([]gainSum, len(p.days)), people: make([]gainSum, len(p.people)), draws: p.opts.Draws}
 }
 
-// contestOf sets two cards against each other on the instances that they share.
-func (p *panel) contestOf(own, rival *scorecard) *contest {
-	c := p.newContest(0)
-	for a, b := range inBoth(own.scored, rival.scored) {
-		c.add(a, b.loss)
-		c.horizon = max(c.horizon, p.horizon(a.row))
+func (c *comparison) add(own scoredForecast, otherLoss float64) {
+	gain := otherLoss - own.loss
+	c.days[c.panel.rows[own.row].day].add(gain, 1)
+	c.people[c.panel.resolved[own.row].Person].add(gain, 1)
+	c.total.add(gain, 1)
+	c.otherLogScores += otherLoss
+}
+
+// compare takes two cards on the instances that they share.
+func (p *panel) compare(own, other *scorecard) *comparison {
+	c := p.newComparison()
+	rest := other.scored
+	for _, s := range own.scored {
+		for len(rest) > 0 && rest[0].row < s.row {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 && rest[0].row == s.row {
+			c.add(s, rest[0].loss)
+			c.horizon = max(c.horizon, p.horizon(s.row))
+		}
 	}
 	return c
 }
 
-// baselineContests sets a card against R1 and R2.
-func (p *panel) baselineContests(card *scorecard) (r1, r2 *contest) {
-	r1, r2 = p.newContest(card.horizon), p.newContest(card.horizon)
-	for _, s := range card.scored {
-		r1.add(s, p.rows[s.row].r1Loss)
-		r2.add(s, p.rows[s.row].r2Loss)
-	}
-	return r1, r2
-}
-
-func (c *contest) headcount() int {
+func (c *comparison) countPeople() int {
 	var n int
 	for _, person := range c.people {
 		n += min(1, person.n)
@@ -68,17 +67,16 @@ func (c *contest) headcount() int {
 	return n
 }
 
-func (c *contest) interval(ctx context.Context, alpha float64) (Interval, error) {
+func (c *comparison) interval(ctx context.Context, alpha float64) (Interval, error) {
 	if c.total.n == 0 {
 		return Interval{Bits: math.NaN(), StdErr: math.NaN(), Low: math.NaN(), High: math.NaN()}, nil
 	}
-	var (
-		sums   []float64
-		counts []int
-	)
+	var sums []float64
+	var counts []int
 	for _, day := range c.days {
 		if day.n > 0 {
-			sums, counts = append(sums, day.bits), append(counts, day.n)
+			sums = append(sums, day.bits)
+			counts = append(counts, day.n)
 		}
 	}
 	opts := c.panel.opts
@@ -98,29 +96,28 @@ func finiteOrNaN(x float64) float64 {
 // gain adds the interval for people in general: θ ± t·√(jackknife variance + se²).
 // That t overstates what few runs of days know of se, so the interval is widened
 // to hold the one for these people.
-func (c *contest) gain(ctx context.Context, baseline string, alpha float64) (Gain, error) {
+func (c *comparison) gain(ctx context.Context, baseline string, alpha float64) (Gain, error) {
 	interval, err := c.interval(ctx, alpha)
 	margin := math.NaN()
-	if people := c.headcount(); people > 1 {
+	if people := c.countPeople(); people > 1 {
 		margin = tdist.Quantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
 	}
 	low, high := min(interval.Bits-margin, interval.Low), max(interval.Bits+margin, interval.High)
-	return Gain{baseline, interval, low, high, c.rivalLogScores / float64(c.total.n)}, err
+	return Gain{baseline, interval, low, high, c.otherLogScores / float64(c.total.n)}, err
 }
 
 // jackknifeVariance leaves out one person at a time.
-func (c *contest) jackknifeVariance() float64 {
-	var (
-		without []float64
-		sum     float64
-	)
+func (c *comparison) jackknifeVariance() float64 {
+	var without []float64
+	var sum, squares float64
 	for _, person := range c.people {
 		if person.n > 0 {
 			mean := (c.total.bits - person.bits) / float64(c.total.n-person.n)
-			without, sum = append(without, mean), sum+mean
+			without = append(without, mean)
+			sum += mean
 		}
 	}
-	n, squares := float64(len(without)), 0.0
+	n := float64(len(without))
 	for _, mean := range without {
 		squares += (mean - sum/n) * (mean - sum/n)
 	}
@@ -129,19 +126,26 @@ func (c *contest) jackknifeVariance() float64 {
 
 // skill fills in the figures of the skill gate, and the size of what was scored.
 func (p *panel) skill(ctx context.Context, system *System, card *scorecard, baselines []*scorecard) error {
-	r1, r2 := p.baselineContests(card)
-	contests, names := []*contest{r1, r2}, []string{"R1", "R2"}
-	for _, baseline := range baselines {
-		contests, names = append(contests, p.contestOf(card, baseline)), append(names, baseline.id.String())
+	r1, r2 := p.newComparison(), p.newComparison()
+	r1.horizon, r2.horizon = card.horizon, card.horizon
+	for _, s := range card.scored {
+		r1.add(s, p.rows[s.row].r1Loss)
+		r2.add(s, p.rows[s.row].r2Loss)
 	}
-	gains := make([]Gain, len(contests))
-	for i, c := range contests {
+	comparisons := []*comparison{r1, r2}
+	names := []string{"R1", "R2"}
+	for _, baseline := range baselines {
+		comparisons = append(comparisons, p.compare(card, baseline))
+		names = append(names, baseline.id.String())
+	}
+	gains := make([]Gain, len(comparisons))
+	for i, c := range comparisons {
 		var err error
 		if gains[i], err = c.gain(ctx, names[i], system.Alpha); err != nil {
 			return err
 		}
 	}
-	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.headcount()
+	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.countPeople()
 	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Added: gains[2:]}
 	return nil
 }
@@ -149,10 +153,7 @@ func (p *panel) skill(ctx context.Context, system *System, card *scorecard, base
 // leaderboard ranks the systems, whose cards and results are in the same order.
 func (p *panel) leaderboard(ctx context.Context, cards []*scorecard, systems []System) (Leaderboard, error) {
 	board := Leaderboard{Confidence: 1 - p.opts.Alpha}
-	if err := p.rank(ctx, &board, cards, systems); err != nil {
-		return Leaderboard{}, err
-	}
-	err := p.comparePairs(ctx, &board, cards, systems)
+	err := cmp.Or(p.rank(ctx, &board, cards, systems), p.comparePairs(ctx, &board, cards, systems))
 	return board, err
 }
 
@@ -167,20 +168,21 @@ func (p *panel) comparePairs(ctx context.Context, board *Leaderboard, cards []*s
 	for i := range cards {
 		for k := i + 1; k < len(cards); k++ {
 			first, second := cards[i], cards[k]
-			c := p.contestOf(first, second)
+			c := p.compare(first, second)
 			if !p.publishable(c, max(systems[i].People, systems[k].People)) {
 				continue
 			}
 			if c.total.bits < 0 {
-				first, second, c = second, first, p.contestOf(second, first)
+				first, second = second, first
+				c = p.compare(first, second)
 			}
 			c.draws = max(c.draws, int(min(2/alpha, maxPairDraws))) // with fewer, no draw lies in a tail
 			interval, err := c.interval(ctx, alpha)
 			if err != nil {
 				return err
 			}
-			clear := interval.Days >= p.opts.daysNeeded(c.horizon) && interval.Low > negligibleBits
-			board.Differences = append(board.Differences, Difference{first.id, second.id, interval, clear})
+			isClear := interval.Days >= p.opts.daysNeeded(c.horizon) && interval.Low > negligibleBits
+			board.Differences = append(board.Differences, Difference{first.id, second.id, interval, isClear})
 		}
 	}
 	return nil
@@ -188,8 +190,8 @@ func (p *panel) comparePairs(ctx context.Context, board *Leaderboard, cards []*s
 
 // publishable keeps shared instances from singling out a few people of a panel
 // that is otherwise large enough to be anonymous.
-func (p *panel) publishable(c *contest, panelPeople int) bool {
-	return c.total.n > 0 && (c.headcount() >= p.opts.MinCellPeople || panelPeople < p.opts.MinCellPeople)
+func (p *panel) publishable(c *comparison, panelPeople int) bool {
+	return c.total.n > 0 && (c.countPeople() >= p.opts.MinCellPeople || panelPeople < p.opts.MinCellPeople)
 }
 
 func (p *panel) rank(ctx context.Context, board *Leaderboard, cards []*scorecard, systems []System) error {
@@ -201,11 +203,12 @@ func (p *panel) rank(ctx context.Context, board *Leaderboard, cards []*scorecard
 		mostPeople = max(mostPeople, systems[i].People)
 	}
 	for i, card := range cards {
-		c, logScores := p.newContest(0), 0.0
+		c, logScores := p.newComparison(), 0.0
 		for _, s := range card.scored {
 			if int(forecasters[s.row]) == len(cards) {
 				c.add(s, p.rows[s.row].r2Loss)
-				c.horizon, logScores = max(c.horizon, p.horizon(s.row)), logScores+s.loss
+				c.horizon = max(c.horizon, p.horizon(s.row))
+				logScores += s.loss
 			}
 		}
 		if !p.publishable(c, mostPeople) {
@@ -218,7 +221,7 @@ func (p *panel) rank(ctx context.Context, board *Leaderboard, cards []*scorecard
 				return err
 			}
 		}
-		board.Scored, board.Days, board.People = interval.Scored, interval.Days, c.headcount()
+		board.Scored, board.Days, board.People = interval.Scored, interval.Days, c.countPeople()
 		board.Standings = append(board.Standings, Standing{SystemID: card.id, LogScoreBits: logScores / float64(c.total.n), R2: interval})
 	}
 	slices.SortStableFunc(board.Standings, func(a, b Standing) int { return cmp.Compare(a.LogScoreBits, b.LogScoreBits) })

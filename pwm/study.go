@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,9 +48,7 @@ func (s Study) normalized() Study {
 		s.Entrants[i] = id.normalized()
 	}
 	slices.Sort(s.Roster)
-	slices.SortFunc(s.Entrants, func(a, b SystemID) int {
-		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.EvidenceTier, b.EvidenceTier))
-	})
+	slices.SortFunc(s.Entrants, SystemID.compare)
 	return s
 }
 

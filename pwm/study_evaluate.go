@@ -255,7 +255,7 @@ func (fed *federation) anchor(checkpoints []sealedlog.Checkpoint) error {
 // once outcomes were known, and reduces one whose size does. The skill on the
 // unedited record is never given, as the difference could disclose one forecast's score.
 func confirmClaims(result, unedited *Result) {
-	const there = "There, outcomes are as first entered, voided instances count, and the baselines learn on time."
+	const meaning = "There, outcomes are as first entered, voided instances count, and the baselines learn on time."
 	for i := range result.Systems {
 		system := &result.Systems[i]
 		same := slices.IndexFunc(unedited.Systems, func(s System) bool { return s.SystemID == system.SystemID && s.Claims() })
@@ -263,11 +263,11 @@ func confirmClaims(result, unedited *Result) {
 		case !system.Claims():
 		case same < 0:
 			system.PersonalSkillBits = math.NaN()
-			system.Obstacles = append(system.Obstacles, "It does not pass on the unedited record. "+there)
+			system.Obstacles = append(system.Obstacles, "It does not pass on the unedited record. "+meaning)
 		case unedited.Systems[same].Skill.R2.Bits < system.Skill.R2.Low:
 			system.PersonalSkillBits = unedited.Systems[same].Skill.R2.Low
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_reduced",
-				Message: "The claim is only the lower end of its interval on the unedited record, where it passes with clearly less skill. " + there})
+				Message: "The claim is only the lower end of its interval on the unedited record, where it passes with clearly less skill. " + meaning})
 		}
 	}
 }
@@ -401,7 +401,7 @@ func (s *StudySummary) addObstacle(format string, args ...any) {
 	s.obstacles = append(s.obstacles, fmt.Sprintf(format, args...))
 }
 
-// addWarnings adds what a reader must know beside the figures and any claim.
+// addWarnings adds the warnings of the study, and those of each claim.
 func (s *StudySummary) addWarnings(result *Result) {
 	for _, entrant := range s.Entrants {
 		if !slices.ContainsFunc(result.Systems, func(system System) bool { return system.SystemID == entrant }) {
@@ -416,9 +416,9 @@ func (s *StudySummary) addWarnings(result *Result) {
 		system := &result.Systems[i]
 		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
-			tipping := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
+			breakEven := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
-				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, tipping)})
+				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, breakEven)})
 		}
 	}
 }

@@ -63,7 +63,10 @@ type Panel struct {
 // the personal system passes, and the crowd system fails. Synthetic data proves
 // nothing about a model, and a result says so.
 func SyntheticPanel(opts SyntheticOptions) (*Panel, error) {
-	opts.People, opts.Days, opts.PerDay, opts.Signal = cmp.Or(opts.People, 40), cmp.Or(opts.Days, 60), cmp.Or(opts.PerDay, 2), cmp.Or(opts.Signal, 1)
+	opts.People = cmp.Or(opts.People, 40)
+	opts.Days = cmp.Or(opts.Days, 60)
+	opts.PerDay = cmp.Or(opts.PerDay, 2)
+	opts.Signal = cmp.Or(opts.Signal, 1)
 	if opts.Start.IsZero() {
 		opts.Start = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 	}
@@ -84,7 +87,7 @@ func (o SyntheticOptions) check() error {
 	case o.PerDay < 0 || o.PerDay > 24:
 		return invalid.Errorf("PerDay is %d: it must lie between 1 and 24", o.PerDay)
 	case float64(o.People)*float64(o.Days)*float64(o.PerDay) > 1e7:
-		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: ask for fewer", o.People, o.Days, o.PerDay)
+		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: addQuestion for fewer", o.People, o.Days, o.PerDay)
 	case !(o.Signal >= 0 && o.Signal <= 10 && o.Shock >= 0 && o.Shock <= 10):
 		return invalid.Errorf("Signal and Shock are %v and %v: each must lie between 0 and 10", o.Signal, o.Shock)
 	case !(o.Persistence >= 0 && o.Persistence < 1):
@@ -99,10 +102,10 @@ type panelMaker struct {
 	random     *rand.Rand
 	popularity []float64
 	shock      []float64
-	people     []madeUpPerson
+	people     []syntheticPerson
 }
 
-type madeUpPerson struct {
+type syntheticPerson struct {
 	id      string
 	random  *rand.Rand
 	entry   int
@@ -123,10 +126,10 @@ func newPanelMaker(opts SyntheticOptions) *panelMaker {
 	if !opts.PrivateLabels {
 		g.popularity = g.popularity[:4]
 	}
-	g.reveal("", opts.Start, "L0", "popularity", g.popularity)
+	g.addEvidence("", opts.Start, "L0", "popularity", g.popularity)
 	for i := range opts.People {
 		id := fmt.Sprintf("P%03d", i+1)
-		person := madeUpPerson{
+		person := syntheticPerson{
 			id: id, random: rng.New(rng.Derive(opts.Seed, "synthetic person", id)), entry: i * opts.StaggerDays / max(1, opts.People-1),
 			answers: []string{"work", "family", "leisure", "errands"}, plans: make([][]float64, opts.PerDay),
 		}
@@ -136,19 +139,20 @@ func newPanelMaker(opts SyntheticOptions) *panelMaker {
 				person.answers[k] = fmt.Sprintf("project-%d%c", i+1, 'a'+k)
 			}
 		}
-		person.habit = g.wander(person.random, nil, len(person.answers), 1)
-		g.reveal(id, opts.Start, "L1", "habit", person.habit)
+		person.habit = g.step(person.random, nil, len(person.answers), 1)
+		g.addEvidence(id, opts.Start, "L1", "habit", person.habit)
 		g.people = append(g.people, person)
 	}
 	return g
 }
 
-// wander takes one step of a stationary AR(1) process, from nil for the first.
-// Rounding makes the evidence as written the whole truth.
-func (g *panelMaker) wander(random *rand.Rand, before []float64, size int, deviation float64) []float64 {
+// step takes one step of a stationary AR(1) process, from nil for the first.
+// It is rounded, so that the evidence states it exactly.
+func (g *panelMaker) step(random *rand.Rand, before []float64, size int, deviation float64) []float64 {
 	now := make([]float64, size)
 	for k := range now {
-		if now[k] = deviation * random.NormFloat64(); before != nil {
+		now[k] = deviation * random.NormFloat64()
+		if before != nil {
 			now[k] = g.Persistence*before[k] + math.Sqrt(1-g.Persistence*g.Persistence)*now[k]
 		}
 		now[k] = math.Round(now[k]*1000) / 1000
@@ -156,7 +160,7 @@ func (g *panelMaker) wander(random *rand.Rand, before []float64, size int, devia
 	return now
 }
 
-func (g *panelMaker) reveal(participant string, at time.Time, tier, kind string, logOdds []float64) {
+func (g *panelMaker) addEvidence(participant string, at time.Time, tier, kind string, logOdds []float64) {
 	content := make([]byte, 0, 64)
 	for _, x := range logOdds {
 		content = strconv.AppendFloat(append(content, ' '), x, 'f', -1, 64)
@@ -166,38 +170,34 @@ func (g *panelMaker) reveal(participant string, at time.Time, tier, kind string,
 
 func (g *panelMaker) addDay(day int) {
 	start := g.Start.Add(time.Duration(day) * 24 * time.Hour)
-	if g.shock = g.wander(g.random, g.shock, len(g.popularity), g.Shock); g.Shock > 0 {
-		g.reveal("", start, "L0", "shock", g.shock)
+	g.shock = g.step(g.random, g.shock, len(g.popularity), g.Shock)
+	if g.Shock > 0 {
+		g.addEvidence("", start, "L0", "shock", g.shock)
 	}
 	horizon := (24 * time.Hour / time.Duration(g.PerDay)).Truncate(time.Minute)
 	for turn := range g.PerDay {
 		for i := range g.people {
 			if person := &g.people[i]; day >= person.entry && day < person.entry+g.Days {
-				person.plans[turn] = g.wander(person.random, person.plans[turn], len(person.answers), g.Signal)
-				g.ask(person, start.Add(time.Duration(turn)*horizon), horizon, person.plans[turn])
+				person.plans[turn] = g.step(person.random, person.plans[turn], len(person.answers), g.Signal)
+				g.addQuestion(person, start.Add(time.Duration(turn)*horizon), horizon, person.plans[turn])
 			}
 		}
 	}
 }
 
-func (g *panelMaker) ask(person *madeUpPerson, at time.Time, horizon time.Duration, plan []float64) {
+func (g *panelMaker) addQuestion(person *syntheticPerson, at time.Time, horizon time.Duration, plan []float64) {
 	const task, text = "attention", "Which of these will get the most attention?"
-	g.reveal(person.id, at, "L2", "plan", plan)
+	g.addEvidence(person.id, at, "L2", "plan", plan)
 	truth := softmax(len(plan), g.popularity, g.shock, person.habit, plan)
-	g.panel.Questions = append(g.panel.Questions, forecast.Question{
-		ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Text: text, Answers: slices.Clone(person.answers),
-	})
+	question := forecast.Question{ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Text: text, Answers: slices.Clone(person.answers)}
+	g.panel.Questions = append(g.panel.Questions, question)
 	g.panel.Outcomes = append(g.panel.Outcomes, forecast.Outcome{
 		ParticipantID: person.id, Task: task, ForecastTime: at, ResolutionTime: at.Add(horizon), Resolved: true,
 		Answer: person.answers[drawIndex(person.random, truth)], Answers: slices.Clone(person.answers), ResolutionMethod: syntheticMethod, Adjudication: "random-draw",
 	})
-	record := func(model, tier string, probabilities []float64) forecast.Forecast {
-		return forecast.Forecast{
-			ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Question: text,
-			Answers: slices.Clone(person.answers), Probabilities: probabilities, Model: model, EvidenceTier: tier,
-		}
-	}
-	g.panel.Forecasts = append(g.panel.Forecasts, record("personal", "L2", truth), record("crowd", "L0", softmax(len(plan), g.popularity, g.shock)))
+	g.panel.Forecasts = append(g.panel.Forecasts,
+		forecastOfQuestion(question, SystemID{"personal", "L2"}, truth),
+		forecastOfQuestion(question, SystemID{"crowd", "L0"}, softmax(len(plan), g.popularity, g.shock)))
 }
 
 // softmax rounds to four decimals, which keeps files short and the same on every processor.
@@ -223,7 +223,8 @@ func drawIndex(random *rand.Rand, weights []float64) int {
 	}
 	left := sum * random.Float64()
 	for k, weight := range weights {
-		if left -= weight; left < 0 {
+		left -= weight
+		if left < 0 {
 			return k
 		}
 	}

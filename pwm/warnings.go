@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -76,7 +75,7 @@ func (p *panel) warnings() []forecast.Warning {
 		wording.Count(p.nearMisses, "instance"))
 	misspelt := p.join.misspelt()
 	w.addIf(len(misspelt) > 0, "similar_names",
-		"Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", wording.Join(misspelt, math.MaxInt))
+		"Some %s differ only in case, spacing, character width or a full stop, and were kept apart. If they are the same, spell them alike.", joinAll(misspelt))
 	return w
 }
 

@@ -12,7 +12,7 @@ type person struct {
 	tallies   map[int32]*tally // by label
 	views     map[*Set]*view
 	lastView  *view
-	positions map[int]*stake // by number of answers
+	positions map[int]*contribution // by number of answers
 
 	// lastLabel is the number of the tally of the last outcome known.
 	lastLabel int32
@@ -40,7 +40,7 @@ type tally struct {
 type view struct {
 	set                 *Set
 	tallies             []*tally
-	byLabel, byPosition *stake
+	byLabel, byPosition *contribution
 }
 
 // A pool holds Σ n_jk/(n_j + K) over the people j who have outcomes in it.
@@ -49,16 +49,16 @@ type pool struct {
 	people int
 }
 
-// A stake is one person's part of a pool.
-type stake struct {
+// A contribution is one person's part of a pool.
+type contribution struct {
 	pool   *pool
 	counts []float64
 	shares []float64
 	total  float64
 }
 
-// A census holds the counts of one task. It does not depend on R2's weights.
-type census struct {
+// A counter holds the counts of one task. It does not depend on R2's weights.
+type counter struct {
 	params     Params
 	people     []*person
 	byLabel    map[*Set]*pool
@@ -84,15 +84,15 @@ func element[T any](list *[]T, i int32) *T {
 	return &(*list)[i]
 }
 
-func (c *census) person(id int32) *person {
+func (c *counter) person(id int32) *person {
 	who := element(&c.people, id)
 	if *who == nil {
-		*who = &person{tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*stake{}, lastLabel: noLabel}
+		*who = &person{tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{}, lastLabel: noLabel}
 	}
 	return *who
 }
 
-func (c *census) view(who *person, set *Set) *view {
+func (c *counter) view(who *person, set *Set) *view {
 	if who.lastView == nil || who.lastView.set != set {
 		if who.views[set] == nil {
 			who.views[set] = c.newView(who, set)
@@ -102,12 +102,12 @@ func (c *census) view(who *person, set *Set) *view {
 	return who.lastView
 }
 
-func (c *census) newView(who *person, set *Set) *view {
+func (c *counter) newView(who *person, set *Set) *view {
 	size := len(set.IDs)
 	if who.positions[size] == nil {
-		who.positions[size] = newStake(c.byPosition, size, size)
+		who.positions[size] = newContribution(c.byPosition, size, size)
 	}
-	v := &view{set, make([]*tally, size), newStake(c.byLabel, set, size), who.positions[size]}
+	v := &view{set, make([]*tally, size), newContribution(c.byLabel, set, size), who.positions[size]}
 	for k, label := range set.IDs {
 		if who.tallies[label] == nil {
 			who.tallies[label] = &tally{number: int32(len(who.tallies))}
@@ -117,20 +117,22 @@ func (c *census) newView(who *person, set *Set) *view {
 	return v
 }
 
-func newStake[K comparable](pools map[K]*pool, key K, size int) *stake {
+func newContribution[K comparable](pools map[K]*pool, key K, size int) *contribution {
 	if pools[key] == nil {
 		pools[key] = &pool{shares: make([]float64, size)}
 	}
 	memory := make([]float64, 2*size)
-	return &stake{pool: pools[key], counts: memory[:size], shares: memory[size:]}
+	return &contribution{pool: pools[key], counts: memory[:size], shares: memory[size:]}
 }
 
 // others is the pool's share of answer k without this person's.
-func (s *stake) others(k int) float64 { return max(0, s.pool.shares[k]-s.shares[k]) }
+func (s *contribution) others(k int) float64 { return max(0, s.pool.shares[k]-s.shares[k]) }
 
-func (s *stake) hasOthers() bool { return s.pool.people > 1 || s.pool.people == 1 && s.total == 0 }
+func (s *contribution) hasOthers() bool {
+	return s.pool.people > 1 || s.pool.people == 1 && s.total == 0
+}
 
-func (s *stake) add(outcome int) {
+func (s *contribution) add(outcome int) {
 	if s.total == 0 {
 		s.pool.people++
 	}
@@ -164,12 +166,12 @@ func (v *view) population(answers *Answers, r1 []float64) {
 	}
 }
 
-func (c *census) halfLives(who *person, h int, at int64) float64 {
+func (c *counter) halfLives(who *person, h int, at int64) float64 {
 	return float64(at-who.anchors[h]) / (c.params.HalfLifeDays[h] * float64(day))
 }
 
 // fading is the factor that turns stored recency weights into those at a later instant.
-func (c *census) fading(who *person, h int, at int64) float64 {
+func (c *counter) fading(who *person, h int, at int64) float64 {
 	if !who.anchored {
 		return 0
 	}
@@ -177,7 +179,7 @@ func (c *census) fading(who *person, h int, at int64) float64 {
 }
 
 // absorb counts an outcome. lastThen is the person's last label when it was forecast.
-func (c *census) absorb(q *Query, lastThen, outcome int32) {
+func (c *counter) absorb(q *Query, lastThen, outcome int32) {
 	who := c.person(q.Person)
 	view := c.view(who, q.Answers.Set)
 	view.byLabel.add(int(outcome))
@@ -191,7 +193,7 @@ func (c *census) absorb(q *Query, lastThen, outcome int32) {
 	c.addRecent(who, t, q.At)
 }
 
-func (c *census) addRecent(who *person, t *tally, at int64) {
+func (c *counter) addRecent(who *person, t *tally, at int64) {
 	if !who.anchored {
 		who.anchors, who.anchored = [2]int64{at, at}, true
 	}

@@ -25,7 +25,7 @@ func Standard() Params {
 	return Params{BucketHours: 6, HalfLifeDays: [2]float64{2, 14}, LearningRate: 0.1}
 }
 
-// The experts whose opinions R2 pools.
+// The experts that R2 mixes.
 const (
 	byWeekday = iota
 	byBucket
@@ -83,13 +83,13 @@ type mixture struct {
 // An Engine holds what has been learnt about one task.
 type Engine struct {
 	// Apart in memory, since two cores may write them at once.
-	census  *census
+	counter *counter
 	mixture *mixture
 }
 
 // New returns an engine that has seen nothing.
 func New(params Params) *Engine {
-	e := &Engine{&census{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}, &mixture{learningRate: params.LearningRate}}
+	e := &Engine{&counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}, &mixture{learningRate: params.LearningRate}}
 	for a := range byPopulation {
 		e.mixture.shared.weights[a] = 1.0 / experts
 	}
@@ -98,20 +98,20 @@ func New(params Params) *Engine {
 
 // Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
 func (e *Engine) Predict(q Query, p *Prediction) {
-	e.census.consult(q, p)
+	e.counter.fill(q, p)
 	p.takeLogs()
-	e.mixture.blend(p)
+	e.mixture.mix(p)
 }
 
 // Absorb learns that the answer with the given index in the set came true,
 // where p is the prediction made at that instance's forecast time.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
-	e.census.absorb(&p.query, p.lastLabel, outcome)
+	e.counter.absorb(&p.query, p.lastLabel, outcome)
 	e.mixture.learn(p, outcome)
 }
 
-// consult sets R1 and f, and the tilts before their logarithms are taken.
-func (c *census) consult(q Query, p *Prediction) {
+// fill sets R1 and f, and the tilts before their logarithms are taken.
+func (c *counter) fill(q Query, p *Prediction) {
 	who := c.person(q.Person)
 	view := c.view(who, q.Answers.Set)
 	p.reset(q, who.lastLabel)
@@ -128,7 +128,7 @@ func (c *census) consult(q Query, p *Prediction) {
 }
 
 // tilt sets e_a/f, where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
-func (c *census) tilt(who *person, view *view, p *Prediction) {
+func (c *counter) tilt(who *person, view *view, p *Prediction) {
 	weekday, bucket := p.query.Day()%7, p.query.Bucket(c.params.BucketHours)
 	fast, slow := c.fading(who, 0, p.query.At), c.fading(who, 1, p.query.At)
 	var totals [byPopulation]float64
@@ -157,15 +157,16 @@ func (p *Prediction) takeLogs() {
 	}
 }
 
-// blend sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
-func (m *mixture) blend(p *Prediction) {
+// mix sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
+func (m *mixture) mix(p *Prediction) {
 	own, largest := element(&m.own, p.query.Person), math.Inf(-1)
 	for k := range p.Routine {
 		var exponent float64
 		for a, x := range p.tilts[k*experts:][:experts] {
 			exponent += (m.shared.weights[a] + own.weights[a]) * x
 		}
-		p.Routine[k], largest = exponent, max(largest, exponent)
+		p.Routine[k] = exponent
+		largest = max(largest, exponent)
 	}
 	var sum float64
 	for k, exponent := range p.Routine {
@@ -204,9 +205,9 @@ type Instance struct {
 // visit is valid during the call; the calls come in order and never overlap. The
 // engine returned has absorbed everything.
 //
-// Counting and weighing are each serial, but the counts never wait for the
+// Counting and weighting are each serial, but the counts do not depend on the
 // weights. So while one batch is counted, the one before has its logarithms
-// taken, and the one before that is weighed.
+// taken, and the one before that is weighted.
 func Replay(ctx context.Context, params Params, instances []Instance, workers int, visit func(i int, p *Prediction)) (*Engine, error) {
 	due := inResolutionOrder(instances)
 	r := replay{
@@ -214,15 +215,15 @@ func Replay(ctx context.Context, params Params, instances []Instance, workers in
 		open: make([]*Prediction, len(instances)), lastLabels: make([]int32, len(instances)),
 	}
 	const logParts = 8
-	var counting, logging, weighing batch
-	for weighing.to < len(instances) {
-		counting, logging, weighing = r.batchFrom(counting.to), counting, logging
+	var counting, logging, weighting batch
+	for weighting.to < len(instances) {
+		counting, logging, weighting = r.batchFrom(counting.to), counting, logging
 		err := parallel.For(ctx, 2+logParts, workers, func(_, job int) error {
 			switch job {
 			case 0:
 				r.count(counting)
 			case 1:
-				r.weigh(weighing, visit)
+				r.applyWeights(weighting, visit)
 			default:
 				predictions, part := r.open[logging.from:logging.to], job-2
 				for _, p := range predictions[len(predictions)*part/logParts : len(predictions)*(part+1)/logParts] {
@@ -258,14 +259,14 @@ func inResolutionOrder(instances []Instance) []int32 {
 type replay struct {
 	*Engine
 	instances []Instance
-	// toCount and toLearn are the outcomes that the census and the mixture have yet to absorb.
+	// toCount and toLearn are the outcomes that the counter and the mixture have yet to absorb.
 	toCount, toLearn []int32
 	// open[i] is the prediction of instance i until the mixture has learnt from it.
 	open, spare []*Prediction
 	lastLabels  []int32
 }
 
-// A batch is the instances from one index up to, and without, another.
+// A batch is the instances [from, to).
 type batch struct{ from, to int }
 
 // batchAnswers bounds a batch, so that three stay in the caches.
@@ -290,22 +291,22 @@ func (r *replay) count(b batch) {
 	for i := b.from; i < b.to; i++ {
 		for ; len(due) > 0 && r.instances[due[0]].ResolvedAt <= r.instances[i].At; due = due[1:] {
 			resolved := &r.instances[due[0]]
-			r.census.absorb(&resolved.Query, r.lastLabels[due[0]], resolved.Outcome)
+			r.counter.absorb(&resolved.Query, r.lastLabels[due[0]], resolved.Outcome)
 		}
-		r.census.consult(r.instances[i].Query, r.open[i])
+		r.counter.fill(r.instances[i].Query, r.open[i])
 		r.lastLabels[i] = r.open[i].lastLabel
 	}
 	r.toCount = due
 }
 
-func (r *replay) weigh(b batch, visit func(i int, p *Prediction)) {
+func (r *replay) applyWeights(b batch, visit func(i int, p *Prediction)) {
 	due, spare := r.toLearn, r.spare
 	for i := b.from; i < b.to; i++ {
 		for ; len(due) > 0 && r.instances[due[0]].ResolvedAt <= r.instances[i].At; due = due[1:] {
 			r.mixture.learn(r.open[due[0]], r.instances[due[0]].Outcome)
 			spare = append(spare, r.open[due[0]])
 		}
-		r.mixture.blend(r.open[i])
+		r.mixture.mix(r.open[i])
 		visit(i, r.open[i])
 	}
 	r.toLearn, r.spare = due, spare

@@ -112,7 +112,8 @@ func (n *Names[T]) ID(name T) int32 {
 			n.ids = map[T]int32{}
 		}
 		id = int32(len(n.List))
-		n.ids[name], n.List = id, append(n.List, name)
+		n.ids[name] = id
+		n.List = append(n.List, name)
 	}
 	n.last = id
 	return id

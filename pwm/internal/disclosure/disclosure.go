@@ -92,7 +92,8 @@ func Spans(cells []Cohort, minPeople int) []Span {
 		open.Include(cell)
 		if open.Size() >= minPeople {
 			joined = append(joined, Span{from, i + 1})
-			open, from = Cohort{}, i+1
+			open = Cohort{}
+			from = i + 1
 		}
 	}
 	if len(joined) > 0 {

@@ -50,7 +50,10 @@ func (l *Log) append(ctx context.Context, entries []Entry) error {
 	if err := l.commit(next); err != nil {
 		return fmt.Errorf("nothing was added to the ledger: %w", errors.Join(err, l.rollBack()))
 	}
-	l.head, l.tree, l.end, l.torn = next.head, next.tree, l.end+int64(len(next.lines)), 0
+	l.head = next.head
+	l.tree = next.tree
+	l.end = l.end + int64(len(next.lines))
+	l.torn = 0
 	return nil
 }
 
@@ -127,7 +130,8 @@ func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
 				lines = append(entry.appendTo(lines), '\n')
 			}
 			n, err := w.Write(lines)
-			size, lines = size+int64(n), lines[:0]
+			size = size + int64(n)
+			lines = lines[:0]
 			return err
 		})
 	})
