@@ -22,6 +22,7 @@ type seriesFit interface {
 
 // A seriesMethod is a baseline without state, so any number of cases may share it.
 type seriesMethod struct {
+	lifecycle.BuiltIn
 	name   string
 	newFit func() seriesFit
 	// minHistory is the number of values that the method needs, if more than one.

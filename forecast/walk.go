@@ -62,11 +62,17 @@ func SingleOrigin(ctx context.Context, c Case, model SeriesForecaster, opts Orig
 // at each origin.
 func WalkForward(ctx context.Context, c Case, model SeriesForecaster, opts WalkOptions) ([]float64, error) {
 	nTrain, horizon := opts.Train, cmp.Or(opts.Horizon, 1)
+	ctx, beforeTestValue := lifecycle.TakeTestHook(ctx)
 	return forecastCase(model, &c, nTrain, opts.Seed, func(w *walker, forecasts []float64) error {
 		if horizon < 1 || horizon > nTrain {
 			return invalid.Errorf("the horizon is %d: it must be from 1 to the %d training points", horizon, nTrain)
 		}
 		for i := range forecasts {
+			if i == horizon && beforeTestValue != nil { // the first origin in the test part
+				if err := beforeTestValue(); err != nil {
+					return err
+				}
+			}
 			path, err := w.predict(ctx, nTrain+i-horizon+1, horizon)
 			if err != nil {
 				return err

@@ -12,6 +12,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +26,7 @@ import (
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
@@ -98,8 +101,9 @@ func unlisted(dir string, m *manifest) ([]string, error) {
 	}
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !listed[name] && !isLitter(name) {
-			if names = append(names, name); len(names) == 100 {
+		if err == nil && !entry.IsDir() && !listed[name] && !isSystemFile(name) {
+			names = append(names, name)
+			if len(names) == 100 {
 				return fs.SkipAll // it may be someone's whole home folder
 			}
 		}
@@ -108,8 +112,8 @@ func unlisted(dir string, m *manifest) ([]string, error) {
 	return names, err
 }
 
-// isLitter reports whether a file of an archive's folder holds nothing of anyone's.
-func isLitter(name string) bool {
+// isSystemFile reports whether name is a file that file managers or git users leave in any folder.
+func isSystemFile(name string) bool {
 	return slices.Contains([]string{".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"}, filepath.Base(name))
 }
 
@@ -156,7 +160,7 @@ func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.F
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
 
 // forecasts.csv has a row for each test point, with every forecast as it was
-// made, before clipping. Its first three columns are a table for --forecasts.
+// made, before clipping. Its first three columns are a table for [Table].
 const (
 	repeatColumn   = "repeat_"
 	baselineColumn = "baseline_"
@@ -164,55 +168,44 @@ const (
 
 var forecastColumns = []string{"case_id", "date", "forecast"}
 
-func (c casePredictions) columns() [][]float64 {
-	return slices.Concat([][]float64{c.model}, c.repeats, c.baselines)
-}
-
+// encodeForecasts does not use casefmt.Table, which escapes control characters in an id.
 func encodeForecasts(p *plan, f *predictions) []byte {
-	repeats, numbers := 0, 0
-	for _, c := range f.cases {
-		repeats, numbers = max(repeats, len(c.repeats)), numbers+len(c.model)*len(c.columns())
-	}
+	scored := p.scored()
 	header := slices.Clone(forecastColumns)
-	for i := range repeats {
+	for i := range f.cases[scored[0]].repeats {
 		header = append(header, repeatColumn+strconv.Itoa(i+2))
 	}
 	for _, name := range f.baselines {
-		header = append(header, csvText(baselineColumn+name))
+		header = append(header, csvCell(baselineColumn+name))
 	}
-	data := append(make([]byte, 0, 28*numbers), strings.Join(header, ",")+"\n"...)
-	for i, c := range p.cases {
-		if !c.skipped() {
-			data = appendCaseRows(data, csvText(c.ID), c.Dates[c.nTrain:], f.cases[i].columns())
-		}
-	}
-	return data
-}
-
-func appendCaseRows(data []byte, id string, dates []time.Time, columns [][]float64) []byte {
-	// Many forecasts are flat, and copying digits is far cheaper than finding them.
-	above := make([]struct{ start, end int }, len(columns))
-	for row, date := range dates {
-		data = append(append(append(data, id...), ','), wording.Date(date.UTC())...)
-		for k, column := range columns {
-			data = append(data, ',')
-			if cell := &above[k]; row > 0 && column[row] == column[row-1] {
-				data = append(data, data[cell.start:cell.end]...)
-			} else {
-				cell.start, data = len(data), strconv.AppendFloat(data, column[row], 'g', -1, 64)
-				cell.end = len(data)
+	data := bytes.NewBufferString(strings.Join(header, ",") + "\n")
+	numbers := make([][]byte, len(header)-2)
+	for _, i := range scored {
+		c, id := &p.cases[i], csvCell(p.cases[i].ID)
+		columns := slices.Concat([][]float64{f.cases[i].model}, f.cases[i].repeats, f.cases[i].baselines)
+		for t, date := range c.Dates[c.nTrain:] {
+			data.WriteString(id + "," + wording.Date(date.UTC()))
+			for k, column := range columns {
+				if t == 0 || column[t] != column[t-1] { // many forecasts are flat
+					numbers[k] = strconv.AppendFloat(append(numbers[k][:0], ','), column[t], 'g', -1, 64)
+				}
+				data.Write(numbers[k])
 			}
+			data.WriteByte('\n')
 		}
-		data = append(data, '\n')
 	}
-	return data
+	return data.Bytes()
 }
 
-func csvText(text string) string {
-	if text = plaintext.Cell(text); strings.ContainsAny(text, ",;\"\r\n\t") || text != strings.TrimSpace(text) {
-		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+// csvCell also has text with a semicolon quoted, since some spreadsheets start a new cell there.
+func csvCell(text string) string {
+	var cell strings.Builder
+	w := csv.NewWriter(&cell)
+	if strings.Contains(text, ";") {
+		w.Comma = ';'
 	}
-	return text
+	w.WriteAll([][]string{{plaintext.Cell(text)}}) // writing to memory cannot fail
+	return strings.TrimSuffix(cell.String(), "\n")
 }
 
 // decodeForecasts reads what encodeForecasts wrote for the same plan.
@@ -228,7 +221,9 @@ func decodeForecasts(p *plan, data []byte) (*predictions, error) {
 	for _, name := range header[len(forecastColumns):] {
 		if baseline, ok := strings.CutPrefix(name, baselineColumn); ok {
 			f.baselines = append(f.baselines, baseline)
-		} else if repeats++; !strings.HasPrefix(name, repeatColumn) || len(f.baselines) > 0 {
+		} else if strings.HasPrefix(name, repeatColumn) && len(f.baselines) == 0 {
+			repeats++
+		} else {
 			return nil, fmt.Errorf("it has an unknown column %q", name)
 		}
 	}
@@ -272,7 +267,7 @@ func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
 	return columns, nil
 }
 
-// checkOutput finds out, before a test part is spent, that the archive can be
+// checkOutput finds out, before a test part is opened, that the archive can be
 // written, or that this registration's archive is there to be checked.
 func (r *runner) checkOutput(ctx context.Context) error {
 	out, err := gitrepo.Resolve(r.opts.Out)
@@ -386,9 +381,10 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 	if err := fillStage(ctx, stage, files, durable); err != nil {
 		return err
 	}
-	// The old folder is judged once it is aside, where no other run can change it.
+	// The old folder is checked again after it is moved aside, where no other run can change it.
 	aside := stage + ".old"
-	switch err = os.Rename(dir, aside); {
+	err = os.Rename(dir, aside)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = os.Rename(stage, dir)
 	case err == nil:
@@ -423,4 +419,144 @@ func fillStage(ctx context.Context, stage string, files []safefile.File, durable
 		}
 		return write(path, files[i].Data, 0o644)
 	})
+}
+
+const (
+	manifestFormat  = "PVU-BS 1.0 archive"
+	manifestVersion = 1
+)
+
+// A manifest says how an archive was made (§7), and hashes its inputs and
+// files. It is the only file that a rerun does not give byte for byte.
+type manifest struct {
+	FormatVersion int              `json:"format_version"`
+	Format        string           `json:"format"`
+	RunID         string           `json:"run_id"`
+	RunKind       RunKind          `json:"run_kind"`
+	Created       time.Time        `json:"created"`
+	Seed          uint64           `json:"seed"`
+	Git           *gitState        `json:"git"`
+	Build         buildState       `json:"build"`
+	Registration  *registrationRef `json:"registration"`
+	Model         modelPin         `json:"model"`
+	LLM           *llmRef          `json:"llm"`
+	Files         []filePin        `json:"files"`
+	Cases         []casePin        `json:"cases"`
+	// Scored lets the cases of a registered run be told from those of its replication.
+	Scored []runlog.Part `json:"scored,omitempty"`
+}
+
+type gitState struct {
+	Commit string `json:"commit"`
+	Dirty  bool   `json:"dirty"`
+}
+
+type buildState struct {
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+	// Git is the stamp of the program that ran, which need not come from the study's repository.
+	Git     *gitState       `json:"git"`
+	Modules []moduleVersion `json:"modules"`
+}
+
+type moduleVersion struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+	Sum     string `json:"sum,omitempty"`
+}
+
+type registrationRef struct {
+	ID     string `json:"id"`
+	Path   string `json:"path"`
+	Commit string `json:"commit"`
+}
+
+type llmRef struct {
+	Provider    string `json:"provider"`
+	Model       string `json:"model"`
+	Temperature string `json:"temperature"`
+}
+
+// describe fills in the manifest, before the run itself changes the work tree.
+func (r *runner) describe(ctx context.Context) error {
+	m, repo := &r.manifest, r.log.Repo
+	out, err := filepath.Abs(r.opts.Out)
+	if err != nil {
+		return err
+	}
+	m.FormatVersion = manifestVersion
+	m.Format = manifestFormat
+	m.RunID = filepath.Base(out)
+	m.RunKind = r.kind
+	m.Seed = r.plan.cfg.Seed
+	m.Build = currentBuild()
+	m.Git = m.Build.Git
+	if repo != nil {
+		m.Git = new(gitState)
+		if m.Git.Commit, m.Git.Dirty, err = repo.State(ctx); err != nil {
+			return err
+		}
+	}
+	var sources []string
+	if r.registration != nil {
+		if sources, err = goSources(ctx, repo, r.registration.file.Sources); err != nil {
+			return err
+		}
+	}
+	if m.Model, err = pinModel(r.model, repo, sources); err != nil {
+		return err
+	}
+	if m.Model.LLM {
+		m.LLM = &llmRef{m.Model.setting("provider"), m.Model.setting("model"), m.Model.setting("temperature")}
+	}
+	m.Cases, err = r.plan.pinCases(ctx)
+	return err
+}
+
+func currentBuild() buildState {
+	build := buildState{Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return build
+	}
+	for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
+		used := module
+		if module.Replace != nil {
+			used = module.Replace
+		}
+		build.Modules = append(build.Modules, moduleVersion{module.Path, used.Version, used.Sum})
+	}
+	var stamp gitState
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "vcs.revision":
+			stamp.Commit, build.Git = setting.Value, &stamp
+		case "vcs.modified":
+			stamp.Dirty = setting.Value == "true"
+		}
+	}
+	return build
+}
+
+func decodeManifest(data []byte, path string) (*manifest, error) {
+	var m manifest
+	data = withoutBOM(data)
+	err := strictjson.Unmarshal(data, &m)
+	if err != nil || m.FormatVersion != manifestVersion {
+		if err := strictjson.CheckVersion(data, "the archive's manifest "+path, manifestVersion); err != nil {
+			return nil, err
+		}
+	}
+	if err != nil {
+		return nil, invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", path, err)
+	}
+	if m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
+		return nil, invalid.Errorf("%s is not the manifest of a PVU archive: restore it as holdout wrote it", path)
+	}
+	for _, file := range m.Files {
+		if !filepath.IsLocal(filepath.FromSlash(file.Name)) {
+			return nil, invalid.Errorf("%s lists %q, which lies outside the archive: restore it as holdout wrote it", path, file.Name)
+		}
+	}
+	return &m, nil
 }

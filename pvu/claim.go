@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -91,8 +92,8 @@ func (m *manifest) facts(p *plan, r *Result) claimFacts {
 	return claimFacts{kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication}
 }
 
-// award sets the result's claim criteria and level.
-func (f claimFacts) award(r *Result) {
+// setLevel sets the result's claim criteria and level.
+func (f claimFacts) setLevel(r *Result) {
 	r.ClaimCriteria, r.Level = f.criteria(), r.LevelByNumbers
 	for _, criterion := range r.ClaimCriteria {
 		if !criterion.Met {
@@ -107,7 +108,7 @@ func (f claimFacts) criteria() []Criterion {
 	if f.kind == RunRegistered {
 		criteria = append(criteria, f.clean())
 	}
-	criteria = append(criteria, f.strictSettings(), f.shownOrigin(), f.realData(), f.metadata(), f.independent(), f.replicated())
+	criteria = append(criteria, f.strictSettings(), f.forecastSource(), f.realData(), f.metadata(), f.independent(), f.replicated())
 	for i := range criteria {
 		c := &criteria[i]
 		c.Level = max(c.Level, Bronze)
@@ -134,7 +135,7 @@ func (f claimFacts) clean() Criterion {
 	for _, leak := range f.leaks {
 		rules = append(rules, fmt.Sprintf("§3.%d %s", leak.Rule, strings.ReplaceAll(leak.Code, "_", " ")))
 	}
-	c := lacking(rules, "no rule broken")
+	c := criterionWithout(rules, "no rule broken")
 	c.Code, c.Name = "clean", "Leakage rules"
 	c.Remedy = "An opened test part cannot be sealed again: register on other cases, or on points that came after it."
 	if len(f.leaks) == 1 && f.leaks[0].Rule == rulePrompt {
@@ -143,7 +144,7 @@ func (f claimFacts) clean() Criterion {
 	return c
 }
 
-// strictSettings keeps an option from buying a level.
+// strictSettings rules out a level that rests on settings looser than the defaults.
 func (f claimFacts) strictSettings() Criterion {
 	cfg, standard := f.plan.cfg, DefaultConfig()
 	var loose []string
@@ -159,17 +160,19 @@ func (f claimFacts) strictSettings() Criterion {
 	atMost("tolerance", float64(cfg.TurningPoints.Tolerance), float64(standard.TurningPoints.Tolerance))
 	atLeast("order", float64(cfg.TurningPoints.Order), float64(standard.TurningPoints.Order))
 	atLeast("min_prominence", cfg.TurningPoints.MinProminence, standard.TurningPoints.MinProminence)
-	c := lacking(loose, "the defaults or stricter")
-	c.Code, c.Name, c.Remedy = "strict_settings", "α, split and turning points", "Put these settings back to their defaults."
+	c := criterionWithout(loose, "the defaults or stricter")
+	c.Code = "strict_settings"
+	c.Name = "α, split and turning points"
+	c.Remedy = "Put these settings back to their defaults."
 	return c
 }
 
-func (f claimFacts) shownOrigin() Criterion {
+func (f claimFacts) forecastSource() Criterion {
 	var faults []string
 	if f.model.Kind == KindTable && f.plan.cfg.WalkForward > 0 {
 		faults = []string{"walk-forward from a file"}
 	}
-	c := lacking(faults, "not walk-forward from a file")
+	c := criterionWithout(faults, "not walk-forward from a file")
 	c.Code, c.Name = "forecast_source", "Source of the forecasts"
 	c.Remedy = "Nothing shows what such forecasts saw: let holdout walk the model forward, as Go code or as a command."
 	return c
@@ -182,7 +185,7 @@ func (f claimFacts) realData() Criterion {
 			synthetic = append(synthetic, c.ID)
 		}
 	}
-	c := lacking(synthetic, "none")
+	c := criterionWithout(synthetic, "none")
 	c.Code, c.Name, c.Remedy = "real_data", "Synthetic cases", "Made-up data proves nothing: use real cases only."
 	return c
 }
@@ -194,8 +197,10 @@ func (f claimFacts) metadata() Criterion {
 			gaps = append(gaps, fmt.Sprintf("%s (no %s)", pin.ID, strings.Join(pin.MissingMetadata, ", ")))
 		}
 	}
-	c := lacking(gaps, "complete")
-	c.Code, c.Name, c.Remedy = "metadata", "Metadata of §9", "Add the fields to meta.json. Doing so after registration costs nothing."
+	c := criterionWithout(gaps, "complete")
+	c.Code = "metadata"
+	c.Name = "Metadata of §9"
+	c.Remedy = "Add the fields to meta.json. Doing so after registration costs nothing."
 	return c
 }
 
@@ -206,7 +211,7 @@ func (f claimFacts) independent() Criterion {
 			kinds = append(kinds, kind)
 		}
 	}
-	c := lacking(kinds, "no violation")
+	c := criterionWithout(kinds, "no violation")
 	c.Code, c.Name = "independent", "Independence"
 	c.Remedy = "Before registering, give dependent cases one cluster_id. Overlapping windows alone can be answered by a statement of why the units are independent (--independence)."
 	return c
@@ -227,17 +232,14 @@ func (f claimFacts) replicated() Criterion {
 	return c
 }
 
-// lacking returns a criterion that is met when there are no faults.
-func lacking(faults []string, needed string) Criterion {
+// criterionWithout returns a criterion that is met when there are no faults.
+func criterionWithout(faults []string, needed string) Criterion {
 	const shown = 5
-	c := Criterion{Needed: needed, Found: needed, Met: len(faults) == 0}
-	if !c.Met {
-		c.Found = strings.Join(faults[:min(shown, len(faults))], ", ")
-	}
+	found := strings.Join(faults[:min(shown, len(faults))], ", ")
 	if len(faults) > shown {
-		c.Found += fmt.Sprintf(" and %d more", len(faults)-shown)
+		found += fmt.Sprintf(" and %d more", len(faults)-shown)
 	}
-	return c
+	return Criterion{Needed: needed, Found: cmp.Or(found, needed), Met: len(faults) == 0}
 }
 
 // checkReplication judges the offered archive. One that does not count is
@@ -251,12 +253,7 @@ func (r *runner) checkReplication(ctx context.Context) error {
 		return fmt.Errorf("the replication: %w", err)
 	}
 	recompute := len(r.opts.ReplicationCases) > 0
-	var v *Verification
-	if recompute {
-		v, err = theirs.verify(ctx, r.opts.ReplicationCases, VerifyOptions{Workers: r.plan.cfg.Workers})
-	} else {
-		v, err = theirs.verifyRecords()
-	}
+	v, err := theirs.verify(ctx, r.opts.ReplicationCases, !recompute, VerifyOptions{Workers: r.plan.cfg.Workers})
 	if err != nil {
 		return fmt.Errorf("the replication: %w", err)
 	}

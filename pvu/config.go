@@ -2,9 +2,12 @@ package pvu
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +49,9 @@ type Config struct {
 
 	// ExtraBaselines join B1 to B4 in the Holm family, and must be beaten for Silver and Gold.
 	ExtraBaselines []forecast.SeriesForecaster `json:"-"`
+	// Scorers are your own losses, reported as [Result.Scores]. They decide
+	// nothing and are not registered. They get the clipped forecasts, one call at a time.
+	Scorers []forecast.Scorer[float64, float64] `json:"-"`
 	// Workers is the number of goroutines; 0 means all cores. It never changes a result.
 	Workers  int               `json:"-"`
 	Progress forecast.Progress `json:"-"`
@@ -89,10 +95,8 @@ func (c Config) Validate() error {
 		return invalid.Errorf("the configuration is empty: start from pvu.DefaultConfig()")
 	}
 	var problems []error
-	for _, r := range c.ranges() {
-		if !r.holds {
-			problems = append(problems, r.problem())
-		}
+	for _, key := range new(configFile).keys(&c) {
+		problems = append(problems, key.checkRange())
 	}
 	taken := []string{"", "model", Naive, MovingAverage, AR1, RandomRegime}
 	for i, baseline := range c.ExtraBaselines {
@@ -105,38 +109,15 @@ func (c Config) Validate() error {
 			taken = append(taken, baseline.Name())
 		}
 	}
+	for i, scorer := range c.Scorers {
+		sameName := func(other forecast.Scorer[float64, float64]) bool {
+			return other != nil && other.Name() == scorer.Name()
+		}
+		if scorer == nil || scorer.Name() == "" || slices.ContainsFunc(c.Scorers[:i], sameName) {
+			problems = append(problems, invalid.Errorf("Config.Scorers[%d] is nil, or its name is empty or taken: give each scorer a name of its own", i))
+		}
+	}
 	return errors.Join(problems...)
-}
-
-// A settingRange is what one numeric setting must satisfy.
-type settingRange struct {
-	key   string
-	value float64
-	holds bool
-	want  string
-}
-
-func (r settingRange) problem() error {
-	return invalid.Errorf("%s is %v: it must be %s", r.key, r.value, r.want)
-}
-
-func (c Config) ranges() []settingRange {
-	tp, st := c.TurningPoints, c.Statistics
-	steps := func(key string, value, least int, want string) settingRange {
-		return settingRange{key, float64(value), value >= least && value <= maxSteps, want + ", and at most a million"}
-	}
-	return []settingRange{
-		{"train_ratio", c.TrainRatio, c.TrainRatio > 0 && c.TrainRatio < 1, "above 0 and below 1, such as 0.7"},
-		{"val_ratio", c.ValRatio, c.ValRatio >= 0 && c.ValRatio < 1, "at least 0 and below 1, such as 0.3"},
-		steps("walk_forward", c.WalkForward, 0, "a horizon in steps, or 0 for a single origin"),
-		steps("turning_points.order", tp.Order, 1, "at least 1"),
-		{"turning_points.min_prominence", tp.MinProminence, tp.MinProminence >= 0 && tp.MinProminence <= 1, "between 0 and 1"},
-		steps("turning_points.tolerance", tp.Tolerance, 0, "at least 0"),
-		{"statistics.alpha", st.Alpha, st.Alpha > 0 && st.Alpha < 1, "above 0 and below 1, such as 0.05"},
-		steps("statistics.dm_horizon", st.DMHorizon, 1, "at least 1"),
-		{"statistics.win_share", st.WinShare, st.WinShare >= 0 && st.WinShare <= 1, "between 0 and 1"},
-		{"statistics.bootstrap_draws", float64(st.BootstrapDraws), st.BootstrapDraws == 0 || st.BootstrapDraws >= 100 && st.BootstrapDraws <= maxBootstrapDraws, "between 100 and ten million, or 0 for no interval"},
-	}
 }
 
 // horizon is the h of the run's Diebold–Mariano tests.
@@ -149,7 +130,9 @@ func (c Config) horizon() int {
 
 // settings returns c without what cannot change a result or cannot be stored.
 func (c Config) settings() Config {
-	c.CasesDir, c.OutputDir, c.ExtraBaselines, c.Workers, c.Progress = "", "", nil, 0, nil
+	c.CasesDir, c.OutputDir = "", ""
+	c.ExtraBaselines, c.Scorers = nil, nil
+	c.Workers, c.Progress = 0, nil
 	return c
 }
 
@@ -163,10 +146,10 @@ func (c Config) extraBaselineNames() (names []string) {
 const (
 	configVersion  = 1
 	maxConfigBytes = 1 << 20
+	// maxConfigKeys bounds a block, since the decoder compares every pair of its keys.
+	maxConfigKeys = 100
 	// maxConfigProblems is the number of problems reported together.
 	maxConfigProblems = 20
-	// ignoredConfigKey is a block that the protocol's own runner accepts and ignores too.
-	ignoredConfigKey = "pvu_levels"
 )
 
 // ReadConfig reads a pvu.yaml. A key that is left out keeps its default, and an
@@ -184,27 +167,143 @@ func WriteConfig(w io.Writer, cfg Config) error {
 	if err := cfg.Validate(); err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	fmt.Fprintf(&text, "format_version: %d\n", configVersion)
-	lastBlock := ""
-	for _, key := range cfg.keys() {
-		value := key.value.String()
-		if value == `""` {
-			continue
+	text := fmt.Sprintf("format_version: %d\n", configVersion)
+	for _, key := range new(configFile).keys(&cfg) {
+		if block, _, nested := strings.Cut(key.path, "."); nested && !strings.Contains(text, "\n"+block+":\n") {
+			text += block + ":\n"
 		}
-		block, name, nested := strings.Cut(key.path, ".")
-		if !nested {
-			fmt.Fprintf(&text, "%s: %s\n", key.path, value)
-			continue
+		if _, name, nested := strings.Cut(key.path, "."); nested {
+			text += "  " + name + ": " + key.format() + "\n"
+		} else if key.format() != `""` {
+			text += key.path + ": " + key.format() + "\n"
 		}
-		if block != lastBlock {
-			fmt.Fprintf(&text, "%s:\n", block)
-		}
-		fmt.Fprintf(&text, "  %s: %s\n", name, value)
-		lastBlock = block
 	}
-	_, err := w.Write(text.Bytes())
+	_, err := io.WriteString(w, text)
 	return err
+}
+
+// A configFile has the known fields of pvu.yaml. They are nodes, which keep the
+// line and the text as typed: the decoder would read 010 as 8, and 1.5 as 1.
+type configFile struct {
+	Version     yaml.Node `yaml:"format_version"`
+	Levels      yaml.Node `yaml:"pvu_levels"` // ignored, as by the protocol's own runner
+	CasesDir    yaml.Node `yaml:"cases_dir"`
+	OutputDir   yaml.Node `yaml:"output_dir"`
+	Seed        yaml.Node `yaml:"seed"`
+	TrainRatio  yaml.Node `yaml:"train_ratio"`
+	ValRatio    yaml.Node `yaml:"val_ratio"`
+	Rehearsal   yaml.Node `yaml:"rehearsal"`
+	WalkForward yaml.Node `yaml:"walk_forward"`
+	Consistency yaml.Node `yaml:"consistency_check"`
+	Statement   yaml.Node `yaml:"independence_statement"`
+
+	// A nested setting is written in its block, or with a dotted key.
+	TurningPoints yaml.Node `yaml:"turning_points"`
+	Order         yaml.Node `yaml:"turning_points.order"`
+	Prominence    yaml.Node `yaml:"turning_points.min_prominence"`
+	Tolerance     yaml.Node `yaml:"turning_points.tolerance"`
+	Statistics    yaml.Node `yaml:"statistics"`
+	Alpha         yaml.Node `yaml:"statistics.alpha"`
+	Horizon       yaml.Node `yaml:"statistics.dm_horizon"`
+	WinShare      yaml.Node `yaml:"statistics.win_share"`
+	Draws         yaml.Node `yaml:"statistics.bootstrap_draws"`
+}
+
+// A configKey ties a key of pvu.yaml to its field of a Config.
+type configKey struct {
+	path string
+	node *yaml.Node
+	// field is a *string, *bool, *float64, *int or *uint64.
+	field any
+	// inRange is of the value when the key was listed. want describes the range.
+	inRange bool
+	want    string
+}
+
+// nullableKeys may be null, which leaves the default.
+var nullableKeys = []string{"cases_dir", "output_dir", "val_ratio", "independence_statement", "statistics.win_share"}
+
+// keys lists the keys in the order in which they are written.
+func (f *configFile) keys(c *Config) []configKey {
+	tp, st := &c.TurningPoints, &c.Statistics
+	steps := func(path string, node *yaml.Node, field *int, least int, want string) configKey {
+		return configKey{path, node, field, *field >= least && *field <= maxSteps, want + ", and at most a million"}
+	}
+	draws := st.BootstrapDraws
+	return []configKey{
+		{"cases_dir", &f.CasesDir, &c.CasesDir, true, ""},
+		{"output_dir", &f.OutputDir, &c.OutputDir, true, ""},
+		{"seed", &f.Seed, &c.Seed, true, ""},
+		{"train_ratio", &f.TrainRatio, &c.TrainRatio, c.TrainRatio > 0 && c.TrainRatio < 1, "above 0 and below 1, such as 0.7"},
+		{"val_ratio", &f.ValRatio, &c.ValRatio, c.ValRatio >= 0 && c.ValRatio < 1, "at least 0 and below 1, such as 0.3"},
+		{"rehearsal", &f.Rehearsal, &c.Rehearsal, true, ""},
+		steps("walk_forward", &f.WalkForward, &c.WalkForward, 0, "a horizon in steps, or 0 for a single origin"),
+		{"consistency_check", &f.Consistency, &c.ConsistencyCheck, true, ""},
+		{"independence_statement", &f.Statement, &c.IndependenceStatement, true, ""},
+		steps("turning_points.order", &f.Order, &tp.Order, 1, "at least 1"),
+		{"turning_points.min_prominence", &f.Prominence, &tp.MinProminence, tp.MinProminence >= 0 && tp.MinProminence <= 1, "between 0 and 1"},
+		steps("turning_points.tolerance", &f.Tolerance, &tp.Tolerance, 0, "at least 0"),
+		{"statistics.alpha", &f.Alpha, &st.Alpha, st.Alpha > 0 && st.Alpha < 1, "above 0 and below 1, such as 0.05"},
+		steps("statistics.dm_horizon", &f.Horizon, &st.DMHorizon, 1, "at least 1"),
+		{"statistics.win_share", &f.WinShare, &st.WinShare, st.WinShare >= 0 && st.WinShare <= 1, "between 0 and 1"},
+		{"statistics.bootstrap_draws", &f.Draws, &st.BootstrapDraws, draws == 0 || draws >= 100 && draws <= maxBootstrapDraws, "between 100 and ten million, or 0 for no interval"},
+	}
+}
+
+func (k configKey) checkRange() error {
+	if k.inRange {
+		return nil
+	}
+	return invalid.Errorf("%s is %s: it must be %s", k.path, k.format(), k.want)
+}
+
+func (k configKey) format() string {
+	switch field := k.field.(type) {
+	case *string:
+		return strconv.Quote(strings.ToValidUTF8(*field, "\uFFFD")) // Go's escapes are all YAML's too
+	case *float64:
+		return strconv.FormatFloat(*field, 'f', -1, 64)
+	}
+	text, _ := json.Marshal(k.field) // a whole number or a bool
+	return string(text)
+}
+
+// parse sets the field. Its error says what the text must be.
+func (k configKey) parse(text string) error {
+	switch field := k.field.(type) {
+	case *string:
+		*field = text
+	case *uint64:
+		return parseWhole(text, 64, field)
+	case *int:
+		return parseWhole(text, 31, field)
+	case *float64:
+		x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil {
+			return errors.New("a plain number with a decimal point, such as 0.05")
+		}
+		*field = x
+	case *bool:
+		*field = slices.Contains([]string{"true", "yes", "on"}, foldName(text))
+		if !*field && !slices.Contains([]string{"false", "no", "off"}, foldName(text)) {
+			return errors.New("true or false")
+		}
+	}
+	return nil
+}
+
+// parseWhole refuses a leading zero, which some YAML readers take for octal.
+func parseWhole[T int | uint64](text string, bits int, field *T) error {
+	digits := strings.TrimPrefix(strings.TrimSpace(text), "+")
+	n, err := strconv.ParseUint(digits, 10, bits)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return errors.New("a smaller number")
+	case err != nil || len(digits) > 1 && digits[0] == '0':
+		return errors.New("a whole number of 0 or more, with no point and no leading zero")
+	}
+	*field = T(n)
+	return nil
 }
 
 // decodeConfig reads the text of the pvu.yaml called name.
@@ -214,14 +313,25 @@ func decodeConfig(text []byte, name string) (Config, error) {
 		return Config{}, invalid.Errorf("%s: %v", name, err)
 	}
 	cfg := DefaultConfig()
-	d := configDecoder{file: name, keys: cfg.keys(), lines: map[string]int{}}
-	if err := d.checkVersion(root); err != nil {
-		return Config{}, err
+	d := configDecoder{name: name}
+	d.keys = d.file.keys(&cfg)
+	d.load(root, "")
+	// A newer file's keys would all be unknown, so its version is the only problem reported.
+	if node := &d.file.Version; !node.IsZero() {
+		if version, err := strconv.Atoi(node.Value); err != nil || version < 1 {
+			return Config{}, invalid.Errorf("%s:%d: format_version is %.40q: it must be %d", name, node.Line, node.Value, configVersion)
+		} else if version > configVersion {
+			return Config{}, invalid.Errorf("%s:%d: the file has format version %d, and this release reads up to version %d: upgrade holdout", name, node.Line, version, configVersion)
+		}
 	}
-	d.block(root, "")
-	for _, r := range cfg.ranges() {
-		if !r.holds {
-			d.problem(d.lines[r.key], "%v", r.problem())
+	d.load(&d.file.TurningPoints, "turning_points.")
+	d.load(&d.file.Statistics, "statistics.")
+	for _, key := range d.keys {
+		d.set(key)
+	}
+	for _, key := range d.file.keys(&cfg) {
+		if err := key.checkRange(); err != nil {
+			d.problem(key.node.Line, "%v", err)
 		}
 	}
 	if len(d.problems) > 0 {
@@ -230,15 +340,17 @@ func decodeConfig(text []byte, name string) (Config, error) {
 	return cfg, nil
 }
 
-// parseYAML returns the root of the one document in text. Nodes keep each value
-// as it was typed, and aliases are not expanded.
+// yaml12 matches the directive %YAML 1.2. The parser reads that syntax, but accepts only the number 1.1.
+var yaml12 = regexp.MustCompile(`\A((?:\s*[#%].*\n)*\s*%YAML[ \t]+1\.)2\b`)
+
+// parseYAML returns the root of the one document in text that is not empty.
 func parseYAML(text []byte) (*yaml.Node, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New("the file is empty: write some settings in it, or do without it")
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	root := &yaml.Node{Kind: yaml.MappingNode}
-	for found := false; ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(yaml12.ReplaceAll(text, []byte("${1}1"))))
+	root := new(yaml.Node)
+	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case err == io.EOF:
@@ -246,10 +358,10 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		case err != nil:
 			return nil, fmt.Errorf("not valid YAML (%v): %s", err, syntaxRemedy(text))
 		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case found:
+		case !root.IsZero():
 			return nil, fmt.Errorf("line %d starts a second YAML document: keep one", document.Line)
 		default:
-			root, found = document.Content[0], true
+			root = document.Content[0]
 		}
 	}
 }
@@ -264,81 +376,65 @@ func syntaxRemedy(text []byte) string {
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
 type configDecoder struct {
-	file string
-	keys []configKey
-	// lines says where each key was met.
-	lines    map[string]int
+	name     string
+	file     configFile
+	keys     []configKey
 	problems []error
 }
 
 func (d *configDecoder) problem(line int, format string, args ...any) {
 	if len(d.problems) < maxConfigProblems {
-		d.problems = append(d.problems, invalid.Errorf("%s:%d: %s", d.file, line, fmt.Sprintf(format, args...)))
+		d.problems = append(d.problems, invalid.Errorf("%s:%d: %s", d.name, line, fmt.Sprintf(format, args...)))
 	}
 }
 
-// checkVersion comes first, since a newer file's keys would all be unknown.
-func (d *configDecoder) checkVersion(root *yaml.Node) error {
-	for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
-		if root.Content[i].Value != "format_version" {
-			continue
-		}
-		node := root.Content[i+1]
-		if version, err := strconv.Atoi(node.Value); err != nil || version < 1 {
-			d.problem(node.Line, "format_version is %.40q: it must be %d", node.Value, configVersion)
-		} else if version > configVersion {
-			d.problem(node.Line, "the file has format version %d, and this release reads up to version %d: upgrade holdout", version, configVersion)
-		}
-	}
-	return errors.Join(d.problems...)
-}
-
-// block reads a mapping whose keys' paths start with prefix.
-func (d *configDecoder) block(node *yaml.Node, prefix string) {
-	if isNull(node) {
+// load decodes a block into d.file, with prefix put before each of its keys.
+func (d *configDecoder) load(block *yaml.Node, prefix string) {
+	mapping := *cmp.Or(block.Alias, block)
+	if mapping.IsZero() || isNull(&mapping) {
 		return
 	}
-	if node.Kind != yaml.MappingNode {
-		d.problem(node.Line, "expected \"key: value\" lines here, with keys among %s", d.namesIn(prefix))
+	if mapping.Kind != yaml.MappingNode || len(mapping.Content) > 2*maxConfigKeys {
+		d.problem(block.Line, `expected "key: value" lines here, with keys among %s`, d.namesIn(prefix))
 		return
 	}
-	for i := 0; i < len(node.Content); i += 2 {
-		key, value := node.Content[i], node.Content[i+1]
-		if value.Alias != nil {
-			value = value.Alias
+	mapping.Content = slices.Clone(mapping.Content)
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key := mapping.Content[i]
+		mapping.Content[i] = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: prefix + key.Value, Line: key.Line}
+		if k := slices.IndexFunc(d.keys, func(k configKey) bool { return k.path == prefix+key.Value }); k >= 0 && !d.keys[k].node.IsZero() {
+			d.problem(key.Line, "%s is also set on line %d: keep one", d.keys[k].path, d.keys[k].node.Line)
 		}
-		path := prefix + key.Value
-		if first, repeated := d.lines[path]; repeated {
-			d.problem(key.Line, "%.60q was already set on line %d: keep one", path, first)
-			continue
+	}
+	err := mapping.Load(&d.file, yaml.WithKnownFields())
+	if failures, ok := errors.AsType[*yaml.LoadErrors](err); ok {
+		for _, failure := range failures.Errors {
+			if path, _, unknown := strings.Cut(strings.TrimPrefix(failure.Message, "field "), " not found in type"); unknown {
+				d.problem(failure.Mark.Line, "unknown key %.60q: %s", path, d.hint(strings.TrimPrefix(path, prefix), prefix))
+			} else {
+				d.problem(failure.Mark.Line, "%.120s: keep one", failure.Message)
+			}
 		}
-		d.lines[path] = key.Line
-		d.entry(path, prefix, value)
+	} else if err != nil {
+		d.problem(block.Line, "%v", err)
 	}
 }
 
-func (d *configDecoder) entry(path, prefix string, value *yaml.Node) {
-	line := d.lines[path]
-	k := slices.IndexFunc(d.keys, func(key configKey) bool { return key.path == path })
-	switch {
-	case path == "format_version" || path == ignoredConfigKey:
-	case d.namesIn(path+".") != "":
-		d.block(value, path+".")
-	case k < 0:
-		d.problem(line, "unknown key %.60q: %s", path, d.hint(strings.TrimPrefix(path, prefix), prefix))
+func (d *configDecoder) set(key configKey) {
+	switch value := cmp.Or(key.node.Alias, key.node); {
+	case value.IsZero(), isNull(value) && slices.Contains(nullableKeys, key.path):
 	case value.Kind != yaml.ScalarNode:
-		d.problem(line, "%s is a list or a block: it must be a single value", path)
-	case isNull(value) && d.keys[k].optional:
+		d.problem(key.node.Line, "%s is a list or a block: it must be a single value", key.path)
 	case isNull(value):
-		d.problem(line, "%s has no value: give one, or remove the line for the default", path)
+		d.problem(key.node.Line, "%s has no value: give one, or remove the line for the default", key.path)
 	default:
-		if err := d.keys[k].value.Set(value.Value); err != nil {
-			d.problem(line, "%s is %.60q: it must be %v", path, value.Value, err)
+		if err := key.parse(value.Value); err != nil {
+			d.problem(key.node.Line, "%s is %.60q: it must be %v", key.path, value.Value, err)
 		}
 	}
 }
 
-// hint recognises a known key at the wrong depth.
+// hint returns the remedy for an unknown key, which may be a known one at the wrong depth.
 func (d *configDecoder) hint(name, prefix string) string {
 	for _, key := range d.keys {
 		if block, last, nested := strings.Cut(key.path, "."); nested && last == name {
@@ -359,111 +455,4 @@ func (d *configDecoder) namesIn(prefix string) string {
 		}
 	}
 	return strings.Join(slices.Compact(names), ", ")
-}
-
-// A configKey ties a key of pvu.yaml to its field.
-type configKey struct {
-	path  string
-	value configValue
-	// optional keys may be null, which leaves the default.
-	optional bool
-}
-
-// A configValue converts between a field and YAML. Set's error says what the text must be.
-type configValue interface {
-	Set(text string) error
-	String() string
-}
-
-// keys lists the keys in the order in which they are written.
-func (c *Config) keys() []configKey {
-	tp, st := &c.TurningPoints, &c.Statistics
-	return []configKey{
-		{"cases_dir", (*textValue)(&c.CasesDir), true},
-		{"output_dir", (*textValue)(&c.OutputDir), true},
-		{"seed", (*seedValue)(&c.Seed), false},
-		{"train_ratio", (*numberValue)(&c.TrainRatio), false},
-		{"val_ratio", (*numberValue)(&c.ValRatio), true},
-		{"rehearsal", (*switchValue)(&c.Rehearsal), false},
-		{"walk_forward", (*countValue)(&c.WalkForward), false},
-		{"consistency_check", (*switchValue)(&c.ConsistencyCheck), false},
-		{"independence_statement", (*textValue)(&c.IndependenceStatement), true},
-		{"turning_points.order", (*countValue)(&tp.Order), false},
-		{"turning_points.min_prominence", (*numberValue)(&tp.MinProminence), false},
-		{"turning_points.tolerance", (*countValue)(&tp.Tolerance), false},
-		{"statistics.alpha", (*numberValue)(&st.Alpha), false},
-		{"statistics.dm_horizon", (*countValue)(&st.DMHorizon), false},
-		{"statistics.win_share", (*numberValue)(&st.WinShare), true},
-		{"statistics.bootstrap_draws", (*countValue)(&st.BootstrapDraws), false},
-	}
-}
-
-type (
-	textValue   string
-	seedValue   uint64
-	countValue  int
-	numberValue float64
-	switchValue bool
-)
-
-// Go's escapes are all escapes of a double-quoted YAML string too.
-func (v *textValue) String() string   { return strconv.Quote(strings.ToValidUTF8(string(*v), "\uFFFD")) }
-func (v *seedValue) String() string   { return strconv.FormatUint(uint64(*v), 10) }
-func (v *countValue) String() string  { return strconv.Itoa(int(*v)) }
-func (v *numberValue) String() string { return strconv.FormatFloat(float64(*v), 'f', -1, 64) }
-func (v *switchValue) String() string { return strconv.FormatBool(bool(*v)) }
-
-func (v *textValue) Set(text string) error {
-	*v = textValue(text)
-	return nil
-}
-
-func (v *seedValue) Set(text string) error {
-	n, err := parseWhole(text, 64)
-	if err == nil {
-		*v = seedValue(n)
-	}
-	return err
-}
-
-func (v *countValue) Set(text string) error {
-	n, err := parseWhole(text, 31)
-	if err == nil {
-		*v = countValue(n)
-	}
-	return err
-}
-
-// parseWhole refuses a leading zero, which some YAML readers take for octal.
-func parseWhole(text string, bits int) (uint64, error) {
-	digits := strings.TrimPrefix(strings.TrimSpace(text), "+")
-	n, err := strconv.ParseUint(digits, 10, bits)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return 0, errors.New("a smaller number")
-	case err != nil || len(digits) > 1 && digits[0] == '0':
-		return 0, errors.New("a whole number of 0 or more, with no point and no leading zero")
-	}
-	return n, nil
-}
-
-func (v *numberValue) Set(text string) error {
-	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil {
-		return errors.New("a plain number with a decimal point, such as 0.05")
-	}
-	*v = numberValue(x)
-	return nil
-}
-
-func (v *switchValue) Set(text string) error {
-	switch foldName(text) {
-	case "true", "yes", "on":
-		*v = true
-	case "false", "no", "off":
-		*v = false
-	default:
-		return errors.New("true or false")
-	}
-	return nil
 }

@@ -59,8 +59,8 @@ type Criterion struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// A bar is a row of the table in §4.4.
-type bar struct {
+// A levelRule is a row of the table in §4.4.
+type levelRule struct {
 	level        Level
 	units        int
 	allBaselines bool
@@ -68,7 +68,7 @@ type bar struct {
 	relativeDeltaMAE, f1 float64
 }
 
-var bars = [...]bar{
+var levelRules = [...]levelRule{
 	{Bronze, 10, false, 0, 0},
 	{Silver, 20, true, 0.05, 0.5},
 	{Gold, 30, true, 0.10, 0.7},
@@ -79,13 +79,13 @@ func unitsNeeded(level Level) int {
 	if level < Bronze {
 		return 0
 	}
-	return bars[level-Bronze].units
+	return levelRules[level-Bronze].units
 }
 
 // levelForUnits returns the highest level that so many units allow.
 func levelForUnits(units int) Level {
 	level := NoLevel
-	for _, b := range bars {
+	for _, b := range levelRules {
 		if units >= b.units {
 			level = b.level
 		}
@@ -97,14 +97,14 @@ func levelForUnits(units int) Level {
 func (r *Result) grade() {
 	wins := r.Overall[Naive].WinsNeeded
 	r.Criteria = nil
-	var winners [len(bars)]int
-	for i, b := range bars {
+	var winners [len(levelRules)]int
+	for i, b := range levelRules {
 		winners[i] = r.unitsBeating(b.baselines(r))
 		r.Criteria = append(r.Criteria, r.criteriaOf(b, winners[i], wins)...)
 	}
 	levelWith := func(wins int) Level {
 		level := NoLevel
-		for i, b := range bars {
+		for i, b := range levelRules {
 			missed := func(c Criterion) bool { return c.Level == b.level && c.Code != codeWins && !c.Met }
 			if winners[i] >= wins && !slices.ContainsFunc(r.Criteria, missed) {
 				level = b.level
@@ -112,10 +112,12 @@ func (r *Result) grade() {
 		}
 		return level
 	}
-	r.LevelByNumbers, r.LevelIfMajority, r.LevelIfAll = levelWith(wins), levelWith(len(r.Units)/2+1), levelWith(len(r.Units))
+	r.LevelByNumbers = levelWith(wins)
+	r.LevelIfMajority = levelWith(len(r.Units)/2 + 1)
+	r.LevelIfAll = levelWith(len(r.Units))
 }
 
-func (b bar) baselines(r *Result) []string {
+func (b levelRule) baselines(r *Result) []string {
 	if b.allBaselines {
 		return r.Baselines
 	}
@@ -134,7 +136,7 @@ func (r *Result) unitsBeating(baselines []string) (n int) {
 
 const codeWins = "winning_units"
 
-func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
+func (r *Result) criteriaOf(b levelRule, winners, winsNeeded int) []Criterion {
 	against := "naive"
 	if b.allBaselines {
 		against = "every baseline"
@@ -157,7 +159,8 @@ func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
 		criteria = append(criteria, r.turningPointCriterion(b))
 	}
 	for i := range criteria {
-		if criteria[i].Level = b.level; criteria[i].Met {
+		criteria[i].Level = b.level
+		if criteria[i].Met {
 			criteria[i].Remedy = ""
 		}
 	}
@@ -165,10 +168,10 @@ func (r *Result) criteriaOf(b bar, winners, winsNeeded int) []Criterion {
 }
 
 // acrossUnitCriterion reports the baseline that the model is furthest from beating.
-func (r *Result) acrossUnitCriterion(b bar, against string) Criterion {
+func (r *Result) acrossUnitCriterion(b levelRule, against string) Criterion {
 	alpha, hardest := r.Config.Statistics.Alpha, Naive
 	for _, name := range b.baselines(r) {
-		if r.Overall[name].doubt() > r.Overall[hardest].doubt() {
+		if r.Overall[name].weakness() > r.Overall[hardest].weakness() {
 			hardest = name
 		}
 	}
@@ -195,8 +198,8 @@ func (r *Result) acrossUnitCriterion(b bar, against string) Criterion {
 	return c
 }
 
-// doubt orders across-unit tests from the clearest gain to the clearest loss, and then the undefined.
-func (o Overall) doubt() float64 {
+// weakness orders across-unit tests from the clearest gain to the clearest loss, and then the undefined.
+func (o Overall) weakness() float64 {
 	switch {
 	case math.IsNaN(o.P):
 		return 3
@@ -206,7 +209,7 @@ func (o Overall) doubt() float64 {
 	return o.P
 }
 
-func (r *Result) effectCriterion(b bar) Criterion {
+func (r *Result) effectCriterion(b levelRule) Criterion {
 	found := r.Overall[Naive].RelativeDeltaMAE
 	c := Criterion{
 		Code: "relative_delta_mae", Name: "Relative ΔMAE against naive", Met: found > b.relativeDeltaMAE+negligible,
@@ -219,7 +222,7 @@ func (r *Result) effectCriterion(b bar) Criterion {
 	return c
 }
 
-func (r *Result) turningPointCriterion(b bar) Criterion {
+func (r *Result) turningPointCriterion(b levelRule) Criterion {
 	skill := r.TurningPoints
 	c := Criterion{
 		Code: "turning_point_f1", Name: "Turning-point F1", Met: skill.F1 >= b.f1-negligible,

@@ -39,15 +39,15 @@ func trend(steps, values []float64) float64 {
 
 func detrend(y []float64) []float64 {
 	level, middle := mean(y), float64(len(y)-1)/2
-	var covariance, spread float64
+	var covariance, sumSquares float64
 	for i, v := range y {
 		t := float64(i) - middle
 		covariance += t * (v - level)
-		spread += t * t
+		sumSquares += t * t
 	}
 	residuals := make([]float64, len(y))
 	for i, v := range y {
-		residuals[i] = snap(v - level - covariance/spread*(float64(i)-middle))
+		residuals[i] = zeroIfTiny(v - level - covariance/sumSquares*(float64(i)-middle))
 	}
 	return residuals
 }
@@ -59,7 +59,8 @@ func rollingMoments(x []float64, window int) (variances, autocorrelations []floa
 	variances, autocorrelations = make([]float64, n), make([]float64, n)
 	var sum, squares, products, peak float64
 	for last, v := range x {
-		sum, squares = sum+v, squares+v*v
+		sum += v
+		squares += v * v
 		if last > 0 {
 			products += v * x[last-1]
 		}
@@ -68,14 +69,16 @@ func rollingMoments(x []float64, window int) (variances, autocorrelations []floa
 			continue
 		}
 		peak = max(peak, squares)
-		centre := sum / w
+		mean := sum / w
 		autocorrelations[first] = math.NaN()
 		// Less than this is the rounding left in the running sums.
-		if spread := squares - sum*centre; spread > negligible*peak {
-			variances[first] = spread / w
-			autocorrelations[first] = (products - centre*(2*sum-x[first]-v) + (w-1)*centre*centre) / spread
+		if sumSquares := squares - sum*mean; sumSquares > negligible*peak {
+			variances[first] = sumSquares / w
+			autocorrelations[first] = (products - mean*(2*sum-x[first]-v) + (w-1)*mean*mean) / sumSquares
 		}
-		sum, squares, products = sum-x[first], squares-x[first]*x[first], products-x[first]*x[first+1]
+		sum -= x[first]
+		squares -= x[first] * x[first]
+		products -= x[first] * x[first+1]
 	}
 	return variances, autocorrelations
 }

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/wording"
@@ -32,7 +34,7 @@ func Evaluate(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	if err != nil {
 		return nil, err
 	}
-	forecasts, err := p.forecast(ctx, model)
+	forecasts, err := p.forecast(ctx, model, runHooks{})
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +56,7 @@ type predictions struct {
 	// cases has an element for each of plan.cases; that of a skipped case is empty.
 	cases []casePredictions
 	// warnings arose while the forecasts were gathered.
-	warnings []forecast.Warning
+	warnings warningList
 }
 
 // casePredictions each have one value for each test point.
@@ -66,9 +68,27 @@ type casePredictions struct {
 	baselines [][]float64
 }
 
+// runHooks let [Run] act while the model forecasts. Either may be nil, and an error fails the run.
+type runHooks struct {
+	// beforeTestValue is called before a walk-forward hands the model a test value.
+	beforeTestValue func() error
+	// onUndeclared is called when the model first calls an adapter that its identity leaves out.
+	onUndeclared func(adapter Identity) error
+}
+
+// A forecastJob is one forecaster to run on every case, once for each seed.
+type forecastJob struct {
+	model forecast.SeriesForecaster
+	seeds []uint64
+	// These are nil for a baseline.
+	progress        forecast.Progress
+	beforeTestValue func() error
+	checkCall       func(adapter Identifier) error
+}
+
 // forecast gathers the forecasts of the baselines and then those of the model, which
 // may cost money. With a single origin, no test value is read.
-func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*predictions, error) {
+func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, hooks runHooks) (*predictions, error) {
 	if model == nil {
 		return nil, errNilModel()
 	}
@@ -77,11 +97,14 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*
 		return nil, err
 	}
 	f.model = identify(model)
-	if t, ok := model.(*tableModel); ok {
-		return f, t.fill(p, f)
+	if table, ok := findLayer[forecastTable](model); ok {
+		if p.cfg.ConsistencyCheck {
+			return nil, invalid.Errorf("a table of forecasts cannot be run with five seeds: turn consistency_check off")
+		}
+		p.warnOfUnusedRows(table, &f.warnings)
 	}
 	seeds := p.cfg.seeds(f.model)
-	runs, err := p.forecastAll(ctx, model, seeds, p.cfg.Progress)
+	runs, err := p.forecastAll(ctx, forecastJob{model, seeds, p.cfg.Progress, hooks.beforeTestValue, f.callChecker(hooks)})
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +114,29 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster) (*
 	}
 	return f, nil
 }
+
+// callChecker returns a function that warns, once for each adapter, if the
+// model calls one that its identity leaves out.
+func (f *predictions) callChecker(hooks runHooks) func(Identifier) error {
+	var mu sync.Mutex
+	checked := map[Identifier]error{}
+	return func(adapter Identifier) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if _, done := checked[adapter]; !done {
+			checked[adapter] = nil
+			if inner := adapter.Identity(); !f.model.includes(inner) {
+				f.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s", inner.Kind.inWords(), inner.Name, addUnwrap)
+				if hooks.onUndeclared != nil {
+					checked[adapter] = hooks.onUndeclared(inner)
+				}
+			}
+		}
+		return checked[adapter]
+	}
+}
+
+const addUnwrap = "give the model a method Unwrap() forecast.SeriesForecaster that returns it"
 
 // seeds returns the seed of each run of the model. The first is the one evaluated.
 func (c Config) seeds(model Identity) []uint64 {
@@ -109,12 +155,10 @@ func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
 		baselines.Naive(), baselines.MovingAverage(movingAverageWindow), baselines.AR1(), baselines.RandomRegime(),
 	}, p.cfg.ExtraBaselines...)
 	f := &predictions{cases: make([]casePredictions, len(p.cases))}
+	scored := p.scored()
 	for _, baseline := range all {
 		f.baselines = append(f.baselines, baseline.Name())
-	}
-	scored := p.scored()
-	for b, baseline := range all {
-		runs, err := p.forecastAll(ctx, baseline, []uint64{rng.Derive(p.cfg.Seed, "baseline", f.baselines[b])}, nil)
+		runs, err := p.forecastAll(ctx, forecastJob{model: baseline, seeds: []uint64{rng.Derive(p.cfg.Seed, "baseline", baseline.Name())}})
 		if err != nil {
 			return nil, err
 		}
@@ -125,27 +169,28 @@ func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
 	return f, nil
 }
 
-// A costlyError is a failure that is slow or expensive to meet on every case.
+// A stoppingError is a failure that is slow or expensive to meet on every case.
 // Forecasting stops once it has happened limit times.
-type costlyError struct {
+type stoppingError struct {
 	cause error
 	limit int32
 }
 
-func (e costlyError) Error() string { return e.cause.Error() }
-func (e costlyError) Unwrap() error { return e.cause }
+func (e stoppingError) Error() string { return e.cause.Error() }
+func (e stoppingError) Unwrap() error { return e.cause }
 
 // forecastAll returns the forecasts of case i under seed k at i×len(seeds) + k.
 // It carries on after a failure, so that the error can name every failing case.
-func (p *plan) forecastAll(ctx context.Context, model forecast.SeriesForecaster, seeds []uint64, progress forecast.Progress) ([][]float64, error) {
+func (p *plan) forecastAll(ctx context.Context, job forecastJob) ([][]float64, error) {
+	model, seeds := job.model, job.seeds
 	tasks := len(p.cases) * len(seeds)
 	runs, failures := make([][]float64, tasks), make([]error, tasks)
-	counter := parallel.NewCounter(progress, "forecasting", tasks)
+	counter := parallel.NewCounter(job.progress, "forecasting", tasks)
 	var costly atomic.Int32
 	stopped := parallel.For(ctx, tasks, p.workersFor(model), func(_, task int) error {
 		defer counter.Add(1)
-		runs[task], failures[task] = p.forecastCase(ctx, model, &p.cases[task/len(seeds)], seeds[task%len(seeds)])
-		if e, ok := errors.AsType[costlyError](failures[task]); ok && costly.Add(1) >= e.limit {
+		runs[task], failures[task] = p.forecastCase(ctx, job, &p.cases[task/len(seeds)], seeds[task%len(seeds)])
+		if e, ok := errors.AsType[stoppingError](failures[task]); ok && costly.Add(1) >= e.limit {
 			return e
 		}
 		return nil
@@ -156,25 +201,33 @@ func (p *plan) forecastAll(ctx context.Context, model forecast.SeriesForecaster,
 	return runs, p.failedCases(model.Name(), failures, stopped != nil)
 }
 
+// workersFor asks only the outermost layer whether it is concurrent, since a wrapper may have state.
 func (p *plan) workersFor(model forecast.SeriesForecaster) int {
-	if m, ok := model.(*llmModel); ok {
-		return m.opts.Concurrency // it waits on a server, not on the cores
+	if m, ok := model.(forecast.Concurrent); !ok || !m.Concurrent() {
+		return 1
 	}
-	if m, ok := model.(forecast.Concurrent); ok && m.Concurrent() {
-		return p.cfg.Workers
+	if m, ok := findLayer[interface{ workers() int }](model); ok {
+		return m.workers() // it waits for a server, not for a core
 	}
-	return 1
+	return p.cfg.Workers
 }
 
-func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster, c *splitCase, seed uint64) ([]float64, error) {
-	switch {
-	case c.skipped():
+func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, seed uint64) (values []float64, err error) {
+	if c.skipped() {
 		return nil, nil
-	case p.cfg.WalkForward > 0:
-		return forecast.WalkForward(ctx, c.Case, model, forecast.WalkOptions{Train: c.nTrain, Horizon: p.cfg.WalkForward, Seed: seed})
-	default:
-		return forecast.SingleOrigin(ctx, c.Case, model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
 	}
+	// A wrapper cannot have the table's unexported methods, so it is never bypassed.
+	if table, ok := job.model.(forecastTable); ok {
+		return table.lookUp(c.ID, c.Dates[c.nTrain:])
+	}
+	scope := &caseScope{testStart: c.Dates[c.nTrain], checkCall: job.checkCall}
+	ctx = context.WithValue(ctx, caseScopeKey{}, scope)
+	if h := p.cfg.WalkForward; h > 0 {
+		values, err = forecast.WalkForward(lifecycle.WithTestHook(ctx, job.beforeTestValue), c.Case, job.model, forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed})
+	} else {
+		values, err = forecast.SingleOrigin(ctx, c.Case, job.model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
+	}
+	return values, cmp.Or(err, scope.close())
 }
 
 // failedCases gives the first few distinct causes in full, and names the other cases.

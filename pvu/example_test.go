@@ -251,3 +251,45 @@ func TestExampleRegister(t *testing.T) {
 		t.Errorf("%+v, %v", v, err)
 	}
 }
+
+// A scorer of your own is reported beside the protocol's scores, and decides nothing.
+func Example_scorer() {
+	cases, _ := pvu.SyntheticCases(pvu.SyntheticOptions{Cases: 10})
+	cfg := pvu.DefaultConfig()
+	cfg.Scorers = append(cfg.Scorers, forecast.ScorerFunc("big_miss", func(predicted, observed float64) (float64, error) {
+		if math.Abs(predicted-observed) > 0.05 {
+			return 1, nil
+		}
+		return 0, nil
+	}))
+	result, err := pvu.Evaluate(context.Background(), cases, pvu.SyntheticModel(), cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	score := result.Scores[0]
+	fmt.Printf("%s: model %.2f, naive %.2f\n", score.Scorer, score.Model, score.Baselines[pvu.Naive])
+	// Output: big_miss: model 0.01, naive 0.54
+}
+
+// renamed gives any model another name.
+type renamed struct {
+	forecast.SeriesForecaster
+	name string
+}
+
+func (r renamed) Name() string                      { return r.name }
+func (r renamed) Unwrap() forecast.SeriesForecaster { return r.SeriesForecaster }
+
+func ExampleWrapper() {
+	cases, _ := pvu.SyntheticCases(pvu.SyntheticOptions{Cases: 1, Length: 10})
+	var rows []casefmt.ForecastRow
+	for _, date := range cases[0].Dates[7:] {
+		rows = append(rows, casefmt.ForecastRow{CaseID: cases[0].ID, Date: date, Value: 0.5})
+	}
+	result, err := pvu.Evaluate(context.Background(), cases, renamed{pvu.Table("mine", rows), "march"}, pvu.DefaultConfig())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Model.Name, result.Model.Kind)
+	// Output: march table
+}

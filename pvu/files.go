@@ -26,7 +26,7 @@ func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, (*
 // WriteDir writes metrics.json, summary.json and the reports into dir, each
 // whole or not at all. It is for looking at a result: the archive that others
 // can verify is written by [Run], and a dir that holds one is refused. The
-// charts of an earlier report there are removed, and other files are left alone.
+// charts and scores of an earlier report there are removed, and other files are left alone.
 func (r *Result) WriteDir(dir string) error {
 	if holdsArchive(dir) {
 		return invalid.Errorf("%s holds the archive of a run, which would no longer verify: choose another folder", dir)
@@ -35,7 +35,7 @@ func (r *Result) WriteDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	stale := staleCharts(dir, files)
+	stale := staleFiles(dir, files)
 	if err := safefile.WriteDir(dir, files); err != nil {
 		return err
 	}
@@ -94,10 +94,11 @@ func (r *Result) caseRecords() []caseRecord {
 	return rows
 }
 
-// staleCharts returns the charts of the cases in dir's metrics.json that files will not replace.
-func staleCharts(dir string, files []safefile.File) (paths []string) {
+// staleFiles returns the charts and scores of the cases in dir's metrics.json that files will not replace.
+func staleFiles(dir string, files []safefile.File) (paths []string) {
 	var earlier []struct {
-		ID string `json:"case"`
+		ID     string  `json:"case"`
+		Scores []Score `json:"scores"`
 	}
 	if data, err := os.ReadFile(filepath.Join(dir, metricsName)); err != nil || strictjson.Unmarshal(data, &earlier) != nil {
 		return nil
@@ -109,6 +110,9 @@ func staleCharts(dir string, files []safefile.File) (paths []string) {
 	for _, c := range earlier {
 		if name := report.ChartPath(caseChartName(c.ID)); !fresh[strings.ToLower(name)] {
 			paths = append(paths, filepath.Join(dir, filepath.FromSlash(name)))
+		}
+		if len(c.Scores) > 0 && !fresh["tables/scores.csv"] {
+			paths = append(paths, filepath.Join(dir, "tables", "scores.csv"))
 		}
 	}
 	return paths

@@ -20,7 +20,7 @@ func FuzzArchivedForecasts(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	forecasts, err := p.forecast(f.Context(), baselines.Drift())
+	forecasts, err := p.forecast(f.Context(), baselines.Drift(), runHooks{})
 	if err != nil {
 		f.Fatal(err)
 	}

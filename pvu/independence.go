@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -79,7 +81,8 @@ func (p *plan) sharing(names func(*splitCase) []string) []namedGroup {
 	holders := map[string][]int{}
 	for _, i := range p.scored() {
 		for _, name := range names(&p.cases[i]) {
-			if name = foldName(name); name != "" {
+			name = foldName(name)
+			if name != "" {
 				holders[name] = append(holders[name], i)
 			}
 		}
@@ -206,7 +209,7 @@ func (parents partition) join(i, j int) {
 // overlappingNetworks returns the groups of cases, in different units, that are
 // linked by sharing a tenth or more of the smaller node set.
 //
-// Three things avoid comparing all pairs. Cases meet only through an index of
+// Three things avoid comparing all pairs. Cases are compared only through an index of
 // their nodes, kept apart by population. A case looks up only its rarest nodes,
 // of which any large overlap must hold one, so a few accounts that are in every
 // network cost nothing. And cases already linked are passed over together.
@@ -243,7 +246,7 @@ const (
 
 func (p *plan) networks() []*network {
 	var networks []*network
-	nodeNumbers, populations := numbering{}, numbering{"": unnamedPopulation}
+	nodeNumbers, populations := numbering[string]{}, numbering[string]{"": unnamedPopulation}
 	for _, i := range p.scored() {
 		c := &p.cases[i]
 		if len(c.Nodes) == 0 {
@@ -261,14 +264,14 @@ func (p *plan) networks() []*network {
 	return networks
 }
 
-// A numbering gives each new name the next number.
-type numbering map[string]int
+// A numbering gives each new key the next number.
+type numbering[K comparable] map[K]int
 
-func (numbers numbering) of(name string) int {
-	number, known := numbers[name]
+func (numbers numbering[K]) of(key K) int {
+	number, known := numbers[key]
 	if !known {
 		number = len(numbers)
-		numbers[name] = number
+		numbers[key] = number
 	}
 	return number
 }
@@ -289,7 +292,8 @@ func renumberByRarity(networks []*network, nodes int) {
 	}
 	for _, n := range networks {
 		for k, node := range n.nodes {
-			if n.nodes[k] = rank[node]; counts[node] == 1 {
+			n.nodes[k] = rank[node]
+			if counts[node] == 1 {
 				n.private++
 			}
 		}
@@ -357,7 +361,8 @@ func (x *networkIndex) linkToBatch(n *network, batch []*network, needed int) {
 func sharedNodes(small, large []int) (shared int) {
 	for _, node := range small {
 		at, found := slices.BinarySearch(large, node)
-		if large = large[at:]; found {
+		large = large[at:]
+		if found {
 			shared++
 		}
 	}
@@ -375,7 +380,8 @@ const (
 
 func (s *scoring) checkErrorCorrelation() {
 	in := &s.result.Independence
-	if in.ErrorCorrelation = s.errorCorrelation(s.result.Cases); in.ErrorCorrelation == nil && len(s.units) > 1 {
+	in.ErrorCorrelation = s.errorCorrelation(s.result.Cases)
+	if in.ErrorCorrelation == nil && len(s.units) > 1 {
 		in.Unchecked = append(in.Unchecked, fmt.Sprintf(
 			"Correlation of forecast errors could not be checked, as fewer than %d units have varying errors on shared test dates.", minCorrelatedUnits))
 	}
@@ -410,7 +416,7 @@ func (p *plan) errorCorrelation(cases []CaseResult) *ErrorCorrelation {
 	return result
 }
 
-// An innovation is what was new in a unit's error on the date with this number.
+// An innovation is the standardised change of a unit's error on a numbered date.
 type innovation struct {
 	date int
 	z    float64
@@ -446,26 +452,23 @@ func meanProduct(units [][]innovation, unitsOnDate []int, squaredSums float64) f
 // sharedInnovations returns each unit's innovations on the dates that another
 // unit has too, leaving out the units with none. A cluster's are its members' sum.
 func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unitsOnDate []int) {
-	most := 0
-	for _, i := range p.scored() {
-		most += p.cases[i].nTest()
-	}
-	dates := calendar{dates: make([]instant, 0, most), others: map[instant]int{}}
+	dates := numbering[instant]{}
 	type place struct{ unit, at int }
-	latest := make([]place, 0, most) // by date: where the last unit to have it keeps it
-	unitsOnDate = make([]int, 0, most)
+	var latest []place // for each date, its index among the innovations of the last unit that has it
 	for u, unit := range p.units {
 		innovations := make([]innovation, 0, p.cases[unit.members[0]].nTest())
 		for _, i := range unit.members {
 			c := &p.cases[i]
 			z := standardInnovations(c.actual(), cases[i].Forecast, p.cfg.WalkForward == 1)
 			for k, when := range c.Dates[len(c.Dates)-len(z):] {
-				date := dates.number(when)
+				date := dates.of(instantOf(when))
 				if date == len(latest) {
-					latest, unitsOnDate = append(latest, place{unit: -1}), append(unitsOnDate, 0)
+					latest = append(latest, place{unit: -1})
+					unitsOnDate = append(unitsOnDate, 0)
 				}
 				if latest[date].unit != u {
-					latest[date], innovations = place{u, len(innovations)}, append(innovations, innovation{date: date})
+					latest[date] = place{u, len(innovations)}
+					innovations = append(innovations, innovation{date: date})
 					unitsOnDate[date]++
 				}
 				innovations[latest[date].at].z += z[k]
@@ -492,50 +495,14 @@ func standardInnovations(actual, predicted []float64, oneStep bool) []float64 {
 		}
 		z = z[:len(z)-1]
 	}
-	centre, spread := meanAndSpread(z)
-	if snap(spread) == 0 {
+	mean, stdDev := stat.MeanStdDev(z, equalWeights(len(z)))
+	if zeroIfTiny(stdDev) == 0 {
 		return nil
 	}
 	for i := range z {
-		z[i] = (z[i] - centre) / spread
+		z[i] = (z[i] - mean) / stdDev
 	}
 	return z
-}
-
-// A calendar numbers dates from 0 in order of arrival. A map of a long series'
-// dates would miss the processor's caches, so it holds only those that came out of order.
-type calendar struct {
-	dates []instant
-	// dates[:ascending] are sorted, and others numbers the rest.
-	ascending int
-	others    map[instant]int
-	// next is tried first, as units mostly share a run of dates.
-	next int
-}
-
-func (c *calendar) number(t time.Time) int {
-	date, n := instantOf(t), c.next
-	if n >= len(c.dates) || c.dates[n] != date {
-		n = c.findOrAdd(date)
-	}
-	c.next = n + 1
-	return n
-}
-
-func (c *calendar) findOrAdd(date instant) int {
-	n := len(c.dates)
-	if c.ascending == n && (n == 0 || c.dates[n-1].compare(date) < 0) {
-		c.dates, c.ascending = append(c.dates, date), n+1
-		return n
-	}
-	if i, known := slices.BinarySearchFunc(c.dates[:c.ascending], date, instant.compare); known {
-		return i
-	}
-	if i, known := c.others[date]; known {
-		return i
-	}
-	c.dates, c.others[date] = append(c.dates, date), n
-	return n
 }
 
 // An instant is a time that can be a map key, whatever its zone.

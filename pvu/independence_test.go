@@ -219,15 +219,15 @@ func BenchmarkNetworkOverlap(b *testing.B) {
 	}
 }
 
-func TestCalendarAgreesWithALinearSearch(t *testing.T) {
+func TestDateNumbersAgreeWithALinearSearch(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		dates := calendar{others: map[instant]int{}}
+		dates := numbering[instant]{}
 		var seen []int64
 		for _, second := range rapid.SliceOf(rapid.Int64Range(0, 5)).Draw(t, "seconds") {
 			if !slices.Contains(seen, second) {
 				seen = append(seen, second)
 			}
-			if got, want := dates.number(time.Unix(second, 0)), slices.Index(seen, second); got != want {
+			if got, want := dates.of(instantOf(time.Unix(second, 0))), slices.Index(seen, second); got != want {
 				t.Fatalf("second %d is date %d, want %d", second, got, want)
 			}
 		}

@@ -89,3 +89,12 @@ func (u UnitResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(u) }
 
 // UnmarshalJSON reads a null figure as NaN.
 func (u *UnitResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, u) }
+
+// MarshalJSON writes undefined figures as null.
+func (s Score) MarshalJSON() ([]byte, error) { return strictjson.Marshal(scoreJSON(s)) }
+
+// UnmarshalJSON reads a null figure as NaN.
+func (s *Score) UnmarshalJSON(data []byte) error { return strictjson.Unmarshal(data, (*scoreJSON)(s)) }
+
+// A scoreJSON is a Score without its JSON methods. It needs strictjson, as nulljson does not look into maps.
+type scoreJSON Score

@@ -26,8 +26,8 @@ var leakCodes = [...]string{
 	rulePrompt:    "test_values_in_prompt",
 }
 
-// A leakJudge sets one registered run against the run log.
-type leakJudge struct {
+// A leakChecker compares one registered run with the run log.
+type leakChecker struct {
 	registration   string
 	model          modelPin
 	settingsDigest string
@@ -36,8 +36,8 @@ type leakJudge struct {
 	index          *runlog.Index
 }
 
-// A leakVerdict is what the log says about a run.
-type leakVerdict struct {
+// A leakFindings is what the log says about a run.
+type leakFindings struct {
 	leaks []Leak
 	// evidence are the entries behind the leaks.
 	evidence   []*runlog.Entry
@@ -46,21 +46,21 @@ type leakVerdict struct {
 	original *runlog.Entry
 }
 
-func newLeakJudge(p *plan, model modelPin, registration string) (*leakJudge, error) {
+func newLeakChecker(p *plan, model modelPin, registration string) (*leakChecker, error) {
 	series := p.scoredSeries()
 	digest, err := settingsDigest(p.cfg)
-	return &leakJudge{registration, model, digest, p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}, err
+	return &leakChecker{registration, model, digest, p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}, err
 }
 
-func (j *leakJudge) owns(e *runlog.Entry) bool {
-	return j.registration != "" && e.Registration == j.registration
+func (c *leakChecker) isOwn(e *runlog.Entry) bool {
+	return c.registration != "" && e.Registration == c.registration
 }
 
-// judge applies the five rules to a run with the given forecasts, which are nil
-// when none have been made. A reproduction stands in the place of the run that
-// it repeats, so what was opened after that run costs it nothing.
-func (j *leakJudge) judge(entries []*runlog.Entry, forecasts *runlog.Sketch) leakVerdict {
-	var v leakVerdict
+// check applies the five rules to a run with the given forecasts, which are nil
+// when none have been made. A reproduction gets the result of the run that it
+// repeats, so entries after that run are ignored.
+func (c *leakChecker) check(entries []*runlog.Entry, forecasts *runlog.Sketch) leakFindings {
+	var v leakFindings
 	finished := map[string]bool{}
 	for _, e := range entries {
 		finished[e.Attempt] = true
@@ -68,23 +68,23 @@ func (j *leakJudge) judge(entries []*runlog.Entry, forecasts *runlog.Sketch) lea
 	broken := leakSet{}
 	for _, e := range entries {
 		switch {
-		case j.owns(e) && e.Forecasts == nil:
+		case c.isOwn(e) && e.Forecasts == nil:
 			if !finished[e.ID] {
 				v.unfinished++
 			}
-		case j.owns(e) && forecasts != nil && forecasts.Same(e.Forecasts):
+		case c.isOwn(e) && forecasts != nil && forecasts.Same(e.Forecasts):
 			v.original = e
 		default:
-			if exposed := j.exposedBy(e); len(exposed) > 0 {
+			if exposed := c.exposedBy(e); len(exposed) > 0 {
 				v.evidence = append(v.evidence, e)
-				j.blame(broken, e, exposed, forecasts)
+				c.addBrokenRules(broken, e, exposed, forecasts)
 			}
 		}
 		if v.original != nil {
 			break
 		}
 	}
-	if j.model.LLM && j.walkForward {
+	if c.model.LLM && c.walkForward {
 		broken.add(rulePrompt, nil, "Walking forward puts test values into the prompt of a language model.")
 	}
 	v.leaks = broken.sorted()
@@ -92,66 +92,66 @@ func (j *leakJudge) judge(entries []*runlog.Entry, forecasts *runlog.Sketch) lea
 }
 
 // isResult reports whether e is a finished run of the registration.
-func (j *leakJudge) isResult(e *runlog.Entry) bool { return j.owns(e) && e.Forecasts != nil }
+func (c *leakChecker) isResult(e *runlog.Entry) bool { return c.isOwn(e) && e.Forecasts != nil }
 
-// adoptNearbyLooks copies into log the looks at these test parts that went to
-// another log. It stops once the registration has a result: what someone who
+// importNearbyEntries copies into log the entries of other logs that saw
+// these test parts. It stops once the registration has a result: what someone who
 // reproduces it has seen is no leak of the study's.
-func (j *leakJudge) adoptNearbyLooks(ctx context.Context, log runlog.Log, dir string) error {
-	looks, err := log.Nearby(ctx, dir)
-	looks = slices.DeleteFunc(looks, func(e *runlog.Entry) bool { return len(j.exposedBy(e)) == 0 })
-	if err != nil || len(looks) == 0 {
+func (c *leakChecker) importNearbyEntries(ctx context.Context, log runlog.Log, dir string) error {
+	nearby, err := log.Nearby(ctx, dir)
+	nearby = slices.DeleteFunc(nearby, func(e *runlog.Entry) bool { return len(c.exposedBy(e)) == 0 })
+	if err != nil || len(nearby) == 0 {
 		return err
 	}
 	return log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
-		if slices.ContainsFunc(known, j.isResult) {
+		if slices.ContainsFunc(known, c.isResult) {
 			return nil, nil
 		}
-		return looks, nil
+		return nearby, nil
 	})
 }
 
 // exposedBy returns the ids of the cases whose test part the entry's run saw some of.
-func (j *leakJudge) exposedBy(e *runlog.Entry) []string {
+func (c *leakChecker) exposedBy(e *runlog.Entry) []string {
 	exposed := map[string]bool{}
 	for _, part := range e.Parts {
-		for i := range j.index.Exposed(part) {
-			exposed[j.series[i].ID] = true
+		for i := range c.index.Exposed(part) {
+			exposed[c.series[i].ID] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(exposed))
 }
 
-// blame names the rules that are broken by running after e.
-func (j *leakJudge) blame(broken leakSet, e *runlog.Entry, exposed []string, forecasts *runlog.Sketch) {
-	if j.owns(e) {
+// addBrokenRules adds the rules that are broken by running after e.
+func (c *leakChecker) addBrokenRules(broken leakSet, e *runlog.Entry, exposed []string, forecasts *runlog.Sketch) {
+	if c.isOwn(e) {
 		broken.add(ruleRepeated, exposed, "This registration was run before, and gave other forecasts.")
 		return
 	}
 	earlier := fmt.Sprintf("log entry %s", e.ID)
 	broken.add(ruleEarlyLook, exposed, fmt.Sprintf("Test data were opened before this run, by %s (%s).", describeRun(e), earlier))
 	if e.Forecasts == nil && RunKind(e.Kind) != RunRehearsal {
-		return // no result was seen, or the entry that follows tells of it
+		return // no result was seen, or a later entry records it
 	}
 	if RunKind(e.Kind) == RunRehearsal {
 		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The split has moved, so that data rehearsed on are now tested on (%s).", earlier))
 		return
 	}
 	switch {
-	case e.ModelDigest != j.model.digest():
+	case e.ModelDigest != c.model.digest():
 		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The model is not the one whose test results were seen (%s).", earlier))
-	case e.SettingsDigest != j.settingsDigest:
+	case e.SettingsDigest != c.settingsDigest:
 		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The settings have changed since test results were seen (%s).", earlier))
 	}
-	if !j.sameCases(e) {
+	if !c.sameCases(e) {
 		broken.add(ruleSelected, exposed, fmt.Sprintf("Cases were dropped, added, renamed or regrouped after test results were seen (%s).", earlier))
-	} else if e.Model == j.model.Name && forecasts != nil && !forecasts.Same(e.Forecasts) {
+	} else if e.Model == c.model.Name && forecasts != nil && !forecasts.Same(e.Forecasts) {
 		broken.add(ruleRepeated, exposed, fmt.Sprintf("The model was tested on these cases before, with other forecasts (%s).", earlier))
 	}
 }
 
-func (j *leakJudge) sameCases(e *runlog.Entry) bool {
-	return slices.EqualFunc(e.Parts, j.series, func(part runlog.Part, s runlog.Series) bool {
+func (c *leakChecker) sameCases(e *runlog.Entry) bool {
+	return slices.EqualFunc(e.Parts, c.series, func(part runlog.Part, s runlog.Series) bool {
 		return part.Case == s.ID && part.Cluster == s.Cluster
 	})
 }

@@ -1,12 +1,23 @@
 package pvu
 
 import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -51,19 +62,110 @@ type Identifier interface {
 	Identity() Identity
 }
 
-// identify returns a model's identity. A model that declares none is Go code with a name.
+// A Wrapper is a model that calls another, to rename, log or adjust it. It takes
+// on the [Identity] of that model, under its own name. Only the wrapper is
+// asked for forecasts, and it must pass its context on.
+type Wrapper interface {
+	Unwrap() forecast.SeriesForecaster
+}
+
+// layers returns model and the models that it wraps, outermost first.
+func layers(model forecast.SeriesForecaster) (all []forecast.SeriesForecaster) {
+	const maxDepth = 100 // an Unwrap may return its own receiver
+	for model != nil && len(all) < maxDepth {
+		all = append(all, model)
+		wrapper, ok := model.(Wrapper)
+		if !ok {
+			break
+		}
+		model = wrapper.Unwrap()
+	}
+	return all
+}
+
+// findLayer returns the outermost layer of model that implements T.
+func findLayer[T any](model forecast.SeriesForecaster) (found T, ok bool) {
+	for _, layer := range layers(model) {
+		if m, ok := layer.(T); ok {
+			return m, true
+		}
+	}
+	return found, false
+}
+
+// identify merges the identities of a model's layers, so that a wrapper can add
+// to an identity but hide none of it. A model that declares none is Go code with a name.
 func identify(model forecast.SeriesForecaster) Identity {
 	var id Identity
 	if m, ok := model.(Identifier); ok {
 		id = m.Identity()
 	}
-	if id.Name == "" {
-		id.Name = model.Name()
+	for _, layer := range layers(model)[1:] {
+		if m, ok := layer.(Identifier); ok {
+			inner := m.Identity()
+			id.Kind = cmp.Or(inner.Kind, id.Kind)
+			id.Version = joinDistinct(id.Version, inner.Version)
+			id.Prompt = joinDistinct(id.Prompt, inner.Prompt)
+			id.Settings = slices.Concat(id.Settings, without(inner.Settings, id.Settings))
+			id.Files = slices.Concat(id.Files, without(inner.Files, id.Files))
+			id.LLM = id.LLM || inner.LLM
+			id.Stochastic = id.Stochastic || inner.Stochastic
+		}
 	}
-	if id.Kind == "" {
-		id.Kind = KindGo
-	}
+	id.Name = cmp.Or(id.Name, model.Name())
+	id.Kind = cmp.Or(id.Kind, KindGo)
 	return id
+}
+
+func joinDistinct(a, b string) string {
+	return strings.Join(without(slices.Compact([]string{a, b}), []string{""}), "; ")
+}
+
+// without returns the items that are not among others.
+func without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
+}
+
+// includes reports whether id declares all that the audit needs to know of inner.
+func (id Identity) includes(inner Identity) bool {
+	if inner.Kind == KindTable {
+		return id.Kind == KindTable && len(without(inner.Settings, id.Settings)) == 0
+	}
+	return (id.LLM || !inner.LLM) && (id.LLM || id.Stochastic || !inner.Stochastic) && len(without(inner.Files, id.Files)) == 0
+}
+
+// A caseScope is the state of forecasting one case. It travels in the context, so
+// it reaches a [Table], [Command] or [LLM] through any wrapper.
+type caseScope struct {
+	// testStart is the first date that is scored.
+	testStart time.Time
+	// checkCall is nil for a baseline.
+	checkCall func(adapter Identifier) error
+	// processes maps each *commandModel to its *commandRun for the case.
+	processes sync.Map
+}
+
+type caseScopeKey struct{}
+
+// scopeOf returns nil outside an evaluation.
+func scopeOf(ctx context.Context) *caseScope {
+	scope, _ := ctx.Value(caseScopeKey{}).(*caseScope)
+	return scope
+}
+
+// checkCall is the first step of each adapter's Predict.
+func checkCall(ctx context.Context, adapter Identifier) error {
+	if scope := scopeOf(ctx); scope != nil && scope.checkCall != nil {
+		return scope.checkCall(adapter)
+	}
+	return nil
+}
+
+func (s *caseScope) close() (err error) {
+	for _, run := range s.processes.Range {
+		err = errors.Join(err, run.(io.Closer).Close())
+	}
+	return err
 }
 
 // A queryJSON is a query as an external command or an LLM sees it.
@@ -118,4 +220,105 @@ func checkReply(values []float64, targets int) error {
 		return fmt.Errorf("value %d of the reply is null: it must be a number", i+1)
 	}
 	return nil
+}
+
+// Table returns a model that answers with forecasts made elsewhere, such as the
+// rows from [casefmt.ReadForecastTable]. They must cover every test date of
+// every case. Other rows are counted in a warning.
+func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
+	t := &tableModel{name: name, values: make(map[tableKey]float64, len(rows))}
+	for _, row := range rows {
+		key := tableKey{row.CaseID, instantOf(row.Date)}
+		earlier, repeated := t.values[key]
+		switch {
+		case t.err != nil:
+		case math.IsNaN(row.Value) || math.IsInf(row.Value, 0):
+			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, wording.Date(row.Date.UTC()), row.Value)
+		case repeated && earlier != row.Value:
+			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, wording.Date(row.Date.UTC()), earlier, row.Value)
+		}
+		t.values[key] = row.Value
+	}
+	return t
+}
+
+type tableKey struct {
+	caseID string
+	date   instant
+}
+
+type tableModel struct {
+	name   string
+	values map[tableKey]float64
+	// err is the first fault in the rows.
+	err error
+}
+
+func (t *tableModel) Name() string     { return t.name }
+func (t *tableModel) Concurrent() bool { return true }
+
+// Identity holds a hash of the forecasts, which does not depend on the order of the rows.
+func (t *tableModel) Identity() Identity {
+	hash := sha256.New()
+	for _, key := range slices.SortedFunc(maps.Keys(t.values), compareTableKeys) {
+		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.seconds, key.date.nanoseconds, math.Float64bits(t.values[key]))
+	}
+	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{{"forecasts_sha256", hex.EncodeToString(hash.Sum(nil))}}}
+}
+
+func compareTableKeys(a, b tableKey) int {
+	return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.compare(b.date))
+}
+
+func (t *tableModel) rows() int { return len(t.values) }
+
+func (t *tableModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
+	if err := checkCall(ctx, t); err != nil {
+		return nil, err
+	}
+	// The first origins of a walk-forward also ask for steps before the test part.
+	// Those are not scored and a table lacks them, so they get the first test date's value.
+	dates := slices.Clone(query.Targets)
+	if scope := scopeOf(ctx); scope != nil && len(dates) > 0 && !dates[len(dates)-1].Before(scope.testStart) {
+		for i := 0; dates[i].Before(scope.testStart); i++ {
+			dates[i] = scope.testStart
+		}
+	}
+	return t.lookUp(query.CaseID, dates)
+}
+
+func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error) {
+	if t.err != nil {
+		return nil, t.err
+	}
+	values := make([]float64, len(dates))
+	var missing []time.Time
+	for i, date := range dates {
+		value, found := t.values[tableKey{caseID, instantOf(date)}]
+		values[i] = value
+		if !found {
+			missing = append(missing, date)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: add those rows, or check the split",
+			caseID, len(missing), len(dates), wording.Date(dates[0].UTC()), wording.Date(dates[len(dates)-1].UTC()), wording.Date(missing[0].UTC()))
+	}
+	return values, nil
+}
+
+// A forecastTable is a model that needs no history.
+type forecastTable interface {
+	lookUp(caseID string, dates []time.Time) ([]float64, error)
+	rows() int
+}
+
+func (p *plan) warnOfUnusedRows(table forecastTable, list *warningList) {
+	unused := table.rows()
+	for _, i := range p.scored() {
+		unused -= p.cases[i].nTest()
+	}
+	if unused > 0 {
+		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", wording.Count(unused, "row"))
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -80,16 +81,23 @@ func (m *commandModel) Concurrent() bool   { return m.concurrent }
 
 func (m *commandModel) Fresh() forecast.SeriesForecaster { return &commandRun{model: m} }
 
-// Predict answers a lone query with a process of its own.
+// Predict is reached when a wrapper hides Fresh. It uses the case's process, or
+// outside an evaluation a process for this query alone.
 func (m *commandModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
-	run := commandRun{model: m}
+	run := &commandRun{model: m}
+	if scope := scopeOf(ctx); scope != nil {
+		shared, _ := scope.processes.LoadOrStore(m, run)
+		return shared.(*commandRun).Predict(ctx, query)
+	}
 	values, err := run.Predict(ctx, query)
 	return values, errors.Join(err, run.Close())
 }
 
-// A commandRun is the process of one case. It starts at the first query.
+// A commandRun is the process of one case. It starts at the first query, and
+// again if a wrapper retries after a failure.
 type commandRun struct {
 	model   *commandModel
+	mu      sync.Mutex
 	process *subprocess.Process
 }
 
@@ -107,16 +115,27 @@ type commandReply struct {
 func (r *commandRun) Name() string { return r.model.Name() }
 
 func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (values []float64, err error) {
+	if err := checkCall(ctx, r.model); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, r.Close())
+			r.process = nil
+		}
+	}()
 	if r.process == nil {
 		if r.process, err = subprocess.Start(r.model.process); err != nil {
-			return nil, costlyError{err, 1}
+			return nil, stoppingError{err, 1}
 		}
 	}
 	var reply commandReply
 	asked := time.Now()
 	if err := r.process.Call(ctx, commandRequest{commandVersion, newQueryJSON(query), portableSeed(query.Seed)}, &reply); err != nil {
 		if time.Since(asked) >= r.model.process.Timeout {
-			return nil, costlyError{err, maxTimeouts}
+			return nil, stoppingError{err, maxTimeouts}
 		}
 		return nil, err
 	}
@@ -202,17 +221,16 @@ func isScript(path string) bool {
 	return string(start) == "#!"
 }
 
-// identityWith spells the command line in one way, with each file as rename
+// renameFiles spells the command line of id in one way, with each file as rename
 // calls it, so that it is the same from whichever folder it was typed.
-func (m *commandModel) identityWith(rename func(path string) string) Identity {
+func (m *commandModel) renameFiles(id Identity, rename func(path string) string) Identity {
 	args := slices.Clone(m.process.Args)
 	for i, path := range argumentFiles(args, m.process.Dir) {
 		if flag, _ := cutFlag(args[i]); path != "" {
 			args[i] = flag + rename(path)
 		}
 	}
-	id := m.identity
-	id.Name, id.Settings = respell(id.Name, id.Settings, args)
+	id.Name, id.Settings = replaceCommandLine(id.Name, id.Settings, args)
 	return id
 }
 
@@ -229,19 +247,20 @@ func (m modelPin) withHashesForPaths() modelPin {
 			args[i] = flag + m.Files[k].SHA256
 		}
 	}
-	m.Name, m.Settings = respell(m.Name, m.Settings, args)
+	m.Name, m.Settings = replaceCommandLine(m.Name, m.Settings, args)
 	return m
 }
 
-// respell replaces the command line by args, also in a name that merely repeats it.
-func respell(name string, settings []Setting, args []string) (string, []Setting) {
+// replaceCommandLine replaces the command line by args, also in a name that merely repeats it.
+func replaceCommandLine(name string, settings []Setting, args []string) (string, []Setting) {
 	line := subprocess.Join(args)
 	settings = slices.Clone(settings)
 	for i, setting := range settings {
 		if setting.Name != commandSetting {
 			continue
 		}
-		if settings[i].Value = line; name == setting.Value {
+		settings[i].Value = line
+		if name == setting.Value {
 			name = line
 		}
 	}

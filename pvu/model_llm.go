@@ -91,8 +91,10 @@ type llmModel struct {
 	inFlight chan struct{}
 }
 
-func (m *llmModel) Name() string     { return m.opts.Model }
-func (m *llmModel) Concurrent() bool { return true }
+func (m *llmModel) Name() string             { return m.opts.Model }
+func (m *llmModel) Concurrent() bool         { return true }
+func (m *llmModel) workers() int             { return m.opts.Concurrency }
+func (m *llmModel) replies() []safefile.File { return m.client.Store.Used() }
 
 func (m *llmModel) Identity() Identity {
 	temperature := strconv.FormatFloat(m.opts.Temperature, 'g', -1, 64)
@@ -110,6 +112,9 @@ func (m *llmModel) Identity() Identity {
 }
 
 func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
+	if err := checkCall(ctx, m); err != nil {
+		return nil, err
+	}
 	request, err := m.request(query)
 	if err != nil {
 		return nil, err
@@ -126,7 +131,7 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 		return err
 	})
 	if err != nil {
-		return nil, costlyError{err, 1}
+		return nil, stoppingError{err, 1}
 	}
 	return values, nil
 }
@@ -164,11 +169,11 @@ func parseForecast(content string, targets int) ([]float64, error) {
 
 // modelFiles returns what a model adds to a run's archive: an LLM's requests and replies.
 func modelFiles(model forecast.SeriesForecaster) []safefile.File {
-	m, ok := model.(*llmModel)
+	m, ok := findLayer[interface{ replies() []safefile.File }](model)
 	if !ok {
 		return nil
 	}
-	files := m.client.Store.Used()
+	files := m.replies()
 	for i := range files {
 		files[i].Name = repliesName + "/" + files[i].Name
 	}

@@ -12,14 +12,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
@@ -27,7 +26,7 @@ import (
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
-// A casePin fixes a case without showing a value. Its hashes are of the parsed
+// A casePin identifies a case by hashes, which reveal no value. Its hashes are of the parsed
 // case, so the way that its files are saved does not matter.
 type casePin struct {
 	ID        string `json:"case"`
@@ -72,10 +71,10 @@ func missingMetadata(c forecast.Case) []string {
 	return slices.Compact(missing)
 }
 
-// allCases is the place of the one difference of cases that are another study's.
+// allCases is the Where of the one Difference reported when no case was recorded.
 const allCases = "cases"
 
-// compareCases sets the cases of a run beside those pinned earlier. It returns
+// compareCases compares the cases of a run with those pinned earlier. It returns
 // what differs, and the amendments, which are changes that affect no figure.
 func compareCases(pinned, now []casePin) (differences []Difference, amendments []string) {
 	unseen := make(map[string]casePin, len(now))
@@ -134,11 +133,16 @@ type filePin struct {
 	SHA256 string `json:"sha256"`
 }
 
+// A fileRenamer is a model whose settings hold paths of this machine.
+type fileRenamer interface {
+	renameFiles(id Identity, rename func(path string) string) Identity
+}
+
 // pinModel hashes the model's own files, and the given sources of repo, which may be nil.
 func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []string) (modelPin, error) {
 	id := identify(model)
-	if command, ok := model.(*commandModel); ok {
-		id = command.identityWith(func(path string) string { return portableName(repo, path) })
+	if command, ok := findLayer[fileRenamer](model); ok {
+		id = command.renameFiles(id, func(path string) string { return portableName(repo, path) })
 	}
 	portable := func(text string) string {
 		if repo != nil {
@@ -201,7 +205,7 @@ func (m modelPin) setting(name string) string {
 	return ""
 }
 
-// settingsDigest stands for a configuration in the run log.
+// settingsDigest is the hash of a configuration in the run log.
 func settingsDigest(cfg Config) (string, error) {
 	cfg = cfg.settings()
 	cfg.IndependenceStatement = ""
@@ -209,10 +213,9 @@ func settingsDigest(cfg Config) (string, error) {
 	return texthash.Sum(data), err
 }
 
-// definedByGoSources reports whether nothing but the user's Go code says what the model does.
-func definedByGoSources(model forecast.SeriesForecaster) bool {
-	builtIn := reflect.TypeOf(model) == reflect.TypeOf(baselines.DampedTrend())
-	return identify(model).Kind == KindGo && !builtIn
+// hasUserCode reports whether the model's forecasts depend on the user's Go code, as a wrapper's do.
+func hasUserCode(model forecast.SeriesForecaster) bool {
+	return len(layers(model)) > 1 || identify(model).Kind == KindGo && !lifecycle.IsBuiltIn(model)
 }
 
 // goSources lists the files that are named in roots, and the Go code in the folders there.
@@ -234,7 +237,7 @@ func isSource(roots []string, name string) bool {
 
 // sourceRoots turns [RegisterOptions.Sources] into names of the work tree.
 func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesForecaster, paths []string) ([]string, error) {
-	if len(paths) == 0 && definedByGoSources(model) {
+	if len(paths) == 0 && hasUserCode(model) {
 		return []string{"."}, nil
 	}
 	var roots []string

@@ -170,7 +170,7 @@ func head(s forecast.Series, n int) forecast.Series {
 	return h
 }
 
-// isSynthetic reports whether a case admits to being made up, in any of the three ways.
+// isSynthetic reports whether a case is marked as synthetic by its flag, source or id.
 func isSynthetic(c forecast.Case) bool {
 	source := strings.ToLower(strings.TrimSpace(c.Source))
 	return c.Synthetic || strings.HasPrefix(source, "synthetic") || strings.HasPrefix(strings.ToLower(c.ID), "sample_case")

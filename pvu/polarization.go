@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -34,26 +36,20 @@ func PolarizationIndex(opinions, weights []float64) (Polarization, error) {
 		return Polarization{}, invalid.Errorf("there are no opinions: the index needs at least one")
 	}
 	if weights == nil {
-		weights = slices.Repeat([]float64{1}, len(opinions))
+		weights = equalWeights(len(opinions))
 	}
 	if err := checkOpinions(opinions, weights); err != nil {
 		return Polarization{}, err
 	}
 	largest := slices.Max(weights) // dividing by it keeps the total finite
-	var total, mean float64
-	var p Polarization
+	scaled, extreme := make([]float64, len(weights)), make([]float64, len(weights))
 	for i, x := range opinions {
-		total += weights[i] / largest
-		mean += weights[i] / largest * x
-	}
-	mean /= total
-	for i, x := range opinions {
-		p.Variance += weights[i] / largest * (x - mean) * (x - mean)
+		scaled[i] = weights[i] / largest
 		if math.Abs(x) > extremeOpinion {
-			p.ExtremeShare += weights[i] / largest
+			extreme[i] = 1
 		}
 	}
-	p.Variance, p.ExtremeShare = min(p.Variance/total, 1), p.ExtremeShare/total
+	p := Polarization{Variance: min(max(stat.PopVariance(opinions, scaled), 0), 1), ExtremeShare: stat.Mean(extreme, scaled)}
 	p.Sum = p.Variance + p.ExtremeShare
 	p.Index = p.Sum / 2
 	return p, nil
@@ -88,7 +84,8 @@ func PolarizationSeries(rows []casefmt.OpinionRow) (forecast.Series, error) {
 	var series forecast.Series
 	var opinions, weights []float64
 	for i, row := range rows {
-		opinions, weights = append(opinions, row.Opinion), append(weights, row.Weight)
+		opinions = append(opinions, row.Opinion)
+		weights = append(weights, row.Weight)
 		if i+1 < len(rows) && rows[i+1].Date.Equal(row.Date) {
 			continue
 		}
@@ -96,7 +93,8 @@ func PolarizationSeries(rows []casefmt.OpinionRow) (forecast.Series, error) {
 		if err != nil {
 			return forecast.Series{}, fmt.Errorf("the opinions of %s: %w", wording.Date(row.Date.UTC()), err)
 		}
-		series.Dates, series.Values = append(series.Dates, row.Date), append(series.Values, p.Index)
+		series.Dates = append(series.Dates, row.Date)
+		series.Values = append(series.Values, p.Index)
 		opinions, weights = opinions[:0], weights[:0]
 	}
 	return series, nil

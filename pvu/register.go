@@ -198,7 +198,7 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	if err != nil {
 		return nil, err
 	}
-	file, err := draftRegistration(ctx, p, model, repo, opts)
+	file, err := newRegistrationFile(ctx, p, model, repo, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -227,7 +227,7 @@ func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, erro
 	return repo, err
 }
 
-func draftRegistration(ctx context.Context, p *plan, model forecast.SeriesForecaster, repo *gitrepo.Repo, opts RegisterOptions) (*registrationFile, error) {
+func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesForecaster, repo *gitrepo.Repo, opts RegisterOptions) (*registrationFile, error) {
 	f := &registrationFile{FormatVersion: registrationVersion, Format: registrationFormat, By: strings.TrimSpace(opts.By), Config: p.cfg.settings()}
 	if f.By == "" {
 		f.By = repo.UserName(ctx)
@@ -276,15 +276,16 @@ func (f *registrationFile) describe(p *plan) {
 // would make a run of this registration break.
 func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Repo, opts RegisterOptions) ([]Leak, error) {
 	log := runlog.Log{Path: cmp.Or(opts.Log, repo.Abs(runlog.FileName)), Repo: repo}
-	var inside bool
-	if f.Log.Path, inside = repo.Rel(log.Path); !inside {
+	name, inside := repo.Rel(log.Path)
+	if !inside {
 		return nil, invalid.Errorf("the run log %s lies outside the work tree %s, where others could not check it: name one inside", log.Path, repo.Top)
 	}
-	judge, err := newLeakJudge(p, f.Model, "")
+	f.Log.Path = name
+	checker, err := newLeakChecker(p, f.Model, "")
 	if err != nil {
 		return nil, err
 	}
-	if err := judge.adoptNearbyLooks(ctx, log, "."); err != nil {
+	if err := checker.importNearbyEntries(ctx, log, "."); err != nil {
 		return nil, err
 	}
 	var leaks []Leak
@@ -292,13 +293,14 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 		if err := checkReplaceable(opts.Out, known); err != nil {
 			return nil, err
 		}
-		verdict := judge.judge(known, nil)
-		leaks = verdict.leaks
+		findings := checker.check(known, nil)
+		leaks = findings.leaks
 		var pinned []*runlog.Entry
 		for _, e := range known {
 			// A harmless rehearsal is not pinned, so a clone without it loses nothing.
-			if RunKind(e.Kind) != RunRehearsal || slices.Contains(verdict.evidence, e) {
-				pinned, f.Log.Entries = append(pinned, e), append(f.Log.Entries, e.ID)
+			if RunKind(e.Kind) != RunRehearsal || slices.Contains(findings.evidence, e) {
+				pinned = append(pinned, e)
+				f.Log.Entries = append(f.Log.Entries, e.ID)
 			}
 		}
 		return pinned, nil
@@ -355,7 +357,8 @@ func attainable(p *plan, facts claimFacts) (Level, []Criterion) {
 	}
 	for _, criterion := range facts.criteria() {
 		if !criterion.Met && criterion.Level == Bronze {
-			level, blockers = NoLevel, append(blockers, criterion)
+			level = NoLevel
+			blockers = append(blockers, criterion)
 		}
 	}
 	slices.SortStableFunc(blockers, func(a, b Criterion) int { return cmp.Compare(a.Level, b.Level) })

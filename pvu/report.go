@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/wording"
@@ -16,7 +17,15 @@ import (
 
 // WriteText writes a summary for a terminal: the verdict, the criteria of the
 // next level, and the comparison with each baseline.
-func (r *Result) WriteText(w io.Writer) error { return r.summaryDocument().WriteText(w) }
+func (r *Result) WriteText(w io.Writer) error { return newReporter(r).summary().WriteText(w) }
+
+// UnshownWarnings returns the warnings that [Result.WriteText] leaves out, for a
+// program to print after it. The other reports show every warning.
+func (r *Result) UnshownWarnings() []forecast.Warning {
+	b := newReporter(r)
+	b.summary()
+	return slices.DeleteFunc(slices.Clone(r.Warnings), func(w forecast.Warning) bool { return !b.warnings.Holds(w.Code) })
+}
 
 // WriteMarkdown writes report.md. Its images are among the [Result.Charts],
 // which it expects beside it as charts/NAME.svg.
@@ -43,21 +52,23 @@ type reporter struct {
 
 func newReporter(r *Result) reporter { return reporter{r, report.NewWarnings(r.Warnings)} }
 
-// opening is the part of the report whose length does not grow with the cases.
-func (b reporter) opening() report.Document {
-	return report.Document{Title: "PVU-BS 1.0 report: " + b.Model.Name, Verdict: b.verdict(),
+// summary is the part of the report whose length does not grow with the cases.
+func (b reporter) summary() report.Document {
+	d := report.Document{Title: "PVU-BS 1.0 report: " + b.Model.Name, Verdict: b.verdict(),
 		Sections: []report.Section{b.criteria(), b.claim(), b.comparison()}}
+	if len(b.Scores) > 0 {
+		d.Sections = append(d.Sections, b.scores())
+	}
+	return d
 }
-
-func (r *Result) summaryDocument() report.Document { return newReporter(r).opening() }
 
 func (r *Result) document() report.Document {
 	b := newReporter(r)
-	d := b.opening()
+	d := b.summary()
 	d.Sections = append(d.Sections, b.accuracy(), b.consistency(), b.independence(), b.units(), b.cases())
-	series := b.series()
-	d.Sections = append(d.Sections, b.method(), report.Section{Title: "Other warnings"}, series)
-	d.Sections[len(d.Sections)-2].Add(b.warnings.Rest())
+	others := report.Section{Title: "Other warnings"}
+	others.Add(b.warnings.Rest())
+	d.Sections = append(d.Sections, b.method(), others, b.series())
 	return d
 }
 
@@ -74,7 +85,7 @@ func (b reporter) heldOut() string {
 func (l Level) title() string { return report.Capital(l.String()) }
 
 func (b reporter) verdict() report.Verdict {
-	v := report.Verdict{Details: []string{b.finding() + b.shortOfBronze()}}
+	v := report.Verdict{Details: []string{b.finding() + b.bronzeMisses()}}
 	numbers := b.Model.Name + " reaches " + b.LevelByNumbers.title() + " by the numbers"
 	if b.LevelByNumbers == NoLevel {
 		numbers = b.Model.Name + " does not reach Bronze"
@@ -98,7 +109,7 @@ func (b reporter) verdict() report.Verdict {
 		v.Details = append(v.Details, "A run with synthetic cases (here "+wording.Int(b.SyntheticCases)+" of "+wording.Int(b.ScoredCases)+
 			") checks a pipeline. It proves nothing about real data, and earns no level.")
 	}
-	v.Details = append(v.Details, b.standing()...)
+	v.Details = append(v.Details, b.runStatus()...)
 	if len(b.ClaimCriteria) > 0 {
 		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
 	}
@@ -132,8 +143,8 @@ func (b reporter) finding() string {
 	return s + ". Across units, it is significantly worse" + p
 }
 
-// shortOfBronze names the misses, unless the finding already explains them.
-func (b reporter) shortOfBronze() string {
+// bronzeMisses names the misses, unless the finding already explains them.
+func (b reporter) bronzeMisses() string {
 	if b.LevelByNumbers > NoLevel || !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze) {
 		return ""
 	}
@@ -182,7 +193,8 @@ func (b reporter) criteria() report.Section {
 			if level > b.LevelByNumbers+1 && slices.Contains(advised, check.Remedy) {
 				check.Remedy = ""
 			}
-			checks, advised = append(checks, check), append(advised, check.Remedy)
+			checks = append(checks, check)
+			advised = append(advised, check.Remedy)
 		}
 		heading := report.Heading(level.title() + ": not reached")
 		if level <= b.LevelByNumbers {
@@ -201,8 +213,8 @@ func (b reporter) criteria() report.Section {
 	return s
 }
 
-// standing says what kind of run this was, and what keeps its numbers from being a claim.
-func (b reporter) standing() []string {
+// runStatus says what kind of run this was, and what keeps its numbers from being a claim.
+func (b reporter) runStatus() []string {
 	var lines []string
 	switch {
 	case b.Config.Rehearsal || b.SyntheticCases > 0:
@@ -243,13 +255,13 @@ func (b reporter) claim() report.Section {
 	if len(all) > 0 {
 		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
 	}
-	if b.SyntheticCases < b.ScoredCases { // nothing mends a run on made-up cases alone
+	if b.SyntheticCases < b.ScoredCases { // no remedy helps if every case is synthetic
 		s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
 	}
 
 	var leaks report.List
 	for _, leak := range b.Leaks {
-		leaks = append(leaks, "Rule "+wording.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.concerned(leak))
+		leaks = append(leaks, "Rule "+wording.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.leakCases(leak))
 	}
 	if len(leaks) > 0 {
 		s.Add(report.Heading("Leakage"))
@@ -268,8 +280,8 @@ func (b reporter) claim() report.Section {
 	return s
 }
 
-// concerned names a leak's cases, unless it touches them all.
-func (b reporter) concerned(leak Leak) string {
+// leakCases names a leak's cases, unless it touches them all.
+func (b reporter) leakCases(leak Leak) string {
 	if len(leak.Cases) == 0 || len(leak.Cases) == b.ScoredCases {
 		return ""
 	}
@@ -330,6 +342,20 @@ func (b reporter) comparison() report.Section {
 		s.Add(report.Figures{b.gainsFigure()})
 	}
 	s.Add(report.Heading("Effect sizes"), effects)
+	return s
+}
+
+func (b reporter) scores() report.Section {
+	s := report.Section{Title: "Your own scores"}
+	t := report.Table{Labels: 1, Header: append([]string{"Scorer", "The model"}, b.Baselines...)}
+	for _, score := range b.Scores {
+		row := []string{score.Scorer, report.Fine(score.Model, errorDecimals)}
+		for _, name := range b.Baselines {
+			row = append(row, report.Fine(score.Baselines[name], errorDecimals))
+		}
+		t.Add(row...)
+	}
+	s.Summarize(report.Paragraph("Mean losses over units; lower is better. They decide nothing."), t)
 	return s
 }
 
@@ -490,8 +516,6 @@ func (tp TurningPointSkill) cells(labels ...string) []string {
 	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2), report.Fixed(tp.ChanceF1, 2))
 }
 
-func headerOf(labels []string, figures ...string) []string { return append(labels, figures...) }
-
 func (b reporter) units() report.Section {
 	s := report.Section{Title: "Units"}
 	s.Add(report.Paragraph("Each unit has one test for each baseline. DM is negative when the model's squared error is the lower. " +
@@ -499,7 +523,7 @@ func (b reporter) units() report.Section {
 	s.Add(b.warnings.Take(warnSerialLoss, warnShortTest))
 	for _, name := range b.Baselines {
 		t := report.Table{Title: "Against " + name, Folded: name != Naive, Labels: 1,
-			Header: append(headerOf([]string{"Unit"}, effectsHeader...), "Holm p", "Result")}
+			Header: slices.Concat([]string{"Unit"}, effectsHeader, []string{"Holm p", "Result"})}
 		for i := range b.Units {
 			test := b.Units[i].Tests[name]
 			t.Add(append(test.cells(b.alpha(), b.Units[i].ID), report.P(test.AdjustedP, b.alpha()), string(test.Result))...)
@@ -522,10 +546,10 @@ func (b reporter) cases() report.Section {
 	b.warnings.Take(warnSkipped) // the table lists them
 	skipped := report.Table{Title: "Left out as too short, by a fixed rule", Labels: 2, Header: []string{"Case", "Reason"}}
 	errs := report.Table{Title: "The model's errors", Labels: 1,
-		Header: append(headerOf([]string{"Case", "Training points", "Points scored"}, metricsHeader...), "Commonest direction")}
-	turns := report.Table{Title: "Turning points", Folded: true, Labels: 1, Header: headerOf([]string{"Case"}, turningsHeader...)}
+		Header: slices.Concat([]string{"Case", "Training points", "Points scored"}, metricsHeader, []string{"Commonest direction"})}
+	turns := report.Table{Title: "Turning points", Folded: true, Labels: 1, Header: append([]string{"Case"}, turningsHeader...)}
 	members := report.Table{Title: "Members of clusters: supplementary tests, not adjusted", Folded: true, Labels: 3,
-		Header: headerOf([]string{"Case", "Cluster", "Baseline"}, effectsHeader...)}
+		Header: append([]string{"Case", "Cluster", "Baseline"}, effectsHeader...)}
 	signals := report.Table{Title: "Early-warning signals in the training part: trends that decide nothing", Folded: true, Labels: 1,
 		Header: []string{"Case", "Window", "Kendall's τ of variance", "Kendall's τ of lag-1 autocorrelation"}}
 	for i := range b.Cases {

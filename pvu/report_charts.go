@@ -61,7 +61,8 @@ func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
 		points.Hollow = false // crowded white centres would hide each other
 		for i, row := range rows {
 			if row.Style.Label == points.Label {
-				points.X, points.Y = append(points.X, float64(i+1)), append(points.Y, row.Value)
+				points.X = append(points.X, float64(i+1))
+				points.Y = append(points.Y, row.Value)
 			}
 		}
 		layers = append(layers, points)
@@ -99,7 +100,8 @@ func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
 	dates := c.Series.Dates
 	for _, event := range c.Series.Interventions {
 		if !event.Date.Before(dates[0]) && !event.Date.After(dates[len(dates)-1]) {
-			at, labels = append(at, chart.Time(event.Date)), append(labels, event.Label+" ("+wording.Date(event.Date.UTC())+")")
+			at = append(at, chart.Time(event.Date))
+			labels = append(labels, event.Label+" ("+wording.Date(event.Date.UTC())+")")
 		}
 	}
 	return at, labels

@@ -12,6 +12,7 @@ import (
 // "units", "unit_tests", "cases", "case_metrics" and "case_tests". Every table
 // is always there, with the same columns. A case that is a unit by itself has
 // its tests in "unit_tests"; "case_tests" holds those of clusters' members.
+// A result with [Result.Scores] has the table "scores" too.
 func (r *Result) Tables() []casefmt.Table {
 	var caseTests []testRow
 	unitTests := make([]testRow, 0, len(r.Units)*len(r.Baselines))
@@ -34,7 +35,7 @@ func (r *Result) Tables() []casefmt.Table {
 			}
 		}
 	}
-	return []casefmt.Table{
+	tables := []casefmt.Table{
 		report.NewTidy[casefmt.Table]("criteria", r.Criteria, tidyCriterion),
 		report.NewTidy[casefmt.Table]("overall", r.Baselines, r.tidyOverall),
 		report.NewTidy[casefmt.Table]("units", r.Units, tidyUnit),
@@ -51,6 +52,41 @@ func (r *Result) Tables() []casefmt.Table {
 			row.tidy(t)
 		}),
 	}
+	if len(r.Scores) > 0 {
+		tables = append(tables, r.scoresTable())
+	}
+	return tables
+}
+
+func (r *Result) scoresTable() casefmt.Table {
+	type row struct {
+		scope, id, scorer, role, name string
+		loss                          float64
+	}
+	var rows []row
+	add := func(scope, id string, scores []Score) {
+		for _, s := range scores {
+			rows = append(rows, row{scope, id, s.Scorer, "model", r.Model.Name, s.Model})
+			for _, name := range r.Baselines {
+				rows = append(rows, row{scope, id, s.Scorer, "baseline", name, s.Baselines[name]})
+			}
+		}
+	}
+	add("overall", "", r.Scores)
+	for i := range r.Units {
+		add("unit", r.Units[i].ID, r.Units[i].Scores)
+	}
+	for i := range r.Cases {
+		add("case", r.Cases[i].ID, r.Cases[i].Scores)
+	}
+	return report.NewTidy[casefmt.Table]("scores", rows, func(t *report.Tidy, row row) {
+		t.Text("scope", row.scope)
+		t.Text("id", row.id)
+		t.Text("scorer", row.scorer)
+		t.Text("role", row.role)
+		t.Text("forecaster", row.name)
+		t.Number("loss", row.loss)
+	})
 }
 
 type testRow struct {

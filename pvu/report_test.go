@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
 )
@@ -195,5 +196,17 @@ func BenchmarkReportFiles(b *testing.B) {
 		if _, err := r.reportFiles(); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestEachWarningIsInTheSummaryOrUnshown(t *testing.T) {
+	cases := generated(t, SyntheticOptions{Cases: 3, Length: 12, SharedDates: true})
+	r := mustEvaluate(t, cases, opaque{baselines.Drift(), 2})
+	var codes []string
+	for _, w := range r.UnshownWarnings() {
+		codes = append(codes, w.Code)
+	}
+	if !slices.Equal(codes, []string{warnClipped, warnDependent}) || !warned(r, warnSingleOrigin) || !warned(r, warnSynthetic) {
+		t.Errorf("unshown %q of %v", codes, r.Warnings)
 	}
 }

@@ -1,6 +1,8 @@
 package pvu
 
 import (
+	"slices"
+
 	"github.com/holdout/holdout/forecast"
 )
 
@@ -29,7 +31,7 @@ type Result struct {
 	Warnings        []forecast.Warning `json:"warnings"`
 
 	Model Identity `json:"model"`
-	// Config holds the settings used, without paths, workers and extra baselines.
+	// Config holds the settings used, without paths, workers, scorers and extra baselines.
 	Config Config `json:"config"`
 	// Baselines are the keys of the maps by baseline: B1 to B4, then the extra ones.
 	Baselines []string `json:"baselines"`
@@ -53,6 +55,8 @@ type Result struct {
 	CommonestDirection float64 `json:"commonest_direction"`
 	// Overall compares the model with each baseline across the units.
 	Overall map[string]Overall `json:"overall"`
+	// Scores has an element for each of [Config.Scorers]: the mean over units.
+	Scores []Score `json:"scores,omitempty"`
 	// Consistency is nil unless the model was run with five seeds.
 	Consistency  *Consistency `json:"consistency,omitempty"`
 	Independence Independence `json:"independence"`
@@ -96,6 +100,14 @@ type Overall struct {
 	Beaten bool `json:"beaten"`
 }
 
+// A Score is the mean loss of each forecaster under one of [Config.Scorers].
+// Lower is better. It decides nothing, and [Verify] does not recompute it.
+type Score struct {
+	Scorer    string             `json:"scorer"`
+	Model     float64            `json:"model"`
+	Baselines map[string]float64 `json:"baselines"`
+}
+
 // Consistency is the check of §6: the MAE under five seeds, the evaluated one first.
 type Consistency struct {
 	MAEs []float64 `json:"maes"`
@@ -121,12 +133,7 @@ type Independence struct {
 
 // Violated reports whether any finding is a violation.
 func (in Independence) Violated() bool {
-	for _, f := range in.Findings {
-		if f.Violation {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(in.Findings, func(f Dependence) bool { return f.Violation })
 }
 
 // A Dependence is something that cases in different units have in common.
@@ -192,6 +199,7 @@ type CaseResult struct {
 	Scale        float64      `json:"scale"`
 	EarlyWarning EarlyWarning `json:"early_warning"`
 	Consistency  *Consistency `json:"consistency,omitempty"`
+	Scores       []Score      `json:"scores,omitempty"`
 
 	// Series has NTotal points, so that of a rehearsal holds no test value. It
 	// shares memory with the input.
@@ -220,6 +228,7 @@ type UnitResult struct {
 	TurningPoints TurningPointSkill  `json:"turning_points"`
 	// CommonestDirection is the directional accuracy of always guessing the commonest direction.
 	CommonestDirection float64 `json:"commonest_direction"`
+	Scores             []Score `json:"scores,omitempty"`
 }
 
 // Metrics are the errors of one forecaster.

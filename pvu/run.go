@@ -13,7 +13,9 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/runlog"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 // RunOptions are the options of [Run]. With none but Out, real cases are rehearsed.
@@ -128,8 +130,8 @@ type runner struct {
 	// These are set in a registered run only.
 	registration *Registration
 	amendments   []string
-	judge        *leakJudge
-	verdict      leakVerdict
+	checker      *leakChecker
+	findings     leakFindings
 	replication  *Replication
 	// archived is the same registration's archive, when Out holds one already.
 	archived *archive
@@ -142,7 +144,8 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 	if model == nil {
 		return nil, errNilModel()
 	}
-	if opts.Out = cmp.Or(opts.Out, cfg.OutputDir); opts.Out == "" {
+	opts.Out = cmp.Or(opts.Out, cfg.OutputDir)
+	if opts.Out == "" {
 		return nil, invalid.Errorf("there is no folder for the archive: set RunOptions.Out")
 	}
 	kind, err := runKind(cases, model, cfg, opts)
@@ -162,14 +165,14 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 	}
 	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput}
 	if kind == RunRegistered {
-		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.gatherLooks}
+		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.importNearbyEntries}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return r, r.draftEntry()
+	return r, r.prepareEntry()
 }
 
 func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (RunKind, error) {
@@ -194,14 +197,14 @@ func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config,
 func (r *runner) claim(result *Result) {
 	result.Claim = Claim{
 		RunID: r.manifest.RunID, RunKind: r.kind,
-		Leaks: r.verdict.leaks, UnfinishedAttempts: r.verdict.unfinished,
+		Leaks: r.findings.leaks, UnfinishedAttempts: r.findings.unfinished,
 		Amendments: r.amendments, Deviations: slices.Clone(r.opts.Deviations), Replication: r.replication,
 	}
 	if r.registration != nil {
 		result.RegistrationID, result.RegisteredBy = r.registration.ID, r.registration.By
 	}
 	result.Warnings = slices.Concat(r.opts.InputWarnings, result.Warnings)
-	r.manifest.facts(r.plan, result).award(result)
+	r.manifest.facts(r.plan, result).setLevel(result)
 }
 
 func (r *runner) notice(code, message string) {
@@ -218,7 +221,7 @@ type refusal struct{ cause error }
 func (e refusal) Error() string   { return e.cause.Error() }
 func (e refusal) Unwrap() []error { return []error{e.cause, ErrRefused} }
 
-// refusing marks what a check finds wrong, as opposed to its failures to find out.
+// refusing adds ErrRefused to the errors of check that blame the input, and not to failures of git or the disk.
 func refusing(check func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		err := check(ctx)
@@ -245,7 +248,7 @@ func (r *runner) findRegisteredLog(ctx context.Context) error {
 	r.manifest.Registration = &registrationRef{ID: r.registration.ID, Path: name, Commit: commit}
 	pinned := r.registration.file.Log.Path
 	r.log = runlog.Log{Path: repo.Abs(pinned), Repo: repo}
-	// A registration may come from a stranger, and must not direct a write elsewhere.
+	// A registration is untrusted input, and must not cause a write outside the work tree.
 	if _, inside := repo.Rel(r.log.Path); !inside || !filepath.IsLocal(pinned) || strings.HasPrefix(strings.ToLower(filepath.Clean(pinned)), ".git"+string(filepath.Separator)) {
 		return invalid.Errorf("the registration names the run log %s, which is no file of the work tree: register again", pinned)
 	}
@@ -273,7 +276,7 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 		return err
 	}
 	var err error
-	if r.judge, err = newLeakJudge(r.plan, r.manifest.Model, registered.ID); err != nil {
+	if r.checker, err = newLeakChecker(r.plan, r.manifest.Model, registered.ID); err != nil {
 		return err
 	}
 	return r.checkLogIntact(ctx)
@@ -313,7 +316,7 @@ func (r *runner) openArchived(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.verify(ctx, r.cases, VerifyOptions{Workers: r.plan.cfg.Workers})
+	v, err := a.verify(ctx, r.cases, false, VerifyOptions{Workers: r.plan.cfg.Workers})
 	if err != nil {
 		return err
 	}
@@ -329,11 +332,148 @@ func (r *runner) checkArchived(result *Result) {
 	r.outcome.Checked = true
 	was := r.archived.claim
 	if len(was.Leaks) > 0 && len(result.Leaks) == 0 {
-		// The archive remembers what a log that was never shared has not.
+		// The log that showed these leaks may never have been committed.
 		result.Leaks = was.Leaks
-		r.manifest.facts(r.plan, result).award(result)
+		r.manifest.facts(r.plan, result).setLevel(result)
 	}
 	if was.Level != result.Level {
 		r.notice("archive_not_updated", fmt.Sprintf("the archive %s says level %v and is never replaced: choose another output folder to archive this run's level, %v", r.opts.Out, was.Level, result.Level))
 	}
+}
+
+// refuseUndeclared stops a registered model from calling an adapter that the
+// registration does not pin. A command passes if its files are among the sources.
+func (r *runner) refuseUndeclared(adapter Identity) error {
+	unpinned := func(path string) bool {
+		digest, _ := texthash.File(path) // a file that cannot be read matches none
+		return !slices.ContainsFunc(r.manifest.Model.Files, func(f filePin) bool { return f.SHA256 == digest })
+	}
+	if adapter.Kind == KindCommand && (r.manifest.Model.LLM || !adapter.LLM) && !slices.ContainsFunc(adapter.Files, unpinned) {
+		return nil
+	}
+	return stoppingError{invalid.Errorf("it calls %s, %q, that the registration does not pin: %s, and register again", adapter.Kind.inWords(), adapter.Name, addUnwrap), 1}
+}
+
+// prepareEntry says what the run will score. A rehearsal is logged too, or a
+// later split could test on what was tuned on. Its entry leaves the model out,
+// so that any number of rehearsals of the same points make one line.
+func (r *runner) prepareEntry() (err error) {
+	r.entry = runlog.Entry{Kind: string(r.kind)}
+	for _, c := range r.plan.cases {
+		if !c.skipped() && (isReal(c.Case) || r.kind == RunRegistered) {
+			r.entry.Parts = append(r.entry.Parts, c.logged().Part())
+		}
+	}
+	if len(r.entry.Parts) > 0 {
+		r.outcome.Log = r.log.Path
+		if limit := DefaultConfig().TrainRatio; r.kind == RunRehearsal && r.plan.cfg.TrainRatio > limit {
+			r.notice("rehearsal_past_default_split", fmt.Sprintf("with train_ratio above %v this rehearsal scored points that every level needs as test points, so these cases can no longer earn one", limit))
+		}
+	}
+	if r.kind == RunRegistered {
+		r.entry.Registration, r.manifest.Scored = r.registration.ID, r.entry.Parts
+	}
+	if r.kind != RunRehearsal {
+		r.entry.Model, r.entry.ModelDigest = r.manifest.Model.Name, r.manifest.Model.digest()
+		r.entry.SettingsDigest, err = settingsDigest(r.plan.cfg)
+	}
+	return err
+}
+
+func (r *runner) importNearbyEntries(ctx context.Context) error {
+	if r.archived != nil {
+		return nil
+	}
+	return r.checker.importNearbyEntries(ctx, r.log, cmp.Or(r.opts.Dir, "."))
+}
+
+// forecast runs the model. A walk-forward is logged just before the model is
+// handed a test value, so that the entry stays even if the model then fails.
+func (r *runner) forecast(ctx context.Context) (*predictions, error) {
+	hooks := runHooks{beforeTestValue: sync.OnceValue(func() error { return r.logAttempt(ctx) })}
+	if r.kind == RunRegistered {
+		hooks.onUndeclared = r.refuseUndeclared
+	}
+	return r.plan.forecast(ctx, r.model, hooks)
+}
+
+func (r *runner) logAttempt(ctx context.Context) error {
+	attempt := r.entry
+	if r.kind != RunRegistered {
+		return r.logUnregistered(ctx, &attempt)
+	}
+	err := r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		if slices.ContainsFunc(known, r.checker.isResult) {
+			return nil, nil // all is open already, and a reproduction should leave the log as it is
+		}
+		return []*runlog.Entry{&attempt}, nil
+	})
+	r.entry.Attempt = attempt.ID
+	return err
+}
+
+func (r *runner) logUnregistered(ctx context.Context, entry *runlog.Entry) error {
+	if len(entry.Parts) == 0 {
+		return nil
+	}
+	return r.log.Note(ctx, entry)
+}
+
+// logResult logs the finished forecasts. It judges a registered run under the
+// same lock, so that of two runs at once only one can be the first.
+func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
+	entry := r.entry
+	if r.kind != RunRehearsal {
+		entry.Forecasts = forecasts.sketch()
+	}
+	if r.kind != RunRegistered {
+		return r.logUnregistered(ctx, &entry)
+	}
+	if r.archived != nil && !entry.Forecasts.Same(r.archived.forecasts.sketch()) {
+		return invalid.Errorf("the model gave other forecasts than those archived in %s, so this is no reproduction. They were not scored, and a registered archive is never replaced: to score them as a repeated run, which earns no level, choose another output folder", r.opts.Out)
+	}
+	return r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		// The run's own attempt is about to be finished.
+		known = slices.DeleteFunc(known, func(e *runlog.Entry) bool { return e.ID == entry.Attempt })
+		r.findings = r.checker.check(known, entry.Forecasts)
+		r.outcome.Reproduction = r.findings.original != nil || r.archived != nil
+		// Whatever the verdict rests on goes into the log, so that a clone reaches the same.
+		keep := slices.DeleteFunc(known, func(e *runlog.Entry) bool {
+			return !r.checker.isOwn(e) && !slices.Contains(r.findings.evidence, e) && !slices.Contains(r.registration.file.Log.Entries, e.ID)
+		})
+		if r.findings.original == nil {
+			keep = append(keep, &entry)
+		}
+		return keep, nil
+	})
+}
+
+// scoredSeries are the cases that are scored, as the run log sees them.
+func (p *plan) scoredSeries() []runlog.Series {
+	var series []runlog.Series
+	for _, c := range p.cases {
+		if !c.skipped() {
+			series = append(series, c.logged())
+		}
+	}
+	return series
+}
+
+func (c *splitCase) logged() runlog.Series {
+	return runlog.Series{ID: c.ID, Cluster: c.ClusterID, Dates: c.Dates, Values: c.Values, From: c.nTrain}
+}
+
+func (r *runner) findLog(ctx context.Context) error {
+	repo, err := gitrepo.Find(ctx, cmp.Or(r.opts.Dir, "."))
+	harmless := !slices.ContainsFunc(r.plan.cases, func(c splitCase) bool { return isReal(c.Case) })
+	if err != nil && !errors.Is(err, gitrepo.ErrNotFound) && !harmless {
+		return err
+	}
+	out, err := gitrepo.Resolve(r.opts.Out)
+	path := filepath.Join(filepath.Dir(out), runlog.FileName)
+	if repo != nil {
+		path = repo.Abs(runlog.FileName)
+	}
+	r.log = runlog.Log{Path: cmp.Or(r.opts.Log, path), Repo: repo}
+	return err
 }

@@ -1,11 +1,14 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -22,26 +25,27 @@ type scoring struct {
 	*plan
 	forecasts *predictions
 	result    *Result
-	// scales has an element for each case, and doubts one for each unit.
-	scales []float64
-	doubts []testDoubts
+	// scales has an element for each case, and caveats one for each unit.
+	scales  []float64
+	caveats []testCaveats
 }
 
-// testDoubts are the caveats on a unit's test against naive.
-type testDoubts struct{ serial, short bool }
+// testCaveats are the caveats on a unit's test against naive.
+type testCaveats struct{ serial, short bool }
 
 // score computes every figure from the forecasts. It is the first step to read
 // a test value when there is a single origin.
 func (p *plan) score(ctx context.Context, f *predictions) (*Result, error) {
-	if err := p.checkShape(f); err != nil {
-		return nil, err
+	// decodeForecasts checks the rest of the shape of an archive's forecasts.
+	if len(f.baselines) == 0 || f.baselines[0] != Naive {
+		return nil, invalid.Errorf("the forecasts are of the baselines %q: naive must come first", f.baselines)
 	}
 	r := &Result{
 		FormatVersion: resultVersion, Model: f.model, Config: p.cfg.settings(), Baselines: f.baselines,
 		Horizon: p.cfg.horizon(), FamilySize: len(f.baselines) * len(p.units),
 		Cases: make([]CaseResult, len(p.cases)), Units: make([]UnitResult, len(p.units)),
 	}
-	s := &scoring{plan: p, forecasts: f, result: r, scales: p.scales(), doubts: make([]testDoubts, len(p.units))}
+	s := &scoring{plan: p, forecasts: f, result: r, scales: p.scales(), caveats: make([]testCaveats, len(p.units))}
 	counter := parallel.NewCounter(p.cfg.Progress, "scoring", len(p.units))
 	err := parallel.For(ctx, len(p.units), p.cfg.Workers, func(_, u int) error {
 		defer counter.Add(1)
@@ -57,28 +61,16 @@ func (p *plan) score(ctx context.Context, f *predictions) (*Result, error) {
 	if err := s.summarise(ctx); err != nil {
 		return nil, err
 	}
+	for _, scorer := range p.cfg.Scorers {
+		if err := s.addScores(ctx, scorer); err != nil {
+			return nil, err
+		}
+	}
 	r.grade()
 	r.Independence = p.independence()
 	s.checkErrorCorrelation()
 	r.Warnings = slices.Concat(f.warnings, s.warnings())
 	return r, nil
-}
-
-// checkShape guards against forecasts that come from an edited archive.
-func (p *plan) checkShape(f *predictions) error {
-	if len(f.cases) != len(p.cases) || len(f.baselines) == 0 || f.baselines[0] != Naive {
-		return invalid.Errorf("the forecasts are of %d cases and the baselines %q: they must be of all %d cases, with naive first", len(f.cases), f.baselines, len(p.cases))
-	}
-	scored := p.scored()
-	for _, i := range scored {
-		c, n := f.cases[i], p.cases[i].nTest()
-		unfit := func(values []float64) bool { return len(values) != n || slices.ContainsFunc(values, math.IsNaN) }
-		if len(c.baselines) != len(f.baselines) || len(c.repeats) != len(f.cases[scored[0]].repeats) ||
-			unfit(c.model) || slices.ContainsFunc(c.baselines, unfit) || slices.ContainsFunc(c.repeats, unfit) {
-			return invalid.Errorf("the forecasts of case %q do not give every forecaster a number for each of its %d test points", p.cases[i].ID, n)
-		}
-	}
-	return nil
 }
 
 // scales returns each case's training mean |ΔP|. A case that never moved gets
@@ -89,9 +81,10 @@ func (p *plan) scales() []float64 {
 	for _, i := range scored {
 		train := p.cases[i].Values[:p.cases[i].nTrain]
 		for t := 1; t < len(train); t++ {
-			scales[i] += snap(math.Abs(train[t] - train[t-1]))
+			scales[i] += zeroIfTiny(math.Abs(train[t] - train[t-1]))
 		}
-		if scales[i] /= float64(len(train) - 1); scales[i] > 0 {
+		scales[i] /= float64(len(train) - 1)
+		if scales[i] > 0 {
 			moving = append(moving, scales[i])
 		}
 	}
@@ -137,7 +130,8 @@ func (s *scoring) scoreUnit(u int) error {
 			losses[b] = append(losses[b], caseLosses[b])
 		}
 		s.result.Cases[i], members[k], weights[k] = c, c, float64(c.NTest)
-		result.Cases, result.NTest = append(result.Cases, c.ID), result.NTest+c.NTest
+		result.Cases = append(result.Cases, c.ID)
+		result.NTest += c.NTest
 	}
 	result.Model = meanMetrics(members, weights, func(c *CaseResult) Metrics { return c.Model })
 	result.TurningPoints = meanSkill(members, weights, func(c *CaseResult) *TurningPointSkill { return &c.TurningPoints })
@@ -152,7 +146,7 @@ func (s *scoring) scoreUnit(u int) error {
 		test.Gain = weightedMean(members, weights, func(c *CaseResult) float64 { return c.Tests[name].Gain })
 		result.Tests[name] = test
 		if name == Naive {
-			result.EffectiveN, s.doubts[u] = dm.EffectiveN, testDoubts{warns(dm.DMResult, "serial_correlation"), warns(dm.DMResult, "short_sample")}
+			result.EffectiveN, s.caveats[u] = dm.EffectiveN, testCaveats{warns(dm.DMResult, "serial_correlation"), warns(dm.DMResult, "short_sample")}
 		}
 	}
 	s.result.Units[u] = result
@@ -175,7 +169,7 @@ func warns(dm stats.DMResult, code string) bool {
 	return slices.ContainsFunc(dm.Warnings, func(w stats.Warning) bool { return w.Code == code })
 }
 
-// adjustTests runs Holm's correction once, over baselines × units, and settles
+// adjustTests runs Holm's correction once, over baselines × units, and decides
 // each test. A case that is a unit by itself takes its unit's tests.
 func (s *scoring) adjustTests() error {
 	r := s.result
@@ -191,7 +185,7 @@ func (s *scoring) adjustTests() error {
 	}
 	for u, unit := range s.units {
 		for b, name := range r.Baselines {
-			test := r.Units[u].Tests[name].settled(adjusted[u*len(r.Baselines)+b], s.cfg.Statistics.Alpha)
+			test := r.Units[u].Tests[name].withAdjustedP(adjusted[u*len(r.Baselines)+b], s.cfg.Statistics.Alpha)
 			r.Units[u].Tests[name] = test
 			if len(unit.members) == 1 {
 				r.Cases[unit.members[0]].Tests[name] = test
@@ -204,8 +198,8 @@ func (s *scoring) adjustTests() error {
 // effects returns a test that has only its effect sizes.
 func effects(model, baseline Metrics) Test {
 	return Test{
-		DeltaMAE:        snap(baseline.MAE - model.MAE),
-		DeltaRMSE:       snap(baseline.RMSE - model.RMSE),
+		DeltaMAE:        zeroIfTiny(baseline.MAE - model.MAE),
+		DeltaRMSE:       zeroIfTiny(baseline.RMSE - model.RMSE),
 		DirectionalLift: model.DirectionalAccuracy - baseline.DirectionalAccuracy,
 	}
 }
@@ -220,7 +214,7 @@ func (t Test) with(dm stats.DMResult) Test {
 	return t
 }
 
-func (t Test) settled(adjusted, alpha float64) Test {
+func (t Test) withAdjustedP(adjusted, alpha float64) Test {
 	t.AdjustedP, t.Significant = adjusted, adjusted < alpha
 	switch {
 	case t.Significant && t.DeltaMSE > 0 && t.DeltaMAE > 0:
@@ -252,18 +246,20 @@ func skippedCase(c *splitCase) CaseResult {
 // scoreCase also returns the squared losses of the model against each baseline.
 func (s *scoring) scoreCase(i int) (CaseResult, []stats.LossSeries, error) {
 	c, forecasts, names := &s.cases[i], s.forecasts.cases[i], s.forecasts.baselines
-	model, err := s.assess(c, forecasts.model)
+	model, err := s.measure(c, forecasts.model)
 	if err != nil {
 		return CaseResult{}, nil, err
 	}
 	result := describeCase(c)
-	result.Unit, result.Scale, result.EarlyWarning = s.units[c.unit].id, s.scales[i], earlyWarning(c.Values[:c.nTrain])
+	result.Unit = s.units[c.unit].id
+	result.Scale = s.scales[i]
+	result.EarlyWarning = earlyWarning(c.Values[:c.nTrain])
 	result.Model, result.Forecast, result.CommonestDirection = model.Metrics, model.values, model.commonestDirection
 	result.Baselines, result.Tests = make(map[string]Metrics, len(names)), make(map[string]Test, len(names))
 	result.BaselineForecasts = make(map[string][]float64, len(names))
 	losses := make([]stats.LossSeries, len(names))
 	for b, name := range names {
-		baseline, err := s.assess(c, forecasts.baselines[b])
+		baseline, err := s.measure(c, forecasts.baselines[b])
 		if err != nil {
 			return CaseResult{}, nil, err
 		}
@@ -287,24 +283,22 @@ func (s *scoring) testCase(i int, test Test, losses stats.LossSeries) (Test, err
 	return test.with(dm), err
 }
 
-// An assessment is one forecaster's clipped forecast of one case, with its errors.
-type assessment struct {
+// A measuredForecast is one forecaster's clipped forecast of one case, with its errors.
+type measuredForecast struct {
 	Metrics
 	values, losses     []float64
 	commonestDirection float64
 }
 
-func (s *scoring) assess(c *splitCase, raw []float64) (assessment, error) {
+func (s *scoring) measure(c *splitCase, raw []float64) (measuredForecast, error) {
 	actual := c.actual()
-	a := assessment{values: make([]float64, len(raw)), losses: make([]float64, len(raw))}
+	a := measuredForecast{values: make([]float64, len(raw)), losses: make([]float64, len(raw))}
 	for t, value := range raw {
-		switch {
-		case value < 0:
-			value, a.Clipped = 0, a.Clipped+1
-		case value > 1:
-			value, a.Clipped = 1, a.Clipped+1
+		if value < 0 || value > 1 {
+			value = min(max(value, 0), 1)
+			a.Clipped++
 		}
-		miss := snap(value - actual[t])
+		miss := zeroIfTiny(value - actual[t])
 		if miss == 0 {
 			value = actual[t]
 		}
@@ -347,7 +341,7 @@ func (s *scoring) addConsistency(c *CaseResult, i int) error {
 	}
 	maes := []float64{c.Model.MAE}
 	for _, raw := range repeats {
-		repeat, err := s.assess(&s.cases[i], raw)
+		repeat, err := s.measure(&s.cases[i], raw)
 		if err != nil {
 			return err
 		}
@@ -359,8 +353,8 @@ func (s *scoring) addConsistency(c *CaseResult, i int) error {
 
 func newConsistency(maes []float64) *Consistency {
 	c := &Consistency{MAEs: maes}
-	if centre, spread := meanAndSpread(maes); snap(spread) > 0 {
-		c.CV = spread / centre
+	if mean, stdDev := stat.MeanStdDev(maes, equalWeights(len(maes))); zeroIfTiny(stdDev) > 0 {
+		c.CV = stdDev / mean
 	}
 	c.Flagged = c.CV > maxCV
 	return c
@@ -369,7 +363,7 @@ func newConsistency(maes []float64) *Consistency {
 // summarise fills in the figures across the units, each of which counts once.
 func (s *scoring) summarise(ctx context.Context) error {
 	r := s.result
-	equal := slices.Repeat([]float64{1}, len(r.Units))
+	equal := equalWeights(len(r.Units))
 	r.Metrics = meanMetrics(r.Units, equal, func(u *UnitResult) Metrics { return u.Model })
 	r.TurningPoints = meanSkill(r.Units, equal, func(u *UnitResult) *TurningPointSkill { return &u.TurningPoints })
 	r.CommonestDirection = weightedMean(r.Units, equal, func(u *UnitResult) float64 { return u.CommonestDirection })
@@ -448,6 +442,63 @@ func (s *scoring) overallConsistency() *Consistency {
 	return newConsistency(maes)
 }
 
+// addScores applies a user's scorer, and averages its losses as the MAE is
+// averaged: over a unit's test points, and then over the units.
+func (s *scoring) addScores(ctx context.Context, scorer forecast.Scorer[float64, float64]) error {
+	r := s.result
+	ofUnits := make([]Score, len(s.units))
+	for u, unit := range s.units {
+		var ofCases []Score
+		var weights []float64
+		for _, i := range unit.members {
+			c := &r.Cases[i]
+			score, err := c.applyScorer(scorer, r.Baselines)
+			if err != nil {
+				return fmt.Errorf("the scorer %q failed on case %q: %w", scorer.Name(), c.ID, err)
+			}
+			c.Scores = append(c.Scores, score)
+			ofCases = append(ofCases, score)
+			weights = append(weights, float64(c.NTest))
+		}
+		ofUnits[u] = meanScore(ofCases, weights)
+		r.Units[u].Scores = append(r.Units[u].Scores, ofUnits[u])
+	}
+	r.Scores = append(r.Scores, meanScore(ofUnits, equalWeights(len(ofUnits))))
+	return ctx.Err()
+}
+
+func (c *CaseResult) applyScorer(scorer forecast.Scorer[float64, float64], baselines []string) (score Score, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it panicked: %v", cause)
+		}
+	}()
+	meanLoss := func(who string, predicted []float64) float64 {
+		losses, failure := forecast.Losses(scorer, predicted, c.Series.Values[c.NTrain:])
+		loss := mean(losses)
+		if failure != nil {
+			err = cmp.Or(err, fmt.Errorf("scoring %s: %w", who, failure))
+		} else if math.IsNaN(loss) || math.IsInf(loss, 0) {
+			err = cmp.Or(err, invalid.Errorf("the mean loss of %s is %v: return a finite loss for every point", who, loss))
+		}
+		return loss
+	}
+	score = Score{Scorer: scorer.Name(), Model: meanLoss("the model", c.Forecast), Baselines: map[string]float64{}}
+	for _, name := range baselines {
+		score.Baselines[name] = meanLoss(name, c.BaselineForecasts[name])
+	}
+	return score, err
+}
+
+func meanScore(scores []Score, weights []float64) Score {
+	m := Score{Scorer: scores[0].Scorer, Baselines: map[string]float64{}}
+	m.Model = weightedMean(scores, weights, func(s *Score) float64 { return s.Model })
+	for name := range scores[0].Baselines {
+		m.Baselines[name] = weightedMean(scores, weights, func(s *Score) float64 { return s.Baselines[name] })
+	}
+	return m
+}
+
 func meanMetrics[T any](items []T, weights []float64, of func(*T) Metrics) Metrics {
 	if len(items) == 1 {
 		return of(&items[0])
@@ -456,7 +507,8 @@ func meanMetrics[T any](items []T, weights []float64, of func(*T) Metrics) Metri
 	var m Metrics
 	for i := range items {
 		all[i] = of(&items[i])
-		m.MAPESkipped, m.Clipped = m.MAPESkipped+all[i].MAPESkipped, m.Clipped+all[i].Clipped
+		m.MAPESkipped += all[i].MAPESkipped
+		m.Clipped += all[i].Clipped
 	}
 	m.MAE = weightedMean(all, weights, func(m *Metrics) float64 { return m.MAE })
 	m.RMSE = weightedMean(all, weights, func(m *Metrics) float64 { return m.RMSE })
@@ -486,20 +538,18 @@ func meanSkill[T any](items []T, weights []float64, of func(*T) *TurningPointSki
 // negligible is the size below which an error or a change is rounding, and counts as 0.
 const negligible = 1e-12
 
-func snap(x float64) float64 {
+func zeroIfTiny(x float64) float64 {
 	if math.Abs(x) < negligible {
 		return 0
 	}
 	return x
 }
 
-func mean(x []float64) float64 {
-	var sum float64
-	for _, v := range x {
-		sum += v
-	}
-	return sum / float64(len(x))
-}
+// equalWeights makes gonum sum in order. Without weights its order depends on
+// the slice's address, and the last bit would differ between runs.
+func equalWeights(n int) []float64 { return slices.Repeat([]float64{1}, n) }
+
+func mean(x []float64) float64 { return stat.Mean(x, equalWeights(len(x))) }
 
 // weightedMean averages a figure over the items that have it. It is NaN if none has.
 func weightedMean[T any](items []T, weights []float64, figure func(*T) float64) float64 {
@@ -509,17 +559,9 @@ func weightedMean[T any](items []T, weights []float64, figure func(*T) float64) 
 	var sum, total float64
 	for i := range items {
 		if x := figure(&items[i]); !math.IsNaN(x) {
-			sum, total = sum+weights[i]*x, total+weights[i]
+			sum += weights[i] * x
+			total += weights[i]
 		}
 	}
 	return sum / total
-}
-
-// meanAndSpread returns the mean and the sample standard deviation.
-func meanAndSpread(x []float64) (centre, spread float64) {
-	centre = mean(x)
-	for _, v := range x {
-		spread += (v - centre) * (v - centre)
-	}
-	return centre, math.Sqrt(spread / float64(len(x)-1))
 }

@@ -2,12 +2,18 @@ package pvu
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
@@ -128,7 +134,7 @@ func TestAWinNeedsBothLossesLower(t *testing.T) {
 		p, deltaMSE, deltaMAE float64
 		want                  TestVerdict
 	}{{.01, 1, 1, Win}, {.05, 1, 1, Tie}, {.01, 1, 0, Tie}, {.01, 1, -1, Tie}, {.01, -1, 1, Loss}, {.06, -1, -1, Tie}} {
-		got := Test{Result: Tie, DeltaMSE: test.deltaMSE, DeltaMAE: test.deltaMAE}.settled(test.p, .05)
+		got := Test{Result: Tie, DeltaMSE: test.deltaMSE, DeltaMAE: test.deltaMAE}.withAdjustedP(test.p, .05)
 		if got.Result != test.want || got.Significant != (test.p == .01) {
 			t.Errorf("%+v: got %+v", test, got)
 		}
@@ -241,4 +247,80 @@ func TestATableMustCoverEveryTestDate(t *testing.T) {
 	if rows[0].Value = .2; identify(Table("t", rows)).Settings[0] == r.Model.Settings[0] {
 		t.Error("a changed forecast leaves the table's identity as it was")
 	}
+}
+
+func scoredBy(scorers ...forecast.Scorer[float64, float64]) func(*Config) {
+	return func(c *Config) { c.Scorers = scorers }
+}
+
+func TestAScorerIsAveragedAsTheMAEIsAndDecidesNothing(t *testing.T) {
+	cases := generated(t, SyntheticOptions{Cases: 5, Length: 40, ClusterSize: 2})
+	cases[0].Series = head(cases[0].Series, 25)
+	cases[4].Series = head(cases[4].Series, 4) // skipped
+	scorer := forecast.AbsoluteError{}
+	plain, r := mustEvaluate(t, cases, baselines.Drift()), mustEvaluate(t, cases, baselines.Drift(), scoredBy(scorer))
+	check := func(scores *[]Score, model Metrics, others map[string]Metrics) {
+		want := Score{scorer.Name(), model.MAE, map[string]float64{}}
+		for name, m := range others {
+			want.Baselines[name] = m.MAE
+		}
+		if diff := cmp.Diff([]Score{want}, *scores, cmpopts.EquateApprox(1e-12, 0)); diff != "" {
+			t.Error(diff)
+		}
+		*scores = nil
+	}
+	for _, write := range []func(io.Writer) error{r.WriteText, r.WriteHTML, r.WriteMarkdown} {
+		if text := testkit.Written(t, write); !strings.Contains(text, fmt.Sprintf("%.4f", r.Scores[0].Baselines[AR1])) || !strings.Contains(text, "Your own scores") {
+			t.Errorf("the report lacks the scores:\n%.2000s", text)
+		}
+	}
+	if tables := r.Tables(); tables[len(tables)-1].Name != "scores" || tables[len(tables)-1].Len() != (1+2+4)*5 {
+		t.Errorf("the last table is %+v", tables[len(tables)-1])
+	}
+	dir := t.TempDir()
+	for _, result := range []*Result{r, plain} {
+		err := result.WriteDir(dir)
+		if _, absent := os.Stat(filepath.Join(dir, "tables", "scores.csv")); err != nil || (absent == nil) != (result == r) {
+			t.Errorf("writing: %v; scores.csv: %v", err, absent)
+		}
+	}
+	check(&r.Scores, r.Metrics, r.BaselineMetrics)
+	for i, u := range r.Units {
+		check(&r.Units[i].Scores, u.Model, u.Baselines)
+	}
+	for i, c := range r.Cases[:4] {
+		check(&r.Cases[i].Scores, c.Model, c.Baselines)
+	}
+	if text := resultJSON(t, plain); text != resultJSON(t, r) || strings.Contains(text, `"scores"`) {
+		t.Error("a scorer changes more than the scores")
+	}
+}
+
+func TestAScorerNeedsNoRegistrationAndNoVerifier(t *testing.T) {
+	repo, cases := testkit.NewRepo(t), generated(t, SyntheticOptions{Cases: 2, Length: 12})
+	if _, err := Register(t.Context(), cases, baselines.Drift(), DefaultConfig(), RegisterOptions{Out: repo.Path("r.json")}); err != nil {
+		t.Fatal(err)
+	}
+	repo.Commit()
+	r, err := Run(t.Context(), cases, baselines.Drift(), configWith(scoredBy(forecast.SquaredError{})), RunOptions{Registration: repo.Path("r.json"), Out: repo.Path("out"), Dir: repo.Dir})
+	if err != nil || len(r.Scores) != 1 || len(r.Leaks) > 0 {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	v, err := Verify(t.Context(), cases, r.Archive, VerifyOptions{})
+	if err != nil || !v.OK() || len(v.Warnings) != 1 || v.Warnings[0].Code != "scores_unchecked" {
+		t.Errorf("got %+v, %v", v, err)
+	}
+}
+
+func TestAFailingScorerIsNamed(t *testing.T) {
+	cases := generated(t, SyntheticOptions{Cases: 1, Length: 12})
+	for want, score := range map[string]func(_, _ float64) (float64, error){
+		"out of range":   func(_, _ float64) (float64, error) { return 0, errors.New("out of range") },
+		"panicked: oops": func(_, _ float64) (float64, error) { panic("oops") },
+		"finite loss":    func(_, _ float64) (float64, error) { return math.NaN(), nil },
+	} {
+		_, err := Evaluate(t.Context(), cases, baselines.Drift(), configWith(scoredBy(forecast.ScorerFunc("mine", score))))
+		errorMentions(t, err, `scorer "mine"`, "sample_case_001", want)
+	}
+	errorMentions(t, configWith(scoredBy(nil, forecast.SquaredError{}, forecast.SquaredError{})).Validate(), "Scorers[0]", "Scorers[2]")
 }

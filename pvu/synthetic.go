@@ -49,7 +49,9 @@ func SyntheticCases(opts SyntheticOptions) ([]forecast.Case, error) {
 	if opts.Cases < 0 || opts.Length < 0 || opts.ClusterSize < 0 {
 		return nil, invalid.Errorf("Cases, Length and ClusterSize are %d, %d and %d: none may be negative", opts.Cases, opts.Length, opts.ClusterSize)
 	}
-	opts.Cases, opts.Length, opts.ClusterSize = cmp.Or(opts.Cases, 30), cmp.Or(opts.Length, 120), cmp.Or(opts.ClusterSize, 1)
+	opts.Cases = cmp.Or(opts.Cases, 30)
+	opts.Length = cmp.Or(opts.Length, 120)
+	opts.ClusterSize = cmp.Or(opts.ClusterSize, 1)
 	if opts.Length > maxSyntheticLength || opts.Cases > maxSyntheticPoints/max(opts.Length, 100) {
 		return nil, invalid.Errorf("%d cases of %d points are too many: ask for at most a million of either, and 100 million points in all", opts.Cases, opts.Length)
 	}
@@ -108,7 +110,8 @@ func (opts SyntheticOptions) syntheticDates(unit int) []time.Time {
 	day := time.Date(2000, time.January, 1+unit*opts.Length%syntheticCalendar, 0, 0, 0, 0, time.UTC)
 	dates := make([]time.Time, opts.Length)
 	for t := range dates {
-		dates[t], day = day, day.Add(24*time.Hour)
+		dates[t] = day
+		day = day.Add(24 * time.Hour)
 	}
 	return dates
 }
@@ -125,7 +128,8 @@ func SyntheticModel() forecast.SeriesForecaster {
 		for k := range predicted {
 			var sum, n float64
 			for t := (len(history) + k) % period; t < len(history); t += period {
-				sum, n = sum+history[t], n+1
+				sum += history[t]
+				n++
 			}
 			predicted[k] = sum / n
 		}

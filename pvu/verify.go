@@ -21,8 +21,8 @@ import (
 
 // VerifyOptions are the options of [Verify].
 type VerifyOptions struct {
-	// Dir is a folder of the git work tree whose run log vouches for a
-	// registered archive. The default is the archive's own folder.
+	// Dir is a folder of the git work tree against whose run log a
+	// registered archive is checked. The default is the archive's own folder.
 	Dir string
 	// Workers is the number of goroutines; 0 means all cores.
 	Workers  int
@@ -51,7 +51,7 @@ func (v *Verification) warn(code, format string, args ...any) {
 
 // Verify checks the archive in dir against the cases that it was made from. It
 // checks the hashes, recomputes every figure and the level from the archived
-// forecasts, and sets a registered run against its registration and the run
+// forecasts, and compares a registered run with its registration and the run
 // log. It needs no model, and writes nothing.
 //
 // What differs is in the [Verification]. An error means that dir is no archive
@@ -61,7 +61,7 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 	if err != nil {
 		return nil, err
 	}
-	v, err := a.verify(ctx, cases, opts)
+	v, err := a.verify(ctx, cases, false, opts)
 	if err == nil && !v.OK() {
 		v.Level = NoLevel
 	}
@@ -79,12 +79,13 @@ type verifier struct {
 	plan         *plan
 }
 
-func (a *archive) verify(ctx context.Context, cases []forecast.Case, opts VerifyOptions) (*Verification, error) {
+// verify with recordsOnly makes just the checks that need no cases.
+func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly bool, opts VerifyOptions) (*Verification, error) {
 	v, complete, err := a.readRecords()
 	if err != nil {
 		return nil, err
 	}
-	if !complete {
+	if !complete || recordsOnly {
 		return v.Verification, nil
 	}
 	v.cfg.Workers, v.cfg.Progress = opts.Workers, opts.Progress
@@ -116,16 +117,7 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, opts Verify
 	return v.Verification, err
 }
 
-// verifyRecords makes the checks that need no cases.
-func (a *archive) verifyRecords() (*Verification, error) {
-	v, _, err := a.readRecords()
-	if err != nil {
-		return nil, err
-	}
-	return v.Verification, nil
-}
-
-// readRecords sets the archive's files against each other, and reports whether
+// readRecords compares the archive's files with each other, and reports whether
 // enough of them can be read to recompute the figures.
 func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	v = &verifier{archive: a, Verification: &Verification{Differences: slices.Clone(a.altered)}}
@@ -142,7 +134,8 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	var summary struct {
 		FormatVersion int `json:"format_version"`
 		Claim
-		Model Identity `json:"model"`
+		Model  Identity `json:"model"`
+		Scores []Score  `json:"scores"`
 	}
 	if err := strictjson.Unmarshal(a.files[summaryName], &summary); err != nil {
 		v.differ(summaryName, "it cannot be read: %v", err)
@@ -151,7 +144,11 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	if summary.FormatVersion > resultVersion {
 		return nil, false, strictjson.CheckVersion(a.files[summaryName], "the archive's "+summaryName, resultVersion)
 	}
-	a.claim, v.Claim, v.model = summary.Claim, summary.Claim, summary.Model
+	if len(summary.Scores) > 0 {
+		v.warn("scores_unchecked", "the scores of the authors' own scorers were not recomputed; they decide nothing")
+	}
+	a.claim = summary.Claim
+	v.Claim, v.model = summary.Claim, summary.Model
 	if v.cfg, err = decodeConfig(a.files[configName], configName); err != nil {
 		v.differ(configName, "it cannot be read: %v", err)
 		return v, false, nil
@@ -196,9 +193,10 @@ func (v *verifier) checkManifest() {
 // figureRules compare stored figures with recomputed ones. The tolerance
 // covers processors that fuse multiplications and additions. Wording, and
 // whatever a later release adds, are left out so that old archives still pass.
+// So are the scores of a user's scorers, which an archive does not hold.
 var figureRules = jsondiff.Options{
 	Relative: 1e-7, Absolute: 1e-10,
-	Ignore:   []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked"},
+	Ignore:   []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked", "scores"},
 	Keys:     []string{"case", "id", "level", "code"},
 	AllowNew: true,
 }
@@ -218,12 +216,9 @@ func (v *verifier) recompute(ctx context.Context) error {
 	if v.registration != nil {
 		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
 	}
-	v.manifest.facts(v.plan, result).award(result)
+	v.manifest.facts(v.plan, result).setLevel(result)
 	var metrics, summary bytes.Buffer
-	if err := result.WriteMetrics(&metrics); err != nil {
-		return err
-	}
-	if err := result.WriteSummary(&summary); err != nil {
+	if err := errors.Join(result.WriteMetrics(&metrics), result.WriteSummary(&summary)); err != nil {
 		return err
 	}
 	v.compareFigures(metricsName, metrics.Bytes())
@@ -268,7 +263,7 @@ func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
 	for i, c := range v.plan.cases {
 		for b, want := range fresh.cases[i].baselines {
 			got := v.forecasts.cases[i].baselines[b]
-			if k := firstApart(got, want); k >= 0 {
+			if k := firstDifference(got, want); k >= 0 {
 				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, wording.Date(c.Dates[c.nTrain+k].UTC()), got[k], want[k])
 			}
 		}
@@ -276,8 +271,8 @@ func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// firstApart returns the first index at which two forecasts differ once they are clipped, or −1.
-func firstApart(a, b []float64) int {
+// firstDifference returns the first index at which two forecasts differ once they are clipped, or −1.
+func firstDifference(a, b []float64) int {
 	for k := range a {
 		if math.Abs(min(max(a[k], 0), 1)-min(max(b[k], 0), 1)) > figureRules.Relative {
 			return k
@@ -288,7 +283,7 @@ func firstApart(a, b []float64) int {
 
 const warnHistoryUnchecked = "history_unchecked"
 
-// checkRegistration sets the archive against the registration that it holds.
+// checkRegistration compares the archive with the registration that it holds.
 func (v *verifier) checkRegistration() {
 	r, err := decodeRegistration(v.files[registrationName], registrationName)
 	if err != nil {
@@ -311,7 +306,7 @@ func (v *verifier) checkRegistration() {
 	}
 }
 
-// checkLog asks the study's repository whether the run was as clean as it says.
+// checkLog compares the archive's leaks with those that the study's run log shows.
 // The archive cannot show that by itself.
 func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	const advice = "so that the run was clean rests on the archive's word: verify it in a full clone of the study's repository"
@@ -334,11 +329,11 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	judge, err := newLeakJudge(v.plan, v.manifest.Model, ref.ID)
+	checker, err := newLeakChecker(v.plan, v.manifest.Model, ref.ID)
 	if err != nil {
 		return err
 	}
-	logged := slices.ContainsFunc(entries, judge.owns)
+	logged := slices.ContainsFunc(entries, checker.isOwn)
 	if notCommitted != nil && !logged {
 		v.warn(warnHistoryUnchecked, "this repository has neither the registration nor its run, %s", advice)
 		return nil
@@ -346,18 +341,18 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	if notCommitted != nil {
 		v.warn("registration_moved", "the commit that is checked out does not have the registration as %s; the run found it in commit %s", ref.Path, ref.Commit)
 	}
-	v.checkVerdict(judge.judge(entries, v.forecasts.sketch()), logged)
+	v.checkLeaks(checker.check(entries, v.forecasts.sketch()), logged)
 	return nil
 }
 
-func (v *verifier) checkVerdict(verdict leakVerdict, logged bool) {
+func (v *verifier) checkLeaks(findings leakFindings, logged bool) {
 	log := v.registration.file.Log.Path
 	switch {
-	case verdict.original == nil && logged:
+	case findings.original == nil && logged:
 		v.differ(log, "no run of this registration gave the archived forecasts")
-	case len(verdict.leaks) > 0 && len(v.Leaks) == 0:
-		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", verdict.leaks[0].Rule, verdict.leaks[0].Message)
-	case verdict.original == nil:
+	case len(findings.leaks) > 0 && len(v.Leaks) == 0:
+		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", findings.leaks[0].Rule, findings.leaks[0].Message)
+	case findings.original == nil:
 		v.warn(warnHistoryUnchecked, "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
 	}
 }
@@ -374,13 +369,9 @@ func (d Difference) String() string { return d.Where + ": " + d.Message }
 
 // listDifferences puts the first few differences on lines of their own.
 func listDifferences(differences []Difference) string {
-	const shown = 20
-	var lines []string
-	for _, d := range differences[:min(shown, len(differences))] {
-		lines = append(lines, "  "+d.String())
+	lines := make([]string, len(differences))
+	for i, d := range differences {
+		lines[i] = d.String()
 	}
-	if len(differences) > shown {
-		lines = append(lines, fmt.Sprintf("  and %d more", len(differences)-shown))
-	}
-	return strings.Join(lines, "\n")
+	return "  " + wording.List(lines, "\n  ", 20)
 }

@@ -24,6 +24,7 @@ const (
 	warnLLMTraining      = "llm_may_know_test_period"
 	warnLLMWalkForward   = "llm_walk_forward"
 	warnTableWalkForward = "table_walk_forward"
+	warnUndeclaredModel  = "wrapped_model_undeclared"
 	warnUnusedForecasts  = "forecasts_unused"
 )
 
@@ -72,7 +73,7 @@ func (s *scoring) warnOfTests(list *warningList) {
 		return
 	}
 	var serial, short int
-	for _, d := range s.doubts {
+	for _, d := range s.caveats {
 		if d.serial {
 			serial++
 		}
@@ -92,8 +93,8 @@ func (s *scoring) warnOfTests(list *warningList) {
 func (s *scoring) warnOfTurningPoints(list *warningList) {
 	skill := s.result.TurningPoints
 	warn := func(code, who string, f1 float64) {
-		for i := len(bars) - 1; i >= 0; i-- {
-			if b := bars[i]; b.f1 > 0 && f1 >= b.f1-negligible {
+		for i := len(levelRules) - 1; i >= 0; i-- {
+			if b := levelRules[i]; b.f1 > 0 && f1 >= b.f1-negligible {
 				list.add(code, "%s scores a turning-point F1 of %.2f, which clears the %s bar of %.2f: on these series, reaching that bar shows no skill", who, f1, b.level, b.f1)
 				return
 			}

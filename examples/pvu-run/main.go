@@ -11,7 +11,6 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pvuflags"
-	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -145,14 +144,6 @@ func show(env *cli.Env, outcome *pvu.RunResult) error {
 	if outcome.Log != "" {
 		env.Printf("Run log: %s (keep it in git)", outcome.Log)
 	}
-	env.Warn(slices.DeleteFunc(slices.Concat(outcome.Warnings, outcome.Notices), func(w forecast.Warning) bool {
-		return slices.Contains(inSummary, w.Code)
-	}))
+	env.Warn(slices.Concat(outcome.UnshownWarnings(), outcome.Notices))
 	return nil
-}
-
-// inSummary are the warnings that the summary on standard output has given already.
-var inSummary = []string{
-	"rehearsal", "synthetic_data", "single_origin_p_values", "errors_correlate_across_units", "inconsistent_across_seeds",
-	"llm_may_know_test_period", "llm_walk_forward", "table_walk_forward", "naive_f1_clears_bar", "chance_f1_clears_bar",
 }

@@ -33,6 +33,11 @@ func (w *Warnings) Take(codes ...string) Caveats {
 // Rest removes and returns the warnings that no figure has taken.
 func (w *Warnings) Rest() Caveats { return w.take(func(string) bool { return true }) }
 
+// Holds reports whether a warning with the code is still to be taken.
+func (w *Warnings) Holds(code string) bool {
+	return slices.ContainsFunc(w.left, func(left warning) bool { return left.Code == code })
+}
+
 // A thousand files with the same flaw would bury every other warning.
 const warningsPerCode = 8
 

@@ -103,7 +103,8 @@ func (c *Client) Complete(ctx context.Context, request Request, accept func(cont
 			return nil
 		}
 		if !stored {
-			if unusable++; unusable == maxUnusable {
+			unusable++
+			if unusable == maxUnusable {
 				return fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", unusable, content, err)
 			}
 		}
@@ -238,7 +239,7 @@ func (c completion) firstError() *errorObject {
 	return found
 }
 
-// An errorObject is a server's account of a failure. Some servers send a bare string.
+// An errorObject is the error member of a reply. Some servers send a bare string.
 type errorObject struct {
 	Message, Type, Code, Param string
 }

@@ -69,7 +69,7 @@ type exchange struct {
 	Reply         string         `json:"reply"`
 }
 
-// A slot is the place of one attempt at one request.
+// A slot is the file of one attempt at one request.
 type slot struct {
 	store     *Store
 	name, url string

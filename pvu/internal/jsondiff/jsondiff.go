@@ -63,7 +63,7 @@ func (w *walker) value(path string, old, new any) {
 	switch a := old.(type) {
 	case map[string]any:
 		if b, ok := new.(map[string]any); ok {
-			w.members(path, "%s.%s", w.heeded(a), w.heeded(b))
+			w.members(path, "%s.%s", w.withoutIgnored(a), w.withoutIgnored(b))
 			return
 		}
 	case []any:
@@ -82,7 +82,7 @@ func (w *walker) value(path string, old, new any) {
 	w.changes = append(w.changes, Change{strings.TrimPrefix(path, "."), show(old), show(new)})
 }
 
-func (w *walker) heeded(object map[string]any) map[string]any {
+func (w *walker) withoutIgnored(object map[string]any) map[string]any {
 	for _, name := range w.Ignore {
 		delete(object, name)
 	}
@@ -155,7 +155,7 @@ func show(v any) string {
 	if v == (absent{}) {
 		return "absent"
 	}
-	data, _ := json.Marshal(v, json.Deterministic(true)) // it was JSON a moment ago
+	data, _ := json.Marshal(v, json.Deterministic(true)) // v was decoded from JSON
 	if text := []rune(string(data)); len(text) > 80 {
 		return string(text[:79]) + "…"
 	}

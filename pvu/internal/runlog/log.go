@@ -74,7 +74,7 @@ func parseEntry(line []byte, where string) (*Entry, error) {
 		return nil, newerError{invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout", where, e.FormatVersion, formatVersion)}
 	}
 	if err != nil || e.FormatVersion < 1 || e.Time.IsZero() || len(e.Parts) == 0 {
-		return nil, invalid.Errorf("%s is not an entry of a run log: restore the file from git, or name another with --log", where)
+		return nil, invalid.Errorf("%s is not an entry of a run log: restore the file from git, or name another in RunOptions.Log", where)
 	}
 	e.setLine(line)
 	return &e, nil
@@ -97,7 +97,7 @@ func splitTime(line []byte) (at time.Time, rest []byte, ok bool) {
 // FileName is the log's name unless the user gives another.
 const FileName = "pvu-runs.jsonl"
 
-// A Log is a log file together with the other places that remember its entries.
+// A Log is a log file together with the copies of its entries.
 //
 // In a git work tree every entry is also copied below the git folder, where
 // switching branches, cleaning the tree or naming another log does not reach.
@@ -241,7 +241,8 @@ func (l Log) locked(ctx context.Context, do func([]*file) error) error {
 		if err == nil {
 			defer unlock()
 			_, inside := l.Repo.Rel(l.Path)
-			paths, lockBeside = append(paths, l.copyPath()), !inside
+			paths = append(paths, l.copyPath())
+			lockBeside = !inside
 		}
 	}
 	if lockBeside {
@@ -407,7 +408,8 @@ func (l Log) Nearby(ctx context.Context, dir string) ([]*Entry, error) {
 		}
 		for _, line := range f.lines {
 			if e, err := f.parse(line); err == nil && !seen[e.ID] {
-				entries, seen[e.ID] = append(entries, e), true
+				entries = append(entries, e)
+				seen[e.ID] = true
 			}
 		}
 	}

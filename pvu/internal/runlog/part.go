@@ -43,7 +43,7 @@ const (
 func (s Series) Part() Part {
 	n := len(s.Values)
 	var blocks []byte
-	// A short part borrows from the points before it, since one block proves little.
+	// A short part includes points before it, since one block proves little.
 	for end := n; end >= blockLength && (end > s.From || len(blocks) < 8); end -= blockLength {
 		blocks = binary.BigEndian.AppendUint32(blocks, hashBlock(s.Values[end-blockLength:end]))
 	}
@@ -193,7 +193,7 @@ func information(block []float64, grid int) (bits float64) {
 	return bits
 }
 
-// A Sketch stands for a run's forecasts as four sums under fixed random
+// A Sketch summarises a run's forecasts as four sums under fixed random
 // weights. A hash would tell apart the same model on two processors, whose
 // last bits differ, and a hash of rounded values would do so now and then.
 type Sketch struct {
