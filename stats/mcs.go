@@ -79,7 +79,7 @@ func ModelConfidenceSet(ctx context.Context, losses [][]float64, opts MCSOptions
 	if err != nil {
 		return MCSResult{}, err
 	}
-	field, err := newField(losses)
+	set, err := newCandidateSet(losses)
 	if err != nil {
 		return MCSResult{}, err
 	}
@@ -88,15 +88,15 @@ func ModelConfidenceSet(ctx context.Context, losses [][]float64, opts MCSOptions
 		return MCSResult{}, err
 	}
 	if periods.lacksBlockLength() {
-		field.chooseBlock(&periods)
+		set.chooseBlock(&periods)
 	}
 	draws := simulation{"model confidence set", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}
-	if err := field.resample(ctx, &periods, draws); err != nil {
+	if err := set.resample(ctx, &periods, draws); err != nil {
 		return MCSResult{}, err
 	}
-	eliminate := field.eliminateByRange
+	eliminate := set.eliminateByRange
 	if result.Statistic == MCSMax {
-		eliminate = field.eliminateByMax
+		eliminate = set.eliminateByMax
 	}
 	steps, err := eliminate(ctx)
 	if err != nil {
@@ -104,7 +104,7 @@ func ModelConfidenceSet(ctx context.Context, losses [][]float64, opts MCSOptions
 	}
 	result.N, result.Scheme, result.BlockLength = periods.n, periods.scheme, periods.block
 	result.Warnings = periods.warnOfFewUnits(unitsForConfidenceSet, "the confidence set may leave out a best model too often")
-	result.record(field, steps, periods.unitCount())
+	result.record(set, steps, periods.unitCount())
 	return result, nil
 }
 
@@ -128,7 +128,7 @@ func newMCSResult(models int, opts MCSOptions) (r MCSResult, err error) {
 	return r, nil
 }
 
-func (r *MCSResult) record(f *field, steps []elimination, units int) {
+func (r *MCSResult) record(f *candidateSet, steps []elimination, units int) {
 	var p float64
 	for _, step := range steps {
 		p = max(p, step.pValue(r.Draws, units))
@@ -148,15 +148,15 @@ func (r *MCSResult) record(f *field, steps []elimination, units int) {
 	slices.Sort(r.Included)
 }
 
-// A field holds the contenders for a model confidence set, best first, so that
+// A candidateSet holds the candidates for a model confidence set, best first, so that
 // no result depends on the order of the models. Losses are multiplied by scale.
-type field struct {
-	contenders []*contender
+type candidateSet struct {
+	candidates []*candidate
 	scale      float64
 }
 
-// A contender is one model, or several with the same losses.
-type contender struct {
+// A candidate is one model, or several with the same losses.
+type candidate struct {
 	models      []int
 	mean, noise float64
 	deviations  []float64
@@ -164,8 +164,8 @@ type contender struct {
 	shifts []float64
 }
 
-func newField(losses [][]float64) (*field, error) {
-	all, largest := make([]*contender, len(losses)), 0.0
+func newCandidateSet(losses [][]float64) (*candidateSet, error) {
+	all, largest := make([]*candidate, len(losses)), 0.0
 	for m, series := range losses {
 		if len(series) != len(losses[0]) {
 			return nil, invalid.Errorf("losses[%d] has %d values and losses[0] has %d: score every model on the same periods", m, len(series), len(losses[0]))
@@ -174,9 +174,9 @@ func newField(losses [][]float64) (*field, error) {
 		if err != nil {
 			return nil, err
 		}
-		all[m], largest = &contender{models: []int{m}, noise: rounding * size}, max(largest, size)
+		all[m], largest = &candidate{models: []int{m}, noise: rounding * size}, max(largest, size)
 	}
-	f := &field{scale: safeScale(largest)}
+	f := &candidateSet{scale: safeScale(largest)}
 	for m, c := range all {
 		c.deviations = make([]float64, len(losses[m]))
 		for t, loss := range losses[m] {
@@ -184,34 +184,34 @@ func newField(losses [][]float64) (*field, error) {
 		}
 		c.mean, c.noise = subtractMean(c.deviations), c.noise*f.scale
 	}
-	slices.SortStableFunc(all, func(a, b *contender) int {
+	slices.SortStableFunc(all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.mean, b.mean), slices.Compare(a.deviations, b.deviations))
 	})
 	for _, c := range all {
-		if twin := slices.IndexFunc(f.contenders, c.sameLosses); twin >= 0 {
-			f.contenders[twin].models = append(f.contenders[twin].models, c.models...)
+		if twin := slices.IndexFunc(f.candidates, c.sameLosses); twin >= 0 {
+			f.candidates[twin].models = append(f.candidates[twin].models, c.models...)
 		} else {
-			f.contenders = append(f.contenders, c)
+			f.candidates = append(f.candidates, c)
 		}
 	}
 	return f, nil
 }
 
-func (c *contender) sameLosses(other *contender) bool {
+func (c *candidate) sameLosses(other *candidate) bool {
 	noise := max(c.noise, other.noise)
 	near := func(a, b float64) bool { return math.Abs(a-b) <= noise }
 	return near(c.mean, other.mean) && slices.EqualFunc(c.deviations, other.deviations, near)
 }
 
 // chooseBlock looks at relative losses, since what all models share cancels in every test.
-func (f *field) chooseBlock(periods *layout) {
+func (f *candidateSet) chooseBlock(periods *layout) {
 	average, relative := make([]float64, periods.n), make([]float64, periods.n)
-	for _, c := range f.contenders {
+	for _, c := range f.candidates {
 		for t, deviation := range c.deviations {
-			average[t] += deviation / float64(len(f.contenders))
+			average[t] += deviation / float64(len(f.candidates))
 		}
 	}
-	for _, c := range f.contenders {
+	for _, c := range f.candidates {
 		for t, deviation := range c.deviations {
 			relative[t] = deviation - average[t]
 		}
@@ -219,10 +219,10 @@ func (f *field) chooseBlock(periods *layout) {
 	}
 }
 
-// resample draws the same periods for every contender.
-func (f *field) resample(ctx context.Context, periods *layout, draws simulation) error {
-	before := make([][]float64, len(f.contenders))
-	for i, c := range f.contenders {
+// resample draws the same periods for every candidate.
+func (f *candidateSet) resample(ctx context.Context, periods *layout, draws simulation) error {
+	before := make([][]float64, len(f.candidates))
+	for i, c := range f.candidates {
 		before[i], c.shifts = runningTotals(arranged(periods, c.deviations)), make([]float64, draws.draws)
 	}
 	return draws.run(ctx, func(random *stream, from, to int) error {
@@ -233,7 +233,7 @@ func (f *field) resample(ctx context.Context, periods *layout, draws simulation)
 			for _, s := range spans {
 				drawn += s.to - s.from
 			}
-			for i, c := range f.contenders {
+			for i, c := range f.candidates {
 				c.shifts[draw] = sumOver(before[i], spans) / float64(drawn)
 			}
 		}
@@ -241,9 +241,9 @@ func (f *field) resample(ctx context.Context, periods *layout, draws simulation)
 	})
 }
 
-// An elimination drops a contender. The last one drops the winner, with a statistic of 0.
+// An elimination drops a candidate. The last one drops the winner, with a statistic of 0.
 type elimination struct {
-	dropped   *contender
+	dropped   *candidate
 	statistic float64
 	// extreme counts the resamples whose statistic is at least as large.
 	extreme int
@@ -292,7 +292,7 @@ func setDifference(d, x, y []float64) {
 	}
 }
 
-// A pairing compares two contenders, by their index in the field.
+// A pairing compares two candidates, by their index in the set.
 type pairing struct {
 	better, worse        int
 	statistic, precision float64
@@ -301,19 +301,19 @@ type pairing struct {
 // eliminateByRange uses the fact that a pair's statistic does not depend on
 // who else is left. That fixes the order of elimination at once, and the sets
 // can then be rebuilt from the winner outwards, visiting each pair only once.
-func (f *field) eliminateByRange(ctx context.Context) ([]elimination, error) {
+func (f *candidateSet) eliminateByRange(ctx context.Context) ([]elimination, error) {
 	pairs, err := f.pairings(ctx)
 	if err != nil {
 		return nil, err
 	}
 	order, steps := f.rangeOrder(pairs)
-	largest := make([]float64, len(f.contenders[0].shifts))
+	largest := make([]float64, len(f.candidates[0].shifts))
 	for s, i := range slices.Backward(order) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		for _, j := range order[s+1:] {
-			x, y := f.contenders[i].shifts[:len(largest)], f.contenders[j].shifts[:len(largest)]
+			x, y := f.candidates[i].shifts[:len(largest)], f.candidates[j].shifts[:len(largest)]
 			precision := pairs[max(i, j)][min(i, j)].precision
 			for draw := range largest {
 				if statistic := math.Abs(x[draw]-y[draw]) * precision; statistic > largest[draw] {
@@ -327,14 +327,14 @@ func (f *field) eliminateByRange(ctx context.Context) ([]elimination, error) {
 }
 
 // pairings returns, at [worse][better], the comparison of each pair.
-func (f *field) pairings(ctx context.Context) ([][]pairing, error) {
-	pairs, shifts := make([][]pairing, len(f.contenders)), make([]float64, len(f.contenders[0].shifts))
-	for i, worse := range f.contenders {
+func (f *candidateSet) pairings(ctx context.Context) ([][]pairing, error) {
+	pairs, shifts := make([][]pairing, len(f.candidates)), make([]float64, len(f.candidates[0].shifts))
+	for i, worse := range f.candidates {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		pairs[i] = make([]pairing, i)
-		for j, better := range f.contenders[:i] {
+		for j, better := range f.candidates[:i] {
 			setDifference(shifts, worse.shifts, better.shifts)
 			statistic, precision := studentise(worse.mean-better.mean, shifts, max(worse.noise, better.noise))
 			pairs[i][j] = pairing{j, i, statistic, precision}
@@ -344,37 +344,37 @@ func (f *field) pairings(ctx context.Context) ([][]pairing, error) {
 }
 
 // rangeOrder drops the worse of the most unequal pair left, until only the best remains.
-func (f *field) rangeOrder(pairs [][]pairing) (order []int, steps []elimination) {
+func (f *candidateSet) rangeOrder(pairs [][]pairing) (order []int, steps []elimination) {
 	ranked := slices.Concat(pairs...)
 	slices.SortFunc(ranked, func(a, b pairing) int {
 		return cmp.Or(cmp.Compare(b.statistic, a.statistic), b.worse-a.worse, a.better-b.better)
 	})
-	gone := make([]bool, len(f.contenders))
+	gone := make([]bool, len(f.candidates))
 	for _, pair := range ranked {
 		if !gone[pair.better] && !gone[pair.worse] {
 			gone[pair.worse] = true
 			order = append(order, pair.worse)
-			steps = append(steps, elimination{dropped: f.contenders[pair.worse], statistic: pair.statistic})
+			steps = append(steps, elimination{dropped: f.candidates[pair.worse], statistic: pair.statistic})
 		}
 	}
-	return append(order, 0), append(steps, elimination{dropped: f.contenders[0]})
+	return append(order, 0), append(steps, elimination{dropped: f.candidates[0]})
 }
 
-func (f *field) eliminateByMax(ctx context.Context) ([]elimination, error) {
+func (f *candidateSet) eliminateByMax(ctx context.Context) ([]elimination, error) {
 	var steps []elimination
-	for left := slices.Clone(f.contenders); len(left) > 0; {
+	for left := slices.Clone(f.candidates); len(left) > 0; {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		step := worstAgainstAverage(left)
-		steps, left = append(steps, step), slices.DeleteFunc(left, func(c *contender) bool { return c == step.dropped })
+		steps, left = append(steps, step), slices.DeleteFunc(left, func(c *candidate) bool { return c == step.dropped })
 	}
 	return steps, nil
 }
 
-func worstAgainstAverage(left []*contender) elimination {
+func worstAgainstAverage(left []*candidate) elimination {
 	draws, share := len(left[0].shifts), 1/float64(len(left))
-	average := contender{shifts: make([]float64, draws)}
+	average := candidate{shifts: make([]float64, draws)}
 	for _, c := range left {
 		average.mean += c.mean * share
 		average.noise = max(average.noise, c.noise)

@@ -68,3 +68,13 @@ func TestProgressShowsOnlyOnLongWorkAndIsTakenDown(t *testing.T) {
 		}
 	})
 }
+
+func TestAMessageNamesTheFlagsThatTheProgramHas(t *testing.T) {
+	got := Capture(t.Context(), func(_ context.Context, env *Env) error {
+		InputFlags(env.Flags(Help{Name: "p"}).FlagSet)
+		return errors.New("set Options.DateOrder or Limits.TableBytes, but not Options.Workers")
+	}, "")
+	if want := "p: set --date-order or --max-table-bytes, but not Options.Workers\n"; got.Stderr != want {
+		t.Errorf("got %q, want %q", got.Stderr, want)
+	}
+}
