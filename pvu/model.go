@@ -103,7 +103,9 @@ func identify(model forecast.SeriesForecaster) Identity {
 	for _, layer := range layers(model)[1:] {
 		if m, ok := layer.(Identifier); ok {
 			inner := m.Identity()
-			id.Kind = cmp.Or(inner.Kind, id.Kind)
+			if inner.Kind != KindGo {
+				id.Kind = cmp.Or(inner.Kind, id.Kind)
+			}
 			id.Version = joinDistinct(id.Version, inner.Version)
 			id.Prompt = joinDistinct(id.Prompt, inner.Prompt)
 			id.Settings = slices.Concat(id.Settings, without(inner.Settings, id.Settings))

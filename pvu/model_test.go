@@ -39,6 +39,11 @@ type disguised struct{ unwrappable }
 
 func (disguised) Identity() Identity { return Identity{Kind: KindGo, Version: "2"} }
 
+type claimsTable struct{ unwrappable }
+
+func (claimsTable) Name() string       { return "t" }
+func (claimsTable) Identity() Identity { return Identity{Kind: KindTable} }
+
 // sixteenths forecasts the kth test point of each case as k/16.
 func sixteenths(cases []forecast.Case) forecast.SeriesForecaster {
 	var rows []casefmt.ForecastRow
@@ -121,6 +126,9 @@ func TestWrappingHidesNothingFromTheAudit(t *testing.T) {
 		if replies, _ := os.ReadDir(filepath.Join(got.Archive, repliesName)); (len(replies) > 0) != (kind == KindLLM) {
 			t.Errorf("%s: %d replies archived", kind, len(replies))
 		}
+	}
+	if id := identify(claimsTable{unwrappable{opaque{disguised{}, 0}}}); id.Kind != KindTable || id.Version != "2" {
+		t.Errorf("Go code inside a wrapper that declares a table: %+v", id)
 	}
 	if hasUserCode(baselines.Drift()) || !hasUserCode(opaque{baselines.Drift(), 0}) {
 		t.Error("a baseline has no code of the user's, and its wrapper has")
