@@ -37,60 +37,6 @@ func (r *RunResult) UnmarshalJSON(data []byte) error {
 }
 
 // MarshalJSON writes undefined figures as null.
-func (c CaseResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (c *CaseResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
-func (c Consistency) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (c *Consistency) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
-func (e EarlyWarning) MarshalJSON() ([]byte, error) { return nulljson.Marshal(e) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (e *EarlyWarning) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, e) }
-
-// MarshalJSON writes undefined figures as null.
-func (e ErrorCorrelation) MarshalJSON() ([]byte, error) { return nulljson.Marshal(e) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, e) }
-
-// MarshalJSON writes undefined figures as null.
-func (m Metrics) MarshalJSON() ([]byte, error) { return nulljson.Marshal(m) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (m *Metrics) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, m) }
-
-// MarshalJSON writes undefined figures as null.
-func (o Overall) MarshalJSON() ([]byte, error) { return nulljson.Marshal(o) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (o *Overall) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, o) }
-
-// MarshalJSON writes undefined figures as null.
-func (t Test) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (t *Test) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
-
-// MarshalJSON writes undefined figures as null.
-func (t TurningPointSkill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (t *TurningPointSkill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
-
-// MarshalJSON writes undefined figures as null.
-func (u UnitResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(u) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (u *UnitResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, u) }
-
-// MarshalJSON writes undefined figures as null.
 func (s Score) MarshalJSON() ([]byte, error) { return strictjson.Marshal(scoreJSON(s)) }
 
 // UnmarshalJSON reads a null figure as NaN.
@@ -98,3 +44,27 @@ func (s *Score) UnmarshalJSON(data []byte) error { return strictjson.Unmarshal(d
 
 // A scoreJSON is a Score without its JSON methods. It needs strictjson, as nulljson does not look into maps.
 type scoreJSON Score
+
+// These types write an undefined or infinite figure as null.
+
+func (c CaseResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(c) }
+func (c Consistency) MarshalJSON() ([]byte, error)       { return nulljson.Marshal(c) }
+func (e EarlyWarning) MarshalJSON() ([]byte, error)      { return nulljson.Marshal(e) }
+func (e ErrorCorrelation) MarshalJSON() ([]byte, error)  { return nulljson.Marshal(e) }
+func (m Metrics) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(m) }
+func (o Overall) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(o) }
+func (t Test) MarshalJSON() ([]byte, error)              { return nulljson.Marshal(t) }
+func (t TurningPointSkill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
+func (u UnitResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(u) }
+
+// And they read a null figure as NaN.
+
+func (c *CaseResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, c) }
+func (c *Consistency) UnmarshalJSON(data []byte) error       { return nulljson.Unmarshal(data, c) }
+func (e *EarlyWarning) UnmarshalJSON(data []byte) error      { return nulljson.Unmarshal(data, e) }
+func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error  { return nulljson.Unmarshal(data, e) }
+func (m *Metrics) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, m) }
+func (o *Overall) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, o) }
+func (t *Test) UnmarshalJSON(data []byte) error              { return nulljson.Unmarshal(data, t) }
+func (t *TurningPointSkill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
+func (u *UnitResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, u) }

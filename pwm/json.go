@@ -23,92 +23,38 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	return strictjson.Unmarshal(data, (*resultFields)(r))
 }
 
-// MarshalJSON writes undefined figures as null.
-func (c Calibration) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+// These types write an undefined or infinite figure as null.
 
-// UnmarshalJSON reads a null figure as NaN.
-func (c *Calibration) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
-func (c Cell) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (c *Cell) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
-func (c Counts) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (c *Counts) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
+func (c Calibration) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(c) }
+func (c Cell) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(c) }
+func (c Counts) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(c) }
 func (c CumulativeSkill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+func (d Difference) MarshalJSON() ([]byte, error)      { return nulljson.Marshal(d) }
+func (g Gain) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(g) }
+func (i Interval) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(i) }
+func (l Leaderboard) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(l) }
+func (n NullBin) MarshalJSON() ([]byte, error)         { return nulljson.Marshal(n) }
+func (p Permutation) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(p) }
+func (r ReliabilityBin) MarshalJSON() ([]byte, error)  { return nulljson.Marshal(r) }
+func (s Score) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(s) }
+func (s Skill) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(s) }
+func (s Standing) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(s) }
+func (s System) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(s) }
 
-// UnmarshalJSON reads a null figure as NaN.
+// And they read a null figure as NaN.
+
+func (c *Calibration) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, c) }
+func (c *Cell) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, c) }
+func (c *Counts) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, c) }
 func (c *CumulativeSkill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
-
-// MarshalJSON writes undefined figures as null.
-func (d Difference) MarshalJSON() ([]byte, error) { return nulljson.Marshal(d) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (d *Difference) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, d) }
-
-// MarshalJSON writes undefined figures as null.
-func (g Gain) MarshalJSON() ([]byte, error) { return nulljson.Marshal(g) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (g *Gain) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, g) }
-
-// MarshalJSON writes undefined figures as null.
-func (i Interval) MarshalJSON() ([]byte, error) { return nulljson.Marshal(i) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (i *Interval) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, i) }
-
-// MarshalJSON writes undefined figures as null.
-func (l Leaderboard) MarshalJSON() ([]byte, error) { return nulljson.Marshal(l) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (l *Leaderboard) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, l) }
-
-// MarshalJSON writes undefined figures as null.
-func (n NullBin) MarshalJSON() ([]byte, error) { return nulljson.Marshal(n) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (n *NullBin) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, n) }
-
-// MarshalJSON writes undefined figures as null.
-func (p Permutation) MarshalJSON() ([]byte, error) { return nulljson.Marshal(p) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (p *Permutation) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, p) }
-
-// MarshalJSON writes undefined figures as null.
-func (r ReliabilityBin) MarshalJSON() ([]byte, error) { return nulljson.Marshal(r) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (r *ReliabilityBin) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, r) }
-
-// MarshalJSON writes undefined figures as null.
-func (s Score) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (s *Score) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
-
-// MarshalJSON writes undefined figures as null.
-func (s Skill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (s *Skill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
-
-// MarshalJSON writes undefined figures as null.
-func (s Standing) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (s *Standing) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
-
-// MarshalJSON writes undefined figures as null.
-func (s System) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
-
-// UnmarshalJSON reads a null figure as NaN.
-func (s *System) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
+func (d *Difference) UnmarshalJSON(data []byte) error      { return nulljson.Unmarshal(data, d) }
+func (g *Gain) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, g) }
+func (i *Interval) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, i) }
+func (l *Leaderboard) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, l) }
+func (n *NullBin) UnmarshalJSON(data []byte) error         { return nulljson.Unmarshal(data, n) }
+func (p *Permutation) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, p) }
+func (r *ReliabilityBin) UnmarshalJSON(data []byte) error  { return nulljson.Unmarshal(data, r) }
+func (s *Score) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, s) }
+func (s *Skill) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, s) }
+func (s *Standing) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, s) }
+func (s *System) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, s) }

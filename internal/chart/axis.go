@@ -77,12 +77,7 @@ type scale struct {
 
 // at pins a value beyond the span, such as an unbounded interval's end, to the edge.
 func (s scale) at(v float64) float64 {
-	share := (v - s.low) / (s.high - s.low)
-	if share < 0 {
-		share = 0
-	} else if share > 1 {
-		share = 1
-	}
+	share := min(max((v-s.low)/(s.high-s.low), 0), 1)
 	return s.from + share*(s.to-s.from)
 }
 

@@ -41,11 +41,7 @@ func (c *canvas) tenths(n int) {
 		c.buf = append(c.buf, '-')
 		n = -n
 	}
-	if n < 100 {
-		c.buf = append(c.buf, byte('0'+n/10))
-	} else {
-		c.buf = strconv.AppendInt(c.buf, int64(n/10), 10)
-	}
+	c.buf = strconv.AppendInt(c.buf, int64(n/10), 10)
 	if n%10 != 0 {
 		c.buf = append(c.buf, '.', byte('0'+n%10))
 	}
@@ -194,19 +190,7 @@ type Style struct {
 // AppendEscaped appends s as text that is inert in HTML and in XML, between
 // tags or within double quotes.
 func AppendEscaped(buf []byte, s string) []byte {
-	if isInert(s) {
-		return append(buf, s...)
-	}
 	return append(buf, escaper.Replace(plaintext.Terminal(s))...)
-}
-
-func isInert(s string) bool {
-	for i := range len(s) {
-		if b := s[i]; b < ' ' || b > '~' || b == '<' || b == '>' || b == '&' || b == '"' {
-			return false
-		}
-	}
-	return true
 }
 
 // XML forbids U+FFFE and U+FFFF, even as references.

@@ -2,7 +2,6 @@ package chart
 
 import (
 	"math"
-	"slices"
 )
 
 // A Plot draws layers, the first at the back, on two numeric axes.
@@ -103,8 +102,7 @@ func (l Line) paint(c *canvas, x, y scale) {
 		return
 	}
 	c.beginPath()
-	var room [512]point // spares most lines an allocation
-	run := slices.Grow(room[:0], len(l.X))
+	run := make([]point, 0, len(l.X))
 	for i := range l.X {
 		if finite(l.X[i]) && finite(l.Y[i]) {
 			run = append(run, point{x.at(l.X[i]), y.at(l.Y[i])})

@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/holdout/holdout/internal/safefile"
 )
@@ -61,48 +60,23 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 	return figures
 }
 
-// size guesses the length of a rendering, since growing a buffer to megabytes
-// would take a third of the time.
-func (d Document) size(perCell, perChart int) int {
-	n := 32 << 10
-	for _, section := range d.Sections {
-		for _, block := range section.Blocks {
-			switch b := block.(type) {
-			case Table:
-				n += len(b.Rows) * len(b.Header) * (perCell + 4)
-			case Gallery:
-				n += min(len(b)*perChart, galleryBytes)
-			}
-		}
-	}
-	return n
-}
-
 // Files returns a report's part of an output folder: report.md, report.html,
 // charts/ and tables/. A large gallery is not written out as files as well.
 func Files[T interface {
 	~table[C]
-	Len() int
 	WriteCSV(io.Writer) error
 }, C ~column](d Document, tables []T) ([]safefile.File, error) {
-	var html []byte
-	var slowest sync.WaitGroup
-	slowest.Go(func() { html = d.html() })
-	defer slowest.Wait()
-
-	files := []safefile.File{{Name: "report.md", Data: d.markdown()}, {Name: "report.html"}}
+	files := []safefile.File{{Name: "report.md", Data: d.markdown()}, {Name: "report.html", Data: d.html()}}
 	for _, f := range d.figures(func(g Gallery) bool { return len(g) <= fineGallery }) {
 		files = append(files, safefile.File{Name: ChartPath(f.Name), Data: f.SVG()})
 	}
 	for _, t := range tables {
-		csv := bytes.NewBuffer(make([]byte, 0, (t.Len()+1)*len(table[C](t).Columns)*18))
+		csv := new(bytes.Buffer)
 		if err := t.WriteCSV(csv); err != nil {
 			return nil, err
 		}
 		files = append(files, safefile.File{Name: "tables/" + table[C](t).Name + ".csv", Data: csv.Bytes()})
 	}
-	slowest.Wait()
-	files[1].Data = html
 	return files, nil
 }
 

@@ -32,7 +32,7 @@ func (d Document) WriteHTML(w io.Writer) error {
 }
 
 func (d Document) html() []byte {
-	p := &page{make([]byte, 0, d.size(8, 4000))}
+	p := new(page)
 	p.raw(pageHead)
 	p.element("title", d.Title)
 	p.raw("\n<style>\n", styleSheet, "svg { font-family: ", chart.FontFamily, "; }\n</style>\n</head>\n<body>\n<header>")

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"html"
 	"io"
 	"strings"
 
@@ -17,7 +18,7 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 }
 
 func (d Document) markdown() []byte {
-	m := &markdown{make([]byte, 0, d.size(10, 0))}
+	m := new(markdown)
 	m.line("# ", d.Verdict.Headline, "\n")
 	for _, detail := range d.Verdict.Details {
 		Paragraph(detail).markdown(m)
@@ -59,7 +60,7 @@ func (m *markdown) inline(s string) {
 		switch b := s[i]; b {
 		case '<', '&':
 			if !strings.HasPrefix(s[i+1:], " ") {
-				m.raw(entity(b))
+				m.raw(html.EscapeString(s[i : i+1]))
 				continue
 			}
 		case '\\', '`', '*', '[', ']', '|', '~', '$', '#', '@':
@@ -81,35 +82,14 @@ func (m *markdown) inline(s string) {
 	}
 }
 
-func entity(b byte) string {
-	if b == '<' {
-		return "&lt;"
-	}
-	return "&amp;"
-}
-
 func isAlphanumeric(b byte) bool {
 	return b >= '0' && b <= '9' || b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z'
-}
-
-// isFigure is true of most cells, which then need no escaping.
-func isFigure(s string) bool {
-	for i := range len(s) {
-		if s[i] < '+' || s[i] > '9' {
-			return false
-		}
-	}
-	return true
 }
 
 func (m *markdown) row(cells []string) {
 	for _, cell := range cells {
 		m.raw("| ")
-		if isFigure(cell) {
-			m.raw(cell)
-		} else {
-			m.inline(cell)
-		}
+		m.inline(cell)
 		m.raw(" ")
 	}
 	m.raw("|\n")
