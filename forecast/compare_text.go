@@ -80,7 +80,7 @@ func (c *Comparison) rankingTable() [][]string {
 		}
 		// Rounding down keeps a model with gaps from showing 100%.
 		coverage := fmt.Sprintf("%.4g%%", math.Floor(1000*m.Coverage+1e-9)/10)
-		table = append(table, []string{strconv.Itoa(m.Rank), m.Name, fmt.Sprintf("%.5g", m.MeanLoss), skill, interval, coverage, yesOrNo(m.InSet)})
+		table = append(table, []string{strconv.Itoa(m.Rank), m.Name, fmt.Sprintf("%.5g", m.MeanLoss), skill, interval, coverage, wording.YesNo(m.InSet)})
 	}
 	return table
 }
@@ -127,13 +127,6 @@ func formatP(p float64) string {
 		return "<0.0001"
 	}
 	return fmt.Sprintf("%.4f", p)
-}
-
-func yesOrNo(yes bool) string {
-	if yes {
-		return "yes"
-	}
-	return "no"
 }
 
 func writeTable(page *strings.Builder, table [][]string) {

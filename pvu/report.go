@@ -306,7 +306,7 @@ func (r *Replication) blocks() []report.Block {
 	f.Add("Registration", r.RegistrationID)
 	f.Add("Registered by", cmp.Or(r.By, "no one named"))
 	f.Add("Its level", r.Level.String())
-	f.Add("Counts towards Gold", report.YesNo(len(r.Problems) == 0))
+	f.Add("Counts towards Gold", wording.YesNo(len(r.Problems) == 0))
 	caveats := report.Caveats{"Who ran the replication rests on their word."}
 	if !r.Recomputed {
 		caveats[0] += " Its cases were not supplied, so its files were checked against their own manifest and its figures were not recomputed."
@@ -329,7 +329,7 @@ func (b reporter) comparison() report.Section {
 	for _, name := range b.Baselines {
 		o := b.Overall[name]
 		tests.Add(name, report.SignedPercent(o.RelativeDeltaMAE), report.Signed(o.MeanGain, 3), report.P(o.P, b.alpha()),
-			wording.Int(o.Wins), wording.Int(o.Losses), wording.Int(o.Ties), wording.Int(o.Untestable), report.YesNo(o.Beaten))
+			wording.Int(o.Wins), wording.Int(o.Losses), wording.Int(o.Ties), wording.Int(o.Untestable), wording.YesNo(o.Beaten))
 		effects.Add(name, report.Signed(o.DeltaMAE, errorDecimals), report.Interval(o.DeltaMAELow, o.DeltaMAEHigh, errorDecimals),
 			report.Signed(o.DeltaRMSE, errorDecimals), report.Signed(o.DirectionalLift, 3),
 			report.Interval(o.GainLow, o.GainHigh, 3), report.Fixed(o.Statistic, 2), report.Fixed(o.DF, 0))
@@ -404,7 +404,7 @@ func (b reporter) consistency() report.Section {
 	cases := report.Table{Title: "Each case", Labels: 2, Header: []string{"Case", "MAE under each seed", "CV", "Flagged"}}
 	for i := range b.Cases {
 		if c := b.Cases[i].Consistency; c != nil {
-			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, 0.15, 3), report.YesNo(c.Flagged))
+			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, 0.15, 3), wording.YesNo(c.Flagged))
 		}
 	}
 	s.Add(report.Checks{check}, report.Paragraph("The first seed was fixed in advance, and is the one evaluated."), cases)

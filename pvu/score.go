@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/stats"
@@ -468,11 +469,7 @@ func (s *scoring) addScores(ctx context.Context, scorer forecast.Scorer[float64,
 }
 
 func (c *CaseResult) applyScorer(scorer forecast.Scorer[float64, float64], baselines []string) (score Score, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it panicked: %v", cause)
-		}
-	}()
+	defer lifecycle.Recover("it", &err)
 	meanLoss := func(who string, predicted []float64) float64 {
 		losses, failure := forecast.Losses(scorer, predicted, c.Series.Values[c.NTrain:])
 		loss := mean(losses)

@@ -55,17 +55,14 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 				return err
 			}
 			record := forecastOfQuestion(question, SystemID{name, ordered.tier}, nil)
-			err := lifecycle.Recover(func() (err error) {
-				record.Probabilities, err = w.ask(ctx, question)
-				return err
-			})
-			if err != nil {
-				failedOn = " on " + record.Ref()
+			failedOn = " on " + record.Ref()
+			if record.Probabilities, err = w.ask(ctx, question); err != nil {
 				return err
 			}
 			forecasts = append(forecasts, record)
 			progress.Add(1)
 		}
+		failedOn = ""
 		return nil
 	})
 	if err != nil {

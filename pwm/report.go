@@ -173,7 +173,7 @@ func (b reporter) leaderboard() report.Section {
 		Header: []string{"Ahead", "Behind", "Bits gained", report.Confidence(board.PairConfidence) + " interval", "Clear", "Instances", "Days"}}
 	for _, d := range board.Differences {
 		pairs.Add(d.First.String(), d.Second.String(), report.Signed(d.Bits, 3), report.Interval(d.Low, d.High, 3),
-			report.YesNo(d.Clear), wording.Int(d.Scored), wording.Int(d.Days))
+			wording.YesNo(d.Clear), wording.Int(d.Scored), wording.Int(d.Days))
 	}
 	s.Add(pairs)
 	if len(b.Systems) > 2 && len(board.Differences) > 0 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/routine"
 )
 
@@ -179,7 +180,7 @@ func (p *panel) timeline() Timeline {
 type choiceScorer = forecast.Scorer[forecast.Distribution, string]
 
 func checkScorers(scorers []choiceScorer) (err error) {
-	defer recoverScorer("a scorer's Name method", &err)
+	defer lifecycle.Recover("a scorer's Name method", &err)
 	var names []string
 	for i, scorer := range scorers {
 		if scorer == nil {
@@ -192,13 +193,6 @@ func checkScorers(scorers []choiceScorer) (err error) {
 		names = append(names, name)
 	}
 	return nil
-}
-
-// recoverScorer, when deferred, turns a panic into an error.
-func recoverScorer(culprit string, err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%s panicked: %v", culprit, cause)
-	}
 }
 
 // addedScores gives only means over all the card's scored forecasts. The skill
@@ -231,7 +225,7 @@ func (p *panel) addedScores(ctx context.Context, card *scorecard) ([]Score, erro
 // lossOf scores probabilities that are in the order of the set's labels. The
 // scorer gets them in the outcome's order, on which a ranked score depends.
 func lossOf(scorer choiceScorer, q []float64, in *routine.Instance) (loss float64, err error) {
-	defer recoverScorer("it", &err)
+	defer lifecycle.Recover("it", &err)
 	listed := make([]float64, len(in.Answers.Index))
 	for position, k := range in.Answers.Index {
 		listed[position] = q[k]

@@ -15,34 +15,28 @@ import (
 // That forecaster is model.Fresh() if there is such a method, and is then closed
 // if it is an [io.Closer]. A panic at any step is an error.
 func Run[M interface{ Name() string }](model M, use func(name string, instance M, fresh bool) error) (name string, err error) {
-	var closer io.Closer
-	err = Recover(func() error {
-		name = model.Name()
-		renewer, renews := any(model).(interface{ Fresh() M })
-		if !renews {
-			return use(name, model, false)
-		}
-		instance := renewer.Fresh()
-		if any(instance) == nil {
-			return invalid.Errorf("its Fresh method returned nil: return a new forecaster")
-		}
-		closer, _ = any(instance).(io.Closer)
-		return use(name, instance, true)
-	})
-	if closer != nil {
-		err = errors.Join(err, Recover(closer.Close))
+	defer Recover("the model", &err)
+	name = model.Name()
+	renewer, renews := any(model).(interface{ Fresh() M })
+	if !renews {
+		return name, use(name, model, false)
 	}
-	return name, err
+	instance := renewer.Fresh()
+	if any(instance) == nil {
+		return name, invalid.Errorf("its Fresh method returned nil: return a new forecaster")
+	}
+	if closer, ok := any(instance).(io.Closer); ok {
+		defer func() { err = errors.Join(err, closer.Close()) }()
+		defer Recover("the model", &err)
+	}
+	return name, use(name, instance, true)
 }
 
-// Recover returns the error of a call into a model, or its panic as an error.
-func Recover(call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the model panicked: %v", cause)
-		}
-	}()
-	return call()
+// Recover, when deferred, turns a panic in a user's code into an error that names the culprit.
+func Recover(culprit string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%s panicked: %v", culprit, cause)
+	}
 }
 
 // ValuesOnly is embedded in this module's forecasters that read nothing of a

@@ -81,14 +81,6 @@ func SignedPercent(share float64) string {
 // Confidence writes a share that was set and not measured, such as 95% or 97.5%.
 func Confidence(share float64) string { return strconv.FormatFloat(100*share, 'g', 5, 64) + "%" }
 
-// YesNo writes a truth value.
-func YesNo(yes bool) string {
-	if yes {
-		return "yes"
-	}
-	return "no"
-}
-
 // P writes a p-value, never rounding it onto the significance level alpha.
 func P(p, alpha float64) string {
 	switch {

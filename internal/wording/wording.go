@@ -71,3 +71,11 @@ func Date(t time.Time) string {
 	}
 	return t.Format(time.RFC3339Nano)
 }
+
+// YesNo writes a truth value.
+func YesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
