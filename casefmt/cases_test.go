@@ -1,8 +1,11 @@
 package casefmt_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -167,4 +170,38 @@ func TestReadCasesStopsWhenCancelled(t *testing.T) {
 	if _, _, err := casefmt.ReadCases(ctx, files{"a/timeseries.csv": cleanSeries}.write(t), casefmt.Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error %v", err)
 	}
+}
+
+func TestAFileThatIsNotDataIsRefusedWithItsStart(t *testing.T) {
+	var workbook bytes.Buffer
+	archive := zip.NewWriter(&workbook)
+	part, err := archive.Create("[Content_Types].xml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range 1000 {
+		fmt.Fprintf(part, "<c r=%d/>", i*i)
+	}
+	archive.Close()
+	for text, want := range map[string][]string{
+		workbook.String():           {"binary", `"PK\x03\x04`, "workbook"},
+		inUTF16(cleanSeries, false): {"binary", "UTF-16"},
+		"<!DOCTYPE html>\n<title>404, sorry</title>\n<p>a, b</p>\n":                 {"<!DOCTYPE html>"},
+		"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n": {"git-lfs"},
+	} {
+		for _, name := range []string{"timeseries.csv", "network.csv", "meta.json", "interventions.json"} {
+			_, _, err := readCase(t, files{name: text}, casefmt.Options{})
+			wantRefusal(t, err, append(want, name)...)
+		}
+		_, _, err := decodeForecasts(t, text, casefmt.Options{})
+		wantRefusal(t, err, want...)
+	}
+}
+
+func TestAStrayByteLeavesTheRestOfItsLineAlone(t *testing.T) {
+	c, _, err := readCase(t, files{"network.csv": "source,target\nJosé,Ren\xe9\n"}, casefmt.Options{})
+	wantSame(t, c.Nodes, []string{"José", "René"}, err)
+	got, _, err := decodeForecasts(t, edited(forecastLine, "p-1", "José", "to?", "to\x85"), casefmt.Options{})
+	wantSame(t, len(got), 1, err)
+	wantSame(t, []string{got[0].ParticipantID, got[0].Question}, []string{"José", "Where to…"}, nil)
 }

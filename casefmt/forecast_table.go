@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -85,13 +84,13 @@ func (t *sheet) refusePercentages(column int, values []float64) {
 
 // WriteForecastTable writes what [ReadForecastTable] reads.
 func WriteForecastTable(w io.Writer, rows []ForecastRow) error {
-	text := delimited.AppendRow(nil, caseColumn[0], dateColumn[0], forecastColumn[0])
+	text := plaintext.AppendCSV(nil, caseColumn[0], dateColumn[0], forecastColumn[0])
 	for i, row := range rows {
 		if tidy(row.CaseID) == "" || math.IsNaN(row.Value) || math.IsInf(row.Value, 0) || !writable(row.Date) {
 			return invalid.Errorf("forecast row %d (case %q, %s, %v) cannot be written: give it a case id, a date in the years 0 to 9999 and a finite value",
 				i+1, row.CaseID, wording.Date(row.Date.UTC()), row.Value)
 		}
-		text = delimited.AppendRow(text, plaintext.Cell(tidy(row.CaseID)), wording.Date(row.Date.UTC()), formatNumber(row.Value))
+		text = plaintext.AppendCSV(text, plaintext.Cell(tidy(row.CaseID)), wording.Date(row.Date.UTC()), formatNumber(row.Value))
 	}
 	_, err := w.Write(text)
 	return err

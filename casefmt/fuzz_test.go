@@ -129,8 +129,7 @@ func checkRecords[T any](t *testing.T, kind *recordKind[T], text []byte, size in
 	if (err == nil) != (cutErr == nil) || err != nil && !errors.Is(err, forecast.ErrInvalid) {
 		t.Fatalf("whole: %v; in chunks: %v", err, cutErr)
 	}
-	// Past a stray byte, the cut can decide which part of a line is taken for Windows-1252.
-	if err != nil || !bytes.Equal(text, textfile.ToUTF8(text)) {
+	if err != nil {
 		return
 	}
 	if diff := cmp.Diff(whole, cut); diff != "" {

@@ -76,7 +76,8 @@ func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
 	}{
 		{`{"question":"`, 'a', "Limits.LineBytes"},
 		{forecastLine, '\n', "Limits.LineBytes"},
-		{"", '[', "Limits.LineBytes"},
+		{"", '[', "must be a JSON object"},
+		{"[", ' ', "Limits.LineBytes"},
 		{`{"question":`, '[', "Limits.Depth"},
 		{"", 0, "binary"},
 	} {
@@ -86,13 +87,14 @@ func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
 	}
 }
 
-func TestAGzipFilePastTheLimitYieldsNothing(t *testing.T) {
+func TestAGzipFileIsNotReadPastTheLimit(t *testing.T) {
 	text := strings.Repeat(forecastLine+"\n", 10_000)
 	path := tempFile(t, gzipped(text))
 	var got []forecast.Forecast
 	_, err := casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: 2 << 20}}, keep(&got))
 	wantRefusal(t, err, "after decompression")
-	wantSame(t, len(got), 0, nil)
+	wantSame(t, len(got)*len(forecastLine) <= 2<<20, true, nil)
+	got = nil
 	_, err = casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: int64(len(text))}}, keep(&got))
 	wantSame(t, len(got), 10_000, err)
 }

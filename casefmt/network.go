@@ -28,8 +28,7 @@ func edgeColumns(header []string) []int {
 }
 
 // parseNetwork returns the sorted nodes of an edge list or of a list of nodes.
-func parseNetwork(s *source, data []byte) []string {
-	text := string(data)
+func parseNetwork(s *source, text []byte) []string {
 	var start delimited.Start
 	for _, columnsOf := range []func([]string) []int{edgeColumns, nodeColumn.in} {
 		var found bool
@@ -42,15 +41,15 @@ func parseNetwork(s *source, data []byte) []string {
 			return s.namedNodes(start, columnsOf)
 		}
 	}
-	if start.Cells == nil {
-		s.report(noTable(data))
+	if start.Cells == nil || isMarkup(text) {
+		s.report(notTable(text, "no columns are named source and target, or node"))
 		return nil
 	}
 	return s.unnamedNodes(start)
 }
 
 func (s *source) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
-	t := s.rows(start.Table(s.table, s.report))
+	t := s.rows(start.Table(s.report))
 	if t == nil || t.failed() {
 		return nil
 	}
@@ -69,7 +68,7 @@ const nameNetworkColumns = "name the two columns of an edge list source and targ
 
 // unnamedNodes reads a table whose header, if it has one, is not a known one.
 func (s *source) unnamedNodes(start delimited.Start) []string {
-	t := s.rows(start.Headless(s.table, s.report))
+	t := s.rows(start.Headless(s.report))
 	if t == nil || t.failed() {
 		return nil
 	}
@@ -80,7 +79,7 @@ func (s *source) unnamedNodes(start delimited.Start) []string {
 	case len(t.Columns) > 3 || cells[0] == "" || halfNamed:
 		t.report(invalid.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
 	case spaced:
-		t.report(invalid.At(start.Line, "every row holds a space, so this could be an edge list or a list of names", "separate cells with commas, and "+nameNetworkColumns))
+		t.fail(start.Line, "", cells[0], invalid.New("every row holds a space, so this could be an edge list, a list of names or no table at all", "separate cells with commas, and "+nameNetworkColumns))
 	}
 	// Words above numbers are a header, whatever they are.
 	isWord := func(cell string) bool { return !numbers.AllDigits(numbers.WholeText(cell)) }
@@ -122,9 +121,9 @@ func (t *sheet) remarkOnSimilar(nodes []string) {
 }
 
 func formatNetwork(nodes []string) []byte {
-	text := delimited.AppendRow(nil, nodeColumn[0])
+	text := plaintext.AppendCSV(nil, nodeColumn[0])
 	for _, node := range nodes {
-		text = delimited.AppendRow(text, plaintext.Cell(tidy(node)))
+		text = plaintext.AppendCSV(text, plaintext.Cell(tidy(node)))
 	}
 	return text
 }

@@ -17,8 +17,6 @@ type answerList struct {
 	labels []string
 	// places is made only for a list too long to search.
 	places map[string]int
-	// escaped is set if some label is not the same inside JSON quotes.
-	escaped bool
 }
 
 const shortList = 16
@@ -31,7 +29,6 @@ func (l *answerList) index(label string) int {
 }
 
 func (l *answerList) add(label string) {
-	l.escaped = l.escaped || strings.ContainsAny(label, `"\`)
 	if l.labels = append(l.labels, label); len(l.labels) <= shortList {
 		return
 	}
@@ -105,40 +102,6 @@ func (d *decoder) probabilities(answers *answerList) []float64 {
 		return nil
 	}
 	values := d.takeFloats(len(answers.labels))
-	if answers.readInOrder(object, values) {
-		return values
-	}
-	return d.readByKey(object, answers, values)
-}
-
-// readInOrder reads probabilities as programs write them: a plain number for each
-// answer, in their order. It reports false for any other object.
-func (l *answerList) readInOrder(object jsonscan.Value, values []float64) bool {
-	rest := []byte(object)
-	for i, label := range l.labels {
-		rest = afterBlank(rest[1:])
-		colon := len(label) + 2
-		if l.escaped || len(rest) <= colon || rest[0] != '"' || rest[colon-1] != '"' || rest[colon] != ':' || string(rest[1:colon-1]) != label {
-			return false
-		}
-		rest = afterBlank(rest[colon+1:])
-		var size int
-		values[i], size = numbers.Leading(rest)
-		if rest = rest[size:]; size == 0 || rest[0] != ',' && rest[0] != '}' {
-			return false
-		}
-	}
-	return len(rest) == 1
-}
-
-func afterBlank(text []byte) []byte {
-	if len(text) > 0 && text[0] == ' ' {
-		return text[1:]
-	}
-	return text
-}
-
-func (d *decoder) readByKey(object jsonscan.Value, answers *answerList, values []float64) []float64 {
 	for i := range values {
 		values[i] = math.NaN()
 	}

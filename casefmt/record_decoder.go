@@ -104,14 +104,9 @@ func wrongKind(wanted string, present fieldSet) error {
 func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
 	clear(d.values[:])
 	unknown := map[string]bool{}
-	for i := range object {
-		member := &object[i]
+	for _, member := range object {
 		key := member.Name
-		if member.Tag == 0 {
-			f, _ := d.keys.get(key, fieldNamed)
-			member.Tag = uint8(f) + 1
-		}
-		f := field(member.Tag - 1)
+		f, _ := d.keys.get(key, fieldNamed)
 		repeated := present.has(f)
 		if f < fieldCount {
 			d.values[f] = member.Value

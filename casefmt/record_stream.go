@@ -1,10 +1,10 @@
 package casefmt
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/holdout/holdout/casefmt/internal/jsonscan"
@@ -38,7 +38,6 @@ type batch[T any] struct {
 	problems []Problem
 	after    []int
 	oddities oddities
-	brackets int
 	sawArray bool
 }
 
@@ -57,14 +56,8 @@ type stream[T any] struct {
 
 	problems problemList
 	oddities oddities
-	file     fileState
-}
-
-// A fileState is what the chunks of the current file have shown.
-type fileState struct {
-	brackets int
-	// found is set by a record or an array, even an empty one.
-	found, damaged bool
+	// hasContent is set once the current file has shown a record, an array or a problem.
+	hasContent bool
 }
 
 var errEnough = errors.New("enough problems")
@@ -103,12 +96,7 @@ func (s *stream[T]) read(ctx context.Context, in input) error {
 		return s.abandon(ctx, in.name, err)
 	}
 	defer file.Close()
-	if onDisk, ok := file.(*os.File); ok {
-		if err := textfile.CheckUnzipped(onDisk, s.unzippedBytes); err != nil {
-			return s.abandon(ctx, in.name, err)
-		}
-	}
-	text, err := textfile.NewReader(file, s.unzippedBytes)
+	text, err := textfile.NewReader(bufio.NewReaderSize(file, 64<<10), s.unzippedBytes)
 	if err != nil {
 		return s.abandon(ctx, in.name, err)
 	}
@@ -137,7 +125,7 @@ func (s *stream[T]) abandon(ctx context.Context, file string, cause error) error
 	if err := s.deliverUntil(ctx, 0); err != nil {
 		return err
 	}
-	s.file = fileState{}
+	s.hasContent = false
 	return s.record(newProblem(forecast.Position{File: file}, "", "", cause))
 }
 
@@ -168,7 +156,7 @@ func (s *stream[T]) decode(d *decoder, b *batch[T]) {
 			b.problems, b.after = append(b.problems, p), append(b.after, len(b.records))
 		}
 	}
-	b.brackets, b.sawArray = d.scanner.Brackets, d.scanner.SawArray
+	b.sawArray = d.scanner.SawArray
 }
 
 // deliverUntil delivers the oldest batches until at most n are waiting.
@@ -201,25 +189,12 @@ func (s *stream[T]) deliver(b *batch[T]) error {
 		}
 	}
 	s.oddities.add(b.oddities)
-	s.file.brackets += b.brackets
-	s.file.found = s.file.found || len(b.records) > 0 || b.sawArray
-	s.file.damaged = s.file.damaged || len(b.problems) > 0
+	s.hasContent = s.hasContent || len(b.records) > 0 || len(b.problems) > 0 || b.sawArray
 	if b.chunk.Last {
-		return s.endFile(b)
-	}
-	return nil
-}
-
-// endFile notices an empty file, and an array left open by a cut between two records.
-func (s *stream[T]) endFile(last *batch[T]) error {
-	file := s.file
-	switch s.file = (fileState{}); {
-	case file.damaged:
-	case file.brackets != 0:
-		end := forecast.Position{File: last.file, Line: last.chunk.Line + textfile.LineEnds(last.chunk.Text)}
-		return s.record(newProblem(end, "", "", invalid.New("the array's brackets do not match, so the file looks cut short", "export or copy it again")))
-	case !file.found:
-		s.oddities.emptyFiles++
+		if !s.hasContent {
+			s.oddities.emptyFiles++
+		}
+		s.hasContent = false
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func (k *recordKind[T]) unmarshal(data []byte) (record T, err error) {
 	d.scanner.Reset(jsonscan.Chunk{Text: data, Line: 1, Last: true}, s.json)
 	object, _, err := d.scanner.Next()
 	if err == nil {
-		if _, _, after := d.scanner.Next(); after != io.EOF || d.scanner.SawArray || d.scanner.Brackets != 0 {
+		if _, _, after := d.scanner.Next(); after != io.EOF || d.scanner.SawArray {
 			err = io.EOF
 		}
 	}

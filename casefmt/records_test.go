@@ -197,3 +197,16 @@ func TestUnmarshalTakesOneRecordAndKeepsNoneOfItsBytes(t *testing.T) {
 		wantRefusal(t, err, "exactly one record")
 	}
 }
+
+func TestPunctuationBetweenRecordsMustBeJSON(t *testing.T) {
+	for _, layout := range []string{"[R,]", "]],,,RR[,[", "[,R]", "[R,,R]", "[RR]", "R,R", "R,", ",R", "R]", "][R", "[R]]", "[R],[R]", "[[R]]", "[R}", "[R:R]"} {
+		_, _, err := decodeForecasts(t, "\n\n"+edited(layout, "R", forecastLine), casefmt.Options{})
+		wantRefusal(t, err, "f.jsonl:3: ")
+	}
+	_, _, err := decodeForecasts(t, "[\n"+strings.Repeat(forecastLine+",\n", 3000)+"]", casefmt.Options{})
+	wantRefusal(t, err, "f.jsonl:3001: not valid JSON", "trailing comma")
+}
+
+func TestProbabilitiesGoByKeyNotByPlace(t *testing.T) {
+	wantForecast(t, `{"gym":0.25,"café":0.74}`, `{"home":0,"café":74e-2,"gym":0.25}`, `{"gym":0.25,"café":0.74}`, `{ "g\u0079m" : 0.25 , "café":0.74,"home":0 }`)
+}

@@ -64,7 +64,7 @@ func indices(names []string, name string) (found []int) {
 // the date, as when pandas writes a date index.
 func absent(header []string, required []wanted) (names []string) {
 	for _, w := range required {
-		if w.in(header) == nil && !(w[0] == dateColumn[0] && isUnnamed(header[0])) {
+		if w.in(header) == nil && !(w[0] == dateColumn[0] && len(header) > 0 && isUnnamed(header[0])) {
 			names = append(names, strings.Join(w, " or "))
 		}
 	}
@@ -79,7 +79,7 @@ func isUnnamed(name string) bool { return placeholderName.MatchString(name) }
 // sheet finds the table whose header has the required columns. It returns nil
 // if there is nothing to read.
 func (s *source) sheet(text []byte, required ...wanted) *sheet {
-	start, found, err := delimited.Find(string(text), s.table, func(cells []string) bool { return absent(cells, required) == nil })
+	start, found, err := delimited.Find(text, s.table, func(cells []string) bool { return absent(cells, required) == nil })
 	if err == nil && !found {
 		err = noHeader(text, start, required)
 	}
@@ -90,7 +90,7 @@ func (s *source) sheet(text []byte, required ...wanted) *sheet {
 		s.report(err)
 		return nil
 	}
-	return s.rows(start.Table(s.table, s.report))
+	return s.rows(start.Table(s.report))
 }
 
 // isData tells a row of the table from a title or a note.
@@ -121,27 +121,31 @@ func (s *source) rows(table *delimited.Table, err error) *sheet {
 
 const layOutTable = "name the columns in one header row, separated by commas, semicolons or tabs"
 
-// noTable is for text in which no line near the top splits into cells.
-func noTable(text []byte) error {
-	if len(bytes.TrimSpace(text)) == 0 {
+// notTable is for text that has no columns. It quotes the start of the text,
+// which shows what else the file is.
+func notTable(text []byte, cause string) error {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
 		return invalid.New("the file is empty", "export it again")
 	}
-	return invalid.New("no table starts near the top of the file", layOutTable+", not spaces")
+	return invalid.New(fmt.Sprintf("%s, and the file does not look like a table: it begins %.40q", cause, text),
+		layOutTable+", not spaces; if this is a web page, JSON or a Git LFS pointer, get the data itself as CSV")
 }
 
+// isMarkup reports whether text opens with a bracket, as HTML, XML and JSON do.
+func isMarkup(text []byte) bool { return bytes.IndexAny(bytes.TrimSpace(text), "<{[") == 0 }
+
 func noHeader(text []byte, start delimited.Start, required []wanted) error {
-	if start.Cells == nil {
-		return noTable(text)
-	}
-	if first := start.Cells[0]; strings.HasPrefix(first, "{") || first == "[" || strings.HasPrefix(first, "[{") {
-		return invalid.At(start.Line, "the file looks like JSON, not a table", "save it as CSV")
+	cause := "no column is named " + strings.Join(absent(start.Cells, required), ", nor ")
+	if len(start.Cells) < 2 || isMarkup(text) {
+		return notTable(text, cause)
 	}
 	var found []string
 	for _, cell := range start.Cells {
 		found = append(found, strconv.Quote(shorten(cell)))
 	}
-	cause := fmt.Sprintf("no column is named %s, among %s", strings.Join(absent(start.Cells, required), ", nor "), wording.List(found, ", ", 20))
-	if len(found) > 1 && len(required) == 1 && slices.Equal(required[0], usualActual) {
+	cause += ", among " + wording.List(found, ", ", 20)
+	if len(required) == 1 && slices.Equal(required[0], usualActual) {
 		return invalid.At(start.Line, cause, "say which column holds the actual values with --actual, or name it y")
 	}
 	return invalid.At(start.Line, cause, layOutTable)

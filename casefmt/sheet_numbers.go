@@ -71,20 +71,13 @@ func (t *sheet) decimalMark(column int, cell string) byte {
 }
 
 func provenMark(columns [][]string) (mark byte, mixed bool) {
+	var evidence numbers.Evidence
 	for _, cells := range columns {
 		for _, cell := range cells {
-			if !strings.ContainsAny(cell, ".,") {
-				continue
-			}
-			if _, proves, _ := numbers.Parse(cell, numbers.Unknown); proves != numbers.Unknown {
-				if mark != numbers.Unknown && proves != mark {
-					return numbers.Unknown, true
-				}
-				mark = proves
-			}
+			evidence.Add(cell)
 		}
 	}
-	return mark, false
+	return evidence.Mark()
 }
 
 var errGap = invalid.New("the value is missing", "fill it in, or drop such rows with Options.DropMissing")

@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/nulljson"
@@ -55,7 +54,7 @@ func (t Table) Column(name string) (Column, bool) {
 // are written as escapes such as \n.
 func (t Table) WriteCSV(w io.Writer) error {
 	rows := t.Len()
-	names := make([]string, len(t.Columns))
+	cells := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
 		if len(c.Text) > 0 && len(c.Numbers) > 0 {
 			return invalid.Errorf("table %q: column %q has both Text and Numbers; set only one", t.Name, c.Name)
@@ -63,52 +62,33 @@ func (t Table) WriteCSV(w io.Writer) error {
 		if c.len() != rows {
 			return invalid.Errorf("table %q: column %q has %d rows, but the first has %d", t.Name, c.Name, c.len(), rows)
 		}
-		names[i] = tidyText(c.Name)
+		cells[i] = textCell(c.Name)
 	}
 	out := bufio.NewWriter(w)
-	out.WriteString(strings.Join(names, ",") + "\n")
-	var line []byte
+	out.Write(plaintext.AppendCSV(nil, cells...))
 	for row := range rows {
-		line = t.appendRow(line[:0], row)
-		out.Write(line)
+		for i, c := range t.Columns {
+			if len(c.Text) > 0 {
+				cells[i] = textCell(c.Text[row])
+			} else {
+				cells[i] = numberCell(c.Numbers[row])
+			}
+		}
+		out.Write(plaintext.AppendCSV(out.AvailableBuffer(), cells...))
 	}
 	return out.Flush()
 }
 
-func (t Table) appendRow(line []byte, row int) []byte {
-	for i, c := range t.Columns {
-		if i > 0 {
-			line = append(line, ',')
-		}
-		if len(c.Text) > 0 {
-			line = append(line, tidyText(c.Text[row])...)
-		} else {
-			line = appendTidyNumber(line, c.Numbers[row])
-		}
-	}
-	if len(line) == 0 {
-		line = append(line, `""`...) // readers skip a blank line
-	}
-	return append(line, '\n')
-}
+func textCell(s string) string { return plaintext.Cell(plaintext.Terminal(s)) }
 
-func appendTidyNumber(line []byte, x float64) []byte {
+func numberCell(x float64) string {
 	switch {
 	case math.IsNaN(x) || math.IsInf(x, 0):
-		return line
+		return ""
 	case x == math.Trunc(x) && math.Abs(x) < 1<<53:
-		return strconv.AppendInt(line, int64(x), 10) // a count of a million is not 1e+06
+		return strconv.FormatInt(int64(x), 10) // a count of a million is not 1e+06
 	}
-	return strconv.AppendFloat(line, x, 'g', -1, 64)
-}
-
-func tidyText(s string) string {
-	s = plaintext.Cell(plaintext.Terminal(s))
-	// Where the decimal mark is a comma, a spreadsheet starts a new cell at a semicolon.
-	if strings.ContainsAny(s, `",;`) {
-		return `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
-	}
-	return s
+	return strconv.FormatFloat(x, 'g', -1, 64)
 }
 
 // MarshalJSON writes undefined numbers as null.

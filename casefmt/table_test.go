@@ -76,3 +76,9 @@ func TestMalformedTableIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTextWithASemicolonIsQuoted(t *testing.T) {
+	var out strings.Builder
+	err := casefmt.Table{Columns: []casefmt.Column{{Name: "a;b", Text: []string{"x;=1+1"}}}}.WriteCSV(&out)
+	wantSame(t, out.String(), "\"a;b\"\n\"x;=1+1\"\n", err)
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -142,13 +141,13 @@ func formatTimeseries(series forecast.Series) []byte {
 	for _, column := range series.Columns {
 		cells = append(cells, plaintext.Cell(column.Name))
 	}
-	text := delimited.AppendRow(nil, cells...)
+	text := plaintext.AppendCSV(nil, cells...)
 	for row, date := range series.Dates {
 		cells = append(cells[:0], wording.Date(date.UTC()), formatNumber(series.Values[row]))
 		for _, column := range series.Columns {
 			cells = append(cells, formatNumber(column.Values[row]))
 		}
-		text = delimited.AppendRow(text, cells...)
+		text = plaintext.AppendCSV(text, cells...)
 	}
 	return text
 }

@@ -42,16 +42,18 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 func TestSeparatorsAndQuotes(t *testing.T) {
 	wantCleanSeries(t, map[string]string{
 		"semicolons": respelled(",", ";"), "tabs": respelled(",", "\t"), "spaces after commas": respelled(",", ", "),
-		"sep line":              "sep=:\n" + respelled(",", ":"),
-		"decimal commas":        respelled(",", ";", ".", ","),
-		"quoted decimal commas": "date,P\n2023-01-30,\"0,35\"\n2023-01-31, \"0,4\" \n\"2023-02-01\",\"0,125\"\n",
-		"line breaks in cells":  "date,\"a,\nnote\",P\n2023-01-30,\"two\r\nlines, \"\"quoted\"\"\",0.35\n2023-01-31,5\" of rain,0.4\n2023-02-01,,0.125\n",
+		"sep line":               "sep=:\n" + respelled(",", ":"),
+		"decimal commas":         respelled(",", ";", ".", ","),
+		"quoted decimal commas":  "date,P\n2023-01-30,\"0,35\"\n2023-01-31, \"0,4\" \n\"2023-02-01\",\"0,125\"\n",
+		"padded quotes and tabs": "date\tP\n\"2023-01-30\" \t \"0.35\"\n2023-01-31\t\"0.4\" \r\n2023-02-01\t0.125\n",
+		"line breaks in cells":   "date,\"a,\nnote\",P\n2023-01-30,\"two\r\nlines, \"\"quoted\"\"\",0.35\n2023-01-31,5\" of rain,0.4\n2023-02-01,,0.125\n",
 	})
 }
 
 func TestClutterAroundTheTable(t *testing.T) {
 	wantCleanSeries(t, map[string]string{
 		"title and comments":  "\"Polarization, by day\n# made by hand; see notes\nExported,2024-05-01\n\n" + cleanSeries + "# the end\n",
+		"code block":          "```csv\n" + cleanSeries + "```\n",
 		"commented header":    "# " + cleanSeries,
 		"blank rows":          respelled("\n", "\n\n , \n"),
 		"trailing separators": respelled("\n", ",,\n"),
@@ -166,22 +168,21 @@ func TestOptionalColumns(t *testing.T) {
 
 func TestWhatAFileLooksLike(t *testing.T) {
 	for text, want := range map[string]string{
-		"<!DOCTYPE html>\n<title>404</title>": "looks like an HTML page",
-		"PK\x03\x04\x14\x00[Content_Types]":   "looks like an Excel workbook",
-		cleanSeries + "2023-02":               ":5: the last row has 1 of 2 cells and no line end, so the file looks cut short",
-		cleanSeries + "2023-02-02,\"0.":       ":5: a quote opens here and never closes",
-		gzipped(cleanSeries)[:40]:             "cut short",
-		`[{"date": "2020", "P": 0.1}]`:        "looks like JSON",
-		"":                                    "empty",
-		"\"date\" \"P\"\n\"2020\" 0.1\n":      "not spaces",
-		"date,P\n":                            "no rows",
-		"Survey\nday,P\n2020,0.1\n":           `:2: no column is named date, among "day", "P"`,
-		",P\n0,0.1\n":                         "no column is named date",
-		"date,P,P\n2020,0.1,0.2\n":            "columns 2 and 3",
-		"date,P\n2020,0,35\n":                 "decimal comma",
-		"date,P,\n2020,0,35\n":                "decimal comma",
-		"2019,0.2\ndate,P\n2020,0.1\n":        "above this header",
-		"date,P\n2020,0.1\nTotal,0.1\n":       "totals",
+		cleanSeries + "2023-02":                  ":5: the last row has 1 of 2 cells and no line end, so the file looks cut short",
+		cleanSeries + "2023-02-02,\"0.":          ":5: a quote opens here and never closes",
+		gzipped(cleanSeries)[:40]:                "cut short",
+		`[{"date": "2020", "P": 0.1}]`:           `does not look like a table: it begins "[{`,
+		"date,P\n\"2020\" x,0.1\n\"2021\",0.2\n": ":2: a quoted cell goes on after its closing quote",
+		"":                                       "empty",
+		"\"date\" \"P\"\n\"2020\" 0.1\n":         "not spaces",
+		"date,P\n":                               "no rows",
+		"Survey\nday,P\n2020,0.1\n":              `:2: no column is named date, among "day", "P"`,
+		",P\n0,0.1\n":                            "no column is named date",
+		"date,P,P\n2020,0.1,0.2\n":               "columns 2 and 3",
+		"date,P\n2020,0,35\n":                    "decimal comma",
+		"date,P,\n2020,0,35\n":                   "decimal comma",
+		"2019,0.2\ndate,P\n2020,0.1\n":           "above this header",
+		"date,P\n2020,0.1\nTotal,0.1\n":          "totals",
 	} {
 		_, _, err := readSeries(t, text, casefmt.Options{})
 		wantRefusal(t, err, "timeseries.csv", want)

@@ -55,6 +55,24 @@ func Cell(s string) string {
 	return s
 }
 
+// AppendCSV appends a row of comma-separated cells and a line end. It is the
+// module's one CSV writer: encoding/csv cannot quote a semicolon, at which a
+// spreadsheet starts a new cell where the decimal mark is a comma. Pass text,
+// but not numbers, through [Cell] first.
+func AppendCSV(text []byte, cells ...string) []byte {
+	for i, cell := range cells {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		blankLine := cell == "" && len(cells) == 1 // which readers skip
+		if blankLine || strings.ContainsAny(cell, ",;\t\"\r\n") || cell != strings.TrimSpace(cell) {
+			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		}
+		text = append(text, cell...)
+	}
+	return append(text, '\n')
+}
+
 // Uncell undoes [Cell].
 func Uncell(s string) string {
 	if strings.HasPrefix(s, "'") && startsFormula(s) {

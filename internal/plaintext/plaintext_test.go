@@ -1,7 +1,10 @@
 package plaintext
 
 import (
+	"bytes"
+	"encoding/csv"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,4 +48,13 @@ func TestFileNamesAreSafeAndDistinct(t *testing.T) {
 		}
 		seen[strings.ToLower(name)] = true
 	}
+}
+
+func TestEncodingCSVReadsWhatAppendCSVWrites(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		row := rapid.SliceOfN(rapid.StringOf(rapid.RuneFrom([]rune("a1é ,;\t|\"\n#"))), 1, 3).Draw(t, "row")
+		if got, err := csv.NewReader(bytes.NewReader(AppendCSV(nil, row...))).Read(); err != nil || !slices.Equal(got, row) {
+			t.Fatalf("read %q, %v; want %q", got, err, row)
+		}
+	})
 }

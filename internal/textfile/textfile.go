@@ -1,29 +1,23 @@
-// Package textfile turns the bytes of a user's file into UTF-8 text. It
-// undoes gzip, UTF-16, Windows-1252 and byte-order marks, and says what a file
-// that is not text looks like.
+// Package textfile turns the bytes of a user's file into UTF-8 text. It undoes
+// gzip, byte-order marks with the UTF-16 that they announce, and Windows-1252.
 package textfile
 
 import (
 	"bufio"
 	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"errors"
+	"fmt"
 	"io"
-	"math"
 	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/holdout/holdout/internal/invalid"
-)
-
-// BOM is the byte-order mark in UTF-8.
-const BOM = "\xef\xbb\xbf"
-
-const (
-	sniffBytes = 512
-	// largestGuess bounds the memory that is set aside on the word of a file's size.
-	largestGuess = 16 << 20
 )
 
 // Read returns the text of a settings file of at most maxBytes, with every
@@ -41,121 +35,114 @@ func ReadVerbatim(path string, size invalid.Limit) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return Decode(file, size)
-	case info.IsDir():
+	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return nil, invalid.New("this is a folder", "name the file itself")
 	}
-	return decode(file, size, int(min(info.Size(), size.Max, largestGuess)))
+	return Decode(file, size)
 }
 
 // Decode returns all the text in r.
-func Decode(r io.Reader, size invalid.Limit) ([]byte, error) { return decode(r, size, 0) }
-
-func decode(r io.Reader, size invalid.Limit, likelyBytes int) ([]byte, error) {
-	const tooLarge = "the file holds more than %d bytes of text"
+func Decode(r io.Reader, size invalid.Limit) ([]byte, error) {
 	r, err := NewReader(r, size)
 	if err != nil {
 		return nil, err
 	}
-	data, err := readAll(&limited{r, size.Max, size.Exceeded(0, tooLarge)}, likelyBytes)
+	data, err := io.ReadAll(io.LimitReader(r, max(size.Max, size.Max+1))) // the sum may overflow
 	if err != nil {
 		return nil, err
 	}
-	if data = recode(data, size.Max); int64(len(data)) > size.Max {
-		return nil, size.Exceeded(0, tooLarge)
+	text := ToUTF8(data)
+	if int64(len(text)) > size.Max {
+		return nil, size.Exceeded(0, "the file holds more than %d bytes of text")
 	}
-	return data, nil
+	return text, nil
 }
 
-// readAll is [io.ReadAll] in one allocation, if r holds no more than is likely.
-func readAll(r io.Reader, likelyBytes int) ([]byte, error) {
-	data := make([]byte, max(0, likelyBytes)+1)
-	for n := 0; n < len(data); {
-		read, err := r.Read(data[n:])
-		if n += read; err == io.EOF {
-			return data[:n], nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return io.ReadAll(io.MultiReader(bytes.NewReader(data), r))
-}
-
-// NewReader undoes gzip, UTF-16 and a byte-order mark as r is read. What it
-// yields may still be Windows-1252: pass whole lines through [ToUTF8].
+// NewReader undoes gzip and a byte-order mark as r is read, and refuses binary
+// data. What it yields may still be Windows-1252: pass it through [ToUTF8].
 func NewReader(r io.Reader, unzipped invalid.Limit) (io.Reader, error) {
-	buffered, head, err := peek(r)
-	if err == nil && bytes.HasPrefix(head, []byte(gzipMagic)) {
-		var archive io.Reader
-		if archive, err = gunzip(bufio.NewReader(buffered), unzipped); err != nil {
-			return nil, err
-		}
-		buffered, head, err = peek(archive)
-	}
+	raw, head, err := peek(r)
 	if err != nil {
 		return nil, err
 	}
-	if order, ok := utf16Order(head); ok {
-		buffered, head, err = peek(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(buffered))
+	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+		archive, err := gzip.NewReader(raw)
 		if err != nil {
-			return nil, err
+			return nil, explainGzip(err)
 		}
+		raw = &gzipReader{archive: archive, limit: unzipped}
 	}
-	text := bytes.TrimPrefix(head, []byte(BOM))
-	if err := checkIsText(text); err != nil {
-		return nil, err
+	text, head, err := peek(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
+	if err == nil && isBinary(head) {
+		err = invalid.New(fmt.Sprintf("the file is binary, not text: it starts with %+.8q", head),
+			"save a workbook or other data file as CSV (records as JSON), unpack an archive, and save UTF-32 or unmarked UTF-16 as UTF-8")
 	}
-	_, err = buffered.Discard(len(head) - len(text))
-	return buffered, err
+	return text, err
 }
 
-func peek(r io.Reader) (*bufio.Reader, []byte, error) {
-	buffered := bufio.NewReaderSize(r, sniffBytes)
-	head, err := buffered.Peek(sniffBytes)
+// peek returns a reader of all of r, and the first bytes of r.
+func peek(r io.Reader) (io.Reader, []byte, error) {
+	const size = 512
+	buffered := bufio.NewReaderSize(r, size)
+	head, err := buffered.Peek(size)
 	if err == io.EOF {
 		err = nil
 	}
 	return buffered, head, err
 }
 
-// utf16Order knows UTF-16 by its mark, or by two ASCII characters at the start.
-func utf16Order(head []byte) (unicode.Endianness, bool) {
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")):
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(head, []byte("\xfe\xff")):
-		return unicode.BigEndian, true
-	case len(head) < 4:
-		return unicode.BigEndian, false
-	case head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
-		return unicode.LittleEndian, true
+// isBinary reports whether head has more than a few control characters. They
+// are about a tenth of compressed data, and half of UTF-16.
+func isBinary(head []byte) bool {
+	controls := 0
+	for _, b := range head {
+		if b < ' ' && b != '\t' && b != '\n' && b != '\r' && b != '\x1b' {
+			controls++
+		}
 	}
-	return unicode.BigEndian, head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0
+	return controls > 2+len(head)/32
 }
 
-// ToUTF8 reads each line that is not UTF-8 as Windows-1252. Going by line
-// keeps a file right when two programs have appended to it.
-func ToUTF8(data []byte) []byte { return recode(data, math.MaxInt64) }
+// A gzipReader fails once it has decompressed more than its limit.
+type gzipReader struct {
+	archive *gzip.Reader
+	limit   invalid.Limit
+	read    int64
+}
 
-// recode stops once the text is longer than most, as it can triple in size.
-func recode(data []byte, most int64) []byte {
+func (g *gzipReader) Read(p []byte) (int, error) {
+	n, err := g.archive.Read(p)
+	g.read += int64(n)
+	if g.read > g.limit.Max {
+		return 0, g.limit.Exceeded(0, "the file holds more than %d bytes after decompression")
+	}
+	return n, explainGzip(err)
+}
+
+func explainGzip(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return invalid.New("the gzip data stops early, so the file looks cut short", "copy or download it again")
+	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
+		return invalid.New("the gzip data is damaged", "copy or download the file again")
+	}
+	return err
+}
+
+// ToUTF8 reads each byte that is not part of valid UTF-8 as Windows-1252.
+func ToUTF8(data []byte) []byte {
 	if utf8.Valid(data) {
 		return data
 	}
 	text := make([]byte, 0, len(data)+len(data)/8)
-	for line := range bytes.Lines(data) {
-		if utf8.Valid(line) {
-			text = append(text, line...)
-			continue
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if size == 1 {
+			r = charmap.Windows1252.DecodeByte(data[0])
 		}
-		for _, b := range line {
-			if text = utf8.AppendRune(text, charmap.Windows1252.DecodeByte(b)); int64(len(text)) > most {
-				return text
-			}
-		}
+		text = utf8.AppendRune(text, r)
+		data = data[size:]
 	}
 	return text
 }
@@ -167,18 +154,4 @@ func LineEnds(text []byte) int {
 		n += returns - bytes.Count(text, []byte("\r\n"))
 	}
 	return n
-}
-
-type limited struct {
-	r        io.Reader
-	left     int64
-	tooLarge error
-}
-
-func (l *limited) Read(p []byte) (int, error) {
-	n, err := l.r.Read(p)
-	if l.left -= int64(n); l.left < 0 {
-		return 0, l.tooLarge
-	}
-	return n, err
 }

@@ -27,8 +27,8 @@ var (
 		"write years with four digits")
 )
 
-// Column reads the cells of one column, and passes each one's stamp or flaw
-// to each, in order, until that returns false. A flaw of the whole column is
+// Column reads the cells of one column, and passes each one's stamp or error
+// to each, in order, until that returns false. An error of the whole column is
 // passed once and ends the reading.
 func Column(cells []string, order Order, each func(i int, stamp Stamp, err error) bool) {
 	var previous Stamp
@@ -58,7 +58,7 @@ func Column(cells []string, order Order, each func(i int, stamp Stamp, err error
 	}
 }
 
-// settle finds the order that the cells prove. With a flaw, it says at which cell.
+// settle finds the order that the cells prove. With an error, it says at which cell.
 func settle(cells []string) (order Order, at int, err error) {
 	dayFirst, monthFirst, differs := -1, -1, -1
 	inOrder := map[Order]*trend{DayFirst: {}, MonthFirst: {}, YearFirst: {}}

@@ -129,39 +129,39 @@ func TestDurations(t *testing.T) {
 	}
 }
 
-// checkShortcut holds parseISO to the general path, and reports whether it took the text.
-func checkShortcut(t *testing.T, text string) bool {
+// checkISO holds parseISO to the general path, and reports whether it took the text.
+func checkISO(t *testing.T, text string) bool {
 	t.Helper()
 	stamp, ok := parseISO(text)
 	if general, err := parseAny(text); ok && (err != nil || general.stamp != stamp) {
-		t.Fatalf("%q is %v by the shortcut, and else %v, %v", text, stamp, general.stamp, err)
+		t.Fatalf("%q is %v by parseISO, and else %v, %v", text, stamp, general.stamp, err)
 	}
 	return ok
 }
 
-func TestShortcutAgreesWithTheGeneralPathAfterAnyOneByteEdit(t *testing.T) {
-	for _, text := range []string{"2024-02-29", "2023-12-31 23:59:59", "2023-01-31T08:00:00Z", "2023-01-31T08:00:00-13:30"} {
-		if !checkShortcut(t, text) {
-			t.Errorf("the shortcut does not take %q", text)
+func TestISOAgreesWithTheGeneralPathAfterAnyOneByteEdit(t *testing.T) {
+	for _, text := range []string{"2024-02-29", "2023-12-31T23:59:59", "2023-01-31T08:00:00.25+10:00", "2023-12-31 23:59:59", "2023-01-31T08:00:00Z", "2023-01-31T08:00:00-13:30"} {
+		if !checkISO(t, text) {
+			t.Errorf("parseISO does not take %q", text)
 		}
 		for i := range len(text) {
-			checkShortcut(t, text[:i])
+			checkISO(t, text[:i])
 			for _, b := range "0123456789/:-+ TZx" {
-				checkShortcut(t, text[:i]+string(b)+text[i+1:])
+				checkISO(t, text[:i]+string(b)+text[i+1:])
 			}
 		}
 	}
 }
 
 // FuzzDates checks that what is read is written so as to read the same, and
-// holds the shortcut to the general path.
+// holds parseISO to the general path.
 func FuzzDates(f *testing.F) {
 	for _, seed := range []string{"2023-01-31T08:00:00.5-07:00", "1/31/23 2:05 PM|2/1/23", "2023-01-31 08:00:00+01:00", "2019-W40", "Q1 2023", "Tue, 31 Jan 2023", "P1DT2H", "1.5 days"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		readColumn(text, Unstated)
-		checkShortcut(t, text)
+		checkISO(t, text)
 		if instant, err := Instant(text, Unstated, time.UTC); err == nil && instant.UTC().Year() >= 0 && instant.UTC().Year() <= 9999 {
 			if again, err := Instant(wording.Date(instant.UTC()), Unstated, time.UTC); err != nil || !again.Equal(instant) {
 				t.Fatalf("%q is %v, and then %v, %v", text, instant, again, err)

@@ -30,49 +30,35 @@ var (
 
 // Instant reads a time that must be exact: with an offset, or else in zone.
 func Instant(text string, order Order, zone *time.Location) (time.Time, error) {
-	if stamp, ok := parseISO(text); ok {
-		return stamp.In(zone)
-	}
 	var stamp Stamp
 	var err error
-	Column([]string{text}, order, func(_ int, s Stamp, e error) bool { stamp, err = s, e; return true })
+	Column([]string{text}, order, func(_ int, s Stamp, e error) bool {
+		stamp, err = s, e
+		return true
+	})
 	if err != nil {
 		return time.Time{}, err
 	}
 	return stamp.In(zone)
 }
 
-// parseISO is a shortcut for what programs write: a date, perhaps a time to the
-// second, and then perhaps Z or an offset.
-func parseISO(text string) (s Stamp, ok bool) {
-	var n [8]int
-	fits := func(from int, pattern string, first int) bool {
-		if len(text) < from+len(pattern) {
-			return false
+// parseISO reads what programs write: a date, a date and a time, or RFC 3339.
+func parseISO(text string) (Stamp, bool) {
+	layout := time.RFC3339
+	switch len(text) {
+	case len(time.DateOnly):
+		layout = time.DateOnly
+	case len(time.DateTime):
+		layout = time.DateTime
+		if text[len(time.DateOnly)] == 'T' {
+			layout = "2006-01-02T15:04:05"
 		}
-		for i := range len(pattern) {
-			if b := text[from+i]; pattern[i] == '0' && b-'0' <= 9 {
-				n[first] = 10*n[first] + int(b-'0')
-			} else if first++; b != pattern[i] {
-				return false
-			}
-		}
-		return true
 	}
-	if !fits(0, "0000-00-00", 0) || len(text) > 10 && (text[10] != 'T' && text[10] != ' ' || !fits(11, "00:00:00", 3)) {
-		return s, false
-	}
-	switch zone := text[min(len(text), 19):]; {
-	case zone == "Z", len(zone) == 6 && (zone[0] == '+' || zone[0] == '-') && fits(20, "00:00", 6):
-		if s.zoned, s.offset = true, n[6]*3600+n[7]*60; zone[0] == '-' {
-			s.offset = -s.offset
-		}
-	case zone != "":
-		return s, false
-	}
-	day, err := civil(n[0], n[1], n[2])
-	s.wall = day.Add(time.Duration(n[3]*3600+n[4]*60+n[5]) * time.Second)
-	return s, err == nil && n[3] < 24 && max(n[4], n[5], n[7]) < 60 && max(s.offset, -s.offset) <= MaxOffset
+	t, err := time.ParseInLocation(layout, text, time.UTC)
+	_, offset := t.Zone()
+	stamp := Stamp{wall: t.UTC().Add(time.Duration(offset) * time.Second), offset: offset, zoned: layout == time.RFC3339}
+	// Package time allows offsets such as +24:00 and +01:60.
+	return stamp, err == nil && max(offset, -offset) <= MaxOffset && !strings.HasSuffix(text, ":60")
 }
 
 // In returns the stamp's instant in its own offset. One without is read in zone.
@@ -150,7 +136,8 @@ func withClock(day time.Time, clock string) (Stamp, error) {
 		if hour < 1 || hour > 12 {
 			return Stamp{}, errClock
 		}
-		if hour %= 12; m[5] == "p" {
+		hour %= 12
+		if m[5] == "p" {
 			hour += 12
 		}
 	}

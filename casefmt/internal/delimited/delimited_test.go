@@ -1,40 +1,49 @@
 package delimited
 
 import (
-	"encoding/csv"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
-// encoding/csv is the twin for rows that keep to RFC 4180, in both directions.
-func TestRowsAgreeWithEncodingCSV(t *testing.T) {
-	cell := rapid.Map(rapid.StringOf(rapid.SampledFrom([]rune("a1é ,;\t|\"\n#"))), plaintext.Trim)
+func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
+	cell := rapid.Map(rapid.StringOf(rapid.SampledFrom([]rune("a1é ,;\t|\"\r\n#"))), plaintext.Trim)
+	roomy := invalid.Limit{Max: 1 << 20}
 	testkit.Check(t, func(t *rapid.T) {
-		want := rapid.SliceOfN(rapid.SliceOfN(cell, 3, 3), 1, 5).Draw(t, "rows")
-		var theirs strings.Builder
-		w := csv.NewWriter(&theirs)
-		w.Comma = rapid.SampledFrom([]rune(separators)).Draw(t, "separator")
-		if err := w.WriteAll(want); err != nil {
-			t.Fatal(err)
+		separator := string(rapid.SampledFrom([]rune(separators)).Draw(t, "separator"))
+		lineEnd := rapid.SampledFrom([]string{"\n", "\r\n", "\r", "\n\n"}).Draw(t, "line end")
+		padding := rapid.SampledFrom([]string{"", " "}).Draw(t, "padding")
+		cells := rapid.SliceOfN(cell, 1, 5).Draw(t, "cells")
+		text := "id" + separator + "text"
+		var lines []int
+		for _, cell := range cells {
+			text += lineEnd
+			lines = append(lines, len(regexp.MustCompile("\r\n|\r|\n").Split(text, -1)))
+			text += `5"` + separator + padding + `"` + strings.ReplaceAll(cell, `"`, `""`) + `"` + padding
 		}
-		s := scanner{text: theirs.String(), separator: byte(w.Comma), line: 1}
-		s.lineBytes.Max = 1 << 20
-		for _, row := range want {
-			if got, err := s.row(); err != nil || !slices.Equal(got, row) {
-				t.Fatalf("read %q, %v; want %q", got, err, row)
-			}
-			if got, err := csv.NewReader(strings.NewReader(string(AppendRow(nil, row...)))).Read(); err != nil || !slices.Equal(got, row) {
-				t.Fatalf("wrote %q, %v; want %q", got, err, row)
-			}
+		start, found, err := Find([]byte(text), Limits{roomy, roomy, roomy}, func(cells []string) bool { return cells[0] == "id" })
+		if !found {
+			t.Fatalf("%q has no header: %v", text, err)
 		}
-		if !s.done() || s.line != 1+strings.Count(s.text, "\n") {
-			t.Fatalf("stopped at byte %d, line %d of %q", s.at, s.line, s.text)
+		table, err := start.Table(func(error) bool { return false })
+		if err != nil || !slices.Equal(table.Columns[1], cells) || !slices.Equal(table.Lines, lines) {
+			t.Fatalf("%q gives %#v, %v", text, table, err)
 		}
 	})
+}
+
+func TestALongRowIsRefusedBeforeItIsSplit(t *testing.T) {
+	for _, row := range []string{",", `"`} {
+		r := newReader(position{[]byte(row + strings.Repeat(",", 1<<20) + "\n"), 7}, ',', invalid.Limit{Max: 100})
+		if _, err := r.row(); err == nil || !strings.Contains(err.Error(), "100 bytes") || r.input.read > 1<<13 {
+			t.Errorf("after %d bytes: %v", r.input.read, err)
+		}
+	}
 }

@@ -2,6 +2,8 @@
 package delimited
 
 import (
+	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,72 +22,92 @@ type Limits struct{ LineBytes, Rows, Cells invalid.Limit }
 
 // A Start is a line near the top of a file, split by one separator.
 type Start struct {
-	Cells []string
-	Line  int
+	Cells     []string
+	Line      int
+	Separator byte
 
-	above, from, after scanner
+	limits Limits
+	// above is the last line before this that is not blank, and after is the first row below.
+	above, from, after position
+	// unterminated is set when the file has no last line end.
+	unterminated bool
 }
+
+func (s Start) reader(from position) *reader { return newReader(from, s.Separator, s.limits.LineBytes) }
 
 // Above returns the cells of the last line before s that is not blank.
 func (s Start) Above() []string {
-	s.above.separator = s.from.separator
-	cells, _ := s.above.row()
+	cells, _ := s.reader(s.above).row()
 	if filled(cells) == 0 {
 		return nil
 	}
 	return cells
 }
 
+// quotedCell matches a quoted cell with the spaces around it, which encoding/csv
+// would take as part of the cell.
+var quotedCell = regexp.MustCompile(`(^|[,;\t|\r\n]) *("(?:[^"]|"")*") *`)
+
 // Find returns the first line near the top that accept takes for the header,
 // under any separator. If there is none, it returns false with the line where
-// the table seems to begin, which has no cells if the text is blank.
-func Find(text string, limits Limits, accept func(cells []string) bool) (Start, bool, error) {
-	top := scanner{text: text, lineBytes: limits.LineBytes, line: 1}
-	candidates := declaredSeparator(&top)
-	var tops []Start
-	for ; !top.done() && top.line <= headerSearch && int64(top.at) <= max(limits.LineBytes.Max, 1<<16); top.skipLine() {
-		start, accepted, err := top.bestSplit(candidates, accept)
-		if len(tops) > 0 {
-			start.above = tops[len(tops)-1].from
-		}
-		if accepted || err != nil {
-			return start, accepted, err
-		}
-		if filled(start.Cells) > 0 {
-			tops = append(tops, start)
-		}
+// the table seems to begin, which has no cells if no line splits into any.
+// The first lines of a file are enough to find its header.
+func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, bool, error) {
+	next := Start{limits: limits}
+	if !bytes.HasSuffix(text, []byte("\n")) && !bytes.HasSuffix(text, []byte("\r")) {
+		next.unterminated = true
+		text = append(slices.Clip(text), '\n')
 	}
-	return commentedOrLikeliest(tops, accept)
+	if bytes.Contains(text, []byte(`" `)) || bytes.Contains(text, []byte("\t ")) {
+		text = quotedCell.ReplaceAll(text, []byte("$1$2"))
+	}
+	candidates := separators
+	top := position{text, 1}
+	if m := separatorLine.FindSubmatch(text); m != nil {
+		candidates = string(m[1])
+		top = top.advance(len(m[0]))
+	}
+	var tops []Start
+	for {
+		top = top.skipEmptyLines()
+		length := bytes.IndexAny(top.text, "\r\n")
+		if length < 0 || top.line > headerSearch || int64(len(text)-len(top.text)) > max(limits.LineBytes.Max, 1<<16) {
+			return commentedOrLikeliest(tops, accept)
+		}
+		if int64(length) > limits.LineBytes.Max {
+			return Start{}, false, limits.LineBytes.Exceeded(top.line, tooLong)
+		}
+		next.Line, next.from = top.line, top
+		start, accepted := next.bestSplit(candidates, accept)
+		if accepted {
+			return start, true, nil
+		}
+		if start.Cells != nil {
+			tops = append(tops, start)
+			next.above = top
+		}
+		top = top.advance(length)
+	}
 }
+
+// separatorLine matches the sep= line that Excel understands.
+var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([\t !#-~])[^\r\n]*`)
 
 // bestSplit splits the line by each separator, and prefers a split that is
 // accepted, then the one with the most cells.
-func (s scanner) bestSplit(candidates string, accept func([]string) bool) (best Start, accepted bool, err error) {
-	for _, s.separator = range []byte(candidates) {
-		start := Start{Line: s.line, from: s, after: s}
-		start.Cells, err = start.after.row()
-		start.after.cells = nil
-		if err != nil && int64(start.after.at-s.at) > s.lineBytes.Max {
-			return Start{}, false, err
-		}
-		if filled(start.Cells) == 0 {
+func (s Start) bestSplit(candidates string, accept func([]string) bool) (best Start, accepted bool) {
+	for _, s.Separator = range []byte(candidates) {
+		rows := s.reader(s.from)
+		s.Cells, _ = rows.row()
+		s.after = rows.position
+		if filled(s.Cells) == 0 {
 			continue // blank, or a title with a stray quote
 		}
-		if ok := accept(start.Cells); ok && !accepted || ok == accepted && filled(start.Cells) > filled(best.Cells) {
-			best, accepted = start, ok
+		if ok := accept(s.Cells); ok && !accepted || ok == accepted && filled(s.Cells) > filled(best.Cells) {
+			best, accepted = s, ok
 		}
 	}
-	return best, accepted, nil
-}
-
-// declaredSeparator reads the sep= line that Excel understands.
-func declaredSeparator(top *scanner) string {
-	head := strings.TrimPrefix(top.text[:min(len(top.text), 6)], `"`)
-	if len(head) < 5 || !strings.EqualFold(head[:4], "sep=") || strings.ContainsAny(head[4:5], "\"\r\n") || head[4] >= 0x80 {
-		return separators
-	}
-	top.skipLine()
-	return head[4:5]
+	return best, accepted
 }
 
 // commentedOrLikeliest tries for a header behind a #, as NumPy writes it, and
@@ -102,7 +124,8 @@ func commentedOrLikeliest(tops []Start, accept func([]string) bool) (Start, bool
 			continue
 		}
 		width := filled(start.Cells)
-		if widths[width]++; widths[width] >= widths[commonest] {
+		widths[width]++
+		if widths[width] >= widths[commonest] {
 			commonest = width
 		}
 	}

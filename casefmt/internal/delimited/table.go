@@ -1,16 +1,18 @@
 package delimited
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
 )
 
-// A Table holds trimmed cells by column. The cells share the memory of the
-// file's text, so clone those that are kept.
+// A Table holds trimmed cells by column. The cells of a row share their
+// memory, so clone those that are kept.
 type Table struct {
 	// Header has "" for an unnamed column.
 	Header     []string
@@ -28,91 +30,70 @@ type Table struct {
 
 // Table reads the rows below s, with s as their header. A row that cannot be
 // read is passed to report, which returns false to stop.
-func (s Start) Table(limits Limits, report func(error) bool) (*Table, error) {
+func (s Start) Table(report func(error) bool) (*Table, error) {
 	header := trimRight(s.Cells)
-	if hasRowNames(s.after, len(s.Cells)) {
+	if s.hasRowNames() {
 		header = slices.Concat([]string{""}, header)
 	}
-	return read(s.after, &Table{Header: header, HeaderLine: s.Line}, max(len(s.Cells), len(header)), limits, report)
+	return s.read(s.after, &Table{Header: header, HeaderLine: s.Line}, report)
 }
 
 // Headless is [Start.Table] for a table whose first row is s.
-func (s Start) Headless(limits Limits, report func(error) bool) (*Table, error) {
-	return read(s.from, &Table{Header: make([]string, len(trimRight(s.Cells)))}, len(s.Cells), limits, report)
+func (s Start) Headless(report func(error) bool) (*Table, error) {
+	return s.read(s.from, &Table{Header: make([]string, len(trimRight(s.Cells)))}, report)
 }
 
-// hasRowNames knows R's write.table, which numbers rows in quotes and gives
+// hasRowNames detects R's write.table, which numbers rows in quotes and gives
 // that column no cell in the header.
-func hasRowNames(rows scanner, width int) bool {
-	if !strings.HasPrefix(rows.text[rows.at:], `"`) {
+func (s Start) hasRowNames() bool {
+	if !bytes.HasPrefix(s.after.text, []byte(`"`)) {
 		return false
 	}
-	cells, err := rows.row()
-	return err == nil && len(cells) == width+1 && numbers.AllDigits(cells[0]) && cells[width] != ""
+	cells, _ := s.reader(s.after).row()
+	return len(cells) == len(s.Cells)+1 && numbers.AllDigits(cells[0]) && cells[len(s.Cells)] != ""
 }
 
-func read(rows scanner, t *Table, span int, limits Limits, report func(error) bool) (*Table, error) {
+func (s Start) read(from position, t *Table, report func(error) bool) (*Table, error) {
 	width := len(t.Header)
-	capacity, err := countRows(rows, width, limits)
-	if err != nil {
-		return nil, err
-	}
-	t.Separator, t.Lines, t.Columns = rows.separator, make([]int, 0, capacity), make([][]string, width)
+	maxRows := min(s.limits.Rows.Max, s.limits.Cells.Max/int64(max(width, 1)))
+	capacity := min(int64(textfile.LineEnds(from.text)), maxRows)
+	t.Separator, t.Lines, t.Columns = s.Separator, make([]int, 0, capacity), make([][]string, width)
 	for i := range t.Columns {
 		t.Columns[i] = make([]string, 0, capacity)
 	}
-	for !rows.done() {
+	var skipped int64
+	for rows := s.reader(from); len(rows.text) > 0; {
 		line := rows.line
 		cells, err := rows.row()
 		if err != nil {
 			return nil, err
 		}
-		if t.skips(cells) {
+		skip := t.skips(cells)
+		switch n := int64(len(t.Lines)); {
+		case skip && skipped < max(s.limits.Rows.Max, 1<<20): // a spreadsheet may be saved with all its empty rows
+			skipped++
 			continue
+		case skip, n == s.limits.Rows.Max:
+			return nil, s.limits.Rows.Exceeded(line, "the table has more than %d rows")
+		case n == maxRows:
+			return nil, s.limits.Cells.Exceeded(line, "the table has more than %d cells")
 		}
-		t.Unterminated = rows.done() && !strings.ContainsAny(rows.text[len(rows.text)-1:], "\r\n")
-		if err := t.checkWidth(cells, span, line); err != nil {
-			if !report(err) {
-				break
-			}
-			continue
+		t.Unterminated = s.unterminated && len(rows.text) == 0
+		if err := t.checkWidth(cells, len(s.Cells), line); err == nil {
+			t.add(cells, line)
+		} else if !report(err) {
+			break
 		}
-		t.add(cells, line)
 	}
 	return t, nil
 }
 
-// countRows bounds the number of rows, before any memory is spent on them.
-func countRows(rows scanner, width int, limits Limits) (int, error) {
-	most := min(limits.Rows.Max, limits.Cells.Max/int64(max(width, 1)))
-	if lines := lineEnds(rows.text[rows.at:]) + 1; int64(lines) <= most {
-		return lines, nil
-	}
-	var n, blank int64
-	for !rows.done() {
-		line := rows.line
-		cells, err := rows.row()
-		if err != nil {
-			return 0, err
-		}
-		if filled(cells) == 0 {
-			blank++
-		} else {
-			n++
-		}
-		switch {
-		case n > limits.Rows.Max, blank > max(limits.Rows.Max, 1<<20): // a sheet may be saved with all its empty rows
-			return 0, limits.Rows.Exceeded(line, "the table has more than %d rows")
-		case n > most:
-			return 0, limits.Cells.Exceeded(line, "the table has more than %d cells")
-		}
-	}
-	return int(n), nil
-}
-
-// skips reports whether a row is blank, a comment, or the header again, as in
-// files that were joined.
+// skips reports whether a row is blank, a comment, the end of a Markdown code
+// block, or the header again, as in files that were joined.
 func (t *Table) skips(cells []string) bool {
+	if len(cells) == 1 && strings.HasPrefix(cells[0], "```") {
+		return true
+	}
 	if len(t.Header) == 1 {
 		return filled(cells) == 0
 	}
@@ -125,6 +106,7 @@ func (t *Table) skips(cells []string) bool {
 	return slices.Equal(trimRight(cells), t.Header)
 }
 
+// checkWidth checks a row's length. The span is the header's, with its empty last cells.
 func (t *Table) checkWidth(cells []string, span, line int) error {
 	width := len(t.Header)
 	if len(cells) < width && t.Unterminated && !t.ragged {

@@ -2,8 +2,9 @@ package jsonscan
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"io"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,129 +16,125 @@ import (
 type Limits struct{ Bytes, Depth invalid.Limit }
 
 // A Member is a name, still quoted, and its value.
-type Member struct {
-	Name, Value Value
-	// Tag is for the caller to note what the name means. It is 0, or what the
-	// caller gave to the same name in an earlier object.
-	Tag uint8
-	// whole is set in a flat object: the member, and the comma or brace after it.
-	whole []byte
-}
+type Member struct{ Name, Value Value }
 
-const tooLong = "the record, with the space before it, is longer than %d bytes"
+const (
+	tooLong = "the record, with the space before it, is longer than %d bytes"
+	bom     = "\ufeff"
+)
 
-// A Scanner finds and checks the objects of a chunk, which may stand in a row
-// or in an array. It leaves duplicate names to its caller, who can find them
-// for less. The zero value is ready for [Scanner.Reset].
+// A Scanner reads the objects of a chunk, which may stand in a row or in
+// arrays. It leaves duplicate names to its caller, who also knows names that
+// differ only in case. The zero value is ready for [Scanner.Reset].
 type Scanner struct {
-	// Brackets is the number of arrays that the chunk has opened, less those it has closed.
-	Brackets int
 	// SawArray is set once an array has opened.
 	SawArray bool
 
-	chunk   Chunk
-	limits  Limits
-	at      int
-	counted int // the index up to which chunk.Line counts
-	members []Member
-	source  bytes.Buffer
-	decoder jsontext.Decoder
+	limits   Limits
+	overflow bool
+	decoder  decoder
+	members  []Member
+	// line is the line of the index counted in decoder.text.
+	line, counted int
 }
 
 // Reset starts on a chunk.
 func (s *Scanner) Reset(chunk Chunk, limits Limits) {
-	chunk.Text = textfile.ToUTF8(chunk.Text)
-	s.chunk, s.limits = chunk, limits
-	s.members = slices.Grow(s.members[:0], 12)
-	s.at, s.counted, s.Brackets, s.SawArray = 0, 0, 0, false
+	s.limits, s.overflow, s.SawArray = limits, chunk.Overflow, false
+	s.line, s.counted = chunk.Line, 0
+	s.decoder.reset(textfile.ToUTF8(chunk.Text))
 }
 
 // Next returns the members and the line of the next object, or [io.EOF]. The
-// members are good until the next call. After a flaw it goes on at the next
-// line that opens an object.
+// members are good until the next call. After an error it goes on at the next
+// line that opens an object, unless the error is inside an array.
 func (s *Scanner) Next() ([]Member, int, error) {
-	text, from := s.chunk.Text, s.at
-	s.skipPunctuation()
-	if s.at == len(text) {
-		if s.chunk.Overflow {
-			s.chunk.Overflow = false
-			return nil, 0, s.limits.Bytes.Exceeded(s.lineAt(from), tooLong)
+	d := &s.decoder
+	for {
+		from, inArray := int(d.InputOffset()), d.StackDepth() > 0
+		start := skipSpace(d.text, from)
+		if !inArray && bytes.HasPrefix(d.text[start:], []byte(bom)) { // as where files were joined
+			s.restart(start + len(bom))
+			continue
 		}
-		return nil, 0, io.EOF
-	}
-	line := s.lineAt(s.at)
-	size, err := s.object(text[s.at:], line)
-	if err != nil {
-		rest := text[s.at:]
-		s.at, s.chunk.Overflow = len(text), false
-		if i := bytes.Index(rest, []byte("\n{")); i >= 0 {
-			s.at -= len(rest) - i
+		kind := d.PeekKind()
+		_, err := d.ReadToken()
+		switch {
+		case err == nil && kind == '{':
+			start = int(d.InputOffset()) - 1
+			err = s.readMembers()
+		case err == nil && (kind == ']' || kind == '[' && !inArray):
+			s.SawArray = true
+			continue
+		case err == io.EOF && !s.overflow:
+			return nil, 0, io.EOF
+		case err == nil, !inArray && start < len(d.text) && d.text[start] != ',':
+			err = errNotObject
 		}
-		return nil, 0, err
+		line := s.lineAt(start)
+		if err != nil {
+			return nil, 0, s.fail(err, start, inArray)
+		}
+		end := int(d.InputOffset())
+		if int64(end-from) > s.limits.Bytes.Max {
+			return nil, 0, s.limits.Bytes.Exceeded(line, tooLong)
+		}
+		return s.members, line, checkDepth(d.text[start:end], line, s.limits.Depth)
 	}
-	if s.at += size; int64(s.at-from) > s.limits.Bytes.Max {
-		return nil, 0, s.limits.Bytes.Exceeded(line, tooLong)
-	}
-	return s.members, line, nil
 }
 
-func (s *Scanner) skipPunctuation() {
-	for text := s.chunk.Text; s.at < len(text); s.at++ {
-		switch b := text[s.at]; {
-		case b == '[':
-			s.Brackets++
-			s.SawArray = true
-		case b == ']':
-			s.Brackets--
-		case b == ',', isSpace(b):
-		case bytes.HasPrefix(text[s.at:], []byte(textfile.BOM)): // as where files were joined
-			s.at += len(textfile.BOM) - 1
-		default:
-			return
+var errNotObject = errors.New("not an object")
+
+// readMembers reads the rest of an object whose opening brace has been read.
+func (s *Scanner) readMembers() error {
+	d := &s.decoder
+	s.members = s.members[:0]
+	for d.PeekKind() != '}' {
+		name, err := d.value()
+		if err != nil {
+			return err
 		}
+		value, err := d.value()
+		if err != nil {
+			return err
+		}
+		s.members = append(s.members, Member{name, value})
 	}
+	_, err := d.ReadToken()
+	return err
+}
+
+// fail explains an error in the record at start, and skips that record.
+func (s *Scanner) fail(err error, start int, inArray bool) error {
+	text := s.decoder.text
+	switch {
+	case err == errNotObject:
+		err = invalid.At(s.line, "a record must be a JSON object, but here is "+excerpt(text[start:]), "write one {…} for each record; CSV and comments are not read here")
+	case s.overflow && (err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF)):
+		err = s.limits.Bytes.Exceeded(s.line, tooLong)
+	default:
+		err = explain(err, text, start, s.line, s.limits.Depth)
+	}
+	next := len(text)
+	if i := bytes.Index(text[start:], []byte("\n{")); i >= 0 && !inArray {
+		next = start + i + 1
+	}
+	s.overflow = false
+	s.restart(next)
+	return err
+}
+
+// restart decodes anew from index i.
+func (s *Scanner) restart(i int) {
+	s.lineAt(i)
+	s.counted = 0
+	s.decoder.reset(s.decoder.text[i:])
 }
 
 func (s *Scanner) lineAt(i int) int {
-	if gap := s.chunk.Text[s.counted:i]; string(gap) == "\n" {
-		s.chunk.Line++
-	} else {
-		s.chunk.Line += textfile.LineEnds(gap)
-	}
+	s.line += textfile.LineEnds(s.decoder.text[s.counted:i])
 	s.counted = i
-	return s.chunk.Line
-}
-
-var allowDuplicates = jsontext.AllowDuplicateNames(true)
-
-// object splits the object at the start of text into s.members, and returns its length.
-func (s *Scanner) object(text []byte, line int) (size int, err error) {
-	if text[0] != '{' {
-		return 0, notObject(text, line)
-	}
-	if size, s.members = splitFlat(text, s.members); size > 0 && s.limits.Depth.Max >= 2 {
-		s.counted += size // it holds no line end
-		return size, nil
-	}
-	return s.anyObject(text, line)
-}
-
-func (s *Scanner) anyObject(text []byte, line int) (int, error) {
-	s.source = *bytes.NewBuffer(text) // the decoder reads a Buffer in place
-	s.decoder.Reset(&s.source, allowDuplicates)
-	value, err := s.decoder.ReadValue()
-	switch {
-	case err != nil && s.chunk.Overflow && errorOffset(err) > s.limits.Bytes.Max:
-		return 0, s.limits.Bytes.Exceeded(line, tooLong)
-	case err != nil:
-		return 0, explain(text, line, err, s.limits.Depth)
-	}
-	object := Value(text[:len(value)])
-	s.members = s.members[:0]
-	for name, value := range object.Members() {
-		s.members = append(s.members, Member{Name: name, Value: value})
-	}
-	return len(object), checkDepth(object, line, s.limits.Depth)
+	return s.line
 }
 
 // Document checks that text is one JSON value with no duplicate name, and returns it.
@@ -147,22 +144,19 @@ func Document(text []byte, depth invalid.Limit) (Value, error) {
 		return nil, invalid.New("the file is empty", "write its contents, or delete it")
 	}
 	line := 1 + textfile.LineEnds(text[:start])
-	text = text[start:]
 	value, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue()
 	if err != nil {
-		return nil, explain(text, line, err, depth)
+		return nil, explain(err, text, start, line, depth)
 	}
-	if rest := skipSpace(text, len(value)); rest < len(text) {
-		return nil, invalid.At(line+textfile.LineEnds(text[:rest]), "more text follows the JSON value", "delete it, or put the values in one array")
+	end := start + len(value)
+	if rest := skipSpace(text, end); rest < len(text) {
+		return nil, invalid.At(1+textfile.LineEnds(text[:rest]), "more text follows the JSON value", "delete it, or put the values in one array")
 	}
-	return Value(text[:len(value)]), checkDepth(text[:len(value)], line, depth)
+	return text[start:end], checkDepth(text[start:end], line, depth)
 }
 
-// Offset returns where part, which must be a slice of whole, starts in it.
-func Offset(whole []byte, part Value) int { return cap(whole) - cap(part) }
-
 func checkDepth(text []byte, line int, limit invalid.Limit) error {
-	if int64(bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("["))) <= limit.Max || text[0] == '"' {
+	if int64(bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("["))) <= limit.Max {
 		return nil
 	}
 	if _, deepest := nestedEnd(text, 0); int64(deepest) > limit.Max {
@@ -170,3 +164,30 @@ func checkDepth(text []byte, line int, limit invalid.Limit) error {
 	}
 	return nil
 }
+
+// explain adds a line and a remedy to the decoder's error about text. The
+// value that failed opens at start, on line.
+func explain(err error, text []byte, start, line int, depth invalid.Limit) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return invalid.At(line, "not valid JSON", "correct it")
+	}
+	at := min(max(int(syntax.ByteOffset), start), len(text))
+	before, rest := text[start:at], text[at:]
+	if err := checkDepth(before, line, depth); err != nil {
+		return err
+	}
+	errorLine := line + textfile.LineEnds(before)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return invalid.At(line, "the JSON never ends, so it looks cut short", "export or copy the file again, or complete it")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return invalid.At(errorLine, fmt.Sprintf("duplicate key %.60q", syntax.JSONPointer.LastToken()), "keep one of them")
+	case bytes.HasSuffix(before, []byte("\n")) && bytes.HasPrefix(rest, []byte("{")):
+		return invalid.At(line, "the record is not finished when the next begins, so it looks cut short", "complete it or delete it")
+	}
+	return invalid.At(errorLine, fmt.Sprintf("not valid JSON near %s (%v)", excerpt(rest), syntax.Err),
+		"correct it; JSON has no trailing commas, comments, single quotes, NaN or None")
+}
+
+func excerpt(text []byte) string { return fmt.Sprintf("%.32q", text) }

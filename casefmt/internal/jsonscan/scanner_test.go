@@ -1,73 +1,120 @@
 package jsonscan
 
 import (
+	"encoding/json"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
 
 var roomy = Limits{Bytes: invalid.Limit{Max: 1 << 20}, Depth: invalid.Limit{Max: 64}}
 
-const flatRecord = `{"id": "pé, with a long name", "n":-1.5e+3,"list":[0,"a",true] ,"map":{"a":0.25, "b":null},"f":false}`
-
-func sameMember(a, b Member) bool {
-	return string(a.Name) == string(b.Name) && string(a.Value) == string(b.Value)
+// reference returns the records of text by encoding/json, and whether text is
+// only objects and arrays of objects.
+func reference(text string) (records []map[string]json.RawMessage, ok bool) {
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return records, err == io.EOF
+		}
+		if value[0] != '[' {
+			value = slices.Concat([]byte("["), value, []byte("]"))
+		}
+		var list []map[string]json.RawMessage
+		if json.Unmarshal(value, &list) != nil || slices.ContainsFunc(list, func(m map[string]json.RawMessage) bool { return m == nil }) {
+			return nil, false
+		}
+		records = append(records, list...)
+	}
 }
 
-// checkFlat holds the fast path to the JSON library, and reports whether it took the text.
-func checkFlat(t *testing.T, text []byte) bool {
-	t.Helper()
-	if !utf8.Valid(text) || !is(text, 0, '{') {
-		return false
-	}
-	size, members := splitFlat(text, nil)
-	_, before := splitFlat([]byte(flatRecord), nil)
-	for i := range before {
-		before[i].Tag = 1
-	}
-	earlier := slices.Clone(before)
-	sizeAfter, after := splitFlat(text, before)
-	if sizeAfter != size || !slices.EqualFunc(after, members, sameMember) {
-		t.Fatalf("%q: alone it gives %d %q, after another record %d %q", text, size, members, sizeAfter, after)
-	}
-	for i, m := range after {
-		if sameName := i < len(earlier) && string(m.Name) == string(earlier[i].Name); sameName != (m.Tag == 1) {
-			t.Fatalf("%q: the member %s has the tag %d", text, m.Name, m.Tag)
+// scan reads all of text in chunks of about size bytes, and returns the first error.
+func scan(text string, size int) (records []map[string]json.RawMessage, lines []int, first error) {
+	chunker := NewChunker(strings.NewReader(text), size, roomy.Bytes.Max)
+	for {
+		chunk, err := chunker.Next(nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		var s Scanner
+		s.Reset(chunk, roomy)
+		for err != io.EOF {
+			var members []Member
+			var line int
+			if members, line, err = s.Next(); err == nil {
+				record := map[string]json.RawMessage{}
+				for _, m := range members {
+					record[string(m.Name.Text())] = json.RawMessage(m.Value)
+				}
+				records, lines = append(records, record), append(lines, line)
+			} else if first == nil && err != io.EOF {
+				first = err
+			}
+		}
+		if chunk.Last {
+			return records, lines, first
 		}
 	}
-	if size == 0 {
-		return false
-	}
-	general := Scanner{limits: roomy}
-	want, err := general.anyObject(text, 1)
-	if err != nil || size != want || !slices.EqualFunc(members, general.members, sameMember) || strings.ContainsAny(string(text[:size]), "\r\n") {
-		t.Fatalf("%q: the fast path gives %d %q, the library %d %q, %v", text, size, members, want, general.members, err)
-	}
-	return true
 }
 
-func TestFastPathAgreesWithTheLibraryAfterAnyOneByteEdit(t *testing.T) {
-	if !checkFlat(t, []byte(flatRecord)) {
-		t.Fatal("the fast path does not take a clean record")
+// checkAgainstReference holds the scanner to encoding/json, in both directions.
+func checkAgainstReference(t rapid.TB, text string, size int) {
+	got, _, err := scan(text, size)
+	want, valid := reference(text)
+	if valid != (err == nil) || valid && !reflect.DeepEqual(got, want) {
+		t.Fatalf("%q in chunks of %d gives %s, %v; encoding/json gives %s, %v", text, size, got, err, want, valid)
 	}
-	for i := range len(flatRecord) {
-		checkFlat(t, []byte(flatRecord[:i]))
-		checkFlat(t, []byte(flatRecord[:i]+flatRecord[i+1:]))
+	if problem, ok := err.(*invalid.Problem); !valid && (!ok || problem.Line < 1 || problem.Line > len(text)) {
+		t.Fatalf("%q: %v has no line", text, err)
+	}
+}
+
+func TestEveryShortArrangementIsReadOnlyIfItIsJSON(t *testing.T) {
+	var extend func(text string, more int)
+	extend = func(text string, more int) {
+		for _, size := range []int{1, 3, 100} {
+			checkAgainstReference(t, text, size)
+		}
+		for _, part := range []string{"{}", "[", "]", ",", "\n"} {
+			if more > 0 {
+				extend(text+part, more-1)
+			}
+		}
+	}
+	extend("", 6)
+}
+
+const sample = `[{"id": "p\"}{", "n":-1.5e+3},` + "\n" + `{"list":[{},true] ,"map":{"b":null}}]` + "\n{}\n{\"f\":false}"
+
+func TestAnyOneByteEditIsReadOnlyIfItIsJSON(t *testing.T) {
+	for i := range len(sample) {
+		checkAgainstReference(t, sample[:i], 1+i%40)
+		checkAgainstReference(t, sample[:i]+sample[i+1:], 1+i%40)
 		for b := range byte(utf8.RuneSelf) {
-			checkFlat(t, []byte(flatRecord[:i]+string(b)+flatRecord[i:]))
-			checkFlat(t, []byte(flatRecord[:i]+string(b)+flatRecord[i+1:]))
+			checkAgainstReference(t, sample[:i]+string(b)+sample[i:], 1+int(b))
+			checkAgainstReference(t, sample[:i]+string(b)+sample[i+1:], 1+int(b))
 		}
 	}
 }
 
-func FuzzFastPath(f *testing.F) {
-	f.Add([]byte(flatRecord))
-	f.Add([]byte(`{"a":"\"","b":01,"c":[],"d":{"e":{}}}`))
-	f.Fuzz(func(t *testing.T, text []byte) { checkFlat(t, text) })
+func FuzzScanner(f *testing.F) {
+	for _, seed := range []string{sample, `[{"a":1},]`, `]],,,{}{}[,[`, `{"a":"\"","b":01,"c":[],"d":{"e":{}}}`} {
+		f.Add(seed, uint8(5))
+	}
+	f.Fuzz(func(t *testing.T, text string, size uint8) {
+		// The two differ by design on stray bytes, byte-order marks, lone surrogates and depth.
+		if !utf8.ValidString(text) || strings.Contains(text, bom) || strings.Contains(strings.ToLower(text), `\ud`) || strings.Count(text, "[")+strings.Count(text, "{") > 64 {
+			t.Skip()
+		}
+		checkAgainstReference(t, text, 1+int(size))
+	})
 }
 
 func TestRecordsAndLinesDoNotDependOnTheChunkSize(t *testing.T) {
@@ -77,46 +124,26 @@ func TestRecordsAndLinesDoNotDependOnTheChunkSize(t *testing.T) {
 		"{\n\"a\": {\n}\n}\n{\n\"a\": 2\n}\xef\xbb\xbf{\n\"a\":\"caf\xe9\"}": {1, 5, 7},
 	} {
 		for size := 1; size <= len(text); size++ {
-			if got := recordLines(t, text, size); !slices.Equal(got, want) {
-				t.Errorf("%q in chunks of %d: lines %v, want %v", text, size, got, want)
+			if _, got, err := scan(text, size); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%q in chunks of %d: lines %v, %v; want %v", text, size, got, err, want)
 			}
 		}
 	}
 }
 
-func recordLines(t *testing.T, text string, size int) (lines []int) {
-	chunker := NewChunker(strings.NewReader(text), size, roomy.Bytes.Max)
-	for {
-		chunk, err := chunker.Next(nil)
-		var s Scanner
-		for s.Reset(chunk, roomy); err == nil; {
-			var line int
-			if _, line, err = s.Next(); err == nil {
-				lines = append(lines, line)
-			}
-		}
-		if err != io.EOF {
-			t.Fatal(err)
-		}
-		if chunk.Last {
-			return lines
-		}
-	}
-}
-
-func TestSlipsAreNamedWithTheirLine(t *testing.T) {
+func TestMistakesAreQuotedWithTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"a\": 1,\n}":           "line 2: JSON allows no trailing comma",
-		"[1,\n]":                    "line 1: JSON allows no trailing comma",
-		"\n// why\n{}":              "line 2: JSON allows no comments",
-		"{\"a\": 1, # why\n}":       "line 1: JSON allows no comments",
-		"{'a': 1}":                  "double quotes",
-		"{\r\"a\": NaN}":            "line 2: NaN",
+		"{\n\"a\": 1,\n}":           `line 3: not valid JSON near "}"`,
+		"[1,\n]":                    `line 2: not valid JSON near "]"`,
+		"\n// why\n{}":              `line 2: not valid JSON near "// why`,
+		"{\"a\": 1, # why\n}":       `line 1: not valid JSON near "# why`,
+		"{'a': 1}":                  `near "'a'`,
+		"{\r\"a\": NaN}":            `line 2: not valid JSON near "NaN`,
 		"{\"a\": -Infinity}":        "Infinity",
-		"{\"a\": None}":             "Python",
+		"{\"a\": None}":             `near "None`,
 		"{\"a\": 1,\n\"a\": 2}":     `line 2: duplicate key "a"`,
 		"{\"a\": [1, 2":             "cut short",
-		"{\"a\": \"b\n}":            "inside a string",
+		"{\"a\": \"b\n}":            `'\n' in string`,
 		"{}\n{}":                    "line 2: more text",
 		"{\"a\": 1\n\"b\": 2}":      "line 2: not valid JSON",
 		" \n":                       "empty",

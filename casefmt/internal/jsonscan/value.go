@@ -1,10 +1,11 @@
-// Package jsonscan cuts a stream of JSON records into pieces that can be
-// decoded apart, and walks checked values without copying them.
+// Package jsonscan cuts a stream of JSON records into chunks that can be
+// decoded in parallel, and reads them with jsontext, keeping line numbers.
 package jsonscan
 
 import (
 	"bytes"
 	"iter"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -13,30 +14,59 @@ import (
 // [Document] make one from unchecked text.
 type Value []byte
 
-// Members yields the names, still quoted, and the values of an object.
-func (v Value) Members() iter.Seq2[Value, Value] {
-	return func(yield func(name, value Value) bool) {
-		for i := skipSpace(v, 1); v[i] == '"'; {
-			nameEnd := stringEnd(v, i)
-			start := skipSpace(v, skipSpace(v, nameEnd)+1)
-			end := valueEnd(v, start)
-			if !yield(v[i:nameEnd], v[start:end]) {
+// A decoder reads JSON from memory, and returns values that are slices of it.
+type decoder struct {
+	jsontext.Decoder
+	text   []byte
+	source bytes.Buffer
+}
+
+var (
+	decoders        = sync.Pool{New: func() any { return new(decoder) }}
+	allowDuplicates = jsontext.AllowDuplicateNames(true)
+)
+
+func (d *decoder) reset(text []byte) {
+	d.text = text
+	d.source = *bytes.NewBuffer(text) // jsontext reads a Buffer in place
+	d.Reset(&d.source, allowDuplicates)
+}
+
+func (d *decoder) value() (Value, error) {
+	value, err := d.ReadValue()
+	end := int(d.InputOffset())
+	return d.text[end-len(value) : end], err
+}
+
+// Elements yields the values of an array, or the names and values of an object in turn.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		d := decoders.Get().(*decoder)
+		defer decoders.Put(d)
+		d.reset(v)
+		d.ReadToken() // the opening bracket
+		for int(d.InputOffset()) < len(v)-1 {
+			element, err := d.value()
+			if err != nil || !yield(element) { // in valid JSON, only the closing bracket is an error
 				return
 			}
-			i = nextItem(v, end)
 		}
 	}
 }
 
-// Elements yields the values of an array.
-func (v Value) Elements() iter.Seq[Value] {
-	return func(yield func(Value) bool) {
-		for i := skipSpace(v, 1); v[i] != ']'; {
-			end := valueEnd(v, i)
-			if !yield(v[i:end]) {
+// Members yields the names, still quoted, and the values of an object.
+func (v Value) Members() iter.Seq2[Value, Value] {
+	return func(yield func(name, value Value) bool) {
+		var name Value
+		for element := range v.Elements() {
+			if name == nil {
+				name = element
+				continue
+			}
+			if !yield(name, element) {
 				return
 			}
-			i = nextItem(v, end)
+			name = nil
 		}
 	}
 }
@@ -58,14 +88,18 @@ func (v Value) IsNull() bool {
 // Unboxed returns the element of an array of one, as R writes a scalar. Any
 // other value is returned as it is.
 func (v Value) Unboxed() Value {
-	if v.IsArray() {
-		if i := skipSpace(v, 1); v[i] != ']' {
-			if end := valueEnd(v, i); v[skipSpace(v, end)] == ']' {
-				return v[i:end]
-			}
-		}
+	if !v.IsArray() {
+		return v
 	}
-	return v
+	only := v
+	n := 0
+	for only = range v.Elements() {
+		n++
+	}
+	if n > 1 {
+		return v
+	}
+	return only
 }
 
 // Text returns the contents of a string, and any other value as it is written.
@@ -90,65 +124,14 @@ func (v Value) Compact() string {
 	return string(compact)
 }
 
+// Offset returns where part, which must be a slice of whole, starts in it.
+func Offset(whole []byte, part Value) int { return cap(whole) - cap(part) }
+
+const space = " \t\r\n"
+
 func skipSpace(text []byte, i int) int {
-	for i < len(text) && isSpace(text[i]) {
+	for i < len(text) && (text[i] == ' ' || text[i] == '\n' || text[i] == '\r' || text[i] == '\t') {
 		i++
 	}
 	return i
-}
-
-func isSpace(b byte) bool { return b <= ' ' && (b == ' ' || b == '\n' || b == '\r' || b == '\t') }
-
-func nextItem(text []byte, i int) int {
-	if i = skipSpace(text, i); text[i] == ',' {
-		return skipSpace(text, i+1)
-	}
-	return i
-}
-
-// stringEnd returns the index after the string that opens at i, or len(text)
-// if it does not close.
-func stringEnd(text []byte, i int) int {
-	for i = nextSpecial(text, i+1); i < len(text); i = nextSpecial(text, i+1) {
-		switch text[i] {
-		case '"':
-			return i + 1
-		case '\\':
-			i++
-		}
-	}
-	return len(text)
-}
-
-func valueEnd(text []byte, i int) int {
-	switch text[i] {
-	case '"':
-		return stringEnd(text, i)
-	case '{', '[':
-		end, _ := nestedEnd(text, i)
-		return end
-	}
-	for i < len(text) && text[i] != ',' && text[i] != '}' && text[i] != ']' && !isSpace(text[i]) {
-		i++
-	}
-	return i
-}
-
-// nestedEnd returns the index after the object or array that opens at i, or -1
-// if it does not close, and how deep it nests.
-func nestedEnd(text []byte, i int) (end, deepest int) {
-	for depth := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			i = stringEnd(text, i) - 1
-		case '{', '[':
-			depth++
-			deepest = max(deepest, depth)
-		case '}', ']':
-			if depth--; depth == 0 {
-				return i + 1, deepest
-			}
-		}
-	}
-	return -1, deepest
 }

@@ -45,47 +45,42 @@ func Missing(cell string) bool {
 // Parse returns the value of a trimmed cell, and the decimal mark that the cell
 // proves, if any. The given mark decides only what the cell leaves open.
 func Parse(cell string, mark byte) (value float64, proves byte, err error) {
-	if value, size := Leading(cell); size > 0 && size == len(cell) {
-		if point := strings.IndexByte(cell, '.'); point < 0 {
-			return value, Unknown, nil
-		} else if !couldGroup(cell, point) {
-			return value, Point, nil
-		}
+	unsigned := strings.TrimPrefix(cell, "-")
+	whole, fraction, hasPoint := strings.Cut(unsigned, ".")
+	if !AllDigits(whole) || hasPoint && !AllDigits(fraction) {
+		return parseStyled(cell, mark)
 	}
-	return parseStyled(cell, mark)
+	if hasPoint && !couldGroup(unsigned, len(whole)) {
+		proves = Point
+	} else if hasPoint && mark != Point {
+		return parseStyled(cell, mark)
+	}
+	value, err = finite(cell)
+	return value, proves, err
 }
 
-// Leading reads the digits, with at most one point, at the start of text. Their
-// size is 0 if they are no finite number.
-func Leading[T string | []byte](text T) (value float64, size int) {
-	var whole uint64
-	digits, point := 0, -1
-	for ; size < len(text); size++ {
-		if b := text[size]; isDigit(b) {
-			whole, digits = 10*whole+uint64(b-'0'), digits+1
-		} else if b == '.' && point < 0 {
-			point = size
-		} else {
-			break
-		}
+// Evidence gathers the decimal marks that cells prove, one cell at a time.
+type Evidence struct{ point, comma bool }
+
+// Add takes in a trimmed cell, which need not be a number.
+func (e *Evidence) Add(cell string) {
+	if strings.ContainsAny(cell, ".,") {
+		_, proves, _ := Parse(cell, Point)
+		e.point = e.point || proves == Point
+		e.comma = e.comma || proves == Comma
 	}
+}
+
+// Mark returns the one mark that is proved, or Unknown, and whether both are.
+func (e Evidence) Mark() (mark byte, mixed bool) {
 	switch {
-	case digits == 0:
-		return 0, 0
-	case digits >= len(powersOfTen):
-		value, err := strconv.ParseFloat(string(text[:size]), 64)
-		if err != nil {
-			return 0, 0
-		}
-		return value, size
-	case point < 0:
-		return float64(whole), size
+	case e.point == e.comma:
+		return Unknown, e.point
+	case e.point:
+		return Point, false
 	}
-	// Both numbers are exact, so their quotient is the nearest float.
-	return float64(whole) / powersOfTen[digits-point], size
+	return Comma, false
 }
-
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
 var respell = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", " ", "'", " ")
 

@@ -1,10 +1,15 @@
 package numbers
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdout/holdout/internal/testkit"
 )
 
 func TestForms(t *testing.T) {
@@ -36,7 +41,7 @@ func TestOneMarkBeforeThreeDigitsNeedsSettling(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for want, cells := range map[string][]string{
 		"not a number": {"about 1", "1 2", "1,2,3", "1.2.3", "31.01.2023", "1.234.5", "0x10", "1_000", "1e1_0", "1e", "e5", "--1", "%", "1%%", "5²", "$5", "0,123.4", "NaN"},
-		"finite":       {"inf", "-Infinity", "1e999", "∞"},
+		"finite":       {"inf", "-Infinity", "1e999", "∞", strings.Repeat("9", 400)},
 		"spreadsheet":  {"#DIV/0!", "#####"},
 		"minus":        {"(0.5)", "0.5-"},
 	} {
@@ -71,6 +76,21 @@ func FuzzParse(f *testing.F) {
 		}
 		if sure, _, err := Parse(cell, Unknown); err == nil && sure != got {
 			t.Fatalf("%q is %v or %v, yet not ambiguous", cell, sure, got)
+		}
+	})
+}
+
+func TestPlainNumbersAgreeWithStrconvAndWithStyledOnes(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		cell := rapid.StringMatching(`-?[0-9]{0,9}\.?([0-9]{3}|[0-9]{0,16})`).Draw(t, "cell")
+		want, wantErr := strconv.ParseFloat(cell, 64)
+		if got, _, err := Parse(cell, Point); got != want || (err == nil) != (wantErr == nil) {
+			t.Fatalf("%q gives %v, %v; want %v, %v", cell, got, err, want, wantErr)
+		}
+		for _, mark := range []byte{Unknown, Point, Comma} {
+			if got, want := fmt.Sprint(Parse(cell, mark)), fmt.Sprint(parseStyled(cell, mark)); got != want {
+				t.Fatalf("%q with the mark %q gives %s, want %s", cell, mark, got, want)
+			}
 		}
 	})
 }
