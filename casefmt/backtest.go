@@ -16,10 +16,10 @@ import (
 )
 
 var (
-	usualActual  = wanted{"y", "actual", "actuals", "observed"}
-	seriesColumn = wanted{"unique_id"}
-	targetColumn = wanted{"ds", "date", "datetime", "timestamp", "time"}
-	originColumn = wanted{"cutoff"}
+	actualColumns = columnNames{"y", "actual", "actuals", "observed"}
+	seriesColumn  = columnNames{"unique_id"}
+	targetColumn  = columnNames{"ds", "date", "datetime", "timestamp", "time"}
+	originColumn  = columnNames{"cutoff"}
 
 	intervalName  = regexp.MustCompile(`(?i)(-(lo|hi|q|ql)-?[\d.]+|_(lower|upper))$`)
 	calendarNames = slices.Concat(targetColumn, []string{"year", "quarter", "month", "week", "day", "period", "step", "horizon", "fold"})
@@ -34,15 +34,15 @@ var (
 //
 // Columns of text, interval bounds and the like are left out with a warning.
 func ReadBacktest(path, actualColumn string, opts Options) (forecast.Backtest, []forecast.Warning, error) {
-	actual := usualActual
+	actual := actualColumns
 	if actualColumn != "" {
-		actual = wanted{actualColumn}
+		actual = columnNames{actualColumn}
 	}
-	return readFile(path, opts, func(s *source, text []byte) forecast.Backtest { return parseBacktest(s, text, actual) })
+	return readFile(path, opts, func(s *inputFile, text []byte) forecast.Backtest { return parseBacktest(s, text, actual) })
 }
 
-func parseBacktest(s *source, text []byte, actualColumn wanted) forecast.Backtest {
-	t := s.sheet(text, actualColumn)
+func parseBacktest(s *inputFile, text []byte, actualColumn columnNames) forecast.Backtest {
+	t := s.findTable(text, actualColumn)
 	if t == nil || len(t.Lines) == 0 {
 		return forecast.Backtest{}
 	}
@@ -70,7 +70,7 @@ func parseBacktest(s *source, text []byte, actualColumn wanted) forecast.Backtes
 	return backtest
 }
 
-func (t *sheet) targets(series, target, origin int) []forecast.Target {
+func (t *tableReader) targets(series, target, origin int) []forecast.Target {
 	ids := make([]string, len(t.Lines))
 	if series >= 0 {
 		ids = t.texts(series)
@@ -83,9 +83,9 @@ func (t *sheet) targets(series, target, origin int) []forecast.Target {
 	}
 	times, ok := stepTimes(cells)
 	if ok && times[0].Unix() >= 10000 {
-		t.remark(stepNumbers, t.Header[columns[0]])
+		t.warn(stepNumbers, t.Header[columns[0]])
 	} else if !ok {
-		times = t.source.times(cells, nil, func(i int, err error) bool { return t.failCell(i%len(ids), columns[i/len(ids)], err) })
+		times = t.inputFile.times(cells, nil, func(i int, err error) bool { return t.failCell(i%len(ids), columns[i/len(ids)], err) })
 	}
 	targets := make([]forecast.Target, len(ids))
 	for row, id := range ids {
@@ -117,9 +117,9 @@ func stepTimes(cells []string) ([]time.Time, bool) {
 }
 
 // model reads a column as a model's forecasts, unless it is plainly something else.
-func (t *sheet) model(column int) (forecast.Column, bool) {
-	name := strings.Clone(tidy(plaintext.Uncell(t.Header[column])))
-	found := t.survey(column)
+func (t *tableReader) model(column int) (forecast.Column, bool) {
+	name := strings.Clone(normalize(plaintext.Uncell(t.Header[column])))
+	found := t.scanColumn(column)
 	var instead string
 	switch {
 	case intervalName.MatchString(name):
@@ -138,13 +138,13 @@ func (t *sheet) model(column int) (forecast.Column, bool) {
 		t.checkLastCell(column)
 	}
 	if instead != "" {
-		t.remark(skippedColumn, fmt.Sprintf("%q holds %s", shorten(name), instead))
+		t.warn(skippedColumn, fmt.Sprintf("%q holds %s", shorten(name), instead))
 	}
 	return forecast.Column{Name: name, Values: found.values}, instead == ""
 }
 
 // refuseSummaryRow catches a row of totals by its label in a column, where it would pass for data.
-func (t *sheet) refuseSummaryRow(column int) {
+func (t *tableReader) refuseSummaryRow(column int) {
 	cells := t.Columns[column]
 	if last := len(cells) - 1; summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last {
 		t.failCell(last, column, invalid.New("the last row looks like a row of totals", "delete it"))

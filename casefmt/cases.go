@@ -3,8 +3,12 @@ package casefmt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"math"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +16,8 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/safefile"
 )
 
 // ReadCases reads the case folders in dir, or dir itself if it is one, and
@@ -23,7 +29,7 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 		return nil, nil, err
 	}
 	top := listFolder(caseRoot(dir))
-	read := make([]caseReading, len(top.subfolders))
+	read := make([]caseResult, len(top.subfolders))
 	err = parallel.For(ctx, len(read), s.workers, func(_, i int) error {
 		read[i] = s.readCase(listFolder(top.subfolders[i]))
 		return nil
@@ -31,19 +37,19 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if !slices.ContainsFunc(read, func(r caseReading) bool { return r.isCase }) {
+	if !slices.ContainsFunc(read, func(r caseResult) bool { return r.isCase }) {
 		if !top.isCase() {
 			problem := newProblem(forecast.Position{File: dir}, "", "", noCases(top))
 			return nil, nil, &InputError{Problems: []Problem{problem}}
 		}
-		read = []caseReading{s.readCase(top)}
+		read = []caseResult{s.readCase(top)}
 	}
-	return s.gather(read)
+	return s.collectCases(read)
 }
 
 // caseRoot lets a case be named by one of its files.
 func caseRoot(path string) string {
-	if _, exact := properName(filepath.Base(path)); exact {
+	if _, exact := caseFileName(filepath.Base(path)); exact {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			return filepath.Dir(path)
 		}
@@ -65,90 +71,93 @@ func holdsCases(f folder) bool {
 	return slices.ContainsFunc(f.subfolders, func(path string) bool { return listFolder(path).files[timeseriesFile] != "" })
 }
 
-// A caseReading is what came of one folder.
-type caseReading struct {
+// A caseResult is the case, problems and warnings of one folder.
+type caseResult struct {
 	forecast.Case
 	path     string
 	isCase   bool
 	problems []Problem
-	remarks  []remark
+	warnings []fileWarning
 }
 
-func (s *settings) readCase(f folder) caseReading {
-	r := caseReading{path: f.path, isCase: f.isCase()}
+func (s *settings) readCase(f folder) caseResult {
+	r := caseResult{path: f.path, isCase: f.isCase()}
 	if !r.isCase {
-		r.remarks = []remark{{skippedFolder, f.name(), ""}}
+		r.warnings = []fileWarning{{skippedFolder, f.name(), ""}}
 		if holdsCases(f) {
-			r.remarks[0].detail = "it holds cases one level further down"
+			r.warnings[0].detail = "it holds cases one level further down"
 		}
 		return r
 	}
-	if err := f.flaw(); err != nil {
+	if err := f.check(); err != nil {
 		r.problems = []Problem{newProblem(forecast.Position{File: f.path}, "", "", err)}
 		return r
 	}
 	series := readPart(s, &r, f, timeseriesFile, parseTimeseries)
-	if r.Case = withoutMeta(); f.files[metaFile] != "" {
+	r.Case = withoutMeta()
+	if f.files[metaFile] != "" {
 		r.Case = readPart(s, &r, f, metaFile, parseMeta)
 	}
 	r.Series, r.ID = series, cmp.Or(r.ID, f.name())
 	r.Interventions = readPart(s, &r, f, interventionsFile, parseInterventions)
 	r.Nodes = readPart(s, &r, f, networkFile, parseNetwork)
 	if len(r.Absent) > 0 {
-		r.remarks = append(r.remarks, remark{topic: missingMetadata, detail: strings.Join(r.Absent, ", ")})
+		r.warnings = append(r.warnings, fileWarning{kind: missingMetadata, detail: strings.Join(r.Absent, ", ")})
 	}
 	for _, name := range []string{metaFile, interventionsFile, networkFile} {
-		if near := f.nearMisses[name]; near != "" && f.files[name] == "" {
-			r.remarks = append(r.remarks, remark{topic: skippedFile, detail: shorten(near) + " is not " + name})
+		if near := f.similarNames[name]; near != "" && f.files[name] == "" {
+			r.warnings = append(r.warnings, fileWarning{kind: skippedFile, detail: shorten(near) + " is not " + name})
 		}
 	}
-	for i := range r.remarks {
-		r.remarks[i].subject = r.ID
+	for i := range r.warnings {
+		r.warnings[i].subject = r.ID
 	}
 	return r
 }
 
 // readPart parses one file of a case, if the case has it.
-func readPart[T any](s *settings, r *caseReading, f folder, name string, parse func(*source, []byte) T) (value T) {
+func readPart[T any](s *settings, r *caseResult, f folder, name string, parse func(*inputFile, []byte) T) (value T) {
 	if path := f.files[name]; path != "" {
-		file, size := s.source(path), s.tableBytes
+		file, size := s.inputFile(path), s.tableBytes
 		if strings.HasSuffix(name, ".json") {
 			size = s.metadataBytes
 		}
 		value = parseFile(file, size, parse)
-		r.problems, r.remarks = append(r.problems, file.problems.list...), append(r.remarks, file.remarks...)
+		r.problems, r.warnings = append(r.problems, file.problems.list...), append(r.warnings, file.warnings...)
 	}
 	return value
 }
 
-func (s *settings) gather(read []caseReading) ([]forecast.Case, []forecast.Warning, error) {
+func (s *settings) collectCases(read []caseResult) ([]forecast.Case, []forecast.Warning, error) {
 	folders := map[string]string{}
 	var failures [][]Problem
 	for _, r := range read {
 		if other, taken := folders[r.ID]; taken && r.ID != "" {
 			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, invalid.New(other+" has the same id", "give each case its own")))
 		}
-		if folders[r.ID] = r.path; len(r.problems) > 0 {
+		folders[r.ID] = r.path
+		if len(r.problems) > 0 {
 			failures = append(failures, r.problems)
 		}
 	}
 	if failures != nil {
-		return nil, nil, shareOut(failures, s.maxProblems)
+		return nil, nil, problemsOfEachCase(failures, s.maxProblems)
 	}
-	slices.SortStableFunc(read, func(a, b caseReading) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(read, func(a, b caseResult) int { return cmp.Compare(a.ID, b.ID) })
 	var cases []forecast.Case
-	var remarks []remark
+	var warnings []fileWarning
 	for _, r := range read {
-		if remarks = append(remarks, r.remarks...); r.isCase {
+		warnings = append(warnings, r.warnings...)
+		if r.isCase {
 			cases = append(cases, r.Case)
 		}
 	}
-	return cases, warnings(remarks), nil
+	return cases, groupWarnings(warnings), nil
 }
 
-// shareOut lists problems of as many cases as fit, so that one ruined file
+// problemsOfEachCase lists problems of as many cases as fit, so that one bad file
 // does not hide the others.
-func shareOut(failures [][]Problem, room int) *InputError {
+func problemsOfEachCase(failures [][]Problem, room int) *InputError {
 	e := new(InputError)
 	for i, problems := range failures {
 		share := min(len(problems), max(1, room-(len(failures)-1-i)), room)
@@ -156,4 +165,185 @@ func shareOut(failures [][]Problem, room int) *InputError {
 		e.Truncated = e.Truncated || share < len(problems)
 	}
 	return e
+}
+
+const (
+	timeseriesFile    = "timeseries.csv"
+	metaFile          = "meta.json"
+	interventionsFile = "interventions.json"
+	networkFile       = "network.csv"
+)
+
+// A folder is a folder's listing, sorted by what each entry is to a case.
+type folder struct {
+	path string
+	// files has the path of each file of a case, by its standard name.
+	files map[string]string
+	// similarNames has the other files that are named like one, by that one's standard name.
+	similarNames map[string]string
+	subfolders   []string
+	err          error
+}
+
+// isSystemFile reports whether a system or a tool, not the user, made an entry.
+func isSystemFile(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") ||
+		slices.Contains([]string{"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "lost+found"}, strings.ToLower(name))
+}
+
+func listFolder(path string) folder {
+	f := folder{path: path, files: map[string]string{}, similarNames: map[string]string{}}
+	var entries []fs.DirEntry
+	entries, f.err = os.ReadDir(path)
+	for _, entry := range entries {
+		if isSystemFile(entry.Name()) {
+			continue
+		}
+		child, kind := filepath.Join(path, entry.Name()), entry.Type()
+		if kind&fs.ModeSymlink != 0 {
+			// A broken link counts as a folder, and so is reported when that is read.
+			kind = fs.ModeDir
+			if info, err := os.Stat(child); err == nil {
+				kind = info.Mode().Type()
+			} else if name, exact := caseFileName(entry.Name()); name != "" && exact {
+				kind = 0
+			}
+		}
+		if kind.IsDir() {
+			f.subfolders = append(f.subfolders, child)
+		} else {
+			f.addFile(child, kind.IsRegular())
+		}
+	}
+	return f
+}
+
+func (f *folder) addFile(path string, regular bool) {
+	name, exact := caseFileName(filepath.Base(path))
+	switch {
+	case name == "":
+	case !exact || !regular: // opening a pipe would wait for ever
+		f.similarNames[name] = filepath.Base(path)
+	case f.files[name] != "":
+		cause := fmt.Sprintf("both %q and %q could be the case's %s", filepath.Base(f.files[name]), filepath.Base(path), name)
+		f.err = invalid.New(cause, "keep one of them")
+	default:
+		f.files[name] = path
+	}
+}
+
+// caseFileName returns the file of a case that a name is, or is only like.
+func caseFileName(name string) (proper string, exact bool) {
+	key := strings.TrimSuffix(nameKey(name), "gz")
+	for _, proper := range []string{timeseriesFile, metaFile, interventionsFile, networkFile} {
+		stem, extension, _ := strings.Cut(proper, ".")
+		if rest, ok := strings.CutPrefix(key, stem); ok {
+			return proper, rest == extension || extension == "csv" && rest == "tsv"
+		}
+	}
+	return "", false
+}
+
+// isCase reports whether the folder was meant as a case, even if it cannot be read as one.
+func (f folder) isCase() bool {
+	return f.err != nil || len(f.files) > 0 || f.similarNames[timeseriesFile] != ""
+}
+
+func (f folder) name() string {
+	path, err := filepath.Abs(f.path)
+	if err != nil {
+		path = f.path
+	}
+	return normalize(strings.ToValidUTF8(filepath.Base(path), "\uFFFD"))
+}
+
+// check says why the folder cannot be read as a case.
+func (f folder) check() error {
+	switch near := f.similarNames[timeseriesFile]; {
+	case f.err != nil, f.files[timeseriesFile] != "":
+		return f.err
+	case near != "":
+		return invalid.New(fmt.Sprintf("the case has %q but no %s", near, timeseriesFile), "save the series as CSV under that name")
+	}
+	return invalid.New("the case has no "+timeseriesFile, "add one with the columns date and P, or move the folder away")
+}
+
+// WriteCases writes a folder in dir for each case. The folder is named for
+// the id, made safe; meta.json keeps the id itself. A case that is already there
+// is replaced, and nothing is written unless every case is valid.
+func WriteCases(dir string, cases []forecast.Case) error {
+	var files []safefile.File
+	var stale []string
+	ids := map[string]bool{}
+	for _, c := range cases {
+		c.ID = normalize(c.ID)
+		if ids[c.ID] {
+			return invalid.Errorf("two cases have the id %q: give each case its own", c.ID)
+		}
+		ids[c.ID] = true
+		if err := c.Validate(); err != nil {
+			return err
+		}
+		folder := plaintext.FileName(c.ID)
+		parts, err := caseFiles(c, folder)
+		if err != nil {
+			return invalid.Errorf("case %q: %w", c.ID, err)
+		}
+		files = append(files, parts...)
+		if len(c.Nodes) == 0 {
+			stale = append(stale, filepath.Join(dir, folder, networkFile))
+		}
+	}
+	if err := safefile.WriteDir(dir, files); err != nil {
+		return err
+	}
+	for _, name := range stale {
+		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func caseFiles(c forecast.Case, folder string) ([]safefile.File, error) {
+	if err := checkWritable(c); err != nil {
+		return nil, err
+	}
+	meta, err := formatMeta(c, folder)
+	if err != nil {
+		return nil, err
+	}
+	interventions, err := formatInterventions(c.Interventions)
+	files := []safefile.File{
+		{Name: path.Join(folder, timeseriesFile), Data: formatTimeseries(c.Series)},
+		{Name: path.Join(folder, metaFile), Data: meta},
+		{Name: path.Join(folder, interventionsFile), Data: interventions},
+	}
+	if len(c.Nodes) > 0 {
+		files = append(files, safefile.File{Name: path.Join(folder, networkFile), Data: formatNetwork(c.Nodes)})
+	}
+	return files, err
+}
+
+// checkWritable refuses a valid case that its files could not hold.
+func checkWritable(c forecast.Case) error {
+	if len(c.Dates) == 0 {
+		return invalid.Errorf("the series is empty: give it at least one value")
+	}
+	if !writable(c.Dates[0]) || !writable(c.Dates[len(c.Dates)-1]) ||
+		slices.ContainsFunc(c.Interventions, func(i forecast.Intervention) bool { return !writable(i.Date) }) {
+		return invalid.Errorf("a date lies outside the years 0 to 9999: correct it")
+	}
+	for _, column := range c.Columns {
+		if name := normalize(column.Name); isUnnamed(name) || name == dateColumn[0] || name == valueColumn[0] {
+			return invalid.Errorf("a column cannot be named %q: rename it", column.Name)
+		}
+		if slices.ContainsFunc(column.Values, func(v float64) bool { return math.IsInf(v, 0) }) {
+			return invalid.Errorf("column %q holds an infinite value: mark a gap with NaN", column.Name)
+		}
+	}
+	if slices.ContainsFunc(c.Nodes, func(node string) bool { return normalize(node) == "" }) {
+		return invalid.Errorf("a node has no name: name it or leave it out")
+	}
+	return nil
 }

@@ -8,7 +8,7 @@
 //
 // Every reader takes files as spreadsheets and data frames save them, and the
 // same [Options]. What is ambiguous or wrong is refused with an [*InputError]
-// that lists the problems. What was tidied, such as rows out of order, comes
+// that lists the problems. What was corrected, such as rows out of order, comes
 // back as warnings, which name no file and quote nothing from a PWM record, so
 // that they can be published.
 //

@@ -21,8 +21,8 @@ type ForecastRow struct {
 }
 
 var (
-	caseColumn     = wanted{"case_id"}
-	forecastColumn = wanted{"forecast"}
+	caseColumn     = columnNames{"case_id"}
+	forecastColumn = columnNames{"forecast"}
 )
 
 // ReadForecastTable reads a table with the columns case_id, date and forecast,
@@ -32,8 +32,8 @@ func ReadForecastTable(path string, opts Options) ([]ForecastRow, []forecast.War
 	return readFile(path, opts, parseForecastTable)
 }
 
-func parseForecastTable(s *source, text []byte) []ForecastRow {
-	t := s.sheet(text, caseColumn, dateColumn, forecastColumn)
+func parseForecastTable(s *inputFile, text []byte) []ForecastRow {
+	t := s.findTable(text, caseColumn, dateColumn, forecastColumn)
 	if t == nil {
 		return nil
 	}
@@ -61,18 +61,19 @@ func parseForecastTable(s *source, text []byte) []ForecastRow {
 		}
 	}
 	if repeats := len(ids) - len(rows); repeats > 0 {
-		t.remark(repeatedRows, wording.Count(repeats, "row")+" of the forecast table")
+		t.warn(repeatedRows, wording.Count(repeats, "row")+" of the forecast table")
 	}
 	return rows
 }
 
 // refusePercentages tells forecasts on the wrong scale, which clipping would
 // turn into ones, from the odd forecast that overshoots.
-func (t *sheet) refusePercentages(column int, values []float64) {
+func (t *tableReader) refusePercentages(column int, values []float64) {
 	first, n := 0, 0
 	for row, v := range values {
 		if 2 < v && v <= 100 {
-			if n++; n == 1 {
+			n++
+			if n == 1 {
 				first = row
 			}
 		}
@@ -86,11 +87,11 @@ func (t *sheet) refusePercentages(column int, values []float64) {
 func WriteForecastTable(w io.Writer, rows []ForecastRow) error {
 	text := plaintext.AppendCSV(nil, caseColumn[0], dateColumn[0], forecastColumn[0])
 	for i, row := range rows {
-		if tidy(row.CaseID) == "" || math.IsNaN(row.Value) || math.IsInf(row.Value, 0) || !writable(row.Date) {
+		if normalize(row.CaseID) == "" || math.IsNaN(row.Value) || math.IsInf(row.Value, 0) || !writable(row.Date) {
 			return invalid.Errorf("forecast row %d (case %q, %s, %v) cannot be written: give it a case id, a date in the years 0 to 9999 and a finite value",
 				i+1, row.CaseID, wording.Date(row.Date.UTC()), row.Value)
 		}
-		text = plaintext.AppendCSV(text, plaintext.Cell(tidy(row.CaseID)), wording.Date(row.Date.UTC()), formatNumber(row.Value))
+		text = plaintext.AppendCSV(text, plaintext.Cell(normalize(row.CaseID)), wording.Date(row.Date.UTC()), formatNumber(row.Value))
 	}
 	_, err := w.Write(text)
 	return err

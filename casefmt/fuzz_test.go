@@ -18,13 +18,13 @@ import (
 var equalData = cmp.Options{cmpopts.EquateNaNs(), cmpopts.EquateEmpty(), cmpopts.IgnoreTypes(forecast.Position{})}
 
 // parseText runs a parser of a whole file, and reports whether it accepted the text.
-func parseText[T any](t *testing.T, text []byte, opts Options, parse func(*source, []byte) T) (T, bool) {
+func parseText[T any](t *testing.T, text []byte, opts Options, parse func(*inputFile, []byte) T) (T, bool) {
 	t.Helper()
 	settings, err := opts.settings()
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := settings.source("fuzz")
+	s := settings.inputFile("fuzz")
 	value := parse(s, textfile.ToUTF8(text))
 	for _, p := range s.problems.list {
 		if p.Cause == "" || p.Remedy == "" || p.Line > len(text)+1 {
@@ -35,7 +35,7 @@ func parseText[T any](t *testing.T, text []byte, opts Options, parse func(*sourc
 }
 
 // readsBack checks that value, written as text, parses to itself.
-func readsBack[T any](t *testing.T, value T, text []byte, parse func(*source, []byte) T) {
+func readsBack[T any](t *testing.T, value T, text []byte, parse func(*inputFile, []byte) T) {
 	t.Helper()
 	again, ok := parseText(t, text, Options{}, parse)
 	if diff := cmp.Diff(value, again, equalData); !ok || diff != "" {
@@ -78,7 +78,7 @@ func FuzzTables(f *testing.F) {
 				}
 			}
 		}
-		if b, ok := parseText(t, text, opts, func(s *source, text []byte) forecast.Backtest { return parseBacktest(s, text, wanted{"y"}) }); ok && len(b.Actual) != len(b.Targets) {
+		if b, ok := parseText(t, text, opts, func(s *inputFile, text []byte) forecast.Backtest { return parseBacktest(s, text, columnNames{"y"}) }); ok && len(b.Actual) != len(b.Targets) {
 			t.Fatalf("accepted %+v", b)
 		}
 		if nodes, ok := parseText(t, text, opts, parseNetwork); ok && len(nodes) > 0 {

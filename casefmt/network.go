@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	fromColumn = wanted{"source", "from", "src", "source_id", "from_id", "from_node_id", "node1", "node_a", "user1", "follower"}
-	toColumn   = wanted{"target", "to", "dst", "target_id", "to_id", "to_node_id", "node2", "node_b", "user2", "followee", "followed", "destination"}
-	nodeColumn = wanted{"node", "nodes", "node_id", "id", "user_id", "user", "member", "name"}
+	fromColumn = columnNames{"source", "from", "src", "source_id", "from_id", "from_node_id", "node1", "node_a", "user1", "follower"}
+	toColumn   = columnNames{"target", "to", "dst", "target_id", "to_id", "to_node_id", "node2", "node_b", "user2", "followee", "followed", "destination"}
+	nodeColumn = columnNames{"node", "nodes", "node_id", "id", "user_id", "user", "member", "name"}
 )
 
 func edgeColumns(header []string) []int {
@@ -28,7 +28,7 @@ func edgeColumns(header []string) []int {
 }
 
 // parseNetwork returns the sorted nodes of an edge list or of a list of nodes.
-func parseNetwork(s *source, text []byte) []string {
+func parseNetwork(s *inputFile, text []byte) []string {
 	var start delimited.Start
 	for _, columnsOf := range []func([]string) []int{edgeColumns, nodeColumn.in} {
 		var found bool
@@ -48,7 +48,7 @@ func parseNetwork(s *source, text []byte) []string {
 	return s.unnamedNodes(start)
 }
 
-func (s *source) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
+func (s *inputFile) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
 	t := s.rows(start.Table(s.report))
 	if t == nil || t.failed() {
 		return nil
@@ -59,7 +59,7 @@ func (s *source) namedNodes(start delimited.Start, columnsOf func([]string) []in
 	}
 	// One name is weak evidence: it may be a node's, or one end of an edge.
 	if len(columns) == 1 && (start.Above() != nil || len(t.Header) > 1 && !(len(t.Header) == 2 && isUnnamed(t.Header[0]))) {
-		t.remark(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(t.Header[columns[0]]), t.HeaderLine))
+		t.warn(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(t.Header[columns[0]]), t.HeaderLine))
 	}
 	return t.nodes(columns, 0)
 }
@@ -67,7 +67,7 @@ func (s *source) namedNodes(start delimited.Start, columnsOf func([]string) []in
 const nameNetworkColumns = "name the two columns of an edge list source and target, or give one column named node"
 
 // unnamedNodes reads a table whose header, if it has one, is not a known one.
-func (s *source) unnamedNodes(start delimited.Start) []string {
+func (s *inputFile) unnamedNodes(start delimited.Start) []string {
 	t := s.rows(start.Headless(s.report))
 	if t == nil || t.failed() {
 		return nil
@@ -88,16 +88,16 @@ func (s *source) unnamedNodes(start delimited.Start) []string {
 		first = 1
 	}
 	columns := []int{0, 1}[:min(2, len(t.Columns))]
-	t.remark(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.Lines[first]))
+	t.warn(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.Lines[first]))
 	return t.nodes(columns, first)
 }
 
-func (t *sheet) nodes(columns []int, first int) []string {
+func (t *tableReader) nodes(columns []int, first int) []string {
 	seen := map[string]bool{}
 	var nodes []string
 	for _, column := range columns {
 		for _, cell := range t.Columns[column][first:] {
-			node := numbers.WholeText(tidy(plaintext.Uncell(cell)))
+			node := numbers.WholeText(normalize(plaintext.Uncell(cell)))
 			if node != "" && !seen[node] { // an edge list gives a lone node no partner
 				seen[node] = true
 				nodes = append(nodes, strings.Clone(node))
@@ -105,25 +105,25 @@ func (t *sheet) nodes(columns []int, first int) []string {
 		}
 	}
 	slices.Sort(nodes)
-	t.remarkOnSimilar(nodes)
+	t.warnOfSimilarNodes(nodes)
 	return nodes
 }
 
-// remarkOnSimilar counts, and does not name, nodes that may be one person typed two ways.
-func (t *sheet) remarkOnSimilar(nodes []string) {
+// warnOfSimilarNodes counts, and does not name, nodes that may be one person typed two ways.
+func (t *tableReader) warnOfSimilarNodes(nodes []string) {
 	keys := make(map[string]bool, len(nodes))
 	for _, node := range nodes {
 		keys[strings.TrimRight(strings.ToLower(norm.NFKC.String(node)), ".")] = true
 	}
 	if similar := len(nodes) - len(keys); similar > 0 {
-		t.remark(similarNodes, wording.Count(similar, "node"))
+		t.warn(similarNodes, wording.Count(similar, "node"))
 	}
 }
 
 func formatNetwork(nodes []string) []byte {
 	text := plaintext.AppendCSV(nil, nodeColumn[0])
 	for _, node := range nodes {
-		text = plaintext.AppendCSV(text, plaintext.Cell(tidy(node)))
+		text = plaintext.AppendCSV(text, plaintext.Cell(normalize(node)))
 	}
 	return text
 }

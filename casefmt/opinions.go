@@ -18,8 +18,8 @@ type OpinionRow struct {
 }
 
 var (
-	opinionColumn = wanted{"opinion"}
-	weightColumn  = wanted{"weight", "weights"}
+	opinionColumn = columnNames{"opinion"}
+	weightColumn  = columnNames{"weight", "weights"}
 )
 
 // ReadOpinions reads a table with the columns date, opinion and, optionally,
@@ -33,8 +33,8 @@ var (
 	errWeightRange  = invalid.New("a weight cannot be negative", "correct it, and leave a missing weight empty")
 )
 
-func parseOpinions(s *source, text []byte) []OpinionRow {
-	t := s.sheet(text, dateColumn, opinionColumn)
+func parseOpinions(s *inputFile, text []byte) []OpinionRow {
+	t := s.findTable(text, dateColumn, opinionColumn)
 	if t == nil {
 		return nil
 	}
@@ -44,7 +44,7 @@ func parseOpinions(s *source, text []byte) []OpinionRow {
 	if weight >= 0 {
 		weights = t.requiredNumbers(weight)
 	} else {
-		t.remarkOnUnusedNumbers(date, opinion)
+		t.warnOfUnusedNumbers(date, opinion)
 	}
 	for row := range times {
 		if opinions[row] < -1 || opinions[row] > 1 {
@@ -62,9 +62,9 @@ func parseOpinions(s *source, text []byte) []OpinionRow {
 	return rows
 }
 
-// remarkOnUnusedNumbers warns of columns that may be weights under another name.
-func (t *sheet) remarkOnUnusedNumbers(date, opinion int) {
+// warnOfUnusedNumbers warns of columns that may be weights under another name.
+func (t *tableReader) warnOfUnusedNumbers(date, opinion int) {
 	for _, column := range t.extraColumns(date, opinion) {
-		t.remark(unweighted, shorten(column.Name))
+		t.warn(unweighted, shorten(column.Name))
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 const (
 	pwmVersion = "PWM-0.1"
-	// siblingVersion is the format_version of question and evidence records, which are holdout's own.
-	siblingVersion = 1
+	// ownFormatVersion is the format_version of question and evidence records, which are holdout's own.
+	ownFormatVersion = 1
 )
 
 // A recordKind says how one kind of record is read.
@@ -31,40 +31,40 @@ type recordKind[T any] struct {
 type decoder struct {
 	*settings
 	scanner jsonscan.Scanner
-	memos
+	caches
 
 	at     forecast.Position
 	values [fieldCount]jsonscan.Value
-	// problems and oddities are those of the record being read.
+	// problems and counts are those of the record being read.
 	problems []Problem
-	oddities oddities
+	counts   warningCounts
 
 	// floats is what is left of the memory for probabilities.
 	floats []float64
 }
 
-// memos are all nil in a decoder of a single record.
-type memos struct {
-	keys      *memo[field]
-	texts     [fieldCount]*memo[string]
-	instants  [fieldCount]*memo[time.Time]
-	durations *memo[time.Duration]
-	answerSet *memo[*answerList]
+// caches are all nil in a decoder of a single record.
+type caches struct {
+	keys      *cache[field]
+	texts     [fieldCount]*cache[string]
+	instants  [fieldCount]*cache[time.Time]
+	durations *cache[time.Duration]
+	answerSet *cache[*answerList]
 }
 
 func (s *settings) newStreamDecoder() *decoder {
 	d := &decoder{settings: s}
 	for f := range fieldCount {
-		d.texts[f], d.instants[f] = new(memo[string]), new(memo[time.Time])
+		d.texts[f], d.instants[f] = new(cache[string]), new(cache[time.Time])
 	}
-	d.keys, d.durations, d.answerSet = new(memo[field]), new(memo[time.Duration]), new(memo[*answerList])
+	d.keys, d.durations, d.answerSet = new(cache[field]), new(cache[time.Duration]), new(cache[*answerList])
 	return d
 }
 
-// oddities count the records that were read despite something.
-type oddities struct{ unknownFields, noVersion, noTier, emptyFiles int }
+// warningCounts count the records and files that each warning applies to.
+type warningCounts struct{ unknownFields, noVersion, noTier, emptyFiles int }
 
-func (o *oddities) add(more oddities) {
+func (o *warningCounts) add(more warningCounts) {
 	o.unknownFields += more.unknownFields
 	o.noVersion += more.noVersion
 	o.noTier += more.noTier
@@ -72,10 +72,10 @@ func (o *oddities) add(more oddities) {
 
 // decode reads an object. The record is good only if d.problems is then empty.
 func (k *recordKind[T]) decode(d *decoder, object []jsonscan.Member, at forecast.Position) (record T) {
-	d.at, d.problems, d.oddities = at, nil, oddities{}
+	d.at, d.problems, d.counts = at, nil, warningCounts{}
 	present := d.split(object)
 	if present&^k.fields != 0 {
-		d.oddities.unknownFields = 1
+		d.counts.unknownFields = 1
 	}
 	if present&k.fields == 0 || present&k.foreign != 0 && present&k.fields&^commonFields == 0 {
 		d.fail("", "", wrongKind(k.name, present))
@@ -99,7 +99,7 @@ func wrongKind(wanted string, present fieldSet) error {
 	return invalid.New("the object is no "+wanted+" record", "write one object for each record, or an array of them, with nothing wrapped around")
 }
 
-// split files an object's values by field, and returns which are present.
+// split stores an object's values by field, and returns which are present.
 // An unknown key counts as fieldCount.
 func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
 	clear(d.values[:])
@@ -123,15 +123,15 @@ func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
 
 func (d *decoder) checkVersion() {
 	if version := d.optional(protocolVersion); version == "" {
-		d.oddities.noVersion = 1
+		d.counts.noVersion = 1
 	} else if !strings.EqualFold(version, pwmVersion) {
 		d.refuse(protocolVersion, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
 	}
 }
 
 func (d *decoder) checkFormatVersion() {
-	if version := d.optional(formatVersion); version != "" && version != strconv.Itoa(siblingVersion) {
-		d.refuse(formatVersion, invalid.New(fmt.Sprintf("this release reads only format version %d", siblingVersion), "upgrade holdout"))
+	if version := d.optional(formatVersion); version != "" && version != strconv.Itoa(ownFormatVersion) {
+		d.refuse(formatVersion, invalid.New(fmt.Sprintf("this release reads only format version %d", ownFormatVersion), "upgrade holdout"))
 	}
 }
 
@@ -202,4 +202,122 @@ func (d *decoder) duration(f field) time.Duration {
 	})
 	d.refuse(f, err)
 	return duration
+}
+
+// A field is a key of one of the four kinds of PWM record.
+type field uint8
+
+const (
+	participantID field = iota
+	forecastTime
+	horizon
+	task
+	question
+	answerSpace
+	probabilities
+	model
+	evidenceTier
+	protocolVersion
+	forecastRef
+	resolutionTime
+	resolved
+	outcome
+	resolutionMethod
+	adjudication
+	evidenceTime
+	evidenceKind
+	content
+	formatVersion
+	fieldCount
+)
+
+var fieldNames = [fieldCount]string{
+	"participant_id", "forecast_time", "horizon", "task", "question", "answer_space", "probabilities", "model",
+	"evidence_tier", "protocol_version", "forecast_ref", "resolution_time", "resolved", "outcome",
+	"resolution_method", "adjudication", "evidence_time", "kind", "content", "format_version",
+}
+
+func (f field) String() string { return fieldNames[f] }
+
+var fieldsByKey = func() map[string]field {
+	fields := map[string]field{}
+	for f := range fieldCount {
+		fields[f.String()], fields[nameKey(f.String())] = f, f
+	}
+	return fields
+}()
+
+// fieldNamed returns the field that a quoted key names, or fieldCount.
+func fieldNamed(key jsonscan.Value) (field, error) {
+	f, ok := fieldsByKey[string(key.Text())]
+	if !ok {
+		f, ok = fieldsByKey[nameKey(string(key.Text()))]
+		if !ok {
+			return fieldCount, nil
+		}
+	}
+	return f, nil
+}
+
+// A fieldSet has a bit for each field in it.
+type fieldSet uint32
+
+func setOf(fields ...field) (set fieldSet) {
+	for _, f := range fields {
+		set |= 1 << f
+	}
+	return set
+}
+
+func (s fieldSet) has(f field) bool { return s&(1<<f) != 0 }
+
+// A cache holds what JSON values were read as. Records repeat nearly all
+// their values, so this saves the work of reading them and makes them share memory.
+type cache[T any] struct {
+	known   map[string]*cacheEntry[T]
+	last    *cacheEntry[T]
+	keySize int
+}
+
+type cacheEntry[T any] struct {
+	key   string
+	value T
+	// next is the entry that was wanted after this one, as it may well be again.
+	next *cacheEntry[T]
+}
+
+// cacheBytes bounds a cache, for a field whose values never repeat.
+const cacheBytes = 4 << 20
+
+func (m *cache[T]) get(raw jsonscan.Value, read func(jsonscan.Value) (T, error)) (T, error) {
+	if m == nil {
+		return read(raw)
+	}
+	if m.last != nil {
+		if m.last.key == string(raw) {
+			return m.last.value, nil
+		}
+		if next := m.last.next; next != nil && next.key == string(raw) {
+			m.last = next
+			return next.value, nil
+		}
+	}
+	entry := m.known[string(raw)]
+	if entry == nil {
+		value, err := read(raw)
+		if err != nil {
+			return value, err
+		}
+		m.keySize += len(raw) + 64
+		if m.known == nil || m.keySize > cacheBytes {
+			m.known, m.last, m.keySize = map[string]*cacheEntry[T]{}, nil, 0
+		}
+		entry = &cacheEntry[T]{key: string(raw), value: value}
+		m.known[entry.key] = entry
+	}
+	if m.last != nil {
+		m.last.next = entry
+	}
+	m.last = entry
+	return entry.value, nil
 }

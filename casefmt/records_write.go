@@ -51,8 +51,8 @@ func writeLines[T any](w io.Writer, records []T, marshal func(T) ([]byte, error)
 // end. Its probabilities and its time's offset are written as they are, and its
 // text in the form in which it would be read.
 func MarshalForecast(f forecast.Forecast) ([]byte, error) {
-	tidyAll(&f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
-	f.Answers = tidyAnswers(f.Answers)
+	normalizeAll(&f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
+	f.Answers = normalizeAnswers(f.Answers)
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
@@ -67,17 +67,17 @@ func MarshalForecast(f forecast.Forecast) ([]byte, error) {
 }
 
 func marshalQuestion(q forecast.Question) ([]byte, error) {
-	tidyAll(&q.ParticipantID, &q.Task, &q.Text)
+	normalizeAll(&q.ParticipantID, &q.Task, &q.Text)
 	// A question is valid if a forecast of it can be.
 	f := forecast.Forecast{
-		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: tidyAnswers(q.Answers),
+		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: normalizeAnswers(q.Answers),
 		Probabilities: slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers)), Model: "uniform",
 	}
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
 	o, err := questionObject(f)
-	return finish(o.raw(formatVersion.String(), strconv.Itoa(siblingVersion)), err)
+	return finish(o.raw(formatVersion.String(), strconv.Itoa(ownFormatVersion)), err)
 }
 
 func questionObject(f forecast.Forecast) (object, error) {
@@ -93,8 +93,8 @@ func questionObject(f forecast.Forecast) (object, error) {
 
 // MarshalOutcome is [MarshalForecast] for an outcome.
 func MarshalOutcome(o forecast.Outcome) ([]byte, error) {
-	tidyAll(&o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
-	o.Answers = tidyAnswers(o.Answers)
+	normalizeAll(&o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
+	o.Answers = normalizeAnswers(o.Answers)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func MarshalOutcome(o forecast.Outcome) ([]byte, error) {
 }
 
 func marshalEvidence(e forecast.Evidence) ([]byte, error) {
-	tidyAll(&e.ParticipantID, &e.Tier, &e.Kind)
+	normalizeAll(&e.ParticipantID, &e.Tier, &e.Kind)
 	if e.Time.IsZero() || e.Tier == "" {
 		return nil, invalid.Errorf("the evidence has no time or no tier: give it both")
 	}
@@ -127,7 +127,7 @@ func marshalEvidence(e forecast.Evidence) ([]byte, error) {
 		text(evidenceTier.String(), e.Tier).
 		text(evidenceKind.String(), e.Kind).
 		text(content.String(), e.Content).
-		raw(formatVersion.String(), strconv.Itoa(siblingVersion)), err)
+		raw(formatVersion.String(), strconv.Itoa(ownFormatVersion)), err)
 }
 
 func finish(o object, err error) ([]byte, error) {
@@ -148,16 +148,16 @@ func formatInstant(t time.Time) (string, error) {
 	return t.Format(time.RFC3339Nano), nil
 }
 
-func tidyAll(texts ...*string) {
+func normalizeAll(texts ...*string) {
 	for _, text := range texts {
-		*text = tidy(strings.ToValidUTF8(*text, "\uFFFD"))
+		*text = normalize(strings.ToValidUTF8(*text, "\uFFFD"))
 	}
 }
 
-func tidyAnswers(answers []string) []string {
+func normalizeAnswers(answers []string) []string {
 	answers = slices.Clone(answers)
 	for i := range answers {
-		tidyAll(&answers[i])
+		normalizeAll(&answers[i])
 	}
 	return answers
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-var valueColumn = wanted{"P"}
+var valueColumn = columnNames{"P"}
 
-func parseTimeseries(s *source, text []byte) forecast.Series {
-	t := s.sheet(text, dateColumn, valueColumn)
+func parseTimeseries(s *inputFile, text []byte) forecast.Series {
+	t := s.findTable(text, dateColumn, valueColumn)
 	if t == nil {
 		return forecast.Series{}
 	}
@@ -32,13 +32,13 @@ func parseTimeseries(s *source, text []byte) forecast.Series {
 		return forecast.Series{}
 	}
 	series.Columns = t.extraColumns(date, value)
-	rows = t.onceEach(series, t.inDateOrder(series.Dates, rows), date)
+	rows = t.dropRepeats(series, t.inDateOrder(series.Dates, rows), date)
 	series.Dates, series.Values = pick(series.Dates, rows), pick(series.Values, rows)
 	for i, column := range series.Columns {
 		series.Columns[i].Values = pick(column.Values, rows)
 	}
 	if !evenlySpaced(series.Dates) {
-		t.remark(irregularSpacing, "")
+		t.warn(irregularSpacing, "")
 	}
 	return series
 }
@@ -55,39 +55,39 @@ func outOfRange(p float64) error {
 }
 
 // extraColumns returns the further columns that hold numbers.
-func (t *sheet) extraColumns(date, value int) []forecast.Column {
+func (t *tableReader) extraColumns(date, value int) []forecast.Column {
 	var columns []forecast.Column
 	for i, name := range t.Header {
 		if i == date || i == value || t.isRowIndex(i) {
 			continue
 		}
-		name = strings.Clone(tidy(plaintext.Uncell(name)))
+		name = strings.Clone(normalize(plaintext.Uncell(name)))
 		if nameKey(name) == "volume" {
 			name = "volume"
 		}
-		switch found := t.survey(i); {
+		switch found := t.scanColumn(i); {
 		case found.bad == 0 && found.good > 0:
 			columns = append(columns, forecast.Column{Name: name, Values: found.values})
 		case found.bad > 0 && (!found.isText() || name == "volume"):
 			// The cell is not quoted, since warnings are published.
-			t.remark(skippedColumn, fmt.Sprintf("%q, line %d: %v", shorten(name), t.Lines[found.firstBad], found.err))
+			t.warn(skippedColumn, fmt.Sprintf("%q, line %d: %v", shorten(name), t.Lines[found.firstBad], found.err))
 		}
 	}
 	return columns
 }
 
-func (t *sheet) inDateOrder(times []time.Time, rows []int) []int {
+func (t *tableReader) inDateOrder(times []time.Time, rows []int) []int {
 	byDate := func(a, b int) int { return times[a].Compare(times[b]) }
 	if !slices.IsSortedFunc(rows, byDate) {
 		slices.SortStableFunc(rows, byDate)
-		t.remark(unsortedRows, "")
+		t.warn(unsortedRows, "")
 	}
 	return rows
 }
 
-// onceEach drops the sorted rows that repeat the one before, and refuses those
+// dropRepeats drops the sorted rows that repeat the one before, and refuses those
 // that contradict it.
-func (t *sheet) onceEach(series forecast.Series, rows []int, date int) []int {
+func (t *tableReader) dropRepeats(series forecast.Series, rows []int, date int) []int {
 	kept := rows[:1]
 	for _, row := range rows[1:] {
 		first := kept[len(kept)-1]
@@ -103,7 +103,7 @@ func (t *sheet) onceEach(series forecast.Series, rows []int, date int) []int {
 		}
 	}
 	if repeats := len(rows) - len(kept); repeats > 0 {
-		t.remark(repeatedRows, wording.Count(repeats, "row"))
+		t.warn(repeatedRows, wording.Count(repeats, "row"))
 	}
 	return kept
 }

@@ -34,7 +34,7 @@ func labelText(value jsonscan.Value) (string, error) {
 	if !value.Unboxed().IsString() {
 		text = numbers.WholeText(text)
 	}
-	return tidy(text), err
+	return normalize(text), err
 }
 
 func boolean(value jsonscan.Value) (bool, error) {
@@ -50,12 +50,12 @@ func boolean(value jsonscan.Value) (bool, error) {
 
 // A document is a JSON file that is read whole.
 type document struct {
-	*source
+	*inputFile
 	text []byte
 	root jsonscan.Value
 }
 
-func (s *source) document(text []byte) (document, bool) {
+func (s *inputFile) document(text []byte) (document, bool) {
 	root, err := jsonscan.Document(text, s.json.Depth)
 	if err != nil {
 		s.report(err)
@@ -72,7 +72,7 @@ func (d document) refuse(field string, value jsonscan.Value, err error) bool {
 	return d.fail(line, field, string(value.Text()), err)
 }
 
-// An object is a JSON object in the course of being written.
+// An object is a JSON object that is being written.
 type object []byte
 
 func (o object) raw(name, value string) object {

@@ -11,6 +11,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A Problem is one thing wrong in a file. Only Cause is always set.
@@ -127,4 +128,53 @@ func (l *problemList) err() error {
 		return nil
 	}
 	return &InputError{Problems: l.list[:min(len(l.list), l.max)], Truncated: l.full()}
+}
+
+// A warningKind is a code and its message. Its text has one %s, for where it applies.
+type warningKind struct{ code, text string }
+
+var (
+	unsortedRows     = &warningKind{"unsorted_rows", "Rows were not in date order and were sorted (%s)."}
+	repeatedRows     = &warningKind{"repeated_rows", "Rows that repeat another exactly count once (%s)."}
+	droppedRows      = &warningKind{"dropped_rows", "Rows with a missing value were dropped, as asked (%s)."}
+	irregularSpacing = &warningKind{"irregular_spacing", "Dates are unevenly spaced, so steps and horizons count observations, not days (%s)."}
+	skippedColumn    = &warningKind{"skipped_column", "Columns were left out (%s)."}
+	maybeCutShort    = &warningKind{"maybe_cut_short", "The last number has fewer decimals than every other and no line end, so check that the file was not cut short (%s)."}
+	missingMetadata  = &warningKind{"missing_metadata", "meta.json lacks fields that PVU-BS §9 requires, and a level cannot be claimed without them (%s)."}
+	nullLikeCluster  = &warningKind{"null_like_cluster", "A cluster_id is text that reads like no value, yet it groups cases as any id does; write null for no cluster (%s)."}
+	skippedFolder    = &warningKind{"skipped_folder", "Folders with none of a case's files were not read (%s)."}
+	networkLayout    = &warningKind{"network_layout", "Check that network.csv was read as meant; the header source,target, or node alone, leaves no doubt (%s)."}
+	similarNodes     = &warningKind{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
+	stepNumbers      = &warningKind{"step_numbers", "Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
+	skippedFile      = &warningKind{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
+	unweighted       = &warningKind{"unweighted", "No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
+)
+
+// A fileWarning is one place to which a warning applies.
+type fileWarning struct {
+	kind *warningKind
+	// subject is the case, where several are read together.
+	subject, detail string
+}
+
+// groupWarnings makes one warning of each kind, so that a thousand cases saved
+// alike do not give a thousand warnings.
+func groupWarnings(warnings []fileWarning) []forecast.Warning {
+	var kinds []*warningKind
+	places := map[*warningKind][]string{}
+	for _, r := range warnings {
+		if !slices.Contains(kinds, r.kind) {
+			kinds = append(kinds, r.kind)
+		}
+		place := shorten(r.subject)
+		if place != "" && r.detail != "" {
+			place += ": "
+		}
+		places[r.kind] = append(places[r.kind], plaintext.Terminal(place+r.detail))
+	}
+	var all []forecast.Warning
+	for _, t := range kinds {
+		all = append(all, forecast.Warning{Code: t.code, Message: fmt.Sprintf(t.text, wording.List(places[t], "; ", 8))})
+	}
+	return all
 }

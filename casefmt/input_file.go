@@ -14,34 +14,34 @@ import (
 	"github.com/holdout/holdout/internal/textfile"
 )
 
-// A source is a file that is read whole, with what was found wrong or odd in it.
-type source struct {
+// An inputFile is a file that is read whole, with what was found wrong or odd in it.
+type inputFile struct {
 	*settings
 	path     string
 	problems problemList
-	remarks  []remark
+	warnings []fileWarning
 }
 
-func (s *settings) source(path string) *source {
-	return &source{settings: s, path: path, problems: problemList{max: s.maxProblems}}
+func (s *settings) inputFile(path string) *inputFile {
+	return &inputFile{settings: s, path: path, problems: problemList{max: s.maxProblems}}
 }
 
 // readFile runs a parser over the file at path.
-func readFile[T any](path string, opts Options, parse func(*source, []byte) T) (T, []forecast.Warning, error) {
+func readFile[T any](path string, opts Options, parse func(*inputFile, []byte) T) (T, []forecast.Warning, error) {
 	var none T
 	settings, err := opts.settings()
 	if err != nil {
 		return none, nil, err
 	}
-	s := settings.source(path)
+	s := settings.inputFile(path)
 	value := parseFile(s, s.tableBytes, parse)
 	if err := s.problems.err(); err != nil {
 		return none, nil, err
 	}
-	return value, warnings(s.remarks), nil
+	return value, groupWarnings(s.warnings), nil
 }
 
-func parseFile[T any](s *source, size invalid.Limit, parse func(*source, []byte) T) (value T) {
+func parseFile[T any](s *inputFile, size invalid.Limit, parse func(*inputFile, []byte) T) (value T) {
 	text, err := textfile.ReadVerbatim(s.path, size)
 	if err != nil {
 		s.report(err)
@@ -53,23 +53,23 @@ func parseFile[T any](s *source, size invalid.Limit, parse func(*source, []byte)
 }
 
 // fail records a problem, and reports whether there is room to look for more.
-func (s *source) fail(line int, field, value string, err error) bool {
+func (s *inputFile) fail(line int, field, value string, err error) bool {
 	return !s.problems.full() && s.problems.add(newProblem(forecast.Position{File: s.path, Line: line}, field, value, err))
 }
 
 // report is fail for a problem that is not about one field.
-func (s *source) report(err error) bool { return s.fail(0, "", "", err) }
+func (s *inputFile) report(err error) bool { return s.fail(0, "", "", err) }
 
-func (s *source) failed() bool { return len(s.problems.list) > 0 }
+func (s *inputFile) failed() bool { return len(s.problems.list) > 0 }
 
-func (s *source) remark(about *topic, detail string) {
-	s.remarks = append(s.remarks, remark{topic: about, detail: detail})
+func (s *inputFile) warn(kind *warningKind, detail string) {
+	s.warnings = append(s.warnings, fileWarning{kind: kind, detail: detail})
 }
 
 var errNoValue = invalid.New("the value is missing", "fill it in")
 
-// tidy returns an id or a label in the form in which it is compared.
-func tidy(text string) string {
+// normalize returns an id or a label in the form in which it is compared.
+func normalize(text string) string {
 	return norm.NFC.String(strings.ReplaceAll(plaintext.Trim(text), "\u00a0", " "))
 }
 
