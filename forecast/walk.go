@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sort"
 	"time"
 
@@ -169,32 +170,30 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 type seriesCopier struct {
 	source     Series
 	valuesOnly bool
-	numbers    arena[float64]
-	dates      arena[time.Time]
 }
 
 func (c *seriesCopier) targets(known, steps int) []time.Time {
 	if len(c.source.Dates) == 0 {
 		return make([]time.Time, steps)
 	}
-	return c.dates.copyOf(c.source.Dates[known : known+steps])
+	return slices.Clone(c.source.Dates[known : known+steps])
 }
 
 // points copies the points from index start up to end, with the interventions
 // that became known over them.
 func (c *seriesCopier) points(start, end int) Series {
-	part := Series{Values: c.numbers.copyOf(c.source.Values[start:end])}
+	part := Series{Values: slices.Clone(c.source.Values[start:end])}
 	if c.valuesOnly {
 		return part
 	}
 	if len(c.source.Columns) > 0 {
 		part.Columns = make([]Column, len(c.source.Columns))
 		for i, column := range c.source.Columns {
-			part.Columns[i] = Column{column.Name, c.numbers.copyOf(column.Values[start:end])}
+			part.Columns[i] = Column{column.Name, slices.Clone(column.Values[start:end])}
 		}
 	}
 	if len(c.source.Dates) > 0 {
-		part.Dates = c.dates.copyOf(c.source.Dates[start:end])
+		part.Dates = slices.Clone(c.source.Dates[start:end])
 		part.Interventions = append(part.Interventions, c.source.Interventions[c.interventionsBy(start):c.interventionsBy(end)]...)
 	}
 	return part
@@ -207,21 +206,4 @@ func (c *seriesCopier) interventionsBy(known int) int {
 	}
 	all, origin := c.source.Interventions, c.source.Dates[known-1]
 	return sort.Search(len(all), func(i int) bool { return all[i].Date.After(origin) })
-}
-
-// An arena cuts small copies from larger blocks, to spare a learner several
-// allocations at every step. It never reuses what it has given out.
-type arena[T any] struct{ free []T }
-
-const arenaBlock = 64
-
-func (a *arena[T]) copyOf(items []T) []T {
-	n := len(items)
-	if n > len(a.free) {
-		a.free = make([]T, max(n, arenaBlock))
-	}
-	copied := a.free[:n:n]
-	a.free = a.free[n:]
-	copy(copied, items)
-	return copied
 }

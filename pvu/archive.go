@@ -286,7 +286,6 @@ func (r *runner) checkOutput(ctx context.Context) error {
 	if err := mayReplace(out, r.opts.Out); err != nil {
 		return err
 	}
-	r.outputListing = listing(out)
 	probe, err := makeStage(out)
 	if err != nil {
 		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
@@ -338,24 +337,6 @@ func editedFiles(dir string, m *manifest) []string {
 	return slices.DeleteFunc(edited, func(name string) bool { return name == "" })
 }
 
-// listing changes whenever a file below dir does. It spares hashing an old archive twice.
-func listing(dir string) string {
-	var text strings.Builder
-	fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil {
-				fmt.Fprintln(&text, name, info.Size(), info.ModTime().UnixNano())
-			}
-		}
-		if err != nil {
-			fmt.Fprintln(&text, err)
-		}
-		return nil
-	})
-	return text.String()
-}
-
 // makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.
 func makeStage(dir string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
@@ -388,9 +369,7 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 	case errors.Is(err, fs.ErrNotExist):
 		err = os.Rename(stage, dir)
 	case err == nil:
-		if listing(aside) != r.outputListing {
-			err = mayReplace(aside, name)
-		}
+		err = mayReplace(aside, name)
 		if err == nil {
 			err = os.Rename(stage, dir)
 		}

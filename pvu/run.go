@@ -124,8 +124,6 @@ type runner struct {
 	log      runlog.Log
 	// entry is the run's log entry without its forecasts.
 	entry runlog.Entry
-	// outputListing is what the output folder held when it was found replaceable.
-	outputListing string
 
 	// These are set in a registered run only.
 	registration *Registration
