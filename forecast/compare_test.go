@@ -203,7 +203,7 @@ func TestWriteText(t *testing.T) {
 	if err := compare(t, targets, losses, options{Loss: "log_loss"}).WriteText(&page); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{`a is better than b\n\x1b[2J.`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: left out"} {
+	for _, part := range []string{`a is better than b\n\x1b[2J.`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
 		if !strings.Contains(page.String(), part) || strings.Contains(page.String(), "\x1b") {
 			t.Errorf("want %q and no control character in:\n%s", part, &page)
 		}

@@ -6,9 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -42,18 +41,11 @@ func (c *Comparison) conclude(obstacle string) {
 // WriteText writes the summary, the ranking, the tests of the pairs and the
 // warnings for a terminal. Control characters in names are written as escapes.
 func (c *Comparison) WriteText(w io.Writer) error {
-	var page strings.Builder
-	page.WriteString(plaintext.Terminal(c.Summary) + "\n\n")
-	writeTable(&page, c.rankingTable())
-	writeTable(&page, c.pairTable())
-	writeParagraph(&page, fmt.Sprintf("Compared on %d of %d targets in %d series; skill is against %s. %s",
-		c.Shared, c.Targets, c.Series, c.Baseline, c.testNote()))
-	writeParagraph(&page, c.Independence)
-	for _, warning := range c.Warnings {
-		writeParagraph(&page, "Note: "+warning.Message+".")
-	}
-	_, err := io.WriteString(w, strings.TrimSuffix(page.String(), "\n"))
-	return err
+	var ranking report.Section
+	ranking.Summarize(c.rankingTable(), c.pairTable(), report.Paragraph(fmt.Sprintf("Compared on %d of %d targets in %d series; skill is against %s. %s %s",
+		c.Shared, c.Targets, c.Series, c.Baseline, c.testNote(), c.Independence)), report.NewWarnings(c.Warnings).Rest())
+	ranking.Title = "Ranking"
+	return report.Document{Verdict: report.Verdict{Headline: c.Summary}, Sections: []report.Section{ranking}}.WriteText(w)
 }
 
 func (c *Comparison) testNote() string {
@@ -66,94 +58,31 @@ func (c *Comparison) testNote() string {
 	return fmt.Sprintf("A model is better when the t-test's p-value, after Holm's correction, is under %v.", c.Alpha)
 }
 
-func (c *Comparison) rankingTable() [][]string {
-	confidence := strconv.FormatFloat(100*(1-c.Alpha), 'g', 6, 64)
-	table := [][]string{{"rank", "model", "mean " + strings.ReplaceAll(c.Loss, "_", " "), "skill", confidence + "% interval", "coverage", "may be best"}}
+func (c *Comparison) rankingTable() report.Table {
+	table := report.Table{Labels: 2, Header: []string{
+		"rank", "model", "mean " + strings.ReplaceAll(c.Loss, "_", " "), "skill", report.Confidence(1-c.Alpha) + " interval", "coverage", "may be best"}}
 	for _, m := range c.Models {
-		interval := undefined
-		if !math.IsNaN(m.SkillLow) {
-			interval = formatSkill(m.SkillLow) + " to " + formatSkill(m.SkillHigh)
-		}
-		skill := formatSkill(m.Skill)
+		skill, interval := report.SignedPercent(m.Skill), report.Undefined
 		if m.Name == c.Baseline {
 			skill = "baseline"
+		} else if !math.IsNaN(m.SkillLow) {
+			interval = report.SignedPercent(m.SkillLow) + " to " + report.SignedPercent(m.SkillHigh)
 		}
-		// Rounding down keeps a model with gaps from showing 100%.
-		coverage := fmt.Sprintf("%.4g%%", math.Floor(1000*m.Coverage+1e-9)/10)
-		table = append(table, []string{strconv.Itoa(m.Rank), m.Name, fmt.Sprintf("%.5g", m.MeanLoss), skill, interval, coverage, wording.YesNo(m.InSet)})
+		table.Add(strconv.Itoa(m.Rank), m.Name, fmt.Sprintf("%.5g", m.MeanLoss), skill, interval, report.Percent(m.Coverage), wording.YesNo(m.InSet))
 	}
 	return table
 }
 
-func (c *Comparison) pairTable() [][]string {
-	header := []string{"model", "against", "difference", "p"}
-	if c.Design == DesignOverTime {
-		header = []string{"model", "against", "difference", "DM p", "cosine p"}
-	}
-	table := [][]string{append(header, "Holm p", "better")}
+func (c *Comparison) pairTable() report.Table {
+	table := report.Table{Labels: 2, Header: []string{"model", "against", "difference", "plain p", "cosine p", "Holm p", "better"}}
 	for _, t := range c.Pairs {
-		cells := []string{t.First, t.Second, fmt.Sprintf("%.4g", t.Difference), formatP(t.PlainP)}
-		if c.Design == DesignOverTime {
-			cells = append(cells, formatP(t.CosineP))
-		}
 		verdict := "not shown"
 		if t.Significant {
 			verdict = "yes"
 		} else if !c.Calibrated || math.IsNaN(t.P) {
 			verdict = "untestable"
 		}
-		table = append(table, append(cells, formatP(t.AdjustedP), verdict))
+		table.Add(t.First, t.Second, fmt.Sprintf("%.4g", t.Difference), report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)
 	}
 	return table
-}
-
-const undefined = "-"
-
-func formatSkill(skill float64) string {
-	switch {
-	case math.IsNaN(skill):
-		return undefined
-	case skill <= -100:
-		return "<-9999%"
-	}
-	return fmt.Sprintf("%+.1f%%", 100*skill)
-}
-
-func formatP(p float64) string {
-	switch {
-	case math.IsNaN(p):
-		return undefined
-	case p < 0.0001:
-		return "<0.0001"
-	}
-	return fmt.Sprintf("%.4f", p)
-}
-
-func writeTable(page *strings.Builder, table [][]string) {
-	columns := tabwriter.NewWriter(page, 0, 0, 2, ' ', 0)
-	for _, cells := range table {
-		for i, cell := range cells {
-			cells[i] = plaintext.Terminal(cell)
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
-	}
-	columns.Flush() // a strings.Builder does not fail
-	page.WriteByte('\n')
-}
-
-func writeParagraph(page *strings.Builder, text string) {
-	const width = 88
-	column := 0
-	for word := range strings.SplitSeq(plaintext.Terminal(text), " ") {
-		if column > 0 && column+len(word) >= width {
-			page.WriteByte('\n')
-			column = 0
-		} else if column > 0 {
-			page.WriteByte(' ')
-			column++
-		}
-		page.WriteString(word)
-		column += len(word)
-	}
-	page.WriteString("\n\n")
 }

@@ -14,7 +14,7 @@
 //
 // # Reading a result
 //
-// Each [System] of a [Result] has a [Verdict] from three gates. [Skill] asks
+// Each [System] of a [Result] has a [Verdict] from its coverage and three gates. [Skill] asks
 // whether its log score beats two baselines: R1, what other people do, and R2,
 // the person's own routine. [Calibration] asks whether its probabilities come
 // true as often as they say. [Permutation] asks whether its skill goes when

@@ -45,7 +45,7 @@ func TestTextAndMessages(t *testing.T) {
 		{[]string{rolling}, 0, "--single-origin"},
 		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b."},
 		{[]string{rolling, "--single-origin"}, 0, "no winner can be named"},
-		{[]string{write(t, table("cutoff,ds,y,a,b", "0,", 60))}, 0, "a path forecast from one origin is in effect one observation"},
+		{[]string{write(t, table("cutoff,ds,y,a,b", "0,", 60))}, 0, "A path forecast from one origin is in effect one observation"},
 		{[]string{write(t, table("ds,sold,a,b", "", 60)), "--actual", "sold"}, 0, "cosine p"},
 		{[]string{write(t, table("ds,y,a,b", "", 60)+"61,3,NA,4\n")}, 0, `1 of 61 targets ("a" lacks 1)`},
 		{[]string{write(t, table("ds,y,a,b", "", 2))}, 1, "only 2 rows: a ranking needs at least 3"},
