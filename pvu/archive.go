@@ -197,15 +197,8 @@ func encodeForecasts(p *plan, f *predictions) []byte {
 	return data.Bytes()
 }
 
-// csvCell also has text with a semicolon quoted, since some spreadsheets start a new cell there.
 func csvCell(text string) string {
-	var cell strings.Builder
-	w := csv.NewWriter(&cell)
-	if strings.Contains(text, ";") {
-		w.Comma = ';'
-	}
-	w.WriteAll([][]string{{plaintext.Cell(text)}}) // writing to memory cannot fail
-	return strings.TrimSuffix(cell.String(), "\n")
+	return strings.TrimSuffix(string(plaintext.AppendCSV(nil, plaintext.Cell(text))), "\n")
 }
 
 // decodeForecasts reads what encodeForecasts wrote for the same plan.
