@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
@@ -228,9 +230,5 @@ func (c *Comparison) ratioBounds(first, second []float64, mean float64) (low, hi
 }
 
 func scaled(values []float64, factor float64) []float64 {
-	products := make([]float64, len(values))
-	for i, v := range values {
-		products[i] = factor * v
-	}
-	return products
+	return floats.ScaleTo(make([]float64, len(values)), factor, values)
 }

@@ -452,7 +452,7 @@ func meanProduct(units [][]innovation, unitsOnDate []int, squaredSums float64) f
 // sharedInnovations returns each unit's innovations on the dates that another
 // unit has too, leaving out the units with none. A cluster's are its members' sum.
 func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unitsOnDate []int) {
-	dates := numbering[instant]{}
+	dates := numbering[time.Time]{}
 	type place struct{ unit, at int }
 	var latest []place // for each date, its index among the innovations of the last unit that has it
 	for u, unit := range p.units {
@@ -461,7 +461,7 @@ func (p *plan) sharedInnovations(cases []CaseResult) (units [][]innovation, unit
 			c := &p.cases[i]
 			z := standardInnovations(c.actual(), cases[i].Forecast, p.cfg.WalkForward == 1)
 			for k, when := range c.Dates[len(c.Dates)-len(z):] {
-				date := dates.of(instantOf(when))
+				date := dates.of(when.UTC())
 				if date == len(latest) {
 					latest = append(latest, place{unit: -1})
 					unitsOnDate = append(unitsOnDate, 0)
@@ -504,15 +504,3 @@ func standardInnovations(actual, predicted []float64, oneStep bool) []float64 {
 	}
 	return z
 }
-
-// An instant is a time that can be a map key, whatever its zone.
-type instant struct {
-	seconds     int64
-	nanoseconds int64
-}
-
-func (a instant) compare(b instant) int {
-	return cmp.Or(cmp.Compare(a.seconds, b.seconds), cmp.Compare(a.nanoseconds, b.nanoseconds))
-}
-
-func instantOf(t time.Time) instant { return instant{t.Unix(), int64(t.Nanosecond())} }

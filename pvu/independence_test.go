@@ -221,13 +221,13 @@ func BenchmarkNetworkOverlap(b *testing.B) {
 
 func TestDateNumbersAgreeWithALinearSearch(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		dates := numbering[instant]{}
+		dates := numbering[time.Time]{}
 		var seen []int64
 		for _, second := range rapid.SliceOf(rapid.Int64Range(0, 5)).Draw(t, "seconds") {
 			if !slices.Contains(seen, second) {
 				seen = append(seen, second)
 			}
-			if got, want := dates.of(instantOf(time.Unix(second, 0))), slices.Index(seen, second); got != want {
+			if got, want := dates.of(time.Unix(second, 0).UTC()), slices.Index(seen, second); got != want {
 				t.Fatalf("second %d is date %d, want %d", second, got, want)
 			}
 		}

@@ -230,7 +230,7 @@ func checkReply(values []float64, targets int) error {
 func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
 	t := &tableModel{name: name, values: make(map[tableKey]float64, len(rows))}
 	for _, row := range rows {
-		key := tableKey{row.CaseID, instantOf(row.Date)}
+		key := tableKey{row.CaseID, row.Date.UTC()}
 		earlier, repeated := t.values[key]
 		switch {
 		case t.err != nil:
@@ -246,7 +246,7 @@ func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
 
 type tableKey struct {
 	caseID string
-	date   instant
+	date   time.Time // in UTC, so that equal times are equal keys
 }
 
 type tableModel struct {
@@ -263,13 +263,13 @@ func (t *tableModel) Concurrent() bool { return true }
 func (t *tableModel) Identity() Identity {
 	hash := sha256.New()
 	for _, key := range slices.SortedFunc(maps.Keys(t.values), compareTableKeys) {
-		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.seconds, key.date.nanoseconds, math.Float64bits(t.values[key]))
+		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.Unix(), key.date.Nanosecond(), math.Float64bits(t.values[key]))
 	}
 	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{{"forecasts_sha256", hex.EncodeToString(hash.Sum(nil))}}}
 }
 
 func compareTableKeys(a, b tableKey) int {
-	return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.compare(b.date))
+	return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.Compare(b.date))
 }
 
 func (t *tableModel) rows() int { return len(t.values) }
@@ -296,7 +296,7 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 	values := make([]float64, len(dates))
 	var missing []time.Time
 	for i, date := range dates {
-		value, found := t.values[tableKey{caseID, instantOf(date)}]
+		value, found := t.values[tableKey{caseID, date.UTC()}]
 		values[i] = value
 		if !found {
 			missing = append(missing, date)

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -285,13 +287,6 @@ func studentise(gap float64, shifts []float64, noise float64) (statistic, precis
 	return 0, 0
 }
 
-func setDifference(d, x, y []float64) {
-	x, y = x[:len(d)], y[:len(d)]
-	for i := range d {
-		d[i] = x[i] - y[i]
-	}
-}
-
 // A pairing compares two candidates, by their index in the set.
 type pairing struct {
 	better, worse        int
@@ -335,7 +330,7 @@ func (f *candidateSet) pairings(ctx context.Context) ([][]pairing, error) {
 		}
 		pairs[i] = make([]pairing, i)
 		for j, better := range f.candidates[:i] {
-			setDifference(shifts, worse.shifts, better.shifts)
+			floats.SubTo(shifts, worse.shifts, better.shifts)
 			statistic, precision := studentise(worse.mean-better.mean, shifts, max(worse.noise, better.noise))
 			pairs[i][j] = pairing{j, i, statistic, precision}
 		}
@@ -385,7 +380,7 @@ func worstAgainstAverage(left []*candidate) elimination {
 	step := elimination{dropped: left[len(left)-1]}
 	shifts, largest := make([]float64, draws), make([]float64, draws)
 	for _, c := range left {
-		setDifference(shifts, c.shifts, average.shifts)
+		floats.SubTo(shifts, c.shifts, average.shifts)
 		statistic, precision := studentise(c.mean-average.mean, shifts, average.noise)
 		if statistic >= step.statistic {
 			step.dropped, step.statistic = c, statistic

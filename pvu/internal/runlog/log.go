@@ -192,22 +192,18 @@ func (l Log) Update(ctx context.Context, decide func(known []*Entry) ([]*Entry, 
 }
 
 // Note appends e unless the log says the same already. Unlike [Log.Update] it
-// neither parses the log nor searches history, so it stays quick as they grow.
+// does not search history.
 func (l Log) Note(ctx context.Context, e *Entry) error {
 	return l.locked(ctx, func(files []*file) error {
 		var latest time.Time
 		for _, f := range files {
 			for _, line := range f.lines {
-				at, _, ok := splitTime(line.text)
-				if !ok || !bytes.HasSuffix(line.text, []byte("}]}")) {
-					e, err := f.parse(line)
-					if err != nil {
-						return err
-					}
-					at = e.Time
+				known, err := f.parse(line)
+				if err != nil {
+					return err
 				}
-				if at.After(latest) {
-					latest = at
+				if known.Time.After(latest) {
+					latest = known.Time
 				}
 			}
 		}
