@@ -34,6 +34,8 @@ type Backtest struct {
 	Actual []float64
 	// Models has a column for each forecaster, with NaN where it gave no forecast.
 	Models []Column
+	// Unclear is as in a [Table]: if it is not empty, there is no verdict.
+	Unclear string
 }
 
 // CompareBacktest scores the point forecasts of a backtest, and calls [Compare].

@@ -1,0 +1,259 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// A Kind says what the forecasts of a [Table] are.
+type Kind string
+
+// The kinds of forecast.
+const (
+	// Points are one number each. The empty Kind means the same.
+	Points Kind = "point"
+	// Probabilities are of an event, whose actual value is 0 or 1.
+	Probabilities Kind = "probability"
+	// Quantiles have a number for each of [Table.Levels].
+	Quantiles Kind = "quantile"
+	// Samples are draws from a distribution. Models may differ in how many they
+	// give, and NaN pads a forecast that has fewer than the model's others.
+	Samples Kind = "sample"
+	// CategoryProbabilities have a number for each of [Table.Categories]. The
+	// actual value is the index of the category that came true.
+	CategoryProbabilities Kind = "category"
+	// ComputedLosses stand in place of forecasts, and need no actual values.
+	ComputedLosses Kind = "loss"
+)
+
+// A Factor is a column whose values repeat: row i has Values[Codes[i]]. Values
+// may be in any order. A factor without codes is absent.
+type Factor[T comparable] struct {
+	Name   string
+	Values []T
+	Codes  []int32
+}
+
+// At returns the value of a row, or the zero value if the factor is absent.
+func (f *Factor[T]) At(row int) (value T) {
+	if len(f.Codes) == 0 {
+		return value
+	}
+	return f.Values[f.Codes[row]]
+}
+
+// A Table holds several models' forecasts of one kind beside what happened, with
+// a row for each target. Fill it with [Table.Add], or set its columns. Package
+// casefmt reads one from a file or a hub, and [CompareTable] ranks its models.
+type Table struct {
+	// Name says what is forecast, such as a hub's target. It may be empty.
+	Name string
+	Kind Kind
+	// Levels are those of [Quantiles], in ascending order.
+	Levels []float64
+	// Categories are those of [CategoryProbabilities], in their natural order if they have one.
+	Categories []string
+	// Loss names [ComputedLosses].
+	Loss string
+
+	// Series, Time and Origin are as in a [Target]. Each may be absent.
+	Series       Factor[string]
+	Time, Origin Factor[time.Time]
+	// Groups are further columns to break a comparison down by.
+	Groups []Factor[string]
+	// Actual is NaN where the outcome is not known.
+	Actual []float64
+	// Models hold the forecasts row after row, each as many numbers as its kind
+	// has. All of a forecast's numbers are NaN where the model gave none.
+	Models []Column
+
+	// Delay is how long before its origin the last value that a forecaster saw is
+	// dated. With one, a target may lie at or before its origin, as in a hub.
+	Delay time.Duration
+	// Events says that rows with the same series, time and origin are separate
+	// events of one period, and all count.
+	Events bool
+	// Unclear, if not empty, is why it is not known what the rows are, and what
+	// would settle it. It completes "no winner can be named, as …". The models are
+	// then ranked on all rows, with no verdict.
+	Unclear string
+	// Reading says how each column of a file was read, for the result to repeat.
+	Reading []string
+	// Position, if set, says where a row was read, for messages.
+	Position func(row int) Position `json:"-"`
+
+	index *tableIndex
+}
+
+// Len returns the number of rows.
+func (t *Table) Len() int {
+	if t.Kind == ComputedLosses && len(t.Models) > 0 {
+		return len(t.Models[0].Values)
+	}
+	return len(t.Actual)
+}
+
+// Target returns what a row is a forecast of.
+func (t *Table) Target(row int) Target {
+	return Target{Series: t.Series.At(row), Time: t.Time.At(row), Origin: t.Origin.At(row)}
+}
+
+// Forecast returns the numbers that Models[model] gave for a row, as a part of its column.
+func (t *Table) Forecast(model, row int) []float64 {
+	values := t.Models[model].Values
+	width := len(values) / t.Len()
+	return values[row*width:][:width:width]
+}
+
+// A tableIndex lets Add find rows, and the codes of their values.
+type tableIndex struct {
+	series        map[string]int32
+	times, origin map[time.Time]int32
+	// rows lists the rows of each target, and used counts those that a model has filled.
+	rows map[Target][]int
+	used map[modelTarget]int
+}
+
+type modelTarget struct {
+	model string
+	Target
+}
+
+// Add adds one model's forecast of a target, with the actual value or NaN. Set
+// Kind, and Levels or Categories, first. A model's second forecast of a target
+// starts a new row, so undated targets and events pair up in the order added.
+// Add cannot extend a table whose columns were set directly.
+func (t *Table) Add(model string, target Target, actual float64, forecast ...float64) error {
+	if t.index == nil {
+		if t.Len() > 0 || len(t.Models) > 0 {
+			return invalid.Errorf("the table's columns were not made by Add: append to them, or start from an empty table")
+		}
+		t.index = &tableIndex{map[string]int32{}, map[time.Time]int32{}, map[time.Time]int32{}, map[Target][]int{}, map[modelTarget]int{}}
+	}
+	target.Time, target.Origin = target.Time.UTC(), target.Origin.UTC()
+	m := slices.IndexFunc(t.Models, func(c Column) bool { return c.Name == model })
+	width := cmp.Or(t.width(), len(forecast))
+	if m >= 0 {
+		width = len(t.Forecast(m, 0))
+	}
+	if len(forecast) == 0 || len(forecast) > width || len(forecast) < width && t.Kind != Samples {
+		return invalid.Errorf("model %q, %s: the forecast has %s, and needs %d", model, target.describe(), wording.Count(len(forecast), "number"), max(1, width))
+	}
+	key := modelTarget{model, target}
+	if t.index.used[key] == len(t.index.rows[target]) {
+		t.addRow(target, actual)
+	}
+	row := t.index.rows[target][t.index.used[key]]
+	if cmp.Compare(t.Actual[row], actual) != 0 {
+		return invalid.Errorf("model %q, %s: the actual value is %v, but was %v for another model: give one", model, target.describe(), actual, t.Actual[row])
+	}
+	if m < 0 {
+		m = len(t.Models)
+		t.Models = append(t.Models, Column{model, gaps(len(t.Actual) * width)})
+	}
+	t.index.used[key]++
+	copy(t.Forecast(m, row), forecast)
+	return nil
+}
+
+func (t *Table) addRow(target Target, actual float64) {
+	for m, model := range t.Models {
+		t.Models[m].Values = append(model.Values, gaps(len(model.Values)/len(t.Actual))...)
+	}
+	t.index.rows[target] = append(t.index.rows[target], len(t.Actual))
+	t.Actual = append(t.Actual, actual)
+	t.Series.add(target.Series, t.index.series)
+	t.Time.add(target.Time, t.index.times)
+	t.Origin.add(target.Origin, t.index.origin)
+}
+
+func (f *Factor[T]) add(value T, codes map[T]int32) {
+	code, known := codes[value]
+	if !known {
+		code = int32(len(f.Values))
+		codes[value] = code
+		f.Values = append(f.Values, value)
+	}
+	f.Codes = append(f.Codes, code)
+}
+
+func gaps(n int) []float64 { return slices.Repeat([]float64{math.NaN()}, n) }
+
+// width is how many numbers a forecast has, or 0 for samples.
+func (t *Table) width() int {
+	switch t.Kind {
+	case Quantiles:
+		return len(t.Levels)
+	case CategoryProbabilities:
+		return len(t.Categories)
+	case Samples:
+		return 0
+	}
+	return 1
+}
+
+// check refuses columns that do not fit together.
+func (t *Table) check() error {
+	if !slices.Contains([]Kind{"", Points, Probabilities, Quantiles, Samples, CategoryProbabilities, ComputedLosses}, t.Kind) {
+		return invalid.Errorf("the table's kind is %q: use a constant such as forecast.Points", t.Kind)
+	}
+	n, width := t.Len(), t.width()
+	if width == 0 && t.Kind != Samples {
+		return invalid.Errorf("a table of the kind %q needs its Levels or Categories", t.Kind)
+	}
+	for _, model := range t.Models {
+		switch size := len(model.Values); {
+		case t.Kind == ComputedLosses && size != n:
+			return invalid.Errorf("model %q has %d losses for %d targets: mark each gap with NaN", model.Name, size, n)
+		case width > 0 && size != n*width, width == 0 && n > 0 && (size == 0 || size%n != 0):
+			return invalid.Errorf("model %q: %d forecasts for %d actual values: mark each gap with NaN", model.Name, size/max(1, width), n)
+		}
+	}
+	err := cmp.Or(t.Series.check("Series", n), t.Time.check("Time", n), t.Origin.check("Origin", n))
+	for _, group := range t.Groups {
+		err = cmp.Or(err, group.check(group.Name, n))
+	}
+	return err
+}
+
+func (f *Factor[T]) check(name string, rows int) error {
+	if len(f.Codes) > 0 && (len(f.Codes) != rows || slices.Min(f.Codes) < 0 || int(slices.Max(f.Codes)) >= len(f.Values)) {
+		return invalid.Errorf("the factor %s has %d codes for %d rows and %d values: give each row the index of its value", name, len(f.Codes), rows, len(f.Values))
+	}
+	return nil
+}
+
+// place names a row by its line, or else counts rows from 1.
+func (t *Table) place(row int) string {
+	if t.Position != nil {
+		if position := t.Position(row); position.Line > 0 {
+			return position.String()
+		}
+	}
+	return fmt.Sprintf("row %d", row+1)
+}
+
+func (t *Table) describe(row int) string {
+	if target := t.Target(row); target.Series != "" || !target.Time.IsZero() {
+		return t.place(row) + " (" + target.describe() + ")"
+	}
+	return t.place(row)
+}
+
+func (t Target) describe() string {
+	var parts []string
+	if t.Series != "" {
+		parts = append(parts, fmt.Sprintf("series %q", t.Series))
+	}
+	if !t.Time.IsZero() {
+		parts = append(parts, t.format(t.Time))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "an undated target")
+}
