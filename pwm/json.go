@@ -20,7 +20,10 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	if err := strictjson.CheckVersion(data, "metrics.json", metricsVersion); err != nil {
 		return err
 	}
-	return strictjson.Unmarshal(data, (*resultFields)(r))
+	r.Settings.Method = 0
+	err := strictjson.Unmarshal(data, (*resultFields)(r))
+	r.Settings = r.Settings.asStored()
+	return err
 }
 
 // These types write an undefined or infinite figure as null.

@@ -174,6 +174,7 @@ func (l *Ledger) parseStudy(data []byte) (ledger.Terms, error) {
 	if record.RosterSize < 0 {
 		return ledger.Terms{}, invalid.Errorf("the roster's size is %d", record.RosterSize)
 	}
+	record.Settings = record.Settings.asStored()
 	l.recorded = record.Study
 	return ledger.Terms{End: record.End, FollowDays: record.FollowDays, RosterSize: record.RosterSize}, record.validate()
 }

@@ -13,7 +13,11 @@ import (
 type Options struct {
 	Settings
 
-	// ExtraBaselines are forecasters to beat besides R1 and R2. Each is walked
+	// PrimaryTasks are the tasks that the gates, the leaderboard and the claim
+	// are about. The others are only reported. With none, every task is primary.
+	PrimaryTasks []string
+
+	// ExtraBaselines are forecasters to beat besides the method's own. Each is walked
 	// forward over the resolved instances, and sees outcomes but neither
 	// evidence nor the wording of a question.
 	ExtraBaselines []forecast.ChoiceForecaster
@@ -43,6 +47,10 @@ func (o Options) checked() (Options, error) {
 // Settings are the constants of the method. They are recorded in every result,
 // a ledger freezes them, and two of them can be compared with ==.
 type Settings struct {
+	// Method is 1 or 2, and 0 means 2. Method 1 has no habit baseline, so it can
+	// pass a system that only counts past answers. It is for the ledgers and
+	// results that record no method, which are read as method 1.
+	Method int `json:"method,omitzero"`
 	// Alpha is the significance level of the gates. Intervals cover 1 − Alpha.
 	Alpha float64 `json:"alpha"`
 	// Draws is the number of bootstrap draws and of random permutations.
@@ -96,7 +104,7 @@ type Settings struct {
 // DefaultSettings returns the settings of [DefaultOptions].
 func DefaultSettings() Settings {
 	return Settings{
-		Alpha: 0.05, Draws: 9999, Floor: 1e-4, WarmUpDays: 14,
+		Method: 2, Alpha: 0.05, Draws: 9999, Floor: 1e-4, WarmUpDays: 14,
 		MinDays: 14, MinHorizons: 4, MinCoverage: 0.95,
 		CalibrationTolerance: 0.05, CalibrationCeiling: 0.10, MinCalibrationForecasts: 200,
 		MaxWrongPersonShare: 0.5, MaxGroupPeople: 2000,
@@ -109,6 +117,13 @@ func (s Settings) orDefault() Settings {
 	if s == (Settings{}) {
 		return DefaultSettings()
 	}
+	s.Method = cmp.Or(s.Method, 2)
+	return s
+}
+
+// asStored returns the meaning of settings that were read from a ledger or a result.
+func (s Settings) asStored() Settings {
+	s.Method = cmp.Or(s.Method, 1)
 	return s
 }
 
@@ -147,6 +162,9 @@ func (s Settings) rules() []settingRule {
 
 // Validate returns an error that names the first setting that cannot be used.
 func (s Settings) Validate() error {
+	if s.Method < 0 || s.Method > 2 {
+		return invalid.Errorf("the setting method is %d, and this release knows methods 1 and 2: correct it, or upgrade holdout", s.Method)
+	}
 	for _, rule := range s.rules() {
 		if !(rule.value >= rule.lowest && rule.value <= rule.highest) {
 			return invalid.Errorf("the setting %s is %v: it must lie between %v and %v (in Go, start from pwm.DefaultOptions)",

@@ -117,6 +117,9 @@ type StudyPlan struct {
 	ForecastsPerDay float64
 	// Horizon is the longest horizon. With 0 it is a day.
 	Horizon time.Duration
+	// HistoryDays is the days of each person's earlier outcomes that will be
+	// entered as history, at the same pace.
+	HistoryDays int
 
 	_ [0]func()
 }
