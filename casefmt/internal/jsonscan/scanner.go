@@ -38,6 +38,9 @@ type Scanner struct {
 	overflow bool
 	decoder  decoder
 	members  []Member
+	// last is the record that members were read from, or nil, and values reads what differs from it.
+	last   []byte
+	values decoder
 	// line is the line of the index counted in decoder.text.
 	line, counted int
 }
@@ -45,7 +48,7 @@ type Scanner struct {
 // Reset starts on a chunk.
 func (s *Scanner) Reset(chunk Chunk, limits Limits) {
 	s.limits, s.overflow, s.SawArray = limits, chunk.Overflow, false
-	s.line, s.counted = chunk.Line, 0
+	s.line, s.counted, s.last = chunk.Line, 0, nil
 	s.decoder.reset(textfile.ToUTF8(chunk.Text))
 }
 
@@ -61,6 +64,12 @@ func (s *Scanner) Next() ([]Member, int, error) {
 			s.restart(start + len(bom))
 			continue
 		}
+		if !inArray && s.readLikeLast(d.text[start:]) {
+			line := s.lineAt(start)
+			s.restart(start + len(s.last))
+			return s.members, line, s.checkLimits(start-from, line)
+		}
+		s.last = nil
 		kind := d.PeekKind()
 		_, err := d.ReadToken()
 		switch {
@@ -79,12 +88,52 @@ func (s *Scanner) Next() ([]Member, int, error) {
 		if err != nil {
 			return nil, 0, s.fail(err, start, inArray)
 		}
-		end := int(d.InputOffset())
-		if int64(end-from) > s.limits.Bytes.Max {
-			return nil, 0, s.limits.Bytes.Exceeded(line, tooLong)
-		}
-		return s.members, line, checkDepth(d.text[start:end], line, s.limits.Depth)
+		s.last = d.text[start:d.InputOffset()]
+		return s.members, line, s.checkLimits(start-from, line)
 	}
+}
+
+// checkLimits checks the last record, which had gap bytes before it.
+func (s *Scanner) checkLimits(gap, line int) error {
+	if int64(gap+len(s.last)) > s.limits.Bytes.Max {
+		return s.limits.Bytes.Exceeded(line, tooLong)
+	}
+	return checkDepth(s.last, line, s.limits.Depth)
+}
+
+// readLikeLast reads the object at the start of text if it differs from the last
+// record only in its values, and then makes it the last record. Records mostly
+// repeat the one before, and only the values that differ need parsing.
+func (s *Scanner) readLikeLast(text []byte) bool {
+	if s.last == nil {
+		return false
+	}
+	at, lastAt := 0, 0
+	for i := range s.members {
+		value := s.members[i].Value
+		start := Offset(s.last, value)
+		if !bytes.HasPrefix(text[at:], s.last[lastAt:start]) {
+			return false
+		}
+		at += start - lastAt
+		lastAt = start + len(value)
+		size := len(value)
+		if !bytes.HasPrefix(text[at:], value) {
+			s.values.reset(text[at:])
+			var err error
+			if value, err = s.values.value(); err != nil {
+				return false
+			}
+			size = int(s.values.InputOffset())
+		}
+		at += size
+		s.members[i].Value = text[at-len(value) : at]
+	}
+	if !bytes.HasPrefix(text[at:], s.last[lastAt:]) {
+		return false
+	}
+	s.last = text[:at+len(s.last)-lastAt]
+	return true
 }
 
 var errNotObject = errors.New("not an object")

@@ -94,18 +94,25 @@ func TestEveryShortArrangementIsReadOnlyIfItIsJSON(t *testing.T) {
 const sample = `[{"id": "p\"}{", "n":-1.5e+3},` + "\n" + `{"list":[{},true] ,"map":{"b":null}}]` + "\n{}\n{\"f\":false}"
 
 func TestAnyOneByteEditIsReadOnlyIfItIsJSON(t *testing.T) {
-	for i := range len(sample) {
-		checkAgainstReference(t, sample[:i], 1+i%40)
-		checkAgainstReference(t, sample[:i]+sample[i+1:], 1+i%40)
-		for b := range byte(utf8.RuneSelf) {
-			checkAgainstReference(t, sample[:i]+string(b)+sample[i:], 1+int(b))
-			checkAgainstReference(t, sample[:i]+string(b)+sample[i+1:], 1+int(b))
+	const record = `{"id": "a", "n":-1.5e+3,"list":[0,true] ,"map":{"b":null},"k":1}` + "\n"
+	for text, check := range map[string]func(edited string, size int){
+		sample: func(edited string, size int) { checkAgainstReference(t, edited, size) },
+		// Among its like, a record is read by comparison with the one before.
+		record: func(edited string, _ int) { checkAgainstReference(t, record+edited+record, 1000) },
+	} {
+		for i := range len(text) {
+			check(text[:i], 1+i%40)
+			check(text[:i]+text[i+1:], 1+i%40)
+			for b := range byte(utf8.RuneSelf) {
+				check(text[:i]+string(b)+text[i:], 1+int(b))
+				check(text[:i]+string(b)+text[i+1:], 1+int(b))
+			}
 		}
 	}
 }
 
 func FuzzScanner(f *testing.F) {
-	for _, seed := range []string{sample, `[{"a":1},]`, `]],,,{}{}[,[`, `{"a":"\"","b":01,"c":[],"d":{"e":{}}}`} {
+	for _, seed := range []string{sample, `{"a":1,"b":"x"}{"a":12,"b": []}`, `[{"a":1},]`, `]],,,{}{}[,[`, `{"a":"\"","b":01,"c":[],"d":{"e":{}}}`} {
 		f.Add(seed, uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
