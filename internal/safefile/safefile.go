@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // Write replaces the file at path, and returns once the new contents are on disk.
@@ -75,7 +76,8 @@ func stage(path string, data []byte, perm fs.FileMode, sync bool) (string, error
 	return name, nil
 }
 
-// SyncDir makes the creation, renaming and removal of dir's entries durable.
+// SyncDir makes the creation, renaming and removal of dir's entries durable,
+// where the system can.
 func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // a folder cannot be opened for syncing there
@@ -84,5 +86,9 @@ func SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	err = folder.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // the file system cannot sync a folder, as on a VirtualBox share
+	}
+	return errors.Join(err, folder.Close())
 }
