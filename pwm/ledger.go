@@ -75,7 +75,7 @@ func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	if err != nil {
 		return nil, err
 	}
-	if err := l.log.Create(ctx, entries); err != nil {
+	if err := l.log.Create(ctx, 1, entries); err != nil {
 		return nil, err
 	}
 	if err := l.open(ctx); err != nil {

@@ -43,7 +43,8 @@ var commands = []struct {
 type command struct {
 	env   *cli.Env
 	flags *cli.Flags
-	dir   *string
+	dir   *string   // --ledger
+	dirs  *[]string // every --ledger, for a command whose usage has "--ledger DIR..."
 }
 
 func run(ctx context.Context, env *cli.Env) error {
@@ -52,8 +53,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	for _, known := range commands {
 		if len(env.Args) > 0 && env.Args[0] == known.Name {
 			env.Args, known.Name = env.Args[1:], "pwm-ledger "+known.Name
-			flags := env.Flags(known.Help)
-			return known.run(ctx, &command{env, flags, flags.String("ledger", "", "the ledger's `dir`")})
+			return known.run(ctx, newCommand(env, known.Help))
 		}
 		names = append(names, known.Name)
 		summary += fmt.Sprintf("\n  %-11s %s", known.Name, known.Summary)
@@ -66,13 +66,23 @@ func run(ctx context.Context, env *cli.Env) error {
 	return cli.Usagef("the first argument must be one of %s", strings.Join(names, ", "))
 }
 
+func newCommand(env *cli.Env, help cli.Help) *command {
+	c := &command{env: env, flags: env.Flags(help), dir: new(string), dirs: new([]string)}
+	if strings.Contains(help.Usage, "--ledger DIR...") {
+		c.dirs = c.flags.Strings("ledger", "a ledger's `dir`")
+	} else {
+		c.dir = c.flags.String("ledger", "", "the ledger's `dir`")
+	}
+	return c
+}
+
 // parse reads the arguments, of which --ledger and the named flags are required.
 func (c *command) parse(operands int, required ...string) ([]string, error) {
 	rest, err := c.flags.ParseOperands(0, operands)
 	if err != nil {
 		return nil, err
 	}
-	if *c.dir == "" {
+	if *c.dir == "" && len(*c.dirs) == 0 {
 		return nil, cli.Usagef("--ledger is required")
 	}
 	return rest, c.flags.Require(required...)

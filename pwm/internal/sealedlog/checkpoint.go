@@ -24,6 +24,8 @@ type Checkpoint struct {
 	Key  string
 	Size int
 	Root tlog.Hash
+	// Version is the format version of the log.
+	Version int
 	// Note is the text that is stored and published.
 	Note []byte
 }
@@ -31,7 +33,7 @@ type Checkpoint struct {
 func (c Checkpoint) origin() string { return formatName + "/" + c.Key }
 
 func (c Checkpoint) body() string {
-	return fmt.Sprintf("%s\n%d\n%s\nformat_version %d\n", c.origin(), c.Size, c.Root, Version)
+	return fmt.Sprintf("%s\n%d\n%s\nformat_version %d\n", c.origin(), c.Size, c.Root, c.Version)
 }
 
 func (c Checkpoint) verifier() (note.Verifier, error) {
@@ -53,8 +55,8 @@ type signer struct {
 
 func (s signer) Sign(message []byte) ([]byte, error) { return ed25519.Sign(s.key, message), nil }
 
-func sign(key ed25519.PrivateKey, t *tree) (Checkpoint, error) {
-	c := Checkpoint{Key: publicKey(key), Size: t.size, Root: t.root(t.size)}
+func sign(key ed25519.PrivateKey, version int, t *tree) (Checkpoint, error) {
+	c := Checkpoint{Key: publicKey(key), Size: t.size, Root: t.root(t.size), Version: version}
 	verifier, err := c.verifier()
 	if err != nil {
 		return Checkpoint{}, err
@@ -77,16 +79,18 @@ var (
 // signed it. It undoes what mail, editors and shells do to encoding and line ends.
 func ParseCheckpoint(data []byte) (Checkpoint, error) {
 	text := strings.TrimSpace(lineEnd.ReplaceAllString(string(plainText(data)), "\n")) + "\n"
+	var version int
 	if found := versionLine.FindStringSubmatch(text); found != nil {
-		if version, _ := strconv.Atoi(found[1]); version > Version {
-			return Checkpoint{}, invalid.Errorf("the checkpoint has format version %d, and this release reads up to version %d: upgrade holdout", version, Version)
-		}
+		version, _ = strconv.Atoi(found[1])
+	}
+	if version > Version {
+		return Checkpoint{}, invalid.Errorf("the checkpoint has format version %d, and this release reads up to version %d: upgrade holdout", version, Version)
 	}
 	fields := checkpointBody.FindStringSubmatch(text)
 	if fields == nil {
 		return Checkpoint{}, Damagef("the text is not a checkpoint: one starts with %q and a key, a size and a hash", formatName+"/")
 	}
-	c := Checkpoint{Key: fields[1], Note: []byte(text)}
+	c := Checkpoint{Key: fields[1], Version: max(1, version), Note: []byte(text)}
 	c.Size, _ = strconv.Atoi(fields[2])
 	c.Root, _ = tlog.ParseHash(fields[3]) // a bad hash makes the body differ below
 	verifier, err := c.verifier()
@@ -151,7 +155,7 @@ func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	r := receipt{Format: receiptFormat, Version: Version, Index: index, Checkpoint: string(under.Note)}
+	r := receipt{Format: receiptFormat, Version: under.Version, Index: index, Checkpoint: string(under.Note)}
 	for _, hash := range proof {
 		r.Proof = append(r.Proof, hex.EncodeToString(hash[:]))
 	}

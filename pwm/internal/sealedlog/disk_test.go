@@ -162,13 +162,13 @@ func TestInterruptedCreateCanBeRepeated(t *testing.T) {
 	for failAt := 1; ; failAt++ {
 		log, disk := New(t.TempDir(), 1), &faultyDisk{failAt: failAt, staysDown: true}
 		log.disk = disk
-		if err := log.Create(t.Context(), numbered(0, 2)); err == nil {
+		if err := log.Create(t.Context(), 1, numbered(0, 2)); err == nil {
 			if len(disk.steps) >= failAt || failAt == 1 {
 				t.Fatalf("the failure of step %d in %v was ignored", failAt, disk.steps)
 			}
 			return
 		}
-		must(t, New(log.dir, 1).Create(t.Context(), numbered(0, 2)))
+		must(t, New(log.dir, 1).Create(t.Context(), 1, numbered(0, 2)))
 		log, records, err := read(t, log.dir)
 		if err != nil || records != "0 1" {
 			t.Fatalf("after failing at step %d: %q, %v", failAt, records, err)

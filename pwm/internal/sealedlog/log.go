@@ -22,8 +22,9 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-// Version is the format version of logs, checkpoints and receipts.
-const Version = 1
+// Version is the highest format version. A log keeps the one that it was created
+// with, and its checkpoints and receipts carry it.
+const Version = 2
 
 const formatName = "holdout-pwm-ledger"
 
@@ -107,8 +108,8 @@ func (l *Log) lock(ctx context.Context, take func(*flock.Flock, context.Context,
 	return func() { lock.Close() }, nil
 }
 
-func header(key string) []byte {
-	return fmt.Appendf(nil, `{"format":%q,"format_version":%d,"public_key":%q}`+"\n", formatName, Version, key)
+func header(head Checkpoint) []byte {
+	return fmt.Appendf(nil, `{"format":%q,"format_version":%d,"public_key":%q}`+"\n", formatName, head.Version, head.Key)
 }
 
 // Exists reports whether the folder holds a log.
@@ -117,7 +118,7 @@ func (l *Log) Exists() bool { return l.has(LogFile) }
 // Create makes the folder, a key, and a log of the given entries. It does
 // nothing if the folder holds a log already. The log file appears last, so an
 // interrupted call can be repeated.
-func (l *Log) Create(ctx context.Context, entries []Entry) error {
+func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (l *Log) Create(ctx context.Context, entries []Entry) error {
 		if err := l.checkEmpty(); err != nil {
 			return err
 		}
-		if err := l.writeFirst(entries); err != nil {
+		if err := l.writeFirst(version, entries); err != nil {
 			return err
 		}
 	}
@@ -165,7 +166,7 @@ func (l *Log) checkEmpty() error {
 	return nil
 }
 
-func (l *Log) writeFirst(entries []Entry) error {
+func (l *Log) writeFirst(version int, entries []Entry) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return err
@@ -174,6 +175,7 @@ func (l *Log) writeFirst(entries []Entry) error {
 	if err != nil {
 		return err
 	}
+	l.head.Version = version
 	first, err := l.prepare(key, entries)
 	if err != nil {
 		return err
@@ -182,7 +184,7 @@ func (l *Log) writeFirst(entries []Entry) error {
 		name string
 		data []byte
 	}{
-		{LogFile + staged, append(header(first.head.Key), first.lines...)},
+		{LogFile + staged, append(header(first.head), first.lines...)},
 		{KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})},
 		{CheckpointFile, first.head.Note},
 	} {

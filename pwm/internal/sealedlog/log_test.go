@@ -50,7 +50,7 @@ func read(t testing.TB, dir string) (*Log, string, error) {
 func created(t testing.TB, n int) *Log {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, New(dir, 1).Create(t.Context(), numbered(0, n)))
+	must(t, New(dir, 1).Create(t.Context(), 1, numbered(0, n)))
 	log, _, err := read(t, dir)
 	must(t, err)
 	return log
@@ -159,7 +159,7 @@ func TestWritingNeedsTheLedgersOwnKey(t *testing.T) {
 func TestCreateLeavesOtherFilesAlone(t *testing.T) {
 	log := New(t.TempDir(), 1)
 	must(t, os.WriteFile(log.Path(KeyFile), []byte("mine"), 0o600))
-	err := log.Create(t.Context(), numbered(0, 1))
+	err := log.Create(t.Context(), 1, numbered(0, 1))
 	if files, _ := os.ReadDir(log.dir); err == nil || len(files) != 1 || string(contents(t, log, KeyFile)) != "mine" {
 		t.Errorf("got %v and files %v", err, files)
 	}
@@ -170,7 +170,7 @@ func TestFilesArePrivate(t *testing.T) {
 		t.Skip("no permission bits")
 	}
 	log := New(t.TempDir()+"/new", 1)
-	must(t, log.Create(t.Context(), numbered(0, 1)))
+	must(t, log.Create(t.Context(), 1, numbered(0, 1)))
 	for _, name := range []string{".", LogFile, KeyFile, CheckpointFile} {
 		info, err := os.Stat(log.Path(name))
 		must(t, err)

@@ -48,7 +48,7 @@ func (l *Log) Read(ctx context.Context, visit Visitor) error {
 	if err != nil {
 		return err
 	}
-	l.end = max(l.end, int64(len(header(head.Key))))
+	l.end = max(l.end, int64(len(header(head))))
 	if info.Size() < l.end || head.Size < l.tree.size {
 		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
 	}
@@ -93,12 +93,12 @@ func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
 		}
 	}
 	switch {
-	case bytes.Equal(first, header(head.Key)):
+	case bytes.Equal(first, header(head)):
 		return head, nil
 	case bytes.HasSuffix(first, []byte("\r\n")):
 		return Checkpoint{}, Damagef("%s has had its line ends converted to CRLF: convert them back to LF, and copy ledgers as binary files", l.Path(LogFile))
 	}
-	return Checkpoint{}, Damagef("%s:1: the header does not name the key that signed the checkpoint: one of the two was changed or swapped; %s", l.Path(LogFile), restore)
+	return Checkpoint{}, Damagef("%s:1: the header does not name the key and version of the checkpoint: one of the two was changed or swapped; %s", l.Path(LogFile), restore)
 }
 
 // readEntries grows the tree to total entries, parsing each chunk on all cores.

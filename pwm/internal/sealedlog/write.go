@@ -75,7 +75,7 @@ func (l *Log) prepare(key ed25519.PrivateKey, entries []Entry) (next batch, err 
 		next.lines = append(entry.appendTo(next.lines), '\n')
 		next.tree.append(entry.leaf())
 	}
-	next.head, err = sign(key, &next.tree)
+	next.head, err = sign(key, l.head.Version, &next.tree)
 	return next, err
 }
 
@@ -121,7 +121,7 @@ func (l *Log) DropTorn() error {
 func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
 	var size int64
 	err := l.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
-		lines := header(l.head.Key)
+		lines := header(l.head)
 		return l.rescan(ctx, func(entries []Entry, _, _ int) error {
 			for _, entry := range entries {
 				if erase(entry) {
