@@ -12,6 +12,7 @@ func (r DayBlockedResult) MarshalJSON() ([]byte, error)  { return nulljson.Marsh
 func (r IdentityResult) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(r) }
 func (r CalibrationResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(r) }
 func (b CalibrationBin) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(b) }
+func (r MonitorResult) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(r) }
 
 // And they read a null figure as NaN.
 
@@ -23,3 +24,4 @@ func (r *DayBlockedResult) UnmarshalJSON(data []byte) error  { return nulljson.U
 func (r *IdentityResult) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, r) }
 func (r *CalibrationResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, r) }
 func (b *CalibrationBin) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, b) }
+func (r *MonitorResult) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, r) }

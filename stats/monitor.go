@@ -1,0 +1,436 @@
+package stats
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mathext"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/nulljson"
+	"github.com/holdout/holdout/internal/tdist"
+)
+
+const (
+	monitorVersion = 1
+
+	// minEffectiveSteps is the least evidence for a long-run interval.
+	minEffectiveSteps = 20
+	// minEachSign is how often each side must have won a step before the patience is over.
+	minEachSign     = 10
+	defaultPatience = 150
+
+	maxDifference     = 1e100
+	maxMonitorHorizon = 1_000_000
+	maxBlocks         = 128
+	// bets is the number of stakes λ = 0.95/2ᵏ behind the exact interval.
+	bets = 16
+)
+
+// MonitorOptions configure a [Monitor]. The zero value is the default. Choose
+// them before seeing the data.
+type MonitorOptions struct {
+	// Alpha is the risk of ever naming a false winner; 0 means 0.05.
+	Alpha float64 `json:"alpha"`
+	// Horizon is the distance, in steps, from which forecasts no longer overlap; 0 means 1.
+	Horizon int `json:"horizon"`
+	// End is the last step, at least 20 times Horizon; 0 means that there is none.
+	// With an end, a small gain is found sooner and a large one later.
+	End int `json:"end"`
+	// Bound is the largest possible size of a difference; 0 means that there is none.
+	// It adds an exact interval, which a winner must clear too. That takes at
+	// least 4.6·Bound/|mean| steps at the default Alpha.
+	Bound float64 `json:"bound"`
+	// Challengers is the number of monitors that share Alpha; 0 means 1.
+	Challengers int `json:"challengers"`
+	// Patience gives a rare, large loss time to show. Without a Bound, no winner is
+	// named before this step unless each side has been better at 10 steps.
+	// 0 means 150. It is never more than End.
+	Patience int `json:"patience"`
+
+	_ [0]func()
+}
+
+func (o MonitorOptions) resolve() (_ MonitorOptions, err error) {
+	if o.Alpha, err = fractionOrDefault("MonitorOptions.Alpha", o.Alpha, 0.05); err != nil {
+		return o, err
+	}
+	o.Horizon, o.Challengers, o.Patience = cmp.Or(o.Horizon, 1), cmp.Or(o.Challengers, 1), cmp.Or(o.Patience, defaultPatience)
+	switch {
+	case o.Horizon < 1 || o.Horizon > maxMonitorHorizon:
+		return o, invalid.Errorf("MonitorOptions.Horizon is %d: give a number of steps from 1 to %d", o.Horizon, maxMonitorHorizon)
+	case o.End != 0 && o.End < minEffectiveSteps*o.Horizon:
+		return o, invalid.Errorf("MonitorOptions.End is %d: a verdict needs at least %d steps, %d times the horizon", o.End, minEffectiveSteps*o.Horizon, minEffectiveSteps)
+	case !(o.Bound >= 0 && o.Bound <= maxDifference):
+		return o, invalid.Errorf("MonitorOptions.Bound is %v: give the largest size of a difference, up to %v, or 0 for none", o.Bound, maxDifference)
+	case o.Challengers < 1 || o.Patience < 1:
+		return o, invalid.Errorf("MonitorOptions.Challengers is %d and MonitorOptions.Patience is %d: neither may be negative", o.Challengers, o.Patience)
+	}
+	if o.End > 0 {
+		o.Patience = min(o.Patience, o.End)
+	}
+	return o, nil
+}
+
+// A Side is one of the two forecasters that a [Monitor] compares.
+type Side string
+
+// The champion is the forecaster in use, and the challenger the one that may replace it.
+const (
+	Champion   Side = "champion"
+	Challenger Side = "challenger"
+)
+
+// A Monitor compares two forecasters step by step, and may be looked at after
+// every step: its interval covers the mean difference in loss at all looks
+// together. The first interval that excludes 0 names the winner, for good.
+//
+// The interval is approximate. It assumes a stable mean, a finite variance and
+// fading memory, and does not detect drift. docs/monitor.md has the method.
+//
+// A Monitor has a fixed size, and a copy is a snapshot. It passes through
+// encoding/json without loss. The zero value has the default options. It is not
+// safe for concurrent use.
+type Monitor struct {
+	monitorSums
+	// blocks holds the sums of the full blocks, then that of the unfinished one.
+	blocks    [maxBlocks]float64
+	blockSize int
+	// up and down are Σ ln(1 ± λ·d/Bound) for each stake, which must pass its threshold.
+	up, down, thresholds [bets]float64
+}
+
+type monitorSums struct {
+	Options MonitorOptions `json:"options"`
+	N       int            `json:"n"`
+	Mean    float64        `json:"mean"`
+	// Spread is √Σ(d − Mean)². Unlike its square, it cannot underflow.
+	Spread    float64 `json:"spread"`
+	Largest   float64 `json:"largest"`
+	Positive  int     `json:"positive"`
+	Negative  int     `json:"negative"`
+	Winner    Side    `json:"winner"`
+	DecidedAt int     `json:"decided_at"`
+}
+
+// NewMonitor returns a monitor that has seen nothing.
+func NewMonitor(opts MonitorOptions) (*Monitor, error) {
+	opts, err := opts.resolve()
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{monitorSums: monitorSums{Options: opts}, blockSize: opts.Horizon}
+	h := float64(opts.Horizon)
+	for k := range bets {
+		m.thresholds[k] = h * math.Log(2*min(h, math.E)*float64((k+1)*(k+2))/m.alpha())
+	}
+	return m, nil
+}
+
+// initialize gives the zero value its defaults.
+func (m *Monitor) initialize() {
+	if m.blockSize == 0 {
+		standard, _ := NewMonitor(MonitorOptions{})
+		*m = *standard
+	}
+}
+
+func (m *Monitor) alpha() float64 { return m.Options.Alpha / float64(m.Options.Challengers) }
+
+// Update takes the next step's difference: the champion's loss minus the
+// challenger's. Feed one mean for each period, in order of origin, and skip a
+// period without outcomes. An error leaves the monitor as it was.
+func (m *Monitor) Update(difference float64) error {
+	m.initialize()
+	size, bound := math.Abs(difference), m.Options.Bound
+	switch {
+	case !(size <= maxDifference):
+		return invalid.Errorf("step %d: the difference is %v: it must be finite and at most %v in size", m.N+1, difference, maxDifference)
+	case bound > 0 && size > bound*(1+rounding):
+		return invalid.Errorf("step %d: the difference is %v, beyond MonitorOptions.Bound of %v: check the losses, or start again with a true bound", m.N+1, difference, bound)
+	case m.N == m.Options.End && m.N > 0:
+		return invalid.Errorf("step %d is past MonitorOptions.End: the result is final, so start a new monitor on new data", m.N+1)
+	}
+	m.addToBlocks(difference)
+	m.N++
+	n, deviation := float64(m.N), difference-m.Mean
+	m.Mean += deviation / n
+	m.Spread = math.Hypot(m.Spread, deviation*math.Sqrt((n-1)/n))
+	m.Largest = max(m.Largest, size)
+	if difference > 0 {
+		m.Positive++
+	} else if difference < 0 {
+		m.Negative++
+	}
+	if bound > 0 {
+		gain := 0.95 * (difference / bound)
+		for k := range bets {
+			m.up[k] += math.Log1p(gain)
+			m.down[k] += math.Log1p(-gain)
+			gain /= 2
+		}
+	}
+	if m.Winner == "" {
+		m.decide()
+	}
+	return nil
+}
+
+// addToBlocks adds step N+1, and merges the blocks in pairs when enough are full.
+func (m *Monitor) addToBlocks(difference float64) {
+	m.blocks[m.N/m.blockSize] += difference
+	if full := (m.N + 1) / m.blockSize; full == m.blockLimit() {
+		for j := range full / 2 {
+			m.blocks[j] = m.blocks[2*j] + m.blocks[2*j+1]
+		}
+		clear(m.blocks[full/2:])
+		m.blockSize *= 2
+	}
+}
+
+func (m *Monitor) blockLimit() int {
+	return min(maxBlocks, max(32, 4*(m.blockSize/m.Options.Horizon)))
+}
+
+func (m *Monitor) decide() {
+	fit := m.fitLongRun()
+	// No critical value is below the normal one, which spares most steps the exact one.
+	if math.Abs(m.Mean) < -mathext.NormalQuantile(m.alpha()/2)*fit.stdErr {
+		return
+	}
+	switch low, high := m.interval(fit); {
+	case low > 0:
+		m.Winner, m.DecidedAt = Challenger, m.N
+	case high < 0:
+		m.Winner, m.DecidedAt = Champion, m.N
+	}
+}
+
+func (m *Monitor) isConstant() bool {
+	return m.N < 2 || m.Spread <= rounding*m.Largest*math.Sqrt(float64(m.N-1))
+}
+
+func (m *Monitor) isWaiting() bool {
+	return m.Options.Bound == 0 && m.N < m.Options.Patience && min(m.Positive, m.Negative) < minEachSign
+}
+
+// interval returns the interval that decides.
+func (m *Monitor) interval(fit longRunFit) (low, high float64) {
+	if m.isWaiting() {
+		return math.Inf(-1), math.Inf(1)
+	}
+	low, high = m.longRunInterval(fit)
+	bound := m.Options.Bound
+	if bound == 0 {
+		return low, high
+	}
+	exactLow, exactHigh := m.exactInterval()
+	if m.isConstant() {
+		return exactLow, exactHigh
+	}
+	return max(-bound, min(low, exactLow)), min(bound, max(high, exactHigh))
+}
+
+// A longRunFit is NaN throughout while the steps are too few or all equal.
+type longRunFit struct{ stdErr, effectiveSteps, skew float64 }
+
+// fitLongRun estimates the variance of the mean from the block sums, corrected
+// for the correlation of neighbouring blocks. The unfinished block counts, or
+// an outlier would move the mean before it moved the variance.
+func (m *Monitor) fitLongRun() longRunFit {
+	if m.N < minEffectiveSteps*m.Options.Horizon || m.isConstant() {
+		return longRunFit{math.NaN(), math.NaN(), math.NaN()}
+	}
+	n, b, full := float64(m.N), float64(m.blockSize), m.N/m.blockSize
+	// The deviations are in units of Spread, so that their cubes stay in range.
+	var squares, products, cubes, previous float64
+	for j, sum := range m.blocks[:full+1] {
+		length := b
+		if j == full {
+			length = float64(m.N % m.blockSize)
+		}
+		e := (sum - length*m.Mean) / m.Spread
+		squares += e * e
+		products += e * previous
+		cubes += e * e * e
+		previous = e
+	}
+	var r float64
+	if squares > 0 {
+		r = products / squares
+	}
+	r = max(0, min(r+(1+3*r)*b/n, 0.99))
+	plain := 1 / (n - 1)
+	variance := max(plain, squares/(n-b)*(1+r)/(1-r))
+	total := max(squares, 1)
+	return longRunFit{
+		stdErr:         m.Spread * math.Sqrt(variance/n),
+		effectiveSteps: n / max(float64(m.Options.Horizon), variance/plain),
+		skew:           cubes / (total * math.Sqrt(total)),
+	}
+}
+
+// longRunInterval is widened on the side of the longer tail.
+func (m *Monitor) longRunInterval(fit longRunFit) (low, high float64) {
+	u := m.criticalValue(fit.effectiveSteps)
+	if !isFinite(u) {
+		return math.Inf(-1), math.Inf(1)
+	}
+	c := (2*u*u + 1) / 6
+	return m.Mean - fit.stdErr*(u+c*max(0, -fit.skew)), m.Mean + fit.stdErr*(u+c*max(0, fit.skew))
+}
+
+// criticalValue is O'Brien and Fleming's boundary if there is an end, and
+// otherwise that of a normal mixture of Student's t.
+func (m *Monitor) criticalValue(effectiveSteps float64) float64 {
+	if !(effectiveSteps >= minEffectiveSteps) {
+		return math.Inf(1)
+	}
+	alpha, df := m.alpha(), effectiveSteps/2
+	if end := m.Options.End; end > 0 {
+		return -tdist.Quantile(alpha/4, df) * math.Sqrt(float64(end)/float64(m.N))
+	}
+	w := 50 / (50 + effectiveSteps)
+	logA := math.Log(alpha*alpha*w) / (df + 1)
+	a := math.Exp(logA)
+	if a <= w {
+		return math.Inf(1)
+	}
+	return math.Sqrt(df * -math.Expm1(logA) / (a - w))
+}
+
+// exactInterval rests on Π(1 + λd)·exp(−λΣμ) being a supermartingale along each
+// of Horizon interleaved streams, where μ is the expectation of d at its origin.
+// Ville's inequality gives each stream a p-value, min(Horizon, e) times their
+// geometric mean is one too, and stake k on each side gets α/(2(k+1)(k+2)).
+func (m *Monitor) exactInterval() (low, high float64) {
+	low, high = -1, 1
+	stakes := 0.95 * float64(m.N)
+	for k := range bets {
+		low = max(low, (m.up[k]-m.thresholds[k])/stakes)
+		high = min(high, (m.thresholds[k]-m.down[k])/stakes)
+		stakes /= 2
+	}
+	return low * m.Options.Bound, high * m.Options.Bound
+}
+
+// MonitorResult is where a [Monitor] stands.
+type MonitorResult struct {
+	// Winner is empty until it is decided, at the step DecidedAt, counted from 1.
+	Winner    Side `json:"winner"`
+	DecidedAt int  `json:"decided_at"`
+
+	N int `json:"n"`
+	// Mean is the champion's mean loss minus the challenger's: the challenger's gain.
+	Mean float64 `json:"mean"`
+	// Low and High bound it at all looks together. They are infinite, or ±Bound,
+	// while there is too little evidence, and can become so again.
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+
+	// LongRunLow and LongRunHigh are the approximate interval, whatever the patience.
+	LongRunLow  float64 `json:"long_run_low"`
+	LongRunHigh float64 `json:"long_run_high"`
+	// ExactLow and ExactHigh are NaN without a Bound. Under any dependence they
+	// cover the average so far of each difference's expectation at its origin.
+	// Low and High span both intervals, or this one alone if all steps are equal.
+	ExactLow  float64 `json:"exact_low"`
+	ExactHigh float64 `json:"exact_high"`
+	// StdErr and Skew are those of Mean, and EffectiveSteps is the number of
+	// independent steps that N is worth. They are NaN before 20 horizons.
+	StdErr         float64 `json:"std_err"`
+	Skew           float64 `json:"skew"`
+	EffectiveSteps float64 `json:"effective_steps"`
+
+	// Options have their defaults filled in.
+	Options MonitorOptions `json:"options"`
+	// Warnings has at most one entry. Its code is "few_steps", "degenerate" or
+	// "one_sided" if that stands in the way of a verdict, and "reversed" if Mean
+	// no longer favours the winner.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Result returns where the monitor stands. Looking changes nothing.
+func (m *Monitor) Result() MonitorResult {
+	m.initialize()
+	fit := m.fitLongRun()
+	r := MonitorResult{
+		Winner: m.Winner, DecidedAt: m.DecidedAt, N: m.N, Mean: m.Mean, ExactLow: math.NaN(), ExactHigh: math.NaN(),
+		StdErr: fit.stdErr, Skew: fit.skew, EffectiveSteps: fit.effectiveSteps, Options: m.Options, Warnings: m.warnings(fit),
+	}
+	r.Low, r.High = m.interval(fit)
+	r.LongRunLow, r.LongRunHigh = m.longRunInterval(fit)
+	if m.Options.Bound > 0 {
+		r.ExactLow, r.ExactHigh = m.exactInterval()
+	}
+	if m.N == 0 {
+		r.Mean = math.NaN()
+	}
+	return r
+}
+
+func (m *Monitor) warnings(fit longRunFit) []Warning {
+	switch least := minEffectiveSteps * m.Options.Horizon; {
+	case m.Winner == Challenger && m.Mean <= 0, m.Winner == Champion && m.Mean >= 0:
+		return []Warning{{"reversed", "the mean has since changed sides, so the difference may not be stable: start a new monitor"}}
+	case m.Winner != "":
+	case m.N < least:
+		return []Warning{{"few_steps", fmt.Sprintf("a verdict needs at least %d steps", least)}}
+	case m.isConstant():
+		return []Warning{{codeDegenerate, "the difference in loss has never varied"}}
+	case fit.effectiveSteps < minEffectiveSteps:
+		return []Warning{{"few_steps", fmt.Sprintf("the steps are so correlated that they count as %d, and a verdict needs %d", int(fit.effectiveSteps), minEffectiveSteps)}}
+	case m.isWaiting():
+		return []Warning{{"one_sided", fmt.Sprintf("a rare, large loss may not have shown yet, so a verdict waits until each side has been better %d times, or until step %d", minEachSign, m.Options.Patience)}}
+	}
+	return nil
+}
+
+type monitorState struct {
+	monitorSums
+	Blocks []float64 `json:"blocks"`
+	Up     []float64 `json:"up,omitempty"`
+	Down   []float64 `json:"down,omitempty"`
+}
+
+func (m *Monitor) state() monitorState {
+	s := monitorState{monitorSums: m.monitorSums, Blocks: m.blocks[:m.N/m.blockSize+1]}
+	if m.Options.Bound > 0 {
+		s.Up, s.Down = m.up[:], m.down[:]
+	}
+	return s
+}
+
+// MarshalJSON writes the whole state, with a format version and a checksum.
+func (m Monitor) MarshalJSON() ([]byte, error) {
+	m.initialize()
+	return nulljson.MarshalState(monitorVersion, m.state())
+}
+
+// UnmarshalJSON takes on a saved state, with its options. Damaged or newer
+// state is an error that leaves the monitor as it was.
+func (m *Monitor) UnmarshalJSON(data []byte) error {
+	const what = "the monitor's state"
+	saved, err := nulljson.UnmarshalState[monitorState](data, what, monitorVersion)
+	if err != nil {
+		return err
+	}
+	loaded, err := NewMonitor(saved.Options)
+	if err != nil || saved.N < 0 {
+		return nulljson.Damaged(what, "its options or its count are out of range")
+	}
+	saved.Options = loaded.Options
+	loaded.monitorSums = saved.monitorSums
+	for loaded.N/loaded.blockSize >= loaded.blockLimit() {
+		loaded.blockSize *= 2
+	}
+	if s := loaded.state(); len(s.Blocks) != len(saved.Blocks) || len(s.Up) != len(saved.Up) || len(s.Down) != len(saved.Down) {
+		return nulljson.Damaged(what, "its sums do not fit its count")
+	}
+	copy(loaded.blocks[:], saved.Blocks)
+	copy(loaded.up[:], saved.Up)
+	copy(loaded.down[:], saved.Down)
+	*m = *loaded
+	return nil
+}
