@@ -3,7 +3,6 @@ package casefmt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -291,18 +290,18 @@ func WriteCases(dir string, cases []forecast.Case) error {
 		}
 		files = append(files, parts...)
 		if len(c.Nodes) == 0 {
-			stale = append(stale, filepath.Join(dir, folder, networkFile))
+			stale = append(stale, path.Join(folder, networkFile))
+		}
+		if _, err := os.Lstat(filepath.Join(dir, folder)); err == nil {
+			if err := safefile.Case.Check(filepath.Join(dir, folder)); err != nil {
+				return err
+			}
 		}
 	}
-	if err := safefile.WriteDir(dir, files); err != nil {
+	if err := safefile.CheckPlace(dir); err != nil {
 		return err
 	}
-	for _, name := range stale {
-		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	return safefile.WriteDir(dir, files, stale...)
 }
 
 func caseFiles(c forecast.Case, folder string) ([]safefile.File, error) {

@@ -1,17 +1,12 @@
 package pvu
 
 import (
-	"bytes"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
@@ -25,32 +20,15 @@ func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, (*
 
 // WriteDir writes metrics.json, summary.json and the reports into dir, each
 // whole or not at all. It is for looking at a result: the archive that others
-// can verify is written by [Run], and a dir that holds one is refused. The
-// charts and scores of an earlier report there are removed, and other files are left alone.
+// can verify is written by [Run]. Only an earlier PVU report is replaced: other
+// files in dir are left alone, and if one is in the way, or dir is an archive or
+// a ledger, nothing is written.
 func (r *Result) WriteDir(dir string) error {
-	if holdsArchive(dir) {
-		return invalid.Errorf("%s holds the archive of a run, which would no longer verify: choose another folder", dir)
-	}
 	files, err := r.files()
 	if err != nil {
 		return err
 	}
-	stale := staleFiles(dir, files)
-	if err := safefile.WriteDir(dir, files); err != nil {
-		return err
-	}
-	for _, path := range stale {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-// holdsArchive also recognises an archive that is damaged or of a newer version.
-func holdsArchive(dir string) bool {
-	data, _ := os.ReadFile(filepath.Join(dir, manifestName))
-	return bytes.Contains(data, []byte(manifestFormat))
+	return safefile.PVUReport.Write(dir, files, earlierCaseCharts(dir)...)
 }
 
 // files encodes side by side, since with many cases that takes as long as scoring them.
@@ -94,26 +72,20 @@ func (r *Result) caseRecords() []caseRecord {
 	return rows
 }
 
-// staleFiles returns the charts and scores of the cases in dir's metrics.json that files will not replace.
-func staleFiles(dir string, files []safefile.File) (paths []string) {
+// earlierCaseCharts names the charts of the cases in dir's metrics.json.
+func earlierCaseCharts(dir string) (names []string) {
 	var earlier []struct {
-		ID     string  `json:"case"`
-		Scores []Score `json:"scores"`
+		ID string `json:"case"`
 	}
-	if data, err := os.ReadFile(filepath.Join(dir, metricsName)); err != nil || strictjson.Unmarshal(data, &earlier) != nil {
+	path := filepath.Join(dir, metricsName)
+	if safefile.IsStream(path) {
 		return nil
 	}
-	fresh := map[string]bool{}
-	for _, file := range files {
-		fresh[strings.ToLower(file.Name)] = true // some file systems ignore case
+	if data, err := os.ReadFile(path); err != nil || strictjson.Unmarshal(data, &earlier) != nil {
+		return nil
 	}
 	for _, c := range earlier {
-		if name := report.ChartPath(caseChartName(c.ID)); !fresh[strings.ToLower(name)] {
-			paths = append(paths, filepath.Join(dir, filepath.FromSlash(name)))
-		}
-		if len(c.Scores) > 0 && !fresh["tables/scores.csv"] {
-			paths = append(paths, filepath.Join(dir, "tables", "scores.csv"))
-		}
+		names = append(names, report.ChartPath(caseChartName(c.ID)))
 	}
-	return paths
+	return names
 }

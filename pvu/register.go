@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -310,10 +308,11 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 
 // checkReplaceable lets a registration replace only one that has never been run.
 func checkReplaceable(path string, known []*runlog.Entry) error {
+	if err := safefile.Registration.Check(path); err != nil || safefile.IsEmpty(path) {
+		return err
+	}
 	old, err := ReadRegistration(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
 	case err != nil:
 		return invalid.Errorf("%s exists and is no registration that this release can replace: choose another name", path)
 	case slices.ContainsFunc(known, func(e *runlog.Entry) bool { return e.Registration == old.ID }):
@@ -337,10 +336,7 @@ func (f *registrationFile) write(path string) (*Registration, error) {
 	if f.By == "" {
 		r.Warnings = append(r.Warnings, forecast.Warning{Code: "registrant_unnamed", Message: "the registration names nobody, so no replication can be shown to be someone else's: give a name"})
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, err
-	}
-	return r, safefile.Write(path, data, 0o644)
+	return r, safefile.Registration.Write(path, data)
 }
 
 // attainable returns the level that a perfect model would earn, and what rules out more.

@@ -143,9 +143,9 @@ func TestRegisterReplacesOnlyAnUnusedRegistration(t *testing.T) {
 	s := newStudy(t, 10)
 	s.Write("notes.txt", "mine")
 	for want, opts := range map[string]pvu.RegisterOptions{
-		"is no registration":     {Out: s.Path("notes.txt")},
-		"not in a git work tree": {Out: filepath.Join(t.TempDir(), "registration.json")},
-		"outside the work tree":  {Log: filepath.Join(t.TempDir(), "log")},
+		"is not from an earlier registration": {Out: s.Path("notes.txt")},
+		"not in a git work tree":              {Out: filepath.Join(t.TempDir(), "registration.json")},
+		"outside the work tree":               {Log: filepath.Join(t.TempDir(), "log")},
 	} {
 		_, err := s.tryRegister(opts)
 		wantRefusal(t, err, want)

@@ -21,7 +21,8 @@ func (r *Result) WriteJSON(w io.Writer) error { return strictjson.Write(w, r) }
 
 // WriteDir writes metrics.json and the reports, with their charts and tables,
 // into dir, which it makes if need be. Each file appears whole or not at all,
-// and other files in dir are left alone.
+// and only an earlier PWM report is replaced: other files in dir are left alone,
+// and if one is in the way, or dir is an archive or a ledger, nothing is written.
 func (r *Result) WriteDir(dir string) error {
 	metrics, err := strictjson.Marshal(r)
 	if err != nil {
@@ -31,7 +32,7 @@ func (r *Result) WriteDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return safefile.WriteDir(dir, append(files, safefile.File{Name: "metrics.json", Data: metrics}))
+	return safefile.PWMReport.Write(dir, append(files, safefile.File{Name: "metrics.json", Data: metrics}))
 }
 
 // WriteText writes a summary for a terminal: the verdict, then each system's gates.

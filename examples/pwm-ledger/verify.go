@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -81,7 +79,7 @@ func anchoring(opts pwm.VerifyOptions) string {
 }
 
 func checkpoint(ctx context.Context, c *command) error {
-	return c.export(ctx, 0o644, nil, func(ledger *pwm.Ledger) ([]byte, error) { return ledger.Checkpoint(ctx) })
+	return c.export(ctx, safefile.Checkpoint, nil, func(ledger *pwm.Ledger) ([]byte, error) { return ledger.Checkpoint(ctx) })
 }
 
 func receipt(ctx context.Context, c *command) error {
@@ -90,7 +88,7 @@ func receipt(ctx context.Context, c *command) error {
 	c.flags.StringVar(&opts.System.Model, "model", "", "the model's `name`, if several forecast the instance")
 	c.flags.StringVar(&opts.System.EvidenceTier, "tier", "", "the evidence `tier`, if the model has several")
 	under := c.flags.String("checkpoint", "", "a published checkpoint `file` to make the receipt under; by default the latest")
-	return c.export(ctx, 0o600, []string{"ref"}, func(ledger *pwm.Ledger) (_ []byte, err error) {
+	return c.export(ctx, safefile.Receipt, []string{"ref"}, func(ledger *pwm.Ledger) (_ []byte, err error) {
 		if *under != "" {
 			if opts.Checkpoint, err = os.ReadFile(*under); err != nil {
 				return nil, err
@@ -101,17 +99,17 @@ func receipt(ctx context.Context, c *command) error {
 }
 
 // export writes a document of the ledger to --out or standard output.
-func (c *command) export(ctx context.Context, perm fs.FileMode, required []string, document func(*pwm.Ledger) ([]byte, error)) error {
+func (c *command) export(ctx context.Context, kind safefile.Kind, required []string, document func(*pwm.Ledger) ([]byte, error)) error {
 	out := c.flags.String("out", "", "the `file` to write; by default standard output")
 	if _, err := c.parse(0, required...); err != nil {
 		return err
 	}
+	if err := kind.Check(*out); err != nil {
+		return cli.Usagef("--out: %w", err)
+	}
 	ledger, err := c.open(ctx)
 	if err != nil {
 		return err
-	}
-	if sameFolder(filepath.Dir(*out), *c.dir) && *out != "" {
-		return cli.Usagef("--out must lie outside the ledger's folder, whose files only the ledger may write")
 	}
 	data, err := document(ledger)
 	switch {
@@ -121,14 +119,5 @@ func (c *command) export(ctx context.Context, perm fs.FileMode, required []strin
 		_, err = c.env.Stdout.Write(data)
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(*out), 0o755); err != nil {
-		return err
-	}
-	return safefile.Write(*out, data, perm)
-}
-
-func sameFolder(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+	return kind.Write(*out, data)
 }

@@ -6,8 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt"
@@ -66,6 +65,10 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := cmp.Or(err, opts.Validate()); err != nil {
 		return cli.Usagef("%w", err)
 	}
+	inputs := slices.Concat(*questions, *outcomes, *evidence)
+	if err := cmp.Or(safefile.Forecasts.Check(*records, inputs...), safefile.PWMReport.Check(*out, inputs...)); err != nil {
+		return err
+	}
 
 	timeline, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Evidence: *evidence, Format: *format})
 	if err != nil {
@@ -95,12 +98,8 @@ func writeRecords(env *cli.Env, path string, forecasts []forecast.Forecast) erro
 	if err := casefmt.WriteForecasts(&records, forecasts); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	// Forecasts about individuals are private to their owner.
-	if err := safefile.Write(path, records.Bytes(), 0o600); err != nil {
-		return err
+	if err := safefile.Forecasts.Write(path, records.Bytes()); err != nil || safefile.IsStream(path) {
+		return err // a stream may be standard output, which must hold only records
 	}
 	env.Printf("Wrote %d forecasts to %s", len(forecasts), path)
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pwmcli"
+	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -53,6 +54,9 @@ func run(ctx context.Context, env *cli.Env) error {
 	}
 	if err := opts.Validate(); err != nil {
 		return cli.Usagef("%w", err)
+	}
+	if err := safefile.PWMReport.Check(*out, slices.Concat(*forecasts, *outcomes, *history, *checkpoints)...); err != nil {
+		return err
 	}
 
 	var result *pwm.Result

@@ -1,19 +1,31 @@
 // Package safefile writes files so that a crash or Ctrl-C leaves either the
-// old contents or the new, never a part.
+// old contents or the new, never a part. A path that a user chose is written
+// through its [Kind] or [Folder], which replaces only an earlier output of that kind.
 package safefile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 )
 
-// Write replaces the file at path, and returns once the new contents are on disk.
+// Write replaces the file at path, and returns once the new contents are on
+// disk. It writes through a link, a pipe or a device, which stays as it is.
 func Write(path string, data []byte, perm fs.FileMode) error {
+	if IsStream(path) {
+		return writeStream(path, data)
+	}
+	path, err := prepare(path)
+	if err != nil {
+		return err
+	}
 	staged, err := stage(path, data, perm, true)
 	if err != nil {
 		return err
@@ -30,33 +42,124 @@ type File struct {
 	Data []byte
 }
 
-// WriteDir writes files that can be made again, such as reports, into dir.
-// Nothing is replaced until every file has been written in full, and other
-// files in dir are left alone.
-func WriteDir(dir string, files []File) error {
-	var staged []string
+// WriteDir writes files that can be made again, such as reports, into dir, and
+// then removes the stale ones. Nothing is replaced until every file has been
+// written in full, and other files in dir are left alone.
+func WriteDir(dir string, files []File, stale ...string) error {
+	dir, err := Resolve(dir)
+	if err != nil {
+		return err
+	}
+	paths, staged := make([]string, len(files)), make([]string, len(files))
 	defer func() {
 		for _, name := range staged {
-			os.Remove(name) // already gone, unless a step failed
+			if name != "" {
+				os.Remove(name) // a step failed
+			}
 		}
 	}()
-	for _, file := range files {
-		path := filepath.Join(dir, filepath.FromSlash(file.Name))
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	for i, file := range files {
+		if paths[i] = filepath.Join(dir, file.Name); IsStream(paths[i]) {
+			continue
+		}
+		if paths[i], err = prepare(paths[i]); err != nil {
 			return err
 		}
-		name, err := stage(path, file.Data, 0o644, false)
+		if staged[i], err = stage(paths[i], file.Data, 0o644, false); err != nil {
+			return err
+		}
+	}
+	for i, file := range files {
+		if staged[i] == "" {
+			err = writeStream(paths[i], file.Data)
+		} else {
+			err = os.Rename(staged[i], paths[i])
+		}
 		if err != nil {
 			return err
 		}
-		staged = append(staged, name)
+		staged[i] = ""
 	}
-	for i, file := range files {
-		if err := os.Rename(staged[i], filepath.Join(dir, filepath.FromSlash(file.Name))); err != nil {
+	for _, name := range stale {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+// prepare makes the folder of the file that path leads to, and returns that file's name.
+func prepare(path string) (string, error) {
+	path, err := Resolve(path)
+	if err != nil {
+		return "", err
+	}
+	return path, os.MkdirAll(filepath.Dir(path), 0o755)
+}
+
+// Resolve follows the links in path, also one whose target is not there yet.
+// A relative path stays relative unless a link is absolute.
+func Resolve(path string) (string, error) {
+	const maxLinks = 255
+	return resolve(path, maxLinks)
+}
+
+func resolve(path string, linksLeft int) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	switch {
+	case err == nil:
+		return resolved, nil
+	case !errors.Is(err, fs.ErrNotExist) || name == "" || linksLeft == 0:
+		return "", fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	if dir, err = resolve(cmp.Or(dir, "."), linksLeft); err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, name)
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path, nil
+	}
+	if !filepath.IsAbs(target) {
+		target = dir + string(filepath.Separator) + target // Join would drop a link before ".."
+	}
+	return resolve(target, linksLeft-1)
+}
+
+// IsStream reports whether path leads to a pipe, a device, or the file behind
+// standard output or error. These are written to, and never read or replaced.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || standardStream(info) != nil)
+}
+
+// standardStream returns standard output or error, if info describes it.
+func standardStream(info fs.FileInfo) *os.File {
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if own, err := stream.Stat(); err == nil && os.SameFile(info, own) {
+			return stream
+		}
+	}
+	return nil
+}
+
+func writeStream(path string, data []byte) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	// Opening it again would lose the position of a shell's > or >>.
+	if stream := standardStream(info); stream != nil {
+		_, err := stream.Write(data)
+		return err
+	}
+	stream, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = stream.Write(data)
+	return errors.Join(err, stream.Close())
 }
 
 // stage writes data to a new hidden file beside path, and returns its name.

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/holdout/holdout/internal/safefile"
 )
 
 // ErrNotFound is returned by [Find] for a path outside any work tree.
@@ -57,6 +59,9 @@ func exists(path string) bool {
 
 // Resolve makes path absolute, and follows the links in the part of it that exists.
 func Resolve(path string) (string, error) {
+	if target, err := safefile.Resolve(path); err == nil {
+		path = target
+	}
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
