@@ -79,6 +79,7 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		}
 		result.Systems[i].claim(opts.Settings, study)
 	}
+	study.countAnchoring(p, cards)
 	if result.Leaderboard, err = p.leaderboard(ctx, cards, result.Systems); err != nil {
 		return nil, err
 	}

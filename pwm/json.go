@@ -28,6 +28,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 
 // These types write an undefined or infinite figure as null.
 
+func (a Anchoring) MarshalJSON() ([]byte, error)       { return nulljson.Marshal(a) }
 func (c Calibration) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(c) }
 func (c Cell) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(c) }
 func (c Counts) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(c) }
@@ -46,6 +47,7 @@ func (s System) MarshalJSON() ([]byte, error)          { return nulljson.Marshal
 
 // And they read a null figure as NaN.
 
+func (a *Anchoring) UnmarshalJSON(data []byte) error       { return nulljson.Unmarshal(data, a) }
 func (c *Calibration) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, c) }
 func (c *Cell) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, c) }
 func (c *Counts) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, c) }

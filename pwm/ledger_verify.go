@@ -3,6 +3,8 @@ package pwm
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +26,13 @@ type VerifyOptions struct {
 	// Checkpoints were published earlier. A ledger must extend each of them, and
 	// a receipt must have been made under one of them.
 	Checkpoints [][]byte
+	// Stamps are RFC 3161 replies, each for one of the checkpoints.
+	Stamps [][]byte
+	// Published names files with further checkpoints and stamps (*.tsr), or folders of them.
+	Published []string
+	// Roots are the certificates that must vouch for each stamp, as of its own
+	// time: see [ReadRoots]. Without any, stamps count for nothing.
+	Roots []*x509.Certificate
 
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
@@ -35,17 +44,6 @@ func (o VerifyOptions) checkKey(key string) error {
 		return sealedlog.Damagef("the signing key is %s, and not %s: this is another ledger, or it was made anew", key, want)
 	}
 	return nil
-}
-
-func parseCheckpoints(texts [][]byte) ([]sealedlog.Checkpoint, error) {
-	checkpoints := make([]sealedlog.Checkpoint, len(texts))
-	for i, text := range texts {
-		var err error
-		if checkpoints[i], err = sealedlog.ParseCheckpoint(text); err != nil {
-			return nil, fmt.Errorf("checkpoint %d of %d: %w", i+1, len(texts), err)
-		}
-	}
-	return checkpoints, nil
 }
 
 // A LedgerStatus describes a ledger that verifies. It names no participant.
@@ -60,17 +58,21 @@ type LedgerStatus struct {
 	Forecasts int `json:"forecasts"`
 	Outcomes  int `json:"outcomes"`
 	// Amended and Voided count instances, and Erased counts people.
-	Amended  int                `json:"amended"`
-	Voided   int                `json:"voided"`
-	Erased   int                `json:"erased"`
-	Warnings []forecast.Warning `json:"warnings"`
+	Amended int `json:"amended"`
+	Voided  int `json:"voided"`
+	Erased  int `json:"erased"`
+	// Checkpoints counts the distinct given ones that the ledger extends, and
+	// Stamped those of them with a verified stamp.
+	Checkpoints int                `json:"checkpoints"`
+	Stamped     int                `json:"stamped"`
+	Warnings    []forecast.Warning `json:"warnings"`
 }
 
 // VerifyLedger checks every hash and rule of the ledger in a folder, and its
 // signature. It changes nothing and needs no private key. A failed check
 // gives an error that matches [ErrDamaged].
 func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerStatus, error) {
-	checkpoints, err := parseCheckpoints(opts.Checkpoints)
+	given, err := opts.evidence()
 	if err != nil {
 		return LedgerStatus{}, err
 	}
@@ -81,12 +83,60 @@ func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerSt
 	if err := opts.checkKey(l.key); err != nil {
 		return LedgerStatus{}, err
 	}
-	for _, checkpoint := range checkpoints {
-		if err := l.log.Extends(checkpoint); err != nil {
-			return LedgerStatus{}, err
+	status, err := l.statusAgainst(given.anchors)
+	status.Warnings = append(status.Warnings, given.warnings...)
+	return status, err
+}
+
+// VerifyLedgers is [VerifyLedger] for several ledgers, whose checkpoints may be
+// mixed. Each checkpoint must be that of one of them. The error
+// lists every ledger that fails. The ledgers need not be of one study.
+func VerifyLedgers(ctx context.Context, dirs []string, opts VerifyOptions) ([]LedgerStatus, error) {
+	if len(dirs) == 0 {
+		return nil, invalid.Errorf("no ledger was given: name the folder of each")
+	}
+	given, err := opts.evidence()
+	if err != nil {
+		return nil, err
+	}
+	statuses, failures := make([]LedgerStatus, len(dirs)), make([]error, len(dirs))
+	for i, dir := range dirs {
+		statuses[i], failures[i] = opts.verifyOwn(ctx, dir, given.anchors)
+	}
+	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
+		return nil, err
+	}
+	for _, a := range given.anchors {
+		if !slices.ContainsFunc(statuses, func(s LedgerStatus) bool { return s.PublicKey == a.Key }) {
+			return nil, a.foreign()
 		}
 	}
-	return l.status(), nil
+	statuses[0].Warnings = append(statuses[0].Warnings, given.warnings...)
+	return statuses, nil
+}
+
+// verifyOwn checks a ledger against those of the anchors that have its key.
+func (o VerifyOptions) verifyOwn(ctx context.Context, dir string, anchors []anchor) (LedgerStatus, error) {
+	l, err := readVerified(ctx, dir, LedgerOptions{Workers: o.Workers, Progress: o.Progress})
+	if err != nil {
+		return LedgerStatus{}, err
+	}
+	if err := o.checkKey(l.key); err != nil {
+		return LedgerStatus{}, fmt.Errorf("%s: %w", dir, err)
+	}
+	return l.statusAgainst(slices.DeleteFunc(slices.Clone(anchors), func(a anchor) bool { return a.Key != l.key }))
+}
+
+func (l *Ledger) statusAgainst(anchors []anchor) (LedgerStatus, error) {
+	status := l.status()
+	for _, a := range distinct(anchors) {
+		if err := l.log.Extends(a.Checkpoint); err != nil {
+			return LedgerStatus{}, fmt.Errorf("%s: %w", a.name, err)
+		}
+		status.Checkpoints++
+		status.Stamped += oneIf(!a.stamped.IsZero())
+	}
+	return status, nil
 }
 
 func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
@@ -196,11 +246,14 @@ type SealedForecast struct {
 	PublicKey string
 	// Checkpoint includes the forecast, which so existed whenever the checkpoint did.
 	Checkpoint []byte
+	// Stamped is the time of that checkpoint's earliest verified stamp; zero if none was given.
+	Stamped  time.Time
+	Warnings []forecast.Warning
 }
 
 // VerifyReceipt checks a receipt made by [Ledger.Receipt], with no access to the ledger.
 func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
-	checkpoints, err := parseCheckpoints(opts.Checkpoints)
+	given, err := opts.evidence()
 	if err != nil {
 		return SealedForecast{}, err
 	}
@@ -211,12 +264,18 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	if err := opts.checkKey(under.Key); err != nil {
 		return SealedForecast{}, err
 	}
-	if len(checkpoints) > 0 && !slices.ContainsFunc(checkpoints, under.Equal) {
+	anchors := distinct(given.anchors)
+	own := slices.IndexFunc(anchors, func(a anchor) bool { return a.Equal(under) })
+	if len(anchors) > 0 && own < 0 {
 		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: ask for a receipt under the one that you hold", under.Size)
 	}
 	entry, err := ledger.Decode(stored)
 	if err != nil || entry.Forecast == nil || entry.Time.After(ledger.SealDeadline(entry.Forecast)) {
 		return SealedForecast{}, sealedlog.Damagef("the receipt's entry is not a forecast that was sealed in time")
 	}
-	return SealedForecast{*entry.Forecast, entry.Time, under.Key, under.Note}, nil
+	sealed := SealedForecast{Forecast: *entry.Forecast, Time: entry.Time, PublicKey: under.Key, Checkpoint: under.Note, Warnings: given.warnings}
+	if own >= 0 {
+		sealed.Stamped = anchors[own].stamped
+	}
+	return sealed, nil
 }

@@ -145,7 +145,7 @@ const (
 var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
 	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
-	studyCaveats   = []string{"ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
+	studyCaveats   = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
 func (b reporter) leaderboard() report.Section {
@@ -205,6 +205,7 @@ func (b reporter) verdict() report.Verdict {
 		v.Status = report.Neutral
 		v.Headline = "Synthetic data, which proves nothing. " + v.Headline
 	}
+	v.Details = append(v.Details, b.claimGrounds()...)
 	for _, i := range b.order[:min(len(b.order), namedSystems+1)] {
 		v.Details = append(v.Details, b.Systems[i].summary())
 	}
@@ -319,8 +320,8 @@ func (b reporter) study() report.Section {
 	f.Add("Roster", wording.Count(study.Roster, "person")+"; "+wording.Int(study.Missing)+" missing from the ledgers")
 	f.Add("Erased on request", wording.Count(study.Erased, "person"))
 	f.Add("Corrections", wording.Count(study.Amended, "outcome")+" amended, "+wording.Count(study.Voided, "instance")+" voided")
-	s.Summarize(f)
-	s.Add(study.otherCounts(), b.warnings.Take(studyCaveats...))
+	s.Summarize(f, study.anchoringTable())
+	s.Add(study.otherCounts(), study.chainTable(), b.warnings.Take(studyCaveats...))
 	return s
 }
 

@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/pwm/internal/ledger"
-	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 // EvaluateLedgersOptions configure [EvaluateLedgers]. The settings are not among them,
@@ -21,6 +21,10 @@ type EvaluateLedgersOptions struct {
 	// Checkpoints were published earlier. The ledger of each must be among
 	// those given, and must extend it.
 	Checkpoints [][]byte
+	// Stamps, Published and Roots are as in [VerifyOptions].
+	Stamps    [][]byte
+	Published []string
+	Roots     []*x509.Certificate
 	// Now is the clock, for simulations and tests. Nil means [time.Now].
 	// Ledgers that are dated in its future support no claim.
 	Now func() time.Time
@@ -40,6 +44,10 @@ type StudySummary struct {
 	PublicKeys []string `json:"public_keys"`
 	// Anchored counts the ledgers that were checked against an earlier checkpoint.
 	Anchored int `json:"anchored"`
+	// Anchoring has an element for each of the result's systems, in their order.
+	Anchoring []Anchoring `json:"anchoring"`
+	// Chains has an element for each of PublicKeys, in their order.
+	Chains []Chain `json:"chains"`
 	// End is the end that was frozen at the start; zero if there is none.
 	End time.Time `json:"end,omitzero"`
 	// Interim means that some ledger has no entry from after the study was over,
@@ -82,6 +90,8 @@ type StudySummary struct {
 	// obstacles are the ledgers' own reasons why no system can make the claim.
 	obstacles []string
 	warnings  warningList
+	// ledgers is set until the anchoring has been counted.
+	ledgers *federation
 }
 
 // EvaluateLedgers verifies the ledgers of one study and scores them together,
@@ -153,15 +163,17 @@ type federation struct {
 	ledgers []*Ledger
 	// holders has the ledger that holds each participant's records.
 	holders map[string]*Ledger
-	// anchored counts the ledgers that extend a checkpoint from outside.
-	anchored int
+	// proofs has, by key, those from each ledger's published checkpoints.
+	proofs map[string][]ConsistencyProof
+	// warnings concern those checkpoints and their stamps.
+	warnings warningList
 }
 
 func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
 	if len(dirs) == 0 {
 		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
 	}
-	checkpoints, err := parseCheckpoints(opts.Checkpoints)
+	given, err := VerifyOptions{Checkpoints: opts.Checkpoints, Stamps: opts.Stamps, Published: opts.Published, Roots: opts.Roots}.evidence()
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +192,7 @@ func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOpti
 	if err := fed.checkErasures(); err != nil {
 		return nil, err
 	}
-	return fed, fed.anchor(checkpoints)
+	return fed, fed.anchor(given)
 }
 
 func (l *Ledger) dir() string { return l.log.Path("") }
@@ -235,22 +247,6 @@ func (fed *federation) checkErasures() error {
 	return nil
 }
 
-func (fed *federation) anchor(checkpoints []sealedlog.Checkpoint) error {
-	anchored := map[string]bool{}
-	for i, checkpoint := range checkpoints {
-		l := fed.withKey(checkpoint.Key)
-		if l == nil {
-			return sealedlog.Damagef("checkpoint %d of %d has the key %s, which none of the ledgers has: a ledger was left out, or made anew", i+1, len(checkpoints), checkpoint.Key)
-		}
-		if err := l.log.Extends(checkpoint); err != nil {
-			return err
-		}
-		anchored[l.key] = true
-	}
-	fed.anchored = len(anchored)
-	return nil
-}
-
 // confirmClaims withdraws a claim whose pass rests on what was changed or chosen
 // once outcomes were known, and reduces one whose size does. The skill on the
 // unedited record is never given, as the difference could disclose one forecast's score.
@@ -287,7 +283,7 @@ func (s *StudySummary) edited() bool {
 
 func (fed *federation) summarize(now time.Time) *StudySummary {
 	s := &StudySummary{
-		Name: fed.study.Name, Ledgers: len(fed.ledgers), Anchored: fed.anchored,
+		Name: fed.study.Name, Ledgers: len(fed.ledgers), Anchored: len(fed.proofs), ledgers: fed, warnings: fed.warnings,
 		End: fed.study.End, Entrants: fed.study.Entrants, Roster: len(fed.study.Roster),
 	}
 	var latest time.Time
@@ -300,6 +296,7 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 		}
 	}
 	slices.Sort(s.PublicKeys)
+	s.Chains = fed.chains(s.PublicKeys)
 	s.Interim = final < s.Ledgers
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
@@ -408,9 +405,7 @@ func (s *StudySummary) addWarnings(result *Result) {
 			s.warnings.add("entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
 		}
 	}
-	if s.Anchored < s.Ledgers && slices.ContainsFunc(result.Systems, System.Claims) {
-		s.warnings.add("ledger_unanchored", "The times in %d of the %d ledgers rest on their holders' word: no checkpoint published during the study was given to check them against.", s.Ledgers-s.Anchored, s.Ledgers)
-	}
+	s.warnOfAnchoring(result.Systems)
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {
 		system := &result.Systems[i]

@@ -381,7 +381,9 @@ type Instance struct {
 	Forecasts []Sealed
 	// Outcomes are those of the outcome entries: at most an unresolved and a resolved one.
 	Outcomes []*forecast.Outcome
-	Voided   bool
+	// OutcomeIndex is the index of the last outcome entry.
+	OutcomeIndex int
+	Voided       bool
 
 	member     *Member
 	task       string

@@ -93,6 +93,7 @@ func (b *Book) resolve(m *Member, e Entry) error {
 	}
 	m.keep(in)
 	in.Outcomes = append(in.Outcomes, o)
+	in.OutcomeIndex = e.index
 	in.afterFirstSeal = m.Forecasts > 0
 	return nil
 }

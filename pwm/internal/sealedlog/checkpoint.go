@@ -103,6 +103,11 @@ func ParseCheckpoint(data []byte) (Checkpoint, error) {
 	return c, nil
 }
 
+// BeginsAsCheckpoint tells a checkpoint, even a damaged one, from other files.
+func BeginsAsCheckpoint(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(plainText(data)), []byte(formatName+"/"))
+}
+
 // plainText returns data in UTF-8, or as it is if it is not text.
 func plainText(data []byte) []byte {
 	if text, err := textfile.Decode(bytes.NewReader(data), invalid.Limit{Max: 8 * MaxRecord}); err == nil {
@@ -130,6 +135,21 @@ func (l *Log) Extends(old Checkpoint) error {
 	return nil
 }
 
+// Prove returns the RFC 6962 consistency proof from old, which the log must extend, to its head.
+func (l *Log) Prove(old Checkpoint) ([]string, error) {
+	if err := l.Extends(old); err != nil {
+		return nil, err
+	}
+	proof, err := tlog.ProveTree(int64(l.head.Size), int64(old.Size), &l.tree)
+	return encodeProof(proof), err
+}
+
+// Follows reports whether a proof made by [Log.Prove] leads from old to c.
+func (c Checkpoint) Follows(old Checkpoint, hashes []string) bool {
+	proof, ok := decodeProof(hashes)
+	return ok && c.Key == old.Key && tlog.CheckTree(proof, int64(c.Size), c.Root, int64(old.Size), old.Root) == nil
+}
+
 const receiptFormat = "holdout-pwm-receipt"
 
 type receipt struct {
@@ -155,10 +175,7 @@ func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	r := receipt{Format: receiptFormat, Version: under.Version, Index: index, Checkpoint: string(under.Note)}
-	for _, hash := range proof {
-		r.Proof = append(r.Proof, hex.EncodeToString(hash[:]))
-	}
+	r := receipt{Format: receiptFormat, Version: under.Version, Index: index, Proof: encodeProof(proof), Checkpoint: string(under.Note)}
 	err = l.rescan(ctx, func(entries []Entry, first, _ int) error {
 		if first <= index && index < first+len(entries) {
 			r.Entry = string(entries[index-first].appendTo(nil))
@@ -197,7 +214,14 @@ func CheckReceipt(data []byte) (Entry, Checkpoint, error) {
 	return entry, under, nil
 }
 
-func decodeProof(texts []string) (proof tlog.RecordProof, ok bool) {
+func encodeProof(proof []tlog.Hash) (texts []string) {
+	for _, hash := range proof {
+		texts = append(texts, hex.EncodeToString(hash[:]))
+	}
+	return texts
+}
+
+func decodeProof(texts []string) (proof []tlog.Hash, ok bool) {
 	for _, text := range texts {
 		hash, err := hex.DecodeString(text)
 		if err != nil || len(hash) != tlog.HashSize {

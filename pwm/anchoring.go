@@ -1,0 +1,296 @@
+package pwm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pwm/internal/ledger"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
+)
+
+// Anchoring says how many of a system's scored forecasts have more than their
+// ledger's word for coming first. It decides no verdict and no claim.
+type Anchoring struct {
+	SystemID
+	Scored int `json:"n_scored"`
+	// Covered counts those that a given checkpoint holds without their outcome.
+	// That is evidence only for someone who got the checkpoint at the time.
+	Covered      int     `json:"n_covered"`
+	CoveredShare float64 `json:"covered_share"`
+	// Stamped counts those in a checkpoint that was stamped before their horizon ended.
+	Stamped      int     `json:"n_stamped"`
+	StampedShare float64 `json:"stamped_share"`
+}
+
+// A Chain names a ledger of a result, and links its published checkpoints to
+// the one that was scored. [VerifyResult] checks it.
+type Chain struct {
+	// Checkpoint is the text of the ledger's last checkpoint, which names its key.
+	Checkpoint string `json:"checkpoint"`
+	// Proofs has one element for each distinct published checkpoint, by size.
+	Proofs []ConsistencyProof `json:"proofs"`
+}
+
+// A ConsistencyProof shows that a ledger only grew after a published checkpoint.
+type ConsistencyProof struct {
+	// Size is the number of entries under the published checkpoint.
+	Size int `json:"size"`
+	// Hashes are the proof of RFC 6962, in hexadecimal.
+	Hashes []string `json:"hashes"`
+	// Stamped is the time of the checkpoint's earliest stamp; zero if it has none.
+	Stamped time.Time `json:"stamped,omitzero"`
+}
+
+// anchor checks that the ledgers extend the published checkpoints, and makes their chains.
+func (fed *federation) anchor(given *evidence) error {
+	fed.proofs, fed.warnings = map[string][]ConsistencyProof{}, given.warnings
+	for _, a := range distinct(given.anchors) {
+		l := fed.withKey(a.Key)
+		if l == nil {
+			return a.foreign()
+		}
+		hashes, err := l.log.Prove(a.Checkpoint)
+		if err != nil {
+			return fmt.Errorf("%s: %w", a.name, err)
+		}
+		fed.proofs[a.Key] = append(fed.proofs[a.Key], ConsistencyProof{a.Size, hashes, a.stamped})
+	}
+	return nil
+}
+
+// chains are in the order of the ledgers' keys.
+func (fed *federation) chains(keys []string) []Chain {
+	chains := make([]Chain, len(keys))
+	for i, key := range keys {
+		chains[i] = Chain{string(fed.withKey(key).log.Head().Note), fed.proofs[key]}
+	}
+	return chains
+}
+
+// A timeline is a ledger's published checkpoints by size. Each has the time of
+// the earliest stamp on it or on a larger one, which covers its entries too.
+type timeline []ConsistencyProof
+
+func newTimeline(proofs []ConsistencyProof) timeline {
+	t := slices.Clone(proofs)
+	for i := len(t) - 2; i >= 0; i-- {
+		t[i].Stamped = earliest(t[i].Stamped, t[i+1].Stamped)
+	}
+	return t
+}
+
+// judge goes by the smallest checkpoint that holds a forecast of a resolved instance.
+func (t timeline) judge(in *ledger.Instance, f ledger.Sealed) (covered, stamped bool) {
+	i, _ := slices.BinarySearchFunc(t, f.Index+1, func(p ConsistencyProof, size int) int { return cmp.Compare(p.Size, size) })
+	if i == len(t) {
+		return false, false
+	}
+	return t[i].Size <= in.OutcomeIndex, !t[i].Stamped.IsZero() && t[i].Stamped.Before(in.HorizonEnd())
+}
+
+// countAnchoring acts on the first evaluation of a study, which is the one that is reported.
+func (s *StudySummary) countAnchoring(p *panel, cards []*scorecard) {
+	if s != nil && s.ledgers != nil {
+		s.Anchoring = s.ledgers.anchoring(p, cards)
+		s.ledgers = nil
+	}
+}
+
+// anchoring counts over the forecasts that each card scores.
+func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
+	type key struct {
+		person, task string
+		at           int64
+	}
+	type witnessed struct {
+		*ledger.Instance
+		timeline *timeline
+	}
+	instances := map[key]witnessed{}
+	for id, proofs := range fed.proofs {
+		t := newTimeline(proofs)
+		for _, m := range fed.withKey(id).book.Members {
+			for _, in := range m.Instances {
+				if len(in.Forecasts) > 0 && !in.Voided {
+					instances[key{m.ID, in.Forecasts[0].Task, in.At.UnixNano()}] = witnessed{in, &t}
+				}
+			}
+		}
+	}
+	all := make([]Anchoring, len(cards))
+	for i, card := range cards {
+		a := Anchoring{SystemID: card.id, Scored: len(card.scored)}
+		for _, s := range card.scored {
+			query := &p.resolved[s.row]
+			in, found := instances[key{p.people[query.Person], p.tasks[p.rows[s.row].task], query.At}]
+			if !found {
+				continue
+			}
+			own := slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return SystemID{f.Model, f.EvidenceTier} == card.id })
+			covered, stamped := in.timeline.judge(in.Instance, in.Forecasts[own])
+			a.Covered += oneIf(covered)
+			a.Stamped += oneIf(stamped)
+		}
+		a.CoveredShare = float64(a.Covered) / float64(a.Scored)
+		a.StampedShare = float64(a.Stamped) / float64(a.Scored)
+		all[i] = a
+	}
+	return all
+}
+
+// A claim carries a warning unless one of its shares reaches this.
+const minAnchoredShare = 0.9
+
+func (s *StudySummary) warnOfAnchoring(systems []System) {
+	for i, a := range s.Anchoring {
+		s.warnings.addIf(systems[i].Claims() && max(a.CoveredShare, a.StampedShare) < minAnchoredShare, "ledger_unanchored",
+			"Only %s of the scored forecasts of %s are anchored, and the times of the others rest on the ledgers' holders' word. Publish or stamp a checkpoint between each seal and its outcomes, and give them all.",
+			report.Percent(max(a.CoveredShare, a.StampedShare)), a.SystemID)
+	}
+}
+
+func shareOf(n, total int) string {
+	return report.Percent(float64(n)/float64(total)) + " (" + wording.Int(n) + ")"
+}
+
+// claimGrounds gives the interval, the counts and the anchoring of each claim.
+func (b reporter) claimGrounds() (lines []string) {
+	if b.Study == nil {
+		return nil
+	}
+	for _, a := range b.Study.Anchoring {
+		i := slices.IndexFunc(b.Systems, func(s System) bool { return s.SystemID == a.SystemID && s.Claims() })
+		if i < 0 {
+			continue
+		}
+		s := b.Systems[i]
+		gain := s.Skill.R2
+		lines = append(lines, fmt.Sprintf("The claim of %s has a %s interval of %s bits, from %s for %s on %s. A given checkpoint covered %s before their outcome was entered, and %s were stamped before their horizon ended.",
+			s.SystemID, report.Confidence(s.Skill.Confidence), report.Interval(gain.Low, gain.High, 3), wording.Count(a.Scored, "forecast"),
+			wording.Count(s.People, "person"), wording.Count(s.Days, "day"), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored)))
+	}
+	return lines
+}
+
+func (s *StudySummary) anchoringTable() report.Table {
+	t := report.Table{Title: "Anchoring of the scored forecasts", Labels: 1, Header: []string{"System", "Scored", "Covered before the outcome", "Stamped before the horizon's end"}}
+	for _, a := range s.Anchoring {
+		t.Add(a.SystemID.String(), wording.Int(a.Scored), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored))
+	}
+	return t
+}
+
+// chainTable names the ledgers, for comparing with what was published.
+func (s *StudySummary) chainTable() report.Table {
+	t := report.Table{Title: "Ledgers", Folded: true, Labels: 1, Header: []string{"Public key", "Entries", "Published checkpoints", "Stamped"}}
+	for _, chain := range s.Chains {
+		if last, err := sealedlog.ParseCheckpoint([]byte(chain.Checkpoint)); err == nil {
+			stamped := 0
+			for _, proof := range chain.Proofs {
+				stamped += oneIf(!proof.Stamped.IsZero())
+			}
+			t.Add(last.Key, wording.Int(last.Size), wording.Int(len(chain.Proofs)), wording.Int(stamped))
+		}
+	}
+	return t
+}
+
+// A ResultStatus says what [VerifyResult] checked.
+type ResultStatus struct {
+	Ledgers int `json:"ledgers"`
+	// Checkpoints counts the distinct published ones, and Stamped those of them with a verified stamp.
+	Checkpoints int                `json:"checkpoints"`
+	Stamped     int                `json:"stamped"`
+	Warnings    []forecast.Warning `json:"warnings"`
+}
+
+// VerifyResult is the check that an outsider can make without any record: that
+// the ledgers which a result names grew from the published checkpoints, and that
+// those and their stamps are the ones that it was scored with. With
+// [VerifyOptions.PublicKey], only that ledger's checkpoints have to be given.
+// It cannot check the scores or the anchoring, which takes the ledgers.
+func VerifyResult(result *Result, opts VerifyOptions) (ResultStatus, error) {
+	if result == nil || result.Study == nil || len(result.Study.Chains) == 0 {
+		return ResultStatus{}, invalid.Errorf("the result names no ledger's checkpoint: it was scored from plain files or by an earlier release, so score the ledgers again")
+	}
+	given, err := opts.evidence()
+	if err != nil {
+		return ResultStatus{}, err
+	}
+	if len(given.anchors) == 0 {
+		return ResultStatus{}, invalid.Errorf("no checkpoint was given: a result is checked against those that were published")
+	}
+	study, anchors := result.Study, distinct(given.anchors)
+	if len(study.Chains) != len(study.PublicKeys) || len(study.Chains) != study.Ledgers {
+		return ResultStatus{}, sealedlog.Damagef("the result was changed: it has %s, %s and %s", wording.Count(study.Ledgers, "ledger"), wording.Count(len(study.PublicKeys), "key"), wording.Count(len(study.Chains), "chain"))
+	}
+	only := strings.ToLower(strings.TrimSpace(opts.PublicKey))
+	if only != "" && !slices.Contains(study.PublicKeys, only) {
+		return ResultStatus{}, sealedlog.Damagef("none of the result's ledgers has the key %s: that ledger was left out, or made anew", only)
+	}
+	status := ResultStatus{Checkpoints: len(anchors)}
+	byKey := map[string][]anchor{}
+	for _, a := range anchors {
+		if !slices.Contains(study.PublicKeys, a.Key) {
+			return ResultStatus{}, a.foreign()
+		}
+		byKey[a.Key] = append(byKey[a.Key], a)
+		status.Stamped += oneIf(!a.stamped.IsZero())
+	}
+	unanchored, statesStamps := 0, false
+	for i, key := range study.PublicKeys {
+		if only != "" && only != key && byKey[key] == nil {
+			continue
+		}
+		chain := study.Chains[i]
+		if err := chain.verify(key, byKey[key], len(opts.Roots) > 0); err != nil {
+			return ResultStatus{}, err
+		}
+		status.Ledgers++
+		unanchored += oneIf(len(chain.Proofs) == 0)
+		statesStamps = statesStamps || slices.ContainsFunc(chain.Proofs, func(p ConsistencyProof) bool { return !p.Stamped.IsZero() })
+	}
+	given.warnings.addIf(unanchored > 0, "ledger_unanchored", "For %d of the %d ledgers the result holds no proof from an earlier checkpoint.", unanchored, status.Ledgers)
+	given.warnings.addIf(statesStamps && len(given.stamps) == 0, "stamps_unchecked", "The result states the times of stamps, which went unchecked: give the stamps and VerifyOptions.Roots.")
+	status.Warnings = given.warnings
+	return status, nil
+}
+
+// verify checks the chain of the ledger with a key against its distinct published checkpoints.
+func (c Chain) verify(key string, anchors []anchor, checkStamps bool) error {
+	last, err := sealedlog.ParseCheckpoint([]byte(c.Checkpoint))
+	if err != nil {
+		return fmt.Errorf("the result's checkpoint of ledger %s: %w", key, err)
+	}
+	if last.Key != key {
+		return sealedlog.Damagef("the result was changed: its checkpoint of ledger %s has the key %s", key, last.Key)
+	}
+	for _, a := range anchors {
+		i := slices.IndexFunc(c.Proofs, func(p ConsistencyProof) bool { return p.Size == a.Size })
+		switch {
+		case a.Size > last.Size:
+			return sealedlog.Damagef("%s vouches for %d entries, and the result was scored from %d: it is of an early copy of the ledger, or entries were cut off", a.name, a.Size, last.Size)
+		case a.Size == last.Size && !a.Equal(last), i >= 0 && !last.Follows(a.Checkpoint, c.Proofs[i].Hashes):
+			return sealedlog.Damagef("%s does not lead to the result's checkpoint of its ledger: the ledger was rewritten, or a checkpoint or the proof was swapped", a.name)
+		case i < 0 && a.Size < last.Size:
+			return sealedlog.Damagef("%s, of %d entries, is not among the checkpoints that the result was scored with: ask for a result that is scored with it", a.name, a.Size)
+		}
+	}
+	for _, proof := range c.Proofs {
+		i := slices.IndexFunc(anchors, func(a anchor) bool { return a.Size == proof.Size })
+		if i < 0 {
+			return sealedlog.Damagef("the result relies on a checkpoint of %d entries of ledger %s, which was not given: give every published one, or name your own ledger with VerifyOptions.PublicKey", proof.Size, key)
+		}
+		if a := anchors[i]; checkStamps && !earliest(a.stamped, proof.Stamped).Equal(a.stamped) {
+			return sealedlog.Damagef("the result says that %s was stamped by %s, and no given stamp shows that: give the stamp that it was scored with", a.name, proof.Stamped.Format(time.RFC3339))
+		}
+	}
+	return nil
+}

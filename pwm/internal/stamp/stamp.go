@@ -1,0 +1,149 @@
+// Package stamp requests and verifies RFC 3161 time stamps. A stamp is an
+// authority's whole reply, as `openssl ts -reply` writes it.
+package stamp
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/digitorus/pkcs7"
+	"github.com/digitorus/timestamp"
+)
+
+// MaxBytes bounds a stamp. One with a chain of three certificates has about 6,000 bytes.
+const MaxBytes = 128 << 10
+
+// oidTSTInfo is the content type that an authority signs.
+var oidTSTInfo = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 16, 1, 4}
+
+// A Stamp is a parsed reply. Its time means nothing until [Stamp.Verify] passes.
+type Stamp struct {
+	info  *timestamp.Timestamp
+	token *pkcs7.PKCS7
+}
+
+// Parse reads a reply that granted a stamp.
+func Parse(reply []byte) (s Stamp, err error) {
+	const notStamp = "it is not an RFC 3161 reply, or was cut short or saved as text"
+	defer func() {
+		if recover() != nil { // pkcs7 reads past the end of some malformed tokens
+			err = errors.New(notStamp)
+		}
+	}()
+	var outline struct{ Status struct{ Code int } }
+	if _, err := asn1.Unmarshal(reply, &outline); err != nil || len(reply) > MaxBytes {
+		return Stamp{}, errors.New(notStamp)
+	}
+	s.info, err = timestamp.ParseResponse(reply)
+	if err == nil {
+		s.token, err = pkcs7.Parse(s.info.RawToken)
+	}
+	switch {
+	case outline.Status.Code != int(timestamp.Granted):
+		return Stamp{}, fmt.Errorf("the authority did not grant it: %q", err)
+	case err != nil:
+		return Stamp{}, fmt.Errorf("it was changed, or its signature cannot be checked: %q", err)
+	case s.info.HashAlgorithm == crypto.SHA1:
+		return Stamp{}, errors.New("it stamps a SHA-1 hash, which two texts can share")
+	}
+	return s, nil
+}
+
+// Time returns the latest time that the stamp allows: the stated one plus its accuracy.
+func (s Stamp) Time() time.Time { return s.info.Time.Add(s.info.Accuracy.Abs()).UTC() }
+
+// Of reports whether it is a stamp of data.
+func (s Stamp) Of(data []byte) bool {
+	hash := s.info.HashAlgorithm.New()
+	hash.Write(data)
+	return bytes.Equal(hash.Sum(nil), s.info.HashedMessage)
+}
+
+// Verify checks that a certificate for time stamping signed it, and led to one
+// of the roots at the stamp's own time. Revocation is not checked.
+func (s Stamp) Verify(roots []*x509.Certificate) error {
+	opts := x509.VerifyOptions{
+		Roots:         x509.NewCertPool(), // never nil, which would skip the chain
+		Intermediates: x509.NewCertPool(),
+		CurrentTime:   s.info.Time,
+		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping},
+	}
+	for _, root := range roots {
+		opts.Roots.AddCert(root)
+	}
+	for _, certificate := range s.token.Certificates {
+		opts.Intermediates.AddCert(certificate)
+	}
+	// A reply carries the signer's certificate only if the request asked for it.
+	token := *s.token
+	token.Certificates = slices.Concat(token.Certificates, roots)
+	signer := token.GetOnlySigner()
+	var content asn1.ObjectIdentifier
+	switch {
+	case signer == nil:
+		return errors.New("it does not carry its signer's certificate: give that among the roots")
+	case token.UnmarshalSignedAttribute(pkcs7.OIDAttributeContentType, &content) != nil || !content.Equal(oidTSTInfo) || s.info.Time.IsZero():
+		return errors.New("what was signed is not a time stamp")
+	case !slices.Contains(signer.ExtKeyUsage, x509.ExtKeyUsageTimeStamping): // x509 lets a certificate with no stated usage pass
+		return fmt.Errorf("its signer, %q, is not certified for time stamping", signer.Subject)
+	}
+	if _, err := signer.Verify(opts); err != nil {
+		return fmt.Errorf("the given roots do not vouch for its signer, %q, at its time, %s: %w", signer.Subject, s.info.Time.UTC().Format(time.RFC3339), err)
+	}
+	if err := token.Verify(); err != nil {
+		return fmt.Errorf("it does not match its signature: %q", err)
+	}
+	return nil
+}
+
+// Request sends the SHA-256 hash of data to the authority at url, and returns
+// its reply if that answers this very request.
+func Request(ctx context.Context, client *http.Client, url string, data []byte) ([]byte, Stamp, error) {
+	random := make([]byte, 8)
+	rand.Read(random)
+	nonce := new(big.Int).SetBytes(random)
+	query, err := timestamp.CreateRequest(bytes.NewReader(data), &timestamp.RequestOptions{Hash: crypto.SHA256, Certificates: true, Nonce: nonce})
+	if err != nil {
+		return nil, Stamp{}, err
+	}
+	reply, err := post(ctx, client, url, query)
+	if err != nil {
+		return nil, Stamp{}, err
+	}
+	s, err := Parse(reply)
+	switch {
+	case err != nil:
+		return nil, Stamp{}, fmt.Errorf("the reply is no stamp: %w", err)
+	case !s.Of(data) || s.info.Nonce == nil || s.info.Nonce.Cmp(nonce) != 0:
+		return nil, Stamp{}, errors.New("the reply answers another request")
+	}
+	return reply, s, nil
+}
+
+func post(ctx context.Context, client *http.Client, url string, query []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(query))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/timestamp-query")
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the authority answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return io.ReadAll(io.LimitReader(response.Body, MaxBytes+1))
+}
