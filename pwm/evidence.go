@@ -111,25 +111,22 @@ func SaveCheckpoint(path string, checkpoint []byte) error {
 	if isStampFile(path) {
 		return invalid.Errorf("%s has the extension of a stamp: give the checkpoint another, such as .txt", path)
 	}
+	if err := safefile.Checkpoint.Check(path); err != nil {
+		return err
+	}
 	earlier, err := earlierEvidence(path)
 	if err != nil {
 		return err
 	}
 	if len(earlier) > 0 {
-		switch old, err := sealedlog.ParseCheckpoint(earlier); {
-		case err != nil:
-			return invalid.Errorf("%s exists, and is not a checkpoint: name another file", path)
-		case old.Equal(parsed):
+		if old, err := sealedlog.ParseCheckpoint(earlier); err == nil && old.Equal(parsed) {
 			return nil // its very bytes may have been stamped
 		}
 		if err := setAside(path, stampPath(path)); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return safefile.Write(path, checkpoint, 0o644)
+	return safefile.Checkpoint.Write(path, checkpoint)
 }
 
 // SaveStamp writes a stamp beside the file of its checkpoint, with the extension
@@ -137,6 +134,9 @@ func SaveCheckpoint(path string, checkpoint []byte) error {
 func SaveStamp(checkpointPath string, reply []byte) error {
 	if _, err := stamp.Parse(reply); err != nil {
 		return invalid.Errorf("the stamp cannot be saved: %v", err)
+	}
+	if err := safefile.Checkpoint.Check(checkpointPath); err != nil {
+		return err
 	}
 	path := stampPath(checkpointPath)
 	if earlier, _ := earlierEvidence(path); bytes.Equal(earlier, reply) {
@@ -155,7 +155,7 @@ func stampPath(path string) string { return strings.TrimSuffix(path, ".txt") + s
 
 // earlierEvidence returns what writing to path would destroy.
 func earlierEvidence(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if safefile.IsEmpty(path) {
 		return nil, nil
 	}
 	return readEvidenceFile(path)

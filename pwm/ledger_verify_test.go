@@ -341,7 +341,7 @@ func TestVersion1LedgerVerifiesAndScores(t *testing.T) {
 	trusted := pwm.VerifyOptions{PublicKey: ledgerSampleKey, Checkpoints: published}
 	status, err := pwm.VerifyLedger(t.Context(), dir, trusted)
 	noLedgerError(t, err)
-	want := pwm.LedgerStatus{PublicKey: ledgerSampleKey, Entries: 326, Time: studyDay(30), Final: true, Forecasts: 145, Outcomes: 146, Amended: 1, Voided: 1, Erased: 1}
+	want := pwm.LedgerStatus{PublicKey: ledgerSampleKey, Entries: 326, Time: studyDay(30), Final: true, Forecasts: 145, Outcomes: 146, Amended: 1, Voided: 1, Erased: 1, Checkpoints: 1}
 	if diff := cmp.Diff(want, status); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -9,46 +11,60 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pwm"
 )
 
 func verify(ctx context.Context, c *command) error {
 	opts := pwm.VerifyOptions{Progress: c.env.Progress}
-	receipt := c.flags.String("receipt", "", "a receipt `file` to check")
+	receipts := c.flags.Strings("receipt", "a receipt `file` to check")
+	results := c.flags.Strings("result", "the metrics.json `file` of a result, to check against the checkpoints without its ledgers")
 	c.flags.StringVar(&opts.PublicKey, "key", "", "the public key that must have signed, in `hex`")
-	checkpoints := c.flags.Strings("checkpoint", "a `file` published earlier, which the ledger must extend or the receipt be made under")
-	if err := c.flags.Parse(); err != nil {
+	published := c.flags.Strings("checkpoint", "the `path` of a checkpoint published earlier, of its stamp (*.tsr), or of a folder of both")
+	roots := c.flags.Strings("roots", "a `file` of certificates that must vouch for the stamps")
+	err := c.flags.Parse()
+	switch {
+	case err != nil:
 		return err
-	}
-	if (*c.dir == "") == (*receipt == "") {
-		return cli.Usagef("give either --ledger or --receipt")
-	}
-	if c.flags.Given("key") && strings.TrimSpace(opts.PublicKey) == "" {
+	case !c.flags.Given("ledger", "receipt", "result") || c.flags.Exclusive("ledger", "receipt", "result") != nil:
+		return cli.Usagef("give either --ledger or --receipt or --result")
+	case c.flags.Given("key") && strings.TrimSpace(opts.PublicKey) == "":
 		return cli.Usagef("--key is empty: give the 64 digits that init printed")
 	}
-	for _, path := range *checkpoints {
-		checkpoint, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		opts.Checkpoints = append(opts.Checkpoints, checkpoint)
-	}
-	if *receipt != "" {
-		return verifyReceipt(c.env, *receipt, opts)
-	}
-	status, err := pwm.VerifyLedger(ctx, *c.dir, opts)
-	if err != nil {
+	opts.Published = *published
+	if opts.Roots, err = pwm.ReadRoots(*roots...); err != nil {
 		return err
 	}
-	c.env.Warn(status.Warnings)
-	c.env.Printf("The ledger verifies. %s", anchoring(opts))
-	c.env.Printf("public key: %s", status.PublicKey)
-	c.env.Printf("entries:    %d, the latest at %s", status.Entries, status.Time.Format(time.RFC3339))
-	c.env.Printf("records:    forecasts %d, outcomes %d", status.Forecasts, status.Outcomes)
-	c.env.Printf("changes:    amended %d, voided %d, people erased %d", status.Amended, status.Voided, status.Erased)
-	c.env.Printf("final:      %t", status.Final)
+	if c.flags.Given("ledger") {
+		return verifyLedgers(ctx, c.env, *c.dirs, opts)
+	}
+	check := verifyReceipt
+	if c.flags.Given("result") {
+		check = verifyResult
+	}
+	for _, path := range append(*receipts, *results...) {
+		if err := check(c.env, path, opts); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
 	return nil
+}
+
+func verifyLedgers(ctx context.Context, env *cli.Env, dirs []string, opts pwm.VerifyOptions) error {
+	statuses, err := pwm.VerifyLedgers(ctx, dirs, opts)
+	for i, status := range statuses {
+		env.Warn(status.Warnings)
+		env.Printf("The ledger verifies. %s", anchoring(status.Checkpoints > 0))
+		env.Printf("ledger:     %s", dirs[i])
+		env.Printf("public key: %s", status.PublicKey)
+		env.Printf("entries:    %d, the latest at %s", status.Entries, status.Time.Format(time.RFC3339))
+		env.Printf("records:    forecasts %d, outcomes %d", status.Forecasts, status.Outcomes)
+		env.Printf("changes:    amended %d, voided %d, people erased %d", status.Amended, status.Voided, status.Erased)
+		env.Printf("published:  checkpoints %d, stamped %d", status.Checkpoints, status.Stamped)
+		env.Printf("final:      %t", status.Final)
+	}
+	return err
 }
 
 func verifyReceipt(env *cli.Env, path string, opts pwm.VerifyOptions) error {
@@ -64,60 +80,40 @@ func verifyReceipt(env *cli.Env, path string, opts pwm.VerifyOptions) error {
 	if err := casefmt.WriteForecasts(&record, []forecast.Forecast{sealed.Forecast}); err != nil {
 		return err
 	}
-	env.Printf("The receipt verifies. %s", anchoring(opts))
+	env.Warn(sealed.Warnings)
+	env.Printf("The receipt verifies. %s", anchoring(len(opts.Published) > 0))
 	env.Printf("public key: %s", sealed.PublicKey)
 	env.Printf("sealed at:  %s", sealed.Time.Format(time.RFC3339))
+	if !sealed.Stamped.IsZero() {
+		env.Printf("stamped at: %s", sealed.Stamped.Format(time.RFC3339))
+	}
 	env.Printf("forecast:   %s", strings.TrimSpace(record.String()))
 	return nil
 }
 
-func anchoring(opts pwm.VerifyOptions) string {
-	if len(opts.Checkpoints) == 0 {
-		return "Its times are its holder's word: check it against a published --checkpoint."
-	}
-	return "It agrees with what the earlier checkpoint vouches for."
-}
-
-func checkpoint(ctx context.Context, c *command) error {
-	return c.export(ctx, safefile.Checkpoint, nil, func(ledger *pwm.Ledger) ([]byte, error) { return ledger.Checkpoint(ctx) })
-}
-
-func receipt(ctx context.Context, c *command) error {
-	var opts pwm.ReceiptOptions
-	ref := c.flags.String("ref", "", "the forecast_`ref` of the instance")
-	c.flags.StringVar(&opts.System.Model, "model", "", "the model's `name`, if several forecast the instance")
-	c.flags.StringVar(&opts.System.EvidenceTier, "tier", "", "the evidence `tier`, if the model has several")
-	under := c.flags.String("checkpoint", "", "a published checkpoint `file` to make the receipt under; by default the latest")
-	return c.export(ctx, safefile.Receipt, []string{"ref"}, func(ledger *pwm.Ledger) (_ []byte, err error) {
-		if *under != "" {
-			if opts.Checkpoint, err = os.ReadFile(*under); err != nil {
-				return nil, err
-			}
-		}
-		return ledger.Receipt(ctx, *ref, opts)
-	})
-}
-
-// export writes a document of the ledger to --out or standard output.
-func (c *command) export(ctx context.Context, kind safefile.Kind, required []string, document func(*pwm.Ledger) ([]byte, error)) error {
-	out := c.flags.String("out", "", "the `file` to write; by default standard output")
-	if _, err := c.parse(0, required...); err != nil {
-		return err
-	}
-	if err := kind.Check(*out); err != nil {
-		return cli.Usagef("--out: %w", err)
-	}
-	ledger, err := c.open(ctx)
+func verifyResult(env *cli.Env, path string, opts pwm.VerifyOptions) error {
+	text, err := textfile.Read(path, maxTextBytes)
 	if err != nil {
 		return err
 	}
-	data, err := document(ledger)
-	switch {
-	case err != nil:
-		return err
-	case *out == "":
-		_, err = c.env.Stdout.Write(data)
+	var result pwm.Result
+	if err := json.Unmarshal(text, &result); err != nil {
+		return fmt.Errorf("it cannot be read as the metrics.json of pwm-score: %w", err)
+	}
+	status, err := pwm.VerifyResult(&result, opts)
+	if err != nil {
 		return err
 	}
-	return kind.Write(*out, data)
+	env.Warn(status.Warnings)
+	env.Printf("The result's ledgers grew from the published checkpoints. Checking its figures takes the ledgers.")
+	env.Printf("checked:    %s of %d", wording.Count(status.Ledgers, "ledger"), result.Study.Ledgers)
+	env.Printf("published:  checkpoints %d, stamped %d", status.Checkpoints, status.Stamped)
+	return nil
+}
+
+func anchoring(checked bool) string {
+	if !checked {
+		return "Its times are its holder's word: check it against a published --checkpoint."
+	}
+	return "It agrees with what the earlier checkpoint vouches for."
 }

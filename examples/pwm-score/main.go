@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/holdout/holdout/examples/internal/cli"
@@ -33,7 +32,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	history := flags.Strings("history", "outcome records at `path` from before the study, which shorten the warm-up")
 	baselines := flags.Strings("baseline", "treat the forecasts of this `model` as one more baseline to beat")
 	ledgers := flags.Strings("ledger", "score the sealed study in this `dir`; further ledgers may follow without the flag")
-	checkpoints := flags.Strings("checkpoint", "a `file` with a published checkpoint, which its ledger must extend")
+	checkpoints := flags.Strings("checkpoint", "the `path` of a published checkpoint, which its ledger must extend, of its stamp (*.tsr), or of a folder of both")
+	roots := flags.Strings("roots", "a `file` of certificates that must vouch for the stamps")
 	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
 	requireSkill := flags.Bool("require-skill", false, "exit with code 3 unless some system can claim Personal Skill")
 	flags.Uint64Var(&opts.Seed, "seed", opts.Seed, "the seed `n` of the resampling")
@@ -55,14 +55,14 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := opts.Validate(); err != nil {
 		return cli.Usagef("%w", err)
 	}
-	if err := safefile.PWMReport.Check(*out, slices.Concat(*forecasts, *outcomes, *history, *checkpoints)...); err != nil {
+	if err := safefile.PWMReport.Check(*out, slices.Concat(*forecasts, *outcomes, *history, *checkpoints, *roots)...); err != nil {
 		return err
 	}
 
 	var result *pwm.Result
 	switch {
 	case flags.Given("ledger"):
-		result, err = scoreLedgers(ctx, append(*ledgers, moreLedgers...), *checkpoints, opts)
+		result, err = scoreLedgers(ctx, append(*ledgers, moreLedgers...), *checkpoints, *roots, opts)
 	case flags.Given("forecasts"):
 		result, err = pwm.EvaluateFiles(ctx, pwm.Files{Forecasts: *forecasts, Outcomes: *outcomes, History: *history, Format: *format}, opts)
 	default:
@@ -90,7 +90,7 @@ func checkSources(flags *cli.Flags, operands []string) error {
 		}
 	case len(operands) > 0:
 		return cli.Usagef("unexpected argument %q: give each file its own flag, or name their folder", operands[0])
-	case flags.Given("checkpoint"):
+	case flags.Given("checkpoint", "roots"):
 		return flags.Require("ledger")
 	case flags.Given("forecasts", "outcomes", "history"):
 		return flags.Require("forecasts", "outcomes")
@@ -98,16 +98,12 @@ func checkSources(flags *cli.Flags, operands []string) error {
 	return nil
 }
 
-func scoreLedgers(ctx context.Context, dirs, checkpoints []string, opts pwm.Options) (*pwm.Result, error) {
-	study := pwm.EvaluateLedgersOptions{Workers: opts.Workers, Progress: opts.Progress}
-	for _, path := range checkpoints {
-		checkpoint, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		study.Checkpoints = append(study.Checkpoints, checkpoint)
+func scoreLedgers(ctx context.Context, dirs, published, rootFiles []string, opts pwm.Options) (*pwm.Result, error) {
+	roots, err := pwm.ReadRoots(rootFiles...)
+	if err != nil {
+		return nil, err
 	}
-	return pwm.EvaluateLedgers(ctx, dirs, study)
+	return pwm.EvaluateLedgers(ctx, dirs, pwm.EvaluateLedgersOptions{Published: published, Roots: roots, Workers: opts.Workers, Progress: opts.Progress})
 }
 
 func scoreSample(ctx context.Context, env *cli.Env, opts pwm.Options) (*pwm.Result, error) {
