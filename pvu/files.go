@@ -1,12 +1,12 @@
 package pvu
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
@@ -35,11 +35,12 @@ func (r *Result) WriteDir(dir string) error {
 func (r *Result) files() ([]safefile.File, error) {
 	var metrics, summary []byte
 	var reports []safefile.File
-	var group errgroup.Group
-	group.Go(func() (err error) { metrics, err = strictjson.Marshal(r.caseRecords()); return err })
-	group.Go(func() (err error) { summary, err = strictjson.Marshal((*summaryJSON)(r)); return err })
-	group.Go(func() (err error) { reports, err = r.reportFiles(); return err })
-	if err := group.Wait(); err != nil {
+	parts := []func() error{
+		func() (err error) { metrics, err = strictjson.Marshal(r.caseRecords()); return err },
+		func() (err error) { summary, err = strictjson.Marshal((*summaryJSON)(r)); return err },
+		func() (err error) { reports, err = r.reportFiles(); return err },
+	}
+	if err := parallel.For(context.Background(), len(parts), len(parts), func(_, i int) error { return parts[i]() }); err != nil {
 		return nil, err
 	}
 	return append([]safefile.File{{Name: metricsName, Data: metrics}, {Name: summaryName, Data: summary}}, reports...), nil

@@ -3,7 +3,9 @@ package parallel
 
 import (
 	"context"
+	"errors"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -22,37 +24,80 @@ func Workers(requested int) int {
 //
 // A failure stops new tasks from starting. Tasks start in order and started
 // ones finish, so the error returned, that of the lowest i, does not depend on
-// the number of workers.
+// the number of workers. A panic is such a failure, and is raised again on the
+// caller's goroutine once the other tasks have finished.
 func For(ctx context.Context, n, workers int, do func(worker, i int) error) error {
-	var (
-		next     atomic.Int64
-		mu       sync.Mutex
-		firstErr error
-		firstAt  = n
-	)
-	work := func(worker int) {
-		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
-			err := ctx.Err()
-			if err == nil {
-				err = do(worker, i)
-			}
-			if err != nil {
-				next.Store(int64(n))
-				mu.Lock()
-				if i < firstAt {
-					firstAt, firstErr = i, err
-				}
-				mu.Unlock()
-			}
-		}
-	}
+	l := &loop{ctx: ctx, n: n, do: do, failedAt: n}
 	var others sync.WaitGroup
 	for worker := 1; worker < min(Workers(workers), n); worker++ {
-		others.Go(func() { work(worker) })
+		others.Go(func() { l.work(worker) })
 	}
-	work(0)
+	l.work(0)
 	others.Wait()
-	return firstErr
+	if l.panicked != nil {
+		panic(l.panicked)
+	}
+	return l.err
+}
+
+// A loop is one call of For.
+type loop struct {
+	ctx  context.Context
+	n    int
+	do   func(worker, i int) error
+	next atomic.Int64
+
+	mu       sync.Mutex
+	failedAt int
+	err      error
+	panicked any
+}
+
+func (l *loop) work(worker int) {
+	i := int(l.next.Add(1) - 1)
+	defer func() {
+		// Without a panic, the task called runtime.Goexit, as t.Fatal does.
+		if i < l.n {
+			l.fail(i, errors.New("a callback ended its goroutine without returning"), withStack(recover()))
+		}
+	}()
+	for ; i < l.n; i = int(l.next.Add(1) - 1) {
+		err := l.ctx.Err()
+		if err == nil {
+			err = l.do(worker, i)
+		}
+		if err != nil {
+			l.fail(i, err, nil)
+		}
+	}
+}
+
+func (l *loop) fail(i int, err error, panicked any) {
+	l.next.Store(int64(l.n))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i < l.failedAt {
+		l.failedAt, l.err, l.panicked = i, err, panicked
+	}
+}
+
+// A tracedError keeps the stack of a run-time error, which raising it again would lose.
+type tracedError struct {
+	cause runtime.Error
+	stack string
+}
+
+func (e tracedError) Error() string { return e.cause.Error() + "\n\n" + e.stack }
+func (e tracedError) Unwrap() error { return e.cause }
+func (e tracedError) RuntimeError() {}
+
+// withStack leaves a value given to panic as it is, for the caller to recognise.
+func withStack(panicked any) any {
+	_, traced := panicked.(tracedError)
+	if cause, ok := panicked.(runtime.Error); ok && !traced {
+		return tracedError{cause, string(debug.Stack())}
+	}
+	return panicked
 }
 
 // A Counter passes the work done by many goroutines to a progress callback,

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -48,5 +51,33 @@ func TestForStopsWhenCancelled(t *testing.T) {
 	err := For(ctx, 100, 1, func(_, _ int) error { ran++; cancel(); return nil })
 	if !errors.Is(err, context.Canceled) || ran != 1 {
 		t.Errorf("error %v after %d tasks, want a cancellation after 1", err, ran)
+	}
+}
+
+// onWorker runs fail on a goroutine other than the caller's, and returns what reaches the caller.
+func onWorker(t *testing.T, fail func()) (panicked any, err error) {
+	defer func() { panicked = recover() }()
+	started := make(chan struct{})
+	return nil, For(t.Context(), 2, 2, func(worker, _ int) error {
+		if worker == 0 {
+			<-started
+			return nil
+		}
+		close(started)
+		fail()
+		return nil
+	})
+}
+
+func TestAPanicOnAWorkerReachesTheCaller(t *testing.T) {
+	if got, _ := onWorker(t, func() { panic(io.EOF) }); got != io.EOF {
+		t.Errorf("recovered %v, want the value given to panic", got)
+	}
+	got, _ := onWorker(t, func() { _ = []int{}[len(t.Name())] })
+	if err, ok := got.(runtime.Error); !ok || !strings.Contains(err.Error(), "out of range") || !strings.Contains(err.Error(), t.Name()) {
+		t.Errorf("recovered %v, want a run-time error that shows where it arose", got)
+	}
+	if got, err := onWorker(t, runtime.Goexit); got != nil || err == nil {
+		t.Errorf("a task that never returned gave %v and the error %v", got, err)
 	}
 }
