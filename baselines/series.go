@@ -79,6 +79,46 @@ func (l *seriesLearner) Predict(_ context.Context, query forecast.SeriesQuery) (
 	return path, nil
 }
 
+// A rescalableFit can change the unit of what it remembers.
+type rescalableFit interface {
+	seriesFit
+	// rescale makes it as if every value so far had been multiplied by factor.
+	rescale(factor float64)
+}
+
+// A scaledFit gives its fit the values in a unit in which their squares neither
+// overflow nor vanish. The scale is a power of two, so it rounds nothing, and
+// it is 1 while the largest value lies between 2⁻³⁰⁰ and 2³⁰⁰.
+type scaledFit struct {
+	fit            rescalableFit
+	largest, scale float64
+}
+
+func scaled(fit rescalableFit) seriesFit { return &scaledFit{fit: fit, scale: 1} }
+
+func (s *scaledFit) add(value float64) {
+	if size := math.Abs(value); size > s.largest {
+		s.largest = size
+		_, exponent := math.Frexp(size)
+		if scale := math.Ldexp(1, max(-300, min(exponent, 300))-exponent); scale != s.scale {
+			s.fit.rescale(scale / s.scale)
+			s.scale = scale
+		}
+	}
+	s.fit.add(value * s.scale)
+}
+
+func (s *scaledFit) extend(path []float64, seed uint64) {
+	s.fit.extend(path, seed)
+	if s.scale != 1 {
+		for i := range path {
+			path[i] = clampFinite(path[i] / s.scale)
+		}
+	}
+}
+
+func clampFinite(value float64) float64 { return max(-math.MaxFloat64, min(value, math.MaxFloat64)) }
+
 func flatPath(path []float64, level float64) {
 	for i := range path {
 		path[i] = level
@@ -117,7 +157,15 @@ func (w *windowMean) extend(path []float64, _ uint64) {
 	for _, value := range w.values {
 		sum += value
 	}
-	flatPath(path, sum/float64(len(w.values)))
+	n := float64(len(w.values))
+	mean := sum / n
+	if math.IsInf(sum, 0) {
+		mean = 0
+		for _, value := range w.values {
+			mean = clampFinite(mean + value/n)
+		}
+	}
+	flatPath(path, mean)
 }
 
 // SeasonalNaive repeats the last period values, and needs that many. The
@@ -178,7 +226,11 @@ func (c *chord) add(value float64) {
 }
 
 func (c *chord) extend(path []float64, _ uint64) {
-	slope := (c.last - c.first) / max(1, c.n-1)
+	steps := max(1, c.n-1)
+	slope := (c.last - c.first) / steps
+	if math.IsInf(slope, 0) {
+		slope = c.last/steps - c.first/steps
+	}
 	for i := range path {
 		path[i] = c.last + float64(i+1)*slope
 	}
@@ -186,7 +238,7 @@ func (c *chord) extend(path []float64, _ uint64) {
 
 // HistoricalMean returns "historical_mean", which repeats the mean of all values so far.
 func HistoricalMean() forecast.SeriesForecaster {
-	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return new(overallMean) }}
+	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return scaled(new(overallMean)) }}
 }
 
 type overallMean struct{ runningMoments }
@@ -207,12 +259,17 @@ func (m *runningMoments) add(value float64) {
 	m.squares += deviation * (value - m.mean)
 }
 
+func (m *runningMoments) rescale(factor float64) {
+	m.mean *= factor
+	m.squares = m.squares * factor * factor
+}
+
 // AR1 returns B3, "ar1". It regresses each value on the one before by least
 // squares with an intercept, and iterates that line. The slope is 0 when the
 // earlier values are constant, and is not otherwise limited: an explosive path
 // stops only at the largest finite number.
 func AR1() forecast.SeriesForecaster {
-	return &seriesMethod{name: "ar1", newFit: func() seriesFit { return new(lagRegression) }}
+	return &seriesMethod{name: "ar1", newFit: func() seriesFit { return scaled(new(lagRegression)) }}
 }
 
 type lagRegression struct {
@@ -236,6 +293,13 @@ func (r *lagRegression) add(value float64) {
 	r.last = value
 }
 
+func (r *lagRegression) rescale(factor float64) {
+	r.earlier.rescale(factor)
+	r.last *= factor
+	r.laterMean *= factor
+	r.products = r.products * factor * factor
+}
+
 func (r *lagRegression) extend(path []float64, _ uint64) {
 	var slope float64
 	// A spread that is only rounding would give an arbitrary slope.
@@ -244,8 +308,7 @@ func (r *lagRegression) extend(path []float64, _ uint64) {
 	}
 	value := r.last
 	for i := range path {
-		value = r.laterMean + slope*(value-r.earlier.mean)
-		value = max(-math.MaxFloat64, min(value, math.MaxFloat64))
+		value = clampFinite(r.laterMean + slope*(value-r.earlier.mean))
 		path[i] = value
 	}
 }
@@ -261,7 +324,7 @@ func (r *lagRegression) extend(path []float64, _ uint64) {
 // α in {1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05}, each with no trend or with β
 // in {0.03, 0.1, 0.3} and φ in {0.8, 0.95}.
 func DampedTrend() forecast.SeriesForecaster {
-	return &seriesMethod{name: "damped_trend", newFit: func() seriesFit { return new(smootherGrid) }}
+	return &seriesMethod{name: "damped_trend", newFit: func() seriesFit { return scaled(new(smootherGrid)) }}
 }
 
 // A smootherGrid runs every candidate side by side, so a refit is only a choice among them.
@@ -302,6 +365,15 @@ func (g *smootherGrid) add(value float64) {
 	}
 }
 
+func (g *smootherGrid) rescale(factor float64) {
+	for i := range g.candidates {
+		s := &g.candidates[i]
+		s.level *= factor
+		s.trend *= factor
+		s.squaredError = s.squaredError * factor * factor
+	}
+}
+
 func (g *smootherGrid) extend(path []float64, _ uint64) {
 	best := &g.candidates[0]
 	for i := range g.candidates {
@@ -324,7 +396,7 @@ func RandomRegime() forecast.SeriesForecaster {
 	return &seriesMethod{name: "random_regime", newFit: func() seriesFit {
 		w := new(randomWalk)
 		w.random = rand.New(&w.source)
-		return w
+		return scaled(w)
 	}}
 }
 
@@ -341,6 +413,11 @@ func (w *randomWalk) add(value float64) {
 		w.changes.add(value - w.last)
 	}
 	w.started, w.last = true, value
+}
+
+func (w *randomWalk) rescale(factor float64) {
+	w.changes.rescale(factor)
+	w.last *= factor
 }
 
 func (w *randomWalk) extend(path []float64, seed uint64) {

@@ -69,19 +69,53 @@ func scaledError(gap func(a, b []float64) float64, predicted, observed, training
 }
 
 func meanAbsoluteGap(a, b []float64) float64 {
-	var sum float64
-	for i := range a {
-		sum += math.Abs(a[i] - b[i])
+	sum, exponent := sumOfGaps(a, b), 0
+	if !isFinite(sum) {
+		a, exponent = scaledGaps(a, b)
+		sum = sumOfGaps(a, make([]float64, len(a)))
 	}
-	return sum / float64(len(a))
+	return math.Ldexp(sum/float64(len(a)), exponent)
 }
 
 func rootMeanSquaredGap(a, b []float64) float64 {
-	var sum float64
+	const smallest = 1e-280 // under this sum, squares that vanished could have mattered
+	sum, exponent := sumOfSquaredGaps(a, b), 0
+	if !isFinite(sum) || sum < smallest {
+		a, exponent = scaledGaps(a, b)
+		sum = sumOfSquaredGaps(a, make([]float64, len(a)))
+	}
+	return math.Ldexp(math.Sqrt(sum/float64(len(a))), exponent)
+}
+
+func sumOfGaps(a, b []float64) (sum float64) {
+	for i := range a {
+		sum += math.Abs(a[i] - b[i])
+	}
+	return sum
+}
+
+func sumOfSquaredGaps(a, b []float64) (sum float64) {
 	for i := range a {
 		sum += (a[i] - b[i]) * (a[i] - b[i])
 	}
-	return math.Sqrt(sum / float64(len(a)))
+	return sum
+}
+
+// scaledGaps returns (a − b)/2^exponent, with the largest near 1, so that their
+// sums and squares neither overflow nor vanish.
+func scaledGaps(a, b []float64) (gaps []float64, exponent int) {
+	var largest float64
+	for i := range a {
+		largest = max(largest, math.Abs(a[i]-b[i]))
+	}
+	_, exponent = math.Frexp(min(largest, math.MaxFloat64))
+	gaps = make([]float64, len(a))
+	for i := range a {
+		if gaps[i] = math.Ldexp(a[i]-b[i], -exponent); !isFinite(gaps[i]) {
+			gaps[i] = math.Ldexp(a[i], -exponent) - math.Ldexp(b[i], -exponent)
+		}
+	}
+	return gaps, exponent
 }
 
 // ratio is undefined, rather than infinite, for a denominator of 0.
