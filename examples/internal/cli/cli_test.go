@@ -60,6 +60,26 @@ func TestExitCodesAndMessages(t *testing.T) {
 	}
 }
 
+func TestARepeatedFlagIsUsedInFullOrWarnedOf(t *testing.T) {
+	for args, want := range map[string]Output{
+		"--in a x --in b --in c": {0, "c []\n", `warning: --in takes one value, so only the last, "c", is used, and not "a", "b"` + "\n"},
+		"--in a --in=a -v -v x":  {0, "a []\n", ""},
+		"--all a x --all b":      {0, " [a b]\n", ""},
+	} {
+		got := Capture(t.Context(), func(_ context.Context, env *Env) error {
+			flags := env.Flags(Help{Name: "p"})
+			in, all := flags.String("in", "", "a `file`"), flags.Strings("all", "a `file`")
+			flags.Bool("v", false, "say more")
+			_, err := flags.ParseOperands(1, 1)
+			env.Printf("%s %v", *in, *all)
+			return err
+		}, "", strings.Fields(args)...)
+		if got != want {
+			t.Errorf("%s: got %+v, want %+v", args, got, want)
+		}
+	}
+}
+
 func TestProgressShowsOnlyOnLongWorkAndIsTakenDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen strings.Builder

@@ -12,6 +12,8 @@ import (
 	_ "time/tzdata" // so that --zone works on a system with no zone files
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
 )
 
 // Help is what --help says besides the flags.
@@ -76,8 +78,9 @@ func (f *Flags) Parse() error {
 // Return its error as it is: that includes the one for --help.
 func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 	var operands []string
+	given := map[string][]string{}
 	for args := f.env.Args; len(args) > 0; {
-		err := f.FlagSet.Parse(args)
+		err := f.parseRecording(args, given)
 		if errors.Is(err, flag.ErrHelp) {
 			f.printHelp()
 			return nil, err
@@ -98,7 +101,51 @@ func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 	case len(operands) < least:
 		return nil, Usagef("an argument is missing; usage: %s %s", f.help.Name, f.help.Usage)
 	}
+	f.warnOfRepeats(given)
 	return operands, nil
+}
+
+// repeatable, in a flag's usage, says that the program acts on every value.
+const repeatable = "(repeatable)"
+
+// parseRecording is FlagSet.Parse, and adds each flag's values to given.
+func (f *Flags) parseRecording(args []string, given map[string][]string) error {
+	f.VisitAll(func(defined *flag.Flag) {
+		defined.Value = recordedValue{defined.Value, defined.Name, given}
+	})
+	defer f.VisitAll(func(defined *flag.Flag) { defined.Value = defined.Value.(recordedValue).Value })
+	return f.FlagSet.Parse(args)
+}
+
+type recordedValue struct {
+	flag.Value
+	name  string
+	given map[string][]string
+}
+
+func (v recordedValue) Set(text string) error {
+	v.given[v.name] = append(v.given[v.name], text)
+	return v.Value.Set(text)
+}
+
+func (v recordedValue) IsBoolFlag() bool {
+	value, ok := v.Value.(interface{ IsBoolFlag() bool })
+	return ok && value.IsBoolFlag()
+}
+
+// warnOfRepeats names the values that a later one of the same flag replaced.
+func (f *Flags) warnOfRepeats(given map[string][]string) {
+	f.Visit(func(set *flag.Flag) {
+		values := given[set.Name]
+		if len(values) < 2 || strings.Contains(set.Usage, repeatable) {
+			return
+		}
+		last := values[len(values)-1]
+		if passed := slices.DeleteFunc(values, func(value string) bool { return value == last }); len(passed) > 0 {
+			message := fmt.Sprintf("--%s takes one value, so only the last, %q, is used, and not %s", set.Name, last, wording.Quoted(passed))
+			f.env.Warn([]stats.Warning{{Code: "repeated_flag", Message: message}})
+		}
+	})
 }
 
 // doubleDash respells package flag's messages the way the help spells flags.
@@ -107,7 +154,7 @@ var doubleDash = strings.NewReplacer("defined: -", "defined: --", "argument: -",
 // Strings defines a flag that may be given several times.
 func (f *Flags) Strings(name, usage string) *[]string {
 	values := new([]string)
-	f.Func(name, usage+" (repeatable)", func(value string) error {
+	f.Func(name, usage+" "+repeatable, func(value string) error {
 		*values = append(*values, value)
 		return nil
 	})
