@@ -46,6 +46,9 @@ type LedgerOptions struct {
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
 	Progress forecast.Progress
+	// Holds binds a ledger that is being created to these people on the roster, so
+	// that it refuses records meant for another client. Opening ignores it.
+	Holds []string
 }
 
 func newLedger(dir string, opts LedgerOptions) *Ledger {
@@ -57,32 +60,73 @@ func newLedger(dir string, opts LedgerOptions) *Ledger {
 
 // CreateLedger starts a ledger in a new or empty folder, with a new key and
 // the study as its first entry. If the folder already holds a ledger of the
-// same study, that one is opened.
+// same study, that one is opened, also if it froze method 1.
 func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptions) (*Ledger, error) {
 	study = study.normalized()
 	if err := study.validate(); err != nil {
 		return nil, err
 	}
 	l := newLedger(dir, opts)
+	if err := l.create(ctx, study); err != nil {
+		return nil, err
+	}
+	if l.study.Settings.Method == 1 { // the same call made it when that was the default
+		study.Settings.Method = 1
+	}
+	return l.ifSame(study)
+}
+
+// CreateLedgerLike is [CreateLedger] with the study of another ledger, which may be
+// an export, so that a new client can join a running federation. The method is
+// copied too, and those who were erased there are erased here.
+func CreateLedgerLike(ctx context.Context, dir string, other *Ledger, opts LedgerOptions) (*Ledger, error) {
+	if err := other.locked(ctx, false, func() error { return nil }); err != nil {
+		return nil, err
+	}
+	study := other.frozenStudy()
+	l := newLedger(dir, opts)
+	if err := l.create(ctx, study); err != nil {
+		return nil, err
+	}
+	return l.ifSame(study)
+}
+
+// create opens the folder's ledger, and first makes it if there is none.
+func (l *Ledger) create(ctx context.Context, study Study) error {
 	now, err := l.now(time.Time{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !l.log.Exists() && !study.End.IsZero() && !study.End.After(now) {
-		return nil, invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
+		return invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
 	}
-	entries, err := studyEntries(study, now)
+	record := studyRecord{Study: study, RosterSize: len(study.Roster)}
+	for _, id := range nameSet(l.opts.Holds) {
+		i := slices.Index(study.Roster, id)
+		if i < 0 || id == "" {
+			return invalid.Errorf("LedgerOptions.Holds names %q, who is not on the study's roster: check the id, and give the whole roster", id)
+		}
+		record.Holds = append(record.Holds, i+1)
+	}
+	entries, err := record.entries(now)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := l.log.Create(ctx, 1, entries); err != nil {
-		return nil, err
+	if err := l.log.Create(ctx, record.version(), entries); err != nil {
+		return err
 	}
 	if err := l.open(ctx); err != nil {
-		return nil, err
+		return err
 	}
+	if len(record.Holds) > 0 && !slices.Equal(record.Holds, l.book.Holds) {
+		return invalid.Errorf("%s holds a ledger that is not bound to these participants: that cannot be changed, so use a new folder", l.dir())
+	}
+	return nil
+}
+
+func (l *Ledger) ifSame(study Study) (*Ledger, error) {
 	if parts := l.study.differences(study); len(parts) > 0 {
-		return nil, invalid.Errorf("%s holds a ledger whose study differs in its %s: a study cannot be changed, so use a new folder", dir, strings.Join(parts, ", "))
+		return nil, invalid.Errorf("%s holds a ledger whose study differs in its %s: a study cannot be changed, so use a new folder", l.dir(), strings.Join(parts, ", "))
 	}
 	return l, nil
 }
@@ -109,12 +153,32 @@ func (l *Ledger) PublicKey() string { return l.key }
 
 // Study returns the frozen study. Its roster lacks those who are known to have been erased.
 func (l *Ledger) Study() Study {
+	study := l.frozenStudy()
+	study.Roster = slices.DeleteFunc(study.Roster, func(id string) bool { return id == "" })
+	return study
+}
+
+// frozenStudy returns a copy of the study, with an empty id for each erased one.
+func (l *Ledger) frozenStudy() Study {
+	if l == nil {
+		return Study{}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	study := l.study
 	study.Entrants = slices.Clone(study.Entrants)
-	study.Roster = slices.DeleteFunc(slices.Clone(study.Roster), func(id string) bool { return id == "" })
+	study.PrimaryTasks = slices.Clone(study.PrimaryTasks)
+	study.PublicLabels = slices.Clone(study.PublicLabels)
+	study.Roster = slices.Clone(study.Roster)
 	return study
+}
+
+// checkOpen refuses a Ledger that no function of this package returned.
+func (l *Ledger) checkOpen() error {
+	if l == nil || l.log == nil {
+		return invalid.Errorf("the ledger is not open: get one from pwm.CreateLedger or pwm.OpenLedger")
+	}
+	return nil
 }
 
 func (l *Ledger) now(latest time.Time) (time.Time, error) {
@@ -130,6 +194,9 @@ func (l *Ledger) now(latest time.Time) (time.Time, error) {
 
 // locked runs work with the folder locked and the book up to date.
 func (l *Ledger) locked(ctx context.Context, write bool, work func() error) error {
+	if err := l.checkOpen(); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	unlock, err := l.log.Lock(ctx, write)
@@ -164,6 +231,16 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 type studyRecord struct {
 	Study
 	RosterSize int `json:"roster_size"`
+	// Holds has the member numbers of [LedgerOptions.Holds], which outlast an erasure.
+	Holds []int `json:"holds,omitempty"`
+}
+
+// version is 1 unless a reader of that format version would misread the ledger.
+func (r studyRecord) version() int {
+	if r.Settings.Method == 1 && !r.Private && len(r.PrimaryTasks) == 0 && len(r.Holds) == 0 {
+		return 1
+	}
+	return 2
 }
 
 func (l *Ledger) parseStudy(data []byte) (ledger.Terms, error) {
@@ -176,23 +253,37 @@ func (l *Ledger) parseStudy(data []byte) (ledger.Terms, error) {
 	}
 	record.Settings = record.Settings.asStored()
 	l.recorded = record.Study
-	return ledger.Terms{End: record.End, FollowDays: record.FollowDays, RosterSize: record.RosterSize}, record.validate()
+	return ledger.Terms{
+		Version: record.version(), End: record.End, FollowDays: record.FollowDays, RosterSize: record.RosterSize,
+		Holds: record.Holds, Private: record.Private, PublicLabels: record.PublicLabels,
+	}, record.validate()
 }
 
-// studyEntries returns the entries that open a ledger.
-func studyEntries(study Study, now time.Time) ([]sealedlog.Entry, error) {
-	entry, err := ledger.Encode(ledger.KindStudy, studyRecord{study, len(study.Roster)})
+// entries returns those that open a ledger. An empty id on the roster is that
+// of someone who was erased.
+func (r studyRecord) entries(now time.Time) ([]sealedlog.Entry, error) {
+	if r.version() == 1 {
+		r.Settings.Method = 0 // version 1 has no such setting
+	}
+	entry, err := ledger.Encode(ledger.KindStudy, r)
 	if err != nil {
 		return nil, err
 	}
-	entry.Time = now
 	entries := []sealedlog.Entry{entry.Entry}
-	for i, id := range study.Roster {
+	var erasures []sealedlog.Entry
+	for i, id := range r.Roster {
 		if entry, err = ledger.MemberEntry(id, i+1); err != nil {
 			return nil, err
 		}
-		entry.Time = now
+		if id == "" {
+			entry.Record = nil
+			erasures = append(erasures, ledger.EmptyEntry(ledger.KindErase, i+1).Entry)
+		}
 		entries = append(entries, entry.Entry)
+	}
+	entries = append(entries, erasures...)
+	for i := range entries {
+		entries[i].Time = now
 	}
 	return entries, nil
 }

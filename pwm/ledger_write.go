@@ -41,9 +41,9 @@ type Refusal struct {
 	// Index is the record's place in the batch, from 0, and Ref its forecast_ref.
 	Index int
 	Ref   string
-	// Code is "malformed", "not_on_roster", "revision", "late", "has_outcome",
-	// "after_end", "future", or "conflict" for any other clash with what the
-	// ledger holds. Message gives the record's place, the cause and the remedy.
+	// Code is "malformed", "not_on_roster", "other_ledger", "revision", "late",
+	// "has_outcome", "after_end", "future", or "conflict" for any other clash with
+	// what the ledger holds. Message gives the record's place, the cause and the remedy.
 	Code    string
 	Message string
 }
@@ -92,15 +92,15 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 				return err
 			}
 			if in == nil {
-				batch.refuse(place, ledger.ErrNoInstance)
+				batch.refuse(place, nil, ledger.ErrNoInstance)
 				continue
 			}
 			entry, err := ledger.VoidEntry(in, reason)
 			if err != nil {
 				return err
 			}
-			if err := batch.addRecord(entry); err != nil {
-				batch.refuse(place, err)
+			if err := batch.offer(ctx, place, entry); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -108,9 +108,9 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 }
 
 // Erase removes the id, records and salts of a participant who withdraws from
-// every file of the ledger. Their leaves stay, so old checkpoints remain valid,
-// and results count the erasure. In a federated study, call it on every ledger,
-// since each has the roster.
+// every file of the ledger, and their key and labels from a private one. Their
+// leaves stay, so old checkpoints remain valid, and results count the erasure.
+// In a federated study, call it on every ledger, since each has the roster.
 func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
 	return l.write(ctx, func(batch *ledgerBatch) error {
 		// An interrupted write may name someone whom no entry does.
@@ -118,7 +118,9 @@ func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
 			return err
 		}
 		if m := l.book.ByID[protocol.NormalName(participantID)]; m != nil {
-			return batch.add(ledger.EmptyEntry(ledger.KindErase, m.Number))
+			err := batch.add(ledger.EmptyEntry(ledger.KindErase, m.Number))
+			batch.warnOfFewPeople()
+			return err
 		}
 		if !slices.ContainsFunc(l.book.Members, func(m *ledger.Member) bool { return m.Erased }) {
 			return invalid.Errorf("the ledger has no participant %q: check the id", participantID)
@@ -166,6 +168,9 @@ func outcomePlace(i int, o forecast.Outcome) batchPlace { return batchPlace{i, o
 
 // writeRecords encodes the records on all cores before it takes the lock.
 func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func(int, R) batchPlace, encode func(R) (ledger.Entry, error)) (Ack, error) {
+	if err := l.checkOpen(); err != nil {
+		return Ack{}, err
+	}
 	entries := make([]ledger.Entry, len(records))
 	malformed := make([]error, len(records))
 	err := parallel.For(ctx, len(records), l.opts.Workers, func(_, i int) error {
@@ -178,16 +183,11 @@ func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func
 	return l.write(ctx, func(batch *ledgerBatch) error {
 		for i, entry := range entries {
 			if malformed[i] != nil {
-				batch.refuse(place(i, records[i]), ledger.Violationf("malformed", "%v", malformed[i]))
+				batch.refuse(place(i, records[i]), nil, ledger.Violationf("malformed", "%v", malformed[i]))
 				continue
 			}
-			if m := l.book.ByID[entry.Participant]; m != nil {
-				if err := l.book.Load(ctx, m); err != nil {
-					return err
-				}
-			}
-			if err := batch.addRecord(entry); err != nil {
-				batch.refuse(place(i, records[i]), err)
+			if err := batch.offer(ctx, place(i, records[i]), entry); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -197,7 +197,7 @@ func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func
 // write commits the batch that fill makes, unless any of it is refused.
 func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack Ack, err error) {
 	err = l.locked(ctx, true, func() error {
-		batch := &ledgerBatch{book: l.book, entrants: l.recorded.Entrants}
+		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.recorded}
 		err := l.commit(ctx, batch, fill)
 		if err != nil && (len(batch.entries) > 0 || l.book.Unredacted != nil) {
 			l.book = nil // it holds entries that the log may not
@@ -224,6 +224,9 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 	if len(batch.refused) > 0 {
 		return &RefusedError{batch.refused}
 	}
+	if err := batch.labels.Save(); err != nil {
+		return err
+	}
 	if err := l.log.Append(ctx, batch.entries); err != nil {
 		return err
 	}
@@ -236,6 +239,9 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 // finishErasure is the second step of an erasure. The first, its entry, is on
 // disk by now, so that after a crash the next writer knows to take this one.
 func (l *Ledger) finishErasure(ctx context.Context) error {
+	if err := l.book.PurgeLabels(); err != nil {
+		return fmt.Errorf("the labels of someone who was erased are still in the folder, so repeat the call: %w", err)
+	}
 	m := l.book.Unredacted
 	if m == nil {
 		return nil
@@ -251,15 +257,33 @@ func (l *Ledger) finishErasure(ctx context.Context) error {
 // A ledgerBatch collects the entries of one write, and applies each to the book.
 type ledgerBatch struct {
 	book     *ledger.Book
-	entrants []SystemID
+	labels   *ledger.Labels
+	study    Study
 	entries  []sealedlog.Entry
 	refused  []Refusal
 	ack      Ack
 	warnings warningList
 
 	nonEntrants []SystemID
-	lateHistory int // outcomes from before a first forecast that was already sealed
-	unforecast  int // outcomes within a person's study that match no forecast
+	secondary   []*ledger.Member // with a forecast of a task that is not primary
+	lateHistory int              // outcomes from before a first forecast that was already sealed
+	unforecast  int              // outcomes within a person's study that match no forecast
+}
+
+// offer adds a record to the batch or to its refusals. An error is the ledger's fault.
+func (b *ledgerBatch) offer(ctx context.Context, place batchPlace, entry ledger.Entry) error {
+	if m := b.book.ByID[entry.Participant]; m != nil {
+		if err := b.book.Load(ctx, m); err != nil {
+			return err
+		}
+		if err := b.labels.Load(m); err != nil {
+			return err
+		}
+	}
+	if err := b.addRecord(entry); err != nil {
+		b.refuse(place, b.book.ByID[entry.Participant], err)
+	}
+	return nil
 }
 
 // addRecord adds an entry about a participant, whom it enrols if there is no
@@ -267,6 +291,9 @@ type ledgerBatch struct {
 func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
 	m, err := b.memberOf(entry.Participant)
 	if err != nil {
+		return err
+	}
+	if entry, err = b.labels.Hide(m, entry); err != nil {
 		return err
 	}
 	entry.Member = m.Number
@@ -279,11 +306,14 @@ func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
 		return err
 	case entry.Kind == ledger.KindForecast:
 		id := SystemID{entry.Forecast.Model, entry.Forecast.EvidenceTier}
-		if len(b.entrants) > 0 && !slices.Contains(b.entrants, id) && !slices.Contains(b.nonEntrants, id) {
+		if len(b.study.Entrants) > 0 && !slices.Contains(b.study.Entrants, id) && !slices.Contains(b.nonEntrants, id) {
 			b.nonEntrants = append(b.nonEntrants, id)
 		}
+		if !b.study.isPrimary(entry.Forecast.Task) && !slices.Contains(b.secondary, m) {
+			b.secondary = append(b.secondary, m)
+		}
 	case entry.Kind == ledger.KindOutcome:
-		if in := m.Near(entry.Outcome.Task, entry.Outcome.ForecastTime); in.IsLateHistory() {
+		if in := m.At(entry.Outcome.Task, entry.Outcome.ForecastTime); in.IsLateHistory() {
 			b.lateHistory++
 		} else if m.Forecasts > 0 && len(in.Forecasts) == 0 {
 			b.unforecast++
@@ -327,19 +357,35 @@ func (b *ledgerBatch) apply(entry ledger.Entry) error {
 	return err
 }
 
-func (b *ledgerBatch) refuse(p batchPlace, cause error) {
+func (b *ledgerBatch) refuse(p batchPlace, m *ledger.Member, cause error) {
 	code := "conflict"
 	if violation, ok := errors.AsType[ledger.Violation](cause); ok {
 		code = violation.Code
 	}
 	place := cmp.Or(p.position.String(), fmt.Sprint("record ", p.index+1))
-	b.refused = append(b.refused, Refusal{p.index, p.ref, code, fmt.Sprintf("%s (%s): %v", place, p.ref, cause)})
+	b.refused = append(b.refused, Refusal{p.index, p.ref, code, fmt.Sprintf("%s (%s): %s", place, p.ref, b.labels.Message(m, cause.Error()))})
+}
+
+// warnOfFewPeople says what an erasure has done to the chance of a claim.
+func (b *ledgerBatch) warnOfFewPeople() {
+	roster, left := b.book.RosterSize, len(b.book.ByID)
+	if roster == 0 {
+		return
+	}
+	needed := b.study.peopleNeeded()
+	b.warnings.addIf(left < needed, "study_few_people", "the identity test needs at least %d people, and %d remain: no system can pass it now", needed, left)
+	b.warnings = append(b.warnings, b.study.withdrawalWarnings(left)...)
+	b.warnings.addIf(float64(roster-left)/float64(roster) > maxErasedShare, "many_erased", "over a fifth of the roster is erased, so no system can claim Personal Skill")
 }
 
 func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
 	for _, id := range b.nonEntrants {
 		b.warnings.add("not_an_entrant", "%s is not an entrant: it will be scored, but cannot claim Personal Skill", id)
 	}
+	b.warnings.addIf(slices.ContainsFunc(b.secondary, func(m *ledger.Member) bool { return !b.study.forecastsPrimary(m) }), "no_primary_task",
+		"someone has forecasts, and none yet of a primary task: the claim is about %s alone, so check the task's spelling", wording.Quoted(b.study.PrimaryTasks))
+	b.warnings.addIf(len(b.labels.Similar) > 0, "similar_names",
+		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
 	b.warnings.addIf(b.unforecast > 0, "outcome_without_forecast", "outcomes that match no sealed forecast: %d; resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
 	b.warnings.addIf(b.lateHistory > 0, "late_history", "outcomes from before a person's first forecast, which is already sealed: %d; they are history, but a claim must hold without them too", b.lateHistory)
 	b.ack.Warnings = b.warnings

@@ -336,6 +336,7 @@ func (s *StudySummary) otherCounts() (facts report.Facts) {
 	add("Stopped early", s.StoppedEarly, "participant")
 	add("Lost to erasure", s.ErasedForecasts, "forecast")
 	add("Never resolved", s.NeverResolved, "instance")
+	add("Voided on the wrong ledger", s.Misrouted, "instance")
 	add("Entered as history", s.History, "outcome")
 	add("History entered after forecasting began", s.LateHistory, "outcome")
 	add("Dated over a day after the horizon", s.ResolvedLate, "outcome")

@@ -32,6 +32,16 @@ type Study struct {
 	FollowDays int `json:"follow_days"`
 	// Entrants are the systems that may make the claim. They share Alpha.
 	Entrants []SystemID `json:"entrants"`
+	// PrimaryTasks are the tasks that the claim is about. The others are only
+	// reported. With none, every task is primary.
+	PrimaryTasks []string `json:"primary_tasks,omitempty"`
+	// Private makes each ledger seal opaque ids in place of questions, answer
+	// labels, notes and reasons. Its callers go on using the plain texts, which
+	// stay in its folder. The same label has a different id for each person.
+	Private bool `json:"private,omitzero"`
+	// PublicLabels are the answers that a private study seals as they are, such
+	// as "occurs" and "other". Only they mean the same for everyone.
+	PublicLabels []string `json:"public_labels,omitempty"`
 	// Roster holds the id of every participant, those of other ledgers included.
 	// With no roster, a ledger takes records of anyone.
 	Roster []string `json:"-"`
@@ -49,7 +59,23 @@ func (s Study) normalized() Study {
 	}
 	slices.Sort(s.Roster)
 	slices.SortFunc(s.Entrants, SystemID.compare)
+	s.PrimaryTasks = nameSet(s.PrimaryTasks)
+	s.PublicLabels = nameSet(s.PublicLabels)
 	return s
+}
+
+// nameSet returns the distinct names in their normal spelling, sorted.
+func nameSet(names []string) []string {
+	var set []string
+	for _, name := range names {
+		set = append(set, protocol.NormalName(name))
+	}
+	slices.Sort(set)
+	return slices.Compact(set)
+}
+
+func (s Study) isPrimary(task string) bool {
+	return len(s.PrimaryTasks) == 0 || slices.Contains(s.PrimaryTasks, task)
 }
 
 func (id SystemID) normalized() SystemID {
@@ -77,6 +103,14 @@ func (s Study) validate() error {
 			return invalid.Errorf("the entrant %q is listed twice: list each system once", id)
 		}
 	}
+	for _, name := range slices.Concat(s.PrimaryTasks, s.PublicLabels) {
+		if name == "" || !utf8.ValidString(name) || ledger.IsID(name) {
+			return invalid.Errorf("%q cannot be a primary task or a public label: spell each as the records will", name)
+		}
+	}
+	if len(s.PublicLabels) > 0 && !s.Private {
+		return invalid.Errorf("the study lists public labels and is not private, so every label would be sealed in clear: make it private, or list none")
+	}
 	if !s.End.IsZero() {
 		if err := routine.CheckTime(s.End); err != nil {
 			return fmt.Errorf("the study's end: %w", err)
@@ -89,13 +123,19 @@ func (s Study) validate() error {
 // id stands for an erased one, and matches any other.
 func (s Study) differences(other Study) []string {
 	sameID := func(a, b string) bool { return a == b || a == "" || b == "" }
+	settings := s.Settings
+	settings.Method = other.Settings.Method
 	var names []string
 	for _, part := range []struct {
 		name string
 		same bool
 	}{
 		{"name", s.Name == other.Name},
-		{"settings", s.Settings == other.Settings},
+		{"method", s.Settings.Method == other.Settings.Method},
+		{"settings", settings == other.Settings},
+		{"primary tasks", slices.Equal(s.PrimaryTasks, other.PrimaryTasks)},
+		{"privacy", s.Private == other.Private},
+		{"public labels", slices.Equal(s.PublicLabels, other.PublicLabels)},
 		{"end", s.End.Equal(other.End)},
 		{"days to follow each person", s.FollowDays == other.FollowDays},
 		{"entrants", slices.Equal(s.Entrants, other.Entrants)},
@@ -138,15 +178,17 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 		return found
 	}
 
-	people, needed := len(s.Roster), peopleNeeded(settings.Alpha/float64(max(1, len(s.Entrants))))
+	people, needed := len(s.Roster), s.peopleNeeded()
 	found.addIf(people > 0 && people < needed, "study_few_people", "the permutation gate needs at least %d people, and the roster has %d", needed, people)
 	if s.End.IsZero() || plan.Start.IsZero() {
 		return found
 	}
-	days, daysNeeded := s.scoredDays(plan.Start, s.End), settings.daysNeeded(max(plan.Horizon, oneDay))
+	warmUp := max(0, settings.WarmUpDays-max(0, plan.HistoryDays))
+	scoredDays := func(end time.Time) int { return horizonDays(end.Sub(plan.Start)) - warmUp }
+	days, daysNeeded := scoredDays(s.End), settings.daysNeeded(max(plan.Horizon, oneDay))
 	found.addIf(days < daysNeeded, "study_few_days", "the skill and calibration gates need %d days after the %d of warm-up, and the study has %d: end it %d days later, or enter history",
-		daysNeeded, settings.WarmUpDays, max(0, days), daysNeeded-days)
-	each := max(0, s.scoredDays(plan.Start, ledger.Terms{End: s.End, FollowDays: s.FollowDays}.EndFor(plan.Start)))
+		daysNeeded, warmUp, max(0, days), daysNeeded-days)
+	each := max(0, scoredDays(s.endFor(plan.Start)))
 	scored := plan.ForecastsPerDay * float64(people*each)
 	found.addIf(people > 0 && plan.ForecastsPerDay > 0 && scored < float64(settings.MinCalibrationForecasts), "study_few_forecasts",
 		"the calibration gate needs at least %d scored forecasts, and %d people with %g a day for %d days after the warm-up give %.0f: add people, days or forecasts",
@@ -154,6 +196,31 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 	return found
 }
 
-func (s Study) scoredDays(from, to time.Time) int {
-	return horizonDays(to.Sub(from)) - s.Settings.orDefault().WarmUpDays
+// endFor returns when the part of a person ends who is first forecast at a time.
+func (s Study) endFor(first time.Time) time.Time {
+	return ledger.Terms{End: s.End, FollowDays: s.FollowDays}.EndFor(first)
+}
+
+// Warnings returns the risks of a study that could end in a claim.
+func (s Study) Warnings() []forecast.Warning {
+	if s.Settings.orDefault().Validate() != nil {
+		return nil
+	}
+	return s.withdrawalWarnings(len(s.Roster))
+}
+
+func (s Study) withdrawalWarnings(people int) warningList {
+	var found warningList
+	found.addIf(people == s.peopleNeeded(), "study_no_spare_person", "the identity test needs all of the study's %d people: after one withdrawal no system can pass it", people)
+	return found
+}
+
+// peopleNeeded is the fewest people with whom an entrant can pass the identity test.
+func (s Study) peopleNeeded() int {
+	return peopleNeeded(s.Settings.orDefault().Alpha / float64(max(1, len(s.Entrants))))
+}
+
+// forecastsPrimary reports whether a loaded member has a forecast of a primary task.
+func (s Study) forecastsPrimary(m *ledger.Member) bool {
+	return slices.ContainsFunc(m.Instances, func(in *ledger.Instance) bool { return len(in.Forecasts) > 0 && s.isPrimary(in.Task) })
 }

@@ -67,12 +67,15 @@ type StudySummary struct {
 	// ErasedForecasts counts the forecasts that went with those who withdrew.
 	ErasedForecasts int `json:"erased_forecasts"`
 
-	// Instances counts those with a sealed forecast. NeverResolved counts the
-	// ones among them that are not voided, and have no answer past their horizon.
+	// Instances counts those of primary tasks with a sealed forecast. NeverResolved counts
+	// the ones among them that are not voided, and have no answer past their horizon.
 	Instances     int `json:"instances"`
 	NeverResolved int `json:"never_resolved"`
 	// History counts the outcomes from before a person's first forecast.
 	History int `json:"history"`
+	// Misrouted counts instances that were voided on a ledger other than their
+	// person's own. No other figure includes them.
+	Misrouted int `json:"misrouted"`
 
 	// The remaining fields count edits. A claim must hold with them undone too.
 
@@ -87,6 +90,8 @@ type StudySummary struct {
 	// that of the first forecast.
 	Respelled int `json:"respelled"`
 
+	// voidedPrimary and misroutedPrimary are the parts of those counts that a claim lacks.
+	voidedPrimary, misroutedPrimary int
 	// obstacles are the ledgers' own reasons why no system can make the claim.
 	obstacles []string
 	warnings  warningList
@@ -96,8 +101,9 @@ type StudySummary struct {
 
 // EvaluateLedgers verifies the ledgers of one study and scores them together,
 // with the same figures as if one ledger held every record. It refuses ledgers
-// that froze different studies, or that share a participant. Only its results
-// are sealed, and only they can carry a claim of Personal Skill.
+// that froze different studies, or that share a participant, unless all but one
+// voided that person's records. Only its results are sealed, and only they can
+// carry a claim of Personal Skill.
 func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*Result, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
@@ -107,7 +113,7 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 		return nil, err
 	}
 	summary := fed.summarize(opts.Now())
-	scoring := Options{Settings: fed.study.Settings, Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress}
+	scoring := Options{Settings: fed.study.Settings, PrimaryTasks: fed.study.PrimaryTasks, Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress}
 	result, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Corrected)
 	if err != nil {
 		return nil, err
@@ -120,6 +126,8 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 		}
 		confirmClaims(result, unedited)
 	}
+	// The ledgers took instances that are seconds apart only if they are distinct.
+	result.Warnings = slices.DeleteFunc(result.Warnings, func(w forecast.Warning) bool { return w.Code == "near_miss_times" })
 	summary.addWarnings(result)
 	return result, nil
 }
@@ -131,6 +139,9 @@ func (fed *federation) evaluate(ctx context.Context, opts Options, summary *Stud
 	var join Join
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
+			if fed.misrouted(l, m) {
+				continue
+			}
 			for _, in := range m.Instances {
 				if err := join.addSealed(in, view); err != nil {
 					return nil, err
@@ -189,6 +200,9 @@ func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOpti
 		}
 		progress.Add(1)
 	}
+	if err := fed.findHolders(); err != nil {
+		return nil, err
+	}
 	if err := fed.checkErasures(); err != nil {
 		return nil, err
 	}
@@ -212,17 +226,6 @@ func (fed *federation) add(l *Ledger) error {
 	}
 	if same := fed.withKey(l.key); same != nil {
 		return invalid.Errorf("%s and %s are the same ledger, or copies of it: give the latest copy once", same.dir(), l.dir())
-	}
-	// One ledger could not refuse a forecast of what another had resolved, and
-	// the roster would not show that one of a person's two ledgers was left out.
-	for _, m := range l.book.Members {
-		if len(m.Instances) == 0 {
-			continue
-		}
-		if other := fed.holders[m.ID]; other != nil {
-			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, so that it can order them", m.ID, other.dir(), l.dir())
-		}
-		fed.holders[m.ID] = l
 	}
 	fed.ledgers = append(fed.ledgers, l)
 	return nil
@@ -272,9 +275,10 @@ func confirmClaims(result, unedited *Result) {
 // removes scores that are already known. Someone who stops leaves theirs behind,
 // which matters once so many do that the study itself has ended on a chosen day.
 const (
-	maxErasedShare = 1.0 / 5
-	maxLeaverShare = 1.0 / 2
-	maxLostShare   = 1.0 / 2
+	maxErasedShare    = 1.0 / 5
+	maxLeaverShare    = 1.0 / 2
+	maxLostShare      = 1.0 / 2
+	maxMisroutedShare = 1.0 / 2
 )
 
 func (s *StudySummary) edited() bool {
@@ -300,11 +304,14 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	s.Interim = final < s.Ledgers
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
-			s.countMember(m, l.book.Terms, latest)
+			if !fed.misrouted(l, m) {
+				s.countMember(m, fed.study, latest)
+			}
 		}
 		s.warnings = append(s.warnings, l.status().Warnings...)
 	}
 	s.countRoster(fed)
+	s.countMisrouted(fed)
 
 	if s.Interim && !s.End.IsZero() && now.After(s.End) {
 		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers have no entry from after their last horizon. Make a checkpoint of each then, and score those copies.", s.Ledgers-final, s.Ledgers)
@@ -316,7 +323,7 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	return s
 }
 
-func (s *StudySummary) countMember(m *ledger.Member, terms ledger.Terms, now time.Time) {
+func (s *StudySummary) countMember(m *ledger.Member, study Study, now time.Time) {
 	if m.Erased {
 		s.Erased += oneIf(s.Roster == 0) // with a roster, every ledger may record the same erasure
 		s.ErasedForecasts += m.Forecasts
@@ -330,7 +337,8 @@ func (s *StudySummary) countMember(m *ledger.Member, terms ledger.Terms, now tim
 		s.LateHistory += oneIf(in.IsLateHistory())
 		s.ResolvedLate += oneIf(in.ResolvedLate())
 		s.Respelled += oneIf(in.Respelled())
-		if len(in.Forecasts) == 0 {
+		s.voidedPrimary += oneIf(in.Voided && study.isPrimary(in.Task))
+		if len(in.Forecasts) == 0 || !study.isPrimary(in.Task) {
 			continue
 		}
 		s.Instances++
@@ -339,7 +347,7 @@ func (s *StudySummary) countMember(m *ledger.Member, terms ledger.Terms, now tim
 			answered = append(answered, in)
 		}
 	}
-	s.StoppedEarly += oneIf(!s.Interim && m.Forecasts > 0 && stoppedEarly(answered, m.FirstForecast, terms.EndFor(m.FirstForecast)))
+	s.StoppedEarly += oneIf(!s.Interim && m.Forecasts > 0 && stoppedEarly(answered, m.FirstForecast, study.endFor(m.FirstForecast)))
 }
 
 // stoppedEarly counts a long pause too, or one last answer would hide a stop.
@@ -363,7 +371,7 @@ func (s *StudySummary) countRoster(fed *federation) {
 		if slices.ContainsFunc(fed.ledgers, func(l *Ledger) bool { return l.book.Members[i].Erased }) {
 			s.Erased++
 			stillNamed += oneIf(id != "")
-		} else if holder := fed.holders[id]; holder == nil || holder.book.Members[i].Forecasts == 0 {
+		} else if holder := fed.holders[id]; holder == nil || !fed.study.forecastsPrimary(holder.book.Members[i]) {
 			s.Missing++
 		}
 	}
@@ -389,7 +397,7 @@ func (s *StudySummary) checkAttrition() {
 	case left > maxErasedShare:
 		s.warnings.add("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.", s.Roster, s.Erased, s.StoppedEarly)
 	}
-	if lost := s.NeverResolved + s.Voided; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
+	if lost := s.NeverResolved + s.voidedPrimary; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
 		s.addObstacle("Over half of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
 	}
 }
@@ -409,7 +417,7 @@ func (s *StudySummary) addWarnings(result *Result) {
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {
 		system := &result.Systems[i]
-		if lost := system.Forecasts - system.Resolved + s.Voided + s.ErasedForecasts; lost > 0 && system.Claims() {
+		if lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts; lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
 			breakEven := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(

@@ -13,10 +13,11 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // syntheticMethod is the resolution method by which a result knows made-up outcomes.
-const syntheticMethod = "synthetic"
+const syntheticMethod = protocol.SyntheticMethod
 
 // SyntheticOptions configure [SyntheticPanel]. The zero value is the default.
 type SyntheticOptions struct {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +23,21 @@ import (
 
 // Terms are the parts of a study that the rules depend on.
 type Terms struct {
+	// Version is the format version that the study needs.
+	Version    int
 	End        time.Time
 	FollowDays int
 	RosterSize int
+	// Holds numbers the members whose records the ledger takes; empty for all.
+	Holds []int
+	// Private means that texts other than PublicLabels are sealed as ids.
+	Private      bool
+	PublicLabels []string
+}
+
+// MayHold reports whether the ledger takes records of a member.
+func (t Terms) MayHold(m *Member) bool {
+	return len(t.Holds) == 0 || slices.Contains(t.Holds, m.Number)
 }
 
 // EndFor returns when a person's part ends, given the time of their first
@@ -136,6 +149,8 @@ func (b *Book) applyToMember(e Entry) error {
 	case e.Kind == KindErase:
 		b.erase(m)
 		return nil
+	case !b.MayHold(m):
+		return Violationf("other_ledger", "this ledger is bound to other participants: give the record to the ledger of %q", m.ID)
 	case m.blank != (e.Record == nil):
 		return invalid.Errorf("only some of the records of member %d were removed, and an erasure removes all", m.Number)
 	case m.blank:
@@ -151,6 +166,11 @@ func (b *Book) applyToMember(e Entry) error {
 }
 
 func (b *Book) applyRecord(m *Member, e Entry) error {
+	if b.Private {
+		if err := b.checkHidden(e); err != nil {
+			return err
+		}
+	}
 	switch {
 	case e.Participant != m.ID:
 		return invalid.Errorf("the record is not about member %d", m.Number)
@@ -161,7 +181,7 @@ func (b *Book) applyRecord(m *Member, e Entry) error {
 	case protocol.NormalName(e.reason) == "":
 		return invalid.Errorf("the reason is empty: say why the outcome is being changed")
 	case e.Kind == KindAmend:
-		return m.amend(e)
+		return b.amend(m, e)
 	}
 	return m.void(e.void)
 }
@@ -181,6 +201,9 @@ func (b *Book) erase(m *Member) {
 
 // checkWhole applies the rules that only the end of the log can settle.
 func (b *Book) checkWhole() error {
+	if stated := b.log.Head().Version; stated != b.Version {
+		return invalid.Errorf("the ledger has format version %d, and its study is of version %d", stated, b.Version)
+	}
 	if len(b.Members) < b.RosterSize {
 		return invalid.Errorf("the roster has %d of its %d members", len(b.Members), b.RosterSize)
 	}
@@ -304,7 +327,7 @@ func (b *Book) Find(ctx context.Context, ref string) (*Instance, error) {
 		// A time has two hyphens, and a third if its offset is negative.
 		for j := i + 3; j <= i+4 && j < len(parts); j++ {
 			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
-			if in := m.Near(strings.Join(parts[j:], "-"), at); err == nil && in != nil && in.At.Equal(at) {
+			if in := m.At(strings.Join(parts[j:], "-"), at); err == nil && in != nil {
 				return in, nil
 			}
 		}
@@ -325,7 +348,7 @@ type Member struct {
 
 	blank   bool           // the entries have no records, so an erase entry must follow
 	waiting []waitingEntry // not yet decoded
-	// No two instances of a task are within a minute, so a minute holds at most one.
+	// byMinute holds the latest instance of each minute, which links to the others.
 	byMinute map[taskMinute]*Instance
 }
 
@@ -339,29 +362,44 @@ type taskMinute struct {
 	minute int64
 }
 
-// Near returns the instance of the task at a time, or else one within a minute of it.
-func (m *Member) Near(task string, at time.Time) *Instance {
-	minute := minuteOf(at)
-	for _, minute := range [...]int64{minute, minute - 1, minute + 1} {
-		if in := m.byMinute[taskMinute{task, minute}]; in != nil && in.At.Sub(at).Abs() < time.Minute {
-			return in
+// near yields the instances of a task that are under a minute from a time.
+func (m *Member) near(task string, at time.Time) iter.Seq[*Instance] {
+	return func(yield func(*Instance) bool) {
+		minute := minuteOf(at)
+		for _, minute := range [...]int64{minute, minute - 1, minute + 1} {
+			for in := m.byMinute[taskMinute{task, minute}]; in != nil; in = in.sameMinute {
+				if in.At.Sub(at).Abs() < time.Minute && !yield(in) {
+					return
+				}
+			}
 		}
 	}
-	return nil
+}
+
+// At returns the instance of a task at an instant, or nil.
+func (m *Member) At(task string, at time.Time) *Instance {
+	in := m.byMinute[taskMinute{task, minuteOf(at)}]
+	for in != nil && !in.At.Equal(at) {
+		in = in.sameMinute
+	}
+	return in
 }
 
 func minuteOf(t time.Time) int64 { return t.Truncate(time.Minute).Unix() / 60 }
 
-// instanceFor returns the instance of a record. A new one is not in the book until keep is called.
-func (m *Member) instanceFor(task string, at time.Time, answers []string) (*Instance, error) {
-	in := m.Near(task, at)
-	switch {
-	case in == nil:
-		return &Instance{At: at, member: m, task: task, answers: answers}, routine.CheckTime(at)
-	case !in.At.Equal(at):
-		return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: use the scheduled time, and not the moment of writing", timeText(in.At))
+// instanceFor returns the instance of a record. A new one is not in the book
+// until keep is called. A time that misses an instance by under a minute is
+// taken for a slip, unless the version is 2 and distinct tells the two apart.
+func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []string, distinct func(*Instance) bool) (*Instance, error) {
+	if in := m.At(task, at); in != nil {
+		return in, protocol.CheckAnswerSets(in.answers, answers)
 	}
-	return in, protocol.CheckAnswerSets(in.answers, answers)
+	for in := range m.near(task, at) {
+		if b.Version < 2 || !distinct(in) {
+			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: use the scheduled time, and not the moment of writing", timeText(in.At))
+		}
+	}
+	return &Instance{At: at, member: m, Task: task, answers: answers}, routine.CheckTime(at)
 }
 
 func (m *Member) keep(in *Instance) {
@@ -371,12 +409,15 @@ func (m *Member) keep(in *Instance) {
 	if m.byMinute == nil {
 		m.byMinute = map[taskMinute]*Instance{}
 	}
-	m.byMinute[taskMinute{in.task, minuteOf(in.At)}] = in
+	minute := taskMinute{in.Task, minuteOf(in.At)}
+	in.sameMinute = m.byMinute[minute]
+	m.byMinute[minute] = in
 	m.Instances = append(m.Instances, in)
 }
 
 // An Instance is one question about a member at one time, with its records.
 type Instance struct {
+	Task      string
 	At        time.Time
 	Forecasts []Sealed
 	// Outcomes are those of the outcome entries: at most an unresolved and a resolved one.
@@ -386,7 +427,7 @@ type Instance struct {
 	Voided       bool
 
 	member     *Member
-	task       string
+	sameMinute *Instance
 	answers    []string
 	amendments []amendment
 	// afterFirstSeal means that the outcome was entered when the person already had a forecast.
@@ -436,9 +477,12 @@ func (in *Instance) IsHistory() bool { return in.At.Before(in.member.FirstForeca
 // IsLateHistory reports whether it is history that was entered after that forecast was sealed.
 func (in *Instance) IsLateHistory() bool { return in.IsHistory() && in.afterFirstSeal }
 
+// ResolveWithin is how long after its horizon an outcome may be dated without being late.
+const ResolveWithin = 24 * time.Hour
+
 // ResolvedLate reports whether the outcome is dated over a day after the horizon.
 func (in *Instance) ResolvedLate() bool {
-	return len(in.Forecasts) > 0 && in.Resolved() && in.recorded().ResolutionTime.Sub(in.HorizonEnd()) > 24*time.Hour
+	return len(in.Forecasts) > 0 && in.Resolved() && in.recorded().ResolutionTime.Sub(in.HorizonEnd()) > ResolveWithin
 }
 
 // Respelled reports whether the outcome changed the order of the answers or the

@@ -102,7 +102,7 @@ func AmendEntry(o forecast.Outcome, reason string) (Entry, error) {
 
 // VoidEntry takes an instance out of the study.
 func VoidEntry(in *Instance, reason string) (Entry, error) {
-	return Encode(KindVoid, voidRecord{in.member.ID, in.At, in.task, reason})
+	return Encode(KindVoid, voidRecord{in.member.ID, in.At, in.Task, reason})
 }
 
 // MemberEntry enrols a participant under a number.

@@ -32,23 +32,21 @@ func Violationf(code, format string, args ...any) error {
 
 func (b *Book) seal(m *Member, e Entry) error {
 	f := e.Forecast
-	in, err := m.instanceFor(f.Task, f.Time, f.Answers)
-	if err != nil {
+	asksOther := func(in *Instance) bool {
+		return len(in.Forecasts) > 0 && !slices.ContainsFunc(in.Forecasts, func(s Sealed) bool { return s.Question == f.Question })
+	}
+	in, err := b.instanceFor(m, f.Task, f.Time, f.Answers, asksOther)
+	if err == nil {
+		err = in.checkAgrees(f)
+	}
+	if err != nil && in != nil && asksOther(in) {
+		gap := "a second"
+		if b.Version < 2 {
+			gap = "a minute"
+		}
+		return fmt.Errorf("%w; if this is another question of the same task, space the two by %s", err, gap)
+	} else if err != nil {
 		return err
-	}
-	for _, earlier := range in.Forecasts {
-		if earlier.Model != f.Model || earlier.EvidenceTier != f.EvidenceTier {
-			continue
-		}
-		if sameForecast(earlier.Forecast, f) {
-			return ErrRepeat
-		}
-		return Violationf("revision", "%s sealed a different forecast of this instance at %s, and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), timeText(earlier.SealedAt))
-	}
-	if len(in.Forecasts) > 0 {
-		if err := protocol.CheckHorizons(in.Forecasts[0].Horizon, f.Horizon); err != nil {
-			return err
-		}
 	}
 	switch end := b.EndFor(m.FirstForecast); {
 	case in.recorded() != nil || in.Voided:
@@ -67,9 +65,29 @@ func (b *Book) seal(m *Member, e Entry) error {
 	return nil
 }
 
+// checkAgrees holds a forecast against the earlier ones of its instance.
+func (in *Instance) checkAgrees(f *forecast.Forecast) error {
+	for _, earlier := range in.Forecasts {
+		if earlier.Model != f.Model || earlier.EvidenceTier != f.EvidenceTier {
+			continue
+		}
+		if sameForecast(earlier.Forecast, f) {
+			return ErrRepeat
+		}
+		return Violationf("revision", "%s sealed a different forecast of this instance at %s, and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), timeText(earlier.SealedAt))
+	}
+	if len(in.Forecasts) == 0 {
+		return nil
+	}
+	return protocol.CheckHorizons(in.Forecasts[0].Horizon, f.Horizon)
+}
+
+// unforecast lets outcomes lie seconds apart, as long as none misses a forecast.
+func unforecast(in *Instance) bool { return len(in.Forecasts) == 0 }
+
 func (b *Book) resolve(m *Member, e Entry) error {
 	o := e.Outcome
-	in, err := m.instanceFor(o.Task, o.ForecastTime, o.Answers)
+	in, err := b.instanceFor(m, o.Task, o.ForecastTime, o.Answers, unforecast)
 	if err != nil {
 		return err
 	}
@@ -114,9 +132,9 @@ func (in *Instance) checkResolutionTime(o *forecast.Outcome, now time.Time) erro
 	return routine.CheckTime(o.ResolutionTime)
 }
 
-func (m *Member) amend(e Entry) error {
+func (b *Book) amend(m *Member, e Entry) error {
 	o := e.Outcome
-	in, err := m.instanceFor(o.Task, o.ForecastTime, o.Answers)
+	in, err := b.instanceFor(m, o.Task, o.ForecastTime, o.Answers, unforecast)
 	if err != nil {
 		return err
 	}
@@ -146,8 +164,8 @@ func (m *Member) amend(e Entry) error {
 var ErrNoInstance = invalid.Errorf("the ledger has no such instance: give the forecast_ref as an outcome writes it, such as P001-2026-07-01T08:00:00-07:00-task")
 
 func (m *Member) void(record *voidRecord) error {
-	switch in := m.Near(record.Task, record.ForecastTime); {
-	case in == nil || !in.At.Equal(record.ForecastTime):
+	switch in := m.At(record.Task, record.ForecastTime); {
+	case in == nil:
 		return ErrNoInstance
 	case in.Voided:
 		return ErrRepeat

@@ -53,3 +53,6 @@ func SystemName(model, tier string) string {
 	}
 	return model + " (" + tier + ")"
 }
+
+// SyntheticMethod is the resolution method of an outcome that was made up.
+const SyntheticMethod = "synthetic"

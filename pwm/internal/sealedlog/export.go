@@ -1,0 +1,56 @@
+package sealedlog
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/safefile"
+)
+
+// CheckExport returns an error unless [Log.Export] would replace nothing in dir
+// but an earlier export of this log.
+func (l *Log) CheckExport(dir string) error {
+	to := New(dir, 1)
+	files, _ := os.ReadDir(dir) // a folder that cannot be read fails below, or when it is written
+	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), "private.") }) {
+		return invalid.Errorf("%s holds a ledger's private files, which must not leave with an export: choose another folder", dir)
+	}
+	if safefile.IsEmpty(to.Path(CheckpointFile)) && safefile.IsEmpty(to.Path(LogFile)) {
+		return safefile.CheckPlace(dir)
+	}
+	if !safefile.IsStream(to.Path(CheckpointFile)) {
+		text, _ := os.ReadFile(to.Path(CheckpointFile))
+		if earlier, err := ParseCheckpoint(text); err == nil && l.Extends(earlier) == nil {
+			return nil
+		}
+	}
+	return invalid.Errorf("%s holds a %s or a %s that is not from an earlier export of this ledger, so it is not replaced: choose another folder", dir, LogFile, CheckpointFile)
+}
+
+// Export writes the log and its checkpoint into dir, and no private file. The
+// checkpoint goes first, so that an interrupted call can be repeated.
+func (l *Log) Export(dir string) error {
+	if err := l.CheckExport(dir); err != nil {
+		return err
+	}
+	log, err := os.ReadFile(l.Path(LogFile))
+	if err != nil {
+		return err
+	}
+	if int64(len(log)) < l.end {
+		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
+	}
+	to := New(dir, 1)
+	if err := safefile.Write(to.Path(CheckpointFile), l.head.Note, 0o600); err != nil {
+		return err
+	}
+	if !to.has(".gitattributes") {
+		if err := safefile.Write(to.Path(".gitattributes"), []byte(LogFile+" -text\n"+CheckpointFile+" -text\n"), 0o600); err != nil {
+			return err
+		}
+	}
+	return safefile.Write(to.Path(LogFile), log[:l.end], 0o600)
+}

@@ -1,0 +1,54 @@
+package sealedlog
+
+import (
+	"fmt"
+	"os"
+)
+
+// A member's private file lies beside the log, and is no part of it.
+const privateFormat = "private.%d.json"
+
+// PrivatePath returns the path of a member's private file.
+func (l *Log) PrivatePath(member int) string { return l.Path(fmt.Sprintf(privateFormat, member)) }
+
+// WritePrivate replaces a member's private file, and returns once it is on disk.
+// It needs the log's key, so that nothing private lands in a copy that was handed over.
+func (l *Log) WritePrivate(member int, data []byte) error {
+	if _, err := l.readKey(); err != nil {
+		return err
+	}
+	name := fmt.Sprintf(privateFormat, member)
+	err := l.writeFrom(name+staged, 0, bytesOf(data))
+	if err == nil {
+		err = l.publish(name)
+	}
+	if err != nil {
+		l.disk.remove(l.Path(name + staged)) // if this fails too, the next attempt overwrites it
+		return err
+	}
+	return l.disk.syncDir(l.dir)
+}
+
+// RemovePrivate removes the private files of the members that gone picks,
+// with any copy that starts with the same name, such as an editor's backup.
+func (l *Log) RemovePrivate(gone func(member int) bool) error {
+	files, err := os.ReadDir(l.dir)
+	if err != nil {
+		return err
+	}
+	removed := false
+	for _, file := range files {
+		var member int
+		if _, err := fmt.Sscanf(file.Name(), privateFormat, &member); err != nil || member < 1 || !gone(member) {
+			continue
+		}
+		if err := l.disk.remove(l.Path(file.Name())); err != nil {
+			return err
+		}
+		removed = true
+	}
+	if !removed {
+		return nil
+	}
+	return l.disk.syncDir(l.dir)
+}

@@ -1,0 +1,182 @@
+package pwm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pwm/internal/ledger"
+)
+
+// eachInstance visits the instances that are not voided, with their people's tables loaded.
+func (l *Ledger) eachInstance(ctx context.Context, visit func(*ledger.Member, *ledger.Instance, *ledger.Labels) error) error {
+	labels := l.book.Labels()
+	for _, m := range l.book.Members {
+		if err := l.book.Load(ctx, m); err != nil {
+			return err
+		}
+		for _, in := range m.Instances {
+			if in.Voided {
+				continue
+			}
+			if err := labels.Load(m); err != nil {
+				return err
+			}
+			if err := visit(m, in, labels); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Outcomes returns the ledger's outcomes for a [Timeline]: as amended, without
+// the voided ones, and with the plain labels of a private ledger.
+func (l *Ledger) Outcomes(ctx context.Context) ([]forecast.Outcome, error) {
+	var outcomes []forecast.Outcome
+	err := l.locked(ctx, false, func() error {
+		return l.eachInstance(ctx, func(m *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
+			sealed, _ := in.Corrected()
+			if sealed == nil {
+				return nil
+			}
+			outcome, err := labels.Outcome(m, *sealed)
+			outcomes = append(outcomes, outcome)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outcomes, nil
+}
+
+// An Agenda is the work that a ledger is waiting for. It holds plain questions,
+// and is for the operator alone. Each list has the earliest deadline first.
+type Agenda struct {
+	// Time is the ledger's time.
+	Time time.Time `json:"time"`
+	// Unsealed instances lack the forecast of an entrant, which can still be sealed.
+	Unsealed []OpenInstance `json:"unsealed"`
+	// The others have no outcome. Pending ones are within their horizon, Due ones
+	// up to a day past it, and Overdue ones later than that.
+	Pending []OpenInstance `json:"pending"`
+	Due     []OpenInstance `json:"due"`
+	Overdue []OpenInstance `json:"overdue"`
+	// Unasked lists those on the roster who have no forecast in this ledger,
+	// as far as it may hold them.
+	Unasked []string `json:"unasked"`
+	// FinalAt is when a checkpoint will make the ledger final; zero if the study has no end.
+	FinalAt time.Time `json:"final_at,omitzero"`
+	Final   bool      `json:"final"`
+
+	_ [0]func()
+}
+
+// An OpenInstance is an instance with a forecast and no outcome.
+type OpenInstance struct {
+	// Ref is its forecast_ref.
+	Ref      string `json:"ref"`
+	Question string `json:"question"`
+	// Deadline is the last moment to seal for an unsealed instance, and else the horizon's end.
+	Deadline time.Time `json:"deadline"`
+	// Entrants are those that have yet to forecast an unsealed instance.
+	Entrants []SystemID `json:"entrants,omitempty"`
+
+	_ [0]func()
+}
+
+// Agenda lists what is due, pending and overdue. An outcome that is marked
+// unresolved closes its instance.
+func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
+	a := new(Agenda)
+	err := l.locked(ctx, false, func() (err error) {
+		if a.Time, err = l.now(l.book.Last); err != nil {
+			return err
+		}
+		err = l.eachInstance(ctx, func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
+			if len(in.Outcomes) == 0 {
+				a.add(in, labels.Question(in), l.recorded.Entrants)
+			}
+			return nil
+		})
+		for _, m := range l.book.Members[:l.book.RosterSize] {
+			if !m.Erased && m.Forecasts == 0 && l.book.MayHold(m) {
+				a.Unasked = append(a.Unasked, m.ID)
+			}
+		}
+		a.FinalAt = l.book.FinalAt()
+		a.Final = l.book.Final()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, list := range [][]OpenInstance{a.Unsealed, a.Pending, a.Due, a.Overdue} {
+		slices.SortFunc(list, func(x, y OpenInstance) int { return cmp.Or(x.Deadline.Compare(y.Deadline), cmp.Compare(x.Ref, y.Ref)) })
+	}
+	return a, nil
+}
+
+func (a *Agenda) add(in *ledger.Instance, question string, entrants []SystemID) {
+	first := in.Forecasts[0].Forecast
+	open := OpenInstance{Ref: first.Ref(), Question: question, Deadline: in.HorizonEnd()}
+	switch past := a.Time.Sub(open.Deadline); {
+	case past < 0:
+		a.Pending = append(a.Pending, open)
+	case past <= ledger.ResolveWithin:
+		a.Due = append(a.Due, open)
+	default:
+		a.Overdue = append(a.Overdue, open)
+	}
+	open.Deadline = ledger.SealDeadline(first)
+	open.Entrants = slices.DeleteFunc(slices.Clone(entrants), func(id SystemID) bool {
+		return slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return id == SystemID{f.Model, f.EvidenceTier} })
+	})
+	if len(open.Entrants) > 0 && !a.Time.After(open.Deadline) {
+		a.Unsealed = append(a.Unsealed, open)
+	}
+}
+
+// WriteText writes the agenda for a terminal.
+func (a *Agenda) WriteText(w io.Writer) error {
+	verdict := report.Verdict{Headline: fmt.Sprintf("At %s: %d overdue, %d due and %d pending.", a.Time.Format(time.RFC3339), len(a.Overdue), len(a.Due), len(a.Pending))}
+	if len(a.Unasked) > 0 {
+		verdict.Details = append(verdict.Details, "This ledger has no forecast yet for "+wording.Quoted(a.Unasked)+".")
+	}
+	switch {
+	case a.Final:
+		verdict.Details = append(verdict.Details, "The ledger is final.")
+	case a.FinalAt.IsZero():
+	case a.Time.Before(a.FinalAt):
+		verdict.Details = append(verdict.Details, "From "+a.FinalAt.Format(time.RFC3339)+", a checkpoint will make the ledger final.")
+	default:
+		verdict.Details = append(verdict.Details, "The study is over: enter the last outcomes, and make a checkpoint to make the ledger final.")
+	}
+	return report.Document{Verdict: verdict, Sections: []report.Section{
+		agendaSection("Forecasts to seal", "by", a.Unsealed),
+		agendaSection("Overdue: over a day past the horizon", "ended", a.Overdue),
+		agendaSection("Due: resolve within a day of the horizon", "ended", a.Due),
+		agendaSection("Pending", "ends", a.Pending),
+	}}.WriteText(w)
+}
+
+func agendaSection(title, deadline string, instances []OpenInstance) report.Section {
+	var list report.List
+	for _, in := range instances {
+		item := fmt.Sprintf("%s (%s %s): %s", in.Ref, deadline, in.Deadline.Format(time.RFC3339), in.Question)
+		if len(in.Entrants) > 0 {
+			item += fmt.Sprint(" Waiting for ", in.Entrants)
+		}
+		list = append(list, item)
+	}
+	section := report.Section{Title: title}
+	section.Summarize(list)
+	return section
+}
