@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -29,8 +30,15 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 	}
 	top := listFolder(caseRoot(dir))
 	read := make([]caseResult, len(top.subfolders))
+	hasSeries := sync.OnceValue(func() bool { return top.files[timeseriesFile] != "" || holdsCases(top, timeseriesFile) })
 	err = parallel.For(ctx, len(read), s.workers, func(_, i int) error {
-		read[i] = s.readCase(listFolder(top.subfolders[i]))
+		f := listFolder(top.subfolders[i])
+		// Beside cases that have a series, a folder of nothing but opinions may be their raw data.
+		if len(f.files) == 1 && f.files[opinionsFile] != "" && f.similarNames[timeseriesFile] == "" && hasSeries() {
+			read[i].warnings = []fileWarning{{skippedFolder, f.name(), "add a " + metaFile + " to make its opinions a case"}}
+		} else {
+			read[i] = s.readCase(f)
+		}
 		return nil
 	})
 	if err != nil {
@@ -59,15 +67,19 @@ func caseRoot(path string) string {
 func noCases(top folder) error {
 	const cause = "no case folder is here"
 	for _, path := range top.subfolders {
-		if holdsCases(listFolder(path)) {
+		if holdsCases(listFolder(path), timeseriesFile, opinionsFile) {
 			return invalid.New(cause, fmt.Sprintf("name %s, which holds some", path))
 		}
 	}
-	return invalid.New(cause, "name a folder that holds "+timeseriesFile+", or a folder of such folders")
+	return invalid.New(cause, "name a folder that holds "+timeseriesFile+" or "+opinionsFile+", or a folder of such folders")
 }
 
-func holdsCases(f folder) bool {
-	return slices.ContainsFunc(f.subfolders, func(path string) bool { return listFolder(path).files[timeseriesFile] != "" })
+// holdsCases reports whether a subfolder has one of the named files.
+func holdsCases(f folder, names ...string) bool {
+	return slices.ContainsFunc(f.subfolders, func(path string) bool {
+		files := listFolder(path).files
+		return slices.ContainsFunc(names, func(name string) bool { return files[name] != "" })
+	})
 }
 
 // A caseResult is the case, problems and warnings of one folder.
@@ -83,7 +95,7 @@ func (s *settings) readCase(f folder) caseResult {
 	r := caseResult{path: f.path, isCase: f.isCase()}
 	if !r.isCase {
 		r.warnings = []fileWarning{{skippedFolder, f.name(), ""}}
-		if holdsCases(f) {
+		if holdsCases(f, timeseriesFile, opinionsFile) {
 			r.warnings[0].detail = "it holds cases one level further down"
 		}
 		return r
@@ -93,6 +105,9 @@ func (s *settings) readCase(f folder) caseResult {
 		return r
 	}
 	series := readPart(s, &r, f, timeseriesFile, parseTimeseries)
+	if f.files[timeseriesFile] == "" {
+		series = readPart(s, &r, f, opinionsFile, parseOpinionSeries)
+	}
 	r.Case = withoutMeta()
 	if f.files[metaFile] != "" {
 		r.Case = readPart(s, &r, f, metaFile, parseMeta)
@@ -168,6 +183,7 @@ func problemsOfEachCase(failures [][]Problem, room int) *InputError {
 
 const (
 	timeseriesFile    = "timeseries.csv"
+	opinionsFile      = "opinions.csv"
 	metaFile          = "meta.json"
 	interventionsFile = "interventions.json"
 	networkFile       = "network.csv"
@@ -234,7 +250,7 @@ func (f *folder) addFile(path string, regular bool) {
 // caseFileName returns the file of a case that a name is, or is only like.
 func caseFileName(name string) (proper string, exact bool) {
 	key := strings.TrimSuffix(nameKey(name), "gz")
-	for _, proper := range []string{timeseriesFile, metaFile, interventionsFile, networkFile} {
+	for _, proper := range []string{timeseriesFile, opinionsFile, metaFile, interventionsFile, networkFile} {
 		stem, extension, _ := strings.Cut(proper, ".")
 		if rest, ok := strings.CutPrefix(key, stem); ok {
 			return proper, rest == extension || extension == "csv" && rest == "tsv"
@@ -263,8 +279,10 @@ func (f folder) check() error {
 		return f.err
 	case near != "":
 		return invalid.New(fmt.Sprintf("the case has %q but no %s", near, timeseriesFile), "save the series as CSV under that name")
+	case f.files[opinionsFile] != "":
+		return nil
 	}
-	return invalid.New("the case has no "+timeseriesFile, "add one with the columns date and P, or move the folder away")
+	return invalid.New("the case has no "+timeseriesFile, "add one with the columns date and P, or an "+opinionsFile+" with date and opinion, or move the folder away")
 }
 
 // WriteCases writes a folder in dir for each case. The folder is named for

@@ -41,7 +41,7 @@ func parseForecastTable(s *inputFile, text []byte) []ForecastRow {
 	ids := t.texts(t.column(caseColumn))
 	times := t.times(date, ids)
 	t.refuseGaps(value, invalid.New("the forecast is missing", "give one, or delete the row if the date is not a test date"))
-	values := t.strictNumbers(value)
+	values := t.indexValues(value, t.strictNumbers)
 	t.refusePercentages(value, values)
 	if t.failed() {
 		return nil
@@ -79,7 +79,7 @@ func (t *tableReader) refusePercentages(column int, values []float64) {
 		}
 	}
 	if 2*n > len(values) {
-		t.failCell(first, column, invalid.New("P lies between 0 and 1, and most of these forecasts look like percentages", "divide them by 100, or add % signs"))
+		t.failCell(first, column, invalid.New("P lies between 0 and 1, and most of these forecasts look like percentages", "divide them by 100, or add % signs, or set Options.Percent if the cases are in percent too"))
 	}
 }
 

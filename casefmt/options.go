@@ -26,7 +26,10 @@ type Options struct {
 	// DropMissing drops and counts the rows that have no P, or no opinion or
 	// weight, instead of refusing them.
 	DropMissing bool
-	Limits      Limits
+	// Percent reads the P of a case, and the forecasts of it in a table, as
+	// percentages from 0 to 100.
+	Percent bool
+	Limits  Limits
 	// Workers is the number of goroutines that decode; 0 means all cores. It
 	// never changes a result.
 	Workers int
@@ -110,6 +113,7 @@ type settings struct {
 	decimal     byte
 	zone        *time.Location
 	dropMissing bool
+	percent     bool
 	workers     int
 
 	table                                    delimited.Limits
@@ -123,7 +127,7 @@ func (o Options) settings() (*settings, error) {
 	given, usual := o.Limits, DefaultLimits()
 	line := limit(given.LineBytes, usual.LineBytes, "LineBytes")
 	s := &settings{
-		order: dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, workers: o.Workers,
+		order: dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
 		table: delimited.Limits{
 			LineBytes: line,
 			Rows:      limit(given.Rows, usual.Rows, "Rows"),

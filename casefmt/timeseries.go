@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -21,9 +22,9 @@ func parseTimeseries(s *inputFile, text []byte) forecast.Series {
 		return forecast.Series{}
 	}
 	date, value := t.dateIndex(), t.column(valueColumn)
-	series := forecast.Series{Dates: t.times(date, nil), Values: t.requiredNumbers(value)}
+	series := forecast.Series{Dates: t.times(date, nil), Values: t.indexValues(value, t.requiredNumbers)}
 	for row, p := range series.Values {
-		if (p < 0 || p > 1) && !t.failCell(row, value, outOfRange(p)) {
+		if (p < 0 || p > 1) && !t.failCell(row, value, t.outOfRange(p)) {
 			break
 		}
 	}
@@ -43,13 +44,32 @@ func parseTimeseries(s *inputFile, text []byte) forecast.Series {
 	return series
 }
 
-func outOfRange(p float64) error {
+// indexValues reads a column of P with read. Under Options.Percent each number is
+// given a percent sign, so that 35.1 and 0.351 are the same to the last bit.
+func (t *tableReader) indexValues(column int, read func(column int) []float64) []float64 {
+	signed := false
+	for row, cell := range t.Columns[column] {
+		if t.percent && !numbers.Missing(cell) && !strings.HasSuffix(cell, "%") {
+			t.Columns[column][row], signed = cell+"%", true
+		}
+	}
+	values := read(column)
+	first := slices.IndexFunc(values, func(p float64) bool { return p > 0 })
+	if signed && first >= 0 && !slices.ContainsFunc(values, func(p float64) bool { return p > 0.01 }) {
+		t.failCell(first, column, invalid.New("Options.Percent is set, and no value here is above 1", "multiply them by 100 or, if they are percentages already, add % signs"))
+	}
+	return values
+}
+
+func (t *tableReader) outOfRange(p float64) error {
 	const cause = "P must lie between 0 and 1"
 	switch {
+	case t.percent:
+		return invalid.New("P in percent must lie between 0 and 100", "rescale the series, and leave a missing value empty")
 	case 1 < p && p <= 2:
 		return invalid.New(cause, "if this is variance plus the share at the extremes, halve it; if it is a percentage, add a % sign")
 	case 2 < p && p <= 100:
-		return invalid.New(cause+", and this looks like a percentage", fmt.Sprintf("write %g%% or %.6g", p, p/100))
+		return invalid.New(cause+", and this looks like a percentage", fmt.Sprintf("write %g%% or %.6g, or set Options.Percent", p, p/100))
 	}
 	return invalid.New(cause, "rescale the series, and leave a missing value empty")
 }
