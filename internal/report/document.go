@@ -51,6 +51,8 @@ func MetIf(met bool) Status {
 type Section struct {
 	Title  string
 	Blocks []Block
+	// Folded has a page show only the title until it is clicked.
+	Folded bool
 }
 
 // Add appends blocks, leaving out those with nothing to show.
@@ -158,6 +160,8 @@ type Figure struct {
 	Subject string
 	// Caption says how to read the chart.
 	Caption string
+	// Compact, if not nil, stands in for a tall chart on a page, which folds that away below it.
+	Compact chart.Drawing
 }
 
 // Figures stand side by side where there is room.

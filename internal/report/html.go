@@ -3,6 +3,7 @@ package report
 import (
 	_ "embed"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,15 +43,12 @@ func (d Document) html() []byte {
 	for _, detail := range d.Verdict.Details {
 		p.element("p", detail)
 	}
-	p.raw("</div></header>\n<nav aria-label=\"Sections\">")
-	for i, section := range d.Sections {
-		if len(section.Blocks) > 0 {
-			p.raw(`<a href="#s`, strconv.Itoa(i), `">`)
-			p.text(section.Title)
-			p.raw("</a> ")
-		}
+	p.raw("</div></header>\n")
+	// Folded sections are their own table of contents.
+	if !slices.ContainsFunc(d.Sections, func(s Section) bool { return s.Folded }) {
+		p.navigation(d.Sections)
 	}
-	p.raw("</nav>\n<main>\n")
+	p.raw("<main>\n")
 	for i, section := range d.Sections {
 		p.section(i, section)
 	}
@@ -58,15 +56,36 @@ func (d Document) html() []byte {
 	return p.buf
 }
 
+func (p *page) navigation(sections []Section) {
+	p.raw(`<nav aria-label="Sections">`)
+	for i, section := range sections {
+		if len(section.Blocks) > 0 {
+			p.raw(`<a href="#s`, strconv.Itoa(i), `">`)
+			p.text(section.Title)
+			p.raw("</a> ")
+		}
+	}
+	p.raw("</nav>\n")
+}
+
 func (p *page) section(i int, s Section) {
 	if len(s.Blocks) == 0 {
 		return
 	}
 	p.raw(`<section id="s`, strconv.Itoa(i), `">`)
-	p.element("h2", s.Title)
+	if s.Folded {
+		p.raw("<details><summary>")
+		p.element("h2", s.Title)
+		p.raw("</summary>")
+	} else {
+		p.element("h2", s.Title)
+	}
 	for _, block := range s.Blocks {
 		p.raw("\n")
 		block.html(p)
+	}
+	if s.Folded {
+		p.raw("</details>")
 	}
 	p.raw("</section>\n")
 }
@@ -205,9 +224,18 @@ func (f Figures) html(p *page) {
 	for _, figure := range f {
 		p.raw("<figure>")
 		p.element("figcaption", figure.Title)
-		p.bothWidths(figure.AppendInline, width)
+		shown := figure.Chart
+		if figure.Compact != nil {
+			shown.Drawing = figure.Compact
+		}
+		p.bothWidths(shown.AppendInline, width)
 		if figure.Caption != "" {
 			p.element("p", figure.Caption)
+		}
+		if figure.Compact != nil {
+			p.raw("<details><summary>In full</summary>")
+			p.bothWidths(figure.AppendInline, width)
+			p.raw("</details>")
 		}
 		p.raw("</figure>\n")
 	}
