@@ -34,7 +34,8 @@ type Registration struct {
 	ID string
 	By string
 	// Config holds the frozen settings. Extra baselines are frozen by name only.
-	Config Config
+	Config         Config
+	ExtraBaselines []string
 	// Attainable is the highest level that a run could still earn, if the
 	// model were good enough and, for Gold, replicated.
 	Attainable Level
@@ -100,7 +101,7 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 		return nil, err
 	}
 	return &Registration{
-		ID: texthash.Sum(compact), By: file.By, Config: file.Config, Attainable: file.Attainable, Blockers: file.Blockers,
+		ID: texthash.Sum(compact), By: file.By, Config: file.Config, ExtraBaselines: file.ExtraBaselines, Attainable: file.Attainable, Blockers: file.Blockers,
 		file: file, data: []byte(strings.ReplaceAll(string(data), "\r\n", "\n")),
 	}, nil
 }

@@ -26,7 +26,7 @@ var help = cli.Help{
 
 func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
-	settings, modelFlags, input := pvuflags.DefineSettings(flags), pvuflags.DefineModel(flags), cli.InputFlags(flags.FlagSet)
+	settings, modelFlags, input := pvuflags.DefineSettings(flags), pvuflags.DefineModel(flags), pvuflags.DefineInput(flags)
 	var opts pvu.RegisterOptions
 	flags.StringVar(&opts.Out, "out", "", "the `file` to write, in a git work tree")
 	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")

@@ -25,8 +25,10 @@ var help = cli.Help{
 		"    [--rehearse | --open-test | --registration FILE]\n" +
 		"    [--offline | --llm | --model-cmd COMMAND | --forecasts CSV]",
 	Summary: "Test a forecaster against the baselines of PVU-BS 1.0, and archive the run.\n" +
-		"Real cases are only rehearsed on their training parts, unless you give\n" +
-		"--registration, --open-test or --forecasts. Without --cases, built-in samples are used.\n" +
+		"Real cases are only rehearsed on their training parts, unless you give --registration or --open-test.\n" +
+		"Scoring a table with --forecasts opens the test parts too, and no later run on them can earn a\n" +
+		"level: register the table first, or add --rehearse to score forecasts of the validation dates.\n" +
+		"Without --cases, built-in samples are used.\n" +
 		"Exit codes: 0 ran, 1 bad input or failure, 2 bad usage, 3 --require was not met.",
 	Example: `pvu-run --cases cases --model-cmd "python3 model.py" --out reports/validation/try`,
 }
@@ -45,7 +47,7 @@ type call struct {
 
 func parse(env *cli.Env) (*call, error) {
 	flags := env.Flags(help)
-	c := &call{settings: pvuflags.DefineSettings(flags), model: pvuflags.DefineModel(flags), input: cli.InputFlags(flags.FlagSet)}
+	c := &call{settings: pvuflags.DefineSettings(flags), model: pvuflags.DefineModel(flags), input: pvuflags.DefineInput(flags)}
 	flags.StringVar(&c.opts.Out, "out", "", "the `dir` of the archive, whose name is the run's id (default: below reports/validation)")
 	flags.BoolVar(&c.rehearse, "rehearse", false, "score the end of each training part, and leave the test parts sealed")
 	flags.BoolVar(&c.opts.OpenTest, "open-test", false, "open the test parts without a registration; no later run on them can earn a level")
@@ -70,14 +72,15 @@ func parse(env *cli.Env) (*call, error) {
 // config starts from the registered settings, if there are any, and settles the folders.
 func (c *call) config() (pvu.Config, error) {
 	base, name := pvu.DefaultConfig(), "latest"
+	var baselines []string
 	if c.opts.Registration != "" {
 		registration, err := pvu.ReadRegistration(c.opts.Registration)
 		if err != nil {
 			return base, err
 		}
-		base, name = registration.Config, registration.ID[:12]
+		base, name, baselines = registration.Config, registration.ID[:12], registration.ExtraBaselines
 	}
-	cfg, err := c.settings.Config(base)
+	cfg, err := c.settings.Config(base, baselines...)
 	if err == nil && c.opts.Registration != "" && cfg.CasesDir == "" {
 		err = cli.Usagef("--registration needs --cases, and the model flags that were registered")
 	}

@@ -7,6 +7,8 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/baselines"
@@ -28,11 +30,19 @@ func ReadCases(ctx context.Context, env *cli.Env, dir string, input casefmt.Opti
 	return cases, nil, err
 }
 
+// DefineInput adds the flags that say how cases and forecasts are read.
+func DefineInput(flags *cli.Flags) *casefmt.Options {
+	input := cli.InputFlags(flags.FlagSet)
+	flags.BoolVar(&input.Percent, "percent", false, "read P, and a table of its forecasts, as percentages from 0 to 100")
+	return input
+}
+
 // Settings are the flags that make a [pvu.Config].
 type Settings struct {
-	flags *cli.Flags
-	file  string
-	given pvu.Config
+	flags     *cli.Flags
+	file      string
+	given     pvu.Config
+	baselines *[]string
 }
 
 // DefineSettings adds --cases, --config and the flags that win over that file.
@@ -44,12 +54,14 @@ func DefineSettings(flags *cli.Flags) *Settings {
 	flags.IntVar(&s.given.WalkForward, "walk-forward", 0, "forecast each test point from `h` steps before it, instead of all from one origin")
 	flags.BoolVar(&s.given.ConsistencyCheck, "consistency-check", false, "run the model with five seeds, and flag it if its MAE varies by over 15%")
 	flags.StringVar(&s.given.IndependenceStatement, "independence", "", "`text` that says why the units are independent although their test windows overlap")
+	s.baselines = flags.Strings("baseline", "add the baseline of this `name`, which Silver must beat too: "+baselineNames)
 	flags.IntVar(&s.given.Workers, "workers", 0, "use `n` cores instead of all; it changes no result")
 	return s
 }
 
-// Config returns the --config file, or else base, with the flags applied.
-func (s *Settings) Config(base pvu.Config) (pvu.Config, error) {
+// Config returns the --config file, or else base, with the flags applied. The
+// registered baselines are added unless --baseline names others.
+func (s *Settings) Config(base pvu.Config, registered ...string) (pvu.Config, error) {
 	cfg := base
 	if s.file != "" {
 		var err error
@@ -69,7 +81,28 @@ func (s *Settings) Config(base pvu.Config) (pvu.Config, error) {
 	override(s.flags, "consistency-check", &cfg.ConsistencyCheck, s.given.ConsistencyCheck)
 	override(s.flags, "independence", &cfg.IndependenceStatement, s.given.IndependenceStatement)
 	cfg.Workers = s.given.Workers
+	override(s.flags, "baseline", &registered, *s.baselines)
+	for _, name := range registered {
+		baseline := baselineNamed(name)
+		if baseline == nil {
+			return cfg, cli.Usagef("the baseline %q cannot be added: naive, moving_average (of 4), ar1 and random_regime always run, and the others are %s", name, baselineNames)
+		}
+		cfg.ExtraBaselines = append(cfg.ExtraBaselines, baseline)
+	}
 	return cfg, nil
+}
+
+const baselineNames = "drift, historical_mean, damped_trend, moving_average_N or seasonal_naive_N"
+
+func baselineNamed(name string) forecast.SeriesForecaster {
+	all := []forecast.SeriesForecaster{baselines.Drift(), baselines.HistoricalMean(), baselines.DampedTrend()}
+	if n, err := strconv.Atoi(name[strings.LastIndex(name, "_")+1:]); err == nil && n > 0 {
+		all = append(all, baselines.MovingAverage(n), baselines.SeasonalNaive(n))
+	}
+	if i := slices.IndexFunc(all, func(b forecast.SeriesForecaster) bool { return b.Name() == name }); i >= 0 {
+		return all[i]
+	}
+	return nil
 }
 
 func override[T any](flags *cli.Flags, name string, setting *T, value T) {
@@ -94,7 +127,7 @@ type Model struct {
 func DefineModel(flags *cli.Flags) *Model {
 	m := &Model{flags: flags}
 	flags.BoolVar(&m.offline, "offline", false, "test the built-in damped-trend model, as is done when no model is named")
-	flags.StringVar(&m.table, "forecasts", "", "test the forecasts in this `csv` of case_id,date,forecast; scoring them opens the test parts")
+	flags.StringVar(&m.table, "forecasts", "", "test the forecasts in this `csv` of case_id,date,forecast. Scoring them OPENS THE TEST PARTS for good, unless you rehearse")
 
 	flags.StringVar(&m.commandLine, "model-cmd", "", "test a `command` that answers JSON Lines on standard input and output")
 	flags.StringVar(&m.command.Name, "model-name", "", "the `name` of the command or of the forecasts in reports")
