@@ -3,17 +3,27 @@ package forecast
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
-// CompareOptions configure [Compare]. The zero value is the default.
+// CompareOptions configure [Compare], [CompareBacktest] and [CompareTable]. The zero value is the default.
 type CompareOptions struct {
 	// Baseline is the model that skill is measured against. The default is the
 	// one named "naive", in any case, or else the first.
 	Baseline string
+	// Pairwise compares each two models on the targets that those two share, and
+	// ranks by [Standing.RelativeLoss]. It suits a hub, where models skip targets.
+	Pairwise bool
+	// Relative divides each model's mean loss on each series by the baseline's, and
+	// ranks by [Standing.Skill], so that every series counts alike. It gives a
+	// verdict only with IndependentSeries.
+	Relative bool
 	// Horizon is how many steps of its series ahead each forecast was made; 0
 	// means 1, with a warning that this was assumed. Targets that have origins
 	// do not need it.
@@ -24,13 +34,24 @@ type CompareOptions struct {
 	// IndependentSeries declares that no shock moves several series. It lets
 	// five or more series stand as the independent units, in place of time.
 	IndependentSeries bool
-	// Alpha is the risk of any false win among all the pairs; 0 means 0.05.
-	// Intervals have confidence 1 − Alpha.
+	// Revised declares that actual values were revised, so that one date may have
+	// another for each origin. Without it such a table gets no verdict.
+	Revised bool
+	// DropInvalid leaves out and counts the forecasts whose quantiles are missing
+	// or cross, or whose probabilities are not valid. Without it they are an error.
+	DropInvalid bool
+	// By asks for a [Breakdown] by each of these: the name of one of the table's
+	// factors, or "series", "time", "origin" or "horizon".
+	By []string
+	// Alpha is the risk of a false answer to each of the three questions of a
+	// [Comparison]; 0 means 0.05. Intervals have confidence 1 − Alpha.
 	Alpha float64
 	// Loss names the loss in the result.
 	Loss string
 	// Seed is for the confidence set's bootstrap.
 	Seed uint64
+	// MaxModels raises the limit on the number of models; 0 means 1,000.
+	MaxModels int
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
 	Progress Progress
@@ -38,8 +59,8 @@ type CompareOptions struct {
 
 // Compare ranks forecasters by mean loss, and tests which are really better.
 // Each column of losses is one forecaster's, under any [Scorer], with a value
-// for each target and NaN where it has none. Only the targets that all share
-// are compared. For one series in time order, targets may be nil.
+// for each target and NaN where it has none. By default only the targets that all
+// share are compared. For one series in time order, targets may be nil.
 //
 // Losses are never treated as independent, and series are never joined end to
 // end. The losses are pooled into units, and the tests run on those: see
@@ -47,34 +68,73 @@ type CompareOptions struct {
 // rate, as when all forecasts come from one origin, the models are ranked but
 // no winner is named.
 func Compare(ctx context.Context, targets []Target, losses []Column, opts CompareOptions) (*Comparison, error) {
-	opts, err := opts.resolve(losses)
+	for _, model := range losses {
+		if targets != nil && len(model.Values) != len(targets) {
+			return nil, invalid.Errorf("model %q has %d losses for %d targets: mark each gap with NaN", model.Name, len(model.Values), len(targets))
+		}
+	}
+	t := tableOf(targets)
+	t.Kind, t.Models = ComputedLosses, losses
+	return CompareTable[float64](ctx, t, nil, opts)
+}
+
+// CompareTable scores the forecasts of a table, and compares its models as
+// [Compare] does. The scorer takes a float64 for points and probabilities, or all
+// of a forecast's numbers; [Table.Scorer] has the usual ones. [ComputedLosses] need none.
+//
+// If neither the table nor the options say where the origins are, and some
+// model's point forecast never changes within a series, all forecasts are taken to
+// come from one origin. Set Horizon to say that they do not.
+func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer Scorer[P, float64], opts CompareOptions) (*Comparison, error) {
+	switch {
+	case t == nil:
+		return nil, invalid.Errorf("the table is nil: fill one with Table.Add, or read one with package casefmt")
+	case t.Kind == ComputedLosses:
+		opts.Loss = cmp.Or(opts.Loss, t.Loss)
+	case scorer == nil:
+		return nil, errNoScorer
+	default:
+		opts.Loss = cmp.Or(opts.Loss, scorer.Name())
+	}
+	opts, err := opts.resolve(t.Models)
+	if err = cmp.Or(err, t.check()); err != nil {
+		return nil, err
+	}
+	losses, warnings, err := tableLosses(ctx, t, scorer, opts)
 	if err != nil {
 		return nil, err
 	}
-	if targets == nil {
-		targets = make([]Target, len(losses[0].Values))
-	}
-	p, err := newPanel(targets, losses, opts)
+	p, err := newPanel(t, losses, opts)
 	if err != nil {
 		return nil, err
 	}
-	d := chooseDesign(p, opts)
+	return p.compare(ctx, warnings)
+}
+
+func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, error) {
+	opts := p.opts
+	if err := p.selectRows(); err != nil {
+		return nil, err
+	}
+	d := p.chooseDesign(p.rows)
 	c := &Comparison{
-		FormatVersion: 1, Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed,
-		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: len(d.units), Horizon: d.horizon,
-		Series: p.series, Targets: len(targets), Shared: len(p.rows), Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
-		Warnings: slices.Concat(p.warnings(), d.warnings),
+		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Mode: opts.mode(), Reading: p.table.Reading,
+		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed,
+		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
+		Series: d.series, Targets: p.table.Len(), Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
+		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings(), d.warnings),
 	}
-	pooled := c.rank(p, d.units)
-	if err := c.testPairs(ctx, pooled, opts.Workers); err != nil {
+	units, err := c.rank(p, d)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.measureSkill(pooled, p.hasNegativeLoss()); err != nil {
+	if err := c.test(ctx, p, d, units); err != nil {
 		return nil, err
 	}
-	if err := c.findConfidenceSet(ctx, pooled, opts); err != nil {
+	if err := c.describe(ctx, p); err != nil {
 		return nil, err
 	}
+	c.warnAboutLosses(p)
 	c.conclude(d.obstacle)
 	return c, nil
 }
@@ -93,6 +153,9 @@ func (o CompareOptions) resolve(models []Column) (CompareOptions, error) {
 	}
 	o.Baseline, o.Alpha, o.Loss = cmp.Or(o.Baseline, names[0]), cmp.Or(o.Alpha, 0.05), cmp.Or(o.Loss, "loss")
 	switch name, repeated := firstRepeat(names); {
+	case len(names) > cmp.Or(o.MaxModels, 1000):
+		return o, invalid.Errorf("%s are over the limit of %s, and every pair is tested: compare fewer, or raise CompareOptions.MaxModels",
+			wording.Count(len(names), "model"), wording.Int(cmp.Or(o.MaxModels, 1000)))
 	case slices.Contains(names, ""):
 		return o, invalid.Errorf("model %d has no name: give each its own", slices.Index(names, "")+1)
 	case repeated:
@@ -101,155 +164,134 @@ func (o CompareOptions) resolve(models []Column) (CompareOptions, error) {
 		return o, invalid.Errorf("the baseline %q is not among the models: choose one of %q", o.Baseline, names)
 	case o.Horizon < 0:
 		return o, invalid.Errorf("the horizon is %d: give the number of steps ahead, 1 or more", o.Horizon)
+	case o.Pairwise && o.Relative:
+		return o, invalid.Errorf("CompareOptions.Pairwise and CompareOptions.Relative are two ways to rank: choose one")
 	}
 	return o, checkFraction("alpha", o.Alpha)
 }
 
-// rank fills in the standings, and returns each one's loss in each unit. A
-// unit's total is divided by the mean size of a unit and not by its own, so
-// that the mean over units is the mean over targets: the tests are about the
-// figure that the models are ranked by.
-func (c *Comparison) rank(p *panel, units [][]row) [][]float64 {
-	pooled := make(map[string][]float64, len(p.losses))
-	meanSize := float64(len(p.rows)) / float64(len(units))
-	for m, model := range p.losses {
-		totals := make([]float64, len(units))
-		var sum float64
-		for u, unit := range units {
-			for _, r := range unit {
-				totals[u] += model.Values[r.index] / meanSize
-			}
-			sum += totals[u]
-		}
-		pooled[model.Name] = totals
-		c.Models = append(c.Models, Standing{Name: model.Name, MeanLoss: sum / float64(len(units)), Coverage: p.coverage(m)})
+func (o CompareOptions) mode() Mode {
+	switch {
+	case o.Pairwise:
+		return ModePairwise
+	case o.Relative:
+		return ModeRelative
 	}
-	slices.SortFunc(c.Models, func(a, b Standing) int {
-		return cmp.Or(cmp.Compare(a.MeanLoss, b.MeanLoss), cmp.Compare(a.Name, b.Name))
+	return ModeShared
+}
+
+// rank fills in the standings. It returns each one's values on the units, or nil
+// if the models have no units in common.
+func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
+	if err := p.checkRatios(); err != nil {
+		return nil, err
+	}
+	figures, units := p.figures(p.rows)
+	if c.Mode != ModeRelative && p.allShare() {
+		units = make([][]float64, len(p.losses))
+		for m := range units {
+			units[m] = d.pool(p.losses[m].Values)
+			figures[m].MeanLoss = sum(units[m]) / float64(d.units)
+		}
+	}
+	key := func(s Standing) float64 { return s.RelativeLoss }
+	if c.Mode == ModeShared {
+		key = func(s Standing) float64 { return s.MeanLoss }
+	}
+	p.ranking = make([]int, len(figures))
+	for m, s := range figures {
+		p.ranking[m] = m
+		if math.IsNaN(key(s)) {
+			return nil, errZeroLoss
+		}
+	}
+	slices.SortFunc(p.ranking, func(a, b int) int {
+		return cmp.Or(cmp.Compare(key(figures[a]), key(figures[b])), cmp.Compare(figures[a].Name, figures[b].Name))
 	})
-	ranked := make([][]float64, len(c.Models))
-	for m := range c.Models {
-		model := &c.Models[m]
-		ranked[m], model.Rank = pooled[model.Name], m+1
-		if m > 0 && model.MeanLoss == c.Models[m-1].MeanLoss {
-			model.Rank = c.Models[m-1].Rank
+	var ranked [][]float64
+	for i, m := range p.ranking {
+		s := figures[m]
+		s.Rank, s.Coverage = i+1, float64(p.scored[m])/float64(p.shared+p.incomplete)
+		if i > 0 && key(s) == key(c.Models[i-1]) {
+			s.Rank = c.Models[i-1].Rank
+		}
+		c.Models = append(c.Models, s)
+		if units != nil {
+			ranked = append(ranked, units[m])
 		}
 	}
-	return ranked
+	return ranked, nil
 }
 
-// A Design says what a comparison takes as its units of evidence.
-type Design string
-
-const (
-	// DesignOverTime pools all losses with the same origin, or the same date if
-	// origins are not known, into a period; sparse periods are merged. Series
-	// may be correlated in any way, and so may periods whose forecasts overlap.
-	// It is calibrated with at least 5 periods and 4 times [Comparison.Horizon].
-	DesignOverTime Design = "over_time"
-	// DesignAcrossSeries pools the losses of each series, which may depend on
-	// each other in any way. It is calibrated only when the series are declared
-	// independent and there are at least 5.
-	DesignAcrossSeries Design = "across_series"
-	// DesignSinglePath takes the dates of one series with too few origins. It
-	// is never calibrated: its p-values are what a plain test would print.
-	DesignSinglePath Design = "single_path"
-)
-
-// A Comparison is the result of [Compare]. An undefined figure is NaN, and null in JSON.
-type Comparison struct {
-	FormatVersion int `json:"format_version"`
-	// Summary says in a sentence who is better.
-	Summary string `json:"summary"`
-	// Winner is the model that beat every other, or empty if none did.
-	Winner string `json:"winner"`
-	// Models are in order of mean loss, the best first.
-	Models []Standing `json:"models"`
-	// Pairs holds a test of each model against each one ranked below it.
-	Pairs []PairTest `json:"pairs"`
-
-	Design Design `json:"design"`
-	// Calibrated is whether the design keeps its error rate on these data. If
-	// not, no pair is significant, no model leaves the set, and there are no intervals.
-	Calibrated bool `json:"calibrated"`
-	// Independence states in words what is treated as independent.
-	Independence string `json:"independence"`
-	// Units is the number of periods, series or dates that the tests ran on.
-	Units int `json:"units"`
-	// Horizon is the distance, in units, from which forecasts no longer overlap.
-	Horizon int `json:"horizon"`
-
-	// Series is the number of series among the shared targets.
-	Series int `json:"series"`
-	// Targets is the number given: the sum of the four counts below.
-	Targets int `json:"targets"`
-	// Shared targets have a loss from every model. Only they are compared.
-	Shared int `json:"shared"`
-	// Incomplete targets lack the loss of some model, and Unscored ones of all.
-	Incomplete int `json:"incomplete"`
-	Unscored   int `json:"unscored"`
-	// Repeated targets are exact copies of another.
-	Repeated int `json:"repeated"`
-
-	Loss     string  `json:"loss"`
-	Baseline string  `json:"baseline"`
-	Alpha    float64 `json:"alpha"`
-	Seed     uint64  `json:"seed"`
-	// Warnings have the codes "left_out", "repeated_targets", "dominant_series",
-	// "similar_series", "flat_forecast", "assumed_horizon", "single_origin",
-	// "few_origins", "few_series", "undeclared_series", "low_power",
-	// "serial_correlation", "persistent", "degenerate", "no_skill" and
-	// "unbounded_skill".
-	Warnings []Warning `json:"warnings,omitempty"`
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
 }
 
-// A Standing is one model's line in a [Comparison].
-type Standing struct {
-	Name string `json:"name"`
-	// Rank starts at 1, and is shared by equal mean losses.
-	Rank     int     `json:"rank"`
-	MeanLoss float64 `json:"mean_loss"`
-	// Coverage is the model's share of the targets that any model has a loss for.
-	Coverage float64 `json:"coverage"`
-	// Skill is 1 − MeanLoss/(the baseline's). It needs losses that are never negative.
-	Skill float64 `json:"skill"`
-	// SkillLow and SkillHigh bound it by Fieller's method, with no adjustment
-	// for the number of models. They are NaN where the data give no bounds.
-	SkillLow  float64 `json:"skill_low"`
-	SkillHigh float64 `json:"skill_high"`
-	// SetP is the p-value of [stats.ModelConfidenceSet] on the units.
-	SetP float64 `json:"set_p"`
-	// InSet is whether the model may be the best. It is false when SetP is
-	// under Alpha and the model also lost a pair: with few or correlated units,
-	// the bootstrap alone drops a best model too often.
-	InSet bool `json:"in_set"`
-
-	_ [0]func()
+// conclude answers the three questions, from the tests alone.
+func (c *Comparison) conclude(obstacle string) {
+	leader := c.Models[0].Name
+	var rivals []string
+	winner := true
+	for _, pair := range c.Pairs[:len(c.Models)-1] {
+		winner = winner && pair.Significant
+		if !(c.Calibrated && pair.P < c.Alpha && pair.Difference < 0) {
+			rivals = append(rivals, pair.Second)
+		}
+	}
+	if winner {
+		c.Winner = leader
+	}
+	c.BeatsBaseline = []string{}
+	for _, model := range c.Models {
+		if model.BeatsBaseline {
+			c.BeatsBaseline = append(c.BeatsBaseline, model.Name)
+		}
+	}
+	verb := "has"
+	if c.Models[1].Rank == 1 {
+		verb = "ties for"
+	}
+	lead := fmt.Sprintf("%s %s the %s", leader, verb, c.Mode.figure())
+	if obstacle != "" {
+		c.Summary = fmt.Sprintf("%s, but no winner can be named, as %s.", lead, obstacle)
+		return
+	}
+	period := ""
+	if c.Design == DesignOverTime {
+		period = " over this period"
+	}
+	if len(rivals) == 0 {
+		c.Best = leader
+	}
+	switch {
+	case len(c.Models) == 2 && c.Best == c.Baseline:
+		c.Summary = fmt.Sprintf("The baseline %s is better than %s%s.", leader, c.Models[1].Name, period)
+	case len(c.Models) == 2 && c.Best != "":
+		c.Summary = fmt.Sprintf("%s is better than the baseline %s%s.", leader, c.Baseline, period)
+	case len(c.Models) == 2:
+		c.Summary = fmt.Sprintf("%s, but is not shown to be better than %s.", lead, rivals[0])
+	case c.Best == c.Baseline:
+		c.Summary = fmt.Sprintf("The baseline %s is best%s.", leader, period)
+	case c.Best != "":
+		c.Summary = fmt.Sprintf("%s is best%s, and %s.", leader, period, c.whoBeatsTheBaseline())
+	default:
+		others := wording.Count(len(rivals), "other")
+		if len(rivals) <= 3 {
+			others = wording.Join(rivals, 3)
+		}
+		c.Summary = fmt.Sprintf("%s%s, but is not shown to be better than %s; %s.", lead, period, others, c.whoBeatsTheBaseline())
+	}
 }
 
-// A PairTest is a two-sided test of equal expected loss. First is ranked above Second.
-type PairTest struct {
-	First  string `json:"first"`
-	Second string `json:"second"`
-	// Difference is the mean loss of First minus that of Second. Low and High
-	// bound it, with no adjustment for the number of pairs.
-	Difference float64 `json:"difference"`
-	Low        float64 `json:"low"`
-	High       float64 `json:"high"`
-	// PlainP is from the default Diebold–Mariano test on the units, which
-	// across series is Student's t-test.
-	PlainP float64 `json:"plain_p"`
-	// CosineP is from the test with the cosine variance, which allows for
-	// serial correlation. It is NaN except over time, and when the differences
-	// are too persistent for any test.
-	CosineP float64 `json:"cosine_p"`
-	// P is the larger of the two over time, and PlainP otherwise.
-	P float64 `json:"p"`
-	// AdjustedP is P after Holm's correction over all pairs.
-	AdjustedP float64 `json:"adjusted_p"`
-	// Significant means that First is better: the comparison is calibrated,
-	// and AdjustedP is under Alpha.
-	Significant bool `json:"significant"`
-
-	_ [0]func()
+func (c *Comparison) whoBeatsTheBaseline() string {
+	switch len(c.BeatsBaseline) {
+	case 0:
+		return "no model is shown to beat the baseline " + c.Baseline
+	case 1:
+		return c.BeatsBaseline[0] + " beats the baseline " + c.Baseline
+	}
+	return wording.Join(c.BeatsBaseline, 4) + " beat the baseline " + c.Baseline
 }

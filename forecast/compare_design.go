@@ -22,64 +22,104 @@ const (
 	maxPeriods = 10_000
 )
 
-// A design divides the shared targets into the units that are tested.
+// A design divides rows into the units that are tested.
 type design struct {
-	design       Design
-	units        [][]row
-	horizon      int
-	independence string
+	design Design
+	rows   []row
+	// unitOf holds the unit of each row.
+	unitOf                 []int32
+	units, horizon, series int
+	independence           string
 	// obstacle completes "no winner can be named, as …". It is empty for a calibrated design.
 	obstacle string
 	warnings []Warning
 }
 
+// pool returns a model's loss in each unit. A unit's total is divided by the mean
+// size of a unit and not by its own, so that the mean over units is the mean over
+// targets: the tests are about the figure that the models are ranked by.
+func (d *design) pool(losses []float64) []float64 {
+	totals, meanSize := make([]float64, d.units), float64(len(d.rows))/float64(d.units)
+	for i, r := range d.rows {
+		totals[d.unitOf[i]] += losses[r.index] / meanSize
+	}
+	return totals
+}
+
 // chooseDesign looks only at the layout of the targets and never at the
 // losses, so that the choice cannot favour a result.
-func chooseDesign(p *panel, opts CompareOptions) design {
-	if opts.IndependentSeries && p.series >= minUnits {
-		return acrossSeries(p)
-	}
-	d := overTime(p, opts)
-	short := len(d.units)/d.horizon < ampleHorizons
-	if need := max(minUnits, minHorizons*min(d.horizon, math.MaxInt32/minHorizons)); len(d.units) < need {
-		d = uncalibrated(p, d, need)
-	}
-	switch {
-	case opts.IndependentSeries:
-		d.warnings = append(d.warnings, Warning{Code: "few_series", Message: fmt.Sprintf(
-			"a verdict across independent series needs at least %d of them, not %d", minUnits, p.series)})
-	case short && p.series >= minUnits:
-		d.warnings = append(d.warnings, Warning{Code: "undeclared_series", Message: fmt.Sprintf(
-			"the backtest is short but has %d series: if no shock moves several of them, declare them independent to test across them (CompareOptions.IndependentSeries)", p.series)})
+func (p *panel) chooseDesign(rows []row) design {
+	d := p.divide(rows)
+	if p.unclear != "" {
+		d.obstacle, d.independence, d.warnings = p.unclear, "Nothing is tested, since it is not known which rows belong together.", nil
 	}
 	return d
 }
 
-func acrossSeries(p *panel) design {
-	return design{
-		design: DesignAcrossSeries, units: slices.Collect(runs(p.rows, bySeries)), horizon: 1,
-		independence: fmt.Sprintf("The %d series are treated as independent, as declared. Losses within a series may depend on each other in any way.", p.series),
+func (p *panel) divide(rows []row) design {
+	across := byRuns(DesignAcrossSeries, rows, bySeries)
+	series := across.units
+	across.series = series
+	across.independence = fmt.Sprintf("The %d series are treated as independent, as declared. Losses within a series may depend on each other in any way.", series)
+	if p.opts.IndependentSeries && series >= minUnits {
+		return across
 	}
+	across.independence = fmt.Sprintf("Nothing is known to be independent. The p-values treat the %d series as if they were, and are too small if a shock moves several.", series)
+	if p.opts.Relative {
+		across.obstacle = "the series are not declared independent (CompareOptions.IndependentSeries)"
+		if series < minUnits {
+			across.obstacle = fmt.Sprintf("a test across series needs at least %d of them, not %d", minUnits, series)
+		}
+		return across
+	}
+	d := p.overTime(rows, across.unitOf, series)
+	short := d.units/d.horizon < ampleHorizons
+	if need := max(minUnits, minHorizons*min(d.horizon, math.MaxInt32/minHorizons)); d.units < need {
+		d = p.uncalibrated(d, need, across.independence)
+	}
+	switch {
+	case p.opts.IndependentSeries:
+		d.warnings = append(d.warnings, Warning{Code: "few_series", Message: fmt.Sprintf(
+			"a verdict across independent series needs at least %d of them, not %d", minUnits, series)})
+	case short && series >= minUnits:
+		d.warnings = append(d.warnings, Warning{Code: "undeclared_series", Message: fmt.Sprintf(
+			"the backtest is short but has %d series: if no shock moves several of them, declare them independent to test across them (CompareOptions.IndependentSeries)", series)})
+	}
+	return d
 }
 
-func overTime(p *panel, opts CompareOptions) design {
-	key, keyName := byDate, "date"
-	if p.hasOrigins {
-		key, keyName = byOrigin, "origin"
+// byRuns makes a unit of each stretch of rows with the same key.
+func byRuns(kind Design, rows []row, key func(row) float64) design {
+	d := design{design: kind, rows: rows, unitOf: make([]int32, 0, len(rows)), horizon: 1}
+	for run := range runs(rows, key) {
+		for range run {
+			d.unitOf = append(d.unitOf, int32(d.units))
+		}
+		d.units++
 	}
-	d := design{design: DesignOverTime, units: periods(sortedBy(p.rows, key), key)}
-	d.horizon = max(overlap(d.units), opts.Horizon)
-	d.independence = fmt.Sprintf("Losses are pooled by %s into %d periods, and only periods far apart are treated as independent.", keyName, len(d.units))
+	return d
+}
+
+// overTime overwrites unitOf.
+func (p *panel) overTime(rows []row, unitOf []int32, series int) design {
+	d := design{design: DesignOverTime, rows: rows, unitOf: unitOf, series: series}
+	d.mergePeriods(len(p.periods))
+	d.horizon = max(d.overlap(), p.opts.Horizon)
+	keyName := "date"
+	if p.hasOrigins {
+		keyName = "origin"
+	}
+	d.independence = fmt.Sprintf("Losses are pooled by %s into %d periods, and only periods far apart are treated as independent.", keyName, d.units)
 	if d.horizon > 1 {
 		d.independence += fmt.Sprintf(" Forecasts overlap across %d periods.", d.horizon)
 	}
-	if p.series > 1 {
-		d.independence += fmt.Sprintf(" The %d series may be correlated, and the result is about these series.", p.series)
+	if series > 1 {
+		d.independence += fmt.Sprintf(" The %d series may be correlated, and the result is about these series.", series)
 	}
-	if p.series > 1 && p.targets[0].Time.IsZero() {
+	if series > 1 && !p.dated {
 		d.independence += " Having no dates, they are taken to start together."
 	}
-	if !p.hasOrigins && opts.Horizon == 0 {
+	if !p.hasOrigins && p.opts.Horizon == 0 {
 		d.warnings = append(d.warnings, Warning{Code: "assumed_horizon", Message: "each forecast was taken to be one step ahead, from its own origin: " +
 			"if that is not so, give the cutoffs or the horizon, or declare a single origin (CompareOptions.Horizon, CompareOptions.SingleOrigin)"})
 	}
@@ -87,20 +127,17 @@ func overTime(p *panel, opts CompareOptions) design {
 }
 
 // uncalibrated is what can still be shown when there are too few periods.
-func uncalibrated(p *panel, short design, need int) design {
-	var d design
-	if p.series > 1 {
-		d = acrossSeries(p)
-		d.independence = fmt.Sprintf("Nothing is known to be independent. The p-values treat the %d series as if they were, and are too small if a shock moves several.", p.series)
-	} else {
-		d = design{design: DesignSinglePath, units: slices.Collect(runs(p.rows, byDate)), horizon: 1}
-		d.independence = "Nothing is known to be independent. The p-values treat the dates as if they were, and can be far too small."
+func (p *panel) uncalibrated(short design, need int, acrossSeries string) design {
+	d := byRuns(DesignSinglePath, short.rows, byDate)
+	d.independence = "Nothing is known to be independent. The p-values treat the dates as if they were, and can be far too small."
+	oneOrigin := "all forecasts come from one origin"
+	if short.series > 1 {
+		d = byRuns(DesignAcrossSeries, short.rows, bySeries)
+		d.independence, oneOrigin = acrossSeries, "each series was forecast from one origin"
 	}
-	if p.hasOrigins && p.hasOneOriginEach() {
-		d.obstacle = "all forecasts come from one origin"
-		if p.series > 1 {
-			d.obstacle = "each series was forecast from one origin"
-		}
+	d.series = short.series
+	if p.hasOrigins && hasOneOriginEach(d.rows) {
+		d.obstacle = cmp.Or(p.guess, oneOrigin)
 		d.warnings = []Warning{{Code: "single_origin", Message: "a path forecast from one origin is in effect one observation, however long it is, " +
 			"so equally good models often differ with a tiny p-value, under any variance estimator: forecast from more origins"}}
 		return d
@@ -108,12 +145,12 @@ func uncalibrated(p *panel, short design, need int) design {
 	d.obstacle = "the backtest covers too few separate periods"
 	d.warnings = []Warning{{Code: "few_origins", Message: fmt.Sprintf(
 		"the backtest has %s and a forecast spans %d, so a test over time needs at least %d: forecast from more origins",
-		wording.Count(len(short.units), "period"), short.horizon, need)}}
+		wording.Count(short.units, "period"), short.horizon, need)}}
 	return d
 }
 
-func (p *panel) hasOneOriginEach() bool {
-	for series := range runs(p.rows, bySeries) {
+func hasOneOriginEach(rows []row) bool {
+	for series := range runs(rows, bySeries) {
 		if slices.ContainsFunc(series, func(r row) bool { return r.from != series[0].from }) {
 			return false
 		}
@@ -121,49 +158,44 @@ func (p *panel) hasOneOriginEach() bool {
 	return true
 }
 
-func sortedBy(rows []row, key func(row) float64) []row {
-	sorted := slices.Clone(rows)
-	slices.SortFunc(sorted, func(a, b row) int {
-		if order := cmp.Compare(key(a), key(b)); order != 0 {
-			return order
-		}
-		return cmp.Or(a.series-b.series, cmp.Compare(a.to, b.to), cmp.Compare(a.from, b.from), a.index-b.index)
-	})
-	return sorted
-}
-
-// periods cuts sorted rows where the key changes, merging neighbours up to
-// about the size of the fullest. If a few dates held most of the rows, the
-// many sparse ones would promise degrees of freedom that the mean does not have.
-func periods(rows []row, key func(row) float64) [][]row {
-	full := (len(rows) + maxPeriods - 1) / maxPeriods
-	for run := range runs(rows, key) {
-		full = max(full, len(run))
+// mergePeriods makes the units, merging neighbouring periods up to about the size
+// of the fullest. If a few dates held most of the rows, the many sparse ones
+// would promise degrees of freedom that the mean does not have.
+func (d *design) mergePeriods(periods int) {
+	sizes := make([]int, periods)
+	for _, r := range d.rows {
+		sizes[r.period]++
 	}
-	var units [][]row
-	start, end := 0, 0
-	for run := range runs(rows, key) {
-		if 2*(end-start)+len(run) > 2*full {
-			units, start = append(units, rows[start:end]), end
+	full := max(slices.Max(sizes), (len(d.rows)+maxPeriods-1)/maxPeriods)
+	units, held := make([]int32, periods), 0
+	d.units = 1
+	for period, size := range sizes {
+		if size > 0 && 2*held+size > 2*full {
+			d.units++
+			held = 0
 		}
-		end += len(run)
+		held += size
+		units[period] = int32(d.units - 1)
 	}
-	return append(units, rows[start:end])
+	for i, r := range d.rows {
+		d.unitOf[i] = units[r.period]
+	}
 }
 
 // overlap returns the least h such that no two units that are h or more apart
 // have errors made over the same stretch of time.
-func overlap(units [][]row) int {
-	// earliest[u] is the earliest origin in unit u or any later one.
-	earliest := make([]float64, len(units))
-	horizon, from := 1, math.Inf(1)
-	for u, unit := range slices.Backward(units) {
-		to := math.Inf(-1)
-		for _, r := range unit {
-			from, to = min(from, r.from), max(to, r.to)
+func (d *design) overlap() int {
+	earliest, latest := slices.Repeat([]float64{math.Inf(1)}, d.units+1), slices.Repeat([]float64{math.Inf(-1)}, d.units)
+	for i, r := range d.rows {
+		u := d.unitOf[i]
+		earliest[u], latest[u] = min(earliest[u], r.from), max(latest[u], r.to)
+	}
+	horizon := 1
+	for u := d.units - 1; u >= 0; u-- {
+		earliest[u] = min(earliest[u], earliest[u+1]) // now the earliest origin in unit u or any later one
+		if u+horizon < d.units && earliest[u+horizon] < latest[u] {
+			horizon = sort.SearchFloat64s(earliest[u:], latest[u])
 		}
-		earliest[u] = from
-		horizon = max(horizon, sort.SearchFloat64s(earliest[u:], to))
 	}
 	return horizon
 }

@@ -6,229 +6,223 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
-// A differenceTest is the evidence on the mean difference of two pooled losses.
-type differenceTest struct {
-	plainP, cosineP, p float64
-	// margin is half the width of the interval, and df belongs to the test that decides.
-	margin, df                         float64
-	correlated, persistent, degenerate bool
-	// settings are those of the tests that were run.
-	settings []stats.DMOptions
+// A pairing is what two models are compared on: their values on the units of a design.
+type pairing struct {
+	design        design
+	first, second []float64
 }
 
-// testDifference over time takes the more cautious of two tests. Using the
-// cosine one only where correlation is visible would miss it in short samples,
-// which is where the plain test does most harm.
-func (c *Comparison) testDifference(first, second []float64) (differenceTest, error) {
-	nan := math.NaN()
-	t := differenceTest{plainP: nan, cosineP: nan, p: nan, margin: nan, df: nan}
-	if len(first) < 2 {
-		return t, nil
+// pairingOf takes standings' indices. Without units in common, the pair gets a design of its own.
+func (p *panel) pairingOf(d design, units [][]float64, i, j int) pairing {
+	if units != nil {
+		return pairing{d, units[i], units[j]}
 	}
-	opts := stats.DMOptions{Horizon: c.Horizon, Confidence: 1 - c.Alpha}
-	plain, err := stats.DieboldMariano(first, second, opts)
-	t.degenerate = plain.Degenerate
-	if err != nil || t.degenerate {
-		return t, err
+	a, b := p.ranking[i], p.ranking[j]
+	rows := p.overlap(make([]row, 0, min(p.scored[a], p.scored[b])), p.rows, a, b)
+	if len(rows) == 0 {
+		return pairing{design: design{obstacle: "no overlap"}}
 	}
-	t.plainP, t.settings = plain.P, []stats.DMOptions{opts}
-	if c.Design != DesignOverTime {
-		t.p, t.margin, t.df = plain.P, (plain.High-plain.Low)/2, plain.DF
-		return t, nil
-	}
-	t.correlated = slices.ContainsFunc(plain.Warnings, func(w Warning) bool { return w.Code == "serial_correlation" })
-	span := memory(first, second, plain.MeanDifference, c.Horizon)
-	t.persistent = !(2*span <= float64(len(first)))
-	if t.persistent {
-		return t, nil
-	}
-	opts.Horizon, opts.Variance = int(span), stats.VarianceCosine
-	cosine, err := stats.DieboldMariano(first, second, opts)
-	t.cosineP, t.p, t.df, t.degenerate = cosine.P, max(plain.P, cosine.P), cosine.DF, cosine.Degenerate
-	t.margin, t.settings = max(plain.High-plain.Low, cosine.High-cosine.Low)/2, append(t.settings, opts)
-	return t, err
+	own := p.chooseDesign(rows)
+	return pairing{own, own.pool(p.losses[a].Values), own.pool(p.losses[b].Values)}
 }
 
-// memory estimates over how many periods the differences stay correlated:
-// h·max(1, 5ρ/(1−ρ)), with ρ their autocorrelation at lag h. As the horizon of
-// the cosine test, it drops the cosines that are too fast to see the long-run
-// variance of a persistent series.
-func memory(first, second []float64, mean float64, horizon int) float64 {
-	var scale, squares, products float64
-	for t := range first {
-		scale = max(scale, math.Abs(first[t]-second[t]-mean))
-	}
-	deviation := func(t int) float64 { return (first[t] - second[t] - mean) / scale }
-	for t := range first {
-		d := deviation(t)
-		squares += d * d
-		if t >= horizon {
-			products += d * deviation(t-horizon)
-		}
-	}
-	// A sample autocorrelation is too small by about (1 + 3ρ)/n.
-	rho := products / squares
-	rho = min(1, rho+(1+3*rho)/float64(len(first)))
-	return float64(horizon) * max(1, 5*rho/(1-rho))
+func (c *Comparison) pairOptions(d design, workers int) stats.PairOptions {
+	return stats.PairOptions{Horizon: d.horizon, Independent: d.design != DesignOverTime, Confidence: 1 - c.Alpha, Workers: workers}
 }
 
-func (c *Comparison) testPairs(ctx context.Context, pooled [][]float64, workers int) error {
-	var members [][2]int
-	for i := range pooled {
-		for j := i + 1; j < len(pooled); j++ {
-			members = append(members, [2]int{i, j})
-		}
-	}
-	tests, raw := make([]differenceTest, len(members)), make([]float64, len(members))
-	err := parallel.For(ctx, len(members), workers, func(_, k int) (err error) {
-		tests[k], err = c.testDifference(pooled[members[k][0]], pooled[members[k][1]])
-		raw[k] = tests[k].p
-		return err
-	})
+// test fills in all that rests on a test. The units are in the order of the standings.
+func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]float64) error {
+	results, err := c.testPairs(ctx, p, d, units)
 	if err != nil {
 		return err
+	}
+	raw := make([]float64, len(results))
+	for k, r := range results {
+		raw[k] = r.P
 	}
 	adjusted, err := stats.Holm(raw)
 	if err != nil {
 		return err
 	}
-	for k, t := range tests {
-		first, second := c.Models[members[k][0]], c.Models[members[k][1]]
-		difference := first.MeanLoss - second.MeanLoss
-		if !c.Calibrated {
-			t.margin = math.NaN()
+	for k, r := range results {
+		pair := &c.Pairs[k]
+		pair.PlainP, pair.CosineP, pair.SkewP, pair.P, pair.AdjustedP = r.PlainP, r.CosineP, r.SkewP, r.P, adjusted[k]
+		pair.Low, pair.High = math.NaN(), math.NaN()
+		if c.Calibrated {
+			pair.Low, pair.High = r.Low, r.High
+			pair.Significant = adjusted[k] < c.Alpha && pair.Difference < 0
+			pair.Reversed = adjusted[k] < c.Alpha && pair.Difference > 0
 		}
-		c.Pairs = append(c.Pairs, PairTest{
-			First: first.Name, Second: second.Name, Difference: difference, Low: difference - t.margin, High: difference + t.margin,
-			PlainP: t.plainP, CosineP: t.cosineP, P: t.p, AdjustedP: adjusted[k], Significant: c.Calibrated && adjusted[k] < c.Alpha,
-		})
 	}
-	c.warnAboutPairs(tests)
-	return nil
+	c.warnAboutPairs(results)
+	if err := c.testAgainstBaseline(ctx, p, d, units); err != nil {
+		return err
+	}
+	return c.findConfidenceSet(ctx, units, p.opts)
 }
 
-func (c *Comparison) warnAboutPairs(tests []differenceTest) {
-	warn := func(code, format string, applies func(differenceTest) bool) {
+// testPairs lists the pairs with their differences, and returns their tests.
+func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units [][]float64) ([]stats.PairResult, error) {
+	nan := math.NaN()
+	var results []stats.PairResult
+	for i, first := range c.Models {
+		for j, second := range c.Models[i+1:] {
+			c.Pairs = append(c.Pairs, PairTest{First: first.Name, Second: second.Name, Targets: len(p.rows), Difference: first.MeanLoss - second.MeanLoss})
+			if c.Mode == ModeRelative {
+				c.Pairs[len(c.Pairs)-1].Difference = math.Log(first.RelativeLoss / second.RelativeLoss)
+			}
+			results = append(results, stats.PairResult{First: i, Second: i + 1 + j, Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan})
+		}
+	}
+	if units != nil {
+		if d.units < 2 || p.unclear != "" {
+			return results, nil
+		}
+		return stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers))
+	}
+	progress := parallel.NewCounter(p.opts.Progress, "testing pairs", len(results))
+	return results, parallel.For(ctx, len(results), p.opts.Workers, func(_, k int) error {
+		defer progress.Add(1)
+		on := p.pairingOf(d, nil, results[k].First, results[k].Second)
+		c.Pairs[k].Targets, c.Pairs[k].Difference = len(on.design.rows), (sum(on.first)-sum(on.second))/float64(on.design.units)
+		if on.design.obstacle != "" {
+			return nil
+		}
+		tests, err := stats.ComparePairs(ctx, [][]float64{on.first, on.second}, c.pairOptions(on.design, 1))
+		if err == nil {
+			results[k] = tests[0]
+		}
+		return err
+	})
+}
+
+// pair returns the test of two standings, turned so that i is First.
+func (c *Comparison) pair(i, j int) PairTest {
+	a, b := min(i, j), max(i, j)
+	t := c.Pairs[a*len(c.Models)-a*(a+1)/2+b-a-1]
+	if i > j {
+		t.First, t.Second, t.Significant, t.Reversed = t.Second, t.First, t.Reversed, t.Significant
+		t.Difference, t.Low, t.High = -t.Difference, -t.High, -t.Low
+	}
+	return t
+}
+
+func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
+	warn := func(code, format string, applies func(stats.PairResult) bool) {
 		var names []string
-		for k, t := range tests {
-			if applies(t) {
+		for k, r := range results {
+			if applies(r) {
 				names = append(names, c.Pairs[k].First+" against "+c.Pairs[k].Second)
 			}
 		}
+		if len(names) > 2 {
+			names = []string{fmt.Sprintf("%s of %s", wording.Int(len(names)), wording.Count(len(results), "pair"))}
+		}
 		if len(names) > 0 {
-			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 5))})
+			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 2))})
 		}
 	}
 	warn("serial_correlation", "the loss differences look serially correlated for %s, so the plain p-value may be too small there: the cosine test, and so the verdict, allows for that",
-		func(t differenceTest) bool { return t.correlated && !t.persistent })
+		func(r stats.PairResult) bool { return r.Correlated && !r.Persistent })
+	warn("little_overlap", "there is no test of %s, which share too few periods: a test needs at least 5, and 4 times as many as a forecast spans",
+		func(r stats.PairResult) bool { return c.Calibrated && math.IsNaN(r.PlainP) && !r.Degenerate })
 	warn("persistent", "the loss differences of %s are too persistent to test in a backtest of this length: forecast from more origins",
-		func(t differenceTest) bool { return t.persistent })
+		func(r stats.PairResult) bool { return r.Persistent })
 	warn("degenerate", "the loss differences of %s do not vary, so there is no test: check whether the forecasts are the same",
-		func(t differenceTest) bool { return t.degenerate })
+		func(r stats.PairResult) bool { return r.Degenerate })
 	warn("low_power", "the test of %s has under 3 degrees of freedom and can find only a very large difference: forecast from more origins",
-		func(t differenceTest) bool { return c.Calibrated && t.df < 3 && !(t.p < c.Alpha) })
+		func(r stats.PairResult) bool { return c.Calibrated && !r.Persistent && r.DF < 3 && !(r.P < c.Alpha) })
 }
 
-func (c *Comparison) findConfidenceSet(ctx context.Context, pooled [][]float64, opts CompareOptions) error {
-	for m := range c.Models {
-		c.Models[m].SetP, c.Models[m].InSet = math.NaN(), true
+// testAgainstBaseline sets each model's skill with its interval, and whether it beats the baseline.
+func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design, units [][]float64) error {
+	b := slices.Index(p.ranking, p.baseline)
+	var others []int
+	var raw []float64
+	for i := range c.Models {
+		if i != b {
+			others, raw = append(others, i), append(raw, c.pair(i, b).P)
+		}
 	}
-	if !c.Calibrated {
-		return nil
-	}
-	// Fifty draws are expected beyond the critical value, within the bootstrap's limit.
-	draws := int(min(max(50/c.Alpha, 1000), 100_000, 1e7/float64(len(pooled)))) - 1
-	setOptions := stats.MCSOptions{Alpha: c.Alpha, Seed: c.Seed, Draws: draws, Workers: opts.Workers, Progress: opts.Progress}
-	if c.Design == DesignAcrossSeries {
-		setOptions.Scheme = stats.SchemeIndependent
-	}
-	set, err := stats.ModelConfidenceSet(ctx, pooled, setOptions)
+	adjusted, err := stats.Holm(raw)
 	if err != nil {
 		return err
 	}
-	beaten := make(map[string]bool)
-	for _, pair := range c.Pairs {
-		beaten[pair.Second] = beaten[pair.Second] || pair.Significant
-	}
-	for m := range c.Models {
-		model := &c.Models[m]
-		model.SetP, model.InSet = set.P[m], set.P[m] >= c.Alpha || !beaten[model.Name]
-	}
-	return nil
-}
-
-func (c *Comparison) measureSkill(pooled [][]float64, negativeLosses bool) error {
-	b := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == c.Baseline })
-	reference := c.Models[b].MeanLoss
-	if negativeLosses || reference == 0 {
-		reference = math.NaN()
+	hasSkill := !math.IsNaN(c.Models[b].RelativeLoss)
+	if hasSkill {
+		c.Models[b].Skill = 0
+	} else {
 		c.Warnings = append(c.Warnings, Warning{Code: "no_skill",
 			Message: "skill is a ratio, and is undefined when a loss is negative or the baseline's is zero: read the differences of the pairs"})
 	}
+	err = parallel.For(ctx, len(others), p.opts.Workers, func(_, k int) error {
+		model, pair := &c.Models[others[k]], c.pair(others[k], b)
+		model.BaselineP, model.BeatsBaseline = adjusted[k], c.Calibrated && adjusted[k] < c.Alpha && pair.Difference < 0
+		if c.Mode == ModeRelative {
+			model.SkillLow, model.SkillHigh = -math.Expm1(pair.High), -math.Expm1(pair.Low)
+			return nil
+		}
+		if !hasSkill {
+			return nil
+		}
+		on := p.pairingOf(d, units, others[k], b)
+		n := float64(on.design.units)
+		model.Skill = 1 - ratio(sum(on.first)/n, sum(on.second)/n)
+		if math.IsNaN(pair.Low) {
+			return nil
+		}
+		low, high, err := stats.RatioInterval(on.first, on.second, c.pairOptions(on.design, 1))
+		model.SkillLow, model.SkillHigh = 1-high, 1-low
+		return err
+	})
 	var unbounded []string
-	for m := range c.Models {
-		model := &c.Models[m]
-		r := model.MeanLoss / reference
-		model.Skill, model.SkillLow, model.SkillHigh = 1-r, math.NaN(), math.NaN()
-		if m == b || !c.Calibrated || r == 0 || !isFinite(r) {
-			continue
-		}
-		low, high, err := c.ratioBounds(pooled[m], scaled(pooled[b], r), model.MeanLoss)
-		if err != nil {
-			return err
-		}
-		model.SkillLow, model.SkillHigh = 1-r*high, 1-r*low
-		if math.IsNaN(low) {
+	for _, i := range others {
+		if model := c.Models[i]; model.Skill < 1 && math.IsNaN(model.SkillLow) && !math.IsNaN(c.pair(i, b).Low) {
 			unbounded = append(unbounded, model.Name)
 		}
 	}
 	if len(unbounded) > 0 {
 		c.Warnings = append(c.Warnings, Warning{Code: "unbounded_skill",
-			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 5) + ": it needs more units, or units of more even size"})
+			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 3) + ": it needs more units, or units of more even size"})
+	}
+	return err
+}
+
+func (c *Comparison) findConfidenceSet(ctx context.Context, units [][]float64, opts CompareOptions) error {
+	if !c.Calibrated {
+		return nil
+	}
+	beaten := make(map[string]bool)
+	for _, pair := range c.Pairs {
+		beaten[pair.First] = beaten[pair.First] || pair.Reversed
+		beaten[pair.Second] = beaten[pair.Second] || pair.Significant
+	}
+	if units == nil {
+		for m := range c.Models {
+			c.Models[m].InSet = !beaten[c.Models[m].Name]
+		}
+		return nil
+	}
+	// Fifty draws are expected beyond the critical value, within the bootstrap's limit.
+	draws := int(min(max(50/c.Alpha, 1000), 100_000, 1e7/float64(len(units)))) - 1
+	setOptions := stats.MCSOptions{Alpha: c.Alpha, Seed: c.Seed, Draws: draws, Workers: opts.Workers, Progress: opts.Progress}
+	if c.Design == DesignAcrossSeries {
+		setOptions.Scheme = stats.SchemeIndependent
+	}
+	set, err := stats.ModelConfidenceSet(ctx, units, setOptions)
+	if err != nil {
+		return err
+	}
+	betterIsOut := false
+	for m := range c.Models {
+		model := &c.Models[m]
+		model.SetP, model.InSet = set.P[m], set.P[m] >= c.Alpha || !beaten[model.Name] && !betterIsOut
+		betterIsOut = betterIsOut || !model.InSet
 	}
 	return nil
-}
-
-// ratioBounds returns the range of k for which the tests accept that first
-// and k·second, which both have the given mean, have the same expectation.
-// This is Fieller's method. The delta method is far too narrow when a few
-// units hold most of the loss.
-func (c *Comparison) ratioBounds(first, second []float64, mean float64) (low, high float64, err error) {
-	test, err := c.testDifference(first, second)
-	if err != nil || math.IsNaN(test.p) {
-		return math.NaN(), math.NaN(), err
-	}
-	low, high = 1, 1
-	for _, settings := range test.settings {
-		// The squared margin is quadratic in k, so three values determine it.
-		var squared [3]float64
-		for k := range squared {
-			result, err := stats.DieboldMariano(first, scaled(second, float64(k)), settings)
-			if err != nil {
-				return 0, 0, err
-			}
-			if margin := (result.High - result.Low) / 2 / mean; !result.Degenerate {
-				squared[k] = margin * margin
-			}
-		}
-		// With x = k − 1, the test accepts where x² ≤ squared[1] + slope·x + curve·x².
-		slope, curve := (squared[2]-squared[0])/2, (squared[2]+squared[0])/2-squared[1]
-		if curve >= 1 {
-			return math.NaN(), math.NaN(), nil
-		}
-		root := math.Sqrt(slope*slope + 4*(1-curve)*squared[1])
-		low, high = min(low, 1+(slope-root)/(2*(1-curve))), max(high, 1+(slope+root)/(2*(1-curve)))
-	}
-	return max(0, low), high, nil
-}
-
-func scaled(values []float64, factor float64) []float64 {
-	return floats.ScaleTo(make([]float64, len(values)), factor, values)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
 )
 
 // minShared is the fewest targets worth ranking on.
@@ -19,149 +21,305 @@ const minShared = 3
 // A row is a target with the stretch of time (from, to] whose surprises make
 // up its error. Times are in seconds, or in steps if the targets have no dates.
 type row struct {
-	index, series int
-	from, to      float64
+	from, to float64
+	// index is the row in the table, series the rank of its id, and period an index in panel.periods.
+	index, series, period int32
 }
 
-// A panel is the part of the losses that can be compared, and an account of the rest.
+// A panel is a table's losses in a canonical order, and an account of the rows left out.
 type panel struct {
-	targets []Target
-	losses  []Column
-	// rows are the shared targets, by series, date and origin.
-	rows   []row
-	series int
+	table    *Table
+	losses   []Column
+	opts     CompareOptions
+	baseline int
+	// rows are in order of series, date and origin. selectRows keeps those that are compared.
+	rows []row
+	// periods are the distinct origins if hasOrigins, and otherwise the dates, in order.
+	periods []float64
 	// hasOrigins is whether the rows' origins were given rather than inferred from a horizon.
-	hasOrigins bool
+	dated, hasOrigins bool
+	// unclear completes "no winner can be named, as …", if the rows are not known.
+	unclear string
+	// guess is why one origin was assumed, if it was.
+	guess    string
+	warnings []Warning
 
 	// scored counts the targets of each model.
-	scored                         []int
-	incomplete, unscored, repeated int
+	scored                                 []int
+	shared, incomplete, unscored, repeated int
+	// datesOf holds the distinct dates of each series, if there are breakdowns.
+	datesOf map[int32][]float64
+	// ranking holds the index in losses of each standing.
+	ranking []int
 }
 
-func newPanel(targets []Target, losses []Column, opts CompareOptions) (*panel, error) {
-	if err := checkTargets(targets); err != nil {
+func newPanel(t *Table, losses []Column, opts CompareOptions) (*panel, error) {
+	p := &panel{table: t, losses: losses, opts: opts, unclear: t.Unclear, scored: make([]int, len(losses)), datesOf: map[int32][]float64{}}
+	p.baseline = slices.IndexFunc(losses, func(c Column) bool { return c.Name == opts.Baseline })
+	if t.Len() == 0 {
+		return nil, p.tooFewShared()
+	}
+	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
+	if err := cmp.Or(p.checkTargets(), p.checkLosses()); err != nil {
 		return nil, err
 	}
-	if err := checkLosses(targets, losses); err != nil {
-		return nil, err
-	}
-	p := &panel{targets: targets, losses: losses, scored: make([]int, len(losses))}
 	if err := p.sortRows(); err != nil {
 		return nil, err
 	}
+	p.guessOneOrigin()
 	for series := range runs(p.rows, bySeries) {
-		p.placeInTime(series, opts)
+		p.placeInTime(series)
 	}
-	p.keepShared()
-	if len(p.rows) < minShared {
-		return nil, p.tooFewShared()
-	}
-	for range runs(p.rows, bySeries) {
-		p.series++
-	}
+	p.hasOrigins = p.hasOrigins || p.opts.SingleOrigin
+	p.numberPeriods()
 	return p, nil
 }
 
-func checkTargets(targets []Target) error {
-	for i, t := range targets {
-		switch {
-		case t.Time.IsZero() != targets[0].Time.IsZero() || t.Origin.IsZero() != targets[0].Origin.IsZero():
-			return invalid.Errorf("%s and row 1 differ in having a date or a cutoff: give them for every row or for none", describeTarget(targets, i))
-		case !t.Origin.IsZero() && t.Time.IsZero():
-			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", describeTarget(targets, i))
-		case !t.Origin.IsZero() && !t.Origin.Before(t.Time):
+func (p *panel) checkTargets() error {
+	t := p.table
+	for i := range t.Len() {
+		switch date, origin := t.Time.At(i), t.Origin.At(i); {
+		case date.IsZero() == p.dated || origin.IsZero() == p.hasOrigins:
+			return invalid.Errorf("%s and %s differ in having a date or a cutoff: give them for every row or for none", t.describe(i), t.place(0))
+		case p.hasOrigins && !p.dated:
+			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", t.describe(i))
+		case p.hasOrigins && origin.Sub(date) >= t.Delay:
 			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier",
-				describeTarget(targets, i), t.format(t.Origin))
+				t.describe(i), t.Target(i).format(origin))
 		}
 	}
 	return nil
 }
 
-func checkLosses(targets []Target, losses []Column) error {
-	for _, model := range losses {
-		if len(model.Values) != len(targets) {
-			return invalid.Errorf("model %q has %d losses for %d targets: mark each gap with NaN", model.Name, len(model.Values), len(targets))
-		}
+func (p *panel) checkLosses() error {
+	for _, model := range p.losses {
 		for i, loss := range model.Values {
 			if math.IsInf(loss, 0) {
-				return invalid.Errorf("model %q, %s: the loss is %v: use a score that stays finite, such as a log score with a floor",
-					model.Name, describeTarget(targets, i), loss)
+				return invalid.Errorf("model %q, %s: the loss is %v: use a score that stays finite, such as the Brier score or a log score with a floor",
+					model.Name, p.table.describe(i), loss)
 			}
 		}
 	}
 	return nil
+}
+
+// ranks returns each row's place among the factor's distinct values, and their number.
+func (f *Factor[T]) ranks(compare func(a, b T) int) (rankOf func(row int32) int32, distinct int) {
+	if len(f.Codes) == 0 {
+		return func(int32) int32 { return 0 }, 1
+	}
+	sorted := slices.CompactFunc(slices.SortedFunc(slices.Values(f.Values), compare), func(a, b T) bool { return compare(a, b) == 0 })
+	ranks := make([]int32, len(f.Values))
+	for code, value := range f.Values {
+		rank, _ := slices.BinarySearchFunc(sorted, value, compare)
+		ranks[code] = int32(rank)
+	}
+	return func(row int32) int32 { return ranks[f.Codes[row]] }, len(sorted)
 }
 
 // sortRows lists each target once, in an order that does not depend on the caller's.
 func (p *panel) sortRows() error {
-	order := make([]int, len(p.targets))
-	for i := range order {
-		order[i] = i
+	t := p.table
+	seriesOf, count := t.Series.ranks(strings.Compare)
+	dateOf, _ := t.Time.ranks(time.Time.Compare)
+	originOf, _ := t.Origin.ranks(time.Time.Compare)
+	next := make([]int, count+1)
+	for i := range int32(t.Len()) {
+		next[seriesOf(i)+1]++
 	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Or(compareTargets(&p.targets[i], &p.targets[j]), i-j) })
-	p.rows = make([]row, 0, len(order))
-	series := 0
-	for k, i := range order {
-		switch earlier := order[max(0, k-1)]; {
-		case k == 0:
-		case p.targets[i].Series != p.targets[earlier].Series:
-			series++
-		case !p.targets[i].Time.IsZero() && compareTargets(&p.targets[i], &p.targets[earlier]) == 0:
-			if !p.sameLosses(i, earlier) {
-				return invalid.Errorf("%s repeats row %d with other values: tell such rows apart by series (unique_id) or cutoff",
-					describeTarget(p.targets, i), earlier+1)
+	for s := range count {
+		next[s+1] += next[s]
+	}
+	p.rows = make([]row, t.Len())
+	for i := range int32(t.Len()) {
+		s := seriesOf(i)
+		p.rows[next[s]] = row{from: float64(originOf(i)), to: float64(dateOf(i)), index: i, series: s} // ranks, until placeInTime
+		next[s]++
+	}
+	for series := range runs(p.rows, bySeries) {
+		slices.SortFunc(series, func(a, b row) int {
+			if a.to != b.to {
+				return int(a.to - b.to)
+			}
+			return cmp.Or(int(a.from-b.from), int(a.index-b.index))
+		})
+	}
+	if !p.dated || t.Events || t.Unclear != "" {
+		return nil
+	}
+	return p.dropRepeats()
+}
+
+// dropRepeats counts exact repeats once, and looks for one date with two actual values.
+func (p *panel) dropRepeats() error {
+	kept := p.rows[:1]
+	known := p.rows[0] // the latest row with an actual value
+	for _, r := range p.rows[1:] {
+		if last := kept[len(kept)-1]; r.series == last.series && r.to == last.to && r.from == last.from {
+			if slices.ContainsFunc(p.losses, func(c Column) bool { return cmp.Compare(c.Values[r.index], c.Values[last.index]) != 0 }) {
+				return p.table.repeatError(int(r.index), int(last.index))
 			}
 			p.repeated++
 			continue
 		}
-		p.rows = append(p.rows, row{index: i, series: series})
+		kept = append(kept, r)
+		if p.table.Kind == ComputedLosses || p.opts.Revised || p.unclear != "" || math.IsNaN(p.table.Actual[r.index]) {
+			continue
+		}
+		// A value that went through a float32 is the same value.
+		a, b := p.table.Actual[known.index], p.table.Actual[r.index]
+		if r.series == known.series && r.to == known.to && math.Abs(a-b) > 1e-6*math.Abs(a) {
+			p.unclear = fmt.Sprintf("one target has two actual values, %v at %s and %v at %s: correct the table, or say with CompareOptions.Revised that the values were revised",
+				a, p.table.place(int(known.index)), b, p.table.describe(int(r.index)))
+		}
+		known = r
 	}
+	p.rows = kept
 	return nil
 }
 
-func compareTargets(a, b *Target) int {
-	if a.Series != b.Series {
-		return strings.Compare(a.Series, b.Series)
+func (t *Table) repeatError(later, earlier int) error {
+	remedy := "tell such rows apart by series (unique_id) or cutoff"
+	// Clocks go back in the night to a Sunday, in the autumn of either hemisphere.
+	date := t.Time.At(later)
+	autumn := slices.Contains([]time.Month{time.March, time.April, time.October, time.November}, date.Month())
+	if autumn && date.Weekday() == time.Sunday && date.Hour() >= 1 && date.Hour() <= 3 {
+		remedy = "if this is the hour that repeats when clocks go back, write the times in UTC or with their offsets; if not, " + remedy
 	}
-	return cmp.Or(a.Time.Compare(b.Time), a.Origin.Compare(b.Origin))
+	return invalid.Errorf("%s repeats %s with other values: %s", t.describe(later), t.place(earlier), remedy)
 }
 
-func (p *panel) sameLosses(i, j int) bool {
-	return !slices.ContainsFunc(p.losses, func(model Column) bool { return cmp.Compare(model.Values[i], model.Values[j]) != 0 })
+// guessOneOrigin looks for a model that repeats one value throughout each
+// series, as naive does from a single origin.
+func (p *panel) guessOneOrigin() {
+	t := p.table
+	if p.hasOrigins || p.opts.Horizon > 0 || p.opts.SingleOrigin || p.opts.Relative || t.Events || p.unclear != "" || cmp.Or(t.Kind, Points) != Points {
+		return
+	}
+	for _, model := range t.Models {
+		if p.isFlat(model.Values) {
+			p.opts.SingleOrigin = true
+			p.guess = fmt.Sprintf("all forecasts seem to come from one origin; that is a guess, since the forecast of %q never changes, and CompareOptions.Horizon overrides it", model.Name)
+			p.warnings = append(p.warnings, Warning{Code: "flat_forecast", Message: fmt.Sprintf(
+				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: if they do not, give the cutoffs or the horizon (CompareOptions.Horizon)", model.Name)})
+			return
+		}
+	}
+}
+
+func (p *panel) isFlat(values []float64) (repeats bool) {
+	for series := range runs(p.rows, bySeries) {
+		level := math.NaN()
+		for _, r := range series {
+			switch value := values[r.index]; {
+			case math.IsNaN(value):
+			case math.IsNaN(level):
+				level = value
+			case value != level:
+				return false
+			default:
+				repeats = true
+			}
+		}
+	}
+	return repeats
 }
 
 // placeInTime sets the stretch of each row of one series.
-func (p *panel) placeInTime(series []row, opts CompareOptions) {
+func (p *panel) placeInTime(series []row) {
 	for i := range series {
-		series[i].to = float64(i)
-		if t := p.targets[series[i].index]; !t.Time.IsZero() {
-			series[i].from, series[i].to = seconds(t.Origin), seconds(t.Time)
+		r := &series[i]
+		r.to = float64(i)
+		if p.dated {
+			r.to = seconds(p.table.Time.At(int(r.index)))
+		}
+		if p.hasOrigins {
+			r.from = seconds(p.table.Origin.At(int(r.index))) - p.table.Delay.Seconds()
 		}
 	}
-	dated := !p.targets[0].Origin.IsZero()
-	p.hasOrigins = dated || opts.SingleOrigin
-	if dated {
+	if p.hasOrigins && len(p.opts.By) == 0 {
 		return
 	}
-	// Dates before the first are not known, so they are laid out at the mean spacing.
-	first, last := series[0].to, series[len(series)-1].to
-	spacing := (last - first) / float64(max(1, len(series)-1))
-	for i := range series {
-		origin := i - max(1, opts.Horizon)
-		if opts.SingleOrigin {
-			origin = -1
-		}
-		series[i].from = first + float64(origin)*spacing
-		if origin >= 0 {
-			series[i].from = series[origin].to
-		}
+	var dates []float64
+	for same := range runs(series, byDate) {
+		dates = append(dates, same[0].to)
 	}
+	if len(p.opts.By) > 0 {
+		p.datesOf[series[0].series] = dates
+	}
+	if p.hasOrigins {
+		return
+	}
+	// outages[i] is the time up to date i in which the series was not observed.
+	outages, longest := make([]float64, len(dates)), longestUsualStep(dates)
+	for i := 1; i < len(dates); i++ {
+		outages[i] = outages[i-1] + max(0, dates[i]-dates[i-1]-longest)
+	}
+	// Dates before the first are not known, so they are laid out at the mean spacing.
+	last := len(dates) - 1
+	spacing := (dates[last] - dates[0] - outages[last]) / float64(max(1, last))
+	i := 0
+	for same := range runs(series, byDate) {
+		origin := i - max(1, p.opts.Horizon)
+		from := dates[0] + float64(origin)*spacing + outages[i]
+		if p.opts.SingleOrigin {
+			from = dates[0] - (dates[last]-dates[0])/float64(max(1, last))
+		} else if origin >= 0 {
+			from = dates[origin] + outages[i] - outages[origin]
+		}
+		for k := range same {
+			same[k].from = from
+		}
+		i++
+	}
+}
+
+// longestUsualStep is half as long again as nine in ten of the steps between the
+// dates, or just as long if some step exceeds that. Weekends and long months are
+// usual; the rest of a longer step is an outage, and no part of a forecast's horizon.
+func longestUsualStep(dates []float64) float64 {
+	if len(dates) < 2 {
+		return 0
+	}
+	steps := make([]float64, len(dates)-1)
+	for i := range steps {
+		steps[i] = dates[i+1] - dates[i]
+	}
+	slices.Sort(steps)
+	usual := steps[(len(steps)-1)*9/10]
+	if steps[len(steps)-1] <= 1.5*usual {
+		return 1.5 * usual
+	}
+	return usual
 }
 
 func seconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
 
-func (p *panel) keepShared() {
-	shared := p.rows[:0]
+func (p *panel) numberPeriods() {
+	key := byDate
+	if p.hasOrigins {
+		key = byOrigin
+	}
+	numbers := map[float64]int32{}
+	for same := range runs(p.rows, key) {
+		numbers[key(same[0])] = 0
+	}
+	p.periods = slices.Sorted(maps.Keys(numbers))
+	for i, period := range p.periods {
+		numbers[period] = int32(i)
+	}
+	for same := range runs(p.rows, key) {
+		number := numbers[key(same[0])]
+		for i := range same {
+			same[i].period = number
+		}
+	}
+}
+
+// selectRows counts the gaps, and keeps the rows that the mode compares.
+func (p *panel) selectRows() error {
+	var incomplete []row
+	kept := p.rows[:0]
 	for _, r := range p.rows {
 		models := 0
 		for m, model := range p.losses {
@@ -170,27 +328,151 @@ func (p *panel) keepShared() {
 				p.scored[m]++
 			}
 		}
-		switch models {
-		case len(p.losses):
-			shared = append(shared, r)
-		case 0:
+		switch {
+		case models == 0:
 			p.unscored++
+			continue
+		case models == len(p.losses):
+			p.shared++
 		default:
 			p.incomplete++
+			if p.opts.mode() == ModeShared {
+				incomplete = append(incomplete, r)
+				continue
+			}
+		}
+		kept = append(kept, r)
+	}
+	p.rows = kept
+	if len(p.rows) < minShared {
+		return p.tooFewShared()
+	}
+	p.warnAboutSkipping(incomplete)
+	return nil
+}
+
+// allShare reports whether every model has a loss on every row that is compared.
+func (p *panel) allShare() bool { return len(p.rows) == p.shared }
+
+// overlap appends to buffer the rows on which two models both have a loss.
+func (p *panel) overlap(buffer, rows []row, a, b int) []row {
+	first, second := p.losses[a].Values, p.losses[b].Values
+	for _, r := range rows {
+		if !math.IsNaN(first[r.index] + second[r.index]) {
+			buffer = append(buffer, r)
 		}
 	}
-	p.rows = shared
+	return buffer
 }
 
-func (p *panel) coverage(model int) float64 {
-	return float64(p.scored[model]) / float64(len(p.rows)+p.incomplete)
+// meanLoss returns a model's mean over those of the rows that it has, and their number.
+func (p *panel) meanLoss(model int, rows []row) (mean float64, n int) {
+	values := p.losses[model].Values
+	for _, r := range rows {
+		if loss := values[r.index]; !math.IsNaN(loss) {
+			mean += loss / float64(len(rows))
+			n++
+		}
+	}
+	return mean * (float64(len(rows)) / float64(n)), n
 }
 
-func (p *panel) hasNegativeLoss() bool {
+// figures returns what the mode ranks by, on some rows and for the models in the
+// order of the table. In ModeRelative it also returns each one's log ratio on each series.
+func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) {
+	nan := math.NaN()
+	figures = make([]Standing, len(p.losses))
+	for m, model := range p.losses {
+		figures[m] = Standing{Name: model.Name, RelativeLoss: nan, Skill: nan, WinRate: nan, SkillLow: nan, SkillHigh: nan, BaselineP: nan, SetP: nan, InSet: true, Bias: nan}
+		figures[m].MeanLoss, figures[m].Targets = p.meanLoss(m, rows)
+	}
+	// An error leaves the ratios undefined. Where they decide, rank says why.
+	switch {
+	case p.opts.Relative:
+		if r, err := stats.RelativeSkill(p.seriesRatios(rows), p.baseline); err == nil {
+			for m := range figures {
+				s := &figures[m]
+				s.Skill, s.RelativeLoss, s.WinRate, s.Missing = r.Skill[m], 1-r.Skill[m], r.WinRate[m], r.Missing[m]
+			}
+			logRatios = r.LogRatios
+		}
+	case p.opts.Pairwise && !p.allShare():
+		losses := make([][]float64, len(p.losses))
+		for m, model := range p.losses {
+			losses[m] = make([]float64, len(rows))
+			for i, r := range rows {
+				losses[m][i] = model.Values[r.index]
+			}
+		}
+		relative, _ := stats.PairwiseRelativeLoss(losses, p.baseline)
+		for m, value := range relative {
+			figures[m].RelativeLoss = value
+		}
+	case !p.hasNegativeLoss(rows):
+		for m := range figures {
+			figures[m].RelativeLoss = ratio(figures[m].MeanLoss, figures[p.baseline].MeanLoss)
+		}
+	}
+	return figures, logRatios
+}
+
+// seriesRatios divides each model's mean loss on each series by the baseline's
+// on the same targets. Series that the baseline lacks are NaN throughout.
+func (p *panel) seriesRatios(rows []row) [][]float64 {
+	ratios := make([][]float64, len(p.losses))
+	var both []row
+	for series := range runs(rows, bySeries) {
+		for m := range ratios {
+			both = p.overlap(both[:0], series, m, p.baseline)
+			own, _ := p.meanLoss(m, both)
+			reference, _ := p.meanLoss(p.baseline, both)
+			if own == reference {
+				own, reference = 1, 1
+			}
+			ratios[m] = append(ratios[m], min(own/reference, math.MaxFloat64))
+		}
+	}
+	return ratios
+}
+
+func (p *panel) hasNegativeLoss(rows []row) bool {
 	return slices.ContainsFunc(p.losses, func(model Column) bool {
-		return slices.ContainsFunc(p.rows, func(r row) bool { return model.Values[r.index] < 0 })
+		return slices.ContainsFunc(rows, func(r row) bool { return model.Values[r.index] < 0 })
 	})
 }
+
+// checkRatios refuses what a mode that ranks by ratios cannot rank.
+func (p *panel) checkRatios() error {
+	if p.opts.mode() == ModeShared {
+		return nil
+	}
+	if p.hasNegativeLoss(p.rows) {
+		return invalid.Errorf("some losses are negative, so they have no ratios: use a loss that is never negative, or rank by the mean loss")
+	}
+	for m, model := range p.losses {
+		overlaps := false
+		for other := 0; other < len(p.losses) && !overlaps; other++ {
+			overlaps = other != m && len(p.overlap(nil, p.rows, m, other)) > 0
+		}
+		if !overlaps {
+			return invalid.Errorf("model %q has %s, and shares none with another model: leave it out, or check that it spells its series and dates as the others do",
+				model.Name, wording.Count(p.scored[m], "scored target"))
+		}
+	}
+	var lacking []string
+	for series := range runs(p.rows, bySeries) {
+		if _, n := p.meanLoss(p.baseline, series); n == 0 && p.opts.Relative {
+			lacking = append(lacking, p.table.Series.At(int(series[0].index)))
+		}
+	}
+	if len(lacking) > 0 {
+		return invalid.Errorf("the baseline %q has no loss on the series %s, and every series needs one to divide by: fill the gaps, or choose another with CompareOptions.Baseline",
+			p.opts.Baseline, wording.Quoted(lacking))
+	}
+	return nil
+}
+
+var errZeroLoss = invalid.Errorf("a model has a loss of 0 on all the targets that it shares with another, so their ratio is undefined: leave it out, or rank by the mean loss")
 
 func bySeries(r row) float64 { return float64(r.series) }
 func byOrigin(r row) float64 { return r.from }
@@ -200,7 +482,8 @@ func byDate(r row) float64   { return r.to }
 func runs(rows []row, key func(row) float64) iter.Seq[[]row] {
 	return func(yield func([]row) bool) {
 		for start, end := 0, 0; start < len(rows); start = end {
-			for end++; end < len(rows) && key(rows[end]) == key(rows[start]); {
+			first := key(rows[start])
+			for end++; end < len(rows) && key(rows[end]) == first; {
 				end++
 			}
 			if !yield(rows[start:end]) {
@@ -208,89 +491,4 @@ func runs(rows []row, key func(row) float64) iter.Seq[[]row] {
 			}
 		}
 	}
-}
-
-func (p *panel) tooFewShared() error {
-	need := fmt.Sprintf("a ranking needs at least %d and a test at least %d", minShared, minUnits)
-	if p.incomplete+p.unscored == 0 {
-		return invalid.Errorf("only %s: %s", wording.Count(len(p.rows), "row"), need)
-	}
-	return invalid.Errorf("%d of %d rows have the actual value and every model's forecast (%s): %s, so fill the gaps or remove the models that have them",
-		len(p.rows), len(p.targets), p.gaps(), need)
-}
-
-// gaps says why targets were left out.
-func (p *panel) gaps() string {
-	var causes []string
-	for m, model := range p.losses {
-		if missing := len(p.rows) + p.incomplete - p.scored[m]; missing > 0 {
-			causes = append(causes, fmt.Sprintf("%q lacks %d", model.Name, missing))
-		}
-	}
-	slices.Sort(causes)
-	if p.unscored > 0 {
-		causes = append(causes, fmt.Sprintf("%d with no actual value or no forecast at all", p.unscored))
-	}
-	return strings.Join(causes, "; ")
-}
-
-func (p *panel) warnings() []Warning {
-	var warnings []Warning
-	if left := p.incomplete + p.unscored; left > 0 {
-		warnings = append(warnings, Warning{Code: "left_out", Message: fmt.Sprintf(
-			"left out for every model: %d of %d targets (%s). A model that skipped hard targets looks better than it is: fill the gaps to compare on all",
-			left, len(p.targets), p.gaps())})
-	}
-	if p.repeated > 0 {
-		warnings = append(warnings, Warning{Code: "repeated_targets", Message: "left out as exact repeats: " + wording.Count(p.repeated, "target")})
-	}
-	if name, share := p.largestSeries(); p.series > 1 && share > max(0.5, 1.8/float64(p.series)) {
-		warnings = append(warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(
-			"series %q holds %.0f%% or more of every model's loss, so the ranking is mostly about it: put the series on one scale if each should count alike", name, 100*share)})
-	}
-	if first, second, found := p.similarSeries(); found {
-		warnings = append(warnings, Warning{Code: "similar_series", Message: fmt.Sprintf(
-			"%q and %q count as two series: spell them alike if they are one", first, second)})
-	}
-	return warnings
-}
-
-// similarSeries finds two ids that differ only by case, or by spaces or a stop at an end.
-func (p *panel) similarSeries() (first, second string, found bool) {
-	spellings := make(map[string]string, p.series)
-	for series := range runs(p.rows, bySeries) {
-		id := p.targets[series[0].index].Series
-		key := strings.ToLower(strings.Trim(id, " ."))
-		if earlier, seen := spellings[key]; seen {
-			return earlier, id, true
-		}
-		spellings[key] = id
-	}
-	return "", "", false
-}
-
-// largestSeries finds the series that holds the most loss, going by the model
-// for which its share is least.
-func (p *panel) largestSeries() (name string, share float64) {
-	totals := make([]float64, len(p.losses))
-	for m, model := range p.losses {
-		totals[m] = absoluteTotal(model.Values, p.rows)
-	}
-	for series := range runs(p.rows, bySeries) {
-		least := 1.0
-		for m, model := range p.losses {
-			least = min(least, absoluteTotal(model.Values, series)/totals[m])
-		}
-		if least > share {
-			name, share = p.targets[series[0].index].Series, least
-		}
-	}
-	return name, share
-}
-
-func absoluteTotal(losses []float64, rows []row) (total float64) {
-	for _, r := range rows {
-		total += math.Abs(losses[r.index])
-	}
-	return total
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/rng"
@@ -60,9 +62,9 @@ func TestSummaryFollowsTheAdjustedTests(t *testing.T) {
 		summary, winner string
 		lastInSet       bool
 	}{
-		{[]float64{1, 3, 9}, "a is better than b and c.", "a", false},
-		{[]float64{1, 1, 9}, "is better than c, but is not shown to be better than", "", false},
-		{[]float64{1, 1, 1}, "has the lowest mean loss, but is not shown", "", true},
+		{[]float64{1, 3, 9}, "The baseline a is best over this period.", "a", false},
+		{[]float64{1, 1, 9}, "but is not shown to be better than a; no model is shown to beat the baseline a.", "", false},
+		{[]float64{1, 1, 1}, "has the lowest mean loss over this period, but is not shown", "", true},
 	} {
 		targets, losses := handicapped(layout{origins: 200}, want.factors...)
 		c := compare(t, targets, losses, options{})
@@ -77,12 +79,20 @@ func TestSummaryFollowsTheAdjustedTests(t *testing.T) {
 func TestSkillBoundsAreWhereTheTestRejects(t *testing.T) {
 	targets, losses := handicapped(layout{series: 40, origins: 1, lastStep: 3}, 2, 1)
 	b := standing(compare(t, targets, losses, independent), "b")
-	for _, bound := range []float64{b.SkillLow, b.SkillHigh} {
+	gapsAt := func(skill float64) []float64 {
 		gaps := make([]float64, 40)
 		for i := range targets {
-			gaps[i/3] += losses[1].Values[i] - (1-bound)*losses[0].Values[i]
+			gaps[i/3] += losses[1].Values[i] - (1-skill)*losses[0].Values[i]
 		}
-		testkit.Close(t, "p at a bound", must(stats.TTest(gaps, stats.TTestOptions{})).P, 0.05, 1e-9)
+		return gaps
+	}
+	k := stat.Moment(3, gapsAt(b.Skill), nil) / math.Pow(stat.Moment(2, gapsAt(b.Skill), nil), 1.5)
+	for _, bound := range []float64{b.SkillLow, b.SkillHigh} {
+		plain := must(stats.TTest(gapsAt(bound), stats.TTestOptions{}))
+		x := plain.Statistic / math.Sqrt(40)
+		hall := math.Sqrt(40) * (x + k*x*x/3 + k*k*x*x*x/27 + k/(6*40))
+		hallP := 2 * distuv.StudentsT{Sigma: 1, Nu: 39}.Survival(math.Abs(hall))
+		testkit.Close(t, "the larger p at a bound", max(plain.P, hallP), 0.05, 1e-9)
 	}
 }
 
@@ -203,7 +213,7 @@ func TestWriteText(t *testing.T) {
 	if err := compare(t, targets, losses, options{Loss: "log_loss"}).WriteText(&page); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{`a is better than b\n\x1b[2J.`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
+	for _, part := range []string{`a is better than b\n\x1b[2J over`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
 		if !strings.Contains(page.String(), part) || strings.Contains(page.String(), "\x1b") {
 			t.Errorf("want %q and no control character in:\n%s", part, &page)
 		}

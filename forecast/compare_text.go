@@ -11,33 +11,6 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-// conclude words the summary from the adjusted tests alone.
-func (c *Comparison) conclude(obstacle string) {
-	best := c.Models[0].Name
-	var beaten, rivals []string
-	for _, pair := range c.Pairs[:len(c.Models)-1] {
-		if pair.Significant {
-			beaten = append(beaten, pair.Second)
-		} else {
-			rivals = append(rivals, pair.Second)
-		}
-	}
-	lead := best + " has the lowest mean loss"
-	if c.Models[1].Rank == 1 {
-		lead = best + " ties for the lowest mean loss"
-	}
-	switch {
-	case obstacle != "":
-		c.Summary = fmt.Sprintf("%s, but no winner can be named, as %s.", lead, obstacle)
-	case len(rivals) == 0:
-		c.Winner, c.Summary = best, fmt.Sprintf("%s is better than %s.", best, wording.Join(beaten, 5))
-	case len(beaten) == 0:
-		c.Summary = fmt.Sprintf("%s, but is not shown to be better than %s.", lead, wording.Join(rivals, 5))
-	default:
-		c.Summary = fmt.Sprintf("%s and is better than %s, but is not shown to be better than %s.", lead, wording.Join(beaten, 5), wording.Join(rivals, 5))
-	}
-}
-
 // WriteText writes the summary, the ranking, the tests of the pairs and the
 // warnings for a terminal. Control characters in names are written as escapes.
 func (c *Comparison) WriteText(w io.Writer) error {

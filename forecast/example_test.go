@@ -76,7 +76,7 @@ func Example_ownScorerAndBaseline() {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Summary)
-	// Output: weekday_median is better than seasonal_naive_7 and damped_trend.
+	// Output: The baseline weekday_median is best over this period.
 }
 
 func ExampleCompareBacktest() {
@@ -92,7 +92,7 @@ func ExampleCompareBacktest() {
 	fmt.Println(result.Summary)
 	fmt.Println(result.Independence)
 	// Output:
-	// last_week is better than naive.
+	// last_week is better than the baseline naive over this period.
 	// Losses are pooled by date into 393 periods, and only periods far apart are treated as independent.
 }
 
@@ -137,7 +137,7 @@ func ExampleCompare() {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Summary)
-	// Output: sky is better than climate.
+	// Output: sky is better than the baseline climate over this period.
 }
 
 func ExampleLosses() {

@@ -9,6 +9,8 @@ func (t PairTest) MarshalJSON() ([]byte, error)          { return nulljson.Marsh
 func (s DirectionScore) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(s) }
 func (s TurningPointScore) MarshalJSON() ([]byte, error) { return nulljson.Marshal(s) }
 func (c Column) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(c) }
+func (q QuantileScores) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(q) }
+func (c BreakdownCell) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(c) }
 func (b Backtest) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(b) }
 
 // And they read a null figure as NaN.
@@ -18,4 +20,6 @@ func (t *PairTest) UnmarshalJSON(data []byte) error          { return nulljson.U
 func (s *DirectionScore) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, s) }
 func (s *TurningPointScore) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, s) }
 func (c *Column) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, c) }
+func (q *QuantileScores) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, q) }
+func (c *BreakdownCell) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, c) }
 func (b *Backtest) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, b) }

@@ -117,157 +117,106 @@ func checkFraction(what string, value float64) error {
 	return nil
 }
 
-// An Interval is a prediction interval. It includes both ends.
-type Interval struct{ Low, High float64 }
+// SignedError is predicted − observed. Its mean is the [Bias]. It describes a
+// forecaster, and is no loss to rank by.
+type SignedError struct{}
 
-// IntervalScore is Winkler's score of a central prediction interval: its width,
-// plus 2/(1 − Confidence) times the distance by which it missed.
-type IntervalScore struct {
-	// Confidence is the coverage that the intervals claim, such as 0.9.
-	Confidence float64
+// Name returns "signed_error".
+func (SignedError) Name() string { return "signed_error" }
+
+// Score returns the error.
+func (SignedError) Score(predicted, observed float64) (float64, error) {
+	if err := checkPoint(predicted, observed); err != nil {
+		return 0, err
+	}
+	return predicted - observed, nil
 }
 
-// Name returns "interval_score".
-func (IntervalScore) Name() string { return "interval_score" }
+// SymmetricPercentageError is 200·|predicted − observed| / (|predicted| + |observed|),
+// or 0 when both are 0. Its mean is the [SMAPE] of the M4 competition.
+type SymmetricPercentageError struct{}
+
+// Name returns "symmetric_percentage_error".
+func (SymmetricPercentageError) Name() string { return "symmetric_percentage_error" }
 
 // Score returns the loss.
-func (s IntervalScore) Score(predicted Interval, observed float64) (float64, error) {
-	if err := checkFraction("the interval's confidence", s.Confidence); err != nil {
+func (SymmetricPercentageError) Score(predicted, observed float64) (float64, error) {
+	if err := checkPoint(predicted, observed); err != nil || predicted == observed {
 		return 0, err
 	}
-	if err := predicted.check(); err != nil {
-		return 0, err
-	}
-	if !isFinite(predicted.Low) || !isFinite(predicted.High) || !isFinite(observed) {
-		return 0, invalid.Errorf("the interval is [%v, %v] and the observed value %v: all must be finite", predicted.Low, predicted.High, observed)
-	}
-	miss := max(0, predicted.Low-observed, observed-predicted.High)
-	return predicted.High - predicted.Low + 2*miss/(1-s.Confidence), nil
+	size := max(math.Abs(predicted), math.Abs(observed))
+	p, y := predicted/size, observed/size
+	return 200 * math.Abs(p-y) / (math.Abs(p) + math.Abs(y)), nil
 }
 
-// IntervalCoverage returns the share of observed values that lie in their
-// interval, whose ends may be infinite. It is a check and not a score: a wider
-// interval always covers more.
-func IntervalCoverage(predicted []Interval, observed []float64) (float64, error) {
+// EventBrier is the Brier score (p − y)² of the probability of an event, where y is 0 or 1.
+type EventBrier struct{}
+
+// Name returns "brier".
+func (EventBrier) Name() string { return "brier" }
+
+// Score returns the loss.
+func (EventBrier) Score(p, y float64) (float64, error) {
+	if err := checkEvent(p, y); err != nil {
+		return 0, err
+	}
+	return (p - y) * (p - y), nil
+}
+
+// EventLogLoss is −ln p if the event happened, and −ln(1 − p) if not. Unlike
+// [LogScore] it is in nats, as R's and Python's tools report it.
+type EventLogLoss struct{}
+
+// Name returns "log_loss".
+func (EventLogLoss) Name() string { return "log_loss" }
+
+// Score returns the loss, which is +Inf for a certainty that was wrong.
+func (EventLogLoss) Score(p, y float64) (float64, error) {
+	if err := checkEvent(p, y); err != nil {
+		return 0, err
+	}
+	if y == 0 {
+		return 0 - math.Log1p(-p), nil
+	}
+	return 0 - math.Log(p), nil
+}
+
+func checkEvent(p, y float64) error {
+	if !(p >= 0 && p <= 1) || y != 0 && y != 1 {
+		return invalid.Errorf("the forecast is %v and the outcome %v: an event needs a probability from 0 to 1, and an outcome of 0 or 1", p, y)
+	}
+	return nil
+}
+
+// Bias returns the mean of predicted − observed.
+func Bias(predicted, observed []float64) (float64, error) {
+	return meanScore(SignedError{}, predicted, observed)
+}
+
+// SMAPE returns the mean [SymmetricPercentageError], from 0 to 200.
+func SMAPE(predicted, observed []float64) (float64, error) {
+	return meanScore(SymmetricPercentageError{}, predicted, observed)
+}
+
+// BrierScore returns the mean [EventBrier] score.
+func BrierScore(probabilities, outcomes []float64) (float64, error) {
+	return meanScore(EventBrier{}, probabilities, outcomes)
+}
+
+// LogLoss returns the mean [EventLogLoss].
+func LogLoss(probabilities, outcomes []float64) (float64, error) {
+	return meanScore(EventLogLoss{}, probabilities, outcomes)
+}
+
+func meanScore(scorer Scorer[float64, float64], predicted, observed []float64) (mean float64, err error) {
 	if err := checkCounts(len(predicted), observed); err != nil {
 		return 0, err
 	}
-	var covered int
-	for i, interval := range predicted {
-		if err := interval.check(); err != nil {
-			return 0, fmt.Errorf("index %d: %w", i, err)
-		}
-		if interval.Low <= observed[i] && observed[i] <= interval.High {
-			covered++
-		}
+	losses, err := Losses(scorer, predicted, observed)
+	for _, loss := range losses {
+		mean += loss / float64(len(losses))
 	}
-	return float64(covered) / float64(len(observed)), nil
-}
-
-func (i Interval) check() error {
-	if !(i.Low <= i.High) {
-		return invalid.Errorf("the interval is [%v, %v]: its ends must be numbers, the lower first", i.Low, i.High)
-	}
-	return nil
-}
-
-// WeightedIntervalScore scores a median m with K central intervals, given as quantiles:
-//
-//	(|y − m|/2 + Σ (α_k/2)·IS_k) / (K + ½)
-//
-// where IS_k is the [IntervalScore] at confidence 1 − α_k. That is twice the
-// mean [Pinball] loss of the quantiles, and nears the [CRPS] as they get dense.
-type WeightedIntervalScore struct {
-	// Levels ascend, and are symmetric about a middle one of 0.5, as in
-	// 0.05, 0.25, 0.5, 0.75, 0.95.
-	Levels []float64
-}
-
-// Name returns "weighted_interval_score".
-func (WeightedIntervalScore) Name() string { return "weighted_interval_score" }
-
-// Score returns the loss of one quantile for each level. They must not cross.
-func (s WeightedIntervalScore) Score(quantiles []float64, observed float64) (float64, error) {
-	if err := s.checkLevels(); err != nil {
-		return 0, err
-	}
-	if len(quantiles) != len(s.Levels) {
-		return 0, invalid.Errorf("%d quantiles for %d levels: give one for each", len(quantiles), len(s.Levels))
-	}
-	var sum float64
-	for i, q := range quantiles {
-		if err := checkPoint(q, observed); err != nil {
-			return 0, fmt.Errorf("level %v: %w", s.Levels[i], err)
-		}
-		if i > 0 && q < quantiles[i-1] {
-			return 0, invalid.Errorf("the quantile at level %v is below that at %v: sort quantiles that cross", s.Levels[i], s.Levels[i-1])
-		}
-		sum += pinball(s.Levels[i], q, observed)
-	}
-	return 2 * sum / float64(len(quantiles)), nil
-}
-
-func (s WeightedIntervalScore) checkLevels() error {
-	n := len(s.Levels)
-	valid := n%2 == 1 && s.Levels[0] > 0
-	for i, level := range s.Levels {
-		valid = valid && math.Abs(level+s.Levels[n-1-i]-1) < 1e-9 && (i == 0 || level > s.Levels[i-1])
-	}
-	if !valid {
-		return invalid.Errorf("the levels are %v: they must ascend within (0, 1) and pair up around 0.5, as 0.1, 0.5, 0.9 do", s.Levels)
-	}
-	return nil
-}
-
-// CRPS is the continuous ranked probability score of m samples x:
-//
-//	Σ|x_i − y| / m − ΣΣ|x_i − x_j| / 2m²
-//
-// It takes O(m log m) time.
-type CRPS struct {
-	// Fair puts m(m−1) in place of m². The score is then unbiased for the
-	// distribution that independent samples came from, so that a forecaster gains
-	// nothing from drawing more of them or drawing them too close together.
-	Fair bool
-}
-
-// Name returns "crps", or "fair_crps".
-func (s CRPS) Name() string {
-	if s.Fair {
-		return "fair_crps"
-	}
-	return "crps"
-}
-
-// Score returns the loss. The samples may be in any order.
-func (s CRPS) Score(samples []float64, observed float64) (float64, error) {
-	m := float64(len(samples))
-	partners := m
-	if s.Fair {
-		partners--
-	}
-	if partners < 1 {
-		return 0, invalid.Errorf("%d samples: the CRPS needs at least one, and the fair CRPS two", len(samples))
-	}
-	if err := checkFinite("sample", samples); err != nil {
-		return 0, err
-	}
-	if err := checkPoint(samples[0], observed); err != nil {
-		return 0, err
-	}
-	sorted := slices.Clone(samples)
-	slices.Sort(sorted)
-	// Collecting both sums by sample leaves |x − y| times a weight that grows
-	// with the number of samples beyond x. No term is negative, so none cancels.
-	var sum float64
-	for i, x := range sorted {
-		beyond := float64(i)
-		if x > observed {
-			beyond = m - 1 - beyond
-		}
-		sum += math.Abs(x-observed) * (2*beyond + 1 + partners - m)
-	}
-	return sum / (m * partners), nil
+	return mean, err
 }
 
 // LogScore is the logarithmic score as a loss in bits:

@@ -288,15 +288,18 @@ func appendAutocovariances(covariances, deviations []float64, h int) []float64 {
 }
 
 func cosineEstimate(d centred, h int) meanEstimate {
+	return cosineEstimateOf(d, cosineTerms(len(d.deviations), h), func(j int) float64 { return cosineProjection(d.deviations, j) })
+}
+
+func cosineEstimateOf(d centred, terms int, project func(j int) float64) meanEstimate {
 	n := len(d.deviations)
-	terms := cosineTerms(n, h)
 	estimate := meanEstimate{mean: d.mean, df: float64(terms)}
 	if d.isConstant() {
 		return estimate
 	}
 	var squares float64
 	for j := 1; j <= terms; j++ {
-		projection := cosineProjection(d.deviations, j)
+		projection := project(j)
 		squares += projection * projection
 	}
 	if longRun := 2 * squares / float64(n) / float64(terms); longRun > d.noise*d.noise {

@@ -6,6 +6,7 @@ import "github.com/holdout/holdout/internal/nulljson"
 
 func (r DMResult) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(r) }
 func (r ClusterResult) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(r) }
+func (r PairResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(r) }
 func (r TTestResult) MarshalJSON() ([]byte, error)       { return nulljson.Marshal(r) }
 func (r BootstrapResult) MarshalJSON() ([]byte, error)   { return nulljson.Marshal(r) }
 func (r DayBlockedResult) MarshalJSON() ([]byte, error)  { return nulljson.Marshal(r) }
@@ -18,6 +19,7 @@ func (r MonitorResult) MarshalJSON() ([]byte, error)     { return nulljson.Marsh
 
 func (r *DMResult) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, r) }
 func (r *ClusterResult) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, r) }
+func (r *PairResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, r) }
 func (r *TTestResult) UnmarshalJSON(data []byte) error       { return nulljson.Unmarshal(data, r) }
 func (r *BootstrapResult) UnmarshalJSON(data []byte) error   { return nulljson.Unmarshal(data, r) }
 func (r *DayBlockedResult) UnmarshalJSON(data []byte) error  { return nulljson.Unmarshal(data, r) }

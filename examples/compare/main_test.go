@@ -41,9 +41,9 @@ func TestTextAndMessages(t *testing.T) {
 		code int
 		want string
 	}{
-		{[]string{sample}, 0, "weekday_mean_6 has the lowest mean loss and is better than seasonal_naive and naive, but is not shown to be better than weekday_mean_4.\n"},
+		{[]string{sample}, 0, "weekday_mean_6 has the lowest mean loss over this period, but is not shown to be better than weekday_mean_4; weekday_mean_6, weekday_mean_4 and seasonal_naive beat the baseline naive.\n"},
 		{[]string{rolling}, 0, "--single-origin"},
-		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b."},
+		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b over"},
 		{[]string{rolling, "--single-origin"}, 0, "no winner can be named"},
 		{[]string{write(t, table("cutoff,ds,y,a,b", "0,", 60))}, 0, "A path forecast from one origin is in effect one observation"},
 		{[]string{write(t, table("ds,sold,a,b", "", 60)), "--actual", "sold"}, 0, "cosine p"},

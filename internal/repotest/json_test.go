@@ -25,14 +25,14 @@ import (
 // results are the values that calls return. Their parts are found by reflection.
 var results = []any{
 	stats.BlockLengths{}, stats.BootstrapResult{}, stats.CORPResult{}, stats.CalibrationResult{}, stats.ClusterResult{}, stats.DMResult{},
-	stats.DayBlockedResult{}, stats.IdentityResult{}, stats.MCSResult{}, stats.MonitorResult{}, stats.PermutationResult{}, stats.TTestResult{},
+	stats.DayBlockedResult{}, stats.IdentityResult{}, stats.MCSResult{}, stats.MonitorResult{}, stats.PairResult{}, stats.PermutationResult{}, stats.RelativeResult{}, stats.TTestResult{},
 	forecast.Backtest{}, forecast.Comparison{}, forecast.DirectionScore{}, forecast.TurningPointScore{}, casefmt.Table{},
 	pvu.Result{}, pvu.RunResult{}, pvu.CaseResult{}, pvu.Verification{}, pvu.Polarization{}, pwm.Result{},
 }
 
 // alwaysDefined are the types whose own figures are settings, or are never NaN.
 // They have no JSON methods, which a user's struct that embeds them would inherit.
-var alwaysDefined = strings.Fields(`stats.BlockLengths stats.CORPResult stats.CORPStep stats.MCSResult stats.MonitorOptions stats.PermutationResult
+var alwaysDefined = strings.Fields(`stats.BlockLengths stats.CORPResult stats.CORPStep stats.MCSResult stats.MonitorOptions stats.PermutationResult stats.RelativeResult
 	forecast.Comparison forecast.TurningPointOptions pvu.Config pvu.StatisticsConfig pvu.Polarization pwm.Settings`)
 
 // fill sets each figure of v to x, gives each slice and map an element, and

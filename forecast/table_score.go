@@ -1,0 +1,193 @@
+package forecast
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// A tableScorer is one that [Table.Scorer] made. It may be called from several goroutines.
+type tableScorer struct {
+	Scorer[[]float64, float64]
+	// loss is the name that it was asked for by.
+	loss string
+}
+
+// Scorer returns the scorer that a loss's short name means for the table's kind.
+// The empty name gives the first of those that suit it:
+//
+//	Points                 squared, absolute; brier and log if they are probabilities
+//	Probabilities          brier, log, squared, absolute
+//	Quantiles              wis; absolute and squared, of the median
+//	Samples                crps; absolute, of the median; squared, of the mean
+//	CategoryProbabilities  log, brier, rps
+//
+// The log loss is in nats. For [ComputedLosses] the name must be empty.
+func (t *Table) Scorer(loss string) (Scorer[[]float64, float64], error) {
+	var names []string
+	for _, scorer := range t.scorers() {
+		if loss == "" || loss == scorer.loss {
+			return scorer, nil
+		}
+		names = append(names, cmp.Or(scorer.loss, "none, as they are losses already"))
+	}
+	return nil, invalid.Errorf("the loss %q does not suit forecasts of the kind %q: choose %s", loss, cmp.Or(t.Kind, Points), strings.Join(names, " or "))
+}
+
+func (t *Table) scorers() []tableScorer {
+	of := func(loss string, scorer Scorer[float64, float64], point func([]float64) float64) tableScorer {
+		return tableScorer{ScorerFunc(scorer.Name(), func(values []float64, y float64) (float64, error) { return scorer.Score(point(values), y) }), loss}
+	}
+	first := func(values []float64) float64 { return values[0] }
+	points := []tableScorer{of("squared", SquaredError{}, first), of("absolute", AbsoluteError{}, first)}
+	events := []tableScorer{of("brier", EventBrier{}, first), of("log", EventLogLoss{}, first)}
+	switch t.Kind {
+	case ComputedLosses:
+		return []tableScorer{{Scorer: ScorerFunc(cmp.Or(t.Loss, "loss"), func(values []float64, _ float64) (float64, error) { return values[0], nil })}}
+	case Probabilities:
+		return append(events, points...)
+	case Quantiles:
+		scorers := []tableScorer{{WeightedIntervalScore{t.Levels}, "wis"}}
+		if k := levelIndex(t.Levels, 0.5); k >= 0 {
+			median := func(quantiles []float64) float64 { return quantiles[k] }
+			scorers = append(scorers, of("absolute", AbsoluteError{}, median), of("squared", SquaredError{}, median))
+		}
+		return scorers
+	case Samples:
+		median := func(samples []float64) float64 { return sampleQuantiles(samples, []float64{0.5})[0] }
+		return []tableScorer{{CRPS{}, "crps"}, of("absolute", AbsoluteError{}, median), of("squared", SquaredError{}, mean)}
+	case CategoryProbabilities:
+		return []tableScorer{
+			t.categoryScorer("log", "log_loss", LogScore{}, math.Ln2),
+			t.categoryScorer("brier", "brier", Brier{}, 1),
+			t.categoryScorer("rps", "ranked_probability_score", RankedProbabilityScore{}, 1),
+		}
+	}
+	return append(points, events...)
+}
+
+func (t *Table) categoryScorer(loss, name string, scorer Scorer[Distribution, string], unit float64) tableScorer {
+	return tableScorer{ScorerFunc(name, func(probabilities []float64, actual float64) (float64, error) {
+		predicted, err := NewDistribution(t.Categories, probabilities)
+		if err != nil {
+			return 0, err
+		}
+		score, err := scorer.Score(predicted, t.Categories[int(actual)])
+		return unit * score, err
+	}), loss}
+}
+
+func levelIndex(levels []float64, level float64) int {
+	return slices.IndexFunc(levels, func(l float64) bool { return math.Abs(l-level) < 1e-9 })
+}
+
+// sampleQuantiles interpolates as R and NumPy do by default. It sorts the samples.
+func sampleQuantiles(samples, levels []float64) []float64 {
+	slices.Sort(samples)
+	quantiles := make([]float64, len(levels))
+	for i, level := range levels {
+		whole, part := math.Modf(level * float64(len(samples)-1))
+		low, high := samples[int(whole)], samples[min(int(whole)+1, len(samples)-1)]
+		quantiles[i] = min(high, low+part*(high-low))
+	}
+	return quantiles
+}
+
+func mean(values []float64) (mean float64) {
+	for _, value := range values {
+		mean += value / float64(len(values))
+	}
+	return mean
+}
+
+// given copies a forecast into buffer, without a sample's padding. It is empty for a gap.
+func (t *Table) given(buffer []float64, model, row int) []float64 {
+	values := t.Forecast(model, row)
+	if !slices.ContainsFunc(values, func(x float64) bool { return !math.IsNaN(x) }) {
+		return buffer[:0]
+	}
+	buffer = append(buffer[:0], values...)
+	if t.Kind == Samples {
+		return slices.DeleteFunc(buffer, math.IsNaN)
+	}
+	return buffer
+}
+
+// checkForecast refuses what is no forecast of the table's kind, under any loss.
+func (t *Table) checkForecast(values []float64, actual float64) (err error) {
+	switch t.Kind {
+	case Quantiles:
+		return checkQuantiles(t.Levels, values, actual)
+	case Probabilities:
+		return checkEvent(values[0], actual)
+	case Samples:
+		return checkFinite("sample", values)
+	case CategoryProbabilities:
+		if !(actual >= 0 && actual < float64(len(t.Categories))) || actual != math.Trunc(actual) {
+			return invalid.Errorf("the actual value is %v: give the index of one of the %d categories", actual, len(t.Categories))
+		}
+		_, err = probabilitySum(t.Categories, values)
+	}
+	return err
+}
+
+// tableLosses scores every forecast that has an actual value.
+func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Scorer[P, float64], opts CompareOptions) ([]Column, []Warning, error) {
+	if t.Kind == ComputedLosses {
+		return t.Models, nil, nil
+	}
+	score, workers := func([]float64, float64) (float64, error) { return 0, nil }, 1
+	switch s := any(scorer).(type) {
+	case tableScorer:
+		score, workers = s.Score, opts.Workers
+	case Scorer[[]float64, float64]:
+		score = s.Score
+	case Scorer[float64, float64]:
+		if t.width() != 1 {
+			return nil, nil, invalid.Errorf("%s scores single numbers, and the forecasts are of the kind %q: take a scorer from Table.Scorer", s.Name(), t.Kind)
+		}
+		score = func(values []float64, y float64) (float64, error) { return s.Score(values[0], y) }
+	}
+	losses, dropped := make([]Column, len(t.Models)), make([]int, len(t.Models))
+	err := parallel.For(ctx, len(t.Models), workers, func(_, m int) error {
+		losses[m] = Column{t.Models[m].Name, gaps(t.Len())}
+		var values []float64
+		for row, actual := range t.Actual {
+			values = t.given(values, m, row)
+			if math.IsNaN(actual) || len(values) == 0 {
+				continue
+			}
+			err := t.checkForecast(values, actual)
+			if err != nil && opts.DropInvalid {
+				dropped[m]++
+				continue
+			} else if err != nil {
+				err = fmt.Errorf("%w; or leave such forecasts out, and count them, with CompareOptions.DropInvalid", err)
+			} else {
+				losses[m].Values[row], err = score(values, actual)
+			}
+			if err != nil {
+				return fmt.Errorf("model %q: %s: %w", t.Models[m].Name, t.describe(row), err)
+			}
+		}
+		return nil
+	})
+	var counts []string
+	for m, n := range dropped {
+		if n > 0 {
+			counts = append(counts, fmt.Sprintf("%s of %q", wording.Int(n), t.Models[m].Name))
+		}
+	}
+	if len(counts) == 0 {
+		return losses, nil, err
+	}
+	slices.Sort(counts)
+	return losses, []Warning{{Code: "invalid_forecasts", Message: "invalid forecasts were left out: " + wording.Join(counts, len(counts))}}, err
+}

@@ -1,0 +1,312 @@
+package stats
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/tdist"
+)
+
+// PairOptions configure [ComparePairs] and [RatioInterval]. The zero value is the default.
+type PairOptions struct {
+	// Horizon is as in [DMOptions].
+	Horizon int
+	// Independent says that the losses are of independent units, such as tasks,
+	// and not in time order. The cosine test is then left out.
+	Independent bool
+	// Confidence is the intervals' coverage; 0 means 0.95.
+	Confidence float64
+	// Workers is the number of goroutines; 0 means one for each core.
+	Workers int
+
+	_ [0]func()
+}
+
+// PairResult is a two-sided test that two models have the same expected loss.
+type PairResult struct {
+	// First and Second are indices in the losses.
+	First  int `json:"first"`
+	Second int `json:"second"`
+	// MeanDifference is the mean loss of First minus that of Second. Low and High
+	// bound it, and exclude 0 just when P < 1 − Confidence.
+	MeanDifference float64 `json:"mean_difference"`
+	Low            float64 `json:"low"`
+	High           float64 `json:"high"`
+	// P is the largest of the three p-values, with no correction for other pairs.
+	// It and the bounds are NaN if the pair is Degenerate or Persistent.
+	P       float64 `json:"p"`
+	PlainP  float64 `json:"plain_p"`
+	CosineP float64 `json:"cosine_p"`
+	SkewP   float64 `json:"skew_p"`
+	// DF is the cosine test's, or without one the plain test's.
+	DF       float64 `json:"df"`
+	Skewness float64 `json:"skewness"`
+	// Degenerate means that the differences do not vary.
+	Degenerate bool `json:"degenerate"`
+	// Correlated means that they are visibly correlated beyond the horizon, and
+	// Persistent that they are so for over half of their length.
+	Correlated bool `json:"correlated"`
+	Persistent bool `json:"persistent"`
+
+	_ [0]func()
+}
+
+// ComparePairs tests each model against each later one, in the order (0, 1),
+// (0, 2), …, (1, 2), …, where losses[m][t] is the loss of model m in period t. A
+// pair's p-value is the most cautious of three:
+//
+//   - that of the default [DieboldMariano] test, with statistic t;
+//   - that of [VarianceCosine] at the horizon h·max(1, 5ρ/(1−ρ)), with ρ the
+//     differences' autocorrelation at lag h;
+//   - that of Hall's (1992) correction for their skewness k. With n the periods
+//     ÷ h and T = t/√n, it compares √n·(T + kT²/3 + k²T³/27 + k/6n) with
+//     t(n − 1), and is 1 if that has not the sign of t.
+//
+// Using the last two only where correlation or skewness is visible would miss
+// them in short samples, which is where the plain test does most harm.
+func ComparePairs(ctx context.Context, losses [][]float64, opts PairOptions) ([]PairResult, error) {
+	test, err := newPairTest(losses, opts)
+	if err != nil {
+		return nil, err
+	}
+	samples := make([]projected, len(losses))
+	err = parallel.For(ctx, len(losses), opts.Workers, func(_, m int) (err error) {
+		samples[m], err = test.project(fmt.Sprintf("losses[%d]", m), losses[m])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	m := len(losses)
+	results := make([]PairResult, m*(m-1)/2)
+	err = parallel.For(ctx, m-1, opts.Workers, func(_, i int) error {
+		buffer := make([]float64, test.n)
+		for j := i + 1; j < m; j++ {
+			evidence, err := test.run(buffer, samples[i], samples[j])
+			if err != nil {
+				return err
+			}
+			evidence.First, evidence.Second = i, j
+			results[i*m-i*(i+1)/2+j-i-1] = evidence.PairResult
+		}
+		return nil
+	})
+	return results, err
+}
+
+type pairTest struct {
+	dmTest
+	n           int
+	independent bool
+}
+
+func newPairTest(losses [][]float64, opts PairOptions) (t pairTest, err error) {
+	if len(losses) < 2 {
+		return t, invalid.Errorf("a pair needs the losses of at least two models, and was given %d", len(losses))
+	}
+	if t.dmTest, err = newDMTest(DMOptions{Horizon: opts.Horizon, Confidence: opts.Confidence}); err != nil {
+		return t, err
+	}
+	t.n, t.independent = len(losses[0]), opts.Independent
+	if t.n/2 < t.horizon {
+		return t, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", t.n, t.horizon)
+	}
+	return t, nil
+}
+
+// projected losses carry their cosine projections. Those are linear, so a pair's
+// are the difference of its models'.
+type projected struct{ losses, projections []float64 }
+
+func (t pairTest) project(name string, losses []float64) (projected, error) {
+	if len(losses) != t.n {
+		return projected{}, invalid.Errorf("%s has %d values and the first has %d: score every model on the same periods", name, len(losses), t.n)
+	}
+	largest, err := largestFinite(name, losses)
+	if err != nil || t.independent {
+		return projected{losses: losses}, err
+	}
+	sample := centre(losses, largest)
+	projections := make([]float64, cosineTerms(t.n, t.horizon))
+	for j := range projections {
+		projections[j] = cosineProjection(sample.deviations, j+1) / sample.scale
+	}
+	return projected{losses, projections}, nil
+}
+
+// pairEvidence adds what [RatioInterval] needs to repeat a pair's tests.
+type pairEvidence struct {
+	PairResult
+	cosineHorizon int
+	// Hall's test accepts the plain statistic from skewLow to skewHigh.
+	skewLow, skewHigh float64
+}
+
+func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, error) {
+	nan := math.NaN()
+	e := pairEvidence{PairResult: PairResult{Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan, Skewness: nan}}
+	d, err := lossDifferences(buffer, first.losses, second.losses, rounding)
+	if err != nil {
+		return e, err
+	}
+	plain, warnings, err := lagWindowEstimate(d, t.horizon, t.variance)
+	e.MeanDifference, e.Degenerate = d.mean, plain.stdErr == 0
+	if err != nil || e.Degenerate {
+		return e, err
+	}
+	statistic, p, low, high := t.apply(plain)
+	e.PlainP, e.DF = p, plain.df
+
+	squares, cubes := squaresAndCubes(d.deviations)
+	e.Skewness = cubes / squares / math.Sqrt(squares/float64(t.n))
+	e.SkewP, e.skewLow, e.skewHigh = hallTest(statistic, e.Skewness, float64(t.n)/float64(t.horizon), t.confidence)
+	p = max(p, e.SkewP)
+	low, high = min(low, d.mean-e.skewHigh*plain.stdErr), max(high, d.mean-e.skewLow*plain.stdErr)
+
+	if !t.independent {
+		// A sample autocorrelation is too small by about (1 + 3ρ)/n.
+		rho := dot(d.deviations, d.deviations[t.horizon:]) / squares
+		rho = min(1, rho+(1+3*rho)/float64(t.n))
+		span := float64(t.horizon) * max(1, 5*rho/(1-rho))
+		e.Correlated, e.Persistent = len(warnings) > 0, !(2*span <= float64(t.n))
+		if e.Persistent {
+			return e, nil
+		}
+		e.cosineHorizon = int(span)
+		cosine := cosineEstimateOf(d, cosineTerms(t.n, e.cosineHorizon), func(j int) float64 {
+			return (first.projections[j-1] - second.projections[j-1]) * d.scale
+		})
+		_, cosineP, cosineLow, cosineHigh := t.apply(cosine)
+		e.CosineP, e.DF, e.Degenerate = cosineP, cosine.df, cosine.stdErr == 0
+		p, low, high = max(p, cosineP), min(low, cosineLow), max(high, cosineHigh)
+	}
+	e.P, e.Low, e.High = p, low, high
+	return e, nil
+}
+
+func squaresAndCubes(x []float64) (squares, cubes float64) {
+	for _, value := range x {
+		square := value * value
+		squares += square
+		cubes += square * value
+	}
+	return squares, cubes
+}
+
+// hallTest returns the p-value of the statistic t at skewness k and sample size
+// n, and the range of t that it accepts.
+func hallTest(t, k, n, confidence float64) (p, low, high float64) {
+	root := math.Sqrt(n)
+	x := t / root
+	corrected := root * (x + k*x*x/3 + k*k*x*x*x/27 + k/(6*n))
+	p = 1
+	if corrected*t > 0 {
+		p = 2 * tdist.Survival(math.Abs(corrected), n-1)
+	}
+	// The inverse is 3(c − 1)/k with c = ∛(1 + ky), here in a form that holds at k = 0.
+	inverse := func(corrected float64) float64 {
+		y := corrected/root - k/(6*n)
+		c := math.Cbrt(1 + k*y)
+		return root * 3 * y / (c*c + c + 1)
+	}
+	critical := -tdist.Quantile((1-confidence)/2, n-1)
+	return p, min(0, inverse(-critical)), max(0, inverse(critical))
+}
+
+// RatioInterval bounds the ratio of two models' expected losses, which must not be
+// negative. It is the range of r for which the tests of [ComparePairs] accept that
+// first and r·second are equal: Fieller's method. The delta method is far too
+// narrow when a few periods hold most of the loss.
+//
+// The interval excludes 1 just when the pair's own excludes 0. Both ends are NaN
+// if the pair cannot be tested, or the range is unbounded.
+func RatioInterval(first, second []float64, opts PairOptions) (low, high float64, err error) {
+	nan := math.NaN()
+	pairs, err := ComparePairs(context.Background(), [][]float64{first, second}, opts)
+	if err != nil {
+		return nan, nan, err
+	}
+	n := float64(len(first))
+	pair, mean, reference := pairs[0], sumOf(first)/n, sumOf(second)/n
+	ratio := mean / reference
+	if math.IsNaN(pair.P) || !(ratio > 0) || !isFinite(ratio) {
+		return nan, nan, nil
+	}
+	test, _ := newPairTest([][]float64{first, second}, opts) // checked above
+	low, high, err = test.fieller(first, times(ratio, second), mean)
+	if err != nil || math.IsNaN(low) {
+		return nan, nan, err
+	}
+	low, high = ratio*max(0, low), ratio*high
+
+	// The tests were tuned to the differences at the estimated ratio. At a ratio
+	// of 1 they are the pair's own, so its bound stands where the two disagree.
+	if (high < 1) != (pair.High < 0) {
+		high = 1 + pair.High/reference
+	}
+	if (low > 1) != (pair.Low > 0) {
+		low = max(0, 1+pair.Low/reference)
+	}
+	return low, high, nil
+}
+
+// fieller returns the range of k that the tests accept for first against
+// k·second, where both have the given mean.
+func (t pairTest) fieller(first, second []float64, mean float64) (low, high float64, err error) {
+	nan := math.NaN()
+	a, _ := t.project("first", first) // checked by the caller
+	b, err := t.project("second", second)
+	if err != nil {
+		return nan, nan, err
+	}
+	e, err := t.run(nil, a, b)
+	if err != nil || math.IsNaN(e.P) {
+		return nan, nan, err
+	}
+	tests := []DMOptions{{Horizon: t.horizon}}
+	if !t.independent {
+		tests = append(tests, DMOptions{Horizon: e.cosineHorizon, Variance: VarianceCosine})
+	}
+	low, high = 1, 1
+	for i, opts := range tests {
+		// The squared standard error is quadratic in k, so three values determine it.
+		var squared [3]float64
+		var df float64
+		for k := range squared {
+			result, err := DieboldMariano(first, times(float64(k), second), opts)
+			if err != nil {
+				return nan, nan, err
+			}
+			squared[k], df = math.Pow(result.StdErr/mean, 2), result.DF
+		}
+		slope, curve := (squared[2]-squared[0])/2, (squared[2]+squared[0])/2-squared[1]
+		// With x = k − 1, a critical value c accepts x² ≤ c²·(squared[1] + slope·x + curve·x²).
+		bound := func(c, side float64) float64 {
+			c *= c
+			if c*curve >= 1 {
+				return side * math.Inf(1)
+			}
+			return 1 + (c*slope+side*math.Sqrt(c*c*slope*slope+4*(1-c*curve)*c*squared[1]))/(2*(1-c*curve))
+		}
+		critical := tdist.Quantile((1-t.confidence)/2, df)
+		low, high = min(low, bound(critical, -1)), max(high, bound(critical, 1))
+		if i == 0 {
+			low, high = min(low, bound(e.skewHigh, -1)), max(high, bound(e.skewLow, 1))
+		}
+	}
+	if !isFinite(high) {
+		return nan, nan, nil
+	}
+	return low, high, nil
+}
+
+func times(factor float64, x []float64) []float64 {
+	products := make([]float64, len(x))
+	for i, value := range x {
+		products[i] = factor * value
+	}
+	return products
+}
