@@ -145,14 +145,18 @@ func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger,
 	if err := l.open(ctx); err != nil {
 		return nil, err
 	}
-	progress := parallel.NewCounter(opts.Progress, "checking each person's records", len(l.book.Members))
+	return l, l.checkRecords(ctx)
+}
+
+func (l *Ledger) checkRecords(ctx context.Context) error {
+	progress := parallel.NewCounter(l.opts.Progress, "checking each person's records", len(l.book.Members))
 	for _, m := range l.book.Members {
 		if err := l.book.Load(ctx, m); err != nil {
-			return nil, err
+			return err
 		}
 		progress.Add(1)
 	}
-	return l, nil
+	return nil
 }
 
 func (l *Ledger) status() LedgerStatus {
@@ -168,7 +172,7 @@ func (l *Ledger) status() LedgerStatus {
 	}
 	var w warningList
 	w.addIf(l.log.Torn() > 0, "ledger_torn",
-		"%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them", l.log.Torn())
+		"%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them; in a copy made during a write, use recover first", l.log.Torn())
 	w.addIf(l.book.Unredacted != nil, "erasure_unfinished", "an erasure was interrupted, and its records are still in the file: repeat it")
 	status.Warnings = w
 	return status

@@ -307,12 +307,11 @@ func TestErasureReachesSomeoneWhoIsOnlyInATornWrite(t *testing.T) {
 
 func TestInterruptedErasureIsFinishedByTheNextWriter(t *testing.T) {
 	l, checkpoints := busyLedger(t)
-	blocker := l.dir + "/log.jsonl.new"
-	noLedgerError(t, os.Mkdir(blocker, 0o700))
-	if _, err := l.erase("ana-1"); err == nil {
-		t.Fatal("the erasure did not fail")
-	}
-	noLedgerError(t, os.RemoveAll(blocker))
+	before := l.files()["log.jsonl"]
+	l.ok(l.erase("ana-1"))
+	lines := bytes.SplitAfter(l.files()["log.jsonl"], []byte("\n"))
+	l.overwrite("log.jsonl", append(before, lines[len(lines)-2]...)) // only the erase entry is there
+	l = l.clone(t)
 	l.overwrite("log.jsonl.new", []byte("half of a rewritten log"))
 	if got := ledgerWarningCodes(l.status(checkpoints...).Warnings); got != "erasure_unfinished" || !l.mentions("ana-1") {
 		t.Fatalf("verify warns %q", got)

@@ -227,7 +227,7 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 	if err := batch.labels.Save(); err != nil {
 		return err
 	}
-	if err := l.log.Append(ctx, batch.entries); err != nil {
+	if err := l.append(ctx, batch.entries); err != nil {
 		return err
 	}
 	if torn > 0 && l.log.Torn() == 0 {
@@ -236,8 +236,21 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 	return l.finishErasure(ctx)
 }
 
-// finishErasure is the second step of an erasure. The first, its entry, is on
-// disk by now, so that after a crash the next writer knows to take this one.
+// append writes the entries, and the erasure that they call for, if any.
+func (l *Ledger) append(ctx context.Context, entries []sealedlog.Entry) error {
+	m := l.book.Unredacted
+	if m == nil {
+		return l.log.Append(ctx, entries)
+	}
+	l.book.Unredacted = nil
+	return l.log.AppendRedacting(ctx, entries, erasedWith(m))
+}
+
+func erasedWith(m *ledger.Member) func(sealedlog.Entry) bool {
+	return func(e sealedlog.Entry) bool { return e.Member == m.Number && ledger.Erasable(e) }
+}
+
+// finishErasure completes an erasure whose entry is on disk, as a crash may leave it.
 func (l *Ledger) finishErasure(ctx context.Context) error {
 	if err := l.book.PurgeLabels(); err != nil {
 		return fmt.Errorf("the labels of someone who was erased are still in the folder, so repeat the call: %w", err)
@@ -246,7 +259,7 @@ func (l *Ledger) finishErasure(ctx context.Context) error {
 	if m == nil {
 		return nil
 	}
-	err := l.log.Redact(ctx, func(e sealedlog.Entry) bool { return e.Member == m.Number && ledger.Erasable(e) })
+	err := l.log.Redact(ctx, erasedWith(m))
 	if err != nil {
 		return fmt.Errorf("an erasure is recorded, but its records are still in the file, so repeat the call: %w", err)
 	}

@@ -35,6 +35,10 @@ var commands = []struct {
 	{cli.Help{Name: "receipt", Summary: "Write a proof that one forecast was sealed.",
 		Usage:   "--ledger DIR --ref REF [--model NAME] [--checkpoint FILE] [--out FILE]",
 		Example: "pwm-ledger receipt --ledger reports/ledger --ref P01-2099-07-01T08:00:00Z-focus --checkpoint reports/monday.txt"}, receipt},
+	{cli.Help{Name: "backup", Summary: "Copy the ledger with its private files, safely while others write.",
+		Usage: "--ledger DIR --out DIR", Example: "pwm-ledger backup --ledger reports/ledger --out reports/backup"}, backup},
+	{cli.Help{Name: "recover", Summary: "Mend a copy whose checkpoint is older than its log, by signing the later entries.",
+		Usage: "--ledger DIR [--checkpoint PATH]", Example: "pwm-ledger recover --ledger reports/copy --checkpoint reports/monday.txt"}, recoverLedger},
 	{cli.Help{Name: "erase", Summary: "Remove the id and records of a participant who withdraws. This cannot be undone.",
 		Usage: "--ledger DIR --participant ID", Example: "pwm-ledger erase --ledger reports/ledger --participant P01"}, erase},
 }

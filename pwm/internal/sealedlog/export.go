@@ -15,7 +15,7 @@ import (
 func (l *Log) CheckExport(dir string) error {
 	to := New(dir, 1)
 	files, _ := os.ReadDir(dir) // a folder that cannot be read fails below, or when it is written
-	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), "private.") }) {
+	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), privatePrefix) }) {
 		return invalid.Errorf("%s holds a ledger's private files, which must not leave with an export: choose another folder", dir)
 	}
 	if safefile.IsEmpty(to.Path(CheckpointFile)) && safefile.IsEmpty(to.Path(LogFile)) {

@@ -15,9 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
+	"syscall"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -34,7 +32,8 @@ const (
 	CheckpointFile = "checkpoint"
 	KeyFile        = "private.key"
 	lockFile       = "lock"
-	staged         = ".new" // ends the name of a file that is about to replace another
+	privatePrefix  = "private." // begins the name of each file that must not be handed over
+	staged         = ".new"     // ends the name of a file that is about to replace another
 )
 
 // ErrDamaged is matched by errors that say stored data fails its checks.
@@ -59,6 +58,8 @@ type Log struct {
 	tree tree
 	end  int64 // the bytes of the log file that head covers
 	torn int64 // the bytes after those, left by an interrupted write
+
+	proposed *Checkpoint // stands in for the stored one while [Log.Recover] checks it
 }
 
 // New returns a log of which nothing has been read.
@@ -72,7 +73,7 @@ func (l *Log) Head() Checkpoint { return l.head }
 func (l *Log) Torn() int64 { return l.torn }
 
 // Rewind makes the next [Log.Read] start from the first entry.
-func (l *Log) Rewind() { *l = Log{dir: l.dir, workers: l.workers, disk: l.disk} }
+func (l *Log) Rewind() { *l = Log{dir: l.dir, workers: l.workers, disk: l.disk, proposed: l.proposed} }
 
 // Path returns the path of a file of the folder.
 func (l *Log) Path(name string) string { return filepath.Join(l.dir, name) }
@@ -90,22 +91,26 @@ func (l *Log) Lock(ctx context.Context, write bool) (unlock func(), err error) {
 	} else if err != nil {
 		return nil, invalid.Errorf("%s is not a ledger, since it has no %s: name the ledger's folder, or start one with init", l.dir, LogFile)
 	}
+	unlock, err = l.lock(ctx, write)
 	if write {
-		return l.lock(ctx, (*flock.Flock).TryLockContext)
+		return unlock, err
 	}
-	unlock, err = l.lock(ctx, (*flock.Flock).TryRLockContext, flock.SetFlag(os.O_RDONLY))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return func() {}, nil // a copy handed over for checking, which readers leave untouched
+	// A copy that was handed over may have no lock file, or lie where there are no
+	// locks. A write that overlaps such a read can fail its checks, but never pass them wrongly.
+	for _, cause := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOLCK, errors.ErrUnsupported} {
+		if errors.Is(err, cause) {
+			return func() {}, nil
+		}
 	}
 	return unlock, err
 }
 
-func (l *Log) lock(ctx context.Context, take func(*flock.Flock, context.Context, time.Duration) (bool, error), options ...flock.Option) (func(), error) {
-	lock := flock.New(l.Path(lockFile), options...)
-	if _, err := take(lock, ctx, 2*time.Millisecond); err != nil {
+func (l *Log) lock(ctx context.Context, write bool) (func(), error) {
+	unlock, err := l.disk.lock(ctx, l.Path(lockFile), write)
+	if err != nil {
 		return nil, fmt.Errorf("locking the ledger: %w", err)
 	}
-	return func() { lock.Close() }, nil
+	return unlock, nil
 }
 
 func header(head Checkpoint) []byte {
@@ -116,7 +121,7 @@ func header(head Checkpoint) []byte {
 func (l *Log) Exists() bool { return l.has(LogFile) }
 
 // Create makes the folder, a key, and a log of the given entries. It does
-// nothing if the folder holds a log already. The log file appears last, so an
+// no more than add git's rules if the folder holds a log already. The log file appears last, so an
 // interrupted call can be repeated.
 func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
@@ -128,7 +133,7 @@ func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 			return err
 		}
 	}
-	unlock, err := l.lock(ctx, (*flock.Flock).TryLockContext)
+	unlock, err := l.lock(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -137,6 +142,11 @@ func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 		if err := l.checkEmpty(); err != nil {
 			return err
 		}
+	}
+	if err := l.guardFromGit(); err != nil {
+		return err
+	}
+	if !l.Exists() {
 		if err := l.writeFirst(version, entries); err != nil {
 			return err
 		}

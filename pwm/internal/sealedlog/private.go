@@ -6,7 +6,7 @@ import (
 )
 
 // A member's private file lies beside the log, and is no part of it.
-const privateFormat = "private.%d.json"
+const privateFormat = privatePrefix + "%d.json"
 
 // PrivatePath returns the path of a member's private file.
 func (l *Log) PrivatePath(member int) string { return l.Path(fmt.Sprintf(privateFormat, member)) }

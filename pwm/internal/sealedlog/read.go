@@ -80,6 +80,9 @@ func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
 	if strictjson.Unmarshal(first, &stated) == nil && stated.Version > Version {
 		return Checkpoint{}, strictjson.CheckVersion(first, "the ledger "+l.dir, Version)
 	}
+	if l.proposed != nil {
+		return *l.proposed, nil
+	}
 	text, err := os.ReadFile(l.Path(CheckpointFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Checkpoint{}, Damagef("%s is missing: put back the latest checkpoint under that name", l.Path(CheckpointFile))
@@ -141,19 +144,28 @@ func (l *Log) DamageAt(index int, cause error) error {
 	return Damagef("%s:%d: %v; the ledger was changed by something other than holdout: %s", l.Path(LogFile), lineOf(index), cause, restore)
 }
 
-// checkTail tells an interrupted write from a checkpoint that was replaced by
-// an older one, where dropping the tail would lose acknowledged entries. A
-// write stages its checkpoint before it touches the log.
+// checkTail tells an interrupted write from a checkpoint that is older than the
+// log, where dropping the tail would lose acknowledged entries. A write stages
+// its checkpoint before it touches the log, and its entries share one time.
 func (l *Log) checkTail(lines *bufio.Reader) error {
-	if l.torn == 0 || l.has(CheckpointFile+staged) {
-		return nil
-	}
-	if line, err := lines.ReadSlice('\n'); err == nil {
-		if _, err := parseEntry(line[:len(line)-1]); err != errNotEntry {
-			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, or delete these lines if holdout did not write them", l.Path(LogFile), lineOf(l.tree.size))
+	interrupted := l.torn > 0 && l.has(CheckpointFile+staged)
+	var written time.Time
+	for first := true; ; first = false {
+		line, err := lines.ReadSlice('\n')
+		if err != nil {
+			return nil
+		}
+		entry, err := parseEntry(line[:len(line)-1])
+		if err == errNotEntry || err != nil && interrupted {
+			return nil
+		}
+		if first {
+			written = entry.Time
+		}
+		if !interrupted || !entry.Time.Equal(written) {
+			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, use recover if this is a copy made during a write, or delete these lines if holdout did not write them", l.Path(LogFile), lineOf(l.tree.size))
 		}
 	}
-	return nil
 }
 
 // rescan reads the whole log again, and checks that it is the one already read.

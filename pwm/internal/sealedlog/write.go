@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/holdout/holdout/internal/safefile"
 )
@@ -25,7 +28,11 @@ func (l *Log) Sync() error {
 // With no entries it only syncs.
 func (l *Log) Append(ctx context.Context, entries []Entry) error {
 	if len(entries) > 0 {
-		if err := l.append(ctx, entries); err != nil {
+		next, err := l.signed(entries)
+		if err != nil {
+			return err
+		}
+		if err := l.append(ctx, next); err != nil {
 			return err
 		}
 	}
@@ -35,15 +42,39 @@ func (l *Log) Append(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-func (l *Log) append(ctx context.Context, entries []Entry) error {
+// AppendRedacting is [Log.Append] and then [Log.Redact]. It claims the space for
+// the rewritten log first, so that on a full disk it leaves the log as it was.
+func (l *Log) AppendRedacting(ctx context.Context, entries []Entry, erase func(Entry) bool) error {
+	next, err := l.signed(entries)
+	if err != nil {
+		return err
+	}
+	size, err := l.stageCopy(ctx, l, erase, next.lines)
+	if err != nil {
+		return fmt.Errorf("nothing was erased, and the ledger still takes records; an erasure needs room for a second copy of %s: %w", LogFile, err)
+	}
+	if err := l.append(ctx, next); err != nil {
+		l.dropCopy()
+		return err
+	}
+	if err = l.disk.syncDir(l.dir); err == nil {
+		err = l.adoptCopy(size)
+	}
+	if err != nil {
+		return fmt.Errorf("an erasure is recorded, but its records may still be in the file, so repeat the call: %w", err)
+	}
+	return nil
+}
+
+func (l *Log) signed(entries []Entry) (batch, error) {
 	key, err := l.readKey()
 	if err != nil {
-		return err
+		return batch{}, err
 	}
-	next, err := l.prepare(key, entries)
-	if err != nil {
-		return err
-	}
+	return l.prepare(key, entries)
+}
+
+func (l *Log) append(ctx context.Context, next batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -119,15 +150,27 @@ func (l *Log) DropTorn() error {
 // Redact rewrites the log without the records and salts of the entries that
 // erase picks. The leaves stay, and so every checkpoint remains valid.
 func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
-	var size int64
-	err := l.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
+	size, err := l.stageCopy(ctx, l, erase, nil)
+	if err != nil {
+		return err
+	}
+	return l.adoptCopy(size)
+}
+
+// stageCopy checks the log again as it writes it, redacted and followed by more
+// lines, as the staged log of a folder. It returns the size of that file.
+func (l *Log) stageCopy(ctx context.Context, to *Log, erase func(Entry) bool, more []byte) (size int64, err error) {
+	err = to.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
 		lines := header(l.head)
-		return l.rescan(ctx, func(entries []Entry, _, _ int) error {
+		return l.rescan(ctx, func(entries []Entry, first, total int) error {
 			for _, entry := range entries {
 				if erase(entry) {
 					entry.Record = nil
 				}
 				lines = append(entry.appendTo(lines), '\n')
+			}
+			if first+len(entries) == total {
+				lines = append(lines, more...)
 			}
 			n, err := w.Write(lines)
 			size = size + int64(n)
@@ -135,11 +178,17 @@ func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
 			return err
 		})
 	})
-	if err == nil {
-		err = l.publish(LogFile)
-	}
 	if err != nil {
-		l.disk.remove(l.Path(LogFile + staged)) // if this fails too, the next attempt overwrites it
+		to.dropCopy()
+	}
+	return size, err
+}
+
+// dropCopy gives back the space of a staged log. If it fails, the next attempt overwrites the file.
+func (l *Log) dropCopy() { l.disk.remove(l.Path(LogFile + staged)) }
+
+func (l *Log) adoptCopy(size int64) error {
+	if err := l.publish(LogFile); err != nil {
 		return err
 	}
 	l.end, l.torn = size, 0
@@ -155,6 +204,8 @@ type disk interface {
 	rename(from, to string) error
 	remove(path string) error
 	syncDir(dir string) error
+	// lock waits for an exclusive lock, or for a shared one on a file that exists.
+	lock(ctx context.Context, path string, exclusive bool) (unlock func(), err error)
 }
 
 type file interface {
@@ -171,6 +222,15 @@ func (osDisk) truncate(path string, size int64) error { return os.Truncate(path,
 func (osDisk) rename(from, to string) error           { return os.Rename(from, to) }
 func (osDisk) remove(path string) error               { return os.Remove(path) }
 func (osDisk) syncDir(dir string) error               { return safefile.SyncDir(dir) }
+
+func (osDisk) lock(ctx context.Context, path string, exclusive bool) (func(), error) {
+	lock, take := flock.New(path), (*flock.Flock).TryLockContext
+	if !exclusive {
+		lock, take = flock.New(path, flock.SetFlag(os.O_RDONLY)), (*flock.Flock).TryRLockContext
+	}
+	_, err := take(lock, ctx, 2*time.Millisecond)
+	return func() { lock.Close() }, err
+}
 
 // writeFrom replaces all that follows the first keep bytes of a file, and
 // returns once the contents are on disk.

@@ -1,0 +1,247 @@
+package sealedlog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/safefile"
+)
+
+// gitRules keep git from committing what is private or transient, and from
+// converting the line ends of what is hashed.
+var gitRules = []struct {
+	file  string
+	lines []string
+}{
+	{".gitignore", []string{"/" + privatePrefix + "*", "/" + lockFile, "/*" + staged}},
+	{".gitattributes", []string{"/" + LogFile + " -text", "/" + CheckpointFile + " -text"}},
+}
+
+// guardFromGit adds the rules that the folder's own git files lack.
+func (l *Log) guardFromGit() error {
+	for _, rules := range gitRules {
+		text, err := os.ReadFile(l.Path(rules.file))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		present := lineEnd.Split(string(text), -1)
+		missing := slices.DeleteFunc(slices.Clone(rules.lines), func(line string) bool { return slices.Contains(present, line) })
+		if len(missing) == 0 {
+			continue
+		}
+		if present[len(present)-1] != "" {
+			missing = slices.Insert(missing, 0, "") // ends the last line
+		}
+		if err := l.writeFrom(rules.file, int64(len(text)), bytesOf([]byte(strings.Join(missing, "\n")+"\n"))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Backup copies the log, its checkpoint and the private files into a folder that
+// is new, empty, or an earlier copy which the log extends. It can be repeated
+// after an interruption. The copy loses the private files of erased members.
+func (l *Log) Backup(ctx context.Context, dir string, erased func(member int) bool) error {
+	to := &Log{dir: dir, workers: l.workers, disk: l.disk}
+	if l.has(KeyFile) {
+		if _, err := l.readKey(); err != nil { // a damaged key must not replace a good one
+			return err
+		}
+	}
+	if err := to.checkBackupPlace(l); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	unlock, err := to.lock(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	order := []string{CheckpointFile, LogFile} // a new folder becomes a ledger last
+	if to.Exists() {
+		if err := to.checkReplaceable(ctx, l); err != nil {
+			return fmt.Errorf("%s holds a ledger that this one cannot replace, so name another folder: %w", dir, err)
+		}
+		slices.Reverse(order) // as in a write, the checkpoint must not be ahead of the log
+	}
+	if err := l.stageBackup(ctx, to); err != nil {
+		return err
+	}
+	for _, name := range order {
+		if err := to.disk.syncDir(dir); err != nil {
+			return err
+		}
+		if err := to.publish(name); err != nil {
+			return err
+		}
+	}
+	if err := to.disk.syncDir(dir); err != nil {
+		return err
+	}
+	return to.RemovePrivate(erased)
+}
+
+// checkBackupPlace allows a ledger, hidden files, and what an interrupted first backup left.
+func (l *Log) checkBackupPlace(source *Log) error {
+	here, err := os.Stat(l.dir)
+	there, _ := os.Stat(source.dir)
+	switch {
+	case l.dir == "" || err == nil && os.SameFile(here, there):
+		return invalid.Errorf("a backup needs a folder other than the ledger's own")
+	case l.Exists() && !l.has(KeyFile) && source.has(KeyFile):
+		return invalid.Errorf("%s holds a ledger without its key, such as an export, and a backup would put private files there: name another folder", l.dir)
+	case l.Exists():
+		return nil
+	}
+	if err := safefile.CheckPlace(l.dir); err != nil || here == nil {
+		return err
+	}
+	files, err := os.ReadDir(l.dir)
+	if err != nil || l.stagesCopyOf(source) {
+		return err
+	}
+	for _, file := range files {
+		if name := file.Name(); !strings.HasPrefix(name, ".") && name != lockFile && name != LogFile+staged {
+			return invalid.Errorf("%s already holds %s: a backup needs a new or empty folder, or an earlier backup", l.dir, name)
+		}
+	}
+	return nil
+}
+
+func (l *Log) stagesCopyOf(source *Log) bool {
+	file, err := os.Open(l.Path(LogFile + staged))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	first, _ := bufio.NewReader(file).ReadSlice('\n')
+	return bytes.Equal(first, header(source.head))
+}
+
+// checkReplaceable returns an error unless source has every entry of this log.
+func (l *Log) checkReplaceable(ctx context.Context, source *Log) error {
+	if err := l.Read(ctx, func([]Entry, int, int) error { return nil }); err != nil {
+		return err
+	}
+	return source.Extends(l.head)
+}
+
+// stageBackup copies the private files, and stages the log and the checkpoint.
+func (l *Log) stageBackup(ctx context.Context, to *Log) error {
+	if _, err := l.stageCopy(ctx, to, func(Entry) bool { return false }, nil); err != nil {
+		return err
+	}
+	if err := to.guardFromGit(); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(l.dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		name := file.Name()
+		if !strings.HasPrefix(name, privatePrefix) || strings.HasSuffix(name, staged) || file.IsDir() {
+			continue
+		}
+		data, err := os.ReadFile(l.Path(name))
+		if err != nil {
+			return err
+		}
+		if err := to.writeFrom(name+staged, 0, bytesOf(data)); err != nil {
+			return err
+		}
+		if err := to.publish(name); err != nil {
+			return err
+		}
+	}
+	return to.writeFrom(CheckpointFile+staged, 0, bytesOf(l.head.Note))
+}
+
+// Recover signs the whole entries that follow the stored checkpoint, and returns
+// their number. Before anything is written, check reads the log as it would then
+// be, and may refuse it. Recover needs the writer's lock, and no earlier read.
+func (l *Log) Recover(ctx context.Context, check func() error) (added int, err error) {
+	stored, whole, err := l.readWholeEntries(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if whole.size > stored.Size {
+		l.head = stored
+		key, err := l.readKey()
+		if err != nil {
+			return 0, err
+		}
+		proposed, err := sign(key, stored.Version, &whole)
+		if err != nil {
+			return 0, err
+		}
+		l.proposed = &proposed
+		defer func() { l.proposed = nil }()
+	}
+	l.Rewind()
+	if err := check(); err != nil || l.proposed == nil {
+		return 0, err
+	}
+	if err := l.Extends(stored); err != nil {
+		return 0, err
+	}
+	return whole.size - stored.Size, l.commitProposed()
+}
+
+func (l *Log) commitProposed() error {
+	if err := l.writeFrom(LogFile, l.end, bytesOf(nil)); err != nil { // drops half a line, and syncs
+		return err
+	}
+	l.torn = 0
+	if err := l.writeFrom(CheckpointFile+staged, 0, bytesOf(l.head.Note)); err != nil {
+		return err
+	}
+	if err := l.publish(CheckpointFile); err != nil {
+		return err
+	}
+	return l.disk.syncDir(l.dir)
+}
+
+// readWholeEntries returns the stored checkpoint, and the tree of every whole line.
+func (l *Log) readWholeEntries(ctx context.Context) (Checkpoint, tree, error) {
+	file, err := os.Open(l.Path(LogFile))
+	if err != nil {
+		return Checkpoint{}, tree{}, err
+	}
+	defer file.Close()
+	stored, err := l.readHead(file)
+	if err != nil {
+		return Checkpoint{}, tree{}, err
+	}
+	if _, err := file.Seek(int64(len(header(stored))), io.SeekStart); err != nil {
+		return Checkpoint{}, tree{}, err
+	}
+	var whole tree
+	for lines := bufio.NewReaderSize(file, maxLine); ctx.Err() == nil; {
+		line, err := lines.ReadSlice('\n')
+		if err == io.EOF {
+			break
+		}
+		var entry Entry
+		if err == nil {
+			entry, err = parseEntry(line[:len(line)-1])
+		}
+		if err != nil {
+			return Checkpoint{}, tree{}, l.DamageAt(whole.size, err)
+		}
+		whole.append(entry.leaf())
+	}
+	return stored, whole, ctx.Err()
+}
