@@ -2,6 +2,7 @@ package stats_test
 
 import (
 	"math"
+	"strconv"
 	"testing"
 
 	"github.com/holdout/holdout/stats"
@@ -10,9 +11,16 @@ import (
 // These benchmarks are for profiling. internal/cmd/bench compares with the peers.
 
 func BenchmarkDieboldMariano(b *testing.B) {
-	first, second := noise(1, 300, 0), noise(2, 300, 0)
-	for b.Loop() {
-		must(stats.DieboldMariano(first, second, stats.DMOptions{Horizon: 4}))
+	for _, n := range []int{10, 30, 100, 300} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			losses := make([][]float64, 1000)
+			for i := range losses {
+				losses[i] = noise(uint64(i), n, 0)
+			}
+			for i := 0; b.Loop(); i = (i + 2) % len(losses) {
+				must(stats.DieboldMariano(losses[i], losses[i+1], stats.DMOptions{Horizon: 4}))
+			}
+		})
 	}
 }
 

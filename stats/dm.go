@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -93,13 +96,20 @@ func DieboldMarianoErrors[F Float](first, second []F, loss func(e float64) float
 // SquaredLoss returns e².
 func SquaredLoss(e float64) float64 { return e * e }
 
+// differenceBuffers spare each of many tests an allocation.
+var differenceBuffers = sync.Pool{New: func() any { return new([]float64) }}
+
 func dieboldMariano[F Float](first, second []F, precision float64, opts DMOptions) (DMResult, error) {
 	test, err := newDMTest(opts)
 	if err != nil {
 		return DMResult{}, err
 	}
-	var stack [512]float64
-	d, err := lossDifferences(stack[:], first, second, precision)
+	buffer := differenceBuffers.Get().(*[]float64)
+	defer differenceBuffers.Put(buffer)
+	if len(*buffer) < len(first) {
+		*buffer = make([]float64, len(first))
+	}
+	d, err := lossDifferences(*buffer, first, second, precision)
 	if err != nil {
 		return DMResult{}, err
 	}
@@ -117,7 +127,8 @@ func lossDifferences[F Float](buffer []float64, first, second []F, precision flo
 	}
 	d, largest, scale := buffer[:len(first)], math.NaN(), 1.0
 	if len(first) == len(second) {
-		largest = subtract(d, first, second)
+		subtract(d, first, second)
+		largest = largestSize(first, second)
 	}
 	if !isFinite(largest) {
 		_, err := largestOfPairs("first", first, "second", second)
@@ -133,18 +144,27 @@ func lossDifferences[F Float](buffer []float64, first, second []F, precision flo
 	return centred{d, precision * largest * scale, scale, mean / scale}, nil
 }
 
-// subtract sets d to x − y and returns the largest size in x and y, which is
-// NaN if any value is. Without their sign, floats sort as their bits do, and
-// comparing bits needs no branch.
-func subtract[F Float](d []float64, x, y []F) float64 {
-	var largest uint64
-	x, y = x[:len(d)], y[:len(d)]
-	for i := range d {
-		a, b := float64(x[i]), float64(y[i])
-		d[i] = a - b
-		largest = max(largest, max(math.Float64bits(a)<<1, math.Float64bits(b)<<1))
+// subtract sets d to x − y, with vector instructions if it can.
+func subtract[F Float](d []float64, x, y []F) {
+	if x, ok := any(x).([]float64); ok {
+		floats.SubTo(d, x, any(y).([]float64))
+		return
 	}
-	return math.Float64frombits(largest >> 1)
+	for i := range d {
+		d[i] = float64(x[i]) - float64(y[i])
+	}
+}
+
+// largestSize is NaN if any value is. Without their sign, floats sort as their
+// bits do, and comparing bits needs no branch.
+func largestSize[F Float](x, y []F) float64 {
+	var ofX, ofY uint64
+	y = y[:len(x)]
+	for i := range x {
+		ofX = max(ofX, math.Float64bits(float64(x[i]))<<1)
+		ofY = max(ofY, math.Float64bits(float64(y[i]))<<1)
+	}
+	return math.Float64frombits(max(ofX, ofY) >> 1)
 }
 
 // A dmTest holds checked options.
@@ -179,8 +199,9 @@ func (t dmTest) estimate(d centred) (estimate meanEstimate, warnings []Warning, 
 		return estimate, nil, err
 	}
 	if estimate.stdErr > 0 && h > 1 && n/10 < h {
-		warnings = append(warnings, Warning{"short_sample", fmt.Sprintf(
-			"%d pairs of losses are few at horizon %d, so the p-value may be too small: use at least %d", n, h, 10*h)})
+		// Formatting n and h would take as long as the test, and the result has both.
+		warnings = append(warnings, Warning{"short_sample",
+			"the pairs of losses are few for the horizon, so the p-value may be too small: use at least ten for each step ahead"})
 	}
 	return estimate, warnings, nil
 }
@@ -272,17 +293,11 @@ func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []War
 	return estimate, nil, nil
 }
 
-// appendAutocovariances appends γ₀ to at least γₕ. Each pass over the
-// deviations serves five lags, from the last five values, which stay in registers.
+// appendAutocovariances appends γ₀ to γₕ. h must be less than the number of deviations.
 func appendAutocovariances(covariances, deviations []float64, h int) []float64 {
-	n := float64(len(deviations))
-	for lag := 0; lag <= h; lag += 5 {
-		var x0, x1, x2, x3, x4, s0, s1, s2, s3, s4 float64
-		for t, later := range deviations[lag:] {
-			x0, x1, x2, x3, x4 = deviations[t], x0, x1, x2, x3
-			s0, s1, s2, s3, s4 = s0+later*x0, s1+later*x1, s2+later*x2, s3+later*x3, s4+later*x4
-		}
-		covariances = append(covariances, s0/n, s1/n, s2/n, s3/n, s4/n)
+	n := len(deviations)
+	for lag := 0; lag <= h; lag++ {
+		covariances = append(covariances, floats.Dot(deviations[lag:], deviations[:n-lag])/float64(n))
 	}
 	return covariances
 }

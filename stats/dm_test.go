@@ -2,6 +2,7 @@ package stats_test
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -150,4 +151,17 @@ func TestClusterEdges(t *testing.T) {
 		wantInvalid(t, errorOf(stats.DieboldMarianoCluster([]stats.LossSeries{daily(1, 1, 2), bad}, stats.DMOptions{})), mention)
 	}
 	wantInvalid(t, errorOf(stats.DieboldMarianoCluster(nil, stats.DMOptions{})), "empty")
+}
+
+func TestDieboldMarianoDoesNotDependOnWhereTheLossesLie(t *testing.T) {
+	for _, n := range []int{7, 30, 301, 1030} {
+		first, second := noise(1, n, 0), noise(2, n, 0)
+		want := must(stats.DieboldMariano(first, second, stats.DMOptions{Horizon: 4}))
+		for offset := range 8 {
+			x, y := append(make([]float64, offset), first...), append(make([]float64, offset/2), second...)
+			if got := must(stats.DieboldMariano(x[offset:], y[offset/2:], stats.DMOptions{Horizon: 4})); !reflect.DeepEqual(got, want) {
+				t.Errorf("n = %d at offset %d: got %+v, want %+v", n, offset, got, want)
+			}
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"golang.org/x/exp/constraints"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -89,9 +90,7 @@ func centre(x []float64, largest float64) centred {
 
 func subtractMean(x []float64) float64 {
 	mean := sumOf(x) / float64(len(x))
-	for i := range x {
-		x[i] -= mean
-	}
+	floats.AddConst(-mean, x)
 	return mean
 }
 
@@ -104,7 +103,7 @@ func (c centred) isConstant() bool { return c.variance() <= c.noise*c.noise }
 
 // sumOf adds long slices by halves, so that its rounding error stays far below
 // what counts as a spread. Like dot it keeps four partial sums, which the
-// processor adds side by side.
+// processor adds side by side. The order of floats.Sum depends on where x lies in memory.
 func sumOf(x []float64) float64 {
 	if len(x) > 512 {
 		return sumOf(x[:len(x)/2]) + sumOf(x[len(x)/2:])

@@ -4,6 +4,8 @@ package tdist
 
 import (
 	"math"
+	"math/bits"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/mathext"
 )
@@ -16,6 +18,8 @@ func Survival(t, df float64) float64 {
 		return math.NaN()
 	case t < 0:
 		return 1 - Survival(-t, df)
+	case df <= 60 && df == math.Floor(df) && t <= 3:
+		return wholeSurvival(t, int(df))
 	case df >= 30 && square <= df/4:
 		return nearNormalSurvival(square, df)
 	case square < 1:
@@ -26,6 +30,27 @@ func Survival(t, df float64) float64 {
 }
 
 func valid(df float64) bool { return df > 0 && df <= math.MaxFloat64 }
+
+// wholeSurvival is the finite series for a whole df. With tan θ = t/√df and
+// c = cos²θ, P(|T| ≤ t) has ⌊df/2⌋ terms:
+//
+//	sin θ · (1 + ½c + ½·¾c² + …)                      if df is even,
+//	(θ + sin θ cos θ · (1 + ⅔c + ⅔·⅘c² + …)) · 2/π    if it is odd.
+//
+// Taking that from 1 loses digits, so it is not for the far tail.
+func wholeSurvival(t float64, df int) float64 {
+	c := float64(df) / (float64(df) + t*t)
+	sum, term := 0.0, 1.0
+	for k := 1 + df%2; k < df; k += 2 {
+		sum += term
+		term *= c * float64(k) / float64(k+1)
+	}
+	tan := t / math.Sqrt(float64(df))
+	if df%2 == 0 {
+		return 0.5 - tan*math.Sqrt(c)*sum/2
+	}
+	return 0.5 - (math.Atan(tan)+tan*c*sum)/math.Pi
+}
 
 // sinhSeries holds the coefficients of w⁰, w², w⁴, … in (sinh(w/2)/(w/2))^−½.
 var sinhSeries = [...]float64{1, -1.0 / 48, 1.0 / 2560, -61.0 / 7741440, 1261.0 / 7431782400, -79.0 / 20761804800}
@@ -69,9 +94,29 @@ func Quantile(p, df float64) float64 {
 	case p == 0:
 		return math.Inf(-1)
 	}
-	if z := mathext.NormalQuantile(p); df >= 100 && z*z <= df/20 {
-		return nearNormalQuantile(z, df)
+	if df >= 100 {
+		if z := mathext.NormalQuantile(p); z*z <= df/20 {
+			return nearNormalQuantile(z, df)
+		}
 	}
+	// This is Fibonacci hashing, to the 10 bits of a slot's number.
+	slot := &recent[(math.Float64bits(p)^bits.ReverseBytes64(math.Float64bits(df)))*0x9e3779b97f4a7c15>>54]
+	known := slot.Load()
+	if known == nil || known.p != p || known.df != df {
+		known = &knownQuantile{p, df, lowerQuantile(p, df)}
+		slot.Store(known)
+	}
+	return known.t
+}
+
+// recent keeps the results of lowerQuantile, which takes far longer than the
+// rest of a test, and which many tests call alike.
+var recent [1 << 10]atomic.Pointer[knownQuantile]
+
+type knownQuantile struct{ p, df, t float64 }
+
+// lowerQuantile inverts the incomplete beta function, for p in (0, ½).
+func lowerQuantile(p, df float64) float64 {
 	if p > 0.25 {
 		y := mathext.InvRegIncBeta(0.5, df/2, 1-2*p)
 		return -math.Sqrt(df * y / (1 - y))

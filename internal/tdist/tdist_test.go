@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync"
 	"testing"
 
+	"gonum.org/v1/gonum/mathext"
 	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/internal/testkit"
@@ -54,4 +56,29 @@ func TestEdges(t *testing.T) {
 	} {
 		testkit.Close(t, name, c[0], c[1], 0)
 	}
+}
+
+func TestTheFiniteSeriesAgreesWithTheBetaFunction(t *testing.T) {
+	for df := 1.0; df <= 61; df++ {
+		for x := 0.25; x <= 3.25; x += 0.25 {
+			want := mathext.RegIncBeta(df/2, 0.5, df/(df+x*x)) / 2
+			testkit.Close(t, fmt.Sprint("Survival ", x, df), Survival(x, df)/want, 1, 1e-12)
+		}
+	}
+}
+
+// There are more quantiles here than slots to keep them in.
+func TestAKeptQuantileIsTheOneAskedFor(t *testing.T) {
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range 3 * len(recent) {
+				p, df := float64(1+i/96)/100, float64(1+i%96)
+				if got, want := Quantile(p, df), lowerQuantile(p, df); got != want {
+					t.Errorf("Quantile(%v, %v) = %v, want %v", p, df, got, want)
+				}
+			}
+		})
+	}
+	group.Wait()
 }

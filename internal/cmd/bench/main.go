@@ -138,6 +138,10 @@ func workloads() []workload {
 			trial: trial{job: "dm", input: input{lossesInput, 20_000, 300}}, tolerance: 1e-6,
 			peers: []peer{{inPython, "dm_statsmodels", 200}, {inR, "dm", 200}, {inPython, "dm_numpy", 2}},
 		}, {
+			name: "dm", title: "The same with n = 30",
+			trial: trial{job: "dm", input: input{lossesInput, 20_000, 30}}, tolerance: 1e-6,
+			peers: []peer{{inPython, "dm_numpy", 2}},
+		}, {
 			name: "bootstrap", title: "Bootstrap of a mean (n = 10,000, 10,000 draws)",
 			trial: trial{job: "bootstrap", input: series}, tolerance: 0.002,
 			peers: []peer{{inPython, "bootstrap_scipy", 20}, {inPython, "bootstrap_scipy_batched", 20}, {inR, "bootstrap", 20}, {inPython, "bootstrap_numba", 4}},
