@@ -327,8 +327,10 @@ type TimelineFiles struct {
 	// Questions may also be forecast records, whose probabilities are not read.
 	Questions []string
 	Outcomes  []string
-	Evidence  []string
-	Format    casefmt.Options
+	// Ledgers are folders whose [Ledger.Outcomes] are added.
+	Ledgers  []string
+	Evidence []string
+	Format   casefmt.Options
 }
 
 // ReadTimeline reads a timeline into memory. Its errors and warnings are as for [EvaluateFiles].
@@ -338,6 +340,7 @@ func ReadTimeline(ctx context.Context, files TimelineFiles) (Timeline, []forecas
 	readInto(ctx, &reader, files.Questions, casefmt.ReadQuestions, appendTo(&timeline.Questions))
 	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, appendTo(&timeline.Outcomes))
 	readInto(ctx, &reader, files.Evidence, casefmt.ReadEvidence, appendTo(&timeline.Evidence))
+	readInto(ctx, &reader, files.Ledgers, readLedgerOutcomes, appendTo(&timeline.Outcomes))
 	if err := errors.Join(reader.failures...); err != nil {
 		return Timeline{}, nil, err
 	}

@@ -149,7 +149,12 @@ func (l *Ledger) open(ctx context.Context) error {
 }
 
 // PublicKey returns the Ed25519 key that signs the ledger's checkpoints, in hexadecimal.
-func (l *Ledger) PublicKey() string { return l.key }
+func (l *Ledger) PublicKey() string {
+	if l == nil {
+		return ""
+	}
+	return l.key
+}
 
 // Study returns the frozen study. Its roster lacks those who are known to have been erased.
 func (l *Ledger) Study() Study {

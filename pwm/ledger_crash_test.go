@@ -108,7 +108,20 @@ func TestKilledWritersLoseNothing(t *testing.T) {
 		writeAsChild(t)
 		return
 	}
-	l := newTestLedger(t, pwm.Study{})
+	killWriters(t, pwm.Study{})
+}
+
+// A lost key would show as records that are sealed anew, or refused.
+func TestKilledWritersOfAPrivateLedgerLoseNothing(t *testing.T) {
+	if *writerDir != "" {
+		writeAsChild(t)
+		return
+	}
+	killWriters(t, pwm.Study{Private: true})
+}
+
+func killWriters(t *testing.T, study pwm.Study) {
+	l := newTestLedger(t, study)
 	random := rand.New(rand.NewPCG(1, 2))
 	var all []forecast.Forecast
 	interrupted := map[string]int{}

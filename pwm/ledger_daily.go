@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
@@ -55,6 +56,19 @@ func (l *Ledger) Outcomes(ctx context.Context) ([]forecast.Outcome, error) {
 		return nil, err
 	}
 	return outcomes, nil
+}
+
+// readLedgerOutcomes is a [recordSource].
+func readLedgerOutcomes(ctx context.Context, dir string, format casefmt.Options, add func(forecast.Outcome) error) ([]forecast.Warning, error) {
+	l, err := OpenLedger(ctx, dir, LedgerOptions{Workers: format.Workers})
+	if err != nil {
+		return nil, err
+	}
+	outcomes, err := l.Outcomes(ctx)
+	for i := 0; err == nil && i < len(outcomes); i++ {
+		err = add(outcomes[i])
+	}
+	return nil, err
 }
 
 // An Agenda is the work that a ledger is waiting for. It holds plain questions,

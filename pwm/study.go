@@ -206,7 +206,9 @@ func (s Study) Warnings() []forecast.Warning {
 	if s.Settings.orDefault().Validate() != nil {
 		return nil
 	}
-	return s.withdrawalWarnings(len(s.Roster))
+	found := s.withdrawalWarnings(len(s.Roster))
+	found.addIf(s.Settings.Method == 1, "study_method_1", "the study has method 1, which can pass a system that only counts past answers: a new study should use method 2")
+	return found
 }
 
 func (s Study) withdrawalWarnings(people int) warningList {

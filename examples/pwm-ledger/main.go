@@ -20,12 +20,14 @@ var commands = []struct {
 	run func(context.Context, *command) error
 }{
 	{cli.Help{Name: "init", Summary: "Start a ledger, and freeze the study as its first entry.",
-		Usage:   "--ledger DIR [--end DATE] [--entrant MODEL:TIER] [--roster FILE]",
+		Usage:   "--ledger DIR [--end DATE] [--entrant MODEL:TIER] [--roster FILE] [--private] | --ledger DIR --like DIR",
 		Example: "pwm-ledger init --ledger reports/ledger --end 2099-10-01 --entrant mine:L2 --roster people.txt --per-day 4"}, initLedger},
 	{cli.Help{Name: "seal", Summary: "Add forecasts from a file or standard input, all or none.",
 		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger seal --ledger reports/ledger forecasts.jsonl"}, seal},
 	{cli.Help{Name: "resolve", Summary: "Add outcomes from a file or standard input, all or none.",
 		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger resolve --ledger reports/ledger outcomes.jsonl"}, resolve},
+	{cli.Help{Name: "status", Summary: "List what is due, pending and overdue.",
+		Usage: "--ledger DIR...", Example: "pwm-ledger status --ledger reports/ledger"}, status},
 	{cli.Help{Name: "amend", Summary: "Correct outcomes, or void instances. Reports count both.",
 		Usage: "--ledger DIR --reason TEXT [FILE | --void REF]", Example: `pwm-ledger amend --ledger reports/ledger --reason "mistyped" corrected.json`}, amend},
 	{cli.Help{Name: "verify", Summary: "Check ledgers, or a receipt or a result without its ledgers.",
@@ -39,8 +41,10 @@ var commands = []struct {
 		Usage: "--ledger DIR --out DIR", Example: "pwm-ledger backup --ledger reports/ledger --out reports/backup"}, backup},
 	{cli.Help{Name: "recover", Summary: "Mend a copy whose checkpoint is older than its log, by signing the later entries.",
 		Usage: "--ledger DIR [--checkpoint PATH]", Example: "pwm-ledger recover --ledger reports/copy --checkpoint reports/monday.txt"}, recoverLedger},
-	{cli.Help{Name: "erase", Summary: "Remove the id and records of a participant who withdraws. This cannot be undone.",
-		Usage: "--ledger DIR --participant ID", Example: "pwm-ledger erase --ledger reports/ledger --participant P01"}, erase},
+	{cli.Help{Name: "export", Summary: "Write what a scorer needs, without keys or private labels, and say what that holds.",
+		Usage: "--ledger DIR --out DIR", Example: "pwm-ledger export --ledger reports/ledger --out reports/export"}, export},
+	{cli.Help{Name: "erase", Summary: "Remove the id and records of participants who withdraw. This cannot be undone.",
+		Usage: "--ledger DIR... --participant ID...", Example: "pwm-ledger erase --ledger reports/ledger --participant P01"}, erase},
 }
 
 // A command is one call of a subcommand.

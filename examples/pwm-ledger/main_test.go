@@ -78,3 +78,34 @@ func TestUsage(t *testing.T) {
 	call(t, 2, "is not a date", "", "init --ledger study --end 1/10/2099")
 	call(t, 1, "table.csv:1", "", "init --ledger study --roster table.csv")
 }
+
+func TestEraseActsOnEveryLedgerAndParticipant(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "people.txt", "P01\nP02\nP03\nP04\n")
+	call(t, 0, "after one withdrawal no system can pass", "", "init --ledger a --roster people.txt")
+	call(t, 0, "roster:     4", "", "init --ledger b --like a")
+	call(t, 0, "no system can pass it now", "", "erase --ledger a --ledger b --participant P01 --participant P02")
+	call(t, 1, "absent is not a ledger", "", "erase --ledger a --ledger absent --ledger b --participant P03")
+	for _, dir := range []string{"a", "b"} {
+		call(t, 0, "people erased 3", "", "verify --ledger "+dir)
+	}
+}
+
+func TestAPrivateClient(t *testing.T) {
+	t.Chdir(t.TempDir())
+	call(t, 1, "is not private", "", "init --ledger a --public-label other")
+	call(t, 0, "primary:    focus", "", "init --ledger a --participant P01 --participant P02 --private --public-label other --primary-task focus --method 1")
+	call(t, 2, "--end and --like cannot be used together", "", "init --ledger b --like a --end 2099-01-01")
+	call(t, 1, `--holds names "P03"`, "", "init --ledger b --like a --holds P03")
+	call(t, 0, "method:     1\nprivate:    true", "", "init --ledger b --like a --holds P02")
+	forecast := fmt.Sprintf(`{"participant_id":"P01","forecast_time":%q,"horizon":"24h","task":"focus","question":"Kayak?",
+		"answer_space":["kayak","other"],"probabilities":{"kayak":0.75,"other":0.25},"model":"m","evidence_tier":"L2","protocol_version":"PWM-0.1"}`, time.Now().Format(time.RFC3339))
+	call(t, 1, "bound to other participants", forecast, "seal --ledger b")
+	call(t, 0, "forecasts sealed: 1", forecast, "seal --ledger a")
+	call(t, 0, "Kayak?", "", "status --ledger b --ledger a")
+	call(t, 0, "1 forecast and 0 outcomes", "", "export --ledger a --out handed")
+	call(t, 0, "forecasts 1", "", "verify --ledger handed")
+	if log, err := os.ReadFile("handed/log.jsonl"); err != nil || strings.Contains(string(log), "ayak") {
+		t.Errorf("%v: %s", err, log)
+	}
+}

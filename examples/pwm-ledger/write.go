@@ -62,14 +62,6 @@ func amend(ctx context.Context, c *command) error {
 	})
 }
 
-func erase(ctx context.Context, c *command) error {
-	id := c.flags.String("participant", "", "the participant's `id`")
-	if _, err := c.parse(0, "participant"); err != nil {
-		return err
-	}
-	return c.write(ctx, "participants erased", func(ledger *pwm.Ledger) (pwm.Ack, error) { return ledger.Erase(ctx, *id) })
-}
-
 // write opens the ledger, makes one call, and prints its acknowledgement.
 func (c *command) write(ctx context.Context, what string, call func(*pwm.Ledger) (pwm.Ack, error)) error {
 	ledger, err := c.open(ctx)

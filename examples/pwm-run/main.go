@@ -19,7 +19,7 @@ import (
 
 var help = cli.Help{
 	Name:  "pwm-run",
-	Usage: "--questions PATH --outcomes PATH --model-cmd COMMAND [--out DIR] [--records FILE] [flags]",
+	Usage: "--questions PATH [--outcomes PATH] [--ledger DIR] --model-cmd COMMAND [--out DIR] [--records FILE] [flags]",
 	Summary: "Walk a model forward over questions about people, withholding everything later than each\n" +
 		"forecast time or above its evidence tier. The forecasts are scored, or written as records.",
 	Example: "pwm-run --questions testdata/panel/questions.jsonl --outcomes testdata/panel/outcomes.jsonl \\\n" +
@@ -36,13 +36,14 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
 	questions := flags.Strings("questions", "a file or folder of question or forecast records, at `path`")
 	outcomes := flags.Strings("outcomes", "a file or folder of outcome records, at `path`")
+	ledgers := flags.Strings("ledger", "take outcomes, with their plain labels, from the ledger in this `dir`")
 	evidence := flags.Strings("evidence", "a file or folder of evidence records, at `path`")
 	commandLine := flags.String("model-cmd", "", "the `command` that runs the model, without a shell")
 	flags.StringVar(&command.Name, "model-name", "command", "the model's `name` in its forecasts")
 	flags.DurationVar(&command.Timeout, "model-timeout", 0, "wait this `long` for each reply, instead of 5m")
 	flags.IntVar(&command.MaxReplyBytes, "max-reply-bytes", 0, "accept replies of up to `n` bytes, instead of 16 MiB")
 	flags.StringVar(&walk.Tier, "tier", "", "the highest evidence `tier` that the model may see, instead of the lowest")
-	tiers := flags.String("tiers", "L0,L1,L2,L3", "the `list` of evidence tiers, lowest first")
+	tiers := flags.String("tiers", "L0,L1,L2,L3,L4,L5", "the `list` of evidence tiers, lowest first")
 	flags.Uint64Var(&walk.Seed, "seed", 0, "the seed `n` of the model and of the resampling")
 	records := flags.String("records", "", "write the forecasts to this `file`, and score them only if --out is given")
 	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
@@ -53,7 +54,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := flags.Require("questions", "model-cmd"); err != nil {
 		return err
 	}
-	if len(*outcomes) == 0 && (*records == "" || *out != "") {
+	if len(*outcomes)+len(*ledgers) == 0 && (*records == "" || *out != "") {
 		return cli.Usagef("--outcomes is required for scoring; to forecast without any, give only --records")
 	}
 	opts := pwm.DefaultOptions()
@@ -70,7 +71,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 
-	timeline, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Evidence: *evidence, Format: *format})
+	timeline, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Ledgers: *ledgers, Evidence: *evidence, Format: *format})
 	if err != nil {
 		return err
 	}

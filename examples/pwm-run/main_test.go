@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
@@ -106,5 +108,31 @@ func TestABadReplyNamesTheInstanceAndWritesNothing(t *testing.T) {
 		if _, err := os.Stat(dir); err == nil {
 			t.Errorf("%s: a report was written", reply)
 		}
+	}
+}
+
+func TestALedgerGivesTheHistoryThatItsFilesWould(t *testing.T) {
+	dir := t.TempDir()
+	ledgerDir, fromFiles, fromLedger := filepath.Join(dir, "ledger"), filepath.Join(dir, "a.jsonl"), filepath.Join(dir, "b.jsonl")
+	if out := runModel(t, "python3 model.py", "--records", fromFiles); out.Code != 0 {
+		t.Fatalf("%+v", out)
+	}
+	timeline, _, err := pwm.ReadTimeline(t.Context(), pwm.TimelineFiles{Outcomes: []string{outcomes}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	later := func() time.Time { return time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC) }
+	ledger, err := pwm.CreateLedger(t.Context(), ledgerDir, pwm.Study{Private: true}, pwm.LedgerOptions{Now: later})
+	if err == nil {
+		_, err = ledger.Resolve(t.Context(), timeline.Outcomes)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	out := cli.Capture(t.Context(), run, "", "--questions", questions, "--ledger", ledgerDir, "--model-cmd", "python3 model.py", "--records", fromLedger)
+	want, _ := os.ReadFile(fromFiles)
+	got, _ := os.ReadFile(fromLedger)
+	if out.Code != 0 || len(want) == 0 || !bytes.Equal(got, want) {
+		t.Errorf("%+v: the ledger gave %d bytes of forecasts, and the files %d", out, len(got), len(want))
 	}
 }

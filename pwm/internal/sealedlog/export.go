@@ -1,6 +1,8 @@
 package sealedlog
 
 import (
+	"bytes"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -21,13 +23,26 @@ func (l *Log) CheckExport(dir string) error {
 	if safefile.IsEmpty(to.Path(CheckpointFile)) && safefile.IsEmpty(to.Path(LogFile)) {
 		return safefile.CheckPlace(dir)
 	}
-	if !safefile.IsStream(to.Path(CheckpointFile)) {
-		text, _ := os.ReadFile(to.Path(CheckpointFile))
-		if earlier, err := ParseCheckpoint(text); err == nil && l.Extends(earlier) == nil {
-			return nil
-		}
+	earlier, err := ParseCheckpoint(to.beginning(CheckpointFile))
+	log := to.beginning(LogFile)
+	if err == nil && l.Extends(earlier) == nil && (safefile.IsEmpty(to.Path(LogFile)) || bytes.HasPrefix(log, header(l.head))) {
+		return nil
 	}
 	return invalid.Errorf("%s holds a %s or a %s that is not from an earlier export of this ledger, so it is not replaced: choose another folder", dir, LogFile, CheckpointFile)
+}
+
+// beginning returns enough of a file to tell what it is, or nothing if it cannot be read.
+func (l *Log) beginning(name string) []byte {
+	if safefile.IsStream(l.Path(name)) {
+		return nil
+	}
+	file, err := os.Open(l.Path(name))
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, 4096))
+	return data
 }
 
 // Export writes the log and its checkpoint into dir, and no private file. The
@@ -47,10 +62,8 @@ func (l *Log) Export(dir string) error {
 	if err := safefile.Write(to.Path(CheckpointFile), l.head.Note, 0o600); err != nil {
 		return err
 	}
-	if !to.has(".gitattributes") {
-		if err := safefile.Write(to.Path(".gitattributes"), []byte(LogFile+" -text\n"+CheckpointFile+" -text\n"), 0o600); err != nil {
-			return err
-		}
+	if err := to.guardFromGit(); err != nil {
+		return err
 	}
 	return safefile.Write(to.Path(LogFile), log[:l.end], 0o600)
 }
