@@ -1,14 +1,10 @@
 package casefmt
 
 import (
-	"bufio"
 	"io"
-	"math"
-	"strconv"
 
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/nulljson"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/report"
 )
 
 // A Table holds figures of a result in tidy form: a column for each variable,
@@ -52,44 +48,7 @@ func (t Table) Column(name string) (Column, bool) {
 // exactly, and one that is not finite is an empty cell. Text that a spreadsheet
 // would run as a formula gets an apostrophe before it, and control characters
 // are written as escapes such as \n.
-func (t Table) WriteCSV(w io.Writer) error {
-	rows := t.Len()
-	cells := make([]string, len(t.Columns))
-	for i, c := range t.Columns {
-		if len(c.Text) > 0 && len(c.Numbers) > 0 {
-			return invalid.Errorf("table %q: column %q has both Text and Numbers; set only one", t.Name, c.Name)
-		}
-		if c.len() != rows {
-			return invalid.Errorf("table %q: column %q has %d rows, but the first has %d", t.Name, c.Name, c.len(), rows)
-		}
-		cells[i] = textCell(c.Name)
-	}
-	out := bufio.NewWriter(w)
-	out.Write(plaintext.AppendCSV(nil, cells...))
-	for row := range rows {
-		for i, c := range t.Columns {
-			if len(c.Text) > 0 {
-				cells[i] = textCell(c.Text[row])
-			} else {
-				cells[i] = numberCell(c.Numbers[row])
-			}
-		}
-		out.Write(plaintext.AppendCSV(out.AvailableBuffer(), cells...))
-	}
-	return out.Flush()
-}
-
-func textCell(s string) string { return plaintext.Cell(plaintext.Terminal(s)) }
-
-func numberCell(x float64) string {
-	switch {
-	case math.IsNaN(x) || math.IsInf(x, 0):
-		return ""
-	case x == math.Trunc(x) && math.Abs(x) < 1<<53:
-		return strconv.FormatInt(int64(x), 10) // a count of a million is not 1e+06
-	}
-	return strconv.FormatFloat(x, 'g', -1, 64)
-}
+func (t Table) WriteCSV(w io.Writer) error { return report.WriteCSV(w, t) }
 
 // MarshalJSON writes undefined numbers as null.
 func (c Column) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }

@@ -13,7 +13,7 @@ type Chart struct {
 	Drawing     Drawing
 }
 
-// A Drawing is a [Plot] or a [Ranking].
+// A Drawing is a [Plot], a [Ranking] or a [Grid].
 type Drawing interface {
 	// draw paints below top, and returns where it ended.
 	draw(c *canvas, top float64, layout Layout) float64

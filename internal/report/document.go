@@ -147,6 +147,8 @@ type Table struct {
 	// Labels is the number of leading columns that hold words and not figures.
 	Labels int
 	Rows   [][]string
+	// Notes stand under the table.
+	Notes []string
 }
 
 // Add appends a row.

@@ -1,11 +1,15 @@
 package report
 
 import (
+	"bufio"
 	"bytes"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
 )
 
@@ -62,23 +66,70 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 
 // Files returns a report's part of an output folder: report.md, report.html,
 // charts/ and tables/. A large gallery is not written out as files as well.
-func Files[T interface {
-	~table[C]
-	WriteCSV(io.Writer) error
-}, C ~column](d Document, tables []T) ([]safefile.File, error) {
+func Files[T ~table[C], C ~column](d Document, tables []T) ([]safefile.File, error) {
 	files := []safefile.File{{Name: "report.md", Data: d.markdown()}, {Name: "report.html", Data: d.html()}}
 	for _, f := range d.figures(func(g Gallery) bool { return len(g) <= fineGallery }) {
 		files = append(files, safefile.File{Name: ChartPath(f.Name), Data: f.SVG()})
 	}
 	for _, t := range tables {
 		csv := new(bytes.Buffer)
-		if err := t.WriteCSV(csv); err != nil {
+		if err := WriteCSV(csv, t); err != nil {
 			return nil, err
 		}
 		files = append(files, safefile.File{Name: "tables/" + table[C](t).Name + ".csv", Data: csv.Bytes()})
 	}
 	return files, nil
 }
+
+// WriteCSV is casefmt.Table.WriteCSV.
+func WriteCSV[T ~table[C], C ~column](w io.Writer, tidy T) error {
+	t, rows := table[C](tidy), 0
+	columns := make([]column, len(t.Columns))
+	cells := make([]string, len(t.Columns))
+	for i := range t.Columns {
+		c := column(t.Columns[i])
+		columns[i] = c
+		size := len(c.Text) + len(c.Numbers)
+		if i == 0 {
+			rows = size
+		}
+		if len(c.Text) > 0 && len(c.Numbers) > 0 {
+			return invalid.Errorf("table %q: column %q has both Text and Numbers; set only one", t.Name, c.Name)
+		}
+		if size != rows {
+			return invalid.Errorf("table %q: column %q has %d rows, but the first has %d", t.Name, c.Name, size, rows)
+		}
+		cells[i] = textCell(c.Name)
+	}
+	out := bufio.NewWriter(w)
+	out.Write(plaintext.AppendCSV(nil, cells...))
+	for row := range rows {
+		for i, c := range columns {
+			if len(c.Text) > 0 {
+				cells[i] = textCell(c.Text[row])
+			} else {
+				cells[i] = numberCell(c.Numbers[row])
+			}
+		}
+		out.Write(plaintext.AppendCSV(out.AvailableBuffer(), cells...))
+	}
+	return out.Flush()
+}
+
+func textCell(s string) string { return plaintext.Cell(plaintext.Terminal(s)) }
+
+func numberCell(x float64) string {
+	switch {
+	case math.IsNaN(x) || math.IsInf(x, 0):
+		return ""
+	case x == math.Trunc(x) && math.Abs(x) < 1<<53:
+		return strconv.FormatInt(int64(x), 10) // a count of a million is not 1e+06
+	}
+	return strconv.FormatFloat(x, 'g', -1, 64)
+}
+
+// A TidyTable is for a package that lies below casefmt.
+type TidyTable = table[column]
 
 // A Tidy builds a table cell by cell, so that each column's name
 // stands beside its value in the code.

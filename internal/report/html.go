@@ -195,6 +195,9 @@ func (t Table) html(p *page) {
 		}
 	}
 	p.raw("</table></div>")
+	for _, note := range t.Notes {
+		p.element("p", note)
+	}
 	if t.Title != "" {
 		p.raw("</details>")
 	}

@@ -138,6 +138,9 @@ func (t Table) markdown(m *markdown) {
 	for _, row := range t.Rows {
 		m.row(row)
 	}
+	for _, note := range t.Notes {
+		Paragraph(note).markdown(m)
+	}
 }
 
 func (f Figures) markdown(m *markdown) {

@@ -150,4 +150,7 @@ func (table Table) text(t *terminal) {
 		}
 		t.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
+	for _, note := range table.Notes {
+		t.wrap("  ", note)
+	}
 }

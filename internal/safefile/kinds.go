@@ -39,6 +39,24 @@ var (
 		Unmarked: tables("systems", "gates", "skill", "leaderboard", "differences", "reliability", "permutation_null", "cumulative_skill", "breakdowns"),
 		Optional: map[string]Mark{"tables/scores.csv": firstLineHas("model,evidence_tier,", "scorer,")},
 	}
+	Comparison = Folder{
+		Name: "comparison",
+		Marked: map[string]Mark{
+			"report.md":                has("\n*Comparison of forecasters: "),
+			"report.html":              has("<title>Comparison of forecasters: "),
+			"comparison.json":          has(`"format_version":`, `"beats_baseline":`),
+			"charts/ranking.svg":       chart,
+			"charts/running.svg":       chart,
+			"charts/pairs.svg":         chart,
+			"charts/calibration-*.svg": chart,
+		},
+		Unmarked: tables("models", "pairs"),
+		Optional: map[string]Mark{
+			"tables/breakdowns.csv":  begins("by,value,model,"),
+			"tables/running.csv":     begins("model,period,running_difference"),
+			"tables/calibration.csv": begins("model,level,share_below"),
+		},
+	}
 	// A Case may have been made by hand, in any dialect, so any series marks one.
 	Case = Folder{
 		Name:     "case",

@@ -33,6 +33,8 @@ type part struct {
 }
 
 var parts = []part{
+	{"compare", "compare: three questions", (*study).compareRates},
+	{"compare-gaps", "compare: targets that are skipped", (*study).compareGaps},
 	{"pvu-null", "PVU: models without skill", (*study).pvuNull},
 	{"pvu-factor", "PVU: an undeclared common factor", (*study).pvuFactor},
 	{"pvu-power", "PVU: power", (*study).pvuPower},

@@ -1,0 +1,454 @@
+package forecast
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// WriteText writes the summary, a row for each model and the warnings for a
+// terminal, with the pairs if there are up to five models. Control characters in
+// names are written as escapes.
+func (c *Comparison) WriteText(w io.Writer) error { return c.write(w, report.Document.WriteText) }
+
+// WriteHTML writes the whole report as one page that needs no other file.
+func (c *Comparison) WriteHTML(w io.Writer) error { return c.write(w, report.Document.WriteHTML) }
+
+func (c *Comparison) write(w io.Writer, render func(report.Document, io.Writer) error) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	return render(c.document(), w)
+}
+
+// WriteDir writes comparison.json, report.html and report.md into dir, with the
+// charts and the tidy tables. It replaces an earlier comparison there, and no other file.
+func (c *Comparison) WriteDir(dir string) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(c, "", "  ")
+	if err != nil {
+		return err
+	}
+	files, err := report.Files(c.document(), c.tidyTables())
+	if err != nil {
+		return err
+	}
+	return safefile.Comparison.Write(dir, append(files, safefile.File{Name: "comparison.json", Data: append(data, '\n')}))
+}
+
+// check guards against a value that no comparison made, such as the zero value.
+func (c *Comparison) check() error {
+	n := len(c.Models)
+	fits := func(s Standing) bool {
+		return len(s.Running) == len(c.Periods) && (s.Quantiles == nil || len(s.Quantiles.Below) == len(c.Levels))
+	}
+	if n < 2 || len(c.Pairs) != n*(n-1)/2 || slices.ContainsFunc(c.Models, func(s Standing) bool { return !fits(s) }) {
+		return invalid.Errorf("the comparison is not whole: write one that Compare returned")
+	}
+	return nil
+}
+
+// fewModels is the most for which a terminal shows more than the ranking.
+const fewModels = 5
+
+func (c *Comparison) document() report.Document {
+	warnings := report.NewWarnings(c.Warnings)
+	verdict := report.Verdict{Status: report.Undecided, Headline: c.Summary, Details: []string{c.scope()}}
+	if c.Best != "" || len(c.BeatsBaseline) > 0 {
+		verdict.Status = report.Met
+	}
+	// Taken first, so that with many models a terminal leaves them out.
+	aboutPairs := warnings.Take("serial_correlation", "low_power", "unbounded_skill")
+	ranking := report.Section{Title: "Ranking"}
+	ranking.Add(c.rankingFigure())
+	ranking.Summarize(c.rankingTable(), warnings.Rest())
+
+	forecasts := report.Section{Title: "Beside the loss"}
+	pairs := report.Section{Title: "Pairs"}
+	pairs.Add(c.pairFigure())
+	if len(c.Models) <= fewModels {
+		forecasts.Summarize(c.companionTable())
+		pairs.Summarize(c.pairTable(), aboutPairs, report.Paragraph(c.Independence))
+	} else {
+		forecasts.Add(c.companionTable())
+		pairs.Add(c.pairTable(), aboutPairs, report.Paragraph(c.Independence))
+	}
+	forecasts.Add(c.calibrationFigures())
+
+	overTime := report.Section{Title: "Over time"}
+	overTime.Add(c.runningFigure())
+	breakdowns := report.Section{Title: "Breakdowns"}
+	for _, b := range c.Breakdowns {
+		breakdowns.Summarize(c.breakdownTable(b))
+	}
+	title := strings.TrimSpace("Comparison of forecasters: " + c.Name)
+	if c.Name == "" {
+		title += " " + wording.Count(len(c.Models), "model")
+	}
+	return report.Document{Title: title, Verdict: verdict, Sections: []report.Section{ranking, overTime, pairs, forecasts, breakdowns, c.method()}}
+}
+
+func (c *Comparison) lossName() string {
+	if c.Loss == (WeightedIntervalScore{}).Name() {
+		return "WIS"
+	}
+	return strings.ReplaceAll(c.Loss, "_", " ")
+}
+
+func (c *Comparison) scope() string {
+	used := c.Shared
+	if c.Mode == ModePairwise || c.Mode == ModeRelative {
+		used += c.Incomplete
+	}
+	scope := fmt.Sprintf("Compared on %s of %s in %s.", wording.Int(used), wording.Count(c.Targets, "target"), wording.Count(c.Series, "series"))
+	if !c.Calibrated {
+		return scope + " The p-values are not calibrated, and decide nothing."
+	}
+	return scope + " The verdict holds for one look at the data."
+}
+
+func (c *Comparison) method() report.Section {
+	s := report.Section{Title: "Method"}
+	var facts report.Facts
+	switch c.Mode {
+	case ModePairwise:
+		facts.Add("Ranking", "Each two models' mean "+c.lossName()+" is compared on the targets that both forecast. The relative loss is the geometric mean of a model's ratios, "+
+			"divided by the baseline's. Skill is 1 minus its ratio to the baseline alone, and its mean loss is on its own targets.")
+	case ModeRelative:
+		facts.Add("Ranking", "On each series, a model's "+c.lossName()+" is divided by the baseline's and clipped to between 0.01 and 100. Skill is 1 minus the geometric mean, "+
+			"and the tests are of the logarithms. The win rate is the share of series and other models that it beats.")
+	default:
+		facts.Add("Ranking", "By the mean "+c.lossName()+" on the targets that all models forecast. Skill is 1 minus its ratio to the baseline's.")
+	}
+	alpha := report.Exact(c.Alpha)
+	facts.Add("Baseline", c.Baseline)
+	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, and over time the cosine test's, which allows for serial correlation.")
+	facts.Add("Best", "The leader, if it has the lower loss and p under "+alpha+" against every other model.")
+	facts.Add("Beats the baseline", "The lower loss, and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
+	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
+	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
+		"Repeating the comparison as the data grow makes a false win likelier.")
+	s.Add(facts)
+	if len(c.Reading) > 0 {
+		s.Add(report.Heading("How the table was read"), report.List(c.Reading))
+	}
+	return s
+}
+
+// A field is a column of a table with a row for each model.
+type field struct {
+	name string
+	of   func(Standing) string
+}
+
+func (c *Comparison) modelTable(labels int, fields []field) report.Table {
+	table := report.Table{Labels: labels}
+	for _, f := range fields {
+		table.Header = append(table.Header, f.name)
+	}
+	for _, model := range c.Models {
+		var cells []string
+		for _, f := range fields {
+			cells = append(cells, f.of(model))
+		}
+		table.Add(cells...)
+	}
+	return table
+}
+
+var modelField = field{"model", func(s Standing) string { return s.Name }}
+
+func digits(x float64, n int) string {
+	if math.IsNaN(x) {
+		return report.Undefined
+	} else if size := math.Abs(x); size >= math.Pow10(n) && size < 1e7 {
+		return report.Fixed(x, 0)
+	}
+	return strconv.FormatFloat(x, 'g', n, 64)
+}
+
+func percent(skill float64) string {
+	if skill <= -100 {
+		return "<-9999%"
+	}
+	return report.SignedPercent(skill)
+}
+
+func (c *Comparison) rankingTable() report.Table {
+	unlessBaseline := func(instead string, of func(Standing) string) func(Standing) string {
+		return func(s Standing) string {
+			if s.Name == c.Baseline {
+				return instead
+			}
+			return of(s)
+		}
+	}
+	fields := []field{{"rank", func(s Standing) string { return strconv.Itoa(s.Rank) }}, modelField}
+	if c.Mode == ModePairwise {
+		fields = append(fields, field{"relative", func(s Standing) string { return report.Fixed(s.RelativeLoss, 3) }})
+	}
+	fields = append(fields,
+		field{"mean " + c.lossName(), func(s Standing) string { return digits(s.MeanLoss, 5) }},
+		field{"skill", unlessBaseline("baseline", func(s Standing) string { return percent(s.Skill) })})
+	if c.Calibrated {
+		fields = append(fields, field{report.Confidence(1-c.Alpha) + " interval", unlessBaseline("", func(s Standing) string {
+			if math.IsNaN(s.SkillLow) {
+				return report.Undefined
+			}
+			return percent(s.SkillLow) + " to " + percent(s.SkillHigh)
+		})})
+	}
+	if c.Mode == ModeRelative {
+		fields = append(fields, field{"win rate", func(s Standing) string { return report.Percent(s.WinRate) }})
+	}
+	if c.Incomplete > 0 {
+		fields = append(fields, field{"submitted", func(s Standing) string { return report.Percent(s.Coverage) }})
+	}
+	if c.Calibrated {
+		fields = append(fields,
+			field{"beats baseline", unlessBaseline("", func(s Standing) string {
+if s.BaselineP < c.Alpha && !s.BeatsBaseline {
+return "no, worse"
+}
+return shown(s.BeatsBaseline, s.BaselineP)
+})},
+			field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
+	}
+	table := c.modelTable(2, fields)
+	for i, model := range c.Models {
+		if model.Note != "" {
+			table.Rows[i][1] += " *"
+			table.Notes = append(table.Notes, "* "+model.Name+": "+model.Note+".")
+		}
+	}
+	if len(table.Notes) > fewModels {
+		table.Notes = append(table.Notes[:fewModels-1], "* The JSON results have the other notes.")
+	}
+	return table
+}
+
+func shown(significant bool, p float64) string {
+	switch {
+	case significant:
+		return "yes"
+	case math.IsNaN(p):
+		return "untestable"
+	}
+	return "not shown"
+}
+
+// companionTable is empty for a kind of forecast that has no companions but its bias.
+func (c *Comparison) companionTable() report.Table {
+	figure := func(name string, of func(Standing) float64) field {
+		return field{name, func(s Standing) string { return digits(of(s), 4) }}
+	}
+	share := func(name string, of func(*QuantileScores) float64) field {
+		return field{name, func(s Standing) string { return report.Percent(of(s.Quantiles)) }}
+	}
+	fields := []field{modelField}
+	switch {
+	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil }):
+		if !math.IsNaN(c.Models[0].Quantiles.Dispersion) {
+			fields = append(fields,
+				figure("dispersion", func(s Standing) float64 { return s.Quantiles.Dispersion }),
+				figure("over", func(s Standing) float64 { return s.Quantiles.Overprediction }),
+				figure("under", func(s Standing) float64 { return s.Quantiles.Underprediction }))
+		}
+		fields = append(fields,
+			figure("median's error", func(s Standing) float64 { return s.Quantiles.MedianAbsoluteError }),
+			share("50% coverage", func(q *QuantileScores) float64 { return q.Coverage50 }),
+			share("95% coverage", func(q *QuantileScores) float64 { return q.Coverage95 }))
+	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.CORP == nil }):
+		fields = append(fields,
+			figure("miscalibration", func(s Standing) float64 { return s.CORP.Miscalibration }),
+			figure("discrimination", func(s Standing) float64 { return s.CORP.Discrimination }),
+			figure("uncertainty", func(s Standing) float64 { return s.CORP.Uncertainty }))
+	}
+	if !math.IsNaN(c.Models[0].Bias) {
+		fields = append(fields, field{"bias", func(s Standing) string { return digits(s.Bias, 3) }})
+	}
+	if len(fields) == 1 {
+		return report.Table{}
+	}
+	return c.modelTable(1, fields)
+}
+
+// mostListedPairs keeps the page small: 30 models have 435.
+const mostListedPairs = 435
+
+func (c *Comparison) pairTable() report.Table {
+	table := report.Table{Title: "Tests of the pairs", Labels: 2, Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
+	pairs := c.Pairs
+	if len(pairs) > mostListedPairs {
+		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
+	}
+	for _, t := range pairs {
+		interval, verdict := report.Undefined, "untestable"
+		if !math.IsNaN(t.Low) {
+			interval, verdict = digits(t.Low, 3)+" to "+digits(t.High, 3), shown(t.Significant, t.P)
+		}
+		if t.Reversed {
+			verdict = "no, worse"
+		}
+		table.Add(t.First, t.Second, digits(t.Difference, 4), interval,
+			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)
+	}
+	return table
+}
+
+// breakdownTable has a column for each value if they are few, and otherwise one for each leading model.
+func (c *Comparison) breakdownTable(b Breakdown) report.Table {
+	const mostColumns, mostRows = 6, 100
+	type key struct{ value, model string }
+	var values []string
+	cells, figure := map[key]string{}, "relative loss"
+	ofCell := func(cell BreakdownCell) string { return report.Fixed(cell.RelativeLoss, 3) }
+	if c.Mode == ModeShared {
+		figure, ofCell = "mean "+c.lossName(), func(cell BreakdownCell) string { return digits(cell.MeanLoss, 4) }
+	}
+	for _, cell := range b.Cells {
+		if len(values) == 0 || values[len(values)-1] != cell.Value {
+			values = append(values, cell.Value)
+		}
+		cells[key{cell.Value, cell.Model}] = ofCell(cell)
+	}
+	at := func(value, model string) string { return cmp.Or(cells[key{value, model}], report.Undefined) }
+	note := fmt.Sprintf("The %s by %s describes, and decides nothing.", figure, b.By)
+	table := report.Table{Labels: 1, Header: []string{b.By}}
+	if len(values) <= 2*mostColumns {
+		fields := []field{modelField}
+		for _, value := range values {
+			fields = append(fields, field{value, func(s Standing) string { return at(value, s.Name) }})
+		}
+		table = c.modelTable(1, fields)
+	} else {
+		leaders := c.Models[:min(len(c.Models), mostColumns)]
+		for _, model := range leaders {
+			table.Header = append(table.Header, model.Name)
+		}
+		for _, value := range values[:min(len(values), mostRows)] {
+			row := []string{value}
+			for _, model := range leaders {
+				row = append(row, at(value, model.Name))
+			}
+			table.Add(row...)
+		}
+		if len(values) > mostRows || len(c.Models) > mostColumns {
+			note += " The JSON results and tables/breakdowns.csv have every model and value."
+		}
+	}
+	table.Title, table.Notes = "By "+b.By, []string{note}
+	return table
+}
+
+func (c *Comparison) tidyTables() []report.TidyTable {
+	type breakdownRow struct {
+		by string
+		BreakdownCell
+	}
+	// A point is a model's figure at the kth period or level.
+	type point struct {
+		model string
+		k     int
+		value float64
+	}
+	var cells []breakdownRow
+	var running, below []point
+	for _, b := range c.Breakdowns {
+		for _, cell := range b.Cells {
+			cells = append(cells, breakdownRow{b.By, cell})
+		}
+	}
+	for _, s := range c.Models {
+		for k, total := range s.Running {
+			running = append(running, point{s.Name, k, total})
+		}
+		for k, share := range cmp.Or(s.Quantiles, new(QuantileScores)).Below {
+			below = append(below, point{s.Name, k, share})
+		}
+	}
+	tables := []report.TidyTable{
+		report.NewTidy[report.TidyTable]("models", c.Models, tidyStanding),
+		report.NewTidy[report.TidyTable]("pairs", c.Pairs, tidyPair),
+	}
+	if len(cells) > 0 {
+		tables = append(tables, report.NewTidy[report.TidyTable]("breakdowns", cells, func(t *report.Tidy, row breakdownRow) {
+			t.Text("by", row.by)
+			t.Text("value", row.Value)
+			t.Text("model", row.Model)
+			t.Int("targets", row.Targets)
+			t.Number("mean_loss", row.MeanLoss)
+			t.Number("relative_loss", row.RelativeLoss)
+		}))
+	}
+	if len(running) > 0 {
+		tables = append(tables, report.NewTidy[report.TidyTable]("running", running, func(t *report.Tidy, row point) {
+			t.Text("model", row.model)
+			t.Text("period", c.periodLabel(row.k))
+			t.Number("running_difference", row.value)
+		}))
+	}
+	if len(below) > 0 {
+		tables = append(tables, report.NewTidy[report.TidyTable]("calibration", below, func(t *report.Tidy, row point) {
+			t.Text("model", row.model)
+			t.Number("level", c.Levels[row.k])
+			t.Number("share_below", row.value)
+		}))
+	}
+	return tables
+}
+
+func tidyStanding(t *report.Tidy, s Standing) {
+	t.Text("model", s.Name)
+	t.Int("rank", s.Rank)
+	t.Int("targets", s.Targets)
+	t.Number("submitted", s.Coverage)
+	t.Number("mean_loss", s.MeanLoss)
+	t.Number("relative_loss", s.RelativeLoss)
+	t.Number("skill", s.Skill)
+	t.Number("skill_low", s.SkillLow)
+	t.Number("skill_high", s.SkillHigh)
+	t.Number("win_rate", s.WinRate)
+	t.Number("baseline_p", s.BaselineP)
+	t.Bool("beats_baseline", s.BeatsBaseline)
+	t.Bool("in_set", s.InSet)
+	t.Number("bias", s.Bias)
+	if q := s.Quantiles; q != nil {
+		t.Number("dispersion", q.Dispersion)
+		t.Number("overprediction", q.Overprediction)
+		t.Number("underprediction", q.Underprediction)
+		t.Number("median_absolute_error", q.MedianAbsoluteError)
+		t.Number("coverage_50", q.Coverage50)
+		t.Number("coverage_95", q.Coverage95)
+	}
+	if corp := s.CORP; corp != nil {
+		t.Number("miscalibration", corp.Miscalibration)
+		t.Number("discrimination", corp.Discrimination)
+		t.Number("uncertainty", corp.Uncertainty)
+	}
+}
+
+func tidyPair(t *report.Tidy, pair PairTest) {
+	t.Text("first", pair.First)
+	t.Text("second", pair.Second)
+	t.Int("targets", pair.Targets)
+	t.Number("difference", pair.Difference)
+	t.Number("low", pair.Low)
+	t.Number("high", pair.High)
+	t.Number("p", pair.P)
+	t.Number("adjusted_p", pair.AdjustedP)
+	t.Bool("significant", pair.Significant)
+	t.Bool("reversed", pair.Reversed)
+}

@@ -1,0 +1,226 @@
+package main
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
+)
+
+// A lossWorld draws losses[model][target]. Model 0 is the baseline.
+type lossWorld func(*rand.Rand) [][]float64
+
+// squaredErrors are of a common normal part plus the model's own, of equal variance.
+// The last models' own parts are shrunk to give the gains in mean squared error.
+func squaredErrors(models, n int, gains ...float64) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		common, losses := autoregression(random, n, 0), make([][]float64, models)
+		for m := range losses {
+			scale := 1.0
+			if k := m - (models - len(gains)); k >= 0 {
+				scale = math.Sqrt(1 - 2*gains[k])
+			}
+			for _, shared := range common {
+				losses[m] = append(losses[m], math.Pow(shared+scale*random.NormFloat64(), 2))
+			}
+		}
+		return losses
+	}
+}
+
+// autoregression is stationary, with variance 1.
+func autoregression(random *rand.Rand, n int, phi float64) []float64 {
+	x, value := make([]float64, n), random.NormFloat64()
+	for t := range x {
+		value = phi*value + math.Sqrt(1-phi*phi)*random.NormFloat64()
+		x[t] = value
+	}
+	return x
+}
+
+// tiedLeaders gives two of ten models the same expected loss, well under the others'.
+func tiedLeaders(phi float64) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		losses := make([][]float64, 10)
+		for m := range losses {
+			level := 12.0
+			if m >= 8 {
+				level = 10
+			}
+			for _, noise := range autoregression(random, 100, phi) {
+				losses[m] = append(losses[m], level+noise)
+			}
+		}
+		return losses
+	}
+}
+
+// twoModels draws the two losses of each of 100 targets.
+func twoModels(draw func(*rand.Rand) (a, b float64)) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		losses := [][]float64{make([]float64, 100), make([]float64, 100)}
+		for t := range 100 {
+			losses[0][t], losses[1][t] = draw(random)
+		}
+		return losses
+	}
+}
+
+// intermittentSales are forecast by 0 and by twice their mean, which have the same squared error.
+func intermittentSales(random *rand.Rand) (a, b float64) {
+	var sale float64
+	if random.Float64() < 0.1 {
+		sale = math.Exp(random.NormFloat64())
+	}
+	return sale * sale, math.Pow(sale-0.2*math.Exp(0.5), 2)
+}
+
+// rareErrors puts all of one model's own error on 5% of the targets.
+func rareErrors(random *rand.Rand) (a, b float64) {
+	common, own := random.NormFloat64(), 0.0
+	if random.Float64() < 0.05 {
+		own = random.NormFloat64() / math.Sqrt(0.05)
+	}
+	return math.Pow(common+random.NormFloat64(), 2), math.Pow(common+own, 2)
+}
+
+func slowDrift(random *rand.Rand) [][]float64 {
+	losses := make([][]float64, 2)
+	for m := range losses {
+		for _, slow := range autoregression(random, 100, 0.95) {
+			losses[m] = append(losses[m], 10+random.NormFloat64()+0.3*slow)
+		}
+	}
+	return losses
+}
+
+// missingAtRandom blanks a share of the losses of each model from the given one on.
+func missingAtRandom(world lossWorld, share float64, from int) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		losses := world(random)
+		for _, own := range losses[from:] {
+			for t := range own {
+				if random.Float64() < share {
+					own[t] = math.NaN()
+				}
+			}
+		}
+		return losses
+	}
+}
+
+// skipsHardDays has the last of three equal models skip half of the fifth of its days that go worst.
+func skipsHardDays(random *rand.Rand) [][]float64 {
+	losses := squaredErrors(3, 300)(random)
+	hard := slices.Sorted(slices.Values(losses[2]))[240]
+	for t, loss := range losses[2] {
+		if loss >= hard && random.Float64() < 0.5 {
+			losses[2][t] = math.NaN()
+		}
+	}
+	return losses
+}
+
+// tasks are 30 series, whose scales differ by orders of magnitude, each with a mean of 12 losses.
+func tasks(models int, gains ...float64) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		losses := make([][]float64, models)
+		for range 30 {
+			scale := math.Exp(3 * random.NormFloat64())
+			for m, own := range squaredErrors(models, 12, gains...)(random) {
+				var total float64
+				for _, loss := range own {
+					total += loss
+				}
+				losses[m] = append(losses[m], scale*total/12)
+			}
+		}
+		return losses
+	}
+}
+
+// A compareOutcome is what one comparison said. The last model is the truly better one, if any is.
+type compareOutcome struct{ anyBest, lastIsBest, anyBeats, lastBeats, warned bool }
+
+func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld, opts forecast.CompareOptions) ([]compareOutcome, error) {
+	opts.Horizon, opts.Workers = 1, 1
+	return repeat(ctx, s, cell, func(seed uint64) (compareOutcome, error) {
+		var columns []forecast.Column
+		for m, losses := range world(rng.New(seed)) {
+			columns = append(columns, forecast.Column{Name: strconv.Itoa(m), Values: losses})
+		}
+		targets := make([]forecast.Target, len(columns[0].Values))
+		for i := range targets {
+			if opts.Relative {
+				targets[i].Series = strconv.Itoa(i)
+			}
+		}
+		c, err := forecast.Compare(ctx, targets, columns, opts)
+		if err != nil {
+			return compareOutcome{}, err
+		}
+		last := columns[len(columns)-1].Name
+		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0, slices.Contains(c.BeatsBaseline, last), hasWarning(c.Warnings, "skipped_hard_targets")}, nil
+	})
+}
+
+func (s *study) compareRates(ctx context.Context) (table, error) {
+	anyBest := func(o compareOutcome) bool { return o.anyBest }
+	anyBeats := func(o compareOutcome) bool { return o.anyBeats }
+	lastIsBest := func(o compareOutcome) bool { return o.lastIsBest }
+	lastBeats := func(o compareOutcome) bool { return o.lastBeats }
+	bounded := func(r rate) string { return s.atMost(0.05, r) }
+	shared, pairwise := forecast.CompareOptions{}, forecast.CompareOptions{Pairwise: true}
+	relative := forecast.CompareOptions{Relative: true, IndependentSeries: true}
+	result := table{{"Event", "World", "Rate"}}
+	for _, cell := range []struct {
+		event, name string
+		world       lossWorld
+		opts        forecast.CompareOptions
+		happened    func(compareOutcome) bool
+		show        func(rate) string
+	}{
+		{"The best is named", "5 models, n = 100, gain 40%", squaredErrors(5, 100, 0.4), shared, lastIsBest, rate.String},
+		{"The best is named", "10 models, n = 300, gain 28%", squaredErrors(10, 300, 0.28), shared, lastIsBest, rate.String},
+		{"It beats the baseline", "10 models, n = 100, gain 40%", squaredErrors(10, 100, 0.4), shared, lastBeats, rate.String},
+		{"A false best", "two of 10 tie for the lead", tiedLeaders(0), shared, anyBest, bounded},
+		{"A false best", "the same, with AR(0.5) losses", tiedLeaders(0.5), shared, anyBest, rate.String},
+		{"A false best", "a lognormal sale on 10% of days", twoModels(intermittentSales), shared, anyBest, bounded},
+		{"A false best", "`--pairwise`: two of 5 tie, 30% missing", missingAtRandom(squaredErrors(5, 400, 0.45, 0.45), 0.3, 0), pairwise, anyBest, bounded},
+		{"A false win over the baseline", "`--pairwise`: 5 equal, 30% missing", missingAtRandom(squaredErrors(5, 200), 0.3, 0), pairwise, anyBeats, bounded},
+		{"A false best", "`--relative`: two of 5 tie, 30 series", tasks(5, 0.4, 0.4), relative, anyBest, bounded},
+		{"A false win over the baseline", "`--relative`: 5 equal, 10% missing", missingAtRandom(tasks(5), 0.1, 1), relative, anyBeats, bounded},
+		{"A false best", "one model's own error falls on 5% of targets", twoModels(rareErrors), shared, anyBest, rate.String},
+		{"A false best", "losses of noise + 0.3·AR(0.95)", slowDrift, shared, anyBest, rate.String},
+	} {
+		trials, err := s.compareTrials(ctx, cell.event+cell.name, cell.world, cell.opts)
+		if err != nil {
+			return nil, err
+		}
+		result = append(result, []string{cell.event, cell.name, cell.show(rateOf(trials, cell.happened))})
+	}
+	return result, nil
+}
+
+func (s *study) compareGaps(ctx context.Context) (table, error) {
+	result := table{{"One of three equal models skips", "It beats the baseline", "Warned"}}
+	for _, cell := range []struct {
+		name  string
+		world lossWorld
+	}{
+		{"a tenth of 300 days at random", missingAtRandom(squaredErrors(3, 300), 0.1, 2)},
+		{"half of its worst fifth", skipsHardDays},
+	} {
+		trials, err := s.compareTrials(ctx, cell.name, cell.world, forecast.CompareOptions{Pairwise: true})
+		if err != nil {
+			return nil, err
+		}
+		result = append(result, []string{cell.name,
+			rateOf(trials, func(o compareOutcome) bool { return o.lastBeats }).String(), rateOf(trials, func(o compareOutcome) bool { return o.warned }).String()})
+	}
+	return result, nil
+}
