@@ -278,12 +278,18 @@ func (c *Comparison) conclude(obstacle string) {
 	case c.Best != "":
 		c.Summary = fmt.Sprintf("%s is best%s, and %s.", leader, period, c.whoBeatsTheBaseline())
 	default:
-		others := wording.Count(len(rivals), "other")
-		if len(rivals) <= 3 {
-			others = wording.Join(rivals, 3)
-		}
-		c.Summary = fmt.Sprintf("%s%s, but is not shown to be better than %s; %s.", lead, period, others, c.whoBeatsTheBaseline())
+		c.Summary = fmt.Sprintf("%s%s, but is not shown to be better than %s; %s.", lead, period, someOf(rivals, 2), c.whoBeatsTheBaseline())
 	}
+}
+
+// someOf names up to limit models, and fewer if their names are long.
+func someOf(names []string, limit int) string {
+	for ; limit > 0; limit-- {
+		if text := wording.Join(names, limit); len(text) <= 120 || len(names) == 1 {
+			return text
+		}
+	}
+	return wording.Count(len(names), "model")
 }
 
 func (c *Comparison) whoBeatsTheBaseline() string {
@@ -293,5 +299,5 @@ func (c *Comparison) whoBeatsTheBaseline() string {
 	case 1:
 		return c.BeatsBaseline[0] + " beats the baseline " + c.Baseline
 	}
-	return wording.Join(c.BeatsBaseline, 4) + " beat the baseline " + c.Baseline
+	return someOf(c.BeatsBaseline, 5) + " beat the baseline " + c.Baseline
 }

@@ -219,11 +219,11 @@ func (c *Comparison) rankingTable() report.Table {
 	if c.Calibrated {
 		fields = append(fields,
 			field{"beats baseline", unlessBaseline("", func(s Standing) string {
-if s.BaselineP < c.Alpha && !s.BeatsBaseline {
-return "no, worse"
-}
-return shown(s.BeatsBaseline, s.BaselineP)
-})},
+				if s.BaselineP < c.Alpha && !s.BeatsBaseline {
+					return "no, worse"
+				}
+				return shown(s.BeatsBaseline, s.BaselineP)
+			})},
 			field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
 	}
 	table := c.modelTable(2, fields)

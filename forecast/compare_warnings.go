@@ -94,7 +94,7 @@ func (m *moments) add(x float64) {
 }
 
 // warnAboutSkipping names the models on whose skipped targets the other models'
-// mean loss is over a fifth higher than on the rest, and Welch's t over 2.5.
+// mean loss is over a fifth higher than on the rest, and Student's t over 3.
 // The rows that were left out are given, since p.rows lacks them.
 func (p *panel) warnAboutSkipping(leftOut []row) {
 	if p.incomplete == 0 {
@@ -123,8 +123,8 @@ func (p *panel) warnAboutSkipping(leftOut []row) {
 	for m, hard := range skipped {
 		rest := given[m]
 		gap := hard.mean - rest.mean
-		stdErr := math.Sqrt(hard.squares/(hard.n*(hard.n-1)) + rest.squares/(rest.n*(rest.n-1)))
-		if hard.n >= 3 && gap > 0.2*math.Abs(rest.mean) && gap > 2.5*stdErr {
+		stdErr := math.Sqrt((hard.squares + rest.squares) / (hard.n + rest.n - 2) * (1/hard.n + 1/rest.n))
+		if hard.n >= 5 && gap > 0.2*math.Abs(rest.mean) && gap > 3*stdErr {
 			names = append(names, p.losses[m].Name)
 		}
 	}

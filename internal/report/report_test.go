@@ -28,7 +28,7 @@ func everywhere(s string) Document {
 		Drawing: chart.Ranking{Label: s, Rows: []chart.Row{{Name: s, Style: chart.Style{Label: s}}}}}}
 	section := Section{Title: s}
 	section.Summarize(Heading(s), Paragraph(s), Caveats{s}, List{s}, Facts{{s, s}}, Checks{{s, Missed, s, s, s, s}},
-		Table{s, false, []string{s, s}, 1, [][]string{{s, s}}}, Figures{figure}, Gallery{figure})
+		Table{s, false, []string{s, s}, 1, [][]string{{s, s}}, []string{s}}, Figures{figure}, Gallery{figure})
 	return Document{s, Verdict{Met, s, []string{s}}, []Section{section}}
 }
 

@@ -1,13 +1,16 @@
 package repotest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu"
 	"github.com/holdout/holdout/pwm"
@@ -36,6 +39,10 @@ func pages(hostile string) []page {
 			cases[0].Values = slices.Repeat([]float64{0}, len(cases[0].Values))
 		}), "proves nothing", 1 + 1, []string{"undefined"}},
 		{"pvu-many-cases", series(pvu.SyntheticOptions{Cases: 210, Length: 60}, "model", func([]forecast.Case) {}), "proves nothing", 1 + 210, nil},
+
+		{"compare-2", hub(2, "model"), "is better than", 2 + 2, nil},
+		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 3 + 23, []string{"model" + hostile}},
+		{"compare-200", hub(200, long), "beat the baseline", 3 + 24, []string{long, "the first 40 of 200 models"}},
 
 		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
 		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
@@ -71,6 +78,28 @@ func panel(opts pwm.SyntheticOptions, edit func(*pwm.Panel)) func(*testing.T) re
 		r, err := pwm.Evaluate(t.Context(), p.Forecasts, p.Outcomes, pwm.DefaultOptions())
 		must(t, err)
 		return r
+	}
+}
+
+// hub compares quantile forecasts whose error grows with the model's number. The last is the baseline.
+func hub(models int, name string) func(*testing.T) result {
+	return func(t *testing.T) result {
+		table, random := &forecast.Table{Kind: forecast.Quantiles, Levels: []float64{0.025, 0.25, 0.5, 0.75, 0.975}}, rng.New(1)
+		baseline := ""
+		for week := range 60 {
+			for ahead := 1; ahead <= 2; ahead++ {
+				origin := time.Date(2024, 1, 6+7*week, 0, 0, 0, 0, time.UTC)
+				for m := range models {
+					baseline = fmt.Sprint(name, m)
+					x := 50 + (1+4*float64(m)/float64(models))*random.NormFloat64()
+					must(t, table.Add(baseline, forecast.Target{Time: origin.AddDate(0, 0, 7*ahead), Origin: origin}, 50, x-4, x-1.3, x, x+1.3, x+4))
+				}
+			}
+		}
+		c, err := forecast.CompareTable(t.Context(), table, forecast.WeightedIntervalScore{Levels: table.Levels},
+			forecast.CompareOptions{Baseline: baseline, Pairwise: true, By: []string{"horizon"}})
+		must(t, err)
+		return c
 	}
 }
 
