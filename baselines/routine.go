@@ -28,6 +28,24 @@ func Routine() forecast.ChoiceForecaster {
 	return newChoiceLearner("R2", func(p *routine.Prediction) []float64 { return p.Routine })
 }
 
+// Habit returns the habit baseline, which a PWM study must beat besides R2. It
+// is a Bayesian mixture of [Routine] and 168 experts that count the person's
+// past answers. With Σc over the K answers on offer, an expert is
+//
+//	(1 − s)·(c + a/K)/(Σc + a) + s·[the person's last known answer]
+//
+// The counts c are of all outcomes, or of those that differ from the one
+// before, and have a half-life of 3, 7 or 20 outcomes, or none. The prior a is
+// K/4, K/2 or K. The share s is 0, 0.1, 0.3, 0.5, 0.65, 0.8 or 0.9, and is 0 when
+// the last answer is unknown or not on offer.
+//
+// The weights start with half on R2, and are kept for everyone together and for
+// each person. Those two forecasts are mixed by Bayes' rule too, from ½ each.
+// In all else it behaves as [Routine] does.
+func Habit() forecast.ChoiceForecaster {
+	return newChoiceLearner("habit", func(p *routine.Prediction) []float64 { return p.Habit })
+}
+
 // A choiceLearner offers one of the engine's distributions as a forecaster.
 type choiceLearner struct {
 	name    string

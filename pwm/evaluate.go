@@ -78,6 +78,9 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 			return nil, err
 		}
 		result.Systems[i].claim(opts.Settings, study)
+		if study != nil && !study.Interim {
+			result.Systems[i].closeGates(opts.Method)
+		}
 	}
 	study.countAnchoring(p, cards)
 	if result.Leaderboard, err = p.leaderboard(ctx, cards, result.Systems); err != nil {

@@ -94,7 +94,7 @@ func TestResultIsTheSameForAnyWorkersAndOrder(t *testing.T) {
 func TestPublicBaselinesAreTheScorersOwn(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		opts := noWarmUp()
-		opts.ExtraBaselines = []forecast.ChoiceForecaster{baselines.Population(), baselines.Routine()}
+		opts.ExtraBaselines = []forecast.ChoiceForecaster{baselines.Population(), baselines.Routine(), baselines.Habit()}
 		result, err := drawRecords(t).join(t).Evaluate(t.Context(), opts)
 		if err != nil {
 			t.Fatal(err)
@@ -102,6 +102,7 @@ func TestPublicBaselinesAreTheScorersOwn(t *testing.T) {
 		skill := result.Systems[0].Skill
 		testkit.Close(t, "skill against R1", skill.Added[0].Bits, skill.R1.Bits, 1e-12)
 		testkit.Close(t, "skill against R2", skill.Added[1].Bits, skill.R2.Bits, 1e-12)
+		testkit.Close(t, "skill against habit", skill.Added[2].Bits, skill.Habit.Bits, 1e-12)
 	})
 }
 
@@ -343,7 +344,7 @@ func TestTimeUsePanelMatchesTheIndependentImplementation(t *testing.T) {
 	}
 	result := evaluateFiles(t, Files{
 		Forecasts: []string{testkit.RealData(t, "time-use", "forecasts.jsonl")}, Outcomes: []string{testkit.RealData(t, "time-use", "outcomes.jsonl")},
-	}, Options{})
+	}, withMethod(1))
 	for model, verdict := range map[string]Verdict{"personal-logit": Inconclusive, "crowd-recent": Fail} {
 		got, want := systemNamed(t, result, model), expected.Systems[model]
 		if got.Verdict != verdict || got.Skill.Verdict != verdict || got.Calibration.Verdict != want.Calibration.Verdict {

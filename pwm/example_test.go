@@ -147,7 +147,7 @@ func ExampleWalkForward() {
 		log.Fatal(err)
 	}
 
-	habit := forecast.ChoiceFunc("habit", func(q forecast.ChoiceQuery) []float64 {
+	counter := forecast.ChoiceFunc("counter", func(q forecast.ChoiceQuery) []float64 {
 		share := 1 / float64(len(q.Answers)+len(q.Past))
 		p := slices.Repeat([]float64{share}, len(q.Answers))
 		for _, past := range q.Past {
@@ -155,7 +155,7 @@ func ExampleWalkForward() {
 		}
 		return p
 	})
-	forecasts, err := pwm.WalkForward(ctx, panel.Timeline, habit, pwm.WalkOptions{Tier: "L1"})
+	forecasts, err := pwm.WalkForward(ctx, panel.Timeline, counter, pwm.WalkOptions{Tier: "L1"})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -165,7 +165,7 @@ func ExampleWalkForward() {
 	}
 	skill := result.Systems[0].Skill
 	fmt.Printf("%.2f bits over R1, %.2f over R2: %s\n", skill.R1.Bits, skill.R2.Bits, result.Systems[0].Verdict)
-	// Output: 0.26 bits over R1, 0.01 over R2: pass
+	// Output: 0.26 bits over R1, 0.01 over R2: inconclusive
 }
 
 // A whole study on made-up data. A real one leaves the clock alone.

@@ -45,7 +45,23 @@ func (s *System) decide() {
 		s.Reason = fmt.Sprintf("It fails no gate, but is undecided on %s.", joinAll(gates[Inconclusive]))
 	default:
 		s.Verdict = Pass
-		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.R2.Bits))
+		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.lesser().Bits))
+	}
+}
+
+// closeGates takes the requests for more data out of a final result.
+func (s *System) closeGates(method int) {
+	for _, gate := range []*Gate{&s.Skill.Gate, &s.Calibration.Gate, &s.Permutation.Gate, &s.CoverageGate} {
+		if gate.Verdict != Inconclusive {
+			continue
+		}
+		gate.Advice = "The study ended without settling this, and cannot be extended. Settling it takes a new study."
+		if method != 1 {
+			gate.More = Shortfall{}
+		}
+	}
+	if s.Scored == 0 {
+		s.Reason = "None of its forecasts was scored."
 	}
 }
 
@@ -76,7 +92,7 @@ func (s *System) claim(settings Settings, study *StudySummary) {
 	}
 	s.PersonalSkillBits = math.NaN()
 	if len(s.Obstacles) == 0 {
-		s.PersonalSkillBits = s.Skill.R2.Bits
+		s.PersonalSkillBits = s.Skill.lesser().Bits
 	}
 }
 
@@ -89,14 +105,14 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	var more shortfall
 	toPass, toFail := 0.0, math.Inf(1)
 	for _, gain := range system.Skill.allGains() {
-		names = append(names, gain.Baseline)
+		names = append(names, gain.name())
 		found = append(found, describeGain(gain))
 		switch {
 		case gain.Days >= minDays && gain.Low > negligibleBits:
 		case gain.Days >= minDays && gain.High <= negligibleBits:
-			lost = append(lost, gain.Baseline)
+			lost = append(lost, gain.name())
 		default:
-			open = append(open, gain.Baseline)
+			open = append(open, gain.name())
 			more.atLeast(minDays - gain.Days)
 			if growth := skillGrowth(gain.Interval); gain.Bits < 0 && growth < toFail {
 				toFail = growth
@@ -131,11 +147,11 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 func describeGain(gain Gain) string {
 	switch {
 	case gain.Scored == 0:
-		return "no instance shared with " + gain.Baseline
+		return "no instance shared with " + gain.name()
 	case math.IsNaN(gain.Low) || math.IsNaN(gain.High):
-		return fmt.Sprintf("%s bits against %s, with no interval yet", bitsText(gain.Bits), gain.Baseline)
+		return fmt.Sprintf("%s bits against %s, with no interval yet", bitsText(gain.Bits), gain.name())
 	}
-	return fmt.Sprintf("%s bits (%s to %s) against %s", bitsText(gain.Bits), bitsText(gain.Low), bitsText(gain.High), gain.Baseline)
+	return fmt.Sprintf("%s bits (%s to %s) against %s", bitsText(gain.Bits), bitsText(gain.Low), bitsText(gain.High), gain.name())
 }
 
 // skillGrowth is the factor by which the days must grow for an interval that
@@ -200,7 +216,7 @@ func (s Settings) calibrationGrowth(c *Calibration, enough bool) float64 {
 }
 
 func (s Settings) permutationGate(system *System, arrangements float64) Gate {
-	test, alpha := &system.Permutation, system.Alpha
+	test, alpha := &system.Permutation, s.gateAlpha(system.Alpha)
 	limit := max(0, s.MaxWrongPersonShare*system.Skill.R2.Bits)
 	gate := Gate{
 		Verdict: Inconclusive,

@@ -122,7 +122,7 @@ func TestTheClaimIsLostForEachCauseAlone(t *testing.T) {
 	alone := systemNamed(t, evaluate(func(o *Options, _ **StudySummary) { o.MinDays = 20 }), "personal")
 	both := evaluate(func(_ *Options, s **StudySummary) { (*s).Entrants = []SystemID{personal, crowd} })
 	shared := systemNamed(t, both, "personal")
-	if alone.PersonalSkillBits != alone.Skill.R2.Bits || shared.PersonalSkillBits != alone.PersonalSkillBits || !math.IsNaN(systemNamed(t, both, "crowd").PersonalSkillBits) {
+	if alone.PersonalSkillBits != min(alone.Skill.R2.Bits, alone.Skill.Habit.Bits) || shared.PersonalSkillBits != alone.PersonalSkillBits || !math.IsNaN(systemNamed(t, both, "crowd").PersonalSkillBits) {
 		t.Errorf("claims of %v and %v, with obstacles %v and %v", alone.PersonalSkillBits, shared.PersonalSkillBits, alone.Obstacles, shared.Obstacles)
 	}
 	if shared.Alpha != 0.025 || !(shared.Skill.R2.Low < alone.Skill.R2.Low) {

@@ -171,9 +171,11 @@ type Timeline struct {
 	// Outcomes may include ones from before the first question.
 	Outcomes []forecast.Outcome
 	Evidence []forecast.Evidence
-	// Tiers lists the evidence tiers from lowest to highest. Empty means L0, L1, L2, L3.
+	// Tiers lists the evidence tiers from lowest to highest. Empty means L0 to L5.
 	Tiers []string
 }
+
+var protocolTiers = []string{"L0", "L1", "L2", "L3", "L4", "L5"}
 
 // A schedule is a checked timeline in time order, as one tier may see it. It
 // shares no memory with the timeline, apart from the questions' answers.
@@ -186,7 +188,7 @@ type schedule struct {
 func (t Timeline) schedule(tier string) (schedule, error) {
 	tiers := t.Tiers
 	if len(tiers) == 0 {
-		tiers = []string{"L0", "L1", "L2", "L3"}
+		tiers = protocolTiers
 	}
 	ordered := schedule{tier: cmp.Or(tier, tiers[0])}
 	evidence, err := visibleEvidence(t.Evidence, tiers, ordered.tier)

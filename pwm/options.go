@@ -30,6 +30,10 @@ type Options struct {
 	// error, a panic or a loss of NaN ends the evaluation.
 	Scorers []forecast.Scorer[forecast.Distribution, string]
 
+	// MaxSystems raises the limit on systems; 0 means 300. Time and the size of
+	// a result grow with the number of their pairs.
+	MaxSystems int
+
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
 	Progress forecast.Progress
@@ -41,6 +45,7 @@ func DefaultOptions() Options { return Options{Settings: DefaultSettings()} }
 // checked returns the options with their defaults, or the first fault in them.
 func (o Options) checked() (Options, error) {
 	o.Settings = o.orDefault()
+	o.MaxSystems = cmp.Or(o.MaxSystems, 300)
 	return o, cmp.Or(o.Validate(), checkScorers(o.Scorers))
 }
 
@@ -200,6 +205,16 @@ func (s Settings) location() (*time.Location, error) {
 		return nil, invalid.Errorf("the zone %q is not known: give an IANA name such as Europe/Paris or UTC, or an offset such as +05:30", s.Zone)
 	}
 	return zone, nil
+}
+
+// gateAlpha is the level of the calibration and identity gates, given that of
+// the skill gate. Under method 2 entrants share α in the skill gate alone, which
+// suffices to bound the chance that any of them makes a false claim.
+func (s Settings) gateAlpha(skillAlpha float64) float64 {
+	if s.Method == 1 {
+		return skillAlpha
+	}
+	return s.Alpha
 }
 
 // horizonDays is a horizon in days, rounded up.

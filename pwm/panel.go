@@ -38,12 +38,12 @@ type panel struct {
 }
 
 type row struct {
-	r1Loss, r2Loss float64
-	routineLogs    int // where they start
-	instance       int32
-	task           int32
-	day            int32 // an index in days
-	warm           bool
+	r1Loss, r2Loss, habitLoss float64
+	routineLogs               int // where they start
+	instance                  int32
+	task                      int32
+	day                       int32 // an index in days
+	warm                      bool
 }
 
 func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
@@ -238,15 +238,13 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 	if len(p.opts.Scorers) > 0 {
 		p.r1, p.r2 = make([]float64, size), make([]float64, size)
 	}
-	s := p.opts.Settings
-	params := routine.Params{BucketHours: s.BucketHours, HalfLifeDays: [2]float64{s.FastHalfLifeDays, s.SlowHalfLifeDays}, LearningRate: s.LearningRate}
 	progress := parallel.NewCounter(p.opts.Progress, "baselines", len(p.tasks))
 	return parallel.For(ctx, len(p.tasks), p.opts.Workers, func(_, task int) error {
 		defer progress.Add(1)
 		from, to := p.taskRows[task], p.taskRows[task+1]
 		// A task gets its share of the workers, rounded up.
 		workers := math.Ceil(float64(parallel.Workers(p.opts.Workers)) * float64(to-from) / float64(max(1, len(p.rows))))
-		_, err := routine.Replay(ctx, params, p.resolved[from:to], int(workers), func(i int, predicted *routine.Prediction) {
+		_, err := routine.Replay(ctx, p.opts.routineParams(), p.resolved[from:to], int(workers), func(i int, predicted *routine.Prediction) {
 			row, outcome := &p.rows[from+i], p.resolved[from+i].Outcome
 			logs := p.routineLogs[row.routineLogs:]
 			for k := range predicted.Routine {
@@ -254,6 +252,7 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 			}
 			row.r1Loss = -p.flooredLog(predicted.Population, outcome)
 			row.r2Loss = -logs[outcome]
+			row.habitLoss = -p.flooredLog(predicted.Habit, outcome)
 			if p.r1 != nil {
 				copy(p.r1[row.routineLogs:], predicted.Population)
 				copy(p.r2[row.routineLogs:], predicted.Routine)
@@ -261,6 +260,10 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 		})
 		return err
 	})
+}
+
+func (s Settings) routineParams() routine.Params {
+	return routine.Params{BucketHours: s.BucketHours, HalfLifeDays: [2]float64{s.FastHalfLifeDays, s.SlowHalfLifeDays}, LearningRate: s.LearningRate}
 }
 
 // flooredLog is log₂((1−ε)·q_k + ε/K).

@@ -144,7 +144,7 @@ const (
 
 var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
-	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
+	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "habit_unbeaten", "persistent_gains", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
 	studyCaveats   = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
@@ -261,10 +261,16 @@ func (b reporter) tally() string {
 
 func (s System) summary() string {
 	if s.Scored == 0 {
-		return s.String() + " has no scored forecast yet."
+		return s.String() + " has no scored forecast."
 	}
-	return s.String() + " scores " + report.Signed(s.Skill.R1.Bits, 3) + " bits a forecast against the population (R1) and " +
-		report.Signed(s.Skill.R2.Bits, 3) + " against each person's routine (R2). " + report.Sentence(s.Reason)
+	gains := []string{
+		report.Signed(s.Skill.R1.Bits, 3) + " bits a forecast against the population (R1)",
+		report.Signed(s.Skill.R2.Bits, 3) + " against each person's routine (R2)",
+	}
+	if habit := s.Skill.Habit; habit != nil {
+		gains = append(gains, report.Signed(habit.Bits, 3)+" against "+habit.name())
+	}
+	return s.String() + " scores " + joinAll(gains) + ". " + report.Sentence(s.Reason)
 }
 
 // obstacles says what keeps a pass from being a claim. Without a pass, only
@@ -285,11 +291,11 @@ func (b reporter) obstacles() []string {
 		lines[i] = "No claim for " + wording.Join(systems[obstacle], namedSystems) + ". " + report.Sentence(obstacle)
 	}
 	switch {
+	case b.interim():
+		lines = append(lines, "The gates hold for one look at the data, so only the final result counts. Looking often and stopping on a good day would give false passes.")
 	case len(passes) > 0:
 	case !b.Sealed:
 		lines = append(lines, "This result is retrospective: plain records cannot show that the forecasts came first. A claim needs a ledger.")
-	case b.interim():
-		lines = append(lines, "Only the result at the study's frozen end counts. Stopping on a good day would give false passes.")
 	default:
 		lines = append(lines, "This result is sealed and final.")
 	}
@@ -315,7 +321,11 @@ func (b reporter) study() report.Section {
 	f.Add("End", end)
 	f.Add("Entrants", cmp.Or(joinAll(entrants), "none were named"))
 	if len(entrants) > 1 {
-		f.Add("Share of α", "each entrant is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
+		tested := "each entrant's skill"
+		if b.Settings.Method == 1 {
+			tested = "each entrant"
+		}
+		f.Add("Share of α", tested+" is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
 	}
 	f.Add("Roster", wording.Count(study.Roster, "person")+"; "+wording.Int(study.Missing)+" missing from the ledgers")
 	f.Add("Erased on request", wording.Count(study.Erased, "person"))
@@ -363,15 +373,20 @@ func (b reporter) records() report.Section {
 func (b reporter) method() report.Section {
 	s := report.Section{Title: "Method"}
 	set := b.Settings
+	bar, claim := "The habit baseline mixes R2 with 168 ways of counting and repeating past answers. A system must beat all three.", "the lesser of the skills over R2 and the habit baseline, for"
+	if set.Method == 1 {
+		bar, claim = "A system must beat both.", "the skill over R2 of"
+	}
 	s.Add(report.List{
 		"Skill is a baseline's log score minus the system's, in bits a forecast. One bit means twice the probability on what happened.",
-		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes, and is the bar to beat.",
+		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes. " + bar,
 		"Intervals resample runs of whole days, since forecasts made close together are not independent. The gate uses the interval for these people.",
 		"The identity test permutes whole people, to see whether forecasts fit the person they were made for better than they fit others.",
-		"A system fails if any gate fails, and passes if all pass. Personal Skill is the skill over R2 of an entrant that passes a sealed, finished study at the default settings or stricter.",
+		"A system fails if any gate fails, and passes if all pass. Personal Skill is " + claim + " an entrant that passes a sealed, finished study at the default settings or stricter.",
 		report.Undefined + " marks a figure that too few days, people or forecasts leave undefined.",
 	})
 	var f report.Facts
+	f.Add("Method", wording.Int(set.Method))
 	f.Add("Tests", "α = "+report.Exact(set.Alpha)+"; "+wording.Count(set.Draws, "draw")+"; seed "+strconv.FormatUint(set.Seed, 10))
 	f.Add("Scoring", "probability floor "+report.Exact(set.Floor)+"; warm-up of "+wording.Count(set.WarmUpDays, "day")+
 		"; days read in "+cmp.Or(set.Zone, "each record's own offset"))

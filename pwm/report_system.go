@@ -27,7 +27,8 @@ func (b reporter) system(i int) report.Section {
 	}
 	prefix := "system-" + strconv.Itoa(i+1) + "-"
 	s.Add(report.Heading("Skill, in bits a forecast"), system.Skill.table(), warnings.Rest(), system.cumulativeFigures(prefix))
-	s.Add(report.Heading("Calibration and identity"), system.gateFacts(), unmatched, system.gateFigures(prefix), system.Calibration.table())
+	alpha := b.Settings.gateAlpha(system.Alpha)
+	s.Add(report.Heading("Calibration and identity"), system.gateFacts(alpha), unmatched, system.gateFigures(prefix, alpha), system.Calibration.table())
 	s.Add(report.Heading("Breakdowns"))
 	withheld := slices.ContainsFunc(system.Calibration.Bins, func(bin ReliabilityBin) bool { return bin.Withheld })
 	for _, by := range system.Breakdowns.named() {
@@ -50,11 +51,9 @@ func (s System) scoreFacts() report.Facts {
 	f.Add("Brier score", report.Fixed(s.Brier, 3))
 	f.Add("Outcomes given probability 0", wording.Int(s.ZeroProbability))
 	f.Add("Scored after the warm-up", wording.Count(s.Scored, "forecast")+" for "+wording.Count(s.People, "person")+" on "+wording.Count(s.Days, "day"))
-	f.Add("Tested at", "α = "+report.Exact(s.Alpha))
+	f.Add("Skill tested at", "α = "+report.Exact(s.Alpha))
 	return f
 }
-
-func (s Skill) allGains() []Gain { return append([]Gain{s.R1, s.R2}, s.Added...) }
 
 func (s Skill) table() report.Table {
 	level := report.Confidence(s.Confidence)
@@ -71,7 +70,7 @@ func (s Skill) table() report.Table {
 	return t
 }
 
-func (s System) gateFacts() report.Facts {
+func (s System) gateFacts(alpha float64) report.Facts {
 	c, p := s.Calibration, s.Permutation
 	draws := wording.Count(p.Draws, "random permutation")
 	if p.Exact {
@@ -84,7 +83,7 @@ func (s System) gateFacts() report.Facts {
 		f.Add("Identity test", "not run: no forecast has another person's to be swapped with")
 		return f
 	}
-	f.Add("Identity test", report.Signed(p.Statistic, 3)+" bits better on its own people than on others; p = "+report.P(p.P, s.Alpha)+" over "+draws)
+	f.Add("Identity test", report.Signed(p.Statistic, 3)+" bits better on its own people than on others; p = "+report.P(p.P, alpha)+" over "+draws)
 	f.Add("Wrong-person skill", report.Signed(p.WrongPersonBits, 3)+" bits over R2, when forecasts are scored on other people's outcomes")
 	f.Add("Shared part", report.Signed(p.SharedBits, 3)+" bits over R2, from the system's forecasts for other people alone; measured on "+
 		report.Percent(p.CommonLabelShare)+" of the scored forecasts")
@@ -183,13 +182,13 @@ func (s System) cumulativeFigure(prefix, baseline string, mean func(CumulativeSk
 		}}
 }
 
-func (s System) gateFigures(prefix string) report.Figures {
+func (s System) gateFigures(prefix string, alpha float64) report.Figures {
 	var figures report.Figures
 	if slices.ContainsFunc(s.Calibration.Bins, ReliabilityBin.drawable) {
 		figures = append(figures, s.reliabilityFigure(prefix))
 	}
 	if len(s.Permutation.Null) > 0 {
-		figures = append(figures, s.permutationFigure(prefix))
+		figures = append(figures, s.permutationFigure(prefix, alpha))
 	}
 	return figures
 }
@@ -238,7 +237,7 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + wording.Count(worst.Count, "answer") + "."}}
 }
 
-func (s System) permutationFigure(prefix string) report.Figure {
+func (s System) permutationFigure(prefix string, alpha float64) report.Figure {
 	p := s.Permutation
 	bars := chart.Boxes{Style: chart.Style{Label: "people swapped", Color: chart.Grey}}
 	for _, bin := range p.Null {
@@ -255,7 +254,7 @@ func (s System) permutationFigure(prefix string) report.Figure {
 		Chart: chart.Chart{
 			Title: "Identity permutation",
 			Description: "Histogram of the permutation statistic of " + s.String() + " over " + wording.Count(p.Draws, "permutation") + ", which ran from " +
-				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, s.Alpha) + ".",
+				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, alpha) + ".",
 			Drawing: chart.Plot{X: chart.Axis{Label: "Better fit to own person, in bits"}, Y: chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
 				Height: 234, Layers: []chart.Layer{bars, observed}},
 		}}

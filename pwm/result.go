@@ -71,12 +71,13 @@ type System struct {
 	// Verdict is the verdict by the numbers, and Reason gives its grounds in a sentence.
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
-	// PersonalSkillBits is the claim: the skill against R2 of an entrant that
-	// passes a sealed, final study. Otherwise it is NaN, and Obstacles says why.
-	// With the warning claim_reduced it is less than Skill.R2.Bits.
+	// PersonalSkillBits is the claim of an entrant that passes a sealed, final
+	// study: the lesser of its skills against R2 and the habit baseline, and less
+	// still with the warning claim_reduced. Otherwise it is NaN, and Obstacles says why.
 	PersonalSkillBits float64  `json:"personal_skill_bits"`
 	Obstacles         []string `json:"obstacles"`
-	// Alpha is the level that this system was tested at.
+	// Alpha is the level of the system's skill gate, which entrants share.
+	// Under method 1 it is that of its other gates too.
 	Alpha float64 `json:"alpha"`
 
 	Forecasts    int     `json:"n_forecasts"`
@@ -237,7 +238,7 @@ type Interval struct {
 
 // A Gain is the skill against one baseline: its log score less the system's.
 type Gain struct {
-	// Baseline is "R1", "R2" or the name of an added baseline.
+	// Baseline is "R1", "R2", "habit" or the name of an added baseline.
 	Baseline string `json:"baseline"`
 	// Interval is about the people in the study.
 	Interval
@@ -248,19 +249,48 @@ type Gain struct {
 	BaselineLogScoreBits float64 `json:"baseline_log_score_bits"`
 }
 
+const habitName = "habit"
+
+// name is the baseline's in a sentence.
+func (g Gain) name() string {
+	if g.Baseline == habitName {
+		return "the habit baseline"
+	}
+	return g.Baseline
+}
+
 // Skill is the gate that asks whether the system beats every baseline.
 type Skill struct {
 	Gate
 	// Confidence is the coverage of the intervals.
 	Confidence float64 `json:"confidence"`
 	// R1 is the population's prior, and R2 the person's own routine.
-	R1    Gain   `json:"r1"`
-	R2    Gain   `json:"r2"`
+	R1 Gain `json:"r1"`
+	R2 Gain `json:"r2"`
+	// Habit is the skill against baselines.Habit. It is nil under method 1.
+	Habit *Gain  `json:"habit,omitempty"`
 	Added []Gain `json:"added"`
 }
 
+func (s Skill) allGains() []Gain {
+	gains := []Gain{s.R1, s.R2}
+	if s.Habit != nil {
+		gains = append(gains, *s.Habit)
+	}
+	return append(gains, s.Added...)
+}
+
+// lesser is the gain that a claim is about.
+func (s Skill) lesser() Gain {
+	if s.Habit != nil && s.Habit.Bits < s.R2.Bits {
+		return *s.Habit
+	}
+	return s.R2
+}
+
 // Calibration is the gate that asks whether stated probabilities come true
-// that often. stats.BinnedCalibration defines its figures.
+// that often. stats.BinnedCalibration defines its figures, except that under
+// method 2 High is its margin above Debiased, and not above Error.
 type Calibration struct {
 	Gate
 	Error    float64 `json:"error"`

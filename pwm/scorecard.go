@@ -29,6 +29,10 @@ type scorecard struct {
 	tasks                      []bool
 	// horizon is the longest among the scored forecasts.
 	horizon time.Duration
+
+	// habit and persistence are measured with the skill, for the warnings.
+	habit       Gain
+	persistence float64
 }
 
 type scoredForecast struct {

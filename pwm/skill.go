@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/tdist"
 	"github.com/holdout/holdout/stats"
 )
@@ -126,14 +128,9 @@ func (c *comparison) jackknifeVariance() float64 {
 
 // skill fills in the figures of the skill gate, and the size of what was scored.
 func (p *panel) skill(ctx context.Context, system *System, card *scorecard, baselines []*scorecard) error {
-	r1, r2 := p.newComparison(), p.newComparison()
-	r1.horizon, r2.horizon = card.horizon, card.horizon
-	for _, s := range card.scored {
-		r1.add(s, p.rows[s.row].r1Loss)
-		r2.add(s, p.rows[s.row].r2Loss)
-	}
-	comparisons := []*comparison{r1, r2}
-	names := []string{"R1", "R2"}
+	r1, r2, habit := p.compareWithBaselines(card)
+	comparisons := []*comparison{r1, r2, habit}
+	names := []string{"R1", "R2", habitName}
 	for _, baseline := range baselines {
 		comparisons = append(comparisons, p.compare(card, baseline))
 		names = append(names, baseline.id.String())
@@ -146,8 +143,43 @@ func (p *panel) skill(ctx context.Context, system *System, card *scorecard, base
 		}
 	}
 	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.countPeople()
-	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Added: gains[2:]}
+	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Habit: &gains[2], Added: gains[3:]}
+	card.habit = gains[2]
+	card.persistence = r2.persistence()
+	if p.opts.Method == 1 {
+		system.Skill.Habit = nil
+	} else {
+		card.persistence = max(card.persistence, habit.persistence())
+	}
 	return nil
+}
+
+func (p *panel) compareWithBaselines(card *scorecard) (r1, r2, habit *comparison) {
+	r1, r2, habit = p.newComparison(), p.newComparison(), p.newComparison()
+	r1.horizon, r2.horizon, habit.horizon = card.horizon, card.horizon, card.horizon
+	for _, s := range card.scored {
+		row := &p.rows[s.row]
+		r1.add(s, row.r1Loss)
+		r2.add(s, row.r2Loss)
+		habit.add(s, row.habitLoss)
+	}
+	return r1, r2, habit
+}
+
+// persistence is the autocorrelation of the daily gains, at the shortest lag at
+// which forecasts do not overlap. It is 0 if they vary only by rounding.
+func (c *comparison) persistence() float64 {
+	var excess []float64
+	for _, day := range c.days {
+		if day.n > 0 {
+			excess = append(excess, day.bits-c.total.bits*float64(day.n)/float64(c.total.n))
+		}
+	}
+	lag := horizonDays(c.horizon)
+	if len(excess) <= lag || floats.Norm(excess, 2) <= negligibleBits {
+		return 0
+	}
+	return floats.Dot(excess[lag:], excess[:len(excess)-lag]) / floats.Dot(excess, excess)
 }
 
 // leaderboard ranks the systems, whose cards and results are in the same order.

@@ -263,8 +263,8 @@ func confirmClaims(result, unedited *Result) {
 		case same < 0:
 			system.PersonalSkillBits = math.NaN()
 			system.Obstacles = append(system.Obstacles, "It does not pass on the unedited record. "+meaning)
-		case unedited.Systems[same].Skill.R2.Bits < system.Skill.R2.Low:
-			system.PersonalSkillBits = unedited.Systems[same].Skill.R2.Low
+		case unedited.Systems[same].Skill.lesser().Bits < system.Skill.lesser().Low:
+			system.PersonalSkillBits = unedited.Systems[same].Skill.lesser().Low
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_reduced",
 				Message: "The claim is only the lower end of its interval on the unedited record, where it passes with clearly less skill. " + meaning})
 		}
@@ -419,9 +419,9 @@ func (s *StudySummary) addWarnings(result *Result) {
 		system := &result.Systems[i]
 		if lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts; lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
-			breakEven := min(system.Skill.R2.Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
+			breakEven := min(system.Skill.lesser().Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
-				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to R2.", lost, breakEven)})
+				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to %s.", lost, breakEven, system.Skill.lesser().name())})
 		}
 	}
 }

@@ -126,7 +126,7 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 	federated, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: published}, ledgers...)
 	noLedgerError(t, err)
 	system := sealedSystem(federated, personalSystem)
-	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 6 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != system.Skill.R2.Bits {
+	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 6 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != min(system.Skill.R2.Bits, system.Skill.Habit.Bits) {
 		t.Fatalf("claim %v, obstacles %q, study %+v", system.PersonalSkillBits, system.Obstacles, federated.Study)
 	}
 	if crowd := sealedSystem(federated, crowdSystem); crowd.Verdict != pwm.Fail || !math.IsNaN(crowd.PersonalSkillBits) {
@@ -223,12 +223,12 @@ func TestPilotGivesAUsefulReport(t *testing.T) {
 	var report bytes.Buffer
 	noLedgerError(t, cmp.Or(result.WriteMarkdown(&report), result.WriteJSON(&report)))
 	for _, gate := range []pwm.Gate{system.Skill.Gate, system.Calibration.Gate, system.Permutation.Gate} {
-		if gate.Verdict == pwm.Inconclusive && (gate.More == pwm.Shortfall{} || !strings.Contains(report.String(), gate.Advice)) {
-			t.Errorf("an undecided gate does not say what it needs: %+v", gate)
+		if gate.Verdict == pwm.Inconclusive && (gate.More != pwm.Shortfall{} || !strings.Contains(report.String(), gate.Advice)) {
+			t.Errorf("an undecided gate of a final result: %+v", gate)
 		}
 	}
-	if more := system.Calibration.More.Forecasts; more < 200-75 {
-		t.Errorf("calibration asks for %d more forecasts", more)
+	if text := report.String(); strings.Contains(text, "more scored day") || !strings.Contains(text, "takes a new study") {
+		t.Errorf("the final report asks for more days:\n%s", text)
 	}
 	for _, private := range []string{"P002", "greenhouse", "mistyped", l.dir} {
 		if strings.Contains(report.String(), private) {
@@ -247,6 +247,7 @@ func TestObstaclesOfAPlan(t *testing.T) {
 		"study_loosened":      func(s *pwm.Study, _ *pwm.StudyPlan) { s.Settings.WarmUpDays = 7 },
 		// 4! = 24 permutations do for α = 1/20, and not for 1/40.
 		"study_few_people": func(s *pwm.Study, p *pwm.StudyPlan) {
+			s.Settings.Method = 1
 			s.Roster, s.Entrants, p.ForecastsPerDay = s.Roster[:4], []pwm.SystemID{informed, crowdSystem}, 3
 		},
 		"study_no_end study_no_entrants study_no_roster": func(s *pwm.Study, _ *pwm.StudyPlan) { *s = pwm.Study{} },

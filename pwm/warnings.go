@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -23,8 +24,12 @@ func (w *warningList) addIf(applies bool, code, format string, args ...any) {
 	}
 }
 
-// smallSkillBits is about twice what plain counting gains over R2 when people only have habits.
+// smallSkillBits is about twice what a well-chosen counter of past answers can gain over the baselines.
 const smallSkillBits = 0.02
+
+// persistenceLimit is the autocorrelation that independent days exceed about
+// once in forty, or 0.25 if that is more: the runs of days absorb a weaker one.
+func persistenceLimit(days int) float64 { return max(0.25, 2/math.Sqrt(float64(days))) }
 
 func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	var w warningList
@@ -42,8 +47,12 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 		bitsText(test.SharedBits), bitsText(skill))
 	w.addIf(s.Verdict == Pass && test.CommonLabelShare < 0.5, "shared_skill_unmeasured",
 		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. Add a baseline that has that knowledge, or use answer ids that people share.")
-	w.addIf(s.Verdict == Pass && skill < smallSkillBits, "small_skill",
-		"A gain of under %g bits can come from counting a person's answers alone: where people have no weekly or recent pattern, R2 pays a little for looking for one.", smallSkillBits)
+	w.addIf(s.Verdict == Pass && s.Skill.lesser().Bits < smallSkillBits, "small_skill",
+		"A gain of under %g bits can come from counting a person's answers alone: the baselines pay a little to learn which kind of routine a person has.", smallSkillBits)
+	w.addIf(s.Verdict == Pass && p.opts.Method == 1 && !(card.habit.Low > negligibleBits), "habit_unbeaten",
+		"This is method 1, which counting past answers can pass. Method 2 would not pass the system, as it gains %s.", describeGain(card.habit))
+	w.addIf(s.Days >= p.opts.daysNeeded(card.horizon) && card.persistence > persistenceLimit(s.Days), "persistent_gains",
+		"Good and bad days come in spells: the daily gains have an autocorrelation of %.2f. The interval may be too narrow, and a pass may be one lucky spell.", card.persistence)
 	w.addIf(test.MatchedShare < 0.5, "few_matched",
 		"Only %s of the scored forecasts had someone to swap with, and the identity test speaks for those alone.", percentText(test.MatchedShare))
 	for _, gain := range s.Skill.Added {

@@ -21,12 +21,16 @@ type person struct {
 	// costs one factor and not a pass over the history.
 	anchors  [2]int64
 	anchored bool
+
+	// worth is what the latest outcome added to the habit counts, for each half-life.
+	worth [memories]float64
 }
 
 // A tally counts one person's outcomes with one label.
 type tally struct {
 	total    float64
 	recent   [2]float64
+	habits   [countKinds]float64
 	weekdays [7]int32
 	buckets  [24]int32
 	// number is the label's place among the person's. after[a], or else
@@ -88,6 +92,7 @@ func (c *counter) person(id int32) *person {
 	who := element(&c.people, id)
 	if *who == nil {
 		*who = &person{tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{}, lastLabel: noLabel}
+		(*who).worth = [memories]float64{1, 1, 1, 1}
 	}
 	return *who
 }
@@ -189,6 +194,7 @@ func (c *counter) absorb(q *Query, lastThen, outcome int32) {
 	t.weekdays[q.Day()%7]++
 	t.buckets[q.Bucket(c.params.BucketHours)]++
 	t.follow(lastThen)
+	who.countHabit(t)
 	who.lastLabel = t.number
 	c.addRecent(who, t, q.At)
 }

@@ -1,7 +1,7 @@
-// Package routine computes the two baselines of PWM-0.1 for one task: R1, the
-// prior of the other people, and R2, the person's own routine. A forecast or
-// an outcome costs time in proportion to its answers, whatever the number of
-// people and the length of their history.
+// Package routine computes the baselines of a PWM study for one task: R1, the
+// prior of the other people, R2, the person's own routine, and the habit
+// baseline. A forecast or an outcome costs time in proportion to its answers,
+// whatever the number of people and the length of their history.
 package routine
 
 import (
@@ -44,10 +44,13 @@ type Query struct {
 }
 
 // A Prediction holds the baselines' distributions, in the order of the set's
-// labels, and what R2 needs in order to learn from the outcome later.
+// labels, and what they need in order to learn from the outcome later.
 type Prediction struct {
 	// Population is R1, Frequency the personal frequency f, and Routine is R2.
 	Population, Frequency, Routine []float64
+	// Habit mixes fromCommon and fromOwn, which are the forecasts of its two sets of weights.
+	Habit, fromCommon, fromOwn []float64
+	habit                      habitInputs
 
 	query     Query
 	lastLabel int32
@@ -59,8 +62,11 @@ type Prediction struct {
 func (p *Prediction) reset(q Query, lastLabel int32) {
 	k := len(q.Answers.Index)
 	p.query, p.lastLabel = q, lastLabel
-	p.memory = slices.Grow(p.memory[:0], (3+experts)*k)[:(3+experts)*k]
-	p.Population, p.Frequency, p.Routine, p.tilts = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k], p.memory[3*k:]
+	const vectors = 6 + experts + countKinds
+	p.memory = slices.Grow(p.memory[:0], vectors*k)[:vectors*k]
+	p.Population, p.Frequency, p.Routine = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k]
+	p.Habit, p.fromCommon, p.fromOwn = p.memory[3*k:4*k], p.memory[4*k:5*k], p.memory[5*k:6*k]
+	p.tilts, p.habit.counts = p.memory[6*k:(6+experts)*k], p.memory[(6+experts)*k:]
 }
 
 // adagrad is a set of expert weights with the sum of their squared gradients.
@@ -78,6 +84,7 @@ type mixture struct {
 	learningRate float64
 	shared       adagrad
 	own          []adagrad
+	habit        habitMixture
 }
 
 // An Engine holds what has been learnt about one task.
@@ -90,6 +97,7 @@ type Engine struct {
 // New returns an engine that has seen nothing.
 func New(params Params) *Engine {
 	e := &Engine{&counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}, &mixture{learningRate: params.LearningRate}}
+	e.mixture.habit.common = newHabitWeights()
 	for a := range byPopulation {
 		e.mixture.shared.weights[a] = 1.0 / experts
 	}
@@ -125,6 +133,7 @@ func (c *counter) fill(q Query, p *Prediction) {
 		p.Frequency[k] = (tally.total + size*p.Population[k]) / (seen + size)
 	}
 	c.tilt(who, view, p)
+	p.habit.fill(who, view)
 }
 
 // tilt sets e_a/f, where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
@@ -157,7 +166,7 @@ func (p *Prediction) takeLogs() {
 	}
 }
 
-// mix sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
+// mix sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a), and then the habit baseline.
 func (m *mixture) mix(p *Prediction) {
 	own, largest := element(&m.own, p.query.Person), math.Inf(-1)
 	for k := range p.Routine {
@@ -176,6 +185,7 @@ func (m *mixture) mix(p *Prediction) {
 	for k := range p.Routine {
 		p.Routine[k] /= sum
 	}
+	m.habit.mix(p)
 }
 
 func (m *mixture) learn(p *Prediction, outcome int32) {
@@ -188,6 +198,7 @@ func (m *mixture) learn(p *Prediction, outcome int32) {
 	}
 	m.shared.step(&gradient, m.learningRate)
 	m.own[p.query.Person].step(&gradient, m.learningRate)
+	m.habit.learn(p, outcome)
 }
 
 // An Instance is a resolved query.

@@ -36,16 +36,21 @@ func drawInstances(t *rapid.T) []*plainInstance {
 	return instances
 }
 
+func engineInstances(plain []*plainInstance) []routine.Instance {
+	var catalog routine.Catalog
+	instances := make([]routine.Instance, len(plain))
+	for i, in := range plain {
+		query := routine.Query{Clock: routine.ClockOf(in.at), Person: int32(in.person), Answers: catalog.Intern(in.answers)}
+		instances[i] = routine.Instance{Query: query, ResolvedAt: in.resolved.UnixNano(), Outcome: query.Answers.Find(in.outcome)}
+	}
+	return instances
+}
+
 func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		plain := drawInstances(t)
 		plainReplay(plain)
-		var catalog routine.Catalog
-		instances := make([]routine.Instance, len(plain))
-		for i, in := range plain {
-			query := routine.Query{Clock: routine.ClockOf(in.at), Person: int32(in.person), Answers: catalog.Intern(in.answers)}
-			instances[i] = routine.Instance{Query: query, ResolvedAt: in.resolved.UnixNano(), Outcome: query.Answers.Find(in.outcome)}
-		}
+		instances := engineInstances(plain)
 		visited := 0
 		_, err := routine.Replay(t.Context(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
 			visited++
@@ -115,7 +120,7 @@ func TestReplayEqualsOneCallAtATime(t *testing.T) {
 	for _, workers := range []int{1, 5} {
 		agreed := 0
 		engine, err := routine.Replay(t.Context(), routine.Standard(), instances, workers, func(i int, p *routine.Prediction) {
-			if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) {
+			if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) && slices.Equal(p.Habit, want[i].Habit) {
 				agreed++
 			}
 		})
