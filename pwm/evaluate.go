@@ -58,7 +58,14 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	if len(j.entries) == 0 {
 		return nil, invalid.Errorf("there are no forecasts to score: add at least one")
 	}
+	// A ledger cannot be mended, so whatever it holds is scored.
+	if study == nil && len(j.systems.List) > opts.MaxSystems {
+		return nil, tooManySystems(opts.MaxSystems)
+	}
 	p, err := newPanel(ctx, j, opts)
+	if err == nil && study == nil {
+		err = p.checkPrimary()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +75,7 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	}
 	result := &Result{
 		FormatVersion: metricsVersion, Protocol: protocolVersion, Sealed: study != nil, Study: study,
-		Systems: make([]System, len(cards)), Counts: p.counts, Settings: opts.Settings, Warnings: p.warnings(),
+		Systems: make([]System, len(cards)), Counts: p.counts, Settings: opts.Settings, PrimaryTasks: opts.PrimaryTasks, Warnings: p.warnings(),
 	}
 	for i, card := range cards {
 		if result.Systems[i], err = p.evaluateSystem(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
@@ -77,6 +84,10 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		if result.Systems[i].Scores, err = p.addedScores(ctx, card); err != nil {
 			return nil, err
 		}
+		if result.Systems[i].OtherTasks, err = p.otherTasks(ctx, card); err != nil {
+			return nil, err
+		}
+		result.Systems[i].Obstacles = p.primaryObstacles(card)
 		result.Systems[i].claim(opts.Settings, study)
 		if study != nil && !study.Interim {
 			result.Systems[i].closeGates(opts.Method)
@@ -87,6 +98,10 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		return nil, err
 	}
 	return result, nil
+}
+
+func tooManySystems(limit int) error {
+	return invalid.Errorf("there are over %d systems, and every pair is compared: score fewer at once, or raise Options.MaxSystems", limit)
 }
 
 // evaluateSystem measures one system and decides its verdict.
@@ -147,7 +162,17 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	reader.format.Workers = cmp.Or(files.Format.Workers, opts.Workers)
 
 	var j Join
-	readInto(ctx, &reader, files.Forecasts, casefmt.ReadForecasts, j.AddForecast)
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, func(f forecast.Forecast) error {
+		if len(j.systems.List) > opts.MaxSystems {
+			stop()
+		}
+		return j.AddForecast(f)
+	})
+	if len(j.systems.List) > opts.MaxSystems {
+		return nil, tooManySystems(opts.MaxSystems)
+	}
 	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, j.AddOutcome)
 	readInto(ctx, &reader, files.History, casefmt.ReadOutcomes, j.AddHistory)
 	if err := cmp.Or(ctx.Err(), errors.Join(reader.failures...)); err != nil {

@@ -32,9 +32,10 @@ type WalkOptions struct {
 //
 // At time t the model is given only the outcomes resolved by t, and the
 // evidence dated at or before t that is within its tier, always as copies. A
-// plain forecaster finds the person's own past in each query. A
-// [forecast.Learner] is handed everyone's, each item once, which is cheaper
-// over a long study.
+// plain forecaster finds a copy of the person's whole past in each query, so
+// the time grows with the square of one person's questions. A
+// [forecast.Learner] is handed everyone's past, each item once, and takes
+// linear time: use one beyond a few thousand questions a person.
 func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceForecaster, opts WalkOptions) (forecasts []forecast.Forecast, err error) {
 	if model == nil {
 		return nil, invalid.Errorf("the model is nil: make one with forecast.ChoiceFunc")
@@ -157,8 +158,11 @@ func (h *history) Observe(_ context.Context, seen forecast.Observation) error {
 
 func (h *history) fill(query *forecast.ChoiceQuery) {
 	query.Past = slices.Clone(h.outcomes[personTask{query.ParticipantID, query.Task}])
+	answers := make([]string, 0, len(query.Past)*len(query.Answers))
 	for i := range query.Past {
-		query.Past[i].Answers = slices.Clone(query.Past[i].Answers)
+		from := len(answers)
+		answers = append(answers, query.Past[i].Answers...)
+		query.Past[i].Answers = slices.Clip(answers[from:])
 	}
 	query.Evidence = slices.Concat(h.evidence[""], h.evidence[query.ParticipantID])
 	slices.SortStableFunc(query.Evidence, func(a, b forecast.Evidence) int { return a.Time.Compare(b.Time) })
@@ -174,8 +178,6 @@ type Timeline struct {
 	// Tiers lists the evidence tiers from lowest to highest. Empty means L0 to L5.
 	Tiers []string
 }
-
-var protocolTiers = []string{"L0", "L1", "L2", "L3", "L4", "L5"}
 
 // A schedule is a checked timeline in time order, as one tier may see it. It
 // shares no memory with the timeline, apart from the questions' answers.
@@ -294,7 +296,7 @@ func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
 			if a.Horizon == b.Horizon && a.Text == b.Text && protocol.CheckAnswerSets(a.Answers, b.Answers) == nil {
 				return nil
 			}
-			return invalid.Errorf("participant %q has two different questions of task %q at %s: keep one, or give each its own task name",
+			return invalid.Errorf("participant %q has two different questions of task %q at %s: space them by a second, or keep one",
 				b.ParticipantID, b.Task, b.Time.Format(time.RFC3339))
 		})
 }

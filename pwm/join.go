@@ -3,6 +3,7 @@ package pwm
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -60,7 +61,8 @@ type instance struct {
 
 // An entry is one system's forecast of an instance.
 type entry struct {
-	probabilities int // where they start
+	probabilities int    // where they start
+	text          uint64 // a hash of the question, or 0 without one
 	origin        origin
 	system        int32
 	previous      int32 // the instance's entry before this one, or noEntry
@@ -79,30 +81,70 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	}
 	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
 	in := j.instanceOf(f.ParticipantID, f.Task, clock, answers)
+	text := hashText(f.Question)
+	refuse := func(other origin, cause error) error {
+		if in.latest != noEntry && textsDiffer(text, j.entries[in.latest].text) {
+			cause = invalid.Errorf("%w; or, if these are two questions, space them by a second", cause)
+		}
+		return j.conflict(f.Position, f.Ref(), other, cause)
+	}
 	if err := j.checkAnswers(in, answers); err != nil {
-		return j.conflict(f.Position, f.Ref(), j.firstOrigin(in), err)
+		return refuse(j.firstOrigin(in), err)
 	}
 	if in.latest != noEntry && in.horizon != f.Horizon {
-		return j.conflict(f.Position, f.Ref(), j.entries[in.latest].origin, protocol.CheckHorizons(f.Horizon, in.horizon))
+		return refuse(j.entries[in.latest].origin, protocol.CheckHorizons(f.Horizon, in.horizon))
 	}
 	system := j.systems.ID(SystemID{f.Model, f.EvidenceTier})
 	start := len(j.probabilities)
 	extended := appendInSetOrder(withRoom(j.probabilities, len(f.Probabilities)), f.Probabilities, answers)
 	if earlier := j.entryOf(in, system); earlier != nil {
+		if textsDiffer(text, earlier.text) {
+			return j.conflict(f.Position, f.Ref(), earlier.origin,
+				invalid.Errorf("%q forecasts two different questions of one task at the same instant: space them by a second, and their outcomes too", j.systems.List[system]))
+		}
 		if !slices.Equal(extended[start:], j.probabilities[earlier.probabilities:][:len(f.Answers)]) {
 			return j.conflict(f.Position, f.Ref(), earlier.origin,
 				invalid.Errorf("%q has two different forecasts: a forecast cannot be revised, so keep the one made first", j.systems.List[system]))
 		}
+		earlier.text = max(earlier.text, text)
 		j.repeats++
 	} else {
 		j.probabilities = extended
-		j.entries = append(withRoom(j.entries, 1), entry{start, j.originOf(f.Position), system, in.latest})
+		j.entries = append(withRoom(j.entries, 1), entry{start, text, j.originOf(f.Position), system, in.latest})
 		in.latest, in.horizon = int32(len(j.entries)-1), f.Horizon
 	}
 	if in.state != stateResolved {
 		in.offset = min(in.offset, clock.Offset)
 	}
 	return nil
+}
+
+var textSeed = maphash.MakeSeed()
+
+func hashText(question string) uint64 {
+	if question == "" {
+		return 0
+	}
+	return maphash.String(textSeed, protocol.NormalName(question))
+}
+
+func textsDiffer(a, b uint64) bool { return a != b && a != 0 && b != 0 }
+
+// distinct reports whether two instances are known to be different questions,
+// and not one whose records were given different times.
+func (j *Join) distinct(first, second int32) bool {
+	a, b := &j.instances[first], &j.instances[second]
+	if a.latest == noEntry || b.latest == noEntry {
+		return a.history && b.history
+	}
+	for e := a.latest; e != noEntry; e = j.entries[e].previous {
+		for f := b.latest; f != noEntry; f = j.entries[f].previous {
+			if !textsDiffer(j.entries[e].text, j.entries[f].text) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // withRoom doubles a list that cannot take n more elements. Append grows a long

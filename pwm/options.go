@@ -31,7 +31,7 @@ type Options struct {
 	Scorers []forecast.Scorer[forecast.Distribution, string]
 
 	// MaxSystems raises the limit on systems; 0 means 300. Time and the size of
-	// a result grow with the number of their pairs.
+	// a result grow with the number of their pairs. Ledgers have no limit.
 	MaxSystems int
 
 	// Workers is the number of goroutines; 0 means one for each core.
@@ -46,6 +46,7 @@ func DefaultOptions() Options { return Options{Settings: DefaultSettings()} }
 func (o Options) checked() (Options, error) {
 	o.Settings = o.orDefault()
 	o.MaxSystems = cmp.Or(o.MaxSystems, 300)
+	o.PrimaryTasks = normalTasks(o.PrimaryTasks)
 	return o, cmp.Or(o.Validate(), checkScorers(o.Scorers))
 }
 

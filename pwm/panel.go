@@ -20,6 +20,7 @@ type panel struct {
 	// people and tasks are sorted; personRank and taskRank map the join's numbers to their places.
 	people, tasks        []string
 	personRank, taskRank []int32
+	primary              []bool // by task
 
 	// resolved and rows describe the resolved instances, by task, time and person.
 	resolved []routine.Instance
@@ -54,6 +55,7 @@ func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
 	p := &panel{join: j, opts: opts, zone: zone}
 	p.people, p.personRank = sortedWithRanks(j.people.List)
 	p.tasks, p.taskRank = sortedWithRanks(j.tasks.List)
+	p.markPrimary()
 	p.count()
 	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
 	p.taskRows = []int{0}
@@ -115,9 +117,9 @@ func (p *panel) instancesByTask() [][]sortableInstance {
 	return byTask
 }
 
-// A taskTime is the time of an instance, with its task counted from 1.
+// A taskTime is an instance, with its task counted from 1.
 type taskTime struct {
-	at   int64
+	sortableInstance
 	task int
 }
 
@@ -131,10 +133,10 @@ func (p *panel) addTask(instances []sortableInstance, previous []taskTime) {
 	})
 	task := len(p.taskRows)
 	for _, next := range instances {
-		if before := previous[next.person]; before.task == task && next.at-before.at < int64(time.Minute) {
+		if before := previous[next.person]; before.task == task && next.at-before.at < int64(time.Minute) && !p.join.distinct(before.instance, next.instance) {
 			p.nearMisses++
 		}
-		previous[next.person] = taskTime{next.at, task}
+		previous[next.person] = taskTime{next, task}
 		if in := &p.join.instances[next.instance]; in.state == stateResolved {
 			query := routine.Query{Clock: p.clock(in), Person: next.person, Answers: p.join.catalog.ByID(in.answers)}
 			p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})

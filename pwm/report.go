@@ -90,8 +90,10 @@ func (r *Result) document() report.Document {
 	}
 	d := report.Document{Title: "PWM-0.1 report: " + b.kind(), Verdict: b.verdict()}
 	d.Sections = append(d.Sections, b.gates(), b.leaderboard())
-	if scores := b.addedScores(); len(scores.Blocks) > 0 {
-		d.Sections = append(d.Sections, scores) // even an empty section would shift the later anchors
+	for _, optional := range []report.Section{b.tiers(), b.otherTasks(), b.addedScores()} {
+		if len(optional.Blocks) > 0 {
+			d.Sections = append(d.Sections, optional) // even an empty section would shift the later anchors
+		}
 	}
 	for _, i := range b.order {
 		d.Sections = append(d.Sections, b.system(i))
@@ -208,6 +210,9 @@ func (b reporter) verdict() report.Verdict {
 	v.Details = append(v.Details, b.claimGrounds()...)
 	for _, i := range b.order[:min(len(b.order), namedSystems+1)] {
 		v.Details = append(v.Details, b.Systems[i].summary())
+	}
+	if len(b.PrimaryTasks) > 0 {
+		v.Details = append(v.Details, "The verdicts and any claim are about the primary tasks alone: "+joinAll(b.PrimaryTasks)+".")
 	}
 	v.Details = append(v.Details, b.obstacles()...)
 	v.Details = append(v.Details, b.warnings.Take(caveatSmallPanel)...)

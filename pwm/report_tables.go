@@ -12,8 +12,8 @@ import (
 // Tables returns the result's figures in tidy form: "systems", "gates",
 // "skill", "leaderboard", "differences", "reliability", "permutation_null",
 // "cumulative_skill" and "breakdowns". Every table is always there, with the
-// same columns, and is as aggregate as the result. With added scorers, "scores"
-// follows them.
+// same columns, and is as aggregate as the result. "scores", "tiers" and
+// "other_tasks" follow them when they have rows.
 func (r *Result) Tables() []casefmt.Table {
 	tables := []casefmt.Table{
 		report.NewTidy[casefmt.Table]("systems", r.Systems, tidySystem),
@@ -38,6 +38,12 @@ func (r *Result) Tables() []casefmt.Table {
 	}
 	if slices.ContainsFunc(r.Systems, func(s System) bool { return len(s.Scores) > 0 }) {
 		tables = append(tables, tidyBySystem(r, "scores", func(s System) []Score { return s.Scores }))
+	}
+	if len(r.Leaderboard.Tiers) > 0 {
+		tables = append(tables, report.NewTidy[casefmt.Table]("tiers", r.Leaderboard.Tiers, tidyTier))
+	}
+	if slices.ContainsFunc(r.Systems, func(s System) bool { return len(s.OtherTasks) > 0 }) {
+		tables = append(tables, tidyBySystem(r, "other_tasks", func(s System) []TaskSkill { return s.OtherTasks }))
 	}
 	return tables
 }
@@ -109,6 +115,12 @@ func (i Interval) tidy(t *report.Tidy) {
 	t.Number("high", i.High)
 	t.Int("n_scored", i.Scored)
 	t.Int("n_days", i.Days)
+}
+
+func (i Interval) tidyEnds(t *report.Tidy, prefix string) {
+	t.Number(prefix+"bits", i.Bits)
+	t.Number(prefix+"low", i.Low)
+	t.Number(prefix+"high", i.High)
 }
 
 func (g Gain) tidy(t *report.Tidy) {

@@ -26,6 +26,9 @@ type Result struct {
 	Leaderboard Leaderboard `json:"leaderboard"`
 	Counts      Counts      `json:"counts"`
 	Settings    Settings    `json:"settings"`
+	// PrimaryTasks, if there are any, are the tasks that the leaderboard and
+	// every figure of a system but OtherTasks are about.
+	PrimaryTasks []string `json:"primary_tasks,omitempty"`
 	// Warnings concern the records as a whole. Each system has its own too.
 	Warnings []forecast.Warning `json:"warnings"`
 }
@@ -100,6 +103,8 @@ type System struct {
 	Permutation Permutation `json:"permutation"`
 	// Scores has one element for each of [Options.Scorers], in their order.
 	Scores []Score `json:"scores,omitempty"`
+	// OtherTasks has the skill on each task that is not primary.
+	OtherTasks []TaskSkill `json:"other_tasks,omitempty"`
 
 	Breakdowns Breakdowns `json:"breakdowns"`
 	// Cumulative has a point a day, except that days are joined until they hold
@@ -167,6 +172,9 @@ type Leaderboard struct {
 	// Differences has each pair of systems that share an instance, on all that
 	// the two share.
 	Differences []Difference `json:"differences"`
+	// Tiers has each of L0 to L5 that some ranked system is of, if there are two
+	// or more. It is empty under method 1.
+	Tiers []TierSkill `json:"tiers,omitempty"`
 }
 
 // A Standing is one system's place on the leaderboard.

@@ -20,8 +20,9 @@ type scorecard struct {
 	id SystemID
 	// probabilities is where the scored forecasts' vectors lie.
 	probabilities []float64
-	// scored is in order of row.
-	scored []scoredForecast
+	// scored is in order of row. So is others, which has the warmed-up forecasts
+	// of the tasks that are not primary. No other field includes those tasks.
+	scored, others []scoredForecast
 
 	forecasts, resolved, zeros int
 	logScores, briers          float64
@@ -51,9 +52,15 @@ func (p *panel) scorecards() []*scorecard {
 	cards := make([]*scorecard, len(j.systems.List))
 	for system, id := range j.systems.List {
 		cards[system] = &scorecard{id: id, probabilities: j.probabilities, firstDay: math.MaxInt32, tasks: make([]bool, len(p.tasks))}
+		if len(p.opts.PrimaryTasks) > 0 {
+			copy(cards[system].tasks, p.primary) // a system may not choose among them
+		}
 	}
 	for i := range j.instances {
 		in := &j.instances[i]
+		if !p.primary[p.taskRank[in.task]] {
+			continue
+		}
 		for e := in.latest; e != noEntry; e = j.entries[e].previous {
 			card := cards[j.entries[e].system]
 			card.forecasts++
@@ -76,6 +83,12 @@ func (p *panel) scorecards() []*scorecard {
 func (p *panel) score(card *scorecard, s scoredForecast) {
 	q, outcome := p.vector(card, s), p.resolved[s.row].Outcome
 	s.loss = -p.flooredLog(q, outcome)
+	if row := &p.rows[s.row]; !p.primary[row.task] {
+		if row.warm {
+			card.others = append(card.others, s)
+		}
+		return
+	}
 	card.resolved++
 	card.logScores += s.loss
 	for k, miss := range q {

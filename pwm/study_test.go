@@ -98,7 +98,7 @@ func sealedSystem(result *pwm.Result, id pwm.SystemID) pwm.System {
 func sameFigures(t *testing.T, name string, want, got *pwm.Result) {
 	t.Helper()
 	if diff := gocmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.IgnoreFields(pwm.Result{}, "Sealed", "Study", "Warnings"),
-		cmpopts.IgnoreFields(pwm.System{}, "PersonalSkillBits", "Obstacles", "Warnings")); diff != "" {
+		cmpopts.IgnoreFields(pwm.Gate{}, "Advice", "More"), cmpopts.IgnoreFields(pwm.System{}, "PersonalSkillBits", "Obstacles", "Warnings")); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", name, diff)
 	}
 }

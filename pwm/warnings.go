@@ -34,7 +34,8 @@ func persistenceLimit(days int) float64 { return max(0.25, 2/math.Sqrt(float64(d
 func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	var w warningList
 	skill, test, minPeople := s.Skill.R2.Bits, &s.Permutation, p.opts.MinCellPeople
-	w.addIf(s.Resolved == 0, "no_outcomes",
+	w.addIf(s.Forecasts == 0, "no_outcomes", "The system has no forecast of a primary task.")
+	w.addIf(s.Forecasts > 0 && s.Resolved == 0, "no_outcomes",
 		"None of the system's forecasts has a resolved outcome. If some should, check that each forecast_ref holds the forecast's own participant, time and task.")
 	w.addIf(s.People > 0 && s.People < minPeople && p.counts.People >= minPeople, "small_panel",
 		"The system was scored on fewer than %d people, so its totals are not anonymous.", minPeople)
@@ -80,7 +81,7 @@ func (p *panel) warnings() []forecast.Warning {
 		percentText(c.NewLabelShare), newLabelDays)
 	w.addIf(c.Repeats > 0, "repeated_records", "%s repeated an earlier one and counted once.", wording.Count(c.Repeats, "record"))
 	w.addIf(p.nearMisses > 0, "near_miss_times",
-		"%s came under a minute after another of the same person and task. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
+		"%s came under a minute after another of the same person and task, with no other question text. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
 		wording.Count(p.nearMisses, "instance"))
 	misspelt := p.join.misspelt()
 	w.addIf(len(misspelt) > 0, "similar_names",

@@ -31,6 +31,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	outcomes := flags.Strings("outcomes", "a file or folder of outcome records, at `path`")
 	history := flags.Strings("history", "outcome records at `path` from before the study, which shorten the warm-up")
 	baselines := flags.Strings("baseline", "treat the forecasts of this `model` as one more baseline to beat")
+	primary := flags.Strings("primary-task", "judge the systems on this `task`, and only report the tasks not named")
 	ledgers := flags.Strings("ledger", "score the sealed study in this `dir`; further ledgers may follow without the flag")
 	checkpoints := flags.Strings("checkpoint", "the `path` of a published checkpoint, which its ledger must extend, of its stamp (*.tsr), or of a folder of both")
 	roots := flags.Strings("roots", "a `file` of certificates that must vouch for the stamps")
@@ -38,6 +39,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	requireSkill := flags.Bool("require-skill", false, "exit with code 3 unless some system can claim Personal Skill")
 	flags.Uint64Var(&opts.Seed, "seed", opts.Seed, "the seed `n` of the resampling")
 	flags.IntVar(&opts.WarmUpDays, "warm-up-days", opts.WarmUpDays, "score a person's forecasts from `n` days after their first outcome")
+	flags.IntVar(&opts.MaxSystems, "max-systems", 0, "accept up to `n` systems in files instead of 300")
 	flags.IntVar(&opts.Workers, "workers", 0, "use `n` cores instead of all; the result is the same")
 	format := cli.InputFlags(flags.FlagSet)
 	flags.Lookup("zone").Usage += ", and in which days and hours are counted"
@@ -48,7 +50,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := checkSources(flags, moreLedgers); err != nil {
 		return err
 	}
-	opts.BaselineModels, opts.Progress = *baselines, env.Progress
+	opts.BaselineModels, opts.PrimaryTasks, opts.Progress = *baselines, *primary, env.Progress
 	if format.Zone != nil {
 		opts.Zone = format.Zone.String()
 	}
@@ -83,7 +85,7 @@ func run(ctx context.Context, env *cli.Env) error {
 func checkSources(flags *cli.Flags, operands []string) error {
 	switch {
 	case flags.Given("ledger"):
-		for _, name := range []string{"forecasts", "outcomes", "history", "baseline", "seed", "warm-up-days", "zone"} {
+		for _, name := range []string{"forecasts", "outcomes", "history", "baseline", "primary-task", "seed", "warm-up-days", "zone"} {
 			if flags.Given(name) {
 				return cli.Usagef("--%s cannot be used with --ledger: a ledger holds its records, and froze its settings", name)
 			}

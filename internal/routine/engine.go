@@ -112,7 +112,8 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 }
 
 // Absorb learns that the answer with the given index in the set came true,
-// where p is the prediction made at that instance's forecast time.
+// where p is the prediction made at that instance's forecast time, by this
+// engine or by one that it replaced.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
 	e.counter.absorb(&p.query, p.lastLabel, outcome)
 	e.mixture.learn(p, outcome)
@@ -197,7 +198,7 @@ func (m *mixture) learn(p *Prediction, outcome int32) {
 		}
 	}
 	m.shared.step(&gradient, m.learningRate)
-	m.own[p.query.Person].step(&gradient, m.learningRate)
+	element(&m.own, p.query.Person).step(&gradient, m.learningRate)
 	m.habit.learn(p, outcome)
 }
 

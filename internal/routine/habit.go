@@ -237,13 +237,17 @@ type habitMixture struct {
 	logOdds float64
 }
 
-func (m *habitMixture) mix(p *Prediction) {
-	own := element(&m.own, p.query.Person)
+func (m *habitMixture) weightsOf(person int32) *habitWeights {
+	own := element(&m.own, person)
 	if *own == nil {
 		*own = newHabitWeights()
 	}
+	return *own
+}
+
+func (m *habitMixture) mix(p *Prediction) {
 	m.common.forecast(&p.habit, p.Routine, p.fromCommon)
-	(*own).forecast(&p.habit, p.Routine, p.fromOwn)
+	m.weightsOf(p.query.Person).forecast(&p.habit, p.Routine, p.fromOwn)
 	share := 1 / (1 + math.Exp(-m.logOdds))
 	for k := range p.Habit {
 		p.Habit[k] = share*p.fromOwn[k] + (1-share)*p.fromCommon[k]
@@ -254,6 +258,6 @@ func (m *habitMixture) learn(p *Prediction, outcome int32) {
 	var l likelihoods
 	l.fill(p, outcome)
 	m.common.update(&l)
-	m.own[p.query.Person].update(&l)
+	m.weightsOf(p.query.Person).update(&l)
 	m.logOdds += math.Log(p.fromOwn[outcome] / p.fromCommon[outcome])
 }

@@ -37,7 +37,11 @@ var (
 			"charts/system-*-permutation.svg": chart,
 		},
 		Unmarked: tables("systems", "gates", "skill", "leaderboard", "differences", "reliability", "permutation_null", "cumulative_skill", "breakdowns"),
-		Optional: map[string]Mark{"tables/scores.csv": firstLineHas("model,evidence_tier,", "scorer,")},
+		Optional: map[string]Mark{
+			"tables/scores.csv":      firstLineHas("model,evidence_tier,", "scorer,"),
+			"tables/tiers.csv":       firstLineHas("evidence_tier,", "step_bits,"),
+			"tables/other_tasks.csv": firstLineHas("model,evidence_tier,", "habit_bits,"),
+		},
 	}
 	Comparison = Folder{
 		Name: "comparison",

@@ -1,0 +1,182 @@
+package pwm
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// A design is a study as [Study.Power] simulates it.
+type design struct {
+	settings         Settings
+	entrants, people int
+	// Each person has historyDays of outcomes and then days of forecasts. They
+	// begin at even steps over enrolmentDays.
+	historyDays, days, enrolmentDays int
+	perDay                           float64
+	horizon                          time.Duration
+}
+
+func (d design) alpha() float64 { return d.settings.Alpha / float64(d.entrants) }
+
+// signalStrengths give gains of about 0.05, 0.15, 0.35 and 1 bit.
+var signalStrengths = []float64{0.335, 0.59, 0.94, 1.88}
+
+const (
+	longestSimulated = 730 // days
+	mostSimulated    = 5000.0
+)
+
+// reduced returns a design of about mostSimulated instances at most. It gives
+// up people first and days last, since the intervals rest on days.
+func (d design) reduced() design {
+	d.historyDays = min(d.historyDays, longestSimulated, d.settings.WarmUpDays+60)
+	d.days, d.enrolmentDays = min(d.days, longestSimulated), min(d.enrolmentDays, longestSimulated)
+	days := float64(d.historyDays + d.days)
+	fewest := max(10, peopleNeeded(d.alpha()))
+	d.people = min(d.people, max(fewest, int(min(mostSimulated, mostSimulated/(days*d.perDay)))))
+	d.perDay = min(d.perDay, max(1, math.Floor(mostSimulated/(days*float64(d.people)))))
+	return d
+}
+
+// chances simulates studies in batches, until each chance is known well enough.
+func (d design) chances(ctx context.Context, strengths []float64) ([]Chance, error) {
+	const batch, enoughError = 20, 0.035
+	chances, runs := make([]Chance, len(strengths)), make([]float64, len(strengths))
+	open := make([]int, len(strengths))
+	for i := range open {
+		open[i] = i
+	}
+	for done := 0; len(open) > 0; done += batch {
+		var openStrengths []float64
+		for _, i := range open {
+			openStrengths = append(openStrengths, strengths[i])
+		}
+		var trials [batch][]Chance
+		err := parallel.For(ctx, batch, 0, func(_, run int) (err error) {
+			trials[run], err = d.simulate(ctx, rng.Nth(rng.Derive(d.settings.Seed, "power"), done+run), openStrengths)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, trial := range trials {
+			for k, i := range open {
+				runs[i]++
+				chances[i].SkillBits += trial[k].SkillBits
+				chances[i].Probability += trial[k].Probability
+			}
+		}
+		open = slices.DeleteFunc(open, func(i int) bool {
+			p := (chances[i].Probability + 2) / (runs[i] + 4) // never 0 or 1, which would stop at once
+			return math.Sqrt(p*(1-p)/runs[i]) <= enoughError
+		})
+	}
+	for i, total := range chances {
+		chances[i] = Chance{total.SkillBits / runs[i], total.Probability / runs[i]}
+	}
+	return chances, nil
+}
+
+var simulatedAnswers = []string{"a", "b", "c", "d"}
+
+// simulate runs one study with a system of each strength. It returns each one's
+// expected gain, and a probability of 1 if it passed.
+func (d design) simulate(ctx context.Context, seed uint64, strengths []float64) ([]Chance, error) {
+	random := rng.New(seed)
+	instances, isHistory := d.drawInstances(random)
+	habits := make([][]float64, len(instances))
+	_, err := routine.Replay(ctx, d.settings.routineParams(), instances, 1, func(i int, p *routine.Prediction) {
+		habits[i] = slices.Clone(p.Habit)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var j Join
+	results, asked := make([]Chance, len(strengths)), 0.0
+	for i, in := range instances {
+		o := forecast.Outcome{
+			ParticipantID: strconv.Itoa(int(in.Person)), Task: "task", ForecastTime: time.Unix(0, in.At).UTC(), ResolutionTime: time.Unix(0, in.ResolvedAt),
+			Resolved: true, Answer: simulatedAnswers[in.Outcome], Answers: simulatedAnswers,
+		}
+		if err := j.addOutcome(&o, isHistory[i]); err != nil {
+			return nil, err
+		}
+		if isHistory[i] {
+			continue
+		}
+		asked++
+		question := forecast.Question{ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: d.horizon, Answers: o.Answers}
+		for k, strength := range strengths {
+			q := withSignal(random, habits[i], in.Outcome, strength)
+			results[k].SkillBits += (math.Log2(q[in.Outcome]/habits[i][in.Outcome]) - results[k].SkillBits) / asked
+			if err := j.AddForecast(forecastOfQuestion(question, SystemID{Model: strconv.Itoa(k)}, q)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	opts := Options{Settings: d.settings, Workers: 1}
+	opts.Seed, opts.Draws = seed, min(opts.Draws, max(999, int(20/d.alpha())))
+	p, err := newPanel(ctx, &j, opts)
+	if err != nil {
+		return nil, err
+	}
+	for k, card := range p.scorecards() {
+		system, err := p.evaluateSystem(ctx, card, nil, d.alpha())
+		if err != nil {
+			return nil, err
+		}
+		if system.Verdict == Pass {
+			results[k].Probability = 1
+		}
+	}
+	return results, nil
+}
+
+// drawInstances draws each person's habit as [SyntheticPanel] does, and their outcomes from it.
+func (d design) drawInstances(random *rand.Rand) (instances []routine.Instance, isHistory []bool) {
+	answers := new(routine.Catalog).Intern(simulatedAnswers)
+	start := func(person int32) int64 { return int64(int(person)*d.enrolmentDays/max(1, d.people-1)) * int64(oneDay) }
+	for person := range int32(d.people) {
+		habit := make([]float64, len(simulatedAnswers))
+		for k := range habit {
+			habit[k] = math.Exp(random.NormFloat64() - 0.3*float64(k))
+		}
+		for n := math.Ceil(-float64(d.historyDays) * d.perDay); n < float64(d.days)*d.perDay; n++ {
+			at := start(person) + int64(n*float64(oneDay)/d.perDay)
+			query := routine.Query{Clock: routine.Clock{At: at}, Person: person, Answers: answers}
+			instances = append(instances, routine.Instance{Query: query, ResolvedAt: at + int64(d.horizon), Outcome: int32(drawIndex(random, habit))})
+		}
+	}
+	slices.SortFunc(instances, func(a, b routine.Instance) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Person, b.Person))
+	})
+	for _, in := range instances {
+		isHistory = append(isHistory, in.At < start(in.Person))
+	}
+	return instances, isHistory
+}
+
+// withSignal updates prior by Bayes' rule on a standard normal reading for each
+// answer, of which the outcome's is raised by strength.
+func withSignal(random *rand.Rand, prior []float64, outcome int32, strength float64) []float64 {
+	q := make([]float64, len(prior))
+	for k := range q {
+		reading := random.NormFloat64()
+		if int32(k) == outcome {
+			reading += strength
+		}
+		q[k] = prior[k] * math.Exp(strength*reading)
+	}
+	normalise(q)
+	return q
+}
