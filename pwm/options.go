@@ -46,7 +46,7 @@ func DefaultOptions() Options { return Options{Settings: DefaultSettings()} }
 func (o Options) checked() (Options, error) {
 	o.Settings = o.orDefault()
 	o.MaxSystems = cmp.Or(o.MaxSystems, 300)
-	o.PrimaryTasks = normalTasks(o.PrimaryTasks)
+	o.PrimaryTasks = nameSet(o.PrimaryTasks)
 	return o, cmp.Or(o.Validate(), checkScorers(o.Scorers))
 }
 

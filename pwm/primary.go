@@ -23,16 +23,6 @@ type TaskSkill struct {
 	Habit    Interval `json:"habit"`
 }
 
-// normalTasks returns task names in the one spelling and order in which they are compared.
-func normalTasks(tasks []string) []string {
-	var normal []string
-	for _, task := range tasks {
-		normal = append(normal, protocol.NormalName(task))
-	}
-	slices.Sort(normal)
-	return slices.Compact(normal)
-}
-
 func (p *panel) markPrimary() {
 	p.primary = make([]bool, len(p.tasks))
 	for t, task := range p.tasks {
@@ -42,7 +32,7 @@ func (p *panel) markPrimary() {
 
 // checkPrimary refuses a primary task that no record has.
 func (p *panel) checkPrimary() error {
-	known := normalTasks(p.tasks)
+	known := nameSet(p.tasks)
 	for _, task := range p.opts.PrimaryTasks {
 		if !slices.Contains(known, task) {
 			return invalid.Errorf("no record has the primary task %q: check its spelling, since the tasks are %s", task, wording.Join(p.tasks, 10))

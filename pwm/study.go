@@ -219,7 +219,8 @@ func (s Study) withdrawalWarnings(people int) warningList {
 
 // peopleNeeded is the fewest people with whom an entrant can pass the identity test.
 func (s Study) peopleNeeded() int {
-	return peopleNeeded(s.Settings.orDefault().Alpha / float64(max(1, len(s.Entrants))))
+	settings := s.Settings.orDefault()
+	return peopleNeeded(settings.gateAlpha(settings.Alpha / float64(max(1, len(s.Entrants)))))
 }
 
 // forecastsPrimary reports whether a loaded member has a forecast of a primary task.

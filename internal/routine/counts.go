@@ -16,6 +16,8 @@ type person struct {
 
 	// lastLabel is the number of the tally of the last outcome known.
 	lastLabel int32
+	// lastID is that outcome's number in the catalog.
+	lastID int32
 
 	// Recency weights are stored as of these instants, so that time passing
 	// costs one factor and not a pass over the history.
@@ -195,7 +197,7 @@ func (c *counter) absorb(q *Query, lastThen, outcome int32) {
 	t.buckets[q.Bucket(c.params.BucketHours)]++
 	t.follow(lastThen)
 	who.countHabit(t)
-	who.lastLabel = t.number
+	who.lastLabel, who.lastID = t.number, q.Answers.IDs[outcome]
 	c.addRecent(who, t, q.At)
 }
 

@@ -52,16 +52,16 @@ type Prediction struct {
 	Habit, fromCommon, fromOwn []float64
 	habit                      habitInputs
 
-	query     Query
-	lastLabel int32
+	query             Query
+	lastLabel, lastID int32
 	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
 	tilts  []float64
 	memory []float64
 }
 
-func (p *Prediction) reset(q Query, lastLabel int32) {
+func (p *Prediction) reset(q Query, who *person) {
 	k := len(q.Answers.Index)
-	p.query, p.lastLabel = q, lastLabel
+	p.query, p.lastLabel, p.lastID = q, who.lastLabel, who.lastID
 	const vectors = 6 + experts + countKinds
 	p.memory = slices.Grow(p.memory[:0], vectors*k)[:vectors*k]
 	p.Population, p.Frequency, p.Routine = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k]
@@ -115,7 +115,12 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 // where p is the prediction made at that instance's forecast time, by this
 // engine or by one that it replaced.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
-	e.counter.absorb(&p.query, p.lastLabel, outcome)
+	lastThen := p.lastLabel
+	if lastThen != noLabel {
+		// Another engine may have numbered the person's labels in another order.
+		lastThen = e.counter.person(p.query.Person).tallies[p.lastID].number
+	}
+	e.counter.absorb(&p.query, lastThen, outcome)
 	e.mixture.learn(p, outcome)
 }
 
@@ -123,7 +128,7 @@ func (e *Engine) Absorb(p *Prediction, outcome int32) {
 func (c *counter) fill(q Query, p *Prediction) {
 	who := c.person(q.Person)
 	view := c.view(who, q.Answers.Set)
-	p.reset(q, who.lastLabel)
+	p.reset(q, who)
 	view.population(q.Answers, p.Population)
 
 	size, seen := float64(len(view.tallies)), 0.0

@@ -151,3 +151,29 @@ func TestNamesAndAnswersAreNumberedAsByAMap(t *testing.T) {
 		}
 	})
 }
+
+// The forecasters of package baselines rebuild their engine when an outcome
+// comes late, and keep the predictions that are still open.
+func TestAnEngineLearnsFromAnothersPrediction(t *testing.T) {
+	var catalog routine.Catalog
+	ab, xy := catalog.Intern([]string{"a", "b"}), catalog.Intern([]string{"x", "y"})
+	ask := func(e *routine.Engine, day int64, person int32, answers *routine.Answers) *routine.Prediction {
+		p := new(routine.Prediction)
+		e.Predict(routine.Query{Clock: routine.Clock{At: day * int64(24*time.Hour)}, Person: person, Answers: answers}, p)
+		return p
+	}
+	first, second := routine.New(routine.Standard()), routine.New(routine.Standard())
+	ask(first, 0, 0, xy) // never resolved, so only this engine numbers x and y
+	engines := []*routine.Engine{first, second}
+	for _, e := range engines {
+		e.Absorb(ask(e, 1, 0, ab), 0)
+	}
+	open, newcomer := ask(first, 2, 0, ab), ask(first, 2, 1, ab)
+	for _, e := range engines {
+		e.Absorb(open, 0)
+		e.Absorb(newcomer, 1)
+	}
+	if got, want := ask(second, 3, 0, ab).Habit, ask(first, 3, 0, ab).Habit; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
