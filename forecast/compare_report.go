@@ -282,7 +282,11 @@ func (c *Comparison) companionTable() report.Table {
 	if len(fields) == 1 {
 		return report.Table{}
 	}
-	return c.modelTable(1, fields)
+	table := c.modelTable(1, fields)
+	if len(c.Models) > mostCharted {
+		table.Title = "Each model"
+	}
+	return table
 }
 
 // mostListedPairs keeps the page small: 30 models have 435.

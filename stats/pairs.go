@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/tdist"
@@ -68,15 +70,7 @@ type PairResult struct {
 // Using the last two only where correlation or skewness is visible would miss
 // them in short samples, which is where the plain test does most harm.
 func ComparePairs(ctx context.Context, losses [][]float64, opts PairOptions) ([]PairResult, error) {
-	test, err := newPairTest(losses, opts)
-	if err != nil {
-		return nil, err
-	}
-	samples := make([]projected, len(losses))
-	err = parallel.For(ctx, len(losses), opts.Workers, func(_, m int) (err error) {
-		samples[m], err = test.project(fmt.Sprintf("losses[%d]", m), losses[m])
-		return err
-	})
+	test, samples, err := newPairTest(ctx, losses, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -103,44 +97,68 @@ type pairTest struct {
 	independent bool
 }
 
-func newPairTest(losses [][]float64, opts PairOptions) (t pairTest, err error) {
-	if len(losses) < 2 {
-		return t, invalid.Errorf("a pair needs the losses of at least two models, and was given %d", len(losses))
-	}
-	if t.dmTest, err = newDMTest(DMOptions{Horizon: opts.Horizon, Confidence: opts.Confidence}); err != nil {
-		return t, err
-	}
-	t.n, t.independent = len(losses[0]), opts.Independent
-	if t.n/2 < t.horizon {
-		return t, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", t.n, t.horizon)
-	}
-	return t, nil
-}
-
 // projected losses carry their cosine projections. Those are linear, so a pair's
 // are the difference of its models'.
 type projected struct{ losses, projections []float64 }
 
-func (t pairTest) project(name string, losses []float64) (projected, error) {
-	if len(losses) != t.n {
-		return projected{}, invalid.Errorf("%s has %d values and the first has %d: score every model on the same periods", name, len(losses), t.n)
+func (p projected) times(factor float64) projected {
+	scaled := func(x []float64) []float64 { return floats.ScaleTo(make([]float64, len(x)), factor, x) }
+	return projected{scaled(p.losses), scaled(p.projections)}
+}
+
+func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t pairTest, samples []projected, err error) {
+	if len(losses) < 2 {
+		return t, nil, invalid.Errorf("a pair needs the losses of at least two models, and was given %d", len(losses))
 	}
-	largest, err := largestFinite(name, losses)
-	if err != nil || t.independent {
-		return projected{losses: losses}, err
+	if t.dmTest, err = newDMTest(DMOptions{Horizon: opts.Horizon, Confidence: opts.Confidence}); err != nil {
+		return t, nil, err
 	}
-	sample := centre(losses, largest)
-	projections := make([]float64, cosineTerms(t.n, t.horizon))
-	for j := range projections {
-		projections[j] = cosineProjection(sample.deviations, j+1) / sample.scale
+	n := len(losses[0])
+	t.n, t.independent = n, opts.Independent
+	if n/2 < t.horizon {
+		return t, nil, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", n, t.horizon)
 	}
-	return projected{losses, projections}, nil
+	terms, deviations := cosineTerms(n, t.horizon), make([]centred, len(losses))
+	for m, own := range losses {
+		if len(own) != n {
+			return t, nil, invalid.Errorf("losses[%d] has %d values and losses[0] has %d: score every model on the same periods", m, len(own), n)
+		}
+		largest, err := largestFinite(fmt.Sprintf("losses[%d]", m), own)
+		if err != nil {
+			return t, nil, err
+		}
+		deviations[m], samples = centre(own, largest), append(samples, projected{own, make([]float64, terms)})
+	}
+	if t.independent {
+		return t, samples, nil
+	}
+	// cos(πj(t+½)/n) is entry j(2t+1), modulo 4n, of one period.
+	period := make([]float64, 4*n+1)
+	for k := range n + 1 {
+		c := math.Cos(math.Pi * float64(k) / float64(2*n))
+		period[k], period[2*n-k], period[2*n+k], period[4*n-k] = c, -c, -c, c
+	}
+	workers := min(terms, parallel.Workers(opts.Workers))
+	bases := make([]float64, n*workers)
+	return t, samples, parallel.For(ctx, terms, workers, func(worker, i int) error {
+		basis, k := bases[worker*n:][:n], i+1
+		for at := range basis {
+			basis[at] = period[k]
+			k += 2 * (i + 1)
+			if k >= 4*n {
+				k -= 4 * n
+			}
+		}
+		for m, d := range deviations {
+			samples[m].projections[i] = dot(d.deviations, basis) / d.scale
+		}
+		return nil
+	})
 }
 
 // pairEvidence adds what [RatioInterval] needs to repeat a pair's tests.
 type pairEvidence struct {
 	PairResult
-	cosineHorizon int
 	// Hall's test accepts the plain statistic from skewLow to skewHigh.
 	skewLow, skewHigh float64
 }
@@ -175,16 +193,17 @@ func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, 
 		if e.Persistent {
 			return e, nil
 		}
-		e.cosineHorizon = int(span)
-		cosine := cosineEstimateOf(d, cosineTerms(t.n, e.cosineHorizon), func(j int) float64 {
-			return (first.projections[j-1] - second.projections[j-1]) * d.scale
-		})
+		cosine := cosineOfPair(d, first, second, cosineTerms(t.n, int(span)))
 		_, cosineP, cosineLow, cosineHigh := t.apply(cosine)
 		e.CosineP, e.DF, e.Degenerate = cosineP, cosine.df, cosine.stdErr == 0
 		p, low, high = max(p, cosineP), min(low, cosineLow), max(high, cosineHigh)
 	}
 	e.P, e.Low, e.High = p, low, high
 	return e, nil
+}
+
+func cosineOfPair(d centred, first, second projected, terms int) meanEstimate {
+	return cosineEstimateOf(d, terms, func(j int) float64 { return (first.projections[j-1] - second.projections[j-1]) * d.scale })
 }
 
 func squaresAndCubes(x []float64) (squares, cubes float64) {
@@ -225,18 +244,17 @@ func hallTest(t, k, n, confidence float64) (p, low, high float64) {
 // if the pair cannot be tested, or the range is unbounded.
 func RatioInterval(first, second []float64, opts PairOptions) (low, high float64, err error) {
 	nan := math.NaN()
-	pairs, err := ComparePairs(context.Background(), [][]float64{first, second}, opts)
+	test, samples, err := newPairTest(context.Background(), [][]float64{first, second}, opts)
 	if err != nil {
 		return nan, nan, err
 	}
-	n := float64(len(first))
-	pair, mean, reference := pairs[0], sumOf(first)/n, sumOf(second)/n
+	pair, err := test.run(nil, samples[0], samples[1])
+	mean, reference := sumOf(first)/float64(test.n), sumOf(second)/float64(test.n)
 	ratio := mean / reference
-	if math.IsNaN(pair.P) || !(ratio > 0) || !isFinite(ratio) {
-		return nan, nan, nil
+	if err != nil || math.IsNaN(pair.P) || !(ratio > 0) || !isFinite(ratio) {
+		return nan, nan, err
 	}
-	test, _ := newPairTest([][]float64{first, second}, opts) // checked above
-	low, high, err = test.fieller(first, times(ratio, second), mean)
+	low, high, err = test.fieller(samples[0], samples[1].times(ratio), mean)
 	if err != nil || math.IsNaN(low) {
 		return nan, nan, err
 	}
@@ -255,33 +273,37 @@ func RatioInterval(first, second []float64, opts PairOptions) (low, high float64
 
 // fieller returns the range of k that the tests accept for first against
 // k·second, where both have the given mean.
-func (t pairTest) fieller(first, second []float64, mean float64) (low, high float64, err error) {
+func (t pairTest) fieller(first, second projected, mean float64) (low, high float64, err error) {
 	nan := math.NaN()
-	a, _ := t.project("first", first) // checked by the caller
-	b, err := t.project("second", second)
-	if err != nil {
-		return nan, nan, err
-	}
-	e, err := t.run(nil, a, b)
+	e, err := t.run(nil, first, second)
 	if err != nil || math.IsNaN(e.P) {
 		return nan, nan, err
 	}
-	tests := []DMOptions{{Horizon: t.horizon}}
-	if !t.independent {
-		tests = append(tests, DMOptions{Horizon: e.cosineHorizon, Variance: VarianceCosine})
-	}
-	low, high = 1, 1
-	for i, opts := range tests {
-		// The squared standard error is quadratic in k, so three values determine it.
-		var squared [3]float64
-		var df float64
-		for k := range squared {
-			result, err := DieboldMariano(first, times(float64(k), second), opts)
-			if err != nil {
-				return nan, nan, err
-			}
-			squared[k], df = math.Pow(result.StdErr/mean, 2), result.DF
+	// A squared standard error is quadratic in k, so three values determine it.
+	var plain, cosine [3]float64
+	for k := range plain {
+		scaled := second.times(float64(k))
+		d, err := lossDifferences(nil, first.losses, scaled.losses, rounding)
+		if err != nil {
+			return nan, nan, err
 		}
+		estimate, _, _ := lagWindowEstimate(d, t.horizon, t.variance) // the default variance cannot fail
+		plain[k] = math.Pow(estimate.stdErr/mean, 2)
+		if !t.independent {
+			cosine[k] = math.Pow(cosineOfPair(d, first, scaled, int(e.DF)).stdErr/mean, 2)
+		}
+	}
+	critical := func(df float64) float64 { return tdist.Quantile((1-t.confidence)/2, df) }
+	low, high = 1, 1
+	for _, test := range []struct {
+		squared      [3]float64
+		below, above float64
+	}{
+		{plain, critical(float64(t.n - 1)), critical(float64(t.n - 1))},
+		{plain, e.skewHigh, e.skewLow},
+		{cosine, critical(e.DF), critical(e.DF)},
+	} {
+		squared := test.squared
 		slope, curve := (squared[2]-squared[0])/2, (squared[2]+squared[0])/2-squared[1]
 		// With x = k − 1, a critical value c accepts x² ≤ c²·(squared[1] + slope·x + curve·x²).
 		bound := func(c, side float64) float64 {
@@ -291,22 +313,10 @@ func (t pairTest) fieller(first, second []float64, mean float64) (low, high floa
 			}
 			return 1 + (c*slope+side*math.Sqrt(c*c*slope*slope+4*(1-c*curve)*c*squared[1]))/(2*(1-c*curve))
 		}
-		critical := tdist.Quantile((1-t.confidence)/2, df)
-		low, high = min(low, bound(critical, -1)), max(high, bound(critical, 1))
-		if i == 0 {
-			low, high = min(low, bound(e.skewHigh, -1)), max(high, bound(e.skewLow, 1))
-		}
+		low, high = min(low, bound(test.below, -1)), max(high, bound(test.above, 1))
 	}
 	if !isFinite(high) {
 		return nan, nan, nil
 	}
 	return low, high, nil
-}
-
-func times(factor float64, x []float64) []float64 {
-	products := make([]float64, len(x))
-	for i, value := range x {
-		products[i] = factor * value
-	}
-	return products
 }
