@@ -13,6 +13,7 @@ const (
 	sampleForecasts = "../../testdata/panel/forecasts.jsonl"
 	sampleOutcomes  = "../../testdata/panel/outcomes.jsonl"
 	sampleLedger    = "../../testdata/v1/pwm/ledger"
+	sampleEvidence  = "../../testdata/v2/evidence"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -29,6 +30,8 @@ func TestExitCodes(t *testing.T) {
 		{"--forecasts " + sampleOutcomes + " --outcomes " + sampleOutcomes, 1, "", "outcomes.jsonl:1"},
 		{"--forecasts " + sampleForecasts, 2, "", "--outcomes is required"},
 		{"--ledger " + sampleLedger + " --checkpoint " + sampleLedger + "/../checkpoint.txt", 0, "Gates", ""},
+		{"--ledger " + sampleLedger + " --checkpoint " + sampleLedger + "/.. --checkpoint " + sampleEvidence + " --roots " + sampleEvidence + "/root.pem", 0, "Stamped before", "passed over"},
+		{"--ledger " + sampleLedger + " --checkpoint " + sampleEvidence + " --roots " + sampleEvidence + "/root.pem", 1, "", "checkpoint.tsr stamps none"},
 		{"--ledger " + sampleLedger + " " + sampleLedger, 1, "", "the same ledger"},
 		{"--ledger " + sampleLedger + " --seed 2", 2, "", "froze its settings"},
 		{files + " --checkpoint c.txt", 2, "", "--ledger is required"},
