@@ -64,6 +64,13 @@ func TestEveryCommandInTurn(t *testing.T) {
 	call(t, 1, "is not a ledger", "", "verify --ledger study")
 }
 
+func TestEveryRosterFileCounts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "north.txt", "P01\nP02\n")
+	writeFile(t, "south.txt", "P03\n")
+	call(t, 0, "roster:     3", "", "init --ledger study --roster north.txt --roster south.txt")
+}
+
 func TestUsage(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "table.csv", "id,name\n")

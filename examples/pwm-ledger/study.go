@@ -28,7 +28,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 		return nil
 	})
 	participants := flags.Strings("participant", "an `id` on the roster")
-	roster := flags.String("roster", "", "a `file` with the id of every participant in the study, one a line")
+	rosters := flags.Strings("roster", "a `file` with the ids of participants in the study, one a line")
 	flags.Uint64Var(&study.Settings.Seed, "seed", 0, "the `seed` of the bootstrap and the permutations")
 	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
 	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")
@@ -41,10 +41,16 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 		if study.End, err = parseEnd(*end, study.Settings.Zone); err != nil {
 			return study, err
 		}
-		study.Roster, err = readRoster(*roster)
+		for _, path := range *rosters {
+			ids, err := readRoster(path)
+			if err != nil {
+				return study, err
+			}
+			study.Roster = append(study.Roster, ids...)
+		}
 		study.Roster = append(study.Roster, *participants...)
 		study.PrimaryTasks, study.PublicLabels = *primary, *public
-		return study, err
+		return study, nil
 	}
 }
 
