@@ -277,7 +277,7 @@ func (r *runner) checkOutput(ctx context.Context) error {
 			return invalid.Errorf("the output folder %s is replaced as a whole, so it cannot hold the current folder or the run log: name a new folder", r.opts.Out)
 		}
 	}
-	if err := cmp.Or(mayReplace(out, r.opts.Out), safefile.CheckPlace(filepath.Dir(out))); err != nil {
+	if err := cmp.Or(mayReplace(out, r.opts.Out), safefile.CheckPlace(filepath.Dir(out)), r.log.CheckPlace()); err != nil {
 		return err
 	}
 	probe, err := makeStage(out)

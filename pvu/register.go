@@ -279,6 +279,9 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 	if !inside {
 		return nil, invalid.Errorf("the run log %s lies outside the work tree %s, where others could not check it: name one inside", log.Path, repo.Top)
 	}
+	if err := log.CheckPlace(); err != nil {
+		return nil, err
+	}
 	f.Log.Path = name
 	checker, err := newLeakChecker(p, f.Model, "")
 	if err != nil {

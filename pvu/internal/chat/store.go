@@ -48,6 +48,9 @@ func (s *Store) checkWritable() error {
 	if s.dir == "" {
 		return invalid.Errorf("no folder is named for the LLM's replies: name one, so that an interrupted run can resume")
 	}
+	if err := safefile.CheckPlace(s.dir); err != nil {
+		return err
+	}
 	err := os.MkdirAll(s.dir, 0o777)
 	if err == nil {
 		var probe *os.File

@@ -228,6 +228,18 @@ func write(files []*file, entries []*Entry, latest time.Time, anyTime bool) erro
 	return nil
 }
 
+// CheckPlace returns an error if the log could not be kept where it is meant to be.
+func (l Log) CheckPlace() error {
+	if safefile.IsStream(l.Path) {
+		return invalid.Errorf("the run log %s is a pipe or a device, which cannot be read again: name a file", l.Path)
+	}
+	path, err := safefile.Resolve(l.Path)
+	if err != nil {
+		return err
+	}
+	return safefile.CheckPlace(filepath.Dir(path))
+}
+
 // locked reads the log and its copy, and calls do while no one else may write them.
 func (l Log) locked(ctx context.Context, do func([]*file) error) error {
 	paths, lockBeside := []string{l.Path}, true

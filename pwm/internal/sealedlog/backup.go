@@ -61,7 +61,7 @@ func (l *Log) Backup(ctx context.Context, dir string, erased func(member int) bo
 	if err := to.checkBackupPlace(l); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := to.makeDir(); err != nil {
 		return err
 	}
 	unlock, err := to.lock(ctx, true)

@@ -18,6 +18,7 @@ import (
 	"syscall"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/safefile"
 )
 
 // Version is the highest format version. A log keeps the one that it was created
@@ -124,7 +125,10 @@ func (l *Log) Exists() bool { return l.has(LogFile) }
 // no more than add git's rules if the folder holds a log already. The log file appears last, so an
 // interrupted call can be repeated.
 func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
-	if err := os.MkdirAll(l.dir, 0o700); err != nil {
+	if err := safefile.CheckPlace(l.dir); err != nil && !l.Exists() {
+		return err
+	}
+	if err := l.makeDir(); err != nil {
 		return err
 	}
 	// A lock file shows that another Create got here first, and may be half way.
@@ -156,6 +160,18 @@ func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 		return err
 	}
 	return l.disk.syncDir(l.dir)
+}
+
+// makeDir makes the folder, or the target of a link to it, for a log that will be read again.
+func (l *Log) makeDir() error {
+	if safefile.IsStream(l.Path(LogFile)) {
+		return invalid.Errorf("%s is a pipe or a device: a ledger needs a new or empty folder", l.Path(LogFile))
+	}
+	dir, err := safefile.Resolve(l.dir)
+	if err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
 }
 
 // checkEmpty allows a log, hidden files, and what an interrupted Create left.
