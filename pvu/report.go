@@ -35,8 +35,10 @@ func (r *Result) WriteMarkdown(w io.Writer) error { return r.document().WriteMar
 // network and no other file.
 func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w) }
 
-// Charts draws the report's charts: "gains", with each unit's gain over naive,
-// then "case-ID" for each scored case. An id that is not safe as a file name is
+// Charts draws the report's charts. "gains" has each unit's gain over naive and
+// the interval of their mean; above 60 units it goes by rank, without names.
+// "case-ID", for each scored case, has its series, split, forecasts,
+// interventions and turning points. An id that is not safe as a file name is
 // changed in the chart's Name; its Title is the id itself.
 func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
 

@@ -8,11 +8,20 @@ import (
 	"github.com/holdout/holdout/internal/report"
 )
 
-// Tables returns the result's figures in tidy form: "criteria", "overall",
-// "units", "unit_tests", "cases", "case_metrics" and "case_tests". Every table
-// is always there, with the same columns. A case that is a unit by itself has
-// its tests in "unit_tests"; "case_tests" holds those of clusters' members.
-// A result with [Result.Scores] has the table "scores" too.
+// Tables returns the result's figures in tidy form, with a row for each:
+//
+//	criteria      level and criterion
+//	overall       baseline
+//	units         unit
+//	unit_tests    unit and baseline
+//	cases         case, skipped ones too
+//	case_metrics  case and forecaster
+//	case_tests    member of a cluster and baseline
+//	scores        scorer and forecaster: overall, by unit and by case
+//
+// "scores" is there only for a result with [Result.Scores]. Every other table is
+// always there, with the same columns. A case that is a unit by itself has its
+// tests in "unit_tests".
 func (r *Result) Tables() []casefmt.Table {
 	var caseTests []testRow
 	unitTests := make([]testRow, 0, len(r.Units)*len(r.Baselines))

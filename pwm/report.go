@@ -61,10 +61,15 @@ func (r *Result) WriteMarkdown(w io.Writer) error { return r.document().WriteMar
 // network and no other file.
 func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w) }
 
-// Charts draws the report's charts: "leaderboard", and for the Nth of Systems,
-// counted from 1, "system-N-skill-r2", "system-N-skill-r1",
-// "system-N-reliability" and "system-N-permutation". A chart is left out when
-// all that it would show is undefined or withheld.
+// Charts draws the report's charts, where N counts Systems from 1:
+//
+//	leaderboard           each system's skill over R2, on the instances that all share
+//	system-N-skill-r2     the running total of bits gained over R2, by day
+//	system-N-skill-r1     the same over R1
+//	system-N-reliability  stated probability against observed frequency
+//	system-N-permutation  the identity test's null distribution and observed value
+//
+// A chart is left out when all that it would show is undefined or withheld.
 func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
 
 var bestFirst = []Verdict{Pass, Inconclusive, Fail}

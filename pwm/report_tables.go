@@ -9,11 +9,21 @@ import (
 	"github.com/holdout/holdout/internal/report"
 )
 
-// Tables returns the result's figures in tidy form: "systems", "gates",
-// "skill", "leaderboard", "differences", "reliability", "permutation_null",
-// "cumulative_skill" and "breakdowns". Every table is always there, with the
-// same columns, and is as aggregate as the result. "scores", "tiers" and
-// "other_tasks" follow them when they have rows.
+// Tables returns the result's figures in tidy form, with a row for each:
+//
+//	systems           system
+//	gates             system and gate
+//	skill             system and baseline
+//	leaderboard       ranked system
+//	differences       pair of systems
+//	reliability       system and bin
+//	permutation_null  system and bin
+//	cumulative_skill  system and day
+//	breakdowns        system and task, horizon or week
+//	scores            system and added scorer
+//
+// "scores", "tiers" and "other_tasks" are there only when they have rows. Every other
+// table is always there, with the same columns. Each is as aggregate as the result.
 func (r *Result) Tables() []casefmt.Table {
 	tables := []casefmt.Table{
 		report.NewTidy[casefmt.Table]("systems", r.Systems, tidySystem),
