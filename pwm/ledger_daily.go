@@ -185,8 +185,12 @@ func agendaSection(title, deadline string, instances []OpenInstance) report.Sect
 	var list report.List
 	for _, in := range instances {
 		item := fmt.Sprintf("%s (%s %s): %s", in.Ref, deadline, in.Deadline.Format(time.RFC3339), in.Question)
-		if len(in.Entrants) > 0 {
-			item += fmt.Sprint(" Waiting for ", in.Entrants)
+		var entrants []string
+		for _, id := range in.Entrants {
+			entrants = append(entrants, id.String())
+		}
+		if len(entrants) > 0 {
+			item += " Waiting for " + joinAll(entrants) + "."
 		}
 		list = append(list, item)
 	}
