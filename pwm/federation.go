@@ -2,11 +2,96 @@ package pwm
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/pwm/internal/ledger"
 )
+
+// A federation is the verified ledgers of one study.
+type federation struct {
+	study   Study
+	ledgers []*Ledger
+	// holders has the ledger that holds each participant's records.
+	holders map[string]*Ledger
+	// proofs has, by key, those from each ledger's published checkpoints.
+	proofs map[string][]ConsistencyProof
+	// warnings concern those checkpoints and their stamps.
+	warnings warningList
+}
+
+func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
+	if len(dirs) == 0 {
+		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
+	}
+	given, err := VerifyOptions{Checkpoints: opts.Checkpoints, Stamps: opts.Stamps, Published: opts.Published, Roots: opts.Roots}.evidence()
+	if err != nil {
+		return nil, err
+	}
+	fed := &federation{holders: map[string]*Ledger{}}
+	progress := parallel.NewCounter(opts.Progress, "verifying ledgers", len(dirs))
+	for _, dir := range dirs {
+		l, err := readVerified(ctx, dir, LedgerOptions{Workers: opts.Workers})
+		if err != nil {
+			return nil, err
+		}
+		if err := fed.add(l); err != nil {
+			return nil, err
+		}
+		progress.Add(1)
+	}
+	if err := fed.findHolders(); err != nil {
+		return nil, err
+	}
+	if err := fed.checkErasures(); err != nil {
+		return nil, err
+	}
+	return fed, fed.anchor(given)
+}
+
+func (l *Ledger) dir() string { return l.log.Path("") }
+
+func (fed *federation) add(l *Ledger) error {
+	if len(fed.ledgers) == 0 {
+		fed.study = l.study
+		fed.study.Roster = slices.Clone(l.study.Roster)
+	}
+	if parts := fed.study.differences(l.study); len(parts) > 0 {
+		return invalid.Errorf("%s and %s froze studies that differ in their %s: only ledgers of one study are scored together", fed.ledgers[0].dir(), l.dir(), strings.Join(parts, ", "))
+	}
+	for i, id := range l.study.Roster {
+		if id != "" {
+			fed.study.Roster[i] = id
+		}
+	}
+	if same := fed.withKey(l.key); same != nil {
+		return invalid.Errorf("%s and %s are the same ledger, or copies of it: give the latest copy once", same.dir(), l.dir())
+	}
+	fed.ledgers = append(fed.ledgers, l)
+	return nil
+}
+
+func (fed *federation) withKey(key string) *Ledger {
+	if i := slices.IndexFunc(fed.ledgers, func(l *Ledger) bool { return l.key == key }); i >= 0 {
+		return fed.ledgers[i]
+	}
+	return nil
+}
+
+// checkErasures refuses to score someone who withdrew.
+func (fed *federation) checkErasures() error {
+	for _, l := range fed.ledgers {
+		for i, id := range fed.study.Roster {
+			if l.book.Members[i].Erased && fed.holders[id] != nil {
+				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too", id, l.dir(), fed.holders[id].dir())
+			}
+		}
+	}
+	return nil
+}
 
 // findHolders settles which ledger holds each person. One ledger could not refuse
 // a forecast of what another had resolved, and the roster would not show that one
