@@ -103,6 +103,13 @@ func TestANewClientJoinsTheReleasedSample(t *testing.T) {
 	if diff := cmp.Diff(sample.Study(), joiner.Study()); diff != "" || !joiner.mentions(`"format_version":1,`) {
 		t.Errorf("the studies differ, or the version is not 1:\n%s", diff)
 	}
+	studyOf := func(l *testLedger) []byte {
+		_, record, _ := bytes.Cut(logLines(l.files()["log.jsonl"])[1], []byte(`"record":`))
+		return record
+	}
+	if got, want := studyOf(joiner), studyOf(sample); len(want) == 0 || !bytes.Equal(got, want) {
+		t.Errorf("the study is stored as %s, and the first release stored %s", got, want)
+	}
 	joiner.now = sample.Study().End
 	joiner.checkpoint()
 	alone, together := scoredLedgers(t, sample), scoredLedgers(t, sample, joiner)

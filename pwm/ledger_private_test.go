@@ -275,3 +275,28 @@ func TestWritingToAnExportLeavesNoLabelThere(t *testing.T) {
 		t.Error("the export gained a label")
 	}
 }
+
+// The version 2 sample is never made again. Its figures are from a Python
+// program that follows docs/ledger-format.md.
+func TestVersion2LedgerVerifiesAndScores(t *testing.T) {
+	const sample = "../testdata/v2/pwm"
+	dir, published := filepath.Join(sample, "ledger"), []string{filepath.Join(sample, "checkpoint.txt")}
+	result, err := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.EvaluateLedgersOptions{Published: published})
+	noLedgerError(t, err)
+	testkit.Close(t, "log score", result.Systems[0].LogScoreBits, 1.6346959501083995, 1e-12)
+	testkit.Close(t, "Brier score", result.Systems[0].Brier, 0.6942857142857143, 1e-12)
+	if s := result.Study; result.Settings.Method != 2 || s.Interim || s.Instances != 36 || s.Amended != 1 || s.Voided != 1 || s.Erased != 1 || s.Missing != 1 {
+		t.Errorf("settings %+v, study %+v", result.Settings, s)
+	}
+	receipt, err := os.ReadFile(filepath.Join(sample, "receipt.json"))
+	noLedgerError(t, err)
+	sealed, err := pwm.VerifyReceipt(receipt, pwm.VerifyOptions{Published: published})
+	noLedgerError(t, err)
+	if got := sealed.Forecast.Answers[0]; got != "id-32cd90d77cc7654e92643375" {
+		t.Errorf(`the id of "work" is %s`, got)
+	}
+	outcomes := (&testLedger{dir: dir}).clone(t).outcomes()
+	if len(outcomes) != 37 || !slices.Equal(outcomes[0].Answers, []string{"work", "home", "other"}) {
+		t.Errorf("%d outcomes, the first %+v", len(outcomes), outcomes[0])
+	}
+}
