@@ -184,6 +184,7 @@ func TestTheClaimFollowsThePrimaryTasks(t *testing.T) {
 			s.forecasts[i].Task = "mood"
 		}
 	}
+	s.outcomes = s.of(s.Roster[1:]...).outcomes
 	wantObstacle(t, scoredLedgers(t, s.runAtOnce(t)), "no forecast for 1 of the 10")
 	l := newTestLedger(t, s.Study)
 	if got := ledgerWarningCodes(l.ok(l.seal(s.forecasts[0])).Warnings); got != "no_primary_task" {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 	"time"
 
 	"github.com/holdout/holdout/pwm"
@@ -71,7 +72,11 @@ func (c *command) describe(ctx context.Context, ledger *pwm.Ledger, plan pwm.Stu
 	case len(obstacles) > 0:
 		c.env.Printf("As planned, the study can be scored but cannot end in a claim of Personal Skill.")
 	case plan.ForecastsPerDay > 0:
-		c.env.Printf("At this size each gate can be passed, though a small skill may need more.")
+		power, err := study.Power(ctx, plan)
+		if err != nil {
+			return fmt.Errorf("the ledger is ready, but its chances were not estimated: %w", err)
+		}
+		return power.WriteText(c.env.Stdout)
 	default:
 		c.env.Printf("For the chance of a claim, repeat this call with --per-day.")
 	}
