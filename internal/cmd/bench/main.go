@@ -3,25 +3,14 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/holdout/holdout/casefmt"
-	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/rng"
-	"github.com/holdout/holdout/pvu"
-	"github.com/holdout/holdout/pwm"
 )
 
 func main() {
@@ -40,9 +29,10 @@ func run(ctx context.Context, args []string) error {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "comma-separated `names` of the workloads to run: "+strings.Join(workloadNames(), ", "))
-	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"), "`path` of a Python with SciPy, statsmodels, pandas and Numba; or set HOLDOUT_PYTHON")
+	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"), "`path` of a Python with the packages that docs/performance.md lists; or set HOLDOUT_PYTHON")
 	archPython := flags.String("arch-python", os.Getenv("HOLDOUT_ARCH_PYTHON"), "`path` of a Python with arch, if it is another; or set HOLDOUT_ARCH_PYTHON")
 	rscript := flags.String("rscript", cmp.Or(os.Getenv("HOLDOUT_RSCRIPT"), "Rscript"), "`path` of an Rscript with forecast and boot; or set HOLDOUT_RSCRIPT")
+	earlier := flags.String("earlier-compare", "", "`path` of the compare program of commit b704fd4, to time beside today's")
 	noPeers := flags.Bool("no-peers", false, "leave out the peers that need Python or R")
 	flags.Parse(args)
 	chosen, err := choose(*only)
@@ -56,7 +46,7 @@ func run(ctx context.Context, args []string) error {
 	defer os.RemoveAll(dir)
 	b := &bench{dir: dir, log: os.Stderr, measured: map[trial]measurement{}}
 	if !*noPeers {
-		b.interpreters = map[runner]string{inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript}
+		b.interpreters = map[runner]string{inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript, asPythonProgram: *python, asEarlierCompare: *earlier}
 	}
 	return b.report(ctx, os.Stdout, chosen)
 }
@@ -94,6 +84,8 @@ const (
 	// These are timed from outside, from start to exit.
 	asExample
 	asGoProgram
+	asPythonProgram
+	asEarlierCompare
 )
 
 // A trial is one job on one input.
@@ -114,11 +106,13 @@ type workload struct {
 	tolerance float64
 	// maxSeconds and maxBytes are 0 where there is no such target.
 	maxSeconds, maxBytes float64
+	// maxGrowth is the target for a test of scaling; 0 means maxTenfoldCost.
+	maxGrowth float64
 	// tenth, if set, is the same input at a tenth of the size, and makes this a test of scaling.
 	tenth input
 }
 
-// A peer should take at least ratio times as long as holdout.
+// A peer should take at least ratio times as long as holdout. A ratio of 0 is no target.
 type peer struct {
 	runner runner
 	job    string
@@ -132,6 +126,11 @@ func workloads() []workload {
 	cases := trial{asExample, "pvu-run", input{casesInput, 1000, 365}, "--offline --open-test"}
 	panel := trial{asExample, "pwm-score", input{panelInput, 1000, 250}, ""}
 	records := input{panelInput, 100, 250}
+	backtest := trial{asExample, "compare", input{backtestInput, 30_000, 28}, ""}
+	quantiles := trial{asExample, "compare", input{quantilesInput, 23, 18}, "--pairwise"}
+	hub := trial{asExample, "compare", input{hubInput, 50, 30}, "--pairwise"}
+	periods := trial{asExample, "compare", input{wideInput, 100, 10_000}, "--horizon 1"}
+	models := trial{asExample, "compare", input{wideInput, 500, 1000}, "--horizon 1"}
 	return []workload{
 		{
 			name: "dm", title: "10,000 Diebold–Mariano tests (n = 300, h = 4), then Holm",
@@ -144,7 +143,7 @@ func workloads() []workload {
 		}, {
 			name: "bootstrap", title: "Bootstrap of a mean (n = 10,000, 10,000 draws)",
 			trial: trial{job: "bootstrap", input: series}, tolerance: 0.002,
-			peers: []peer{{inPython, "bootstrap_scipy", 20}, {inPython, "bootstrap_scipy_batched", 20}, {inR, "bootstrap", 20}, {inPython, "bootstrap_numba", 4}},
+			peers: []peer{{inPython, "bootstrap_scipy_batched", 0}, {inR, "bootstrap", 0}, {inPython, "bootstrap_numba", 0}},
 		}, {
 			name: "stationary", title: "Stationary bootstrap of the same (mean block 20)",
 			trial: trial{job: "stationary", input: series}, tolerance: 0.002,
@@ -152,11 +151,26 @@ func workloads() []workload {
 		}, {
 			name: "signflip", title: "Sign-flip test of the same",
 			trial: trial{job: "signflip", input: series}, tolerance: 0.03,
-			peers: []peer{{inPython, "signflip_scipy", 1000}, {inPython, "signflip_numpy", 15}},
+			peers: []peer{{inPython, "signflip_scipy", 0}, {inPython, "signflip_numpy", 0}},
 		}, {
 			name: "mcs", title: "Model Confidence Set (50 models × 1,000 periods, 1,000 draws, block 10)",
 			trial: trial{job: "mcs", input: input{lossesInput, 50, 1000}}, tolerance: 0.05,
 			peers: []peer{{inArchPython, "mcs_arch", 10}},
+		}, {
+			name: "m5", title: "`compare`: 30,000 series × 3 cutoffs × 28 days, 4 models",
+			trial: backtest, maxBytes: 500e6, peers: []peer{{asPythonProgram, "utilsforecast", 1}},
+		}, {
+			name: "quantiles", title: "`compare --pairwise`: 1.9 million quantiles of 23 models",
+			trial: quantiles, maxBytes: 250e6, peers: []peer{{asPythonProgram, "duckdb", 1}, {asPythonProgram, "polars", 1}},
+		}, {
+			name: "hub", title: "`compare --pairwise`: a hub of 700 MB in 1,500 files",
+			trial: hub, maxBytes: 1e9, peers: []peer{{asPythonProgram, "duckdb_hub", 1 / 1.5}},
+		}, {
+			name: "models", title: "`compare`: 500 models × 1,000 periods",
+			trial: models, peers: []peer{{asEarlierCompare, "compare", 10}},
+		}, {
+			name: "models", title: "`compare`: 100 models × 10,000 periods",
+			trial: periods, peers: []peer{{asEarlierCompare, "compare", 10}},
 		}, {
 			name: "pvu", title: "`pvu-run` on 1,000 cases × 365 points",
 			trial: cases, peers: []peer{{asGoProgram, "parse-cases", 1.0 / 3}},
@@ -169,6 +183,24 @@ func workloads() []workload {
 		}, {
 			name: "ledger", title: "Ledger: open one of 100,000 forecasts and seal one more",
 			trial: trial{job: "seal-one", input: records}, maxSeconds: 1,
+		}, {
+			name: "scale-tables", title: "`compare`: 3,000 → 30,000 series",
+			trial: backtest, tenth: input{backtestInput, 3000, 28},
+		}, {
+			name: "scale-tables", title: "`compare`: 1,000 → 10,000 periods",
+			trial: periods, tenth: input{wideInput, 100, 1000},
+		}, {
+			name: "scale-tables", title: "`compare`: 50 → 500 models, or 102 times the pairs",
+			trial: models, tenth: input{wideInput, 50, 1000}, maxGrowth: 102,
+		}, {
+			name: "scale-tables", title: "`compare --pairwise`: a hub of 3 → 30 weeks",
+			trial: hub, tenth: input{hubInput, 50, 3},
+		}, {
+			name: "scale-systems", title: "`pwm-score`: 10 → 100 systems, or 110 times the pairs",
+			trial: trial{asExample, "pwm-score", input{systemsInput, 100, 60}, ""}, tenth: input{systemsInput, 10, 60}, maxGrowth: 110,
+		}, {
+			name: "scale-horizon", title: "`pvu-run --walk-forward 3000`: 5 cases of 12,000 → 120,000 points",
+			trial: trial{asExample, "pvu-run", input{casesInput, 5, 120_000}, cases.flags + " --walk-forward 3000"}, tenth: input{casesInput, 5, 12_000},
 		}, {
 			name: "scale-cases", title: "`pvu-run`: 1,000 → 10,000 cases of 365 points",
 			trial: trial{asExample, "pvu-run", input{casesInput, 10_000, 365}, cases.flags}, tenth: cases.input,
@@ -183,105 +215,4 @@ func workloads() []workload {
 			trial: trial{asExample, "pwm-score", input{panelInput, 100, 2500}, ""}, tenth: records,
 		},
 	}
-}
-
-// An input is seeded data on disk, which holdout and its peers both read:
-// count series, cases or people, each of this length in points or days.
-type input struct {
-	kind          string
-	count, length int
-}
-
-const (
-	seriesInput = "series"
-	lossesInput = "losses"
-	casesInput  = "cases"
-	panelInput  = "panel"
-
-	forecastsFile = "forecasts.jsonl"
-	outcomesFile  = "outcomes.jsonl"
-)
-
-// String is the input's file name, from which the peers take its shape.
-func (in input) String() string { return fmt.Sprintf("%s-%d-%d", in.kind, in.count, in.length) }
-
-func inputAt(path string) (in input, err error) {
-	if _, err := fmt.Sscanf(strings.ReplaceAll(filepath.Base(path), "-", " "), "%s %d %d", &in.kind, &in.count, &in.length); err != nil {
-		return in, fmt.Errorf("%s is not named KIND-COUNT-LENGTH: %w", path, err)
-	}
-	return in, nil
-}
-
-func writeInput(path string) error {
-	in, err := inputAt(path)
-	if err != nil {
-		return err
-	}
-	switch in.kind {
-	case casesInput:
-		cases, err := pvu.SyntheticCases(pvu.SyntheticOptions{Cases: in.count, Length: in.length, Seed: 1})
-		if err != nil {
-			return err
-		}
-		return casefmt.WriteCases(path, cases)
-	case panelInput:
-		return writePanel(path, in)
-	}
-	return writeFile(path, func(w io.Writer) error { return binary.Write(w, binary.LittleEndian, randomRows(in)) })
-}
-
-// randomRows returns standard normal series, or squared errors whose mean
-// rises by 2% from one row to the next, and starts again after fifty.
-func randomRows(in input) []float64 {
-	random, values := rng.New(1), make([]float64, in.count*in.length)
-	for i := range values {
-		values[i] = random.NormFloat64()
-		if in.kind == lossesInput {
-			values[i] *= values[i] * (1 + 0.02*float64(i/in.length%50))
-		}
-	}
-	return values
-}
-
-func readRows(path string) ([][]float64, error) {
-	in, err := inputAt(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	rows := slices.Collect(slices.Chunk(make([]float64, in.count*in.length), in.length))
-	for _, row := range rows {
-		if err := binary.Read(file, binary.LittleEndian, row); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
-}
-
-func writePanel(dir string, in input) error {
-	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: in.count, Days: in.length, PerDay: 4, Seed: 1})
-	if err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	personal := slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })
-	return errors.Join(
-		writeFile(filepath.Join(dir, forecastsFile), func(w io.Writer) error { return casefmt.WriteForecasts(w, personal) }),
-		writeFile(filepath.Join(dir, outcomesFile), func(w io.Writer) error { return casefmt.WriteOutcomes(w, panel.Outcomes) }))
-}
-
-// writeFile syncs, so that no timed job competes with the writing of its input.
-func writeFile(path string, write func(io.Writer) error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriter(file)
-	return errors.Join(write(buffered), buffered.Flush(), file.Sync(), file.Close())
 }

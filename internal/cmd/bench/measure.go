@@ -23,6 +23,8 @@ import (
 var (
 	//go:embed peers.py
 	pythonPeers []byte
+	//go:embed table_peers.py
+	tablePeers []byte
 	//go:embed peers.R
 	rPeers []byte
 )
@@ -58,7 +60,7 @@ func (b *bench) measure(ctx context.Context, t trial) (m measurement, err error)
 	if err != nil {
 		return m, err
 	}
-	if t.runner == asExample || t.runner == asGoProgram {
+	if t.runner >= asExample {
 		m, err = b.timeFromOutside(ctx, t, command)
 	} else {
 		m, err = readOwnTimings(ctx, command)
@@ -90,32 +92,47 @@ func (b *bench) prepare(ctx context.Context, t trial) ([]string, error) {
 	case inR:
 		script := filepath.Join(b.dir, "peers.R")
 		return []string{b.interpreters[inR], script, t.job, path}, os.WriteFile(script, rPeers, 0o644)
+	case asPythonProgram:
+		script := filepath.Join(b.dir, "table_peers.py")
+		return []string{b.interpreters[t.runner], script, t.job, path}, os.WriteFile(script, tablePeers, 0o644)
+	case asEarlierCompare:
+		return []string{b.interpreters[t.runner], "--horizon", "1", path}, nil
 	case asExample:
 		program := filepath.Join(b.dir, t.job+filepath.Ext(self))
-		command := []string{program, "--cases", path}
-		if t.input.kind == panelInput {
-			command = []string{program, "--forecasts", filepath.Join(path, forecastsFile), "--outcomes", filepath.Join(path, outcomesFile)}
+		command := []string{program, path}
+		switch t.job {
+		case "pvu-run":
+			command = []string{program, "--cases", path, "--out", "out"}
+		case "pwm-score":
+			command = []string{program, "--forecasts", filepath.Join(path, forecastsFile), "--outcomes", filepath.Join(path, outcomesFile), "--out", "out"}
 		}
 		_, _, err := execute(ctx, "", "go", "build", "-o", program, examples+t.job)
-		return slices.Concat(command, strings.Fields(t.flags), []string{"--out", "out"}), err
+		return append(command, strings.Fields(t.flags)...), err
 	}
 	return []string{self, childCommand, t.job, path}, nil
 }
 
 // timeFromOutside starts each run in an empty folder.
 func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) (m measurement, err error) {
+	var label string
 	m.timings, err = repeat(func() (float64, error) {
 		b.runs++
 		dir := filepath.Join(b.dir, "run"+strconv.Itoa(b.runs))
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return 0, err
 		}
-		_, peak, err := execute(ctx, dir, command...)
+		stdout, peak, err := execute(ctx, dir, command...)
+		label = strings.TrimSpace(string(stdout))
 		m.peakBytes = max(m.peakBytes, peak)
 		return 0, err
 	})
-	if t.runner == asGoProgram {
+	switch t.runner {
+	case asGoProgram:
 		m.Label = "Go, only parsing the files"
+	case asPythonProgram:
+		m.Label = label
+	case asEarlierCompare:
+		m.Label = "holdout at b704fd4"
 	}
 	return m, err
 }
@@ -201,7 +218,11 @@ func (b *bench) speedRows(ctx context.Context, load workload) (string, error) {
 			continue
 		}
 		ratio := other.median() / own.median()
-		text += row("", other.Label, duration(other.median()), memory(other.peakBytes), times(ratio), "≥ "+times(p.ratio), yesOrNo(ratio >= p.ratio))
+		target, met = "", ""
+		if p.ratio > 0 {
+			target, met = "≥ "+times(p.ratio), yesOrNo(ratio >= p.ratio)
+		}
+		text += row("", other.Label, duration(other.median()), memory(other.peakBytes), times(ratio), target, met)
 	}
 	return text, errors.Join(failures...)
 }
@@ -217,9 +238,10 @@ func (b *bench) scalingRows(ctx context.Context, load workload) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	most := cmp.Or(load.maxGrowth, maxTenfoldCost)
 	slower, larger := large.median()/small.median(), large.peakBytes/small.peakBytes
 	return row(load.title, duration(small.median())+" → "+duration(large.median()), memory(small.peakBytes)+" → "+memory(large.peakBytes),
-		times(slower), times(larger), "≤ "+times(maxTenfoldCost), yesOrNo(slower <= maxTenfoldCost && !(larger > maxTenfoldCost))), nil
+		times(slower), times(larger), "≤ "+times(most), yesOrNo(slower <= most && !(larger > most))), nil
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

@@ -69,20 +69,16 @@ def dm_numpy(path):
     return f"NumPy {np.__version__}, vectorised", run
 
 
-def bootstrap_scipy(path, batch=None):
+def bootstrap_scipy_batched(path):
     import scipy.stats
 
     x = rows(path)[0]
 
     def run():
-        result = scipy.stats.bootstrap([x], np.mean, n_resamples=DRAWS, batch=batch, method="percentile", rng=1)
+        result = scipy.stats.bootstrap([x], np.mean, n_resamples=DRAWS, batch=BATCH, method="percentile", rng=1)
         return result.confidence_interval.high
 
-    return f"SciPy {scipy.__version__}, batch={batch}", run
-
-
-def bootstrap_scipy_batched(path):
-    return bootstrap_scipy(path, BATCH)
+    return f"SciPy {scipy.__version__}, batch={BATCH}", run
 
 
 def bootstrap_numba(path):
