@@ -106,7 +106,7 @@ func Resolve(path string) (string, error) {
 
 func resolve(path string, linksLeft int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
-	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	dir, name := filepath.Split(strings.TrimRight(filepath.ToSlash(path), "/"))
 	switch {
 	case err == nil:
 		return resolved, nil
