@@ -37,7 +37,10 @@ func (s madeUpStudy) relabelled(rename func(id, label string) string) madeUpStud
 	}
 	for i, o := range s.outcomes {
 		labels := labelsOf(o.ParticipantID, o.Answers)
-		o.Answer, o.Answers = labels[slices.Index(o.Answers, o.Answer)], labels
+		if o.Resolved {
+			o.Answer = labels[slices.Index(o.Answers, o.Answer)]
+		}
+		o.Answers = labels
 		o.ResolutionMethod, o.Adjudication = secret+"diary", secret+"asked her sister"
 		s.outcomes[i] = o
 	}

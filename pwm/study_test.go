@@ -172,6 +172,10 @@ func TestRealPanelScoresAlikeFromALedger(t *testing.T) {
 	if result.Study.NeverResolved != 987 || result.Study.Instances != 5280 { // as the data's description says
 		t.Errorf("study = %+v", result.Study)
 	}
+
+	private := s.relabelled(sharedSecret)
+	private.Private, private.PublicLabels = true, []string{"other"}
+	sameUpToRounding(t, scoredLedgers(t, s.relabelled(ownLabel).runAtOnce(t)), scoredLedgers(t, private.runAtOnce(t)))
 }
 
 // pilotLedger is 5 people over 30 days with two models, a project that is added
