@@ -3,13 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/safefile"
 )
 
 func main() { cli.Main(run) }
@@ -33,28 +34,17 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
 	actual := flags.String("actual", "", "the `column` of actual values (default y, actual or observed)")
 	loss := flags.String("loss", "squared", "the `kind` of error to rank by: squared or absolute")
-	asJSON := flags.Bool("json", false, "print JSON instead of text")
-	flags.StringVar(&opts.Baseline, "baseline", "", "the `model` to measure skill against (default naive, or else the first)")
-	flags.IntVar(&opts.Horizon, "horizon", 0, "without cutoffs: each forecast was made `h` steps ahead (default 1)")
-	flags.BoolVar(&opts.SingleOrigin, "single-origin", false, "without cutoffs: the forecasts of each series were all made at once")
-	flags.BoolVar(&opts.IndependentSeries, "independent-series", false, "declare that no shock moves several series, and test across them")
-	flags.Float64Var(&opts.Alpha, "alpha", 0.05, "the `risk` of any false win")
-	flags.Uint64Var(&opts.Seed, "seed", 0, "the `seed` of the confidence set's bootstrap")
+	out := verdictFlags(flags, &opts)
 	input := cli.BacktestFlags(flags.FlagSet)
 	files, err := flags.ParseOperands(1, 1)
 	if err != nil {
 		return err
 	}
 	scorer, known := scorers[*loss]
-	switch {
-	case !known:
+	if !known {
 		return cli.Usagef("--loss is %q: choose squared or absolute", *loss)
-	case flags.Given("horizon") && opts.Horizon < 1:
-		return cli.Usagef("--horizon is %d: give the number of steps ahead, 1 or more", opts.Horizon)
-	case !(opts.Alpha > 0 && opts.Alpha < 1):
-		return cli.Usagef("--alpha is %v: give a fraction between 0 and 1, such as 0.05", opts.Alpha)
 	}
-	if err := flags.Exclusive("horizon", "single-origin"); err != nil {
+	if err := cmp.Or(checkVerdictFlags(flags, opts), safefile.Comparison.Check(out.dir, files...)); err != nil {
 		return err
 	}
 
@@ -67,13 +57,5 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", files[0], err)
 	}
-	for i, warning := range comparison.Warnings {
-		comparison.Warnings[i].Message = env.WithFlags(warning.Message)
-	}
-	if *asJSON {
-		env.Warn(comparison.Warnings)
-		comparison.Warnings = append(comparison.Warnings, warnings...)
-		return strictjson.Write(env.Stdout, comparison)
-	}
-	return comparison.WriteText(env.Stdout)
+	return out.write(env, comparison, warnings)
 }

@@ -50,6 +50,7 @@ var outputs = []output{
 	{command: "pvu-run --cases cases --offline --out run --log OUT", input: "cases/sample_case_001/timeseries.csv", readBack: true},
 	{command: "pvu-register --cases cases --offline --out OUT", input: "cases/sample_case_001/meta.json"},
 	{command: scorePanel + " --out OUT", input: "panel/forecasts.jsonl", file: "report.md"},
+	{command: "compare --out OUT backtest.csv", input: "backtest.csv", file: "report.md"},
 	{command: "pwm-score --ledger old-ledger --out OUT", input: "old-ledger/checkpoint", file: "metrics.json"},
 	{command: runPanel + " --out OUT", input: "few.jsonl", file: "tables/systems.csv"},
 	{command: runPanel + " --records OUT", input: "few.jsonl"},

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/examples/internal/cli"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/strictjson"
+)
+
+// output says where a comparison goes, and what is required of it.
+type output struct {
+	json     bool
+	dir      string
+	required *[]string
+}
+
+// verdictFlags defines the flags that say how to rank, test and report.
+func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
+	flags.StringVar(&opts.Baseline, "baseline", "", "the `model` to measure skill against (default naive, or else the first)")
+	flags.BoolVar(&opts.Pairwise, "pairwise", false, "compare each two models on the targets that those two share, as forecast hubs do")
+	flags.BoolVar(&opts.Relative, "relative", false, "divide each series' loss by the baseline's, so that every series counts alike")
+	flags.IntVar(&opts.Horizon, "horizon", 0, "without cutoffs: each forecast was made `h` steps ahead (default 1)")
+	flags.BoolVar(&opts.SingleOrigin, "single-origin", false, "without cutoffs: the forecasts of each series were all made at once")
+	flags.BoolVar(&opts.IndependentSeries, "independent-series", false, "declare that no shock moves several series, and test across them")
+	flags.BoolVar(&opts.Revised, "revised", false, "declare that actual values were revised, so that a date may have one for each cutoff")
+	flags.BoolVar(&opts.DropInvalid, "drop-invalid", false, "leave out and count forecasts with missing or crossing quantiles, or invalid probabilities")
+	flags.Func("by", "add a breakdown by this `column`, or by horizon (repeatable)", func(column string) error {
+		opts.By = append(opts.By, column)
+		return nil
+	})
+	flags.Float64Var(&opts.Alpha, "alpha", 0.05, "the `risk` of a false answer to each question")
+	flags.Uint64Var(&opts.Seed, "seed", 0, "the `seed` of the confidence set's bootstrap")
+	out := &output{required: flags.Strings("require", "exit with code 3 unless this `model` beats the baseline")}
+	flags.BoolVar(&out.json, "json", false, "print JSON instead of text")
+	flags.StringVar(&out.dir, "out", "", "write report.html, comparison.json and tidy tables into this `dir`")
+	return out
+}
+
+func checkVerdictFlags(flags *cli.Flags, opts forecast.CompareOptions) error {
+	switch {
+	case flags.Given("horizon") && opts.Horizon < 1:
+		return cli.Usagef("--horizon is %d: give the number of steps ahead, 1 or more", opts.Horizon)
+	case !(opts.Alpha > 0 && opts.Alpha < 1):
+		return cli.Usagef("--alpha is %v: give a fraction between 0 and 1, such as 0.05", opts.Alpha)
+	}
+	if err := flags.Exclusive("horizon", "single-origin"); err != nil {
+		return err
+	}
+	return flags.Exclusive("pairwise", "relative")
+}
+
+// write prints and saves a comparison. The reader's warnings have been printed already.
+func (o *output) write(env *cli.Env, c *forecast.Comparison, read []forecast.Warning) (err error) {
+	c.Summary = env.WithFlags(c.Summary)
+	for i := range c.Models {
+		c.Models[i].Note = env.WithFlags(c.Models[i].Note)
+	}
+	all := slices.Concat(c.Warnings, read)
+	for i := range all {
+		all[i].Message = env.WithFlags(all[i].Message)
+	}
+	c.Warnings = all[:len(c.Warnings)]
+	if o.json {
+		env.Warn(c.Warnings)
+	} else if err := c.WriteText(env.Stdout); err != nil {
+		return err
+	}
+	c.Warnings = all
+	if o.json {
+		err = strictjson.Write(env.Stdout, c)
+	}
+	if err == nil && o.dir != "" {
+		err = c.WriteDir(o.dir)
+	}
+	if err != nil {
+		return err
+	}
+	return o.require(c)
+}
+
+func (o *output) require(c *forecast.Comparison) error {
+	var unmet []string
+	for _, name := range *o.required {
+		if name == c.Baseline || !slices.ContainsFunc(c.Models, func(s forecast.Standing) bool { return s.Name == name }) {
+			return cli.Usagef("--require is %q: name one of the models, other than the baseline", name)
+		}
+		if !slices.Contains(c.BeatsBaseline, name) {
+			unmet = append(unmet, name)
+		}
+	}
+	if len(unmet) > 0 {
+		return cli.Unmetf("not shown to beat the baseline %s: %s", c.Baseline, strings.Join(unmet, ", "))
+	}
+	return nil
+}
