@@ -13,8 +13,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +25,6 @@ import (
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
-	"github.com/holdout/holdout/pvu/internal/runlog"
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
@@ -82,6 +79,9 @@ func openArchive(dir string) (*archive, error) {
 			continue
 		case err != nil:
 			return nil, err
+		case gitrepo.IsLFSPointer(data):
+			a.altered = append(a.altered, Difference{file.Name, "the file is a Git LFS pointer: run git lfs pull"})
+			continue
 		case texthash.Sum(data) != file.SHA256:
 			a.altered = append(a.altered, Difference{file.Name, "the file has changed since it was archived"})
 		}
@@ -126,7 +126,7 @@ func (r *runner) writeArchive(ctx context.Context, result *Result, table func() 
 	m := r.manifest
 	m.Created, m.Files = time.Now().UTC().Truncate(time.Second), make([]filePin, len(files))
 	err = parallel.For(ctx, len(files), r.plan.cfg.Workers, func(_, i int) error {
-		m.Files[i] = filePin{files[i].Name, texthash.Sum(files[i].Data)}
+		m.Files[i] = filePin{Name: files[i].Name, SHA256: texthash.Sum(files[i].Data)}
 		return nil
 	})
 	if err != nil {
@@ -152,6 +152,9 @@ func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.F
 	files = append(files, safefile.File{Name: configName, Data: config.Bytes()}, safefile.File{Name: forecastsName, Data: table()})
 	if r.registration != nil {
 		files = append(files, safefile.File{Name: registrationName, Data: r.registration.data})
+	}
+	if env := r.manifest.Environment; env != nil && env.PackagesFrom != "" {
+		files = append(files, safefile.File{Name: "environment.txt", Data: env.packages})
 	}
 	files = append(files, modelFiles(r.model)...)
 	slices.SortFunc(files, func(a, b safefile.File) int { return strings.Compare(a.Name, b.Name) })
@@ -392,144 +395,4 @@ func fillStage(ctx context.Context, stage string, files []safefile.File, durable
 		}
 		return write(path, files[i].Data, 0o644)
 	})
-}
-
-const (
-	manifestFormat  = "PVU-BS 1.0 archive"
-	manifestVersion = 1
-)
-
-// A manifest says how an archive was made (§7), and hashes its inputs and
-// files. It is the only file that a rerun does not give byte for byte.
-type manifest struct {
-	FormatVersion int              `json:"format_version"`
-	Format        string           `json:"format"`
-	RunID         string           `json:"run_id"`
-	RunKind       RunKind          `json:"run_kind"`
-	Created       time.Time        `json:"created"`
-	Seed          uint64           `json:"seed"`
-	Git           *gitState        `json:"git"`
-	Build         buildState       `json:"build"`
-	Registration  *registrationRef `json:"registration"`
-	Model         modelPin         `json:"model"`
-	LLM           *llmRef          `json:"llm"`
-	Files         []filePin        `json:"files"`
-	Cases         []casePin        `json:"cases"`
-	// Scored lets the cases of a registered run be told from those of its replication.
-	Scored []runlog.Part `json:"scored,omitempty"`
-}
-
-type gitState struct {
-	Commit string `json:"commit"`
-	Dirty  bool   `json:"dirty"`
-}
-
-type buildState struct {
-	Go       string `json:"go"`
-	Platform string `json:"platform"`
-	// Git is the stamp of the program that ran, which need not come from the study's repository.
-	Git     *gitState       `json:"git"`
-	Modules []moduleVersion `json:"modules"`
-}
-
-type moduleVersion struct {
-	Path    string `json:"path"`
-	Version string `json:"version"`
-	Sum     string `json:"sum,omitempty"`
-}
-
-type registrationRef struct {
-	ID     string `json:"id"`
-	Path   string `json:"path"`
-	Commit string `json:"commit"`
-}
-
-type llmRef struct {
-	Provider    string `json:"provider"`
-	Model       string `json:"model"`
-	Temperature string `json:"temperature"`
-}
-
-// describe fills in the manifest, before the run itself changes the work tree.
-func (r *runner) describe(ctx context.Context) error {
-	m, repo := &r.manifest, r.log.Repo
-	out, err := filepath.Abs(r.opts.Out)
-	if err != nil {
-		return err
-	}
-	m.FormatVersion = manifestVersion
-	m.Format = manifestFormat
-	m.RunID = filepath.Base(out)
-	m.RunKind = r.kind
-	m.Seed = r.plan.cfg.Seed
-	m.Build = currentBuild()
-	m.Git = m.Build.Git
-	if repo != nil {
-		m.Git = new(gitState)
-		if m.Git.Commit, m.Git.Dirty, err = repo.State(ctx); err != nil {
-			return err
-		}
-	}
-	var sources []string
-	if r.registration != nil {
-		if sources, err = goSources(ctx, repo, r.registration.file.Sources); err != nil {
-			return err
-		}
-	}
-	if m.Model, err = pinModel(r.model, repo, sources); err != nil {
-		return err
-	}
-	if m.Model.LLM {
-		m.LLM = &llmRef{m.Model.setting("provider"), m.Model.setting("model"), m.Model.setting("temperature")}
-	}
-	m.Cases, err = r.plan.pinCases(ctx)
-	return err
-}
-
-func currentBuild() buildState {
-	build := buildState{Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return build
-	}
-	for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
-		used := module
-		if module.Replace != nil {
-			used = module.Replace
-		}
-		build.Modules = append(build.Modules, moduleVersion{module.Path, used.Version, used.Sum})
-	}
-	var stamp gitState
-	for _, setting := range info.Settings {
-		switch setting.Key {
-		case "vcs.revision":
-			stamp.Commit, build.Git = setting.Value, &stamp
-		case "vcs.modified":
-			stamp.Dirty = setting.Value == "true"
-		}
-	}
-	return build
-}
-
-func decodeManifest(data []byte, path string) (*manifest, error) {
-	var m manifest
-	data = withoutBOM(data)
-	err := strictjson.Unmarshal(data, &m)
-	if err != nil || m.FormatVersion != manifestVersion {
-		if err := strictjson.CheckVersion(data, "the archive's manifest "+path, manifestVersion); err != nil {
-			return nil, err
-		}
-	}
-	if err != nil {
-		return nil, invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", path, err)
-	}
-	if m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
-		return nil, invalid.Errorf("%s is not the manifest of a PVU archive: restore it as holdout wrote it", path)
-	}
-	for _, file := range m.Files {
-		if !filepath.IsLocal(filepath.FromSlash(file.Name)) {
-			return nil, invalid.Errorf("%s lists %q, which lies outside the archive: restore it as holdout wrote it", path, file.Name)
-		}
-	}
-	return &m, nil
 }

@@ -282,10 +282,28 @@ func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string
 	note(v.Level < Silver, fmt.Sprintf("its level is %v", v.Level))
 	note(ours == "" || v.RegisteredBy == "", "one of the two registrations names nobody")
 	note(ours != "" && strings.EqualFold(strings.Join(strings.Fields(ours), " "), strings.Join(strings.Fields(v.RegisteredBy), " ")), "the same person registered it")
-	note(theirs.Model.digest() != r.manifest.Model.digest(), "it tested another model")
+	if differences := r.compareReplicatedModel(theirs.Model); len(differences) > 0 {
+		var places []string
+		for _, d := range differences {
+			places = append(places, strings.TrimPrefix(d.Where, "model "))
+		}
+		problems = append(problems, "it tested another model, or pinned other files (it differs in "+wording.Join(places, 5)+")")
+	}
 	shared := r.casesSharedWith(theirs.Scored)
 	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
 	return problems
+}
+
+// compareReplicatedModel holds a replication to what this run's registration pins, whatever its own version.
+func (r *runner) compareReplicatedModel(theirs modelPin) []Difference {
+	ours, version := r.manifest.Model, r.registration.file.FormatVersion
+	if version == 1 {
+		theirs.Files = slices.DeleteFunc(slices.Clone(theirs.Files), func(f filePin) bool {
+			_, kept := ours.has(f)
+			return f.Found && !kept
+		})
+	}
+	return compareModels(ours.withPlainInterpreter(), theirs.withPlainInterpreter(), version)
 }
 
 func (r *runner) casesSharedWith(parts []runlog.Part) []string {

@@ -128,6 +128,14 @@ func (c Config) horizon() int {
 	return c.Statistics.DMHorizon
 }
 
+// heldOut names the points that a run is scored on.
+func (c Config) heldOut() string {
+	if c.Rehearsal {
+		return "validation part"
+	}
+	return "test part"
+}
+
 // settings returns c without what cannot change a result or cannot be stored.
 func (c Config) settings() Config {
 	c.CasesDir, c.OutputDir = "", ""

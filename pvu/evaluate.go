@@ -42,6 +42,8 @@ func Evaluate(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 }
 
 const (
+	// standardBaselines counts B1 to B4.
+	standardBaselines   = 4
 	movingAverageWindow = 4
 	// consistencyRuns is the number of seeds in the check of §6.
 	consistencyRuns = 5
@@ -57,6 +59,8 @@ type predictions struct {
 	cases []casePredictions
 	// warnings arose while the forecasts were gathered.
 	warnings warningList
+	// served counts a language model's replies.
+	served []Served
 }
 
 // casePredictions each have one value for each test point.
@@ -84,6 +88,7 @@ type forecastJob struct {
 	progress        forecast.Progress
 	beforeTestValue func() error
 	checkCall       func(adapter Identifier) error
+	replies         *replyLog
 }
 
 // forecast gathers the forecasts of the baselines and then those of the model, which
@@ -104,10 +109,12 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, ho
 		p.warnOfUnusedRows(table, &f.warnings)
 	}
 	seeds := p.cfg.seeds(f.model)
-	runs, err := p.forecastAll(ctx, forecastJob{model, seeds, p.cfg.Progress, hooks.beforeTestValue, f.callChecker(hooks)})
+	replies := new(replyLog)
+	runs, err := p.forecastAll(ctx, forecastJob{model, seeds, p.cfg.Progress, hooks.beforeTestValue, f.callChecker(hooks), replies})
 	if err != nil {
 		return nil, err
 	}
+	f.served = replies.summarise(&f.warnings)
 	for _, i := range p.scored() {
 		ofCase := runs[i*len(seeds) : (i+1)*len(seeds)]
 		f.cases[i].model, f.cases[i].repeats = ofCase[0], ofCase[1:]
@@ -220,7 +227,7 @@ func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, 
 	if table, ok := job.model.(forecastTable); ok {
 		return table.lookUp(c.ID, c.Dates[c.nTrain:])
 	}
-	scope := &caseScope{testStart: c.Dates[c.nTrain], checkCall: job.checkCall}
+	scope := &caseScope{plan: p, testStart: c.Dates[c.nTrain], checkCall: job.checkCall, replies: job.replies}
 	ctx = context.WithValue(ctx, caseScopeKey{}, scope)
 	if h := p.cfg.WalkForward; h > 0 {
 		values, err = forecast.WalkForward(lifecycle.WithTestHook(ctx, job.beforeTestValue), c.Case, job.model, forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed})

@@ -78,7 +78,7 @@ func ExampleTable() {
 	fmt.Println(err)
 	// Output:
 	// "mine" failed on 1 case, and a case cannot be left out:
-	// case "sample_case_001" has no forecast for 1 of its 3 dates from 2000-01-08 to 2000-01-10, the first being 2000-01-10: add those rows, or check the split
+	// case "sample_case_001" has no forecast for 1 of its 3 dates from 2000-01-08 to 2000-01-10, the first being 2000-01-10: add those rows, or check the split. A rehearsal scores the end of the training part, and any other run the test part
 }
 
 // A model that needs more than the values, or that can fail, takes the whole query.

@@ -128,8 +128,14 @@ func without[T comparable](items, others []T) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
-// includes reports whether id declares all that the audit needs to know of inner.
+// includes reports whether id declares all that can change the forecasts of inner.
 func (id Identity) includes(inner Identity) bool {
+	return id.includesInVersion1(inner) && len(without(inner.Settings, id.Settings)) == 0 &&
+		strings.Contains(id.Prompt, inner.Prompt) && strings.Contains(id.Version, inner.Version)
+}
+
+// includesInVersion1 is the part of includes that a registration of version 1 is held to.
+func (id Identity) includesInVersion1(inner Identity) bool {
 	if inner.Kind == KindTable {
 		return id.Kind == KindTable && len(without(inner.Settings, id.Settings)) == 0
 	}
@@ -139,10 +145,12 @@ func (id Identity) includes(inner Identity) bool {
 // A caseScope is the state of forecasting one case. It travels in the context, so
 // it reaches a [Table], [Command] or [LLM] through any wrapper.
 type caseScope struct {
+	plan *plan
 	// testStart is the first date that is scored.
 	testStart time.Time
-	// checkCall is nil for a baseline.
+	// checkCall and replies are nil for a baseline.
 	checkCall func(adapter Identifier) error
+	replies   *replyLog
 	// processes maps each *commandModel to its *commandRun for the case.
 	processes sync.Map
 }
@@ -303,7 +311,7 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 		}
 	}
 	if len(missing) > 0 {
-		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: add those rows, or check the split",
+		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: add those rows, or check the split. A rehearsal scores the end of the training part, and any other run the test part",
 			caseID, len(missing), len(dates), wording.Date(dates[0].UTC()), wording.Date(dates[len(dates)-1].UTC()), wording.Date(missing[0].UTC()))
 	}
 	return values, nil
@@ -321,6 +329,6 @@ func (p *plan) warnOfUnusedRows(table forecastTable, list *warningList) {
 		unused -= p.cases[i].nTest()
 	}
 	if unused > 0 {
-		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the test parts: check that the table was made for these cases and this split", wording.Count(unused, "row"))
+		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: check that the table was made for these cases and this split", wording.Count(unused, "row"), p.cfg.heldOut())
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/subprocess"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 
 // CommandOptions configure [Command]. The zero value is the default.
@@ -27,8 +28,12 @@ type CommandOptions struct {
 	LLM        bool
 	Stochastic bool
 	// Files are the model's code and weights. Arguments of the command that
-	// name a file are added by themselves.
+	// name a file are added by themselves, and a registration also pins the
+	// files of the work tree that the code names.
 	Files []string
+	// EnvironmentCmd is a command line that prints the versions of the model's
+	// packages, for the archive (§7). The default for Python is pip freeze.
+	EnvironmentCmd string
 	// Concurrent lets several copies of the command run at once.
 	Concurrent bool
 	// Dir is the command's working directory; the default is the current one.
@@ -48,7 +53,8 @@ const (
 
 // Command returns a model that is a program in any language. The command line
 // is split at spaces, with quotes honoured, and run without a shell. Each case
-// gets a new process, so nothing learned on one can reach another.
+// gets a new process, so nothing learned on one can reach another. In an
+// evaluation, PYTHONHASHSEED is set to the low 32 bits of [Config.Seed].
 //
 // The program reads one JSON object a line, with the fields case_id, domain,
 // dates, values, columns, interventions, targets and seed, and answers each with
@@ -62,17 +68,24 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 		return nil, invalid.Errorf("the model command's time-out and reply limit must not be negative")
 	}
 	process := subprocess.Options{Args: args, Dir: opts.Dir, Timeout: cmp.Or(opts.Timeout, subprocess.DefaultTimeout), MaxReplyBytes: opts.MaxReplyBytes}
+	var environmentArgs []string
+	if opts.EnvironmentCmd != "" {
+		if environmentArgs, err = subprocess.Split(opts.EnvironmentCmd); err != nil {
+			return nil, fmt.Errorf("CommandOptions.EnvironmentCmd: %w", err)
+		}
+	}
 	commandLine = strings.TrimSpace(commandLine)
-	return &commandModel{process: process, concurrent: opts.Concurrent, identity: Identity{
+	return &commandModel{process: process, environmentArgs: environmentArgs, concurrent: opts.Concurrent, identity: Identity{
 		Name: cmp.Or(opts.Name, commandLine), Kind: KindCommand, Version: opts.Version, LLM: opts.LLM, Stochastic: opts.Stochastic,
 		Settings: []Setting{{commandSetting, commandLine}}, Files: commandFiles(args, opts),
 	}}, nil
 }
 
 type commandModel struct {
-	identity   Identity
-	process    subprocess.Options
-	concurrent bool
+	identity        Identity
+	process         subprocess.Options
+	environmentArgs []string
+	concurrent      bool
 }
 
 func (m *commandModel) Name() string       { return m.identity.Name }
@@ -127,7 +140,11 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (v
 		}
 	}()
 	if r.process == nil {
-		if r.process, err = subprocess.Start(r.model.process); err != nil {
+		opts := r.model.process
+		if scope := scopeOf(ctx); scope != nil {
+			opts.Env = append(os.Environ(), "PYTHONHASHSEED="+scope.plan.hashSeed())
+		}
+		if r.process, err = subprocess.Start(opts); err != nil {
 			return nil, stoppingError{err, 1}
 		}
 	}
@@ -208,30 +225,63 @@ func isInterpreter(program, path, dir string, givenFile bool) bool {
 	if !filepath.IsAbs(program) || err == nil && strings.HasPrefix(program, dir+string(filepath.Separator)) {
 		return false
 	}
-	return givenFile || !isScript(path)
+	return givenFile || shebang(path) == ""
 }
 
-func isScript(path string) bool {
+// shebang returns what follows #! on a script's first line, and "" for any other file.
+func shebang(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 2))
-	return string(start) == "#!"
+	start, _ := io.ReadAll(io.LimitReader(file, 256))
+	line, _, _ := strings.Cut(string(start), "\n")
+	if rest, ok := strings.CutPrefix(line, "#!"); ok {
+		return rest
+	}
+	return ""
 }
 
-// renameFiles spells the command line of id in one way, with each file as rename
-// calls it, so that it is the same from whichever folder it was typed.
-func (m *commandModel) renameFiles(id Identity, rename func(path string) string) Identity {
+// portable spells the command line of id in one way, so that it is the same from
+// whichever folder it was typed and, from version 2, wherever its interpreter lies.
+func (m *commandModel) portable(id Identity, repo *gitrepo.Repo, version int) Identity {
 	args := slices.Clone(m.process.Args)
-	for i, path := range argumentFiles(args, m.process.Dir) {
+	files := argumentFiles(args, m.process.Dir)
+	_, inside := repo.Rel(files[0])
+	if ownScript := inside && shebang(files[0]) != ""; version > 1 && !ownScript && plainInterpreter(args[0]) != "" {
+		id.Files = without(id.Files, []string{filepath.Clean(files[0])})
+		args[0], files[0] = plainInterpreter(args[0]), ""
+	}
+	for i, path := range files {
 		if flag, _ := cutFlag(args[i]); path != "" {
-			args[i] = flag + rename(path)
+			args[i] = flag + portableName(repo, path)
 		}
 	}
 	id.Name, id.Settings = replaceCommandLine(id.Name, id.Settings, args)
 	return id
+}
+
+// otherArguments are those that are no flag and name no file, such as the module after -m. m may be nil.
+func (m *commandModel) otherArguments() (args []string) {
+	if m == nil {
+		return nil
+	}
+	for i, path := range argumentFiles(m.process.Args, m.process.Dir) {
+		if _, value := cutFlag(m.process.Args[i]); i > 0 && path == "" && !strings.HasPrefix(value, "-") {
+			args = append(args, value)
+		}
+	}
+	return args
+}
+
+// withPlainInterpreter leaves out the interpreter's path, which version 1 pins.
+func (m modelPin) withPlainInterpreter() modelPin {
+	if args, err := subprocess.Split(m.setting(commandSetting)); err == nil && plainInterpreter(args[0]) != "" {
+		args[0] = plainInterpreter(args[0])
+		m.Name, m.Settings = replaceCommandLine(m.Name, m.Settings, args)
+	}
+	return m
 }
 
 // withHashesForPaths puts each file's hash where the command line names the

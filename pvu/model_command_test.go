@@ -225,7 +225,7 @@ func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pin, err := pinModel(model, repo, nil)
+		pin, _, err := pinModel(t.Context(), model, newSourceRule(repo, model, nil, 1))
 		if err != nil {
 			t.Fatal(err)
 		}

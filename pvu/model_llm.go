@@ -5,15 +5,20 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/bits"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/chat"
 )
 
@@ -33,10 +38,11 @@ type LLMOptions struct {
 	Prompt string
 	// Temperature is sent even when it is 0.
 	Temperature float64
-	// OmitTemperature and OmitSeed are for servers that refuse those parameters.
+	// These are for servers that refuse a parameter.
 	OmitTemperature bool
 	OmitSeed        bool
-	// MaxTokens is sent as max_completion_tokens; 0 means 8192.
+	OmitMaxTokens   bool
+	// MaxTokens is sent as max_completion_tokens, or to OpenRouter as max_tokens; 0 means 8192.
 	MaxTokens int
 	// Concurrency bounds the requests in flight; 0 means 4.
 	Concurrency int
@@ -101,9 +107,13 @@ func (m *llmModel) Identity() Identity {
 	if m.opts.OmitTemperature {
 		temperature = "omitted"
 	}
+	maxTokens := strconv.Itoa(m.opts.MaxTokens)
+	if m.opts.OmitMaxTokens {
+		maxTokens = "omitted"
+	}
 	settings := []Setting{
 		{"provider", m.client.Endpoint.Provider}, {"url", m.client.Endpoint.URL}, {"model", m.opts.Model},
-		{"temperature", temperature}, {"max_completion_tokens", strconv.Itoa(m.opts.MaxTokens)},
+		{"temperature", temperature}, {"max_completion_tokens", maxTokens},
 	}
 	if m.opts.OmitSeed {
 		settings = append(settings, Setting{"seed", "omitted"})
@@ -125,13 +135,21 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	scope := scopeOf(ctx)
+	request.AnyProvider = scope != nil && scope.plan.version1
 	var values []float64
-	err = m.client.Complete(ctx, request, func(content string) (err error) {
+	reply, err := m.client.Complete(ctx, request, func(content string, bare bool) (err error) {
 		values, err = parseForecast(content, len(query.Targets))
+		if err != nil && !bare {
+			values, err = findForecast(content, len(query.Targets))
+		}
 		return err
 	})
 	if err != nil {
 		return nil, stoppingError{err, 1}
+	}
+	if scope != nil && scope.replies != nil {
+		scope.replies.add(query.CaseID, request.Messages[1].Content, reply)
 	}
 	return values, nil
 }
@@ -147,6 +165,9 @@ func (m *llmModel) request(query forecast.SeriesQuery) (chat.Request, error) {
 	}
 	if !m.opts.OmitTemperature {
 		request.Temperature = &m.opts.Temperature
+	}
+	if m.opts.OmitMaxTokens {
+		request.MaxTokens = 0
 	}
 	return request, err
 }
@@ -167,6 +188,36 @@ func parseForecast(content string, targets int) ([]float64, error) {
 	return reply.Forecast, checkReply(reply.Forecast, targets)
 }
 
+var (
+	// Some chat templates put the opening <think> in the prompt, so only the end is looked for.
+	reasoning       = regexp.MustCompile(`(?is)^.*(</(think|thinking|reasoning)>|\[/think\])`)
+	reasoningStart  = regexp.MustCompile(`(?i)<(think|thinking|reasoning)>|\[think\]`)
+	labelledNumbers = regexp.MustCompile(`"forecast"\s*:\s*(\[\s*[-\d][^\[\]]*\])`)
+	bareNumbers     = regexp.MustCompile(`:\s*(?:\x60{3}\w*\s*)?(\[[^\[\]]*\])[\s\x60.]*$`)
+	anyNumbers      = regexp.MustCompile(`\[\s*[-\d][^\[\]]*\]`)
+)
+
+// findForecast reads the forecast after a model's reasoning or amid its words. A
+// bare array must be the only one, and end the reply after a colon, since prose
+// also has intervals and past values. Two different forecasts are no answer.
+func findForecast(content string, targets int) ([]float64, error) {
+	text := reasoning.ReplaceAllString(content, "")
+	if reasoningStart.MatchString(text) {
+		return nil, errors.New("its reasoning does not end")
+	}
+	matches := labelledNumbers.FindAllStringSubmatch(text, -1)
+	if matches == nil && len(anyNumbers.FindAllString(text, 2)) == 1 {
+		matches = bareNumbers.FindAllStringSubmatch(text, -1)
+	}
+	for _, match := range matches {
+		if !slices.Equal(strings.Fields(match[1]), strings.Fields(matches[0][1])) {
+			return nil, errors.New("it holds more than one forecast")
+		}
+		text = match[1]
+	}
+	return parseForecast(text, targets)
+}
+
 // modelFiles returns what a model adds to a run's archive: an LLM's requests and replies.
 func modelFiles(model forecast.SeriesForecaster) []safefile.File {
 	m, ok := findLayer[interface{ replies() []safefile.File }](model)
@@ -178,4 +229,87 @@ func modelFiles(model forecast.SeriesForecaster) []safefile.File {
 		files[i].Name = repliesName + "/" + files[i].Name
 	}
 	return files
+}
+
+// Served counts the replies that one model at one provider gave, by the server's own account.
+type Served struct {
+	Model            string `json:"model"`
+	Provider         string `json:"provider"`
+	Replies          int    `json:"replies"`
+	PromptTokens     int    `json:"prompt_tokens"`
+	CompletionTokens int    `json:"completion_tokens"`
+}
+
+func (s Served) name() string {
+	return strings.TrimSuffix(cmp.Or(s.Model, "an unnamed model")+" at "+s.Provider, " at ")
+}
+
+// A replyLog holds the replies that a run's forecasts came from.
+type replyLog struct {
+	mu      sync.Mutex
+	replies []loggedReply
+}
+
+type loggedReply struct {
+	chat.Reply
+	caseID string
+	// leastTokens is a lower bound on the prompt: in the common tokenizers, a
+	// run of digits and the mark after it are a token each, at the least.
+	leastTokens int
+}
+
+func (l *replyLog) add(caseID, prompt string, reply chat.Reply) {
+	digitRuns := len(strings.FieldsFunc(prompt, func(r rune) bool { return r < '0' || r > '9' }))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.replies = append(l.replies, loggedReply{reply, caseID, 2 * digitRuns})
+}
+
+// summarise counts the replies, and warns if they came from several sources or show a cut prompt.
+func (l *replyLog) summarise(list *warningList) (served []Served) {
+	slices.SortFunc(l.replies, func(a, b loggedReply) int {
+		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider))
+	})
+	var names []string
+	for i, r := range l.replies {
+		if i == 0 || r.Model != l.replies[i-1].Model || r.Provider != l.replies[i-1].Provider {
+			served = append(served, Served{Model: r.Model, Provider: r.Provider})
+			names = append(names, served[len(served)-1].name())
+		}
+		s := &served[len(served)-1]
+		s.Replies++
+		s.PromptTokens += r.PromptTokens
+		s.CompletionTokens += r.CompletionTokens
+	}
+	if len(served) > 1 {
+		list.add(warnServedChanged, "the replies came from %s, so the figures are not those of one model as one provider serves it", wording.Join(names, 5))
+	}
+	if cut := l.casesCut(); len(cut) > 0 {
+		list.add(warnPromptCut, "the server's count of tokens suggests that it cut the prompt of %s (%s), as Ollama does to one longer than its context: lengthen the context, and keep the new replies in another folder",
+			wording.Count(len(cut), "case"), wording.Quoted(cut))
+	}
+	return served
+}
+
+// casesCut returns the cases whose prompt was counted as impossibly few tokens,
+// or as the same usual size of a context as another case's.
+func (l *replyLog) casesCut() (ids []string) {
+	const smallestContext, slack = 2048, 4
+	atSize := map[int][]string{}
+	for _, r := range l.replies {
+		n := r.PromptTokens
+		if n > 0 && n < r.leastTokens {
+			ids = append(ids, r.caseID)
+		}
+		if size := (n + slack) / smallestContext * smallestContext; bits.OnesCount(uint(size)) == 1 && n <= size+slack && !slices.Contains(atSize[n], r.caseID) {
+			atSize[n] = append(atSize[n], r.caseID)
+		}
+	}
+	for _, same := range atSize {
+		if len(same) > 1 {
+			ids = append(ids, same...)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

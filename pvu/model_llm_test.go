@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -149,6 +150,56 @@ func TestLLMRepliesAreReadOrRefused(t *testing.T) {
 	} {
 		if got, err := parseForecast(content, 2); (err == nil) != usable || usable && !cmp.Equal(got, []float64{0.1, 0.2}) {
 			t.Errorf("%q: got %v, %v", content, got, err)
+		}
+	}
+}
+
+func TestAForecastIsFoundAfterReasoningOrWords(t *testing.T) {
+	const answer = `{"forecast": [0.1, 0.2]}`
+	cases := []forecast.Case{dailyCase("a", 1, make([]float64, 10)...)}
+	server := startLLM(t, func(c llmCall) string { return "<think>[9, 9, 9]</think>\nHere it is: " + c.level(0.25) })
+	if r := mustEvaluate(t, cases, loopbackModel(t, server.URL, t.TempDir(), loopbackKey, 1)); r.Metrics.MAE != 0.25 || len(server.received()) != 5 {
+		t.Errorf("MAE %v after %d requests", r.Metrics.MAE, len(server.received()))
+	}
+	for content, usable := range map[string]bool{
+		`<think>{"forecast": [0.8, 0.9]}</think>` + answer: true, "It was [0.8, 0.9].</think>\n[0.1, 0.2]": true,
+		"In [0, 1], I expect:\n```json\n" + answer + "\n```\nGood luck.": true, "My forecast:\n```json\n[0.1, 0.2]\n```": true,
+		`As {"forecast": [numbers]}: ` + answer: true, answer + " So: " + answer: true,
+		"<think>" + answer: false, "<think>" + answer + "</think>": false, answer + ` or {"forecast": [0.3, 0.4]}`: false,
+		"I cannot say, but it lies in [0, 1].": false, "Low: [0.1, 0.2] High: [0.3, 0.4]": false, `Sure: {"forecast": [0.1]}`: false,
+	} {
+		if got, err := findForecast(content, 2); (err == nil) != usable || usable && !cmp.Equal(got, []float64{0.1, 0.2}) {
+			t.Errorf("%q: got %v, %v", content, got, err)
+		}
+	}
+}
+
+func TestWhatWasServedIsArchivedAndWarnedOf(t *testing.T) {
+	// Each prompt has 70 values and 100 dates, so it cannot have under 880 tokens.
+	cases := generated(t, SyntheticOptions{Cases: 2, Length: 100})
+	for _, tc := range []struct {
+		providers, tokens int
+		changed, cut      bool
+	}{{1, 1500, false, false}, {1, 0, false, false}, {2, 1500, true, false}, {1, 512, false, true}, {1, 4096, false, true}} {
+		var n atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "max_") {
+				t.Errorf("the limit on tokens is sent in %s", body)
+			}
+			fmt.Fprintf(w, `{"model":"tiny-7","provider":"P%d","usage":{"prompt_tokens":%d,"completion_tokens":3},"choices":[{"message":{"content":"[%s0.5]"}}]}`,
+				int(n.Add(1))%tc.providers, tc.tokens, strings.Repeat("0.5,", 29))
+		}))
+		defer server.Close()
+		dir := t.TempDir()
+		model, _ := LLM(LLMOptions{Model: "tiny", URL: server.URL, ReplyDir: t.TempDir(), OmitMaxTokens: true, Getenv: func(string) string { return "" }})
+		r, err := Run(t.Context(), cases, model, DefaultConfig(), RunOptions{Out: dir + "/out", Dir: dir})
+		if err != nil {
+			t.Fatal(err)
+		}
+		m, _ := readManifest(r.Archive)
+		replies := 10 / tc.providers
+		if want := (Served{"tiny-7", "P0", replies, replies * tc.tokens, replies * 3}); m.LLM.Served[0] != want || warned(r.Result, warnServedChanged) != tc.changed || warned(r.Result, warnPromptCut) != tc.cut {
+			t.Errorf("%+v: served %+v, warnings %v", tc, m.LLM.Served, r.Warnings)
 		}
 	}
 }

@@ -135,6 +135,28 @@ func TestWrappingHidesNothingFromTheAudit(t *testing.T) {
 	}
 }
 
+// declaresLLM says that it is a language model, and not which.
+type declaresLLM struct{ opaque }
+
+func (declaresLLM) Identity() Identity { return Identity{LLM: true} }
+
+func TestAnAdapterKnownOnlyByItsSettingsCannotBeHidden(t *testing.T) {
+	cases := generated(t, SyntheticOptions{Cases: 2, Length: 12})
+	command := childCommand(t, CommandOptions{}, "count", t.TempDir())
+	for _, model := range []forecast.SeriesForecaster{opaque{command, 0}, declaresLLM{opaque{adapters(t, cases)[KindLLM], 0}}} {
+		if r := mustEvaluate(t, cases, model); !warned(r, warnUndeclaredModel) {
+			t.Errorf("%T: warnings %v", model, r.Warnings)
+		}
+		repo := testkit.NewRepo(t)
+		if _, err := Register(t.Context(), cases, model, DefaultConfig(), RegisterOptions{Out: repo.Path("r.json")}); err != nil {
+			t.Fatal(err)
+		}
+		repo.Commit()
+		_, err := Run(t.Context(), cases, model, DefaultConfig(), RunOptions{Registration: repo.Path("r.json"), Out: repo.Path("out"), Dir: repo.Dir})
+		errorMentions(t, err, "the registration does not pin")
+	}
+}
+
 func TestATableCanBeAnExtraBaseline(t *testing.T) {
 	cases := generated(t, SyntheticOptions{Cases: 2, Length: 12})
 	for _, table := range []forecast.SeriesForecaster{sixteenths(cases), opaque{sixteenths(cases), 0}} {

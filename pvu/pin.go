@@ -1,15 +1,13 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -17,8 +15,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
@@ -131,18 +127,17 @@ type modelPin struct {
 type filePin struct {
 	Name   string `json:"name"`
 	SHA256 string `json:"sha256"`
+	// Found marks a file of a model that a registration of version 1 would not pin.
+	Found bool `json:"found,omitzero"`
 }
 
-// A fileRenamer is a model whose settings hold paths of this machine.
-type fileRenamer interface {
-	renameFiles(id Identity, rename func(path string) string) Identity
-}
-
-// pinModel hashes the model's own files, and the given sources of repo, which may be nil.
-func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []string) (modelPin, error) {
-	id := identify(model)
-	if command, ok := findLayer[fileRenamer](model); ok {
-		id = command.renameFiles(id, func(path string) string { return portableName(repo, path) })
+// pinModel hashes the model's own files and its sources. It also returns the
+// code that the model seems to use and git ignores, which is not pinned.
+func pinModel(ctx context.Context, model forecast.SeriesForecaster, sources sourceRule) (pin modelPin, ignored []string, err error) {
+	id, repo := identify(model), sources.repo
+	command, isCommand := findLayer[*commandModel](model)
+	if isCommand {
+		id = command.portable(id, repo, sources.version)
 	}
 	portable := func(text string) string {
 		if repo != nil {
@@ -150,33 +145,111 @@ func pinModel(model forecast.SeriesForecaster, repo *gitrepo.Repo, sources []str
 		}
 		return strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	pin := modelPin{Name: portable(id.Name), Kind: id.Kind, Version: id.Version, Prompt: portable(id.Prompt), LLM: id.LLM, Stochastic: id.Stochastic}
+	pin = modelPin{Name: portable(id.Name), Kind: id.Kind, Version: id.Version, Prompt: portable(id.Prompt), LLM: id.LLM, Stochastic: id.Stochastic}
 	for _, setting := range id.Settings {
 		pin.Settings = append(pin.Settings, Setting{setting.Name, portable(setting.Value)})
 	}
-	paths := slices.Clone(id.Files)
-	for _, name := range sources {
-		paths = append(paths, repo.Abs(name))
+	if err := pin.addFiles(repo, id.Files, false); err != nil {
+		return pin, nil, err
+	}
+	// Of the Go code, all in the sources is pinned, so only other files are searched for names.
+	searched := slices.Clone(id.Files)
+	for _, version := range slices.Compact([]int{1, sources.version}) {
+		rule := sources
+		rule.version = version
+		paths, err := rule.files(ctx)
+		for i, name := range paths {
+			paths[i] = repo.Abs(name)
+		}
+		if err := cmp.Or(err, pin.addFiles(repo, paths, version > 1)); err != nil {
+			return pin, nil, err
+		}
+		searched = append(searched, paths...)
+	}
+	searched = slices.DeleteFunc(searched, func(path string) bool { return sources.goModel && filepath.Ext(path) == ".go" })
+	if sources.version > 1 && (isCommand || slices.ContainsFunc(searched, isCode)) {
+		var used []string
+		used, ignored, err = usedFiles(ctx, repo, command.otherArguments(), searched)
+		err = cmp.Or(err, pin.addFiles(repo, used, true))
+	}
+	slices.SortFunc(pin.Files, func(a, b filePin) int { return strings.Compare(a.Name+"\x00"+a.SHA256, b.Name+"\x00"+b.SHA256) })
+	return pin, ignored, err
+}
+
+// addFiles hashes the files that m does not have yet.
+func (m *modelPin) addFiles(repo *gitrepo.Repo, paths []string, found bool) error {
+	pinned := map[filePin]bool{}
+	for _, file := range m.Files {
+		pinned[filePin{Name: file.Name, SHA256: file.SHA256}] = true
 	}
 	for _, path := range paths {
 		digest, err := texthash.File(path)
 		if err != nil {
-			return pin, fmt.Errorf("cannot read a file of the model: %w", err)
+			return fmt.Errorf("cannot read a file of the model: %w", err)
 		}
-		pin.Files = append(pin.Files, filePin{portableName(repo, path), digest})
+		if file := (filePin{Name: portableName(repo, path), SHA256: digest}); !pinned[file] {
+			pinned[file] = true
+			file.Found = found
+			m.Files = append(m.Files, file)
+		}
 	}
-	slices.SortFunc(pin.Files, func(a, b filePin) int { return strings.Compare(a.Name+"\x00"+a.SHA256, b.Name+"\x00"+b.SHA256) })
-	pin.Files = slices.Compact(pin.Files)
-	return pin, nil
+	return nil
 }
 
 func portableName(repo *gitrepo.Repo, path string) string {
-	if repo != nil {
-		if name, inside := repo.Rel(path); inside {
-			return name
-		}
+	if name, inside := repo.Rel(path); inside {
+		return name
 	}
 	return filepath.Base(path)
+}
+
+// compareModels says how a model departs from the one that a registration of
+// the given version pins. A file may move, but two cannot trade names.
+func compareModels(was, now modelPin, version int) []Difference {
+	if was.Kind != now.Kind {
+		return []Difference{{"model", fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), now.Name, now.Kind.inWords())}}
+	}
+	same := was.digest() == now.digest()
+	if same && version == 1 {
+		return nil
+	}
+	var differences []Difference
+	differ := func(file filePin, message string) {
+		differences = append(differences, Difference{"model files[" + file.Name + "]", message})
+	}
+	for _, file := range was.Files {
+		named, kept := now.has(file)
+		if named && !kept {
+			differ(file, "the file has changed")
+		} else if !kept {
+			differ(file, "the file is missing, or the model no longer uses it")
+		}
+	}
+	for _, file := range now.Files {
+		if named, kept := was.has(file); !named && !kept {
+			differ(file, "the file has been added")
+		}
+	}
+	if same {
+		return differences
+	}
+	if len(differences) > 0 {
+		was.Files, now.Files = nil, nil
+	}
+	return append(differences, compareValues("model", was, now)...)
+}
+
+// has reports whether m has a file of that base name, and whether it has the
+// contents: under that name or, if none has it, under any.
+func (m modelPin) has(file filePin) (named, kept bool) {
+	moved := false
+	for _, other := range m.Files {
+		sameName := path.Base(other.Name) == path.Base(file.Name)
+		named = named || sameName
+		kept = kept || sameName && other.SHA256 == file.SHA256
+		moved = moved || other.SHA256 == file.SHA256
+	}
+	return named, kept || moved && !named
 }
 
 // digest is the same for the same model, wherever its files lie.
@@ -211,51 +284,6 @@ func settingsDigest(cfg Config) (string, error) {
 	cfg.IndependenceStatement = ""
 	data, err := strictjson.MarshalLine(cfg)
 	return texthash.Sum(data), err
-}
-
-// hasUserCode reports whether the model's forecasts depend on the user's Go code, as a wrapper's do.
-func hasUserCode(model forecast.SeriesForecaster) bool {
-	return len(layers(model)) > 1 || identify(model).Kind == KindGo && !lifecycle.IsBuiltIn(model)
-}
-
-// goSources lists the files that are named in roots, and the Go code in the folders there.
-func goSources(ctx context.Context, repo *gitrepo.Repo, roots []string) ([]string, error) {
-	if len(roots) == 0 {
-		return nil, nil
-	}
-	names, err := repo.Files(ctx, roots...)
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := os.Stat(repo.Abs(name))
-		return !isSource(roots, name) || errors.Is(err, fs.ErrNotExist)
-	}), err
-}
-
-func isSource(roots []string, name string) bool {
-	base := path.Base(name)
-	return path.Ext(base) == ".go" || base == "go.mod" || base == "go.sum" || slices.Contains(roots, name)
-}
-
-// sourceRoots turns [RegisterOptions.Sources] into names of the work tree.
-func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesForecaster, paths []string) ([]string, error) {
-	if len(paths) == 0 && hasUserCode(model) {
-		return []string{"."}, nil
-	}
-	var roots []string
-	for _, path := range paths {
-		name, inside := repo.Rel(path)
-		if !inside {
-			return nil, invalid.Errorf("the source %s lies outside the work tree %s: commit the model beside its registration", path, repo.Top)
-		}
-		files, err := goSources(ctx, repo, []string{name})
-		if err != nil {
-			return nil, err
-		}
-		if len(files) == 0 {
-			return nil, invalid.Errorf("the source %s is neither a file nor a folder of Go code that git would commit: check the path and .gitignore", path)
-		}
-		roots = append(roots, name)
-	}
-	return roots, nil
 }
 
 // A hasher builds the message of one hash after another. Registrations and

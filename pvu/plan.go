@@ -24,6 +24,8 @@ type plan struct {
 	cases []splitCase
 	// units are sorted by id, and hold only cases that are scored.
 	units []unit
+	// version1 is set under a registration of that version, whose model is run as it was then.
+	version1 bool
 }
 
 // A splitCase is a case divided into history and test part. In a rehearsal the
@@ -31,6 +33,8 @@ type plan struct {
 type splitCase struct {
 	forecast.Case
 	nTrain int
+	// nSealed is the length of the test part, which a rehearsal has cut off.
+	nSealed int
 	// skipReason is empty for a case that is scored.
 	skipReason string
 	// unit indexes plan.units, or is -1 for a skipped case.
@@ -143,6 +147,7 @@ func (s splitter) apply(c *splitCase) error {
 		return err
 	}
 	c.nTrain = floorShare(len(c.Values), s.train)
+	c.nSealed = c.nTest()
 	if s.fit != nil {
 		c.Series = head(c.Series, c.nTrain)
 		c.nTrain = floorShare(c.nTrain, s.fit)

@@ -23,8 +23,10 @@ import (
 )
 
 const (
-	registrationFormat  = "PVU-BS 1.0 pre-registration"
-	registrationVersion = 1
+	registrationFormat = "PVU-BS 1.0 pre-registration"
+	// Version 2 also pins submodules and what a command's code uses, and leaves
+	// out the interpreter's path. A run keeps to the version of its registration.
+	registrationVersion = 2
 )
 
 // A Registration is a pre-registration (§3): what will be tested, and how,
@@ -36,6 +38,8 @@ type Registration struct {
 	// Config holds the frozen settings. Extra baselines are frozen by name only.
 	Config         Config
 	ExtraBaselines []string
+	// Files are the model's pinned files, by their names in the work tree.
+	Files []string
 	// Attainable is the highest level that a run could still earn, if the
 	// model were good enough and, for Gold, replicated.
 	Attainable Level
@@ -62,10 +66,13 @@ type registrationFile struct {
 	Config         Config      `json:"config"`
 	ExtraBaselines []string    `json:"extra_baselines"`
 	Model          modelPin    `json:"model"`
-	// Sources are the files and folders whose Go code is among the model's files.
+	// Sources are the files and folders whose code is among the model's files.
 	Sources []string  `json:"sources"`
 	Log     logPin    `json:"run_log"`
 	Cases   []casePin `json:"cases"`
+
+	// warnings arise while registering, and are not stored.
+	warnings warningList
 }
 
 // A logPin names the run log, and the entries that it may never lose.
@@ -85,6 +92,9 @@ func ReadRegistration(path string) (*Registration, error) {
 
 func decodeRegistration(data []byte, name string) (*Registration, error) {
 	data = withoutBOM(data)
+	if gitrepo.IsLFSPointer(data) {
+		return nil, invalid.Errorf("the registration %s is a Git LFS pointer: run git lfs pull", name)
+	}
 	if err := strictjson.CheckVersion(data, "the registration "+name, registrationVersion); err != nil {
 		return nil, err
 	}
@@ -100,8 +110,12 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 	if err := compact.Compact(); err != nil {
 		return nil, err
 	}
+	var files []string
+	for _, pinned := range file.Model.Files {
+		files = append(files, pinned.Name)
+	}
 	return &Registration{
-		ID: texthash.Sum(compact), By: file.By, Config: file.Config, ExtraBaselines: file.ExtraBaselines, Attainable: file.Attainable, Blockers: file.Blockers,
+		Files: files, ID: texthash.Sum(compact), By: file.By, Config: file.Config, ExtraBaselines: file.ExtraBaselines, Attainable: file.Attainable, Blockers: file.Blockers,
 		file: file, data: []byte(strings.ReplaceAll(string(data), "\r\n", "\n")),
 	}, nil
 }
@@ -133,13 +147,7 @@ func (r *Registration) compareSettings(cfg Config, extraBaselines []string) []Di
 }
 
 func (r *Registration) compareModel(model modelPin) []Difference {
-	if model.digest() == r.file.Model.digest() {
-		return nil
-	}
-	if was := r.file.Model; was.Kind != model.Kind {
-		return []Difference{{"model", fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), model.Name, model.Kind.inWords())}}
-	}
-	return compareValues("model", r.file.Model, model)
+	return compareModels(r.file.Model, model, r.file.FormatVersion)
 }
 
 func compareValues[T Config | modelPin](what string, registered, now T) []Difference {
@@ -152,12 +160,7 @@ func compareValues[T Config | modelPin](what string, registered, now T) []Differ
 	}
 	var differences []Difference
 	for _, change := range changes {
-		message := fmt.Sprintf("registered %s, now %s", change.Old, change.New)
-		file, edited := strings.CutSuffix(change.Path, ".sha256")
-		if edited {
-			message = "the file has changed"
-		}
-		differences = append(differences, Difference{what + " " + file, message})
+		differences = append(differences, Difference{what + " " + change.Path, fmt.Sprintf("registered %s, now %s", change.Old, change.New)})
 	}
 	return differences
 }
@@ -168,10 +171,11 @@ type RegisterOptions struct {
 	Out string
 	// By is who registers. The default is git's user.name.
 	By string
-	// Sources are files, and folders of Go code, that define the model and
-	// must be committed with the registration. The default for a Go model is
-	// all the Go code of the work tree, so name its package to stay free to
-	// edit the rest.
+	// Sources are files, and folders of code, that define the model and must
+	// be committed with the registration. The default for a Go model is all the
+	// Go code of the work tree and its submodules, so name its package to stay
+	// free to edit the rest. The files that a [Command] names in its code are
+	// pinned in any case.
 	Sources []string
 	// Log is the run log, in the same work tree. The default is pvu-runs.jsonl at its top.
 	Log string
@@ -213,8 +217,10 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 		return nil, err
 	}
 	for _, leak := range leaks {
-		r.Warnings = append(r.Warnings, forecast.Warning{Code: leak.Code, Message: strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, wording.Quoted(leak.Cases)))})
+		file.warnings.add(leak.Code, "%s", strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, wording.Quoted(leak.Cases))))
 	}
+	p.warnOfShortTests(&file.warnings)
+	r.Warnings = file.warnings
 	return r, nil
 }
 
@@ -236,12 +242,12 @@ func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesFore
 	if f.Sources, err = sourceRoots(ctx, repo, model, opts.Sources); err != nil {
 		return nil, err
 	}
-	sources, err := goSources(ctx, repo, f.Sources)
-	if err != nil {
+	var ignored []string
+	if f.Model, ignored, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources, f.FormatVersion)); err != nil {
 		return nil, err
 	}
-	if f.Model, err = pinModel(model, repo, sources); err != nil {
-		return nil, err
+	if len(ignored) > 0 {
+		f.warnings.add(warnNotPinned, "the model seems to use code that git does not track, so a change to it would go unnoticed (%s): commit it, or name it among the model's files", wording.Quoted(ignored))
 	}
 	f.describe(p)
 	f.Cases, err = p.pinCases(ctx)
@@ -283,6 +289,11 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 		return nil, err
 	}
 	f.Log.Path = name
+	if unseen, err := log.Unseen(ctx); err != nil {
+		return nil, err
+	} else if unseen != "" {
+		f.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
+	}
 	checker, err := newLeakChecker(p, f.Model, "")
 	if err != nil {
 		return nil, err
@@ -335,10 +346,10 @@ func (f *registrationFile) write(path string) (*Registration, error) {
 		return nil, err
 	}
 	if len(f.Model.Files) == 0 && (len(f.Sources) > 0 || f.Model.Kind == KindCommand) {
-		r.Warnings = append(r.Warnings, forecast.Warning{Code: "model_code_not_pinned", Message: "no file of the model was found to hash, so a change to its code would go unnoticed: name its files"})
+		f.warnings.add(warnNotPinned, "no file of the model was found to hash, so a change to its code would go unnoticed: name its files")
 	}
 	if f.By == "" {
-		r.Warnings = append(r.Warnings, forecast.Warning{Code: "registrant_unnamed", Message: "the registration names nobody, so no replication can be shown to be someone else's: give a name"})
+		f.warnings.add("registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")
 	}
 	return r, safefile.Registration.Write(path, data)
 }

@@ -53,7 +53,7 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 			s.Git("add", "registration.json")
 		}},
 		{"has changed since it was committed", func(s *study) { edit(s, "first lab", "no lab") }},
-		{"format version 2", func(s *study) { edit(s, `"format_version": 1`, `"format_version": 2`) }},
+		{"format version 3", func(s *study) { edit(s, `"format_version": 2`, `"format_version": 3`) }},
 		{"no file of the work tree", func(s *study) { edit(s, `"pvu-runs.jsonl"`, `"../log"`); s.Commit() }},
 		{"setting statistics.alpha: registered 0.05, now 0.01", func(s *study) { s.cfg.Statistics.Alpha = 0.01 }},
 		{"setting seed: registered 42, now 18446744073709551615", func(s *study) { s.cfg.Seed = 1<<64 - 1 }},
@@ -81,7 +81,7 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 			if _, statErr := os.Stat(s.Path(runLog)); statErr == nil || !errors.Is(err, forecast.ErrInvalid) {
 				t.Errorf("the refusal was logged, or is not ErrInvalid: %v", err)
 			}
-			if unreadable := tc.want == "format version 2"; errors.Is(err, pvu.ErrRefused) == unreadable {
+			if unreadable := tc.want == "format version 3"; errors.Is(err, pvu.ErrRefused) == unreadable {
 				t.Errorf("%v should match ErrRefused: %v", err, !unreadable)
 			}
 		})

@@ -57,32 +57,34 @@ func newReporter(r *Result) reporter { return reporter{r, report.NewWarnings(r.W
 // summary is the part of the report whose length does not grow with the cases.
 func (b reporter) summary() report.Document {
 	d := report.Document{Title: "PVU-BS 1.0 report: " + b.Model.Name, Verdict: b.verdict(),
-		Sections: []report.Section{b.criteria(), b.claim(), b.comparison()}}
+		Sections: []report.Section{b.nextLevel(), b.claim(), b.comparison()}}
 	if len(b.Scores) > 0 {
 		d.Sections = append(d.Sections, b.scores())
 	}
 	return d
 }
 
+// document shows the verdict, the gains and the next level, and folds the rest.
 func (r *Result) document() report.Document {
 	b := newReporter(r)
 	d := b.summary()
+	d.Sections = slices.Insert(d.Sections, 1, b.otherLevels())
 	d.Sections = append(d.Sections, b.accuracy(), b.consistency(), b.independence(), b.units(), b.cases())
 	others := report.Section{Title: "Other warnings"}
 	others.Add(b.warnings.Rest())
 	d.Sections = append(d.Sections, b.method(), others, b.series())
+	for i := 1; i < len(d.Sections); i++ {
+		d.Sections[i].Folded = true
+	}
+	gains := report.Section{Title: "Against naive"}
+	if len(b.Units) > 0 {
+		gains.Add(report.Figures{b.gainsFigure()})
+	}
+	d.Sections = slices.Insert(d.Sections, 0, gains)
 	return d
 }
 
 func (b reporter) alpha() float64 { return b.Config.Statistics.Alpha }
-
-// heldOut names the points that the run was scored on.
-func (b reporter) heldOut() string {
-	if b.Config.Rehearsal {
-		return "validation part"
-	}
-	return "test part"
-}
 
 func (l Level) title() string { return report.Capital(l.String()) }
 
@@ -115,7 +117,8 @@ func (b reporter) verdict() report.Verdict {
 	if len(b.ClaimCriteria) > 0 {
 		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
 	}
-	v.Details = append(v.Details, b.warnings.Take(warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
+	v.Details = append(v.Details, b.warnings.Take(warnTinyGain, warnSharedBet, warnNoUnitCanWin, warnServedChanged, warnPromptCut,
+		warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
 }
 
@@ -180,35 +183,43 @@ func (c Criterion) check() report.Check {
 	return report.Check{Name: c.Name, Status: report.MetIf(c.Met), Word: word, Needed: c.Needed, Found: c.Found, Remedy: report.Sentence(c.Remedy)}
 }
 
-// criteria shows every level. A terminal gets only the one that matters now:
-// the next to reach, or Gold.
-func (b reporter) criteria() report.Section {
-	s := report.Section{Title: "Levels by the numbers"}
-	var advised []string
-	for level := Bronze; level <= Gold; level++ {
-		var checks report.Checks
-		for _, c := range b.Criteria {
-			if c.Level != level {
-				continue
-			}
-			check := c.check()
-			if level > b.LevelByNumbers+1 && slices.Contains(advised, check.Remedy) {
-				check.Remedy = ""
-			}
-			checks = append(checks, check)
-			advised = append(advised, check.Remedy)
-		}
-		heading := report.Heading(level.title() + ": not reached")
-		if level <= b.LevelByNumbers {
-			heading = report.Heading(level.title() + ": reached")
-		}
-		if level == min(b.LevelByNumbers+1, Gold) {
-			s.Summarize(heading, checks)
-		} else {
-			s.Add(heading, checks)
+// next is the level that matters now: the next to reach by the numbers, or Gold.
+func (b reporter) next() Level { return min(b.LevelByNumbers+1, Gold) }
+
+func (b reporter) levelChecks(level Level) (heading string, checks report.Checks) {
+	for _, c := range b.Criteria {
+		if c.Level == level {
+			checks = append(checks, c.check())
 		}
 	}
-	s.Summarize(b.warnings.Take(warnNaiveF1, warnChanceF1))
+	if level <= b.LevelByNumbers {
+		return level.title() + ": reached", checks
+	}
+	return level.title() + ": not reached", checks
+}
+
+func (b reporter) nextLevel() report.Section {
+	s := report.Section{Title: "Levels by the numbers"}
+	heading, checks := b.levelChecks(b.next())
+	s.Summarize(report.Heading(heading), checks, b.warnings.Take(warnNaiveF1, warnChanceF1))
+	return s
+}
+
+func (b reporter) otherLevels() report.Section {
+	s := report.Section{Title: "The other levels"}
+	var advised []string
+	for level := Bronze; level <= Gold; level++ {
+		heading, checks := b.levelChecks(level)
+		for i, check := range checks {
+			if slices.Contains(advised, check.Remedy) {
+				checks[i].Remedy = ""
+			}
+			advised = append(advised, check.Remedy)
+		}
+		if level != b.next() {
+			s.Add(report.Heading(heading), checks)
+		}
+	}
 	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + wording.Int(b.Overall[Naive].WinsNeeded) +
 		". If more than half had to win, the level by the numbers would be " + b.LevelIfMajority.String() +
 		"; if all had to, " + b.LevelIfAll.String() + "."))
@@ -233,6 +244,9 @@ func (b reporter) runStatus() []string {
 	}
 	if b.Independence.Violated() && len(b.ClaimCriteria) == 0 {
 		lines = append(lines, "The units are not shown to be independent, so the test across them may overstate the evidence.")
+	}
+	if b.RunKind == RunRegistered && b.Provenance.Commit != "" {
+		lines = append(lines, "It ran at commit "+b.Provenance.state(12)+".")
 	}
 	if n := len(b.Deviations); n > 0 {
 		lines = append(lines, "The authors declare "+wording.Count(n, "deviation")+" from their plan.")
@@ -340,9 +354,6 @@ func (b reporter) comparison() report.Section {
 		"The across-unit test, a two-sided t-test of those gains, is holdout's addition to the protocol. " +
 		"Wins and losses count the units' own Diebold–Mariano tests after Holm's correction."))
 	s.Summarize(tests, b.warnings.Take(warnSingleOrigin))
-	if len(b.Units) > 0 {
-		s.Add(report.Figures{b.gainsFigure()})
-	}
 	s.Add(report.Heading("Effect sizes"), effects)
 	return s
 }
@@ -368,7 +379,7 @@ func (b reporter) accuracy() report.Section {
 	for _, name := range b.Baselines {
 		errs.Add(b.BaselineMetrics[name].cells(name)...)
 	}
-	s.Add(report.Paragraph("Means over units, on the "+b.heldOut()+"."), errs, b.warnings.Take(warnClipped))
+	s.Add(report.Paragraph("Means over units, on the "+b.Config.heldOut()+"."), errs, b.warnings.Take(warnClipped))
 	if skipped := b.Metrics.MAPESkipped; skipped > 0 {
 		s.Add(report.Caveats{"MAPE leaves out " + wording.Count(skipped, "point") + " whose true value is under 0.001."})
 	}
@@ -467,6 +478,14 @@ func (b reporter) method() report.Section {
 		f.Add("Model setting "+setting.Name, setting.Value)
 	}
 	f.Add("Prompt", strings.Join(strings.Fields(model.Prompt), " "))
+	for _, served := range b.Provenance.Served {
+		f.Add("Served by", served.name()+": "+wording.Int(served.Replies)+" of the replies, with "+wording.Count(served.PromptTokens, "token")+" in and "+wording.Int(served.CompletionTokens)+" out")
+	}
+	f.Add("Interpreter", b.Provenance.Interpreter)
+	f.Add("PYTHONHASHSEED", b.Provenance.HashSeed)
+	if commit := b.Provenance.Commit; commit != "" {
+		f.Add("Git commit", b.Provenance.state(len(commit)))
+	}
 	split := "the first " + report.Confidence(cfg.TrainRatio) + " of each series is the training part"
 	if cfg.Rehearsal {
 		split += ", and its last " + report.Confidence(cmp.Or(cfg.ValRatio, defaultValRatio)) + " is scored"
@@ -475,7 +494,7 @@ func (b reporter) method() report.Section {
 	if cfg.WalkForward > 0 {
 		f.Add("Forecasts", "walk-forward, each made "+wording.Count(cfg.WalkForward, "step")+" ahead")
 	} else {
-		f.Add("Forecasts", "single origin: one forecast of the whole "+b.heldOut())
+		f.Add("Forecasts", "single origin: one forecast of the whole "+b.Config.heldOut())
 	}
 	f.Add("Tests", "two-sided Diebold–Mariano on squared loss with h = "+wording.Int(b.Horizon)+"; Holm's correction over "+
 		wording.Count(b.FamilySize, "test")+"; α = "+report.Exact(b.alpha()))
@@ -488,6 +507,15 @@ func (b reporter) method() report.Section {
 	s.Add(f, report.Paragraph("A unit is a cluster, or a case without one. ΔMAE and ΔRMSE are the baseline's error minus the model's. "+
 		report.Undefined+" marks a figure that the data leave undefined."))
 	return s
+}
+
+// state gives the first digits of the commit, and says if the work tree was dirty.
+func (p Provenance) state(digits int) string {
+	commit := p.Commit[:min(digits, len(p.Commit))]
+	if p.Dirty {
+		return commit + ", in a dirty work tree: some files were not as committed"
+	}
+	return commit
 }
 
 func (k ModelKind) inWords() string {

@@ -12,7 +12,8 @@ import (
 )
 
 // With more units than this, the gains are drawn by rank and without names.
-const namedUnits = 60
+// A page starts with that smaller form when they are more than firstScreenUnits.
+const namedUnits, firstScreenUnits = 60, 10
 
 const gainLabel = "Gain over naive, in mean training steps"
 
@@ -48,6 +49,9 @@ func (b reporter) gainsFigure() report.Figure {
 			Description: "Each unit's gain over the naive forecast, from " + report.Interval(rows[len(rows)-1].Value, rows[0].Value, 2) + ". " + summary}}
 	if len(rows) <= namedUnits {
 		figure.Drawing = chart.Ranking{Label: gainLabel, Rows: append([]chart.Row{mean}, rows...)}
+		if len(rows) > firstScreenUnits {
+			figure.Compact = gainsByRank(rows, mean)
+		}
 	} else {
 		figure.Drawing = gainsByRank(rows, mean)
 	}
@@ -70,7 +74,7 @@ func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
 	layers = append(layers,
 		chart.Boxes{Style: chart.Style{Color: chart.Black}, Pale: true, Boxes: []chart.Box{{Left: math.Inf(-1), Right: math.Inf(1), Bottom: mean.Low, Top: mean.High}}},
 		chart.Rules{Style: chart.Style{Label: mean.Style.Label, Color: chart.Black, Dash: chart.Dashed}, Y: []float64{mean.Value}})
-	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 240, Layers: layers}
+	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 200, Layers: layers}
 }
 
 func (b reporter) series() report.Section {
@@ -88,7 +92,7 @@ func (b reporter) series() report.Section {
 			Title: c.ID,
 			Description: "Index from " + wording.Date(dates[0].UTC()) + " to " + wording.Date(dates[len(dates)-1].UTC()) +
 				", forecast from " + wording.Date(dates[c.NTrain].UTC()) + ". " + errs + ".",
-			Drawing: chart.Later(func() chart.Drawing { return c.plot(b.heldOut()) }),
+			Drawing: chart.Later(func() chart.Drawing { return c.plot(b.Config.heldOut()) }),
 		}})
 	}
 	s.Add(gallery)

@@ -31,6 +31,8 @@ type Result struct {
 	Warnings        []forecast.Warning `json:"warnings"`
 
 	Model Identity `json:"model"`
+	// Provenance is complete only in the result of a [Run].
+	Provenance Provenance `json:"-"`
 	// Config holds the settings used, without paths, workers, scorers and extra baselines.
 	Config Config `json:"config"`
 	// Baselines are the keys of the maps by baseline: B1 to B4, then the extra ones.

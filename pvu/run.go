@@ -161,9 +161,10 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 	if r.plan, err = newPlan(cases, cfg); err != nil {
 		return nil, err
 	}
-	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput}
+	r.plan.version1 = r.sources().version == 1
+	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput, r.recordEnvironment}
 	if kind == RunRegistered {
-		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.importNearbyEntries}
+		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.importNearbyEntries, r.recordEnvironment}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -202,6 +203,7 @@ func (r *runner) claim(result *Result) {
 		result.RegistrationID, result.RegisteredBy = r.registration.ID, r.registration.By
 	}
 	result.Warnings = slices.Concat(r.opts.InputWarnings, result.Warnings)
+	r.addProvenance(result)
 	r.manifest.facts(r.plan, result).setLevel(result)
 }
 
@@ -210,8 +212,8 @@ func (r *runner) notice(code, message string) {
 }
 
 // ErrRefused is matched by the error of a run that its registration does not
-// allow: the file is not committed, or the cases, settings, model or log differ
-// from it. No test part was opened. The error matches [forecast.ErrInvalid] too.
+// allow: the file is not committed, the cases, settings, model or log differ
+// from it, or the clone lacks part of the log's history. No test part was opened. The error matches [forecast.ErrInvalid] too.
 var ErrRefused = errors.New("the registration does not allow this run")
 
 type refusal struct{ cause error }
@@ -280,13 +282,16 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 	return r.checkLogIntact(ctx)
 }
 
-func (r *runner) checkSourcesCommitted(ctx context.Context) error {
-	roots := r.registration.file.Sources
-	if len(roots) == 0 {
-		return nil
+// sources are those of the registration. An unregistered run has none, and the newest rules.
+func (r *runner) sources() sourceRule {
+	if r.registration == nil {
+		return newSourceRule(r.log.Repo, r.model, nil, registrationVersion)
 	}
-	changed, err := r.log.Repo.Uncommitted(ctx, roots...)
-	changed = slices.DeleteFunc(changed, func(name string) bool { return !isSource(roots, name) })
+	return newSourceRule(r.log.Repo, r.model, r.registration.file.Sources, r.registration.file.FormatVersion)
+}
+
+func (r *runner) checkSourcesCommitted(ctx context.Context) error {
+	changed, err := r.sources().uncommitted(ctx)
 	if err == nil && len(changed) > 0 {
 		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
 	}
@@ -297,6 +302,11 @@ func (r *runner) checkLogIntact(ctx context.Context) error {
 	known, err := r.log.Entries(ctx)
 	if err != nil {
 		return err
+	}
+	if unseen, err := r.log.Unseen(ctx); err != nil {
+		return err
+	} else if unseen != "" {
+		return invalid.Errorf("no test part was opened, because an earlier look at them could be hidden: %s", unseen)
 	}
 	pin := r.registration.file.Log
 	lost := slices.DeleteFunc(slices.Clone(pin.Entries), func(id string) bool {
@@ -340,13 +350,14 @@ func (r *runner) checkArchived(result *Result) {
 }
 
 // refuseUndeclared stops a registered model from calling an adapter that the
-// registration does not pin. A command passes if its files are among the sources.
+// registration does not pin. A command passes if it has files, all among the sources.
 func (r *runner) refuseUndeclared(adapter Identity) error {
 	unpinned := func(path string) bool {
 		digest, _ := texthash.File(path) // a file that cannot be read matches none
 		return !slices.ContainsFunc(r.manifest.Model.Files, func(f filePin) bool { return f.SHA256 == digest })
 	}
-	if adapter.Kind == KindCommand && (r.manifest.Model.LLM || !adapter.LLM) && !slices.ContainsFunc(adapter.Files, unpinned) {
+	pinned := (len(adapter.Files) > 0 || r.plan.version1) && !slices.ContainsFunc(adapter.Files, unpinned)
+	if adapter.Kind == KindCommand && (r.manifest.Model.LLM || !adapter.LLM) && pinned || r.plan.version1 && identify(r.model).includesInVersion1(adapter) {
 		return nil
 	}
 	return stoppingError{invalid.Errorf("it calls %s, %q, that the registration does not pin: %s, and register again", adapter.Kind.inWords(), adapter.Name, addUnwrap), 1}

@@ -177,6 +177,16 @@ func wantLeaks(t *testing.T, got *pvu.RunResult, rules ...int) {
 	}
 }
 
+// wantText checks that text, or a list of warnings with their codes, holds each of the words.
+func wantText[T string | []forecast.Warning](t *testing.T, text T, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if got := fmt.Sprintf("%#v", text); !strings.Contains(got, word) {
+			t.Errorf("%.2000s lacks %q", got, word)
+		}
+	}
+}
+
 func wantRefusal(t *testing.T, err error, words ...string) {
 	t.Helper()
 	for _, word := range words {

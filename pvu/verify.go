@@ -31,8 +31,11 @@ type VerifyOptions struct {
 
 // A Verification is what [Verify] found.
 type Verification struct {
-	// Claim is what the archive says, except that any difference makes its Level [NoLevel].
+	// Claim is what the archive says, except that its Level is [NoLevel] if
+	// anything differs, or if the history of the run log cannot be read in full.
 	Claim
+	// Unconfirmed is the archive's level, when only that history keeps it from being confirmed.
+	Unconfirmed Level        `json:"unconfirmed_level,omitzero"`
 	Differences []Difference `json:"differences"`
 	// Warnings say what could not be checked, and what changed harmlessly.
 	Warnings []forecast.Warning `json:"warnings"`
@@ -63,6 +66,9 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 	}
 	v, err := a.verify(ctx, cases, false, opts)
 	if err == nil && !v.OK() {
+		v.Level, v.Unconfirmed = NoLevel, NoLevel
+	}
+	if err == nil && v.Unconfirmed > NoLevel {
 		v.Level = NoLevel
 	}
 	return v, err
@@ -217,6 +223,11 @@ func (v *verifier) recompute(ctx context.Context) error {
 		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
 	}
 	v.manifest.facts(v.plan, result).setLevel(result)
+	for _, w := range result.Warnings {
+		if v.Level > NoLevel && (w.Code == warnTinyGain || w.Code == warnSharedBet) {
+			v.Warnings = append(v.Warnings, w)
+		}
+	}
 	var metrics, summary bytes.Buffer
 	if err := errors.Join(result.WriteMetrics(&metrics), result.WriteSummary(&summary)); err != nil {
 		return err
@@ -309,14 +320,14 @@ func (v *verifier) checkRegistration() {
 // checkLog compares the archive's leaks with those that the study's run log shows.
 // The archive cannot show that by itself.
 func (v *verifier) checkLog(ctx context.Context, dir string) error {
-	const advice = "so that the run was clean rests on the archive's word: verify it in a full clone of the study's repository"
+	const advice = "verify it in a full clone of the study's repository"
 	repo, err := gitrepo.Find(ctx, cmp.Or(dir, v.dir))
 	if errors.Is(err, gitrepo.ErrNotFound) {
-		v.warn(warnHistoryUnchecked, "there is no git repository here, %s", advice)
+		v.leaveUnconfirmed("there is no git repository here: " + advice)
 		return nil
 	}
 	if err != nil {
-		v.warn(warnHistoryUnchecked, "git failed (%v), %s", err, advice)
+		v.leaveUnconfirmed(fmt.Sprintf("git failed (%v): %s", err, advice))
 		return ctx.Err()
 	}
 	ref := v.manifest.Registration
@@ -329,13 +340,18 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	if unseen, err := log.Unseen(ctx); err != nil {
+		return err
+	} else if unseen != "" {
+		v.leaveUnconfirmed(unseen)
+	}
 	checker, err := newLeakChecker(v.plan, v.manifest.Model, ref.ID)
 	if err != nil {
 		return err
 	}
 	logged := slices.ContainsFunc(entries, checker.isOwn)
 	if notCommitted != nil && !logged {
-		v.warn(warnHistoryUnchecked, "this repository has neither the registration nor its run, %s", advice)
+		v.leaveUnconfirmed("this repository has neither the registration nor its run: " + advice)
 		return nil
 	}
 	if notCommitted != nil {
@@ -352,9 +368,16 @@ func (v *verifier) checkLeaks(findings leakFindings, logged bool) {
 		v.differ(log, "no run of this registration gave the archived forecasts")
 	case len(findings.leaks) > 0 && len(v.Leaks) == 0:
 		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", findings.leaks[0].Rule, findings.leaks[0].Message)
-	case findings.original == nil:
+	case findings.original == nil && v.registration.file.FormatVersion == 1:
 		v.warn(warnHistoryUnchecked, "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
+	case findings.original == nil:
+		v.leaveUnconfirmed("the run log " + log + " does not have this run: ask for the log to be committed")
 	}
+}
+
+func (v *verifier) leaveUnconfirmed(cause string) {
+	v.Unconfirmed = v.Level
+	v.warn(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so no level is confirmed: %s", cause)
 }
 
 // A Difference is one thing that is not as it was recorded.

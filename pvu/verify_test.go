@@ -138,7 +138,7 @@ func TestVerifyChecksCleannessAgainstTheLog(t *testing.T) {
 	if err := os.CopyFS(away, os.DirFS(s.Path("reports/run-1"))); err != nil {
 		t.Fatal(err)
 	}
-	if v := s.verify(away); !v.OK() || len(v.Warnings) != 1 || v.Warnings[0].Code != "history_unchecked" {
+	if v := s.verify(away); !v.OK() || v.Level != pvu.NoLevel || v.Unconfirmed != pvu.Bronze || len(v.Warnings) != 1 || v.Warnings[0].Code != "history_unchecked" {
 		t.Errorf("differences %v, warnings %v", v.Differences, v.Warnings)
 	}
 }

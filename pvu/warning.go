@@ -26,6 +26,13 @@ const (
 	warnTableWalkForward = "table_walk_forward"
 	warnUndeclaredModel  = "wrapped_model_undeclared"
 	warnUnusedForecasts  = "forecasts_unused"
+	warnNotPinned        = "model_code_not_pinned"
+	warnTinyGain         = "tiny_gain"
+	warnSharedBet        = "shared_bet"
+	warnNoUnitCanWin     = "too_short_to_win"
+	warnServedChanged    = "llm_served_changed"
+	warnPromptCut        = "llm_prompt_cut"
+	warnNoEnvironment    = "environment_not_recorded"
 )
 
 type warningList []forecast.Warning
@@ -41,6 +48,10 @@ func (s *scoring) warnings() []forecast.Warning {
 	s.warnOfTurningPoints(&list)
 	s.warnOfModel(&list)
 	s.warnOfDependence(&list)
+	s.warnOfLevel(&list)
+	if s.cfg.Rehearsal {
+		s.warnOfShortParts(&list)
+	}
 	return list
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pvuflags"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu"
 )
 
@@ -31,7 +32,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.StringVar(&opts.Out, "out", "", "the `file` to write, in a git work tree")
 	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")
 	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
-	sources := flags.Strings("source", "the `path` of a file, or a folder of Go code, that defines the model and must be committed")
+	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
 	if err := cmp.Or(flags.Parse(), flags.Require("out"), modelFlags.Check()); err != nil {
 		return err
 	}
@@ -58,6 +59,9 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	env.Printf("Registered %s in %s.", model.Name(), opts.Out)
+	if files := registration.Files; len(files) > 0 {
+		env.Printf("Pinned, so that a change refuses the run: %s. Other files may change.", wording.Join(files, 30))
+	}
 	env.Printf("Highest attainable level: %v", registration.Attainable)
 	for _, blocker := range registration.Blockers {
 		env.Printf("  Rules out %v. %s: needed %s; found %s.", blocker.Level, blocker.Name, blocker.Needed, blocker.Found)

@@ -17,7 +17,7 @@ var help = cli.Help{
 	Name:  "pvu-verify",
 	Usage: "--cases DIR ARCHIVE",
 	Summary: "Recompute every figure and the level of an archive from its forecasts and the cases,\n" +
-		"and name what differs. It needs no model and writes nothing.\n" +
+		"and name what differs. It needs no model and writes nothing. Only a full clone confirms a level.\n" +
 		"Exit codes: 0 verified, 1 it differs or cannot be read, 2 bad usage, 3 --require was not met.",
 	Example: "pvu-verify --cases cases reports/validation/final",
 }
@@ -62,7 +62,11 @@ func run(ctx context.Context, env *cli.Env) error {
 func show(env *cli.Env, v *pvu.Verification) {
 	if v.OK() {
 		env.Printf("Verified: every figure follows from the cases and the archived forecasts.")
-		env.Printf("Run %s (%s), level %v.", v.RunID, v.RunKind, v.Level)
+		if v.Unconfirmed > pvu.NoLevel {
+			env.Printf("Run %s (%s): its level is NOT confirmed, because the run log's history cannot be read here.", v.RunID, v.RunKind)
+		} else {
+			env.Printf("Run %s (%s), level %v.", v.RunID, v.RunKind, v.Level)
+		}
 		return
 	}
 	env.Printf("Not verified. Differences: %d", len(v.Differences))

@@ -95,6 +95,20 @@ func (p *Process) start() error {
 	return nil
 }
 
+// Output runs a command that reads nothing, and returns its standard output.
+func Output(ctx context.Context, opts Options) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, DefaultTimeout))
+	defer cancel()
+	var stderr tail
+	cmd := exec.CommandContext(ctx, opts.Args[0], opts.Args[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = opts.Dir, opts.Env, &stderr, exitGrace
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w%s", opts.Args[0], err, stderr.describe())
+	}
+	return out, nil
+}
+
 // supervise starts the child, waits for it and kills whatever it left behind.
 func (p *Process) supervise(started chan<- error) {
 	// Linux ties the parent-death signal to the thread that started the child.

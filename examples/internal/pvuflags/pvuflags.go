@@ -132,7 +132,8 @@ func DefineModel(flags *cli.Flags) *Model {
 	flags.StringVar(&m.commandLine, "model-cmd", "", "test a `command` that answers JSON Lines on standard input and output")
 	flags.StringVar(&m.command.Name, "model-name", "", "the `name` of the command or of the forecasts in reports")
 	flags.StringVar(&m.command.Version, "model-version", "", "the `version` that you declare for the command")
-	m.files = flags.Strings("model-file", "a `file` of the command's code or weights to hash, besides those that its arguments name")
+	m.files = flags.Strings("model-file", "a `file` of the command's code or weights to hash, besides those that its arguments and its code name")
+	flags.StringVar(&m.command.EnvironmentCmd, "environment-cmd", "", "a `command` that prints the model's package versions for the archive (default for Python: pip freeze)")
 	flags.BoolVar(&m.command.LLM, "model-uses-llm", false, "declare that the command shows its queries to a language model")
 	flags.BoolVar(&m.command.Concurrent, "model-concurrent", false, "run the command on several cases at once")
 	flags.DurationVar(&m.command.Timeout, "timeout", 0, "the longest `time` that the command or LLM may take over one request, such as 30s (default 5m)")
@@ -145,6 +146,7 @@ func DefineModel(flags *cli.Flags) *Model {
 	flags.Float64Var(&m.llm.Temperature, "llm-temperature", 0, "the temperature `t`, which is sent even when it is 0")
 	flags.BoolVar(&m.llm.OmitTemperature, "llm-omit-temperature", false, "send no temperature, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitSeed, "llm-omit-seed", false, "send no seed, for a server that refuses one")
+	flags.BoolVar(&m.llm.OmitMaxTokens, "llm-omit-max-tokens", false, "send no limit on tokens, for a server that refuses max_completion_tokens")
 	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "send `n` as max_completion_tokens (default 8192)")
 	flags.IntVar(&m.llm.Concurrency, "llm-concurrency", 0, "keep at most `n` requests in flight (default 4)")
 	return m
@@ -165,7 +167,7 @@ func (m *Model) AnnounceDefault(env *cli.Env) {
 // Check returns a usage error for flags that do not fit together. A flag of
 // another model is never passed over, as the wrong model would then be tested.
 func (m *Model) Check() error {
-	err := m.flags.Exclusive(choices...)
+	err := cmp.Or(m.flags.Exclusive(choices...), m.flags.Exclusive("llm-max-tokens", "llm-omit-max-tokens"))
 	m.flags.Visit(func(given *flag.Flag) {
 		switch name := given.Name; {
 		case err != nil:
@@ -175,7 +177,7 @@ func (m *Model) Check() error {
 			err = cli.Usagef("--%s needs --llm", name)
 		case (name == "timeout" || name == "max-reply-bytes") && m.commandLine == "" && !m.useLLM:
 			err = cli.Usagef("--%s needs --model-cmd or --llm", name)
-		case strings.HasPrefix(name, "model-") && m.commandLine == "" && (name != "model-name" || m.table == ""):
+		case (strings.HasPrefix(name, "model-") || name == "environment-cmd") && m.commandLine == "" && (name != "model-name" || m.table == ""):
 			err = cli.Usagef("--%s needs --model-cmd", name)
 		}
 	})

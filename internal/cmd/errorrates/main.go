@@ -37,6 +37,7 @@ var parts = []part{
 	{"compare-gaps", "compare: targets that are skipped", (*study).compareGaps},
 	{"pvu-null", "PVU: models without skill", (*study).pvuNull},
 	{"pvu-factor", "PVU: an undeclared common factor", (*study).pvuFactor},
+	{"pvu-bet", "PVU: one bet on a common drift", (*study).pvuBet},
 	{"pvu-power", "PVU: power", (*study).pvuPower},
 	{"pwm-null", "PWM: false passes, calibration and coverage", (*study).pwmNull},
 	{"pwm-limits", "PWM: what the gates let through", (*study).pwmLimits},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -131,9 +132,18 @@ type pvuTrial struct {
 	// anyWin is the protocol's own rule: some unit wins after Holm, and ΔMAE > 0.
 	anyWin bool
 	warned bool
+	// tinyGain and sharedBet are the warnings beside a level.
+	tinyGain, sharedBet bool
 }
 
 func gotLevel(t pvuTrial) bool { return t.level }
+
+func (t pvuTrial) doubted() bool { return t.tinyGain || t.sharedBet }
+
+// levelled returns the trials that reached a level.
+func levelled(trials []pvuTrial) []pvuTrial {
+	return slices.DeleteFunc(slices.Clone(trials), func(t pvuTrial) bool { return !t.level })
+}
 
 func (s *study) pvuTrials(ctx context.Context, cell string, world walkWorld) ([]pvuTrial, error) {
 	return repeat(ctx, s, cell, func(seed uint64) (pvuTrial, error) {
@@ -147,6 +157,8 @@ func (s *study) pvuTrials(ctx context.Context, cell string, world walkWorld) ([]
 			rawSignificant: result.Units[0].Tests[pvu.Naive].P < 0.05,
 			anyWin:         naive.Wins > 0 && naive.DeltaMAE > 0,
 			warned:         hasWarning(result.Warnings, "errors_correlate_across_units"),
+			tinyGain:       hasWarning(result.Warnings, "tiny_gain"),
+			sharedBet:      hasWarning(result.Warnings, "shared_bet"),
 		}, nil
 	})
 }
@@ -211,10 +223,13 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 	for _, gain := range gains {
 		rows[0] = append(rows[0], fmt.Sprintf("Gain %.0f%%", 100*gain))
 	}
+	rows[0] = append(rows[0], "Levels warned of")
+	var all []pvuTrial
 	for _, horizon := range []int{0, 1} {
 		for _, units := range []int{10, 30} {
 			for _, length := range []int{50, 100, 300} {
 				row := []string{describeHorizon(horizon), strconv.Itoa(units), strconv.Itoa(length * 3 / 10)}
+				var levels []pvuTrial
 				for _, gain := range gains {
 					world := walkWorld{units: units, length: length, horizon: horizon, model: foreseer(gain)}
 					trials, err := s.pvuTrials(ctx, fmt.Sprint("power", row[:3], gain), world)
@@ -222,10 +237,31 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 						return nil, err
 					}
 					row = append(row, rateOf(trials, gotLevel).String())
+					levels = append(levels, levelled(trials)...)
 				}
-				rows = append(rows, row)
+				rows = append(rows, append(row, rateOf(levels, pvuTrial.doubted).String()))
+				all = append(all, levels...)
 			}
 		}
+	}
+	total := append([]string{"all"}, make([]string, len(rows[0])-2)...)
+	return append(rows, append(total, s.atMost(0.10, rateOf(all, pvuTrial.doubted)))), nil
+}
+
+func (s *study) pvuBet(ctx context.Context) (table, error) {
+	rows := table{{"Drift believed", "Level", "Of those: tiny_gain", "shared_bet", "Neither"}}
+	for _, belief := range []float64{0.0001, 0.03, 0.3} {
+		// Every walk rises by 0.3 standard deviations a step, and the model bets on a rise in each.
+		bettor := func(_ *rand.Rand, lean float64) (float64, float64) { return 0.3, belief * (1 + 0.2*lean) }
+		trials, err := s.pvuTrials(ctx, fmt.Sprint("bet", belief), walkWorld{units: 30, length: 100, model: bettor})
+		if err != nil {
+			return nil, err
+		}
+		levels := levelled(trials)
+		rows = append(rows, []string{fmt.Sprint(belief), rateOf(trials, gotLevel).String(),
+			rateOf(levels, func(t pvuTrial) bool { return t.tinyGain }).String(),
+			rateOf(levels, func(t pvuTrial) bool { return t.sharedBet }).String(),
+			s.atMost(0.05, rateOf(levels, func(t pvuTrial) bool { return !t.doubted() }))})
 	}
 	return rows, nil
 }

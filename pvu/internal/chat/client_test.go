@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -63,7 +64,7 @@ func (s *scene) requests() int {
 
 // ask accepts only content that starts with "good".
 func (s *scene) ask() (got string, err error) {
-	err = s.client.Complete(context.Background(), Request{Model: "m", Messages: []Message{{"user", "<é>\u2028"}}}, func(content string) error {
+	_, err = s.client.Complete(context.Background(), Request{Model: "m", Messages: []Message{{"user", "<é>\u2028"}}}, func(content string, _ bool) error {
 		if got = content; !strings.HasPrefix(content, "good") {
 			return errors.New("not good")
 		}
@@ -98,6 +99,13 @@ func TestFailuresThatAreNotRetried(t *testing.T) {
 		{400, `{"error":{"message":"Unsupported value","param":"temperature"}}`, `refuses the parameter "temperature"`},
 		{422, `{"detail":"extra field max_completion_tokens"}`, `refuses the parameter "max_completion_tokens"`},
 		{404, `{"error":"no such model"}`, "no such model"},
+		{400, `{"error":{"message":"Too many tokens","param":"messages","code":"context_length_exceeded"}}`, "do not fit the LLM's context"},
+		{400, `{"message":"'max_completion_tokens' is too large: 8192. This model's maximum context length is 4096"}`, "do not fit the LLM's context"},
+		{500, `{"error":{"message":"too long","type":"exceed_context_size_error"}}`, "do not fit the LLM's context"},
+		{404, `{"error":{"message":"The model x does not exist.","param":"model","code":404}}`, "does not know the model"},
+		{404, `{"error":{"message":"model \"seed-oss\" not found, try pulling it first"}}`, "does not know the model"},
+		{400, `{"error":{"message":"a/seed-1 is not a valid model ID","code":400}}`, "does not know the model"},
+		{404, `{"error":{"message":"No endpoints found that can handle the requested parameters.","code":404}}`, "no provider of this model honours"},
 		{200, `{"error":{"message":"oops","code":"bad_thing"}}`, "oops [bad_thing]"},
 		{200, `{"error":{"message":"oops","code":null}}`, "oops"},
 		{200, `{"error":{"message":"oops","code":402}}`, "out of credit"},
@@ -125,7 +133,7 @@ func TestFailuresThatAreNotRetried(t *testing.T) {
 
 func TestTransientFailuresAreRetriedABoundedNumberOfTimes(t *testing.T) {
 	for _, failure := range []http.HandlerFunc{
-		answer(408, ""), answer(429, `{"error":{"code":"rate_limit_exceeded"}}`), answer(500, ""), answer(503, "<html>"),
+		answer(408, ""), answer(409, ""), answer(402, "", "Retry-After", "1"), hangUp(false), hangUp(true), answer(500, ""), answer(503, "<html>"),
 		answer(200, `{"error":{"code":502,"message":"provider down"}}`),
 	} {
 		s := play(t, failure, failure, says("good"))
@@ -232,7 +240,7 @@ func TestTheBodyHasTheParametersAskedFor(t *testing.T) {
 		{Model: "m", MaxTokens: 9, Seed: 1, OmitSeed: true},
 		{Model: "m", MaxTokens: 9, Seed: 2, OmitSeed: true},
 	} {
-		if err := s.client.Complete(t.Context(), request, func(string) error { return nil }); err != nil {
+		if _, err := s.client.Complete(t.Context(), request, func(string, bool) error { return nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -287,11 +295,62 @@ func FuzzReply(f *testing.F) {
 		case failure == nil && status != http.StatusOK:
 			t.Errorf("status %d passes for a success", status)
 		case failure == nil:
-			if content, err := contentOf(body); err != nil && content != "" {
-				t.Errorf("content %q comes with the error %v", content, err)
+			if reply := parseReply(body); reply.err != nil && reply.content != "" && !reply.inParts {
+				t.Errorf("content %q comes with the error %v", reply.content, reply.err)
 			}
 		case failure.Error() == "" || status == http.StatusUnauthorized && failure.transient():
 			t.Errorf("%+v is unexplained, or is retried with a bad key", failure)
 		}
 	})
+}
+
+// hangUp resets the connection, before the reply or in the middle of its body.
+func hangUp(midway bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		if midway {
+			io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{")
+		} else {
+			conn.(*net.TCPConn).SetLinger(0)
+		}
+		conn.Close()
+	}
+}
+
+func TestRateLimitsAreWaitedOut(t *testing.T) {
+	s := play(t, answer(429, "", "retry-after-ms", "2500"), says("good"))
+	if _, err := s.ask(); err != nil || !cmp.Equal(s.waits, []time.Duration{2500 * time.Millisecond}) {
+		t.Errorf("retry-after-ms: waited %v, error %v", s.waits, err)
+	}
+	s = play(t, answer(429, `{"error":{"code":"rate_limit_exceeded"}}`))
+	if _, err := s.ask(); err == nil || !cmp.Equal(s.waits, []time.Duration{time.Second, 2 * time.Second, time.Minute, time.Minute}) {
+		t.Errorf("a limit that names no wait: waited %v, error %v", s.waits, err)
+	}
+}
+
+func TestContentMayBeAnArrayOfParts(t *testing.T) {
+	s := play(t, answer(200, `{"model":"m-1","provider":"P","usage":{"prompt_tokens":7,"completion_tokens":2},"choices":[{"message":{"content":[
+		{"type":"thinking","thinking":[{"type":"text","text":"bad"}]},{"type":"text","text":"go"},{"type":"text","text":"od"}]}}]}`))
+	got, err := s.client.Complete(t.Context(), Request{}, func(string, bool) error { return nil })
+	if want := (Reply{"m-1", "P", 7, 2, "good", true, nil}); got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestOpenRouterMustHonourTheParametersOfANewRequest(t *testing.T) {
+	s := play(t, says("good"))
+	s.client.Endpoint.Provider = "openrouter"
+	for _, request := range []Request{{MaxTokens: 9, Seed: 1, AnyProvider: true}, {MaxTokens: 9, Seed: 1}, {MaxTokens: 9, Seed: 2}, {Seed: 3}} {
+		if _, err := s.client.Complete(t.Context(), request, func(string, bool) error { return nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// The second request is answered by the stored reply to the first.
+	want := `{"model":"","messages":[],"max_completion_tokens":9,"seed":1}
+{"model":"","messages":[],"max_tokens":9,"seed":2,"provider":{"require_parameters":true}}
+{"model":"","messages":[],"seed":3,"provider":{"require_parameters":true}}
+`
+	if diff := cmp.Diff(want, strings.Join(s.bodies, "")); diff != "" {
+		t.Error(diff)
+	}
 }

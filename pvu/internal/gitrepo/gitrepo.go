@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/holdout/holdout/internal/safefile"
@@ -77,10 +78,10 @@ func Resolve(path string) (string, error) {
 }
 
 // Rel returns the name that the repository has for a path of this machine, and
-// whether the path lies in the work tree.
+// whether the path lies in the work tree. Nothing lies in a nil one.
 func (r *Repo) Rel(path string) (name string, inside bool) {
 	path, err := Resolve(path)
-	if err != nil {
+	if err != nil || r == nil {
 		return "", false
 	}
 	name, err = filepath.Rel(r.Top, path)
@@ -106,30 +107,33 @@ func (r *Repo) State(ctx context.Context) (commit string, dirty bool, err error)
 	return commit, dirty, err
 }
 
-// Committed returns a file as the checked-out commit has it.
-func (r *Repo) Committed(ctx context.Context, name string) (data []byte, found bool, err error) {
-	out, err := r.git(ctx, "rev-parse", "--quiet", "--verify", "HEAD:"+name)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		return nil, false, nil
+// Files lists the files that git tracks or would offer to track.
+func (r *Repo) Files(ctx context.Context, submodules bool) ([]string, error) {
+	out, err := r.git(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	if err != nil || !submodules {
+		return fields(out), err
 	}
-	if err != nil {
-		return nil, false, err
-	}
-	out, err = r.git(ctx, "cat-file", "blob", strings.TrimSpace(out))
-	return []byte(out), err == nil, err
+	inner, err := r.inSubmodules(ctx, func(sub *Repo, _ string) ([]string, error) { return sub.Files(ctx, true) })
+	return append(fields(out), inner...), err
 }
 
-// LastCommit returns the latest commit that changed a committed file.
-func (r *Repo) LastCommit(ctx context.Context, name string) (string, error) {
-	out, err := r.git(ctx, "rev-list", "-1", "HEAD", "--", name)
-	return strings.TrimSpace(out), err
-}
-
-// Files lists the files at or below the given names that git tracks or would
-// offer to track.
-func (r *Repo) Files(ctx context.Context, names ...string) ([]string, error) {
-	out, err := r.git(ctx, append([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}, names...)...)
-	return fields(out), err
+// inSubmodules joins what list finds in each submodule that is checked out.
+func (r *Repo) inSubmodules(ctx context.Context, list func(sub *Repo, name string) ([]string, error)) (names []string, err error) {
+	out, err := r.git(ctx, "ls-files", "-z", "--stage")
+	for _, entry := range fields(out) {
+		_, dir, _ := strings.Cut(entry, "\t")
+		if !strings.HasPrefix(entry, "160000 ") || !exists(r.Abs(dir+"/.git")) {
+			continue
+		}
+		inner, err := list(&Repo{Top: r.Abs(dir)}, dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range inner {
+			names = append(names, dir+"/"+name)
+		}
+	}
+	return names, err
 }
 
 // FilesNamed lists the files with a base name, whether git tracks or ignores them.
@@ -139,46 +143,35 @@ func (r *Repo) FilesNamed(ctx context.Context, base string) ([]string, error) {
 	return fields(out), err
 }
 
-// Uncommitted lists the files at or below the given names that are new,
-// changed or removed since the checked-out commit.
-func (r *Repo) Uncommitted(ctx context.Context, names ...string) ([]string, error) {
-	out, err := r.git(ctx, append([]string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}, names...)...)
+// Uncommitted lists the files that are new, changed or removed since the
+// checked-out commit. In a submodule at another commit than the one recorded, all are.
+func (r *Repo) Uncommitted(ctx context.Context, submodules bool) ([]string, error) {
+	out, err := r.git(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 	changed := fields(out)
 	for i, entry := range changed {
 		changed[i] = entry[len("XY "):]
 	}
-	return changed, err
+	if err != nil || !submodules {
+		return changed, err
+	}
+	inner, err := r.inSubmodules(ctx, func(sub *Repo, name string) ([]string, error) {
+		if slices.Contains(changed, name) {
+			return sub.Files(ctx, true)
+		}
+		return sub.Uncommitted(ctx, true)
+	})
+	return append(changed, inner...), err
 }
 
 func fields(out string) []string {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
 }
 
-// PastLines returns every line that the named files have had in any commit of
-// any branch or tag.
-func (r *Repo) PastLines(ctx context.Context, names ...string) ([]string, error) {
-	out, err := r.git(ctx, append([]string{
-		"log", "--all", "--full-history", "--root", "--format=", "--patch", "--unified=0", "--text",
-		"--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-follow", "--no-show-signature", "--",
-	}, names...)...)
-	var lines []string
-	inHunk := false
-	for line := range strings.Lines(out) {
-		switch {
-		case strings.HasPrefix(line, "diff "):
-			inHunk = false
-		case strings.HasPrefix(line, "@@"):
-			inHunk = true
-		case inHunk && line[0] == '+':
-			lines = append(lines, strings.TrimRight(line[1:], "\r\n"))
-		}
-	}
-	return lines, err
-}
-
 // UserName returns git's user.name, or "" when it is not set.
-func (r *Repo) UserName(ctx context.Context) string {
-	out, _ := r.git(ctx, "config", "user.name") // fails when unset
+func (r *Repo) UserName(ctx context.Context) string { return r.setting(ctx, "user.name") }
+
+func (r *Repo) setting(ctx context.Context, args ...string) string {
+	out, _ := r.git(ctx, append([]string{"config"}, args...)...) // fails when unset
 	return strings.TrimSpace(out)
 }
 

@@ -67,10 +67,10 @@ func TestCommittedAndUncommitted(t *testing.T) {
 	if _, dirty, _ := repo.State(ctx); !dirty {
 		t.Error("an edited file leaves the tree clean")
 	}
-	if got, err := repo.Uncommitted(ctx, "."); !slices.Equal(got, []string{"a [1].go", "sub/é.go"}) {
+	if got, err := repo.Uncommitted(ctx, true); !slices.Equal(got, []string{"a [1].go", "sub/é.go"}) {
 		t.Errorf("Uncommitted = %q, %v", got, err)
 	}
-	if got, err := repo.Files(ctx, "sub"); !slices.Equal(got, []string{"sub/é.go"}) {
+	if got, err := repo.Files(ctx, true); !slices.Contains(got, "sub/é.go") {
 		t.Errorf("Files = %q, %v", got, err)
 	}
 }
@@ -78,7 +78,7 @@ func TestCommittedAndUncommitted(t *testing.T) {
 func TestPastLinesSpanBranchesAndDeletions(t *testing.T) {
 	work := testkit.NewRepo(t)
 	repo := find(t, work.Dir)
-	if got, err := repo.PastLines(t.Context(), "log"); len(got) != 0 || err != nil {
+	if got, _, err := repo.PastLines(t.Context(), "log"); len(got) != 0 || err != nil {
 		t.Errorf("before any commit: %q, %v", got, err)
 	}
 	work.Write("log", "one\r\n")
@@ -89,7 +89,7 @@ func TestPastLinesSpanBranchesAndDeletions(t *testing.T) {
 	work.Git("checkout", "--quiet", "-")
 	work.Remove("log")
 	work.Commit()
-	got, err := repo.PastLines(t.Context(), "log")
+	got, _, err := repo.PastLines(t.Context(), "log")
 	slices.Sort(got)
 	if !slices.Equal(got, []string{"++ two", "one"}) {
 		t.Errorf("PastLines = %q, %v", got, err)

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -21,6 +22,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 
@@ -141,15 +143,33 @@ func (l Log) Entries(ctx context.Context) ([]*Entry, error) {
 	return entries, nil
 }
 
+// Unseen says what keeps [Log.Entries] from seeing the log's whole history in
+// this clone, and what to do about it. It is empty if nothing does.
+func (l Log) Unseen(ctx context.Context) (string, error) {
+	causes, err := l.Repo.Omissions(ctx)
+	if err != nil {
+		return "", err
+	}
+	_, unfetched, err := l.Repo.PastLines(ctx, l.names()...)
+	if unfetched > 0 {
+		causes = append(causes, fmt.Sprintf("the clone lacks %s of the run log in Git LFS (run git lfs fetch --all)", wording.Count(unfetched, "version")))
+	}
+	return strings.Join(causes, ", and "), err
+}
+
+// names are those that the log and the default log have in git.
+func (l Log) names() []string {
+	if name, inside := l.Repo.Rel(l.Path); inside {
+		return []string{FileName, name}
+	}
+	return []string{FileName}
+}
+
 func (l Log) addCommitted(ctx context.Context, byLine map[string]*Entry) error {
 	if l.Repo == nil {
 		return nil
 	}
-	names := []string{FileName}
-	if name, inside := l.Repo.Rel(l.Path); inside {
-		names = append(names, name)
-	}
-	lines, err := l.Repo.PastLines(ctx, names...)
+	lines, _, err := l.Repo.PastLines(ctx, l.names()...)
 	if err != nil {
 		return err
 	}
@@ -304,6 +324,9 @@ func readFile(path string) (*file, error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the run log: %w", err)
+	}
+	if gitrepo.IsLFSPointer(data) {
+		return nil, invalid.Errorf("the run log %s is a Git LFS pointer: run git lfs pull", path)
 	}
 	f := &file{path: path}
 	number := 0

@@ -1,0 +1,224 @@
+package chat
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A completion is the part of a reply's body that matters here.
+type completion struct {
+	Error   *errorObject `json:"error"`
+	Choices []struct {
+		Error        *errorObject `json:"error"`
+		FinishReason string       `json:"finish_reason"`
+		Message      struct {
+			Content *jsontext.Value `json:"content"`
+			Refusal string          `json:"refusal"`
+		} `json:"message"`
+	} `json:"choices"`
+}
+
+func (c completion) firstError() *errorObject {
+	found := c.Error
+	for _, choice := range c.Choices {
+		found = cmp.Or(found, choice.Error)
+	}
+	return found
+}
+
+// An errorObject is the error member of a reply. Some servers send a bare string.
+type errorObject struct {
+	Message, Type, Code, Param string
+}
+
+func (e *errorObject) UnmarshalJSON(data []byte) error {
+	var fields map[string]jsontext.Value
+	if json.Unmarshal(data, &fields) != nil {
+		e.Message = textOf(data)
+		return nil
+	}
+	*e = errorObject{textOf(fields["message"]), textOf(fields["type"]), textOf(fields["code"]), textOf(fields["param"])}
+	return nil
+}
+
+// textOf reads a string, a number or null as text.
+func textOf(value jsontext.Value) string {
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
+}
+
+// A serverError is a failure that the server reported, by its status or in its body.
+type serverError struct {
+	// status is the reply's or, under status 200, the one that the error's code gives.
+	status int
+	errorObject
+	endpoint Endpoint
+	// retryAfter is 0 unless the server names a wait.
+	retryAfter time.Duration
+}
+
+// failure is nil for a reply with status 200 and no error object.
+func (r response) failure(endpoint Endpoint) *serverError {
+	var body completion
+	json.Unmarshal([]byte(r.body), &body) // a proxy's error page is not JSON
+	object := body.firstError()
+	switch {
+	case object == nil && r.status == http.StatusOK:
+		return nil
+	case object == nil:
+		object = &errorObject{Message: strings.TrimSpace(r.body)}
+	}
+	if code, err := strconv.Atoi(object.Code); err == nil && r.status == http.StatusOK {
+		r.status = code
+	}
+	return &serverError{r.status, *object, endpoint, retryAfter(r.header, time.Now())}
+}
+
+// outOfCredit is false for a 402 that names a wait: OpenRouter sends one while
+// requests in flight hold the account's budget.
+func (e *serverError) outOfCredit() bool {
+	return e.status == http.StatusPaymentRequired && e.retryAfter <= 0 || e.Type == "insufficient_quota" || e.Code == "insufficient_quota"
+}
+
+// transient reports whether the same request may succeed later.
+func (e *serverError) transient() bool {
+	retried := []int{http.StatusPaymentRequired, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
+	return !e.outOfCredit() && !e.says(contextOverflow) && (slices.Contains(retried, e.status) || e.status/100 == 5)
+}
+
+// These match what OpenAI, OpenRouter, Anthropic, vLLM, llama.cpp and Ollama say.
+var (
+	contextOverflow = regexp.MustCompile(`(?i)context[ _](length|size|window)|prompt is too long|maximum model length`)
+	unknownModel    = regexp.MustCompile(`(?i)model_not_found|invalid.model|unknown model|no such model|not a valid model|no endpoints found for|\bmodel\b \S+ (does not exist|not found)`)
+	noProvider      = regexp.MustCompile(`(?i)no endpoints found that can handle`)
+)
+
+func (e *serverError) says(pattern *regexp.Regexp) bool {
+	return pattern.MatchString(e.Message + " " + e.Code + " " + e.Type)
+}
+
+func (e *serverError) Error() string {
+	said := fmt.Sprintf("status %d: %.300q", e.status, strings.TrimSpace(e.Message+" "+e.label()))
+	switch {
+	case e.status == http.StatusUnauthorized:
+		// Its message is left out, since servers quote parts of the key in it.
+		return fmt.Sprintf("the LLM server did not accept the key (status 401): check %s", e.endpoint.keyVariable)
+	case e.outOfCredit():
+		return fmt.Sprintf("the LLM account is out of credit (%s): add some, and run again to resume", said)
+	case e.status/100 == 3:
+		return fmt.Sprintf("the LLM server redirects (status %d), which is never followed: give the final URL", e.status)
+	case e.says(contextOverflow):
+		return fmt.Sprintf("the prompt and the reply do not fit the LLM's context (%s): allow the reply fewer tokens, or use a longer context", said)
+	case e.says(unknownModel):
+		return fmt.Sprintf("the LLM server does not know the model (%s): check its name", said)
+	case e.says(noProvider):
+		return fmt.Sprintf("no provider of this model honours all of the temperature, the seed and the limit on tokens (%s): omit one, or use another model", said)
+	case e.refusedParameter() != "":
+		return fmt.Sprintf("the LLM server refuses the parameter %q (%s): change or omit that setting, or use another model", e.refusedParameter(), said)
+	}
+	return "the LLM server reported a failure, " + said
+}
+
+func (e *serverError) label() string {
+	if label := cmp.Or(e.Code, e.Type); label != "" {
+		return "[" + label + "]"
+	}
+	return ""
+}
+
+// refusedParameter falls back on the message, as few servers fill in param.
+func (e *serverError) refusedParameter() string {
+	if e.transient() {
+		return ""
+	}
+	if e.Param != "" {
+		return e.Param
+	}
+	for _, name := range []string{"temperature", "max_completion_tokens", "max_tokens", "seed"} {
+		if strings.Contains(strings.ToLower(e.Message), name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// A Reply is a completion, with what the server says of how it was made.
+type Reply struct {
+	// Provider is the one that OpenRouter chose.
+	Model, Provider                string
+	PromptTokens, CompletionTokens int
+
+	content string
+	// inParts is true when the content came as an array.
+	inParts bool
+	// err says why there is no content.
+	err error
+}
+
+// parseReply reads a body that had status 200 and no error object.
+func parseReply(body string) Reply {
+	var served struct {
+		Model    string `json:"model"`
+		Provider string `json:"provider"`
+		Usage    struct {
+			Prompt     int `json:"prompt_tokens"`
+			Completion int `json:"completion_tokens"`
+		} `json:"usage"`
+	}
+	json.Unmarshal([]byte(body), &served) // these are optional, and an odd one must not cost the reply
+	r := Reply{Model: served.Model, Provider: served.Provider, PromptTokens: served.Usage.Prompt, CompletionTokens: served.Usage.Completion}
+	content, err := contentOf(body)
+	if r.err = err; err != nil || json.Unmarshal(content, &r.content) == nil {
+		return r
+	}
+	var parts []struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	}
+	if r.inParts = true; json.Unmarshal(content, &parts) != nil {
+		r.err = fmt.Errorf("the LLM's content is %.120q, which is neither text nor an array of parts: check the server's URL", content)
+	}
+	for _, part := range parts {
+		if part.Type == "text" || part.Type == "output_text" { // others hold reasoning
+			r.content += part.Text
+		}
+	}
+	return r
+}
+
+func contentOf(body string) (jsontext.Value, error) {
+	var reply completion
+	if err := json.Unmarshal([]byte(body), &reply); err != nil {
+		return nil, fmt.Errorf("the LLM server sent %.120q, which is not a chat completion: check its URL", body)
+	}
+	if len(reply.Choices) == 0 {
+		return nil, errors.New("the LLM's reply has no choices: run again to resume")
+	}
+	switch choice := reply.Choices[0]; {
+	case choice.Message.Refusal != "":
+		return nil, fmt.Errorf("the LLM refused, saying %.300q: change the prompt or the model", choice.Message.Refusal)
+	case choice.FinishReason == "length":
+		return nil, errors.New("the LLM's reply was cut short (finish_reason length): allow it more tokens")
+	case choice.FinishReason == "content_filter":
+		return nil, errors.New("the LLM's reply was withheld (finish_reason content_filter): change the prompt or the model")
+	case choice.FinishReason == "error":
+		return nil, errors.New("the LLM failed while replying (finish_reason error): run again to resume")
+	case choice.Message.Content == nil:
+		return nil, errors.New("the LLM's reply has null content: run again to resume")
+	default:
+		return *choice.Message.Content, nil
+	}
+}

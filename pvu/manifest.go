@@ -1,0 +1,161 @@
+package pvu
+
+import (
+	"context"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
+)
+
+const (
+	manifestFormat  = "PVU-BS 1.0 archive"
+	manifestVersion = 1
+)
+
+// A manifest says how an archive was made (§7), and hashes its inputs and
+// files. It is the only file that a rerun does not give byte for byte.
+type manifest struct {
+	FormatVersion int              `json:"format_version"`
+	Format        string           `json:"format"`
+	RunID         string           `json:"run_id"`
+	RunKind       RunKind          `json:"run_kind"`
+	Created       time.Time        `json:"created"`
+	Seed          uint64           `json:"seed"`
+	Git           *gitState        `json:"git"`
+	Build         buildState       `json:"build"`
+	Registration  *registrationRef `json:"registration"`
+	Model         modelPin         `json:"model"`
+	LLM           *llmRef          `json:"llm"`
+	Environment   *environment     `json:"environment,omitempty"`
+	Files         []filePin        `json:"files"`
+	Cases         []casePin        `json:"cases"`
+	// Scored lets the cases of a registered run be told from those of its replication.
+	Scored []runlog.Part `json:"scored,omitempty"`
+}
+
+type gitState struct {
+	Commit string `json:"commit"`
+	Dirty  bool   `json:"dirty"`
+}
+
+type buildState struct {
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+	// Git is the stamp of the program that ran, which need not come from the study's repository.
+	Git     *gitState       `json:"git"`
+	Modules []moduleVersion `json:"modules"`
+}
+
+type moduleVersion struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+	Sum     string `json:"sum,omitempty"`
+}
+
+type registrationRef struct {
+	ID     string `json:"id"`
+	Path   string `json:"path"`
+	Commit string `json:"commit"`
+}
+
+type llmRef struct {
+	Provider    string   `json:"provider"`
+	Model       string   `json:"model"`
+	Temperature string   `json:"temperature"`
+	Served      []Served `json:"served,omitempty"`
+}
+
+// describe fills in the manifest, before the run itself changes the work tree.
+func (r *runner) describe(ctx context.Context) error {
+	m, repo := &r.manifest, r.log.Repo
+	out, err := filepath.Abs(r.opts.Out)
+	if err != nil {
+		return err
+	}
+	m.FormatVersion = manifestVersion
+	m.Format = manifestFormat
+	m.RunID = filepath.Base(out)
+	m.RunKind = r.kind
+	m.Seed = r.plan.cfg.Seed
+	m.Build = currentBuild()
+	m.Git = m.Build.Git
+	if repo != nil {
+		m.Git = new(gitState)
+		if m.Git.Commit, m.Git.Dirty, err = repo.State(ctx); err != nil {
+			return err
+		}
+	}
+	if m.Model, _, err = pinModel(ctx, r.model, r.sources()); err != nil {
+		return err
+	}
+	if repo != nil && !m.Git.Dirty && len(m.Model.Files) > 0 {
+		untracked, err := repo.Uncommitted(ctx, true)
+		if err != nil {
+			return err
+		}
+		m.Git.Dirty = slices.ContainsFunc(m.Model.Files, func(f filePin) bool { return slices.Contains(untracked, f.Name) })
+	}
+	if m.Model.LLM {
+		m.LLM = &llmRef{Provider: m.Model.setting("provider"), Model: m.Model.setting("model"), Temperature: m.Model.setting("temperature")}
+	}
+	m.Cases, err = r.plan.pinCases(ctx)
+	return err
+}
+
+func currentBuild() buildState {
+	build := buildState{Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return build
+	}
+	for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
+		used := module
+		if module.Replace != nil {
+			used = module.Replace
+		}
+		build.Modules = append(build.Modules, moduleVersion{module.Path, used.Version, used.Sum})
+	}
+	var stamp gitState
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "vcs.revision":
+			stamp.Commit, build.Git = setting.Value, &stamp
+		case "vcs.modified":
+			stamp.Dirty = setting.Value == "true"
+		}
+	}
+	return build
+}
+
+func decodeManifest(data []byte, path string) (*manifest, error) {
+	var m manifest
+	data = withoutBOM(data)
+	if gitrepo.IsLFSPointer(data) {
+		return nil, invalid.Errorf("%s is a Git LFS pointer: run git lfs pull", path)
+	}
+	err := strictjson.Unmarshal(data, &m)
+	if err != nil || m.FormatVersion != manifestVersion {
+		if err := strictjson.CheckVersion(data, "the archive's manifest "+path, manifestVersion); err != nil {
+			return nil, err
+		}
+	}
+	if err != nil {
+		return nil, invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", path, err)
+	}
+	if m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
+		return nil, invalid.Errorf("%s is not the manifest of a PVU archive: restore it as holdout wrote it", path)
+	}
+	for _, file := range m.Files {
+		if !filepath.IsLocal(filepath.FromSlash(file.Name)) {
+			return nil, invalid.Errorf("%s lists %q, which lies outside the archive: restore it as holdout wrote it", path, file.Name)
+		}
+	}
+	return &m, nil
+}

@@ -1,0 +1,233 @@
+package pvu
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/lifecycle"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
+)
+
+// hasUserCode reports whether the model's forecasts depend on the user's Go code, as a wrapper's do.
+func hasUserCode(model forecast.SeriesForecaster) bool {
+	return len(layers(model)) > 1 || identify(model).Kind == KindGo && !lifecycle.IsBuiltIn(model)
+}
+
+// sourceRoots turns [RegisterOptions.Sources] into names of the work tree.
+func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesForecaster, paths []string) ([]string, error) {
+	if len(paths) == 0 && hasUserCode(model) {
+		return []string{"."}, nil
+	}
+	var roots []string
+	for _, path := range paths {
+		name, inside := repo.Rel(path)
+		if !inside {
+			return nil, invalid.Errorf("the source %s lies outside the work tree %s: commit the model beside its registration", path, repo.Top)
+		}
+		files, err := newSourceRule(repo, model, []string{name}, registrationVersion).files(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == 0 {
+			return nil, invalid.Errorf("the source %s is neither a file nor a folder of the model's code that git would commit: check the path and .gitignore", path)
+		}
+		roots = append(roots, name)
+	}
+	return roots, nil
+}
+
+// A sourceRule says which files a registration's sources stand for. In version
+// 1 a folder stands for its Go code outside submodules.
+type sourceRule struct {
+	// repo may be nil if there are no roots.
+	repo    *gitrepo.Repo
+	roots   []string
+	version int
+	goModel bool
+}
+
+func newSourceRule(repo *gitrepo.Repo, model forecast.SeriesForecaster, roots []string, version int) sourceRule {
+	return sourceRule{repo, roots, version, hasUserCode(model)}
+}
+
+func (s sourceRule) covers(name string) bool {
+	base := path.Base(name)
+	isGo := path.Ext(base) == ".go" || base == "go.mod" || base == "go.sum"
+	within := func(root string) bool { return root == "." || strings.HasPrefix(name, root+"/") }
+	return slices.Contains(s.roots, name) || slices.ContainsFunc(s.roots, within) && (isGo || s.version > 1 && !s.goModel && isCode(name))
+}
+
+func (s sourceRule) files(ctx context.Context) ([]string, error) {
+	if len(s.roots) == 0 {
+		return nil, nil
+	}
+	names, err := s.repo.Files(ctx, s.version > 1)
+	return slices.DeleteFunc(names, func(name string) bool { return !s.covers(name) || !isFile(s.repo.Abs(name)) }), err
+}
+
+func (s sourceRule) uncommitted(ctx context.Context) ([]string, error) {
+	if len(s.roots) == 0 {
+		return nil, nil
+	}
+	names, err := s.repo.Uncommitted(ctx, s.version > 1)
+	return slices.DeleteFunc(names, func(name string) bool { return !s.covers(name) }), err
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+var (
+	codeName     = regexp.MustCompile(`(?i)\.(py|pyx|r|jl|m|stan|[cm]?[jt]s|rb|pl|pm|lua|sh|bash|go|rs|c|cc|cpp|h|hpp|f90|java|scala|kt)$`)
+	installed    = regexp.MustCompile(`(^|/)(site-packages|node_modules|\.venv)/`)
+	unquotedName = regexp.MustCompile(`(?i)\.(sh|bash|ya?ml|ini|cfg)$`)
+	settingsName = regexp.MustCompile(`(?i)\.(ya?ml|ini|cfg|toml|json)$`)
+)
+
+func isCode(name string) bool {
+	return codeName.MatchString(name) && !installed.MatchString(filepath.ToSlash(name))
+}
+
+// The functions below find what a command's code uses without parsing any
+// language, by the names in it. That may find too much, which only pins more.
+// Registrations of version 2 depend on these rules, so they can never change.
+
+var (
+	word           = regexp.MustCompile(`[\pL\pN_]+`)
+	fileName       = regexp.MustCompile(`([\pL\pN_.-]+)(["']?)`)
+	commentLine    = regexp.MustCompile(`(?m)^[ \t]*(#[ #!]|//).*`)
+	fileBeingSaved = regexp.MustCompile(`["'][^"'\n]*["'],\s*(mode\s*=\s*)?["'][wa][bt]?["']|\b(save\w*|to_csv|to_json|FileHandler)\(\s*["'][^"'\n]*["']`)
+)
+
+// mentions are the names that a model's command line and files hold.
+type mentions struct{ words, files map[string]bool }
+
+// add takes in a text. A data file counts only in quotes, unless the language needs none.
+func (m mentions) add(text string, unquoted bool) {
+	text = fileBeingSaved.ReplaceAllString(commentLine.ReplaceAllString(text, ""), "")
+	for _, w := range word.FindAllString(text, -1) {
+		m.words[w] = true
+	}
+	for _, match := range fileName.FindAllStringSubmatch(text, -1) {
+		if unquoted || match[2] != "" {
+			m.files[match[1]] = true
+		}
+	}
+}
+
+// addFile takes in a file of code or settings, and reports whether it is code.
+func (m mentions) addFile(path string) bool {
+	const maxSettingsBytes = 1 << 20 // a larger file is data
+	code, bareScript := codeName.MatchString(path), filepath.Ext(path) == "" && shebang(path) != ""
+	if info, err := os.Stat(path); err == nil && (code || bareScript || settingsName.MatchString(path) && info.Size() <= maxSettingsBytes) {
+		text, _ := os.ReadFile(path) // hashing the file reports a failure
+		m.add(string(text), bareScript || unquotedName.MatchString(path))
+	}
+	return code || bareScript
+}
+
+// module reports whether a file's stem or a folder's name is mentioned.
+func (m mentions) module(name string) bool {
+	parts := word.FindAllString(name, -1)
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part string) bool { return !m.words[part] })
+}
+
+// code reports whether name is a file of code that is mentioned, or lies in a folder that is.
+func (m mentions) code(name string) bool {
+	return isCode(name) && slices.ContainsFunc(strings.Split(strings.TrimSuffix(name, path.Ext(name)), "/"), m.module)
+}
+
+// data reports whether name is another file that is mentioned, and no log, case or archive.
+func (m mentions) data(repo *gitrepo.Repo, name string) bool {
+	base := path.Base(name)
+	if !m.files[base] || len(path.Ext(base)) < 2 || path.Ext(base) == ".log" || base == runlog.FileName || installed.MatchString(name) {
+		return false
+	}
+	dir := filepath.Dir(repo.Abs(name))
+	isCase := isFile(filepath.Join(dir, "meta.json")) && (isFile(filepath.Join(dir, "timeseries.csv")) || isFile(filepath.Join(dir, "opinions.csv")))
+	_, notRegistration := ReadRegistration(repo.Abs(name))
+	return !isCase && notRegistration != nil && !isArchive(dir) && !isArchive(filepath.Dir(dir))
+}
+
+func isArchive(dir string) bool {
+	_, err := readManifest(dir)
+	return err == nil
+}
+
+// usedFiles returns the files that args and the known files mention, those that
+// these mention, and so on. They are the files of repo, which may be nil, and
+// code beside a file outside it. Code that git ignores is returned apart.
+func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (used, ignored []string, err error) {
+	var names []string
+	if repo != nil {
+		if names, err = repo.Files(ctx, true); err != nil {
+			return nil, nil, err
+		}
+	}
+	m := mentions{map[string]bool{}, map[string]bool{}}
+	m.add(strings.Join(args, " "), true)
+	seen, codeDirs := map[string]bool{}, map[string]bool{}
+	isNew := func(path string) bool {
+		path, _ = gitrepo.Resolve(path)
+		defer func() { seen[path] = true }()
+		return !seen[path] && isFile(path)
+	}
+	fresh := slices.DeleteFunc(slices.Clone(known), func(path string) bool { return !isNew(path) })
+	for first := true; first || len(fresh) > 0; first = false {
+		for _, path := range fresh {
+			if m.addFile(path) {
+				codeDirs[filepath.Dir(path)] = true
+			}
+		}
+		fresh = nil
+		for _, name := range names {
+			if (m.code(name) || m.data(repo, name)) && isNew(repo.Abs(name)) {
+				fresh = append(fresh, repo.Abs(name))
+			}
+		}
+		for dir := range codeDirs {
+			for _, path := range m.codeIn(dir) {
+				if !isNew(path) {
+					continue
+				}
+				if name, inside := repo.Rel(path); inside {
+					ignored = append(ignored, name)
+				} else {
+					fresh = append(fresh, path)
+				}
+			}
+		}
+		used = append(used, fresh...)
+	}
+	slices.Sort(ignored)
+	return used, ignored, ctx.Err()
+}
+
+// codeIn lists the code in dir that is mentioned, and all that is in its mentioned folders.
+func (m mentions) codeIn(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // the model cannot import from a folder that cannot be read
+	for _, entry := range entries {
+		top := filepath.Join(dir, entry.Name())
+		if m.code(entry.Name()) {
+			paths = append(paths, top)
+		} else if m.module(entry.Name()) && !strings.HasPrefix(entry.Name(), ".") && !isFile(top) {
+			fs.WalkDir(os.DirFS(top), ".", func(name string, _ fs.DirEntry, _ error) error {
+				if isCode(name) {
+					paths = append(paths, filepath.Join(top, name))
+				}
+				return nil
+			})
+		}
+	}
+	return paths
+}
