@@ -34,7 +34,7 @@
   return {
     verdict: verdict.innerText,
     text: document.body.textContent,
-    charts: charts.length,
+    charts: charts.filter(svg => !svg.closest("figure details")).length,
     elements: [...new Set([...document.body.querySelectorAll("*")].map(element => element.localName))],
     links: [...document.querySelectorAll("a")].map(link => link.getAttribute("href")),
     faults,
