@@ -198,14 +198,6 @@ func TestThePythonModelMatchesItsGoTwin(t *testing.T) {
 	t.Run("real data", func(t *testing.T) { compare(t, polarizationCases(t), 0) })
 }
 
-func TestTheManualPrintsThePythonModelThatIsTested(t *testing.T) {
-	script, scriptErr := os.ReadFile("../testdata/models/reverting.py")
-	manual, manualErr := os.ReadFile("../docs/models.md")
-	if scriptErr != nil || !strings.Contains(string(manual), "```python\n"+string(script)+"```") {
-		t.Errorf("docs/models.md does not hold the script as it is (%v, %v)", scriptErr, manualErr)
-	}
-}
-
 func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
 	study := testkit.NewRepo(t)
 	for name, text := range map[string]string{

@@ -76,7 +76,7 @@ func (r *Result) document() report.Document {
 	for i := 1; i < len(d.Sections); i++ {
 		d.Sections[i].Folded = true
 	}
-	gains := report.Section{Title: "Against naive"}
+	var gains report.Section
 	if len(b.Units) > 0 {
 		gains.Add(report.Figures{b.gainsFigure()})
 	}
@@ -99,7 +99,7 @@ func (b reporter) verdict() report.Verdict {
 	case b.Config.Rehearsal:
 		v.Headline = "Rehearsal on training data only: " + numbers +
 			". To earn a level, register and run with --registration; to look without a claim, use --open-test."
-		v.Details = append(v.Details, "No test value was read. Opening a test part cannot be undone, so rehearse until the model is final, then register it with pvu-register.")
+		v.Details = append(v.Details, "No test value was read. Rehearse until the model is final, since a test part can be opened only once.")
 	case b.SyntheticCases > 0:
 		v.Headline = "Synthetic data, which proves nothing: " + numbers + "."
 	case b.Level > NoLevel:

@@ -13,7 +13,7 @@ import (
 
 // With more units than this, the gains are drawn by rank and without names.
 // A page starts with that smaller form when they are more than firstScreenUnits.
-const namedUnits, firstScreenUnits = 60, 10
+const namedUnits, firstScreenUnits = 60, 8
 
 const gainLabel = "Gain over naive, in mean training steps"
 
@@ -74,7 +74,7 @@ func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
 	layers = append(layers,
 		chart.Boxes{Style: chart.Style{Color: chart.Black}, Pale: true, Boxes: []chart.Box{{Left: math.Inf(-1), Right: math.Inf(1), Bottom: mean.Low, Top: mean.High}}},
 		chart.Rules{Style: chart.Style{Label: mean.Style.Label, Color: chart.Black, Dash: chart.Dashed}, Y: []float64{mean.Value}})
-	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 200, Layers: layers}
+	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 150, Layers: layers}
 }
 
 func (b reporter) series() report.Section {

@@ -20,10 +20,12 @@ func lastCycle() forecast.SeriesForecaster {
 	})
 }
 
+const version1Study = "../testdata/v1/pvu"
+
 // storedStudy commits the samples to a new repository.
-func storedStudy(t *testing.T) *study {
+func storedStudy(t *testing.T, dir string) *study {
 	s := &study{Repo: testkit.NewRepo(t), t: t, model: lastCycle()}
-	err := os.CopyFS(s.Dir, os.DirFS("../testdata/v1/pvu"))
+	err := os.CopyFS(s.Dir, os.DirFS(dir))
 	if err == nil {
 		s.cases, _, err = casefmt.ReadCases(t.Context(), s.Path("cases"), casefmt.Options{})
 	}
@@ -39,7 +41,7 @@ func storedStudy(t *testing.T) *study {
 
 func TestVersion1VerifiesAndReproduces(t *testing.T) {
 	t.Parallel()
-	s := storedStudy(t)
+	s := storedStudy(t, version1Study)
 	if s.cfg.Seed != 7 || s.cfg.WalkForward != 2 || s.cfg.Statistics.Alpha != 0.01 {
 		t.Errorf("pvu.yaml gives %+v", s.cfg)
 	}
@@ -54,7 +56,7 @@ func TestVersion1VerifiesAndReproduces(t *testing.T) {
 
 func TestVersion1LogStillRecognisesItsValues(t *testing.T) {
 	t.Parallel()
-	s := storedStudy(t)
+	s := storedStudy(t, version1Study)
 	rename(s)
 	r, err := s.tryRegister(pvu.RegisterOptions{Out: s.Path("second.json")})
 	if err != nil {
@@ -72,7 +74,7 @@ func TestNewerVersionsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 3`, `"format_version":1`, `"format_version":3`, "format_version: 1", "format_version: 3")
 	for _, name := range []string{"registration.json", runLog, "archive/manifest.json", "archive/summary.json", "archive/pvu.yaml"} {
-		s := storedStudy(t)
+		s := storedStudy(t, version1Study)
 		s.Write(name, newer.Replace(s.Read(name)))
 		var err error
 		switch name {

@@ -172,6 +172,30 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 	}
 }
 
+func TestATableInPercentIsRehearsedAgainstNamedBaselines(t *testing.T) {
+	repo := testkit.NewRepo(t)
+	t.Chdir(repo.Dir)
+	series, table := "date,P\n", "case_id,date,forecast\n"
+	for year := 2001; year <= 2020; year++ {
+		series += fmt.Sprintf("%d,%d\n", year, year-1970)
+		if 2010 <= year && year <= 2014 {
+			table += fmt.Sprintf("a,%d,%d\n", year, year-1968)
+		}
+	}
+	repo.Write("cases/a/timeseries.csv", series)
+	repo.Write("table.csv", table)
+	args := strings.Fields("--cases cases --forecasts table.csv --baseline drift --baseline seasonal_naive_2 --out out --rehearse --percent")
+	if out := invoke(t, 1, args[:len(args)-1]...); !strings.Contains(out.Stderr, "--percent") {
+		t.Error(out.Stderr)
+	}
+	invoke(t, 0, args...)
+	got := readJSON[pvu.Result](t, "out/summary.json")
+	testkit.Close(t, "the table's MAE", got.Metrics.MAE, 0.02, 1e-12)
+	if got.RunKind != pvu.RunRehearsal || strings.Join(got.Baselines[4:], " ") != "drift seasonal_naive_2" {
+		t.Errorf("a %s run against %v", got.RunKind, got.Baselines)
+	}
+}
+
 func TestBadCalls(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("OPENROUTER_API_KEY", "")
@@ -188,6 +212,8 @@ func TestBadCalls(t *testing.T) {
 		{"--llm-model x", 2, "--llm-model needs --llm"},
 		{"--model-file x", 2, "needs --model-cmd"},
 		{"--timeout 3s", 2, "needs --model-cmd or --llm"},
+		{"--baseline prophet", 2, "seasonal_naive_N"},
+		{"--environment-cmd x", 2, "needs --model-cmd"},
 		{"--model-cmd=", 2, "is empty"},
 		{"--cases=", 2, "is empty"},
 		{"--registration=", 2, "is empty"},

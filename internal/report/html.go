@@ -77,7 +77,7 @@ func (p *page) section(i int, s Section) {
 		p.raw("<details><summary>")
 		p.element("h2", s.Title)
 		p.raw("</summary>")
-	} else {
+	} else if s.Title != "" {
 		p.element("h2", s.Title)
 	}
 	for _, block := range s.Blocks {

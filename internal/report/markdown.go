@@ -25,7 +25,7 @@ func (d Document) markdown() []byte {
 	}
 	m.line("\n*", d.Title, "*\n")
 	for _, section := range d.Sections {
-		if len(section.Blocks) > 0 {
+		if len(section.Blocks) > 0 && section.Title != "" {
 			m.line("\n## ", section.Title, "\n")
 		}
 		for _, block := range section.Blocks {

@@ -31,6 +31,11 @@
 
   const verdict = document.querySelector("#verdict h1");
   if (verdict.getBoundingClientRect().bottom > innerHeight) faults.push("the verdict is below the first screen");
+  if (document.querySelector("summary > h2")) {
+    const open = [...document.querySelectorAll("h3")].filter(heading => !heading.closest("details"));
+    if (open.length !== 1) faults.push(`${open.length} levels are shown unfolded`);
+    if (charts[0].getBoundingClientRect().top > innerHeight) faults.push("the first chart is below the first screen");
+  }
   return {
     verdict: verdict.innerText,
     text: document.body.textContent,
