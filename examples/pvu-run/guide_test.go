@@ -54,7 +54,7 @@ func TestTheGuideEndsInAVerifiedLevel(t *testing.T) {
 			t.Fatalf("error %v, want %q in\n%s", err, want, out)
 		}
 	}
-	if strings.Contains(string(out), "arning") || strings.Contains(string(out), "dirty") {
-		t.Errorf("the guide's path is not clean:\n%s", out)
+	if strings.Count(string(out), "\nwarning: ") != 1 || strings.Contains(string(out), "dirty") {
+		t.Errorf("want a clean tree, and only the warning that the guide mentions:\n%s", out)
 	}
 }
