@@ -109,46 +109,68 @@ var (
 	fileBeingSaved = regexp.MustCompile(`["'][^"'\n]*["'],\s*(mode\s*=\s*)?["'][wa][bt]?["']|\b(save\w*|to_csv|to_json|FileHandler)\(\s*["'][^"'\n]*["']`)
 )
 
+// Python reaches other code by its imports and by dotted or slashed names in
+// quotes. Its other words count only once some file loads code in another way.
+var (
+	pythonReference = regexp.MustCompile(`(\bfrom[ \t]+[\pL\pN_.]+[\s\\]+)?\bimport\b[ \t]*(\([^)]*\)|(\\\r?\n|.)*)|["'][\pL\pN_-]*([./:][\pL\pN_-]*)+["']`)
+	pythonLoader    = regexp.MustCompile(`\b(importlib|__import__|runpy|pkgutil|subprocess|exec\w*\(|eval\(|system\(|popen\()`)
+)
+
 // mentions are the names that a model's command line and files hold.
-type mentions struct{ words, files map[string]bool }
+type mentions struct {
+	// words name code, and files name data.
+	words, files map[string]bool
+	// otherWords are the rest of the words in Python files. They name code if loadsCode is set.
+	otherWords map[string]bool
+	loadsCode  bool
+}
 
 // add takes in a text. A data file counts only in quotes, unless the language needs none.
-func (m mentions) add(text string, unquoted bool) {
+func (m *mentions) add(text string, python, unquoted bool) {
 	text = fileBeingSaved.ReplaceAllString(commentLine.ReplaceAllString(text, ""), "")
-	for _, w := range word.FindAllString(text, -1) {
-		m.words[w] = true
-	}
 	for _, match := range fileName.FindAllStringSubmatch(text, -1) {
 		if unquoted || match[2] != "" {
 			m.files[match[1]] = true
 		}
 	}
+	if python {
+		m.loadsCode = m.loadsCode || pythonLoader.MatchString(text)
+		addWords(m.otherWords, text)
+		text = strings.Join(pythonReference.FindAllString(text, -1), " ")
+	}
+	addWords(m.words, text)
+}
+
+func addWords(set map[string]bool, text string) {
+	for _, w := range word.FindAllString(text, -1) {
+		set[w] = true
+	}
 }
 
 // addFile takes in a file of code or settings, and reports whether it is code.
-func (m mentions) addFile(path string) bool {
+func (m *mentions) addFile(path string) bool {
 	const maxSettingsBytes = 1 << 20 // a larger file is data
 	code, bareScript := codeName.MatchString(path), filepath.Ext(path) == "" && shebang(path) != ""
 	if info, err := os.Stat(path); err == nil && (code || bareScript || settingsName.MatchString(path) && info.Size() <= maxSettingsBytes) {
 		text, _ := os.ReadFile(path) // hashing the file reports a failure
-		m.add(string(text), bareScript || unquotedName.MatchString(path))
+		m.add(string(text), filepath.Ext(path) == ".py", bareScript || unquotedName.MatchString(path))
 	}
 	return code || bareScript
 }
 
 // module reports whether a file's stem or a folder's name is mentioned.
-func (m mentions) module(name string) bool {
+func (m *mentions) module(name string) bool {
 	parts := word.FindAllString(name, -1)
-	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part string) bool { return !m.words[part] })
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part string) bool { return !m.words[part] && !(m.loadsCode && m.otherWords[part]) })
 }
 
 // code reports whether name is a file of code that is mentioned, or lies in a folder that is.
-func (m mentions) code(name string) bool {
+func (m *mentions) code(name string) bool {
 	return isCode(name) && slices.ContainsFunc(strings.Split(strings.TrimSuffix(name, path.Ext(name)), "/"), m.module)
 }
 
 // data reports whether name is another file that is mentioned, and no log, case or archive.
-func (m mentions) data(repo *gitrepo.Repo, name string) bool {
+func (m *mentions) data(repo *gitrepo.Repo, name string) bool {
 	base := path.Base(name)
 	if !m.files[base] || len(path.Ext(base)) < 2 || path.Ext(base) == ".log" || base == runlog.FileName || installed.MatchString(name) {
 		return false
@@ -174,8 +196,8 @@ func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (u
 			return nil, nil, err
 		}
 	}
-	m := mentions{map[string]bool{}, map[string]bool{}}
-	m.add(strings.Join(args, " "), true)
+	m := &mentions{words: map[string]bool{}, files: map[string]bool{}, otherWords: map[string]bool{}}
+	m.add(strings.Join(args, " "), false, true)
 	seen, codeDirs := map[string]bool{}, map[string]bool{}
 	isNew := func(path string) bool {
 		path, _ = gitrepo.Resolve(path)
@@ -214,7 +236,7 @@ func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (u
 }
 
 // codeIn lists the code in dir that is mentioned, and all that is in its mentioned folders.
-func (m mentions) codeIn(dir string) (paths []string) {
+func (m *mentions) codeIn(dir string) (paths []string) {
 	entries, _ := os.ReadDir(dir) // the model cannot import from a folder that cannot be read
 	for _, entry := range entries {
 		top := filepath.Join(dir, entry.Name())

@@ -29,12 +29,15 @@ func TestARegistrationPinsWhatACommandUses(t *testing.T) {
 	for name, text := range map[string]string{
 		"model.py": `# See plot.py.
 import core, secret
-from algo.fit import fit
+from algo.fit import (
+    fit)
+def main(): return {"forecast": plot}
 load("conf/params.yaml"), load("meta.json"), load("summary.json")
 open("trace.csv", "w"), frame.to_csv("out.csv")
 """More in notes.md."""`,
 		"core.py": "sys.path.append('lib'); import deep", "lib/deep.py": "", "algo/fit.py": "", "algo/other.py": "",
 		"conf/params.yaml": "weights: w.bin", "w.bin": "1", "run.sh": "python3 core.py w.bin", "m.R": `source("r-utils.R")`, "r-utils.R": "",
+		"main.py": "", "forecast.py": "", "plugin.py": "import importlib\nimportlib.import_module('forecast')",
 		"plot.py": "import core", "notes.md": "", "trace.csv": "", "out.csv": "", "cases/a/meta.json": "", "cases/a/opinions.csv": "",
 		"env/lib/site-packages/core.py": "", "secret.py": "", ".gitignore": "secret.py",
 	} {
@@ -47,6 +50,7 @@ open("trace.csv", "w"), frame.to_csv("out.csv")
 	for line, want := range map[string]string{
 		"python3 model.py":    "algo/fit.py algo/other.py conf/params.yaml core.py lib/deep.py model.py w.bin",
 		"python3 -m algo.fit": "algo/fit.py algo/other.py",
+		"python3 plugin.py":   "forecast.py plugin.py",
 		"sh run.sh":           "core.py lib/deep.py run.sh w.bin",
 		"Rscript m.R":         "m.R r-utils.R",
 		"python3 '" + outside.Path("far.py") + "'": "far.py inner.py near.py",
