@@ -58,7 +58,7 @@ func TestPercentagesReadAsTheirFractionsDo(t *testing.T) {
 	path := filepath.Join(dir, "timeseries.csv")
 	testkit.Check(t, func(r *rapid.T) {
 		n := rapid.IntRange(101, 9999).Draw(r, "hundredths of a percent")
-		text := fmt.Sprintf("case_id,date,P,forecast\na,2020,%[1]d.%02[2]d,%[1]d.%02[2]d\na,2021,100%%,100\n", n/100, n%100)
+		text := fmt.Sprintf("case_id,date,P,forecast\na,2020,%[1]d.%02[2]d,%[1]d.%02[2]d\na,2021,100%%,1E+02\n", n/100, n%100)
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			r.Fatal(err)
 		}

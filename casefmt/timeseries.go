@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -44,18 +44,18 @@ func parseTimeseries(s *inputFile, text []byte) forecast.Series {
 	return series
 }
 
-// indexValues reads a column of P with read. Under Options.Percent each number is
-// given a percent sign, so that 35.1 and 0.351 are the same to the last bit.
+// indexValues reads a column of P with read, and applies Options.Percent to the cells without a percent sign.
 func (t *tableReader) indexValues(column int, read func(column int) []float64) []float64 {
-	signed := false
-	for row, cell := range t.Columns[column] {
-		if t.percent && !numbers.Missing(cell) && !strings.HasSuffix(cell, "%") {
-			t.Columns[column][row], signed = cell+"%", true
+	values, scaled := read(column), false
+	for row, p := range values {
+		if t.percent && !math.IsNaN(p) && !strings.ContainsAny(t.Columns[column][row], "%％") {
+			// Moving the decimal point gives 35.1 the bits of 0.351, where dividing would round twice.
+			values[row], _ = strconv.ParseFloat(strconv.FormatFloat(p, 'f', -1, 64)+"e-2", 64)
+			scaled = true
 		}
 	}
-	values := read(column)
 	first := slices.IndexFunc(values, func(p float64) bool { return p > 0 })
-	if signed && first >= 0 && !slices.ContainsFunc(values, func(p float64) bool { return p > 0.01 }) {
+	if scaled && first >= 0 && !slices.ContainsFunc(values, func(p float64) bool { return p > 0.01 }) {
 		t.failCell(first, column, invalid.New("Options.Percent is set, and no value here is above 1", "multiply them by 100 or, if they are percentages already, add % signs"))
 	}
 	return values

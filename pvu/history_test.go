@@ -114,3 +114,16 @@ func TestALookCannotBeHiddenInLFS(t *testing.T) {
 	s.Write(object, look)
 	wantDifference(t, s.verify(s.Path(firstArchive)), "broke §3.1")
 }
+
+func TestAnLFSPointerIsNoPartOfAModel(t *testing.T) {
+	t.Parallel()
+	s := newStudy(t, 1)
+	s.Write("weights.bin", "1")
+	s.commitInLFS("weights.bin")
+	s.Git("checkout", "--", "weights.bin")
+	s.useCommand("model weights.bin", pvu.CommandOptions{})
+	_, err := s.tryRegister(pvu.RegisterOptions{})
+	wantRefusal(t, err, "weights.bin", "git lfs pull")
+	_, err = pvu.LLM(pvu.LLMOptions{Model: "tiny", Prompt: s.Read("weights.bin")})
+	wantRefusal(t, err, "prompt", "git lfs pull")
+}

@@ -228,15 +228,20 @@ func isInterpreter(program, path, dir string, givenFile bool) bool {
 	return givenFile || shebang(path) == ""
 }
 
-// shebang returns what follows #! on a script's first line, and "" for any other file.
-func shebang(path string) string {
+// fileStart returns a file's first bytes, or none if it cannot be read.
+func fileStart(path string) []byte {
 	file, err := os.Open(path)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 256))
-	line, _, _ := strings.Cut(string(start), "\n")
+	return start
+}
+
+// shebang returns what follows #! on a script's first line, and "" for any other file.
+func shebang(path string) string {
+	line, _, _ := strings.Cut(string(fileStart(path)), "\n")
 	if rest, ok := strings.CutPrefix(line, "#!"); ok {
 		return rest
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/chat"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 
 // LLMOptions configure [LLM]. Model and ReplyDir are required.
@@ -72,6 +73,8 @@ func LLM(opts LLMOptions) (forecast.SeriesForecaster, error) {
 	switch {
 	case strings.TrimSpace(opts.Model) == "":
 		return nil, invalid.Errorf("no LLM is named: give the server's name for the model")
+	case gitrepo.IsLFSPointer([]byte(opts.Prompt)):
+		return nil, invalid.Errorf("the LLM's prompt is a Git LFS pointer: run git lfs pull")
 	case !(opts.Temperature >= 0) || math.IsInf(opts.Temperature, 0):
 		return nil, invalid.Errorf("the LLM's temperature is %v: it must be 0 or more", opts.Temperature)
 	case opts.MaxTokens < 0 || opts.Concurrency < 0 || opts.Timeout < 0 || opts.MaxReplyBytes < 0:

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
@@ -186,6 +187,9 @@ func (m *modelPin) addFiles(repo *gitrepo.Repo, paths []string, found bool) erro
 		digest, err := texthash.File(path)
 		if err != nil {
 			return fmt.Errorf("cannot read a file of the model: %w", err)
+		}
+		if gitrepo.IsLFSPointer(fileStart(path)) {
+			return invalid.Errorf("the model's file %s is a Git LFS pointer: run git lfs pull", path)
 		}
 		if file := (filePin{Name: portableName(repo, path), SHA256: digest}); !pinned[file] {
 			pinned[file] = true

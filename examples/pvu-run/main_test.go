@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
@@ -144,7 +145,7 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 	}
 	repo.Write("forecasts.csv", table.String())
 	cfg := pvu.DefaultConfig()
-	cfg.Seed = 9
+	cfg.Seed, cfg.ExtraBaselines = 9, []forecast.SeriesForecaster{baselines.Drift()}
 	if _, err := pvu.Register(t.Context(), cases, pvu.Table("forecast table", rows), cfg, pvu.RegisterOptions{Out: "plan.json"}); err != nil {
 		t.Fatal(err)
 	}
@@ -163,6 +164,9 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 		t.Error(out.Stderr)
 	}
 	invoke(t, 0, args...)
+	if got := readJSON[pvu.Result](t, "final/summary.json"); got.Baselines[4] != "drift" {
+		t.Errorf("the registered baseline is not among %v", got.Baselines)
+	}
 	invoke(t, 3, append(args, "--require", "silver")...)
 
 	repo.Commit()
