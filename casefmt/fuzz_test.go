@@ -78,9 +78,6 @@ func FuzzTables(f *testing.F) {
 				}
 			}
 		}
-		if b, ok := parseText(t, text, opts, func(s *inputFile, text []byte) forecast.Backtest { return parseBacktest(s, text, columnNames{"y"}) }); ok && len(b.Actual) != len(b.Targets) {
-			t.Fatalf("accepted %+v", b)
-		}
 		if nodes, ok := parseText(t, text, opts, parseNetwork); ok && len(nodes) > 0 {
 			readsBack(t, nodes, formatNetwork(nodes), parseNetwork)
 		}

@@ -54,7 +54,12 @@ func parseFile[T any](s *inputFile, size invalid.Limit, parse func(*inputFile, [
 
 // fail records a problem, and reports whether there is room to look for more.
 func (s *inputFile) fail(line int, field, value string, err error) bool {
-	return !s.problems.full() && s.problems.add(newProblem(forecast.Position{File: s.path, Line: line}, field, value, err))
+	return s.failIn(s.path, line, field, value, err)
+}
+
+// failIn is fail for one of several files that are read as one.
+func (s *inputFile) failIn(path string, line int, field, value string, err error) bool {
+	return !s.problems.full() && s.problems.add(newProblem(forecast.Position{File: path, Line: line}, field, value, err))
 }
 
 // report is fail for a problem that is not about one field.

@@ -127,3 +127,11 @@ func formatNetwork(nodes []string) []byte {
 	}
 	return text
 }
+
+// refuseSummaryRow catches a row of totals by its label in a column, where it would pass for data.
+func (t *tableReader) refuseSummaryRow(column int) {
+	cells := t.Columns[column]
+	if last := len(cells) - 1; summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last {
+		t.failCell(last, column, errTotals)
+	}
+}

@@ -68,6 +68,9 @@ type Limits struct {
 	// Rows and Cells bound one table, such as the series of a case.
 	Rows  int
 	Cells int
+	// Columns and Models bound a table of forecasts.
+	Columns int
+	Models  int
 	// TableBytes bounds the text of one table, and MetadataBytes that of a
 	// meta.json or interventions.json, after any decompression.
 	TableBytes    int64
@@ -84,9 +87,11 @@ func DefaultLimits() Limits {
 		LineBytes:     1 << 20,
 		Depth:         64,
 		Answers:       1000,
-		Rows:          5_000_000,
-		Cells:         20_000_000,
-		TableBytes:    128 << 20,
+		Rows:          20_000_000,
+		Cells:         150_000_000,
+		Columns:       5000,
+		Models:        1000,
+		TableBytes:    1 << 30,
 		MetadataBytes: 16 << 20,
 		UnzippedBytes: 1 << 30,
 		Problems:      20,
@@ -101,7 +106,7 @@ func (o Options) Validate() error {
 		return invalid.Errorf("the date order is %q: use dmy, mdy or ymd", o.DateOrder)
 	case o.Decimal != "" && o.Decimal != DecimalPoint && o.Decimal != DecimalComma:
 		return invalid.Errorf("the decimal mark is %q: use point or comma", o.Decimal)
-	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Problems) < 0, min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes) < 0:
+	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Columns, l.Models, l.Problems) < 0, min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes) < 0:
 		return invalid.Errorf("a limit is negative: give a positive one, or 0 for the default")
 	}
 	return nil
@@ -118,7 +123,7 @@ type settings struct {
 
 	table                                    delimited.Limits
 	json                                     jsonscan.Limits
-	answers                                  invalid.Limit
+	answers, columns, maxModels              invalid.Limit
 	tableBytes, metadataBytes, unzippedBytes invalid.Limit
 	maxProblems                              int
 }
@@ -134,6 +139,8 @@ func (o Options) settings() (*settings, error) {
 			Cells:     limit(given.Cells, usual.Cells, "Cells"),
 		},
 		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "Depth")},
+		columns:       limit(given.Columns, usual.Columns, "Columns"),
+		maxModels:     limit(given.Models, usual.Models, "Models"),
 		answers:       limit(given.Answers, usual.Answers, "Answers"),
 		tableBytes:    limit(given.TableBytes, usual.TableBytes, "TableBytes"),
 		metadataBytes: limit(given.MetadataBytes, usual.MetadataBytes, "MetadataBytes"),

@@ -147,6 +147,7 @@ var (
 	similarNodes     = &warningKind{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
 	stepNumbers      = &warningKind{"step_numbers", "Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
 	skippedFile      = &warningKind{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
+	skippedTable     = &warningKind{"skipped_file", "Files that are not tables were not read (%s)."}
 	unweighted       = &warningKind{"unweighted", "No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
 )
 

@@ -23,8 +23,8 @@ import (
 type tableReader struct {
 	*inputFile
 	*delimited.Table
-	// tableMark is the decimal mark that the table's cells prove, once that has been asked.
-	tableMark *byte
+	// tableEvidence is of the decimal mark in all cells, once that has been asked.
+	tableEvidence *numbers.Evidence
 	// idColumn holds no numbers, whatever its cells look like. It is -1 if there is none.
 	idColumn int
 }
@@ -147,8 +147,8 @@ func noHeader(text []byte, start delimited.Start, required []columnNames) error 
 		found = append(found, strconv.Quote(shorten(cell)))
 	}
 	cause += ", among " + wording.List(found, ", ", 20)
-	if len(required) == 1 && slices.Equal(required[0], actualColumns) {
-		return invalid.At(start.Line, cause, "say which column holds the actual values with --actual, or name it y")
+	if len(required) == 1 && required[0][0] == actualNames[0] {
+		return invalid.At(start.Line, cause, nameActual)
 	}
 	return invalid.At(start.Line, cause, layOutTable)
 }
@@ -300,32 +300,40 @@ func (t *tableReader) strictNumbers(column int) []float64 {
 
 // decimalMark settles a cell such as 1,234 by its column, or else by the table.
 func (t *tableReader) decimalMark(column int, cell string) byte {
-	if mark, mixed := provenMark(t.Columns[column : column+1]); mark != numbers.Unknown || mixed {
-		return mark
-	}
-	if t.tableMark == nil {
-		columns := slices.Clone(t.Columns)
-		if t.idColumn >= 0 {
-			columns[t.idColumn] = nil
+	return t.settleMark(evidenceOf(t.Columns[column:column+1]), t.Separator, cell, func() numbers.Evidence {
+		if t.tableEvidence == nil {
+			columns := slices.Clone(t.Columns)
+			if t.idColumn >= 0 {
+				columns[t.idColumn] = nil
+			}
+			t.tableEvidence = new(evidenceOf(columns))
 		}
-		mark, _ := provenMark(columns)
-		t.tableMark = &mark
-	}
-	// Programs that group thousands with points separate cells with semicolons.
-	if *t.tableMark == numbers.Unknown && t.Separator != ';' && strings.Contains(cell, ".") {
-		return numbers.Point
-	}
-	return *t.tableMark
+		return *t.tableEvidence
+	})
 }
 
-func provenMark(columns [][]string) (mark byte, mixed bool) {
-	var evidence numbers.Evidence
+func (s *settings) settleMark(column numbers.Evidence, separator byte, cell string, table func() numbers.Evidence) byte {
+	if s.decimal != numbers.Unknown {
+		return s.decimal
+	}
+	if mark, mixed := column.Mark(); mark != numbers.Unknown || mixed {
+		return mark
+	}
+	mark, _ := table().Mark()
+	// Programs that group thousands with points separate cells with semicolons.
+	if mark == numbers.Unknown && separator != ';' && strings.Contains(cell, ".") {
+		return numbers.Point
+	}
+	return mark
+}
+
+func evidenceOf(columns [][]string) (evidence numbers.Evidence) {
 	for _, cells := range columns {
 		for _, cell := range cells {
 			evidence.Add(cell)
 		}
 	}
-	return evidence.Mark()
+	return evidence
 }
 
 var errGap = invalid.New("the value is missing", "fill it in, or drop such rows with Options.DropMissing")

@@ -1,15 +1,20 @@
-// Command compare ranks the models of a backtest in a CSV file, and says which
-// are really better.
+// Command compare ranks the models of a backtest or a forecast hub, and says
+// which are really better.
 package main
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
 )
 
@@ -17,45 +22,92 @@ func main() { cli.Main(run) }
 
 var help = cli.Help{
 	Name:  "compare",
-	Usage: "[flags] FILE",
-	Summary: `Ranks the models of a backtest, and says which are really better. FILE is a CSV
-table with a column of actual values and a column for each model. It may also
-have the columns unique_id (the series), ds (the date) and cutoff (the origin).`,
+	Usage: "[flags] FILE | HUB",
+	Summary: `Ranks the models of a backtest, and says which are really better. FILE is a CSV or Parquet
+table with a column or a row for each model, of points, probabilities, quantiles, samples or
+losses. HUB is the folder of a hubverse hub. Columns with their usual names need no flag.`,
 	Example: "go run ./examples/compare --loss absolute testdata/backtest.csv",
 }
 
-var scorers = map[string]forecast.Scorer[float64, float64]{
-	"squared":  forecast.SquaredError{},
-	"absolute": forecast.AbsoluteError{},
+var losses = []string{"squared", "absolute", "wis", "crps", "brier", "log", "rps"}
+
+func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
+	opts := &casefmt.TableOptions{Converters: []casefmt.Converter{parquetFiles{}}}
+	repeatable := func(name, usage string, values *[]string) {
+		flags.Func(name, usage+" (repeatable)", func(value string) error {
+			*values = append(*values, value)
+			return nil
+		})
+	}
+	flags.StringVar(&opts.Actual, "actual", "", "the `column` of actual values (default y, actual or observed)")
+	repeatable("series", "a `column` that tells the series apart", &opts.Series)
+	flags.StringVar(&opts.Time, "time", "", "the `column` of the date or step that was forecast")
+	flags.StringVar(&opts.Origin, "origin", "", "the `column` of the last date that the models saw")
+	flags.StringVar(&opts.Fold, "fold", "", "a `column` of folds, each forecast from one origin")
+	flags.StringVar(&opts.Model, "model", "", "the `column` that names each row's model")
+	flags.StringVar(&opts.Forecast, "forecast", "", "with a row for each model: the `column` of forecasts")
+	flags.StringVar(&opts.Quantile, "quantile", "", "the `column` of quantile levels")
+	flags.StringVar(&opts.Sample, "sample", "", "the `column` of sample ids")
+	flags.StringVar(&opts.Score, "score", "", "the `column` of losses that were already computed")
+	repeatable("ignore", "leave out this `column`", &opts.Ignore)
+	repeatable("only", "compare only this `model`", &opts.Only)
+	flags.Func("where", "keep the rows that pass this `filter`, as in horizon=0,1 (repeatable)", func(filter string) error {
+		column, values, found := strings.Cut(filter, "=")
+		if !found {
+			return errors.New("write it as COLUMN=A,B")
+		}
+		opts.Where = append(opts.Where, casefmt.Filter{Column: column, Values: strings.Split(values, ",")})
+		return nil
+	})
+	flags.BoolVar(&opts.Events, "events", false, "rows that share a time are separate events of one period")
+	return opts
 }
 
 func run(ctx context.Context, env *cli.Env) error {
 	opts := forecast.CompareOptions{Progress: env.Progress}
 	flags := env.Flags(help)
-	actual := flags.String("actual", "", "the `column` of actual values (default y, actual or observed)")
-	loss := flags.String("loss", "squared", "the `kind` of error to rank by: squared or absolute")
-	out := verdictFlags(flags, &opts)
-	input := cli.BacktestFlags(flags.FlagSet)
+	loss := flags.String("loss", "", "the `loss` to rank by: "+strings.Join(losses, ", ")+" (default: what suits the forecasts)")
+	read, out, input := tableFlags(flags), verdictFlags(flags, &opts), cli.BacktestFlags(flags.FlagSet)
 	files, err := flags.ParseOperands(1, 1)
 	if err != nil {
 		return err
 	}
-	scorer, known := scorers[*loss]
-	if !known {
-		return cli.Usagef("--loss is %q: choose squared or absolute", *loss)
+	if *loss != "" && !slices.Contains(losses, *loss) {
+		return cli.Usagef("--loss is %q: choose %s", *loss, strings.Join(losses, " or "))
 	}
 	if err := cmp.Or(checkVerdictFlags(flags, opts), safefile.Comparison.Check(out.dir, files...)); err != nil {
 		return err
 	}
-
-	backtest, warnings, err := casefmt.ReadBacktest(files[0], *actual, *input)
-	env.Warn(warnings)
+	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis", input.Limits.Models
+	tables, warnings, err := casefmt.ReadTables(ctx, files[0], *read)
 	if err != nil {
 		return err
 	}
-	comparison, err := forecast.CompareBacktest(ctx, backtest, scorer, opts)
-	if err != nil {
-		return fmt.Errorf("%s: %w", files[0], err)
+	for _, table := range tables {
+		for _, line := range table.Reading {
+			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(line))
+		}
+		env.Warn(warnings)
+		scorer, err := table.Scorer(*loss)
+		if err != nil {
+			return err
+		}
+		comparison, err := forecast.CompareTable(ctx, table, scorer, opts)
+		if err != nil && len(tables) > 1 {
+			return fmt.Errorf("%s: %w", table.Name, err)
+		} else if err != nil {
+			return err
+		}
+		part := *out
+		if len(tables) > 1 {
+			comparison.Summary = table.Name + ": " + comparison.Summary
+			if out.dir != "" {
+				part.dir = filepath.Join(out.dir, plaintext.FileName(table.Name))
+			}
+		}
+		if err := part.write(env, comparison, warnings); err != nil {
+			return err
+		}
 	}
-	return out.write(env, comparison, warnings)
+	return nil
 }

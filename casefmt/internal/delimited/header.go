@@ -48,6 +48,13 @@ func (s Start) Above() []string {
 // would take as part of the cell.
 var quotedCell = regexp.MustCompile(`(^|[,;\t|\r\n]) *("(?:[^"]|"")*") *`)
 
+func unpadQuotes(text []byte) []byte {
+	if bytes.Contains(text, []byte(`" `)) || bytes.Contains(text, []byte("\t ")) {
+		return quotedCell.ReplaceAll(text, []byte("$1$2"))
+	}
+	return text
+}
+
 // Find returns the first line near the top that accept takes for the header,
 // under any separator. If there is none, it returns false with the line where
 // the table seems to begin, which has no cells if no line splits into any.
@@ -58,9 +65,7 @@ func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, 
 		next.unterminated = true
 		text = append(slices.Clip(text), '\n')
 	}
-	if bytes.Contains(text, []byte(`" `)) || bytes.Contains(text, []byte("\t ")) {
-		text = quotedCell.ReplaceAll(text, []byte("$1$2"))
-	}
+	text = unpadQuotes(text)
 	candidates := separators
 	top := position{text, 1}
 	if m := separatorLine.FindSubmatch(text); m != nil {

@@ -146,11 +146,14 @@ type Table struct {
 // Table reads the rows below s, with s as their header. A row that cannot be
 // read is passed to report, which returns false to stop.
 func (s Start) Table(report func(error) bool) (*Table, error) {
-	header := trimRight(s.Cells)
+	return s.read(s.after, &Table{Header: s.header(), HeaderLine: s.Line}, report)
+}
+
+func (s Start) header() []string {
 	if s.hasRowNames() {
-		header = slices.Concat([]string{""}, header)
+		return slices.Concat([]string{""}, trimRight(s.Cells))
 	}
-	return s.read(s.after, &Table{Header: header, HeaderLine: s.Line}, report)
+	return trimRight(s.Cells)
 }
 
 // Headless is [Start.Table] for a table whose first row is s.

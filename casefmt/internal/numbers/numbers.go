@@ -59,6 +59,51 @@ func Parse(cell string, mark byte) (value float64, proves byte, err error) {
 	return value, proves, err
 }
 
+// A Plain is a number that is only a sign, digits and at most one mark.
+type Plain struct {
+	// Value takes the mark as decimal.
+	Value    float64
+	Decimals int
+	// Mark is Unknown in a whole number. Open is set if it could group thousands.
+	Mark byte
+	Open bool
+}
+
+// ParsePlain is the quick way to read most cells. It leaves the rest to [Parse],
+// with digits that may be an id: 007, or more than a float64 holds.
+func ParsePlain(cell []byte) (p Plain, ok bool) {
+	text := cell
+	if len(text) > 1 && text[0] == '-' {
+		text = text[1:]
+	}
+	var digits uint64
+	whole := len(text)
+	for i, b := range text {
+		if isDigit(b) {
+			digits = 10*digits + uint64(b-'0')
+		} else if p.Mark == Unknown && (b == Point || b == Comma) && i+1 < len(text) {
+			p.Mark, p.Decimals, whole = b, len(text)-i-1, i
+		} else {
+			return p, false
+		}
+	}
+	if whole == 0 || whole > 15 || whole > 1 && text[0] == '0' || len(text) > 32 {
+		return p, false
+	}
+	p.Open = p.Decimals == 3 && whole <= 3 && text[0] != '0'
+	if whole+p.Decimals > 19 || digits > 1<<53 {
+		var err error
+		p.Value, err = strconv.ParseFloat(string(cell), 64)
+		return p, err == nil
+	}
+	// Both terms are exact, so the quotient is correctly rounded.
+	p.Value = float64(digits) / math.Pow10(p.Decimals)
+	if len(text) < len(cell) {
+		p.Value = -p.Value
+	}
+	return p, true
+}
+
 // Evidence gathers the decimal marks that cells prove, one cell at a time.
 type Evidence struct{ point, comma bool }
 
@@ -66,9 +111,20 @@ type Evidence struct{ point, comma bool }
 func (e *Evidence) Add(cell string) {
 	if strings.ContainsAny(cell, ".,") {
 		_, proves, _ := Parse(cell, Point)
-		e.point = e.point || proves == Point
-		e.comma = e.comma || proves == Comma
+		e.Prove(proves)
 	}
+}
+
+// Prove takes in the mark that a cell proves, if any.
+func (e *Evidence) Prove(mark byte) {
+	e.point = e.point || mark == Point
+	e.comma = e.comma || mark == Comma
+}
+
+// Join takes in other evidence.
+func (e *Evidence) Join(other Evidence) {
+	e.point = e.point || other.point
+	e.comma = e.comma || other.comma
 }
 
 // Mark returns the one mark that is proved, or Unknown, and whether both are.

@@ -237,6 +237,8 @@ func BacktestFlags(fs *flag.FlagSet) *casefmt.Options {
 		f := all.Lookup(name)
 		fs.Var(f.Value, f.Name, f.Usage)
 	}
+	fs.IntVar(&opts.Limits.Columns, "max-columns", casefmt.DefaultLimits().Columns, "refuse a table of more than `n` columns")
+	fs.IntVar(&opts.Limits.Models, "max-models", casefmt.DefaultLimits().Models, "refuse a table of more than `n` models")
 	return opts
 }
 

@@ -1,0 +1,281 @@
+// Package frame holds a large table in columns: numbers as they are, and text
+// as codes into the list of its distinct values.
+package frame
+
+import (
+	"math"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+)
+
+// A Frame is the rows of one file, or of several with the same columns.
+type Frame struct {
+	Columns []*Column
+	Rows    int
+	Places  Places
+	// Separator and HeaderLine are the first file's.
+	Separator  byte
+	HeaderLine int
+	// Unterminated is set when the one file has no last line end.
+	Unterminated bool
+	// Filtered counts the rows that a [Filter] left out.
+	Filtered int
+}
+
+// Places say where rows were read. Each starts a run of rows on consecutive lines.
+type Places []place
+
+type place struct {
+	path      string
+	row, line int
+}
+
+// At returns the file and line of a row.
+func (p Places) At(row int) (path string, line int) {
+	run := p[sort.Search(len(p), func(i int) bool { return p[i].row > row })-1]
+	return run.path, run.line + row - run.row
+}
+
+func (p *Places) add(next place) {
+	if n := len(*p); n > 0 {
+		if last := (*p)[n-1]; last.line+next.row-last.row == next.line && last.path == next.path {
+			return
+		}
+	}
+	*p = append(*p, next)
+}
+
+// A form says how a cell of a column of numbers was written: the number of its
+// decimals, or one of the constants.
+type form uint8
+
+const (
+	// An open number is like 1.234 or 1,234, and is held as if its mark were decimal.
+	openPoint form = 252 + iota
+	openComma
+	// A styled number has an exponent, a percent sign or grouped digits, or is a gap.
+	styled
+	// A cell of text is held as its code.
+	text
+)
+
+// A Column can be read as labels or as numbers, however it is held.
+type Column struct {
+	Name string
+	// IsText says that cells are held as codes. It keeps their spelling, and
+	// saves memory where they repeat.
+	IsText bool
+
+	texts    []string
+	codes    []int32
+	values   []float64
+	forms    []form
+	evidence numbers.Evidence
+}
+
+// Cell returns the text of a cell. A number may be spelt otherwise than in the file.
+func (c *Column) Cell(row int) string {
+	if code, ok := c.code(row); ok {
+		return c.texts[code]
+	}
+	value := c.values[row]
+	switch f := c.forms[row]; {
+	case math.IsNaN(value):
+		return ""
+	case f == openComma:
+		return strings.Replace(strconv.FormatFloat(value, 'f', 3, 64), ".", ",", 1)
+	}
+	return strconv.FormatFloat(value, 'f', c.Decimals(row), 64)
+}
+
+func (c *Column) code(row int) (code int32, isText bool) {
+	switch {
+	case c.IsText:
+		return c.codes[row], true
+	case c.forms[row] == text:
+		return int32(c.values[row]), true
+	}
+	return 0, false
+}
+
+// Len returns the number of rows.
+func (c *Column) Len() int { return len(c.codes) + len(c.forms) }
+
+// Decimals counts the digits after a cell's mark. It is -1 for a cell that is no plain number.
+func (c *Column) Decimals(row int) int {
+	switch {
+	case c.IsText || c.forms[row] >= styled:
+		return -1
+	case c.forms[row] >= openPoint:
+		return 3
+	}
+	return int(c.forms[row])
+}
+
+// Labels returns the distinct cells in the order of their first rows, and each row's index among them.
+func (c *Column) Labels() ([]string, Groups) {
+	if c.IsText {
+		return c.texts, Groups{c.codes, len(c.texts)}
+	}
+	type cell struct {
+		bits uint64
+		form form
+	}
+	var labels []string
+	seen, codes := map[cell]int32{}, make([]int32, len(c.forms))
+	for row, f := range c.forms {
+		key := cell{math.Float64bits(c.values[row]), f}
+		code, ok := seen[key]
+		if !ok {
+			code = int32(len(labels))
+			seen[key], labels = code, append(labels, c.Cell(row))
+		}
+		codes[row] = code
+	}
+	return labels, Groups{codes, len(labels)}
+}
+
+// Evidence returns the decimal marks that the cells prove.
+func (c *Column) Evidence() numbers.Evidence {
+	evidence := c.evidence
+	for _, cell := range c.texts {
+		evidence.Add(cell)
+	}
+	return evidence
+}
+
+// Count returns how many cells are numbers under some decimal mark, and how many are other text.
+func (c *Column) Count() (good, bad int) {
+	counts := make([]int, len(c.texts))
+	for row := range c.Len() {
+		if code, ok := c.code(row); ok {
+			counts[code]++
+		} else if !math.IsNaN(c.values[row]) {
+			good++
+		}
+	}
+	for code, cell := range c.texts {
+		if _, _, err := numbers.Parse(cell, numbers.Point); err == nil {
+			good += counts[code]
+		} else if !numbers.Missing(cell) {
+			bad += counts[code]
+		}
+	}
+	return good, bad
+}
+
+// Numbers returns the cells as numbers, with NaN for a gap and for a cell that
+// is passed to fail. The first cell like 1,234 is passed to settle, for the
+// column's decimal mark. The result may be the column's own memory.
+func (c *Column) Numbers(settle func(cell string) byte, fail func(row int, err error)) []float64 {
+	mark, settled := numbers.Unknown, false
+	parsed, errs := make([]float64, len(c.texts)), make([]error, len(c.texts))
+	onlyGaps := true
+	for code, cell := range c.texts {
+		if numbers.Missing(cell) {
+			parsed[code] = math.NaN()
+			continue
+		}
+		onlyGaps = false
+		parsed[code], _, errs[code] = numbers.Parse(cell, mark)
+		if errs[code] == numbers.ErrAmbiguous && !settled {
+			mark, settled = settle(cell), true
+			parsed[code], _, errs[code] = numbers.Parse(cell, mark)
+		}
+		if errs[code] != nil {
+			parsed[code] = math.NaN()
+		}
+	}
+	values, inPlace := c.values, onlyGaps && !c.IsText
+	if !inPlace {
+		values = make([]float64, c.Len())
+		copy(values, c.values)
+	}
+	for row := range values {
+		if code, ok := c.code(row); ok {
+			if values[row] = parsed[code]; errs[code] != nil {
+				fail(row, errs[code])
+			}
+		} else if f := c.forms[row]; f == openPoint || f == openComma {
+			if !settled {
+				mark, settled = settle(c.Cell(row)), true
+			}
+			if mark == numbers.Unknown {
+				fail(row, numbers.ErrAmbiguous)
+			}
+			if mark == numbers.Unknown || (f == openPoint) == (mark == numbers.Point) {
+				continue
+			}
+			values[row] = math.Round(1000 * values[row])
+		} else {
+			continue
+		}
+		if inPlace {
+			c.forms[row] = styled
+		}
+	}
+	return values
+}
+
+// Select returns a copy of the rows for which keep is true.
+func (f *Frame) Select(keep func(row int) bool) *Frame {
+	part := &Frame{Separator: f.Separator, HeaderLine: f.HeaderLine, Filtered: f.Filtered}
+	var rows []int32
+	for row := range f.Rows {
+		if keep(row) {
+			path, line := f.Places.At(row)
+			part.Places.add(place{path, len(rows), line})
+			rows = append(rows, int32(row))
+		}
+	}
+	part.Rows = len(rows)
+	for _, c := range f.Columns {
+		picked := &Column{Name: c.Name, IsText: c.IsText, evidence: c.evidence}
+		if c.IsText {
+			picked.codes = Pick(c.codes, rows)
+		} else {
+			picked.values, picked.forms = Pick(c.values, rows), Pick(c.forms, rows)
+		}
+		recoded := make([]int32, len(c.texts))
+		picked.recode(0, recoded, func(code int32) int32 {
+			picked.texts = append(picked.texts, c.texts[code])
+			return int32(len(picked.texts) - 1)
+		})
+		part.Columns = append(part.Columns, picked)
+	}
+	return part
+}
+
+// recode replaces the codes from a row on. Known has each new code plus one,
+// or 0 where newCode has yet to be asked.
+func (c *Column) recode(from int, known []int32, newCode func(int32) int32) {
+	if len(known) == 0 {
+		return
+	}
+	for row := from; row < c.Len(); row++ {
+		code, ok := c.code(row)
+		if !ok {
+			continue
+		}
+		if known[code] == 0 {
+			known[code] = newCode(code) + 1
+		}
+		if c.IsText {
+			c.codes[row] = known[code] - 1
+		} else {
+			c.values[row] = float64(known[code] - 1)
+		}
+	}
+}
+
+// Pick returns the values at the given rows.
+func Pick[T any](values []T, rows []int32) []T {
+	picked := make([]T, len(rows))
+	for i, row := range rows {
+		picked[i] = values[row]
+	}
+	return picked
+}
