@@ -40,8 +40,11 @@ var parts = []part{
 	{"pvu-bet", "PVU: one bet on a common drift", (*study).pvuBet},
 	{"pvu-power", "PVU: power", (*study).pvuPower},
 	{"pwm-null", "PWM: false passes, calibration and coverage", (*study).pwmNull},
+	{"pwm-routine", "PWM: routine", (*study).pwmRoutine},
 	{"pwm-limits", "PWM: what the gates let through", (*study).pwmLimits},
+	{"pwm-spells", "PWM: spells of good days", (*study).pwmSpells},
 	{"pwm-power", "PWM: power", (*study).pwmPower},
+	{"pwm-pilot", "PWM: the pilot", (*study).pwmPilot},
 }
 
 func run(ctx context.Context, args []string, out io.Writer) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -29,6 +30,10 @@ type panelWorld struct {
 	shock float64
 	// persistence is the correlation of the shock from one day to the next.
 	persistence float64
+	// routines are dealt to the people in turn. With none, habits are steady.
+	routines []routineKind
+	// spellDays is the mean length of a spell of good or of bad days, if there are any.
+	spellDays float64
 }
 
 const mostAnswers = 6
@@ -37,6 +42,10 @@ type person struct {
 	id      string
 	answers []string
 	habit   []float64
+	routineKind
+	// logOdds are those of a habit that moves, and counters have seen the person's answers.
+	logOdds  []float64
+	counters *counters
 }
 
 func (w panelWorld) drawPeople(random *rand.Rand) []person {
@@ -52,6 +61,9 @@ func (w panelWorld) drawPeople(random *rand.Rand) []person {
 			p.habit = append(p.habit, math.Exp(random.NormFloat64()-0.3*float64(k)))
 		}
 		p.habit = normalised(p.habit)
+		if len(w.routines) > 0 {
+			p.routineKind = w.routines[i%len(w.routines)]
+		}
 		people[i] = p
 	}
 	return people
@@ -59,73 +71,87 @@ func (w panelWorld) drawPeople(random *rand.Rand) []person {
 
 // An instance is one question with all that the systems under test may know of it.
 type instance struct {
-	question       forecast.Question
-	outcome        int
-	truth, shock   []float64
-	copyR1, copyR2 []float64
-	// frequency is the person's own past answers, counted from 1.
-	frequency []float64
+	question                  forecast.Question
+	outcome                   int
+	truth, shock              []float64
+	copyR1, copyR2, copyHabit []float64
+	counted                   counted
+	goodDay                   bool
 }
 
 type panel struct {
 	instances []instance
 	outcomes  []forecast.Outcome
-	counts    map[string][]float64
+	// counting means that the systems count answers, and copy no baseline.
+	counting bool
 }
 
 // drawPanel makes the instances in order of time, then participant, as WalkForward returns them.
 func (w panelWorld) drawPanel(ctx context.Context, random *rand.Rand, people []person) (panel, error) {
-	p := panel{counts: map[string][]float64{}}
-	for _, who := range people {
-		p.counts[who.id] = slices.Repeat([]float64{1}, len(who.answers))
+	p := panel{counting: len(w.routines) > 0}
+	people = slices.Clone(people)
+	for i := range people {
+		people[i].counters = newCounters(len(people[i].answers))
 	}
+	goodDay := random.IntN(2) == 0
 	shock := correlatedNoise(random, make([]float64, mostAnswers), 0)
 	for day := range w.days {
 		shock = correlatedNoise(random, shock, w.persistence*w.persistence)
 		tilt := floats.ScaleTo(make([]float64, mostAnswers), w.shock, shock)
+		if w.spellDays > 0 && random.Float64() < 1/w.spellDays {
+			goodDay = !goodDay
+		}
 		for round := range w.perDay {
 			at := firstDay.AddDate(0, 0, day).Add(time.Duration(8+6*round) * time.Hour)
-			for i, who := range people {
+			for i := range people {
 				if start := i * (w.days / 3) / (len(people) - 1); !w.staggered || day >= start && day < start+w.days*2/3 {
-					p.ask(random, who, at, tilt)
+					p.ask(random, &people[i], at, tilt, goodDay)
 				}
 			}
 		}
 	}
-	return p, p.copyBaselines(ctx)
+	if p.counting {
+		return p, nil
+	}
+	return p, p.copyBaselines(ctx, w.shock == 0)
 }
 
-func (p *panel) ask(random *rand.Rand, who person, at time.Time, shock []float64) {
+func (p *panel) ask(random *rand.Rand, who *person, at time.Time, shock []float64, goodDay bool) {
 	const horizon = 4 * time.Hour
-	truth := tilted(who.habit, shock)
+	truth := who.next(random, shock)
 	outcome := choose(random, truth)
 	question := forecast.Question{ParticipantID: who.id, Task: "task", Time: at, Horizon: horizon, Answers: who.answers}
-	frequency := normalised(slices.Clone(p.counts[who.id]))
-	p.counts[who.id][outcome]++
-	p.instances = append(p.instances, instance{question: question, outcome: outcome, truth: truth, shock: shock, frequency: frequency})
+	var counted counted
+	if p.counting {
+		counted = who.counters.forecast(who.stickiness)
+		who.counters.observe(outcome)
+	}
+	p.instances = append(p.instances, instance{question: question, outcome: outcome, truth: truth, shock: shock, counted: counted, goodDay: goodDay})
 	p.outcomes = append(p.outcomes, forecast.Outcome{
 		ParticipantID: who.id, Task: question.Task, ForecastTime: at, ResolutionTime: at.Add(horizon),
 		Resolved: true, Answer: who.answers[outcome], Answers: who.answers,
 	})
 }
 
-func (p *panel) copyBaselines(ctx context.Context) error {
+func (p *panel) copyBaselines(ctx context.Context, habitOnly bool) error {
 	timeline := pwm.Timeline{Outcomes: p.outcomes}
 	for _, in := range p.instances {
 		timeline.Questions = append(timeline.Questions, in.question)
 	}
-	r1, err := pwm.WalkForward(ctx, timeline, baselines.Population(), pwm.WalkOptions{})
-	if err != nil {
+	walk := func(baseline forecast.ChoiceForecaster, field func(*instance) *[]float64) error {
+		copies, err := pwm.WalkForward(ctx, timeline, baseline, pwm.WalkOptions{})
+		for i, f := range copies {
+			*field(&p.instances[i]) = f.Probabilities
+		}
 		return err
 	}
-	r2, err := pwm.WalkForward(ctx, timeline, baselines.Routine(), pwm.WalkOptions{})
-	if err != nil {
+	err := walk(baselines.Habit(), func(in *instance) *[]float64 { return &in.copyHabit })
+	if habitOnly {
 		return err
 	}
-	for i := range p.instances {
-		p.instances[i].copyR1, p.instances[i].copyR2 = r1[i].Probabilities, r2[i].Probabilities
-	}
-	return nil
+	return errors.Join(err,
+		walk(baselines.Population(), func(in *instance) *[]float64 { return &in.copyR1 }),
+		walk(baselines.Routine(), func(in *instance) *[]float64 { return &in.copyR2 }))
 }
 
 // A system returns its probabilities for an instance.
@@ -133,28 +159,47 @@ type system func(random *rand.Rand, in instance) []float64
 
 func copyOfR1(_ *rand.Rand, in instance) []float64 { return in.copyR1 }
 
-func noisyR2(random *rand.Rand, in instance) []float64 {
-	noise := correlatedNoise(random, make([]float64, len(in.copyR2)), 0)
+func noisyHabit(random *rand.Rand, in instance) []float64 {
+	noise := correlatedNoise(random, make([]float64, len(in.copyHabit)), 0)
 	floats.Scale(0.05, noise)
-	return tilted(in.copyR2, noise)
+	return tilted(in.copyHabit, noise)
 }
 
 func crowdWithShock(_ *rand.Rand, in instance) []float64 { return tilted(in.copyR1, in.shock) }
 func r2WithShock(_ *rand.Rand, in instance) []float64    { return tilted(in.copyR2, in.shock) }
-func plainFrequency(_ *rand.Rand, in instance) []float64 { return in.frequency }
 func oracle(_ *rand.Rand, in instance) []float64         { return in.truth }
 
-// tipped is R2 updated by a tip that is the outcome with the given probability, and else a draw from R2.
+// tipped is the habit baseline updated by a tip that is the outcome with the
+// given probability, and else a draw from that baseline.
 func tipped(reliability float64) system {
-	return func(random *rand.Rand, in instance) []float64 {
-		tip := in.outcome
-		if random.Float64() >= reliability {
-			tip = choose(random, in.copyR2)
-		}
-		q := floats.ScaleTo(make([]float64, len(in.copyR2)), 1-reliability, in.copyR2)
-		q[tip] += reliability
-		return q
+	return func(random *rand.Rand, in instance) []float64 { return withTip(random, in, reliability, reliability) }
+}
+
+func withTip(random *rand.Rand, in instance, believed, actual float64) []float64 {
+	tip := in.outcome
+	if random.Float64() >= actual {
+		tip = choose(random, in.copyHabit)
 	}
+	q := floats.ScaleTo(make([]float64, len(in.copyHabit)), 1-believed, in.copyHabit)
+	q[tip] += believed
+	return q
+}
+
+// streaky trusts its tip so much that it has no mean gain over the habit
+// baseline. The tip is twice as reliable on good days, and useless on bad ones.
+func streaky(random *rand.Rand, in instance) []float64 {
+	const believed = 0.16
+	miss := math.Log(1 - believed)
+	var informed, guessed float64 // the expected gains of a true tip and of a drawn one
+	for k, h := range in.copyHabit {
+		hit := math.Log(1 - believed + believed/h)
+		informed += in.truth[k] * hit
+		guessed += in.truth[k] * (h*hit + (1-h)*miss)
+	}
+	if breakEven := guessed / (guessed - informed); in.goodDay {
+		return withTip(random, in, believed, 2*breakEven)
+	}
+	return withTip(random, in, believed, 0)
 }
 
 // evaluate scores one system alone, so that no time goes on a leaderboard.
@@ -168,7 +213,7 @@ func (p panel) evaluate(ctx context.Context, random *rand.Rand, predict system) 
 		}
 	}
 	opts := pwm.DefaultOptions()
-	opts.Seed, opts.Workers = random.Uint64(), 1
+	opts.Seed, opts.Workers, opts.Draws = random.Uint64(), 1, 999 // a tenth of the default, for speed
 	result, err := pwm.Evaluate(ctx, forecasts, p.outcomes, opts)
 	if err != nil {
 		return pwm.System{}, err
@@ -234,7 +279,7 @@ func warnedUnmeasured(s pwm.System) bool   { return hasWarning(s.Warnings, "shar
 func meanSkill(trials []pwm.System) float64 {
 	var sum float64
 	for _, trial := range trials {
-		sum += trial.Skill.R2.Bits
+		sum += trial.Skill.Habit.Bits
 	}
 	return sum / float64(len(trials))
 }
@@ -243,7 +288,7 @@ func meanSkill(trials []pwm.System) float64 {
 func coverage(trials []pwm.System) rate {
 	mean, n := meanSkill(trials), float64(len(trials))
 	return rateOf(trials, func(s pwm.System) bool {
-		gain := s.Skill.R2
+		gain := s.Skill.Habit
 		truth := (n*mean - gain.Bits) / (n - 1)
 		return (math.IsNaN(gain.Low) || gain.Low <= truth) && (math.IsNaN(gain.High) || truth <= gain.High)
 	})
@@ -269,8 +314,8 @@ func (s *study) eachPanel(ctx context.Context, header []string, systems []system
 }
 
 func (s *study) pwmNull(ctx context.Context) (table, error) {
-	header := []string{"Pass: copy of R1", "Pass: noisy R2", "Pass: crowd + shock", "Oracle fails calibration", "Oracle's interval covers"}
-	return s.eachPanel(ctx, header, []system{copyOfR1, noisyR2, crowdWithShock, oracle}, func(world panelWorld, trials [][]pwm.System) (row []string) {
+	header := []string{"Pass: copy of R1", "Pass: noisy habit", "Pass: crowd + shock", "Oracle fails calibration", "Oracle's interval covers"}
+	return s.eachPanel(ctx, header, []system{copyOfR1, noisyHabit, crowdWithShock, oracle}, func(world panelWorld, trials [][]pwm.System) (row []string) {
 		for _, skillless := range trials[:3] {
 			row = append(row, s.atMost(0.05, rateOf(skillless, passed)))
 		}
@@ -283,15 +328,33 @@ func (s *study) pwmNull(ctx context.Context) (table, error) {
 }
 
 func (s *study) pwmLimits(ctx context.Context) (table, error) {
-	header := []string{"Pass: R2 + shock", "Warned: shared part", "Warned: not measurable", "Pass and no warning", "Pass: plain frequency", "Its gain, bits"}
-	return s.eachPanel(ctx, header, []system{r2WithShock, plainFrequency}, func(_ panelWorld, trials [][]pwm.System) []string {
-		shocked, counted := trials[0], trials[1]
+	header := []string{"Pass: R2 + shock", "Warned: shared part", "Warned: not measurable", "Pass and no warning"}
+	return s.eachPanel(ctx, header, []system{r2WithShock}, func(_ panelWorld, trials [][]pwm.System) []string {
+		shocked := trials[0]
 		unwarned := func(s pwm.System) bool { return passed(s) && !warnedOfSharedPart(s) && !warnedUnmeasured(s) }
 		return []string{
 			rateOf(shocked, passed).String(), rateOf(shocked, warnedOfSharedPart).String(), rateOf(shocked, warnedUnmeasured).String(),
-			rateOf(shocked, unwarned).String(), rateOf(counted, passed).String(), fmt.Sprintf("%.3f", meanSkill(counted)),
+			rateOf(shocked, unwarned).String(),
 		}
 	})
+}
+
+func (s *study) pwmSpells(ctx context.Context) (table, error) {
+	rows := table{{"Mean spell, days", "Gain, bits", "Skill gate", "Pass", "Warned", "Pass and not warned"}}
+	warned := func(s pwm.System) bool { return hasWarning(s.Warnings, "persistent_gains") }
+	// Spells that end with probability ½ are independent days.
+	for _, days := range []float64{2, 7, 30} {
+		trials, err := s.pwmTrials(ctx, fmt.Sprint("spells", days), panelWorld{people: 20, days: 74, perDay: 1, spellDays: days}, streaky)
+		if err != nil {
+			return nil, err
+		}
+		found := trials[0]
+		rows = append(rows, []string{
+			fmt.Sprint(days), fmt.Sprintf("%.3f", meanSkill(found)), rateOf(found, passedSkill).String(), rateOf(found, passed).String(),
+			rateOf(found, warned).String(), rateOf(found, func(s pwm.System) bool { return passed(s) && !warned(s) }).String(),
+		})
+	}
+	return rows, nil
 }
 
 func (s *study) pwmPower(ctx context.Context) (table, error) {
