@@ -7,6 +7,6 @@
 // They count steps and ignore dates, do not clip their forecasts, are safe for
 // concurrent use, and walk forward in time linear in the length of the series.
 //
-// For people, PWM-0.1 has [Population] (R1) and [Routine] (R2). Package pwm
-// scores every system against both by itself.
+// For people, PWM-0.1 has [Population] (R1) and [Routine] (R2), and holdout adds
+// [Habit]. Package pwm scores every system against them by itself.
 package baselines

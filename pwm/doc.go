@@ -10,13 +10,14 @@
 //     time order, shows the model nothing from the future, and returns forecasts.
 //   - With neither, [SyntheticPanel] makes up a study to try things on.
 //   - To run a study whose result others can trust, seal its forecasts in a
-//     [Ledger] and score it with [EvaluateLedgers].
+//     [Ledger] and score it with [EvaluateLedgers]. [Study.Power] gives its chances first.
 //
 // # Reading a result
 //
 // Each [System] of a [Result] has a [Verdict] from its coverage and three gates. [Skill] asks
-// whether its log score beats two baselines: R1, what other people do, and R2,
-// the person's own routine. [Calibration] asks whether its probabilities come
+// whether its log score beats three baselines: R1, what other people do, R2, the
+// person's own routine, and the habit baseline, which counts and repeats their
+// past answers. [Calibration] asks whether its probabilities come
 // true as often as they say. [Permutation] asks whether its skill goes when
 // identities are swapped. An undecided [Gate] says how much more data it needs.
 //
@@ -25,4 +26,30 @@
 // forecasts came before the outcomes.
 //
 // [Result.WriteDir] writes metrics.json and the reports.
+//
+// # Warnings
+//
+// Those of a system are:
+//
+//   - shared_skill: the shared part is over half of a positive skill.
+//   - shared_skill_unmeasured: a pass with under half of its forecasts matched by label.
+//   - small_skill: a pass with under 0.02 bits.
+//   - habit_unbeaten: a pass under method 1 that does not beat the habit baseline.
+//   - persistent_gains: good and bad days come in spells.
+//   - few_matched: under half of the scored forecasts had someone to swap with.
+//   - few_days: there are too few days to decide a gate.
+//   - zero_probability: an outcome had been given probability 0.
+//   - partial_baseline: an added baseline skipped some scored instances.
+//   - no_outcomes: none of its forecasts is resolved.
+//
+// Those of the records are:
+//
+//   - many_unresolved: over a third of the instances are unresolved or pending.
+//   - new_labels: over a tenth of the outcomes are on labels under 14 days old.
+//   - near_miss_times: two instances under a minute apart may be one.
+//   - similar_names: two names differ only in case, padding, character width or a full stop.
+//   - repeated_records: a record was given twice.
+//   - small_panel: there are fewer than 5 people. A system can have it too.
+//   - synthetic_data: some outcome's resolution method is "synthetic".
+//   - input_…: a reader warned about the files.
 package pwm

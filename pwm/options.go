@@ -107,7 +107,8 @@ type Settings struct {
 	MinCellPeople int `json:"min_cell_people"`
 }
 
-// DefaultSettings returns the settings of [DefaultOptions].
+// DefaultSettings returns the settings of [DefaultOptions]: method 2, α = 0.05,
+// 9,999 draws, seed 0, no zone, and the constants in docs/pwm.md.
 func DefaultSettings() Settings {
 	return Settings{
 		Method: 2, Alpha: 0.05, Draws: 9999, Floor: 1e-4, WarmUpDays: 14,
