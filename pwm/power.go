@@ -28,7 +28,7 @@ type Power struct {
 }
 
 // A Chance is the probability that a calibrated entrant earns the claim. Its
-// Monte Carlo error is at most about 0.035.
+// Monte Carlo error is at most about 0.03.
 type Chance struct {
 	// SkillBits is the entrant's true gain over the habit baseline, in bits a forecast.
 	SkillBits   float64

@@ -29,7 +29,7 @@ type design struct {
 func (d design) alpha() float64 { return d.settings.Alpha / float64(d.entrants) }
 
 // signalStrengths give gains of about 0.05, 0.15, 0.35 and 1 bit.
-var signalStrengths = []float64{0.335, 0.59, 0.94, 1.88}
+var signalStrengths = []float64{0.32, 0.555, 0.87, 1.67}
 
 const (
 	longestSimulated = 730 // days
@@ -50,7 +50,7 @@ func (d design) reduced() design {
 
 // chances simulates studies in batches, until each chance is known well enough.
 func (d design) chances(ctx context.Context, strengths []float64) ([]Chance, error) {
-	const batch, enoughError = 20, 0.035
+	const batch, enoughError = 20, 0.03
 	chances, runs := make([]Chance, len(strengths)), make([]float64, len(strengths))
 	open := make([]int, len(strengths))
 	for i := range open {
@@ -142,14 +142,15 @@ func (d design) simulate(ctx context.Context, seed uint64, strengths []float64) 
 	return results, nil
 }
 
-// drawInstances draws each person's habit as [SyntheticPanel] does, and their outcomes from it.
+// drawInstances draws each person's habit, and their outcomes from it. Habits are
+// mild, since strong ones make calibration easier to show and flatter a design.
 func (d design) drawInstances(random *rand.Rand) (instances []routine.Instance, isHistory []bool) {
 	answers := new(routine.Catalog).Intern(simulatedAnswers)
 	start := func(person int32) int64 { return int64(int(person)*d.enrolmentDays/max(1, d.people-1)) * int64(oneDay) }
 	for person := range int32(d.people) {
 		habit := make([]float64, len(simulatedAnswers))
 		for k := range habit {
-			habit[k] = math.Exp(random.NormFloat64() - 0.3*float64(k))
+			habit[k] = math.Exp(0.5 * random.NormFloat64())
 		}
 		for n := math.Ceil(-float64(d.historyDays) * d.perDay); n < float64(d.days)*d.perDay; n++ {
 			at := start(person) + int64(n*float64(oneDay)/d.perDay)
