@@ -29,6 +29,9 @@ type Join struct {
 	probabilities []float64
 	repeats       int
 	synthetic     bool
+	// Most forecasts repeat the question before, so its hash is kept.
+	lastQuestion string
+	lastHash     uint64
 }
 
 type instanceState uint8
@@ -81,7 +84,10 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	}
 	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
 	in := j.instanceOf(f.ParticipantID, f.Task, clock, answers)
-	text := hashText(f.Question)
+	if f.Question != j.lastQuestion {
+		j.lastQuestion, j.lastHash = f.Question, hashText(f.Question)
+	}
+	text := j.lastHash
 	refuse := func(other origin, cause error) error {
 		if in.latest != noEntry && textsDiffer(text, j.entries[in.latest].text) {
 			cause = invalid.Errorf("%w; or, if these are two questions, space them by a second", cause)

@@ -24,7 +24,7 @@ func (w *warningList) addIf(applies bool, code, format string, args ...any) {
 	}
 }
 
-// smallSkillBits is about twice what a well-chosen counter of past answers can gain over the baselines.
+// smallSkillBits is about what a counter of past answers gains when it is told how sticky each person is.
 const smallSkillBits = 0.02
 
 // persistenceLimit is the autocorrelation that independent days exceed about

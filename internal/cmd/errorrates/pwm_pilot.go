@@ -151,7 +151,7 @@ func (s *study) pwmPilot(ctx context.Context) (table, error) {
 		}
 		claims, planned := rateOf(trials, func(t pilotTrial) bool { return t.claimed }), power.Chances[p.planned].Probability
 		plan := fmt.Sprintf("%.0f", 100*planned)
-		if math.Abs(planned-claims.share) > 0.10+3*claims.monteCarloError() {
+		if math.Abs(planned-claims.share) > 0.10+3*(rate{planned, claims.trials}).monteCarloError() {
 			s.breaches++
 			plan += " !"
 		}
