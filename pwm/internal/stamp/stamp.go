@@ -15,6 +15,7 @@ import (
 	"math/big"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/digitorus/pkcs7"
@@ -33,8 +34,13 @@ type Stamp struct {
 	token *pkcs7.PKCS7
 }
 
+// parsing guards a package variable that pkcs7.Parse writes without a lock.
+var parsing sync.Mutex
+
 // Parse reads a reply that granted a stamp.
 func Parse(reply []byte) (s Stamp, err error) {
+	parsing.Lock()
+	defer parsing.Unlock()
 	const notStamp = "it is not an RFC 3161 reply, or was cut short or saved as text"
 	defer func() {
 		if recover() != nil { // pkcs7 reads past the end of some malformed tokens
