@@ -70,6 +70,19 @@ func (l *seriesLearner) Observe(_ context.Context, evidence forecast.Series) err
 	return nil
 }
 
+// SkipGap keeps a season in step. A gap takes the value of a season earlier, or
+// in the first season the value before it.
+func (l *seriesLearner) SkipGap() {
+	if s, ok := l.fit.(*lastSeason); ok && l.seen > 0 {
+		if l.seen < s.size {
+			s.add(s.values[l.seen-1])
+		} else {
+			s.add(s.values[s.oldest])
+		}
+		l.seen++
+	}
+}
+
 func (l *seriesLearner) Predict(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
 	if need := max(1, l.method.minHistory); l.seen < need {
 		return nil, invalid.Errorf("the history has %d values: %s needs at least %d", l.seen, l.method.name, need)

@@ -42,6 +42,12 @@ type SeriesQuery struct {
 	History Series
 	// Targets are the dates wanted: the next steps after the origin, in order.
 	Targets []time.Time
+	// Known holds the columns of [RollingOptions.Known], with a value for each target.
+	Known []Column
+	// Levels are those of [RollingOptions.Levels]. If there are any, return the first
+	// target's quantiles, then the second's, and so on. A forecaster may still
+	// return points, each of which then stands for all its quantiles.
+	Levels []float64
 	// Seed is where a stochastic forecaster takes its randomness from. It
 	// derives from the run's seed, the case id and the origin.
 	Seed uint64

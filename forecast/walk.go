@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -84,7 +85,7 @@ func WalkForward(ctx context.Context, c Case, model SeriesForecaster, opts WalkO
 	})
 }
 
-// forecastCase calls fill between the model's Fresh and Close, and adds the place to any error.
+// forecastCase has fill write the forecasts of the points after the first nTrain.
 func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill func(*walker, []float64) error) ([]float64, error) {
 	if model == nil {
 		return nil, invalid.Errorf("the model is nil: make one with SeriesFunc")
@@ -95,33 +96,23 @@ func forecastCase(model SeriesForecaster, c *Case, nTrain int, seed uint64, fill
 		}
 		return nil, err
 	}
-	w := walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), copier: seriesCopier{source: c.Series}}
+	w := newWalker(c, seed)
 	forecasts := make([]float64, len(c.Values)-nTrain)
-	name, err := lifecycle.Run(model, func(_ string, instance SeriesForecaster, fresh bool) error {
-		w.model, w.copier.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
-		w.learner, _ = instance.(Learner[Series])
-		if w.learner != nil && !fresh {
-			return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
-		}
-		return fill(&w, forecasts)
-	})
-	if err == nil {
-		return forecasts, nil
+	if err := w.run(model, func() error { return fill(w, forecasts) }); err != nil {
+		return nil, err
 	}
-	place := fmt.Sprintf("model %q", name)
-	if c.ID != "" {
-		place = fmt.Sprintf("case %q, %s", c.ID, place)
-	}
-	if w.known > 0 {
-		place += ", origin " + c.point(w.known-1)
-	}
-	return nil, fmt.Errorf("%s: %w", place, err)
+	return forecasts, nil
 }
 
 func checkSplit(s Series, nTrain int) error {
 	if nTrain < 1 || nTrain >= len(s.Values) {
 		return invalid.Errorf("%d training points of %d: set Train to leave at least one to train on and one to forecast", nTrain, len(s.Values))
 	}
+	return s.checkWalkable()
+}
+
+// checkWalkable is Validate for a series that may have no dates.
+func (s Series) checkWalkable() error {
 	if len(s.Dates) == 0 && len(s.Interventions) == 0 {
 		return s.checkValues()
 	}
@@ -133,6 +124,11 @@ type walker struct {
 	c      *Case
 	seed   uint64
 	copier seriesCopier
+	// history is the most points that a model sees, or 0 for all.
+	history int
+	// advance holds the columns that are known in advance.
+	advance []Column
+	levels  []float64
 	// known is the number of points up to the latest origin.
 	known int
 
@@ -140,29 +136,101 @@ type walker struct {
 	learner Learner[Series]
 }
 
-// predict asks for the steps that follow the first known points.
+func newWalker(c *Case, seed uint64) *walker {
+	return &walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), copier: seriesCopier{source: c.Series}}
+}
+
+// run calls walk between the model's Fresh and Close, and adds the place to any error.
+func (w *walker) run(model SeriesForecaster, walk func() error) error {
+	w.known = 0
+	name, err := lifecycle.Run(model, func(_ string, instance SeriesForecaster, fresh bool) error {
+		w.model, w.copier.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
+		w.learner, _ = instance.(Learner[Series])
+		if w.learner != nil && !fresh {
+			return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
+		}
+		return walk()
+	})
+	if err == nil {
+		return nil
+	}
+	place := fmt.Sprintf("model %q", name)
+	if w.c.ID != "" {
+		place = fmt.Sprintf("case %q, %s", w.c.ID, place)
+	}
+	if w.known > 0 {
+		place += ", origin " + w.c.point(w.known-1)
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+// predict asks for the steps that follow the first known points. It returns
+// nil if the history is all gaps.
 func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	query := SeriesQuery{CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.copier.targets(known, steps), Seed: rng.Nth(w.seed, known)}
-	seen := w.known
+	start := 0
+	if w.history > 0 {
+		start = max(0, known-w.history)
+	}
+	if w.copier.hasGaps && w.copier.allGaps(start, known) {
+		return nil, nil
+	}
+	query := SeriesQuery{
+		CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.copier.targets(known, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
+	}
+	for _, column := range w.advance {
+		query.Known = append(query.Known, Column{column.Name, slices.Clone(column.Values[known : known+steps])})
+	}
+	seen := max(start, w.known)
 	w.known = known
-	if w.learner != nil {
-		if err := w.learner.Observe(ctx, w.copier.points(seen, known)); err != nil {
-			return nil, err
-		}
-	} else {
-		query.History = w.copier.points(0, known)
+	if w.learner == nil {
+		query.History = w.copier.points(start, known)
+	} else if err := w.teach(ctx, seen, known); err != nil {
+		return nil, err
 	}
 	path, err := w.model.Predict(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	if len(path) != steps {
-		return nil, invalid.Errorf("it returned %d values for %d targets: return one for each", len(path), steps)
+	return w.checkPath(path, steps)
+}
+
+// teach hands the learner the points from index start up to end.
+func (w *walker) teach(ctx context.Context, start, end int) error {
+	skipper, ok := w.learner.(lifecycle.GapSkipper)
+	if !ok || !w.copier.hasGaps {
+		return w.learner.Observe(ctx, w.copier.points(start, end))
 	}
-	return path, checkFinite("forecast", path)
+	for i := start; i < end; i++ {
+		if math.IsNaN(w.c.Values[i]) {
+			skipper.SkipGap()
+		} else if err := w.learner.Observe(ctx, w.copier.points(i, i+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkPath also repeats a point forecast at every level.
+func (w *walker) checkPath(path []float64, steps int) ([]float64, error) {
+	width := max(1, len(w.levels))
+	switch err := checkFinite("forecast", path); {
+	case len(path) == steps*width:
+		return path, err
+	case width == 1:
+		return nil, invalid.Errorf("it returned %d values for %d targets: return one for each", len(path), steps)
+	case len(path) != steps:
+		return nil, invalid.Errorf("it returned %d values for %d targets and %d levels: return each target's quantiles in turn, or one point for each", len(path), steps, width)
+	case err != nil:
+		return nil, err
+	}
+	quantiles := make([]float64, steps*width)
+	for i := range quantiles {
+		quantiles[i] = path[i/width]
+	}
+	return quantiles, nil
 }
 
 // A seriesCopier copies parts of a series for a forecaster. No copy shares memory
@@ -170,6 +238,29 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 type seriesCopier struct {
 	source     Series
 	valuesOnly bool
+	hasGaps    bool
+}
+
+// allGaps looks from the end, where a value is soon found.
+func (c *seriesCopier) allGaps(start, end int) bool {
+	for end > start && math.IsNaN(c.source.Values[end-1]) {
+		end--
+	}
+	return end == start
+}
+
+// withoutGaps copies the part of a column from index start up to end, where the series has a value.
+func withoutGaps[T any](c *seriesCopier, column []T, start, end int) []T {
+	if !c.hasGaps {
+		return slices.Clone(column[start:end])
+	}
+	kept := make([]T, 0, end-start)
+	for i := start; i < end; i++ {
+		if !math.IsNaN(c.source.Values[i]) {
+			kept = append(kept, column[i])
+		}
+	}
+	return kept
 }
 
 func (c *seriesCopier) targets(known, steps int) []time.Time {
@@ -182,18 +273,18 @@ func (c *seriesCopier) targets(known, steps int) []time.Time {
 // points copies the points from index start up to end, with the interventions
 // that became known over them.
 func (c *seriesCopier) points(start, end int) Series {
-	part := Series{Values: slices.Clone(c.source.Values[start:end])}
+	part := Series{Values: withoutGaps(c, c.source.Values, start, end)}
 	if c.valuesOnly {
 		return part
 	}
 	if len(c.source.Columns) > 0 {
 		part.Columns = make([]Column, len(c.source.Columns))
 		for i, column := range c.source.Columns {
-			part.Columns[i] = Column{column.Name, slices.Clone(column.Values[start:end])}
+			part.Columns[i] = Column{column.Name, withoutGaps(c, column.Values, start, end)}
 		}
 	}
 	if len(c.source.Dates) > 0 {
-		part.Dates = slices.Clone(c.source.Dates[start:end])
+		part.Dates = withoutGaps(c, c.source.Dates, start, end)
 		part.Interventions = append(part.Interventions, c.source.Interventions[c.interventionsBy(start):c.interventionsBy(end)]...)
 	}
 	return part

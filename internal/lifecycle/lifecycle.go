@@ -51,6 +51,10 @@ func ReadsValuesOnly(model interface{ Name() string }) bool {
 	return ok
 }
 
+// A GapSkipper is a learner of this module that is told where its history
+// lacks a value, so that it can keep its place in the season.
+type GapSkipper interface{ SkipGap() }
+
 // BuiltIn is embedded in this module's baselines, whose code a registration need not hash.
 type BuiltIn struct{}
 

@@ -1,0 +1,51 @@
+package casefmt
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// WriteTable writes the result of [forecast.RollingOrigin] as CSV that [ReadTable]
+// reads, with a line for each model, target and quantile. A gap is an empty cell.
+func WriteTable(w io.Writer, t *forecast.Table) error {
+	header, levels := []string{"unique_id", "ds", "cutoff", "observed", "model", "predicted"}, 1
+	if t.Kind == forecast.Quantiles {
+		header, levels = append(header, "quantile_level"), len(t.Levels)
+	}
+	if !slices.Contains([]forecast.Kind{"", forecast.Points, forecast.Quantiles}, t.Kind) || len(t.Time.Codes) != t.Len() || len(t.Origin.Codes) != t.Len() ||
+		slices.ContainsFunc(t.Models, func(model forecast.Column) bool { return len(model.Values) != t.Len()*levels }) {
+		return invalid.Errorf("the table cannot be written: give points or quantiles, with a time and an origin in each row")
+	}
+	formatTime := func(when time.Time) string { return wording.Date(when.UTC()) }
+	// Step numbers are held as seconds after the Unix epoch.
+	if !slices.ContainsFunc(t.Time.Values, func(when time.Time) bool { return when.Unix() <= 0 || when.Unix() >= 24*60*60 }) {
+		formatTime = func(when time.Time) string { return strconv.FormatInt(when.Unix(), 10) }
+	}
+	firstColumn := 0
+	if !slices.ContainsFunc(t.Series.Values, func(id string) bool { return id != "" }) {
+		firstColumn = 1
+	}
+	text := plaintext.AppendCSV(nil, header[firstColumn:]...)
+	for row, actual := range t.Actual {
+		target := t.Target(row)
+		place := []string{plaintext.Cell(target.Series), formatTime(target.Time), formatTime(target.Origin), formatNumber(actual)}[firstColumn:]
+		for m, model := range t.Models {
+			for i, value := range t.Forecast(m, row) {
+				cells := append(place, plaintext.Cell(model.Name), formatNumber(value))
+				if t.Kind == forecast.Quantiles {
+					cells = append(cells, formatNumber(t.Levels[i]))
+				}
+				text = plaintext.AppendCSV(text, cells...)
+			}
+		}
+	}
+	_, err := w.Write(text)
+	return err
+}

@@ -1,0 +1,108 @@
+package forecast_test
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"os"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+func squaresSeries(id string, n int) forecast.Case {
+	c := forecast.Case{ID: id}
+	for t := 1; t <= n; t++ {
+		c.Values = append(c.Values, float64(t*t))
+	}
+	return c
+}
+
+func TestRollingWindowsAreThoseOfStatsforecast(t *testing.T) {
+	var cases []struct {
+		Options        forecast.RollingOptions
+		Times, Cutoffs []int64
+		Means          []float64
+	}
+	if err := json.Unmarshal(must(os.ReadFile("../testdata/reference/forecast_windows.json")), &cases); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range cases {
+		got := must(forecast.RollingOrigin(t.Context(), []forecast.Case{squaresSeries("a", 20), squaresSeries("b", 17)}, []forecast.SeriesForecaster{baselines.HistoricalMean()}, want.Options))
+		if got.Len() != len(want.Times) {
+			t.Fatalf("%+v: %d rows, want %d", want.Options, got.Len(), len(want.Times))
+		}
+		for row, mean := range want.Means {
+			if target := got.Target(row); target.Time.Unix() != want.Times[row] || target.Origin.Unix() != want.Cutoffs[row] {
+				t.Errorf("%+v: row %d is %v", want.Options, row, target)
+			}
+			testkit.Close(t, "mean", got.Forecast(0, row)[0], mean, 1e-4) // statsforecast rounds to float32
+		}
+	}
+}
+
+func TestRollingShowsNothingOfTheFutureButKnownColumns(t *testing.T) {
+	greedy := forecast.Func("greedy", func(_ context.Context, q forecast.SeriesQuery) ([]float64, error) {
+		var sum float64
+		for _, column := range slices.Concat(q.History.Columns, q.Known, []forecast.Column{{Values: q.History.Values}}) {
+			for _, value := range column.Values[:cap(column.Values)] {
+				sum += value
+			}
+		}
+		return slices.Repeat([]float64{sum}, len(q.Targets)), nil
+	})
+	testkit.Check(t, func(t *rapid.T) {
+		c := dailyCase(squaresSeries("", 20).Values...)
+		c.Columns = []forecast.Column{{Name: "holiday", Values: make([]float64, 20)}, {Name: "visits", Values: make([]float64, 20)}}
+		c.Values[rapid.IntRange(1, 19).Draw(t, "gap")] = math.NaN()
+		opts := forecast.RollingOptions{Horizon: 3, Train: 4, Step: rapid.IntRange(1, 3).Draw(t, "step"), History: 4 * rapid.IntRange(0, 1).Draw(t, "slides"), Known: []string{"holiday"}}
+		run := func() *forecast.Table {
+			return must(forecast.RollingOrigin(t.Context(), []forecast.Case{c}, []forecast.SeriesForecaster{greedy, baselines.AR1()}, opts))
+		}
+		before, changed := run(), rapid.IntRange(4, 19).Draw(t, "changed")
+		c.Values[changed], c.Columns[1].Values[changed] = -1000, 77
+		after := run()
+		c.Columns[0].Values[changed] = 1
+		holiday := run()
+		for row := range before.Len() {
+			for m := range before.Models {
+				if before.Origin.At(row).Before(day(changed)) && before.Forecast(m, row)[0] != after.Forecast(m, row)[0] {
+					t.Fatalf("model %d, row %d saw day %d", m, row, changed)
+				}
+			}
+			if before.Time.At(row).Equal(day(changed)) && holiday.Forecast(0, row)[0] != after.Forecast(0, row)[0]+1 {
+				t.Fatalf("row %d missed its holiday", row)
+			}
+		}
+	})
+}
+
+func TestRollingSkipsAGapAndKeepsTheSeason(t *testing.T) {
+	c := dailyCase(slices.Repeat([]float64{1, 5, 9}, 10)...)
+	c.Values[13] = math.NaN()
+	table := must(forecast.RollingOrigin(t.Context(), []forecast.Case{c}, []forecast.SeriesForecaster{baselines.SeasonalNaive(3), baselines.Naive()}, forecast.RollingOptions{Horizon: 2, Train: 3}))
+	got := must(forecast.CompareTable(t.Context(), table, forecast.AbsoluteError{}, forecast.CompareOptions{}))
+	if loss := standing(got, "seasonal_naive_3").MeanLoss; got.Unscored != 2 || loss != 0 {
+		t.Errorf("%d unscored and a loss of %v, want 2 and 0", got.Unscored, loss)
+	}
+	wantInvalid(t, errorOf(forecast.RollingOrigin(t.Context(), []forecast.Case{c}, []forecast.SeriesForecaster{baselines.Naive()}, forecast.RollingOptions{Windows: 30})), `"daily"`, "29 windows")
+}
+
+func BenchmarkRollingOrigin(b *testing.B) {
+	for name, size := range map[string][2]int{"10x100": {10, 100}, "100x100": {100, 100}, "10x1000": {10, 1000}} {
+		var series []forecast.Case
+		for i := range size[0] {
+			series = append(series, squaresSeries(string(rune('A'+i)), size[1]+20))
+		}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(forecast.RollingOrigin(b.Context(), series, []forecast.SeriesForecaster{baselines.Naive(), baselines.AR1(), baselines.DampedTrend()}, forecast.RollingOptions{Horizon: 7, Windows: size[1], Workers: 1}))
+			}
+		})
+	}
+}
