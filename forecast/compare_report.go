@@ -70,7 +70,7 @@ func (c *Comparison) document() report.Document {
 		verdict.Status = report.Met
 	}
 	// Taken first, so that with many models a terminal leaves them out.
-	aboutPairs := warnings.Take("serial_correlation", "low_power", "unbounded_skill")
+	aboutPairs := warnings.Take("serial_correlation", "persistent", "unbounded_skill")
 	ranking := report.Section{Title: "Ranking"}
 	ranking.Add(c.rankingFigure())
 	ranking.Summarize(c.rankingTable(), warnings.Rest())
