@@ -497,7 +497,7 @@ func (l *layout) findRows() {
 	}
 	dated := l.time.Codes != nil
 	candidates := l.free(func(c *frame.Column) bool {
-		if !c.IsText && !(holdsWholeNumbers(c) && 2*groupsOf(c).N <= l.Rows) {
+		if l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name) || !c.IsText && !(holdsWholeNumbers(c) && 2*groupsOf(c).N <= l.Rows) {
 			return false
 		}
 		groups := groupsOf(c)
@@ -525,6 +525,12 @@ func (l *layout) findRows() {
 		return
 	}
 	// Exact repeats of a row are no sign of another series.
+	if slices.ContainsFunc(candidates, func(c *frame.Column) bool {
+		return 2*groupsOf(c).N <= l.Rows && frame.Cross(known, groupsOf(c)).Len() == l.Rows
+	}) {
+		l.findSeries(known, l.Rows, candidates, texts)
+		return
+	}
 	distinct := known
 	for _, c := range l.free(func(c *frame.Column) bool {
 		return !isUnnamed(c.Name) && groupsOf(c).N < l.Rows || !c.IsText && !holdsWholeNumbers(c)
@@ -555,7 +561,7 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 		}
 	}
 	switch {
-	case len(found) == 1 && l.hasOneActual(found[0]):
+	case len(found) == 1 && l.hasOneActual():
 		l.doubt("the rows of one time differ in %q but have the same actual value: name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series", found[0].Name)
 	case len(found) == 1 && l.series.Codes == nil && !holdsDates(found[0]):
 		l.addSeries(found[0])
@@ -574,9 +580,19 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 	}
 }
 
-// hasOneActual reports whether the actual value does not depend on a column, as it would on a series.
-func (l *layout) hasOneActual(c *frame.Column) bool {
-	return l.actual != nil && frame.Cross(l.series, l.time).Determines(groupsOf(l.actual)) && c != l.actual
+// hasOneActual reports whether the actual value is the same on all rows of a time, as it would not be for several series.
+func (l *layout) hasOneActual() bool {
+	if l.actuals == nil {
+		return l.actual != nil && frame.Cross(l.series, l.time).Determines(groupsOf(l.actual))
+	}
+	targets := frame.Cross(l.series, l.time)
+	firsts := targets.Firsts()
+	for row, y := range l.actuals {
+		if cmp.Compare(y, l.actuals[firsts[targets.At(row)]]) != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (l *layout) findUndatedSeries(candidates []*frame.Column) {
