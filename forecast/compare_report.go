@@ -101,8 +101,13 @@ func (c *Comparison) document() report.Document {
 }
 
 func (c *Comparison) lossName() string {
-	if c.Loss == (WeightedIntervalScore{}).Name() {
+	switch c.Loss {
+	case WeightedIntervalScore{}.Name():
 		return "WIS"
+	case CRPS{}.Name():
+		return "CRPS"
+	case EventBrier{}.Name():
+		return "Brier score"
 	}
 	return strings.ReplaceAll(c.Loss, "_", " ")
 }

@@ -2,6 +2,7 @@ package forecast_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math"
@@ -169,4 +170,27 @@ func ExampleScoreTurningPoints() {
 	}
 	fmt.Printf("%v %v F1 %.2f, by chance %.2f\n", score.Predicted, score.Observed, score.F1, score.ChanceF1)
 	// Output: [3] [2 5] F1 0.67, by chance 0.67
+}
+
+func ExampleCompareTable() {
+	ctx, start := context.Background(), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	var sales []float64
+	for day := range 60 {
+		sales = append(sales, float64(16+day*day%11))
+	}
+
+	table := &forecast.Table{Kind: forecast.Quantiles, Levels: []float64{0.1, 0.5, 0.9}}
+	for day, sold := range sales {
+		target := forecast.Target{Time: start.AddDate(0, 0, day+1), Origin: start.AddDate(0, 0, day)}
+		err := errors.Join(table.Add("naive", target, sold, 0, 10, 40), table.Add("tuned", target, sold, 17, 20, 23))
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	result, err := forecast.CompareTable(ctx, table, forecast.WeightedIntervalScore{Levels: table.Levels}, forecast.CompareOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Best, result.BeatsBaseline)
+	// Output: tuned [tuned]
 }
