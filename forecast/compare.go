@@ -24,6 +24,10 @@ type CompareOptions struct {
 	// ranks by [Standing.Skill], so that every series counts alike. It gives a
 	// verdict only with IndependentSeries.
 	Relative bool
+	// Sequential replays the periods through a [Monitor], with the baseline as
+	// champion, so that the comparison may be repeated as the table grows. It says
+	// which models beat the baseline, and tests no other pair.
+	Sequential bool
 	// Horizon is how many steps of its series ahead each forecast was made; 0
 	// means 1, with a warning that this was assumed. Targets that have origins
 	// do not need it.
@@ -128,14 +132,20 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 	if err != nil {
 		return nil, err
 	}
-	if err := c.test(ctx, p, d, units); err != nil {
-		return nil, err
+	if opts.Sequential && p.unclear == "" && p.guess == "" {
+		// The warnings about too few periods are those of a single look.
+		c.Warnings = slices.DeleteFunc(c.Warnings, func(w Warning) bool { return w.Code != "assumed_horizon" && slices.Contains(d.warnings, w) })
+		err = c.replay(ctx, p)
+	} else if err = c.test(ctx, p, d, units); err == nil {
+		c.conclude(d.obstacle)
 	}
-	if err := c.describe(ctx, p); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	c.warnAboutLosses(p)
-	c.conclude(d.obstacle)
+	if err := c.describe(ctx, p); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
@@ -164,6 +174,8 @@ func (o CompareOptions) resolve(models []Column) (CompareOptions, error) {
 		return o, invalid.Errorf("the baseline %q is not among the models: choose one of %q", o.Baseline, names)
 	case o.Horizon < 0:
 		return o, invalid.Errorf("the horizon is %d: give the number of steps ahead, 1 or more", o.Horizon)
+	case o.Sequential && (o.Relative || o.IndependentSeries || o.SingleOrigin):
+		return o, invalid.Errorf("CompareOptions.Sequential tests over time: leave out CompareOptions.Relative, CompareOptions.IndependentSeries and CompareOptions.SingleOrigin")
 	case o.Pairwise && o.Relative:
 		return o, invalid.Errorf("CompareOptions.Pairwise and CompareOptions.Relative are two ways to rank: choose one")
 	}

@@ -51,7 +51,7 @@ func (c *Comparison) rankingFigure() report.Figures {
 	if far > 0 {
 		caption += fmt.Sprintf(" The table has %d more, whose skill is undefined or under %.0f%%.", far, 100*lowest)
 	}
-	if c.Calibrated {
+	if c.Calibrated && c.Monitor == nil {
 		caption = " The lines are " + report.Confidence(1-c.Alpha) + " intervals, each for one model alone." + caption
 	}
 	return report.Figures{{Name: "ranking", Caption: "Right of zero is better than the baseline." + caption,
@@ -76,19 +76,54 @@ func (c *Comparison) periodLabel(k int) string {
 	return wording.Date(c.Periods[k])
 }
 
-func (c *Comparison) runningFigure() report.Figures {
-	if len(c.Periods) == 0 {
-		return nil
-	}
-	plot := chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: "total " + c.lossName() + " minus the baseline's"}, Height: 220,
+// plotOverTime returns a plot with a rule at zero, and the periods' places on it.
+func (c *Comparison) plotOverTime(label string) (plot chart.Plot, x []float64) {
+	plot = chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: label}, Height: 220,
 		Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}}
 	if c.inSteps() {
 		plot.X = chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
 	}
-	x := make([]float64, len(c.Periods))
-	for k, period := range c.Periods {
-		x[k] = chart.Time(period)
+	for _, period := range c.Periods {
+		x = append(x, chart.Time(period))
 	}
+	return plot, x
+}
+
+// replayFigures draws the monitor's interval for the leading models.
+func (c *Comparison) replayFigures() (figures report.Figures) {
+	for _, s := range c.Models {
+		if s.Replay == nil || len(c.Periods) == 0 || len(figures) == 6 {
+			continue
+		}
+		plot, x := c.plotOverTime("the baseline's mean " + c.lossName() + " minus the model's")
+		// The first intervals are so wide that they would flatten the rest.
+		last := len(x) - 1
+		reach := 5 * max(math.Abs(s.Replay.Low[last]), math.Abs(s.Replay.High[last]))
+		within := func(values []float64) []float64 {
+			values = slices.Clone(values)
+			for k, value := range values {
+				if math.Abs(value) > reach {
+					values[k] = math.NaN()
+				}
+			}
+			return values
+		}
+		end := chart.Style{Color: chart.Blue, Dash: chart.Dashed}
+		plot.Layers = append(plot.Layers, chart.Line{Style: end, X: x, Y: within(s.Replay.Low)})
+		end.Label = "interval at all looks"
+		plot.Layers = append(plot.Layers, chart.Line{Style: end, X: x, Y: within(s.Replay.High)},
+			chart.Line{Style: chart.Style{Label: "mean so far", Color: chart.Black, Width: 1.8}, X: x, Y: within(s.Replay.Mean)})
+		figures = append(figures, report.Figure{Name: "monitor-" + strconv.Itoa(len(figures)+1), Caption: "The first interval that leaves zero decides.",
+			Chart: chart.Chart{Title: "Gain of " + s.Name, Description: "Its interval over time. Against the baseline: " + c.monitorVerdict(s) + ".", Drawing: plot}})
+	}
+	return figures
+}
+
+func (c *Comparison) runningFigure() report.Figures {
+	if len(c.Periods) == 0 {
+		return nil
+	}
+	plot, x := c.plotOverTime("total " + c.lossName() + " minus the baseline's")
 	others := slices.DeleteFunc(slices.Clone(c.Models), func(s Standing) bool { return s.Name == c.Baseline })
 	caption := "A line falls while its model does better than the baseline. A steady slope is a lasting difference; one drop is one episode."
 	if len(others) > len(lineStyles) {
@@ -105,7 +140,7 @@ func (c *Comparison) runningFigure() report.Figures {
 }
 
 func (c *Comparison) pairFigure() report.Figures {
-	if len(c.Models) < 3 || !c.Calibrated {
+	if len(c.Pairs) < 3 || !c.Calibrated {
 		return nil
 	}
 	models, caption := c.leaders(mostCharted)

@@ -27,7 +27,10 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 	case Samples:
 		c.Levels = slices.Clone(sampleLevels)
 	}
-	ends := c.choosePeriods(p)
+	ends := p.shownPeriods()
+	for _, end := range ends {
+		c.Periods = append(c.Periods, p.periodTime(end))
+	}
 	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
 		if len(ends) > 0 {
 			c.Models[i].Running = p.runningDifference(p.ranking[i], ends)
@@ -47,23 +50,25 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 	return nil
 }
 
-// choosePeriods sets c.Periods, and returns their indices in p.periods.
-func (c *Comparison) choosePeriods(p *panel) (ends []int) {
+// shownPeriods returns the indices in p.periods of [Comparison.Periods].
+func (p *panel) shownPeriods() (ends []int) {
 	n := len(p.periods)
-	if n < 3 || c.Mode == ModeRelative || p.unclear != "" {
+	if n < 3 || p.opts.Relative || p.unclear != "" {
 		return nil
 	}
 	shown := min(n, 200)
 	for k := 1; k <= shown; k++ {
-		end := int(int64(k)*int64(n)/int64(shown)) - 1
-		ends = append(ends, end)
-		date := time.Unix(int64(math.Floor(p.periods[end])), 0).UTC()
-		if p.hasOrigins {
-			date = date.Add(p.table.Delay)
-		}
-		c.Periods = append(c.Periods, date)
+		ends = append(ends, int(int64(k)*int64(n)/int64(shown))-1)
 	}
 	return ends
+}
+
+func (p *panel) periodTime(period int) time.Time {
+	date := time.Unix(int64(math.Floor(p.periods[period])), 0).UTC()
+	if p.hasOrigins {
+		return date.Add(p.table.Delay)
+	}
+	return date
 }
 
 func (p *panel) runningDifference(model int, ends []int) []float64 {

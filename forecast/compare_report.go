@@ -52,9 +52,12 @@ func (c *Comparison) WriteDir(dir string) error {
 func (c *Comparison) check() error {
 	n := len(c.Models)
 	fits := func(s Standing) bool {
+		if r := s.Replay; r != nil && (len(r.Mean) != len(c.Periods) || len(r.Low) != len(r.Mean) || len(r.High) != len(r.Mean)) {
+			return false
+		}
 		return len(s.Running) == len(c.Periods) && (s.Quantiles == nil || len(s.Quantiles.Below) == len(c.Levels))
 	}
-	if n < 2 || len(c.Pairs) != n*(n-1)/2 || slices.ContainsFunc(c.Models, func(s Standing) bool { return !fits(s) }) {
+	if n < 2 || c.Monitor == nil && len(c.Pairs) != n*(n-1)/2 || slices.ContainsFunc(c.Models, func(s Standing) bool { return !fits(s) }) {
 		return invalid.Errorf("the comparison is not whole: write one that Compare returned")
 	}
 	return nil
@@ -88,7 +91,7 @@ func (c *Comparison) document() report.Document {
 	forecasts.Add(c.calibrationFigures())
 
 	overTime := report.Section{Title: "Over time"}
-	overTime.Add(c.runningFigure())
+	overTime.Add(c.replayFigures(), c.runningFigure())
 	breakdowns := report.Section{Title: "Breakdowns"}
 	for _, b := range c.Breakdowns {
 		breakdowns.Summarize(c.breakdownTable(b))
@@ -121,6 +124,9 @@ func (c *Comparison) scope() string {
 	if !c.Calibrated {
 		return scope + " The p-values are not calibrated, and decide nothing."
 	}
+	if c.Monitor != nil {
+		return scope + " The verdict holds however often this is repeated as the data grow."
+	}
 	return scope + " The verdict holds for one look at the data."
 }
 
@@ -139,12 +145,21 @@ func (c *Comparison) method() report.Section {
 	}
 	alpha := report.Exact(c.Alpha)
 	facts.Add("Baseline", c.Baseline)
+	if c.Monitor != nil {
+		facts.Add("Verdict", "The first period at which a model's interval for its mean gain over the baseline excluded 0. The intervals hold at all looks together, and the models share the risk of "+alpha+".")
+		facts.Add("Limits", "The intervals are approximate, and assume a stable mean and fading memory. A verdict is kept, even if the lead changes later.")
+		return c.withReading(s, facts)
+	}
 	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, and over time the cosine test's, which allows for serial correlation.")
 	facts.Add("Best", "The leader, if it has the lower loss and p under "+alpha+" against every other model.")
 	facts.Add("Beats the baseline", "The lower loss, and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
 		"Repeating the comparison as the data grow makes a false win likelier.")
+	return c.withReading(s, facts)
+}
+
+func (c *Comparison) withReading(s report.Section, facts report.Facts) report.Section {
 	s.Add(facts)
 	if len(c.Reading) > 0 {
 		s.Add(report.Heading("How the table was read"), report.List(c.Reading))
@@ -207,7 +222,9 @@ func (c *Comparison) rankingTable() report.Table {
 	fields = append(fields,
 		field{"mean " + c.lossName(), func(s Standing) string { return digits(s.MeanLoss, 5) }},
 		field{"skill", unlessBaseline("baseline", func(s Standing) string { return percent(s.Skill) })})
-	if c.Calibrated {
+	if c.Monitor != nil {
+		fields = append(fields, field{"against the baseline", c.monitorVerdict})
+	} else if c.Calibrated {
 		fields = append(fields, field{report.Confidence(1-c.Alpha) + " interval", unlessBaseline("", func(s Standing) string {
 			if math.IsNaN(s.SkillLow) {
 				return report.Undefined
@@ -221,7 +238,7 @@ func (c *Comparison) rankingTable() report.Table {
 	if c.Incomplete > 0 {
 		fields = append(fields, field{"submitted", func(s Standing) string { return report.Percent(s.Coverage) }})
 	}
-	if c.Calibrated {
+	if c.Calibrated && c.Monitor == nil {
 		fields = append(fields,
 			field{"beats baseline", unlessBaseline("", func(s Standing) string {
 				if s.BaselineP < c.Alpha && !s.BeatsBaseline {
@@ -242,6 +259,21 @@ func (c *Comparison) rankingTable() report.Table {
 		table.Notes = append(table.Notes[:fewModels-1], "* The JSON results have the other notes.")
 	}
 	return table
+}
+
+func (c *Comparison) monitorVerdict(s Standing) string {
+	for _, challenger := range c.Monitor.Challengers {
+		switch r := challenger.Result; {
+		case challenger.Name != s.Name:
+		case r.Winner == "":
+			return "no verdict yet"
+		case s.BeatsBaseline:
+			return "better, at period " + wording.Int(r.DecidedAt)
+		default:
+			return "worse, at period " + wording.Int(r.DecidedAt)
+		}
+	}
+	return ""
 }
 
 func shown(significant bool, p float64) string {

@@ -46,7 +46,7 @@ func (m Mode) figure() string {
 
 // A Comparison answers three questions, each with the risk Alpha of a false
 // answer: which model is best, which beat the baseline, and which pairs differ.
-// The answers hold for one look at the data. An undefined figure is NaN, and null in JSON.
+// The answers hold for one look at the data, unless it is Sequential. An undefined figure is NaN, and null in JSON.
 type Comparison struct {
 	FormatVersion int `json:"format_version"`
 	// Summary says in a sentence who is best, and who beats the baseline.
@@ -63,6 +63,11 @@ type Comparison struct {
 	Models []Standing `json:"models"`
 	// Pairs holds a test of each model against each one ranked below it.
 	Pairs []PairTest `json:"pairs"`
+
+	// Monitor is set by Sequential, and Pairs is then empty. DecidedAt counts the
+	// periods up to the monitor's first verdict, and is nil without one.
+	Monitor   *MonitorStatus `json:"monitor,omitempty"`
+	DecidedAt *int           `json:"decided_at"`
 
 	Mode   Mode   `json:"mode"`
 	Design Design `json:"design"`
@@ -107,8 +112,8 @@ type Comparison struct {
 	// "baseline_gaps", "missing_series", "skipped_hard_targets", "dominant_series",
 	// "concentrated_loss", "similar_series", "flat_forecast", "assumed_horizon",
 	// "single_origin", "few_origins", "few_series", "undeclared_series", "low_power",
-	// "little_overlap", "serial_correlation", "persistent", "degenerate", "no_skill"
-	// and "unbounded_skill".
+	// "little_overlap", "serial_correlation", "persistent", "degenerate", "no_skill",
+	// "open_periods" and "unbounded_skill".
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
@@ -156,6 +161,8 @@ type Standing struct {
 	CORP *stats.CORPResult `json:"corp,omitempty"`
 	// Running is the total of the model's loss minus the baseline's, up to each of [Comparison.Periods].
 	Running []float64 `json:"running,omitempty"`
+	// Replay is set by Sequential, except for the baseline.
+	Replay *Replay `json:"replay,omitempty"`
 	// Note says where most of the model's loss is, if that is in one series or a few targets.
 	Note string `json:"note,omitempty"`
 

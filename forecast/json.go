@@ -11,6 +11,7 @@ func (s TurningPointScore) MarshalJSON() ([]byte, error) { return nulljson.Marsh
 func (c Column) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(c) }
 func (q QuantileScores) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(q) }
 func (c BreakdownCell) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(c) }
+func (r Replay) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(r) }
 func (b Backtest) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(b) }
 
 // And they read a null figure as NaN.
@@ -22,4 +23,5 @@ func (s *TurningPointScore) UnmarshalJSON(data []byte) error { return nulljson.U
 func (c *Column) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, c) }
 func (q *QuantileScores) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, q) }
 func (c *BreakdownCell) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, c) }
+func (r *Replay) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, r) }
 func (b *Backtest) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, b) }

@@ -21,6 +21,7 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 	flags.StringVar(&opts.Baseline, "baseline", "", "the `model` to measure skill against (default naive, or else the first)")
 	flags.BoolVar(&opts.Pairwise, "pairwise", false, "compare each two models on the targets that those two share, as forecast hubs do")
 	flags.BoolVar(&opts.Relative, "relative", false, "divide each series' loss by the baseline's, so that every series counts alike")
+	flags.BoolVar(&opts.Sequential, "sequential", false, "replay the periods through a monitor, so that the verdict holds however often this is rerun")
 	flags.IntVar(&opts.Horizon, "horizon", 0, "without cutoffs: each forecast was made `h` steps ahead (default 1)")
 	flags.BoolVar(&opts.SingleOrigin, "single-origin", false, "without cutoffs: the forecasts of each series were all made at once")
 	flags.BoolVar(&opts.IndependentSeries, "independent-series", false, "declare that no shock moves several series, and test across them")

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -117,5 +119,47 @@ func TestRequireSetsTheExitCode(t *testing.T) {
 		if got := cli.Capture(t.Context(), run, "", append(args, sample)...); got.Code != want {
 			t.Errorf("%q exits %d, want %d: %s", args, got.Code, want, got.Stderr)
 		}
+	}
+}
+
+func TestASequentialComparisonOfBaseball(t *testing.T) {
+	path := testkit.RealData(t, "benchmarks", "baseball.csv")
+	c, _ := comparisonOf(t, path, "--sequential", "--only", "vegas", "--only", "fivethirtyeight", "--baseline", "fivethirtyeight", "--require", "vegas")
+	if c.Best != "vegas" || c.DecidedAt == nil || *c.DecidedAt != 462 {
+		t.Errorf("want vegas on day 462: %s", c.Summary)
+	}
+	if testing.Short() {
+		return
+	}
+	table, _, err := casefmt.ReadTable(t.Context(), path, casefmt.TableOptions{Only: []string{"vegas", "fivethirtyeight"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	table.Kind = forecast.Points // which spares a calibration curve in each run
+	const runs = 200
+	winners, random := 0, rng.New(1)
+	for range runs {
+		// Swapping the two forecasts of a day flips the sign of its difference.
+		swapped := make([]bool, len(table.Time.Values))
+		for day := range swapped {
+			swapped[day] = random.IntN(2) == 1
+		}
+		a, b := table.Models[0].Values, table.Models[1].Values
+		for row, day := range table.Time.Codes {
+			if swapped[day] {
+				a[row], b[row] = b[row], a[row]
+			}
+		}
+		c, err := forecast.CompareTable(t.Context(), table, forecast.SquaredError{}, forecast.CompareOptions{Sequential: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c.DecidedAt != nil {
+			winners++
+		}
+	}
+	t.Logf("%d of %d runs with flipped days name a winner", winners, runs)
+	if winners > runs/20 {
+		t.Error("that is over 5%")
 	}
 }

@@ -51,6 +51,7 @@ var (
 			"comparison.json":          has(`"format_version":`, `"beats_baseline":`),
 			"charts/ranking.svg":       chart,
 			"charts/running.svg":       chart,
+			"charts/monitor-*.svg":     chart,
 			"charts/pairs.svg":         chart,
 			"charts/calibration-*.svg": chart,
 		},

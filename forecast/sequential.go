@@ -1,0 +1,150 @@
+package forecast
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
+)
+
+// A Replay is one model's run through a [Monitor] against the baseline.
+type Replay struct {
+	// Mean, Low and High are those of [stats.MonitorResult] at each of [Comparison.Periods].
+	// An end is NaN while the interval is unbounded.
+	Mean []float64 `json:"mean"`
+	Low  []float64 `json:"low"`
+	High []float64 `json:"high"`
+
+	_ [0]func()
+}
+
+// replay answers the comparison with a monitor for each model, in place of the tests.
+// Periods are never merged, so that a longer table cannot change an earlier step.
+func (c *Comparison) replay(ctx context.Context, p *panel) error {
+	rows := p.completePeriods()
+	horizon, err := p.steadyOverlap(rows)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, model := range c.Models {
+		if model.Name != c.Baseline {
+			names = append(names, model.Name)
+		}
+	}
+	challengers, err := newChallengers(names, stats.MonitorOptions{Alpha: c.Alpha, Horizon: horizon})
+	if err != nil {
+		return err
+	}
+	ends := p.shownPeriods()
+	for k := range challengers {
+		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == challengers[k].Name })
+		model := &c.Models[i]
+		if model.Replay, err = p.replayOne(&challengers[k], p.ranking[i], rows, ends); cmp.Or(err, ctx.Err()) != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, challengers[k].Monitor.Result().Winner == stats.Challenger
+	}
+	var last time.Time
+	for _, r := range rows {
+		if at := p.periodTime(int(r.period)); last.IsZero() || at.After(last) {
+			last = at
+		}
+	}
+	status := newMonitorStatus(c.Baseline, c.Loss, challengers, last)
+	c.Monitor, c.Summary, c.Design, c.Calibrated, c.Units, c.Horizon = &status, status.Summary, DesignOverTime, true, status.Periods, horizon
+	c.Independence = fmt.Sprintf("Each period's mean difference in loss is one step of the monitor, and forecasts span %s.", wording.Count(horizon, "period"))
+	if waiting := len(p.rows) - len(rows); waiting > 0 {
+		c.Warnings = append(c.Warnings, Warning{Code: "open_periods", Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
+	}
+	c.concludeReplay()
+	return nil
+}
+
+func (c *Comparison) concludeReplay() {
+	c.BeatsBaseline = []string{}
+	for _, model := range c.Models {
+		if model.BeatsBaseline {
+			c.BeatsBaseline = append(c.BeatsBaseline, model.Name)
+		}
+	}
+	for _, challenger := range c.Monitor.Challengers {
+		r := challenger.Result
+		if r.Winner != "" && (c.DecidedAt == nil || r.DecidedAt < *c.DecidedAt) {
+			c.DecidedAt = &r.DecidedAt
+		}
+		if len(c.Models) == 2 && r.Winner != "" {
+			c.Best = c.Baseline
+			if r.Winner == stats.Challenger {
+				c.Best = challenger.Name
+			}
+			c.Winner = c.Best
+		}
+	}
+}
+
+// completePeriods returns the rows of the periods that can gain no more outcomes:
+// those whose longest forecast has come due. Where a date has several rows, the
+// last date may still be coming in.
+func (p *panel) completePeriods() []row {
+	last, lead, several := math.Inf(-1), 0.0, p.table.Events
+	for _, r := range p.rows {
+		last, several = max(last, r.to), several || r.series != p.rows[0].series
+		if p.hasOrigins {
+			lead = max(lead, r.to-r.from)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.rows), func(r row) bool {
+		due := p.periods[r.period] + lead
+		return due > last || several && due == last
+	})
+}
+
+// steadyOverlap returns the monitor's horizon. It must show in the first periods
+// already, or a longer table would have changed the earlier steps.
+func (p *panel) steadyOverlap(rows []row) (int, error) {
+	overlap := func(periods int) int {
+		d := design{units: periods}
+		for _, r := range rows {
+			if int(r.period) < periods {
+				d.rows, d.unitOf = append(d.rows, r), append(d.unitOf, r.period)
+			}
+		}
+		return max(d.overlap(), p.opts.Horizon)
+	}
+	all := overlap(len(p.periods))
+	// No verdict comes before 20 horizons.
+	if early := overlap(min(len(p.periods), 20*overlap(min(len(p.periods), 20)))); early < all {
+		return 0, invalid.Errorf("forecasts overlap across %s at first and across %d later: set CompareOptions.Horizon to %d or more, in every run from now on",
+			wording.Count(early, "period"), all, all)
+	}
+	return all, nil
+}
+
+func (p *panel) replayOne(c *challenger, model int, rows []row, ends []int) (*Replay, error) {
+	totals, counts := make([]float64, len(p.periods)), make([]float64, len(p.periods))
+	for _, r := range p.overlap(nil, rows, model, p.baseline) {
+		totals[r.period] += p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]
+		counts[r.period]++
+	}
+	finite := func(x float64) float64 { return x + (x - x) } // NaN for ±Inf
+	replay := new(Replay)
+	for period, total := range totals {
+		if counts[period] > 0 {
+			if err := c.update(p.periodTime(period), total/counts[period]); err != nil {
+				return nil, err
+			}
+		}
+		if k := len(replay.Mean); k < len(ends) && ends[k] == period {
+			r := c.Monitor.Result()
+			replay.Mean, replay.Low, replay.High = append(replay.Mean, r.Mean), append(replay.Low, finite(r.Low)), append(replay.High, finite(r.High))
+		}
+	}
+	return replay, nil
+}

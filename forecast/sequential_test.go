@@ -1,0 +1,60 @@
+package forecast_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/stats"
+)
+
+func TestALongerTableChangesNoEarlierStep(t *testing.T) {
+	const series, origins, steps = 2, 150, 3
+	targets, losses := handicapped(layout{series: series, origins: origins, lastStep: steps}, 4, 1)
+	twin, after := must(stats.NewMonitor(stats.MonitorOptions{Horizon: steps})), []stats.MonitorResult{{}}
+	for origin := range origins {
+		var gain float64
+		for i, target := range targets {
+			if target.Origin.Equal(day(origin)) {
+				gain += (losses[0].Values[i] - losses[1].Values[i]) / (series * steps)
+			}
+		}
+		if err := twin.Update(gain); err != nil {
+			t.Fatal(err)
+		}
+		after = append(after, twin.Result())
+	}
+	var c *forecast.Comparison
+	for today := 10; today <= origins; today += 7 {
+		known := slices.Clone(losses[0].Values)
+		for i, target := range targets {
+			// The second series reports a day late.
+			if target.Time.After(day(today)) || target.Series == "1" && target.Time.Equal(day(today)) {
+				known[i] = math.NaN()
+			}
+		}
+		c = compare(t, targets, twoModels(known, losses[1].Values), options{Sequential: true})
+		got, want := c.Monitor.Challengers[0].Result, after[today-steps]
+		testkit.Close(t, "mean", got.Mean, want.Mean, 1e-12)
+		testkit.Close(t, "low", got.Low, want.Low, 1e-9)
+		if got.N != want.N || got.DecidedAt != want.DecidedAt || (c.DecidedAt != nil) != (want.DecidedAt > 0) {
+			t.Errorf("on day %d: %+v, want %+v", today, got, want)
+		}
+	}
+	var page strings.Builder
+	if err := c.WriteHTML(&page); err != nil || c.Best != "b" || !slices.Equal(c.BeatsBaseline, []string{"b"}) || !strings.Contains(page.String(), "Gain of b") {
+		t.Errorf("%s Best is %q, error %v", c.Summary, c.Best, err)
+	}
+}
+
+func TestAReplayRefusesAnOverlapThatGrows(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 100}, 2, 1)
+	targets[60].Time = day(65)
+	wantInvalid(t, errorOf(forecast.Compare(t.Context(), targets, losses, options{Sequential: true})), "CompareOptions.Horizon to 5")
+	if c := compare(t, targets, losses, options{Sequential: true, Horizon: 5}); c.Horizon != 5 {
+		t.Errorf("the horizon is %d", c.Horizon)
+	}
+}
