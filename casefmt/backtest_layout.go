@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
@@ -39,6 +37,7 @@ var (
 	// likelySeriesNames count as the series if nothing else tells the rows apart.
 	likelySeriesNames = columnNames{"series", "series_id", "item_id", "location", "task", "task_name", "dataset", "dataset_name"}
 	stepNames         = columnNames{"step", "period", "t", "time_idx", "day", "week", "month", "quarter", "year"}
+	calendarNames     = stepNames[4:]
 	counterNames      = columnNames{"id", "index", "level_0", "row", "row_id"}
 
 	summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
@@ -61,6 +60,8 @@ type layout struct {
 	series, time, origin, models, items frame.Groups
 	// extra tells apart rows whose roles do not: the events of one time, or those of an unclear table.
 	extra []frame.Groups
+	// guessedTime is set if neither an option nor a usual name gave the time.
+	guessedTime bool
 }
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
@@ -69,7 +70,7 @@ func (s *tableSource) newLayout(f *frame.Frame) *layout {
 
 // build returns nothing of use after a problem.
 func (l *layout) build() *forecast.Table {
-	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.fill, l.account} {
+	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.fill, l.account} {
 		if step(); l.failed() {
 			break
 		}
@@ -196,7 +197,7 @@ func (l *layout) findValues() {
 	if l.hub == nil {
 		l.actual = l.take("the actual values", o.Actual, actualNames, nil)
 	}
-	l.model = l.take("the model", o.Model, modelNames, func(c *frame.Column) bool { return l.hub != nil || isText(c) && groupsOf(c).N > 1 })
+	l.model = l.take("the model", o.Model, modelNames, func(c *frame.Column) bool { return l.hub != nil || l.namesModels(c) })
 	if l.actual == nil && l.model == nil {
 		l.fail(l.HeaderLine, "", "", invalid.New("no column holds the actual values or names several models, among "+wording.Quoted(namesOf(l.Columns)), nameActual))
 	}
@@ -231,6 +232,29 @@ func (l *layout) findValues() {
 	}
 }
 
+// namesModels is false for text that only describes the rows of a table with a column for each model.
+func (l *layout) namesModels(c *frame.Column) bool {
+	if !isText(c) {
+		return false
+	}
+	if groupsOf(c).N == 1 {
+		return slices.Concat(quantileNames[:1], sampleNames[:1], outputIDNames).in(namesOf(l.Columns)) != nil
+	}
+	times := orNames(l.opts.Time, timeNames).in(namesOf(l.Columns))
+	if l.actual == nil || times == nil {
+		return true
+	}
+	targets := []frame.Groups{l.series, groupsOf(l.Columns[times[0]])}
+	for _, origin := range orNames(l.opts.Origin, originNames).in(namesOf(l.Columns)) {
+		targets = append(targets, groupsOf(l.Columns[origin]))
+	}
+	combinations := 1.0
+	for _, groups := range targets {
+		combinations *= float64(groups.Len())
+	}
+	return combinations < float64(l.Rows) || frame.Cross(targets...).Len() < l.Rows
+}
+
 const nameActual = "say which column holds the actual values with TableOptions.Actual, or name it y"
 
 func (l *layout) addSeries(c *frame.Column) {
@@ -238,245 +262,6 @@ func (l *layout) addSeries(c *frame.Column) {
 		_, groups := l.labels(c)
 		l.roles[c], l.seriesColumns, l.series = "the series", append(l.seriesColumns, c), frame.Cross(l.series, groups)
 	}
-}
-
-// holdsDates is false for plain numbers, which may be anything.
-func holdsDates(c *frame.Column) bool {
-	first := c.Cell(0)
-	if _, _, err := numbers.Parse(first, numbers.Point); err == nil && !(len(first) == 8 && numbers.AllDigits(first)) || !dates.Looks(first) {
-		return false
-	}
-	cells, _ := c.Labels()
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !dates.Looks(cell) })
-}
-
-func holdsWholeNumbers(c *frame.Column) bool {
-	whole := func(cell string) bool { return numbers.AllDigits(strings.TrimPrefix(numbers.WholeText(cell), "-")) }
-	for row := range 3 {
-		if cell := c.Cell(min(row, c.Len()-1)); !whole(cell) {
-			return false
-		}
-	}
-	cells, _ := c.Labels()
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !whole(cell) })
-}
-
-// findTimes sets the result's times and origins, as far as the columns say them.
-func (l *layout) findTimes() {
-	o := l.opts
-	origin := l.take("the origin", o.Origin, originNames, func(c *frame.Column) bool {
-		return originNames[:1].matches(c.Name) || holdsDates(c) || holdsWholeNumbers(c)
-	})
-	target := l.take("the time", o.Time, timeNames, nil)
-	if target == nil {
-		candidates := l.free(holdsDates)
-		if len(candidates) == 0 {
-			candidates = l.free(func(c *frame.Column) bool { return stepNames.matches(c.Name) && holdsWholeNumbers(c) })
-			candidates = slices.DeleteFunc(candidates, func(*frame.Column) bool { return len(candidates) > 1 })
-		}
-		if len(candidates) == 1 {
-			target, l.roles[candidates[0]] = candidates[0], "the time"
-		} else if len(candidates) > 1 {
-			l.doubt("%s could each be the time: name one with TableOptions.Time", wording.Quoted(namesOf(candidates)))
-		}
-	}
-	l.readTimes(target, origin)
-	if l.failed() {
-		return
-	}
-	if fold := l.take("the fold, as an origin", o.Fold, foldNames, func(*frame.Column) bool { return origin == nil }); fold != nil && origin == nil {
-		l.foldsAsOrigins(fold)
-	} else if target != nil && origin == nil {
-		l.findOrigins()
-	}
-	if horizon := l.take("the horizon", "", horizonNames[:1], func(*frame.Column) bool { return l.origin.Codes != nil }); target != nil && origin != nil && (l.hub != nil || originNames[1:2].matches(origin.Name)) {
-		l.setDelay(horizon)
-	}
-}
-
-// readTimes reads the columns together, so that they get one date order and one clock.
-func (l *layout) readTimes(target, origin *frame.Column) {
-	columns := slices.DeleteFunc([]*frame.Column{target, origin}, func(c *frame.Column) bool { return c == nil })
-	times, groups := l.parseTimes(columns...)
-	for i, c := range columns {
-		factor, grouped := &l.result.Time, &l.time
-		if c == origin {
-			factor, grouped = &l.result.Origin, &l.origin
-		}
-		merged, firsts := frame.Merge(groups[i], func(group int) time.Time { return times[i][group] })
-		*factor, *grouped = forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(times[i], firsts)}, merged
-	}
-}
-
-// parseTimes returns the time of each distinct cell of each column.
-func (l *layout) parseTimes(columns ...*frame.Column) (times [][]time.Time, groups []frame.Groups) {
-	var cells []string
-	for _, c := range columns {
-		labels, grouped := c.Labels()
-		cells, groups = append(cells, labels...), append(groups, grouped)
-	}
-	all, ok := stepTimes(cells)
-	if ok && all[0].Unix() >= 10000 {
-		l.warn(stepNumbers, columns[0].Name)
-	} else if !ok {
-		all = l.times(cells, nil, func(i int, err error) bool {
-			k := 0
-			for ; i >= groups[k].N; k++ {
-				i -= groups[k].N
-			}
-			return l.failCell(int(groups[k].Firsts()[i]), columns[k], err)
-		})
-	}
-	for _, grouped := range groups {
-		times, all = append(times, all[:grouped.N]), all[grouped.N:]
-	}
-	return times, groups
-}
-
-// stepTimes reads cells that are all whole numbers, unless they are all dates such as 20230131.
-func stepTimes(cells []string) ([]time.Time, bool) {
-	var times []time.Time
-	allDates := true
-	for _, cell := range cells {
-		step, err := strconv.ParseInt(numbers.WholeText(cell), 10, 40)
-		if err != nil {
-			return nil, false
-		}
-		// Steps may well run from 1500 to 1600, and as years they keep their order.
-		allDates = allDates && dates.Looks(cell)
-		times = append(times, time.Unix(step, 0).UTC())
-	}
-	return times, !allDates
-}
-
-func (l *layout) timeAt(row int) time.Time { return l.result.Time.Values[l.time.At(row)] }
-
-// stepsBack returns the time that lies some steps before another, among the table's own times.
-func (l *layout) stepsBack() func(from time.Time, steps int) time.Time {
-	sorted := slices.SortedFunc(slices.Values(l.result.Time.Values), time.Time.Compare)
-	step := time.Second
-	if len(sorted) > 1 {
-		step = sorted[1].Sub(sorted[0])
-	}
-	return func(from time.Time, steps int) time.Time {
-		at, _ := slices.BinarySearchFunc(sorted, from, time.Time.Compare)
-		return sorted[max(0, at-steps)].Add(-step * time.Duration(max(0, steps-at)))
-	}
-}
-
-// setOrigins takes an origin for each group of rows.
-func (l *layout) setOrigins(c *frame.Column, groups frame.Groups, origins []time.Time) {
-	if groups.Codes == nil {
-		groups = frame.Groups{Codes: make([]int32, l.Rows), N: 1}
-	}
-	merged, firsts := frame.Merge(groups, func(group int) time.Time { return origins[group] })
-	l.origin, l.result.Origin = merged, forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(origins, firsts)}
-}
-
-// foldsAsOrigins puts each fold's origin one step before its first time.
-func (l *layout) foldsAsOrigins(c *frame.Column) {
-	if l.time.Codes == nil {
-		l.doubt("the folds of %q have no times: name the column of times with TableOptions.Time", c.Name)
-		return
-	}
-	_, folds := l.labels(c)
-	folds = frame.Cross(folds, l.series)
-	origins, back := make([]time.Time, folds.Len()), l.stepsBack()
-	for row := range l.Rows {
-		if first := &origins[folds.At(row)]; first.IsZero() || l.timeAt(row).Before(*first) {
-			*first = l.timeAt(row)
-		}
-	}
-	for fold, first := range origins {
-		origins[fold] = back(first, 1)
-	}
-	l.setOrigins(c, folds, origins)
-}
-
-// findOrigins takes the origins from a column of horizons, and doubts any other column that may give them.
-func (l *layout) findOrigins() {
-	horizon := l.take("the horizon", "", horizonNames, func(c *frame.Column) bool {
-		cells, _ := c.Labels()
-		return !slices.ContainsFunc(cells, func(cell string) bool {
-			n, err := strconv.Atoi(numbers.WholeText(cell))
-			return err != nil || n < 1 || n > 1e5
-		})
-	})
-	if horizon != nil {
-		groups, back := frame.Cross(l.time, groupsOf(horizon)), l.stepsBack()
-		var origins []time.Time
-		for _, row := range groups.Firsts() {
-			steps, _ := strconv.Atoi(numbers.WholeText(horizon.Cell(int(row))))
-			origins = append(origins, back(l.timeAt(int(row)), steps))
-		}
-		l.setOrigins(horizon, groups, origins)
-		return
-	}
-	for _, c := range l.free(holdsDates) {
-		cells, groups := c.Labels()
-		times, earlier := l.times(cells, nil, func(int, error) bool { return true }), true
-		for row := 0; row < l.Rows && earlier; row++ {
-			earlier = times[groups.At(row)].Before(l.timeAt(row))
-		}
-		if earlier {
-			l.doubt("the dates of %q lie before the targets, and may be their origins: name it with TableOptions.Origin or TableOptions.Ignore", c.Name)
-		}
-	}
-	for _, c := range l.free(func(c *frame.Column) bool { return !stepNames.matches(c.Name) && isCounter(c) }) {
-		if groups := groupsOf(c); groups.N < l.time.N && l.time.Determines(groups) && slices.IsSorted(codesInTimeOrder(l, c)) {
-			l.doubt("%q counts blocks of time, which may be folds: name it with TableOptions.Fold or TableOptions.Ignore", c.Name)
-		}
-	}
-}
-
-// codesInTimeOrder returns a counter's value at each time.
-func codesInTimeOrder(l *layout, c *frame.Column) (values []int) {
-	firsts := l.time.Firsts()
-	slices.SortFunc(firsts, func(a, b int32) int { return l.timeAt(int(a)).Compare(l.timeAt(int(b))) })
-	for _, row := range firsts {
-		n, _ := strconv.Atoi(numbers.WholeText(c.Cell(int(row))))
-		values = append(values, n)
-	}
-	return values
-}
-
-// isCounter reports whether a column counts from 0 or 1, with each number on
-// equally many rows but perhaps the last. No forecast does that.
-func isCounter(c *frame.Column) bool {
-	if !holdsWholeNumbers(c) {
-		return false
-	}
-	cells, groups := c.Labels()
-	_, sizes := groups.Occurrences(c.Len())
-	byValue := make([]int32, len(cells)+1)
-	for group, cell := range cells {
-		n, _ := strconv.Atoi(numbers.WholeText(cell))
-		if n < 0 || n > len(cells) {
-			return false
-		}
-		byValue[n] = sizes[group]
-	}
-	if byValue[0] == 0 {
-		byValue = byValue[1:]
-	}
-	last := len(cells) - 1
-	return c.Len() >= 8 && last >= 1 && slices.Min(byValue[:last]) == slices.Max(byValue[:last]) && byValue[last] > 0 && byValue[last] <= byValue[0] && (last >= 2 || slices.IsSorted(groups.Codes))
-}
-
-// setDelay follows the hubverse, where horizon 0 is the reference date itself, and
-// has not been observed. Nor has horizon −1, if it is forecast.
-func (l *layout) setDelay(horizon *frame.Column) {
-	step, least := 7*24*time.Hour, time.Duration(0)
-	for _, row := range frame.Cross(l.time, l.origin).Firsts() {
-		lead := l.timeAt(int(row)).Sub(l.result.Origin.Values[l.origin.At(int(row))])
-		least = min(least, lead)
-		if horizon != nil && lead != 0 {
-			if steps, err := strconv.ParseFloat(horizon.Cell(int(row)), 64); err == nil && math.Abs(steps) >= 1 {
-				step = time.Duration(math.Abs(float64(lead) / steps))
-			}
-		}
-	}
-	l.result.Delay = step - least
 }
 
 func (l *layout) key(more ...frame.Groups) frame.Groups {
@@ -502,7 +287,7 @@ func (l *layout) findRows() {
 		}
 		groups := groupsOf(c)
 		_, bad := c.Count()
-		return groups.N > 1 && (l.model == nil || !l.models.Determines(groups)) && (bad > 0 || likelySeriesNames.matches(c.Name) || dated)
+		return groups.N > 1 && (l.model == nil || !l.models.Determines(groups)) && (bad > 0 || likelySeriesNames.matches(c.Name) || dated || l.counts(c) && !stepNames.matches(c.Name))
 	})
 	t.Events = l.opts.Events
 	if !dated {
@@ -539,6 +324,14 @@ func (l *layout) findRows() {
 	}
 	if distinct.Len() > known.Len() {
 		l.findSeries(known, distinct.Len(), candidates, texts)
+	}
+}
+
+// doubtRepeats gives no verdict if a column that was only taken for the time leaves rows alike, as months of several years are.
+func (l *layout) doubtRepeats() {
+	if l.guessedTime && l.hub == nil && !l.result.Events && l.key(l.models, l.items).Len() < l.Rows {
+		l.doubt("%q may be the time, but repeats: say what the rows are with TableOptions.Time and TableOptions.Series, or TableOptions.Ignore it", l.result.Time.Name)
+		l.tellApart(nil)
 	}
 }
 
