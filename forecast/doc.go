@@ -6,7 +6,8 @@
 //
 // To make forecasts that cannot have seen the future, wrap a function in
 // [SeriesFunc] and run it with [WalkForward] or [SingleOrigin]. Package
-// baselines has the forecasters to beat.
+// baselines has the forecasters to beat. [RollingOrigin] backtests many models
+// and series at once, and a [Monitor] watches them day by day.
 //
 // A [Scorer] gives the loss of one forecast, and [Losses] applies it to many:
 //

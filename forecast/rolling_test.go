@@ -4,13 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/baselines"
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
 )
@@ -91,6 +94,34 @@ func TestRollingSkipsAGapAndKeepsTheSeason(t *testing.T) {
 		t.Errorf("%d unscored and a loss of %v, want 2 and 0", got.Unscored, loss)
 	}
 	wantInvalid(t, errorOf(forecast.RollingOrigin(t.Context(), []forecast.Case{c}, []forecast.SeriesForecaster{baselines.Naive()}, forecast.RollingOptions{Windows: 30})), `"daily"`, "29 windows")
+}
+
+func noisyBacktest(t *testing.T, days int, levels []float64) *forecast.Table {
+	random, values := rand.New(rand.NewPCG(1, 2)), make([]float64, days)
+	for i := range values {
+		values[i] = random.NormFloat64()
+	}
+	return must(forecast.RollingOrigin(t.Context(), []forecast.Case{dailyCase(values...)},
+		[]forecast.SeriesForecaster{baselines.Naive(), baselines.HistoricalMean()}, forecast.RollingOptions{Horizon: 2, Train: 10, Levels: levels}))
+}
+
+func TestAWrittenBacktestReadsBack(t *testing.T) {
+	for _, levels := range [][]float64{nil, {0.1, 0.5, 0.9}} {
+		want, path := noisyBacktest(t, 30, levels), filepath.Join(t.TempDir(), "backtest.csv")
+		file := must(os.Create(path))
+		defer file.Close()
+		if err := casefmt.WriteTable(file, want); err != nil {
+			t.Fatal(err)
+		}
+		got, _, err := casefmt.ReadTable(t.Context(), path, casefmt.TableOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := slices.IndexFunc(got.Models, func(c forecast.Column) bool { return c.Name == "naive" })
+		if !slices.Equal(got.Actual, want.Actual) || !slices.Equal(got.Models[m].Values, want.Models[0].Values) || got.Target(3) != want.Target(3) {
+			t.Errorf("levels %v: got %+v", levels, got)
+		}
+	}
 }
 
 func BenchmarkRollingOrigin(b *testing.B) {
