@@ -69,21 +69,27 @@ func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]flo
 // testPairs lists the pairs with their differences, and returns their tests.
 func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units [][]float64) ([]stats.PairResult, error) {
 	nan := math.NaN()
-	var results []stats.PairResult
+	count := len(c.Models) * (len(c.Models) - 1) / 2
+	c.Pairs = slices.Grow(c.Pairs, count)
 	for i, first := range c.Models {
-		for j, second := range c.Models[i+1:] {
+		for _, second := range c.Models[i+1:] {
 			c.Pairs = append(c.Pairs, PairTest{First: first.Name, Second: second.Name, Targets: len(p.rows), Difference: first.MeanLoss - second.MeanLoss})
 			if c.Mode == ModeRelative {
 				c.Pairs[len(c.Pairs)-1].Difference = math.Log(first.RelativeLoss / second.RelativeLoss)
 			}
-			results = append(results, stats.PairResult{First: i, Second: i + 1 + j, Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan})
+		}
+	}
+	if units != nil && d.units >= 2 && p.unclear == "" {
+		return stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers))
+	}
+	results := make([]stats.PairResult, 0, count)
+	for i := range c.Models {
+		for j := i + 1; j < len(c.Models); j++ {
+			results = append(results, stats.PairResult{First: i, Second: j, Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan})
 		}
 	}
 	if units != nil {
-		if d.units < 2 || p.unclear != "" {
-			return results, nil
-		}
-		return stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers))
+		return results, nil
 	}
 	progress := parallel.NewCounter(p.opts.Progress, "testing pairs", len(results))
 	return results, parallel.For(ctx, len(results), p.opts.Workers, func(_, k int) error {

@@ -122,26 +122,31 @@ func dieboldMariano[F Float](first, second []F, precision float64, opts DMOption
 
 // lossDifferences returns first − second, in buffer if that is long enough.
 func lossDifferences[F Float](buffer []float64, first, second []F, precision float64) (centred, error) {
-	if len(buffer) < len(first) {
-		buffer = make([]float64, len(first))
-	}
-	d, largest, scale := buffer[:len(first)], math.NaN(), 1.0
+	largest := math.NaN()
 	if len(first) == len(second) {
-		subtract(d, first, second)
 		largest = largestSize(first, second)
 	}
 	if !isFinite(largest) {
 		_, err := largestOfPairs("first", first, "second", second)
 		return centred{}, err
 	}
-	scale = safeScale(largest)
+	return finiteDifferences(buffer, first, second, largest, precision), nil
+}
+
+// finiteDifferences is lossDifferences for losses of one length, at most largest in size.
+func finiteDifferences[F Float](buffer []float64, first, second []F, largest, precision float64) centred {
+	if len(buffer) < len(first) {
+		buffer = make([]float64, len(first))
+	}
+	d, scale := buffer[:len(first)], safeScale(largest)
+	subtract(d, first, second)
 	if scale != 1 {
 		for i := range d {
 			d[i] = float64(first[i])*scale - float64(second[i])*scale
 		}
 	}
 	mean := subtractMean(d)
-	return centred{d, precision * largest * scale, scale, mean / scale}, nil
+	return centred{d, precision * largest * scale, scale, mean / scale}
 }
 
 // subtract sets d to x − y, with vector instructions if it can.
@@ -303,20 +308,22 @@ func appendAutocovariances(covariances, deviations []float64, h int) []float64 {
 }
 
 func cosineEstimate(d centred, h int) meanEstimate {
-	return cosineEstimateOf(d, cosineTerms(len(d.deviations), h), func(j int) float64 { return cosineProjection(d.deviations, j) })
-}
-
-func cosineEstimateOf(d centred, terms int, project func(j int) float64) meanEstimate {
-	n := len(d.deviations)
-	estimate := meanEstimate{mean: d.mean, df: float64(terms)}
+	terms := cosineTerms(len(d.deviations), h)
 	if d.isConstant() {
-		return estimate
+		return meanEstimate{mean: d.mean, df: float64(terms)}
 	}
 	var squares float64
 	for j := 1; j <= terms; j++ {
-		projection := project(j)
+		projection := cosineProjection(d.deviations, j)
 		squares += projection * projection
 	}
+	return cosineEstimateOf(d, terms, squares)
+}
+
+// cosineEstimateOf takes the sum of the squared projections.
+func cosineEstimateOf(d centred, terms int, squares float64) meanEstimate {
+	n := len(d.deviations)
+	estimate := meanEstimate{mean: d.mean, df: float64(terms)}
 	if longRun := 2 * squares / float64(n) / float64(terms); longRun > d.noise*d.noise {
 		estimate.stdErr = math.Sqrt(longRun/float64(n)) / d.scale
 	}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 )
 
 // An MCSStatistic is how a model confidence set tests that the models still in
@@ -96,11 +97,12 @@ func ModelConfidenceSet(ctx context.Context, losses [][]float64, opts MCSOptions
 	if err := set.resample(ctx, &periods, draws); err != nil {
 		return MCSResult{}, err
 	}
-	eliminate := set.eliminateByRange
+	var steps []elimination
 	if result.Statistic == MCSMax {
-		eliminate = set.eliminateByMax
+		steps, err = set.eliminateByMax(ctx)
+	} else {
+		steps, err = set.eliminateByRange(ctx, opts.Workers)
 	}
-	steps, err := eliminate(ctx)
 	if err != nil {
 		return MCSResult{}, err
 	}
@@ -221,26 +223,52 @@ func (f *candidateSet) chooseBlock(periods *layout) {
 	}
 }
 
-// resample draws the same periods for every candidate.
+// resample draws the same periods for every candidate. Many short spans are added up
+// faster as a dot product with the count of each period than from running totals.
 func (f *candidateSet) resample(ctx context.Context, periods *layout, draws simulation) error {
-	before := make([][]float64, len(f.candidates))
+	shortSpans := 4*periods.unitCount() >= periods.n
+	series := make([][]float64, len(f.candidates))
 	for i, c := range f.candidates {
-		before[i], c.shifts = runningTotals(arranged(periods, c.deviations)), make([]float64, draws.draws)
+		series[i], c.shifts = arranged(periods, c.deviations), make([]float64, draws.draws)
+		if !shortSpans {
+			series[i] = runningTotals(series[i])
+		}
 	}
 	return draws.run(ctx, func(random *stream, from, to int) error {
 		var spans []span
+		var counts []float64
 		for draw := from; draw < to; draw++ {
 			spans = periods.draw(random, spans)
 			drawn := 0
 			for _, s := range spans {
 				drawn += s.to - s.from
 			}
+			if shortSpans {
+				counts = countPeriods(counts, spans, periods.n)
+			}
 			for i, c := range f.candidates {
-				c.shifts[draw] = sumOver(before[i], spans) / float64(drawn)
+				if shortSpans {
+					c.shifts[draw] = floats.Dot(series[i], counts) / float64(drawn)
+				} else {
+					c.shifts[draw] = sumOver(series[i], spans) / float64(drawn)
+				}
 			}
 		}
 		return nil
 	})
+}
+
+// countPeriods returns how many of the spans cover each of n periods, in buffer
+// if it has room. A span that passes the end goes on from the start.
+func countPeriods(buffer []float64, spans []span, n int) []float64 {
+	changes := append(buffer[:0], make([]float64, 2*n+1)...)
+	for _, s := range spans {
+		changes[s.from]++
+		changes[s.to]--
+	}
+	counts := floats.CumSum(changes, changes)
+	floats.Add(counts[:n], counts[n:2*n])
+	return counts[:n]
 }
 
 // An elimination drops a candidate. The last one drops the winner, with a statistic of 0.
@@ -277,7 +305,7 @@ func (e *elimination) countExtreme(resampled []float64) {
 // its standard error, given its shift in each resample. The inverse is 0 for a
 // gap that varies only by rounding.
 func studentise(gap float64, shifts []float64, noise float64) (statistic, precision float64) {
-	stdErr := math.Sqrt(dot(shifts, shifts) / float64(len(shifts)))
+	stdErr := math.Sqrt(floats.Dot(shifts, shifts) / float64(len(shifts)))
 	switch {
 	case stdErr > noise/1000:
 		return gap / stdErr, 1 / stdErr
@@ -296,46 +324,71 @@ type pairing struct {
 // eliminateByRange uses the fact that a pair's statistic does not depend on
 // who else is left. That fixes the order of elimination at once, and the sets
 // can then be rebuilt from the winner outwards, visiting each pair only once.
-func (f *candidateSet) eliminateByRange(ctx context.Context) ([]elimination, error) {
-	pairs, err := f.pairings(ctx)
+func (f *candidateSet) eliminateByRange(ctx context.Context, workers int) ([]elimination, error) {
+	pairs, err := f.pairings(ctx, workers)
 	if err != nil {
 		return nil, err
 	}
 	order, steps := f.rangeOrder(pairs)
-	largest := make([]float64, len(f.candidates[0].shifts))
-	for s, i := range slices.Backward(order) {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	// Each step has its candidate's precision against those that are dropped later.
+	precisions, highest := make([][]float64, len(order)), make([]float64, len(order))
+	draws := len(f.candidates[0].shifts)
+	resampled := make([][]float64, len(order))
+	for s, i := range order {
+		precisions[s], resampled[s] = make([]float64, len(order)-s-1), make([]float64, draws)
+		for k, j := range order[s+1:] {
+			precisions[s][k] = pairs[max(i, j)][min(i, j)].precision
+			highest[s] = max(highest[s], precisions[s][k])
 		}
-		for _, j := range order[s+1:] {
-			x, y := f.candidates[i].shifts[:len(largest)], f.candidates[j].shifts[:len(largest)]
-			precision := pairs[max(i, j)][min(i, j)].precision
-			for draw := range largest {
-				if statistic := math.Abs(x[draw]-y[draw]) * precision; statistic > largest[draw] {
-					largest[draw] = statistic
+	}
+	const chunk = 64
+	err = parallel.For(ctx, (draws-1)/chunk+1, workers, func(_, c int) error {
+		shifts := make([]float64, len(order))
+		for draw := c * chunk; draw < min(draws, (c+1)*chunk); draw++ {
+			largest, low, high := 0.0, math.Inf(1), math.Inf(-1)
+			for s, step := range slices.Backward(steps) {
+				shift := step.dropped.shifts[draw]
+				shifts[s], low, high = shift, min(low, shift), max(high, shift)
+				// No pair of this step can exceed the widest gap at the highest precision.
+				if max(shift-low, high-shift)*highest[s] > largest {
+					largest = largestStatistic(largest, shift, shifts[s+1:], precisions[s])
 				}
+				resampled[s][draw] = largest
 			}
 		}
-		steps[s].countExtreme(largest)
+		return nil
+	})
+	for s := range steps {
+		steps[s].countExtreme(resampled[s])
 	}
-	return steps, nil
+	return steps, err
+}
+
+// largestStatistic raises largest to the greatest |shift − others[k]|·precisions[k].
+func largestStatistic(largest, shift float64, others, precisions []float64) float64 {
+	precisions = precisions[:len(others)]
+	for k, other := range others {
+		if statistic := math.Abs(shift-other) * precisions[k]; statistic > largest {
+			largest = statistic
+		}
+	}
+	return largest
 }
 
 // pairings returns, at [worse][better], the comparison of each pair.
-func (f *candidateSet) pairings(ctx context.Context) ([][]pairing, error) {
-	pairs, shifts := make([][]pairing, len(f.candidates)), make([]float64, len(f.candidates[0].shifts))
-	for i, worse := range f.candidates {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+func (f *candidateSet) pairings(ctx context.Context, workers int) ([][]pairing, error) {
+	pairs := make([][]pairing, len(f.candidates))
+	return pairs, parallel.For(ctx, len(pairs), workers, func(_, i int) error {
+		worse := f.candidates[i]
+		shifts := make([]float64, len(worse.shifts))
 		pairs[i] = make([]pairing, i)
 		for j, better := range f.candidates[:i] {
 			floats.SubTo(shifts, worse.shifts, better.shifts)
 			statistic, precision := studentise(worse.mean-better.mean, shifts, max(worse.noise, better.noise))
 			pairs[i][j] = pairing{j, i, statistic, precision}
 		}
-	}
-	return pairs, nil
+		return nil
+	})
 }
 
 // rangeOrder drops the worse of the most unequal pair left, until only the best remains.

@@ -99,11 +99,15 @@ type pairTest struct {
 
 // projected losses carry their cosine projections. Those are linear, so a pair's
 // are the difference of its models'.
-type projected struct{ losses, projections []float64 }
+type projected struct {
+	losses, projections []float64
+	// largest is the size of the largest loss.
+	largest float64
+}
 
 func (p projected) times(factor float64) projected {
 	scaled := func(x []float64) []float64 { return floats.ScaleTo(make([]float64, len(x)), factor, x) }
-	return projected{scaled(p.losses), scaled(p.projections)}
+	return projected{scaled(p.losses), scaled(p.projections), p.largest * factor}
 }
 
 func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t pairTest, samples []projected, err error) {
@@ -127,7 +131,7 @@ func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t p
 		if err != nil {
 			return t, nil, err
 		}
-		deviations[m], samples = centre(own, largest), append(samples, projected{own, make([]float64, terms)})
+		deviations[m], samples = centre(own, largest), append(samples, projected{own, make([]float64, terms), largest})
 	}
 	if t.independent {
 		return t, samples, nil
@@ -150,7 +154,7 @@ func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t p
 			}
 		}
 		for m, d := range deviations {
-			samples[m].projections[i] = dot(d.deviations, basis) / d.scale
+			samples[m].projections[i] = floats.Dot(d.deviations, basis) / d.scale
 		}
 		return nil
 	})
@@ -166,10 +170,7 @@ type pairEvidence struct {
 func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, error) {
 	nan := math.NaN()
 	e := pairEvidence{PairResult: PairResult{Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan, Skewness: nan}}
-	d, err := lossDifferences(buffer, first.losses, second.losses, rounding)
-	if err != nil {
-		return e, err
-	}
+	d := finiteDifferences(buffer, first.losses, second.losses, max(first.largest, second.largest), rounding)
 	plain, warnings, err := lagWindowEstimate(d, t.horizon, t.variance)
 	e.MeanDifference, e.Degenerate = d.mean, plain.stdErr == 0
 	if err != nil || e.Degenerate {
@@ -186,7 +187,7 @@ func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, 
 
 	if !t.independent {
 		// A sample autocorrelation is too small by about (1 + 3ρ)/n.
-		rho := dot(d.deviations, d.deviations[t.horizon:]) / squares
+		rho := floats.Dot(d.deviations[:t.n-t.horizon], d.deviations[t.horizon:]) / squares
 		rho = min(1, rho+(1+3*rho)/float64(t.n))
 		span := float64(t.horizon) * max(1, 5*rho/(1-rho))
 		e.Correlated, e.Persistent = len(warnings) > 0, !(2*span <= float64(t.n))
@@ -202,17 +203,29 @@ func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, 
 	return e, nil
 }
 
+// cosineOfPair takes differences that are not constant.
 func cosineOfPair(d centred, first, second projected, terms int) meanEstimate {
-	return cosineEstimateOf(d, terms, func(j int) float64 { return (first.projections[j-1] - second.projections[j-1]) * d.scale })
+	var squares float64
+	for j := range terms {
+		projection := (first.projections[j] - second.projections[j]) * d.scale
+		squares += projection * projection
+	}
+	return cosineEstimateOf(d, terms, squares)
 }
 
+// squaresAndCubes keeps two partial sums of each, which the processor adds side by side.
 func squaresAndCubes(x []float64) (squares, cubes float64) {
-	for _, value := range x {
-		square := value * value
-		squares += square
-		cubes += square * value
+	var oddSquares, oddCubes float64
+	for i := 1; i < len(x); i += 2 {
+		even, odd := x[i-1]*x[i-1], x[i]*x[i]
+		squares, oddSquares = squares+even, oddSquares+odd
+		cubes, oddCubes = cubes+even*x[i-1], oddCubes+odd*x[i]
 	}
-	return squares, cubes
+	if len(x)%2 == 1 {
+		last := x[len(x)-1]
+		squares, cubes = squares+last*last, cubes+last*last*last
+	}
+	return squares + oddSquares, cubes + oddCubes
 }
 
 // hallTest returns the p-value of the statistic t at skewness k and sample size
@@ -275,6 +288,9 @@ func RatioInterval(first, second []float64, opts PairOptions) (low, high float64
 // k·second, where both have the given mean.
 func (t pairTest) fieller(first, second projected, mean float64) (low, high float64, err error) {
 	nan := math.NaN()
+	if !isFinite(second.largest) {
+		return nan, nan, nil
+	}
 	e, err := t.run(nil, first, second)
 	if err != nil || math.IsNaN(e.P) {
 		return nan, nan, err
@@ -289,7 +305,7 @@ func (t pairTest) fieller(first, second projected, mean float64) (low, high floa
 		}
 		estimate, _, _ := lagWindowEstimate(d, t.horizon, t.variance) // the default variance cannot fail
 		plain[k] = math.Pow(estimate.stdErr/mean, 2)
-		if !t.independent {
+		if !t.independent && !d.isConstant() {
 			cosine[k] = math.Pow(cosineOfPair(d, first, scaled, int(e.DF)).stdErr/mean, 2)
 		}
 	}
