@@ -53,7 +53,8 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 // shownPeriods returns the indices in p.periods of [Comparison.Periods].
 func (p *panel) shownPeriods() (ends []int) {
 	n := len(p.periods)
-	if n < 3 || p.opts.Relative || p.unclear != "" {
+	// Huge step numbers make years that JSON cannot hold.
+	if n < 3 || p.opts.Relative || p.unclear != "" || p.periodTime(0).Year() < 0 || p.periodTime(n-1).Year() > 9999 {
 		return nil
 	}
 	shown := min(n, 200)

@@ -236,3 +236,24 @@ func TestTheReportFolderReplacesOnlyItself(t *testing.T) {
 		t.Errorf("the folder holds %q, want %q", names, want)
 	}
 }
+
+func TestAStoredComparisonOpens(t *testing.T) {
+	var c forecast.Comparison
+	var text strings.Builder
+	if err := json.Unmarshal(must(os.ReadFile("../testdata/v2/forecast/comparison.json")), &c); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.WriteText(&text); err != nil || c.Best != "weekday_mean_6" || !math.IsNaN(c.Models[1].SkillLow) || !strings.Contains(text.String(), "by horizon") {
+		t.Errorf("best %q, error %v:\n%s", c.Best, err, &text)
+	}
+}
+
+func TestHugeStepNumbersSurviveJSON(t *testing.T) {
+	var targets []forecast.Target
+	for n := range int64(6) {
+		targets = append(targets, forecast.Target{Time: time.Unix(5e11+n, 0)})
+	}
+	if _, err := json.Marshal(compare(t, targets, twoModels(alternating(6, 5, 1), alternating(6, 9, 2)), options{})); err != nil {
+		t.Error(err)
+	}
+}

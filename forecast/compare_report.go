@@ -80,6 +80,9 @@ func (c *Comparison) document() report.Document {
 
 	forecasts := report.Section{Title: "Beside the loss"}
 	pairs := report.Section{Title: "Pairs"}
+	if c.Monitor != nil {
+		pairs.Title = "Steps"
+	}
 	pairs.Add(c.pairFigure())
 	if len(c.Models) <= fewModels {
 		forecasts.Summarize(c.companionTable())

@@ -1,8 +1,8 @@
 // Package forecast says what a forecaster is, scores its forecasts, and
 // compares it with others.
 //
-// To learn which of several models is better, start with [Compare], which takes
-// losses, or [CompareBacktest], which takes point forecasts.
+// To learn which of several models is better, start with [CompareTable], which
+// takes a [Table] of forecasts of any kind, or [Compare], which takes losses.
 //
 // To make forecasts that cannot have seen the future, wrap a function in
 // [SeriesFunc] and run it with [WalkForward] or [SingleOrigin]. Package
@@ -11,12 +11,13 @@
 //
 // A [Scorer] gives the loss of one forecast, and [Losses] applies it to many:
 //
-//   - points: [SquaredError], [AbsoluteError]
+//   - points: [SquaredError], [AbsoluteError], [SymmetricPercentageError]
+//   - the probability of an event: [EventBrier], [EventLogLoss]
 //   - quantiles and intervals: [Pinball], [IntervalScore], [WeightedIntervalScore]
 //   - samples: [CRPS]
 //   - a [Distribution] over answers: [LogScore], [Brier], [RankedProbabilityScore]
 //
-// [MAE], [RMSE], [MAPE], [MASE], [RMSSE], [IntervalCoverage],
+// [MAE], [RMSE], [Bias], [MAPE], [SMAPE], [MASE], [RMSSE], [IntervalCoverage],
 // [DirectionalAccuracy] and [ScoreTurningPoints] sum up a whole run of forecasts.
 //
 // [Case] is the input of PVU-BS, and [Forecast] and [Outcome] are the records

@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/examples/internal/pwmcli"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -102,6 +103,6 @@ func writeRecords(env *cli.Env, path string, forecasts []forecast.Forecast) erro
 	if err := safefile.Forecasts.Write(path, records.Bytes()); err != nil || safefile.IsStream(path) {
 		return err // a stream may be standard output, which must hold only records
 	}
-	env.Printf("Wrote %d forecasts to %s", len(forecasts), path)
+	env.Printf("Wrote %s to %s", wording.Count(len(forecasts), "forecast"), path)
 	return nil
 }
