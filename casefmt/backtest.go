@@ -161,8 +161,18 @@ func orNames(given string, usual columnNames) columnNames {
 	return usual
 }
 
-// A sourceFile is one of the files that make up a frame. In a hub it holds one model's rows.
-type sourceFile struct{ path, model string }
+// A sourceFile is one of the files that make up a frame. Its path may give
+// further columns, each with one value: a hub's model, or the keys of a partition.
+type sourceFile struct {
+	path          string
+	names, values []string
+}
+
+// replaces reports whether the path stands in for one of the file's own columns.
+func (f sourceFile) replaces(name string) bool {
+	given := columnNames(f.names)
+	return len(given) > 0 && (isUnnamed(name) || given.matches(name) || given.matches(modelNames[0]) && modelNames.matches(name))
+}
 
 // readFrame reads files that have the same columns, one of which bears a required name.
 func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, required columnNames, filters []Filter) *frame.Frame {
@@ -173,10 +183,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		return nil
 	}
 	defer first.Close()
-	header := slices.Clone(first.Header)
-	if files[0].model != "" {
-		header = append(slices.DeleteFunc(header, func(name string) bool { return isUnnamed(name) || modelNames.matches(name) }), modelNames[0])
-	}
+	header := append(slices.DeleteFunc(slices.Clone(first.Header), files[0].replaces), files[0].names...)
 	if len(header) > int(s.columns.Max) {
 		report(files[0].path, s.columns.Exceeded(first.HeaderLine, "the table has more than %d columns"))
 		return nil
@@ -185,11 +192,14 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		if len(files) > 1 {
 			file.Done = func() float64 { return float64(i+1) / float64(len(files)) }
 		}
+		for _, value := range files[i].values {
+			file.Constants = append(file.Constants, []byte(value))
+		}
 		for column, name := range header {
 			switch found := (columnNames{name}).in(file.Header); {
-			case files[i].model != "" && column == len(header)-1:
-				column, file.Constants = len(file.Header), [][]byte{[]byte(files[i].model)}
-			case i == 0 && files[i].model == "":
+			case slices.Contains(files[i].names, name):
+				column = len(file.Header) + slices.Index(files[i].names, name)
+			case i == 0 && files[i].names == nil:
 			case len(found) != 1:
 				return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, files[0].path), "give every file the same columns")
 			default:
@@ -197,7 +207,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 			}
 			file.Sources = append(file.Sources, column)
 		}
-		for _, name := range file.Header {
+		for _, name := range slices.Concat(file.Header, files[i].names) {
 			if !isUnnamed(name) && !modelNames.matches(name) && (columnNames{name}).in(header) == nil && !columnNames(s.opts.Ignore).matches(name) {
 				return invalid.At(file.HeaderLine, fmt.Sprintf("%s has no column %q", files[0].path, name), "give every file the same columns, or name it in TableOptions.Ignore")
 			}

@@ -189,7 +189,7 @@ func (l *layout) isForecast(c *frame.Column) bool {
 		l.roles[c] = rowIndexRole
 	case good == 0 && bad == 0:
 		l.leaveOut(c, "no values")
-	case columnNames(l.opts.By).matches(c.Name), slices.ContainsFunc(l.opts.Where, func(f Filter) bool { return columnNames{f.Column}.matches(c.Name) }):
+	case columnNames(l.opts.By).matches(c.Name), l.isFiltered(c):
 	case good == 0 && c.Evidence() == (numbers.Evidence{}) || good == 0 && c.IsText:
 		l.leaveOut(c, "text")
 	case columnNames(l.opts.Only).matches(c.Name):

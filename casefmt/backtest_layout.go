@@ -275,6 +275,9 @@ func (l *layout) findRows() {
 		l.actuals = l.numbers(l.actual)
 	}
 	if l.hub != nil {
+		if l.origin.Codes == nil {
+			l.doubt("the hub has no reference_date: name the column of origins with TableOptions.Origin")
+		}
 		for _, c := range l.free(func(c *frame.Column) bool { return !forecastNames.matches(c.Name) }) {
 			l.addSeries(c)
 		}
@@ -427,7 +430,7 @@ func (l *layout) account() {
 		role := l.roles[c]
 		switch {
 		case role != "":
-		case slices.ContainsFunc(l.opts.Where, func(f Filter) bool { return columnNames{f.Column}.matches(c.Name) }):
+		case l.isFiltered(c):
 			continue
 		case columnNames(l.opts.By).matches(c.Name):
 			role = "a breakdown"
@@ -448,6 +451,15 @@ func (l *layout) account() {
 		l.result.Reading = append(l.result.Reading, "rows that share a time: separate events of one period")
 	}
 	l.result.Reading = append(l.result.Reading, l.reading...)
+}
+
+func (l *layout) isFiltered(c *frame.Column) bool {
+	return slices.ContainsFunc(l.opts.Where, func(f Filter) bool { return columnNames{f.Column}.matches(c.Name) })
+}
+
+// wasChosen reports whether a column may have had other values than in these rows.
+func (l *layout) wasChosen(c *frame.Column) bool {
+	return l.isFiltered(c) && l.Filtered > 0 || columnNames(l.opts.By).matches(c.Name)
 }
 
 const rowIndexRole = "left out, as a row index"

@@ -38,7 +38,11 @@ func holdsWholeNumbers(c *frame.Column) bool {
 // findTimes sets the result's times and origins, as far as the columns say them.
 func (l *layout) findTimes() {
 	o := l.opts
-	target := l.take("the time", o.Time, timeNames, nil)
+	usual := timeNames
+	if l.hub != nil {
+		usual = l.hub.dateNames
+	}
+	target := l.take("the time", o.Time, usual, nil)
 	origin := l.take("the origin", o.Origin, originNames, func(c *frame.Column) bool {
 		return originNames[:1].matches(c.Name) || holdsDates(c) || holdsWholeNumbers(c) && (!isAmbiguous(c) || target != nil && areOrigins(c, target))
 	})

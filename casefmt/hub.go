@@ -1,11 +1,14 @@
 package casefmt
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,32 +29,47 @@ type hub struct {
 	truth *frame.Frame
 	// categories are those of tasks.json, in its order.
 	categories []string
+	// dateNames are the names that the observations' dates may have, first that in target-data.json.
+	dateNames columnNames
 }
 
 var truthNames = columnNames{"oracle_value", "observation"}
 
 // openHub reads the observations, and lists the files of forecasts.
 func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
-	models, err := os.ReadDir(filepath.Join(s.path, "model-output"))
+	var admin struct {
+		Output string `json:"model_output_dir"`
+	}
+	var targetData struct {
+		Date string `json:"date_col"`
+	}
+	s.hubConfig("admin.json", &admin)
+	s.hubConfig("target-data.json", &targetData)
+	output := filepath.Join(s.path, "model-output")
+	if filepath.IsLocal(admin.Output) {
+		output = filepath.Join(s.path, admin.Output)
+	}
+	models, err := os.ReadDir(output)
 	if err != nil {
 		s.report(invalid.New("this folder has no model-output folder", "name a table, or the top folder of a hubverse hub"))
 		return nil, nil
 	}
 	var files []sourceFile
 	for _, model := range models {
-		if dir := filepath.Join(s.path, "model-output", model.Name()); isFolder(dir) && !strings.HasPrefix(model.Name(), ".") {
+		if dir := filepath.Join(output, model.Name()); isFolder(dir) && !strings.HasPrefix(model.Name(), ".") {
 			for _, path := range s.tableFiles(dir) {
-				files = append(files, sourceFile{path, model.Name()})
+				files = append(files, sourceFile{path, modelNames[:1], []string{model.Name()}})
 			}
 		}
 	}
 	var truth []sourceFile
+	var truthName string
 	for _, name := range []string{"oracle-output", "time-series"} {
 		entries, _ := os.ReadDir(filepath.Join(s.path, "target-data"))
 		for _, entry := range entries {
 			if stem, _, _ := strings.Cut(entry.Name(), "."); stem == name && truth == nil {
 				for _, path := range s.tableFiles(filepath.Join(s.path, "target-data", entry.Name())) {
-					truth = append(truth, sourceFile{path: path})
+					truth, truthName = append(truth, s.partition(path)), entry.Name()
 				}
 			}
 		}
@@ -61,8 +79,43 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 			"it needs model-output/MODEL/*.csv, and target-data/oracle-output.csv or time-series.csv"))
 		return nil, nil
 	}
-	s.reading = append(s.reading, fmt.Sprintf("%s: the forecasts", wording.Count(len(files), "file")), fmt.Sprintf("%q: the actual values", filepath.Base(truth[0].path)))
-	return &hub{truth: s.readFrame(ctx, truth, truthNames, nil), categories: s.hubCategories()}, files
+	s.reading = append(s.reading, fmt.Sprintf("%s: the forecasts", wording.Count(len(files), "file")), fmt.Sprintf("%q: the actual values", truthName))
+	h := &hub{truth: s.readFrame(ctx, truth, truthNames, nil), categories: s.hubCategories(), dateNames: timeNames}
+	if targetData.Date != "" {
+		h.dateNames = slices.Concat(columnNames{targetData.Date}, timeNames)
+	}
+	return h, files
+}
+
+// partition reads the folders of a Hive partition, such as target=wk%20inc%20flu%20hosp, as columns.
+func (s *tableSource) partition(path string) sourceFile {
+	file := sourceFile{path: path}
+	folders, _ := filepath.Rel(s.path, filepath.Dir(path))
+	for folder := range strings.SplitSeq(filepath.ToSlash(folders), "/") {
+		name, value, found := strings.Cut(folder, "=")
+		if !found {
+			continue
+		}
+		if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
+			value = ""
+		} else if err == nil {
+			value = plain
+		}
+		file.names, file.values = append(file.names, name), append(file.values, value)
+	}
+	return file
+}
+
+// hubConfig leaves config as it is without the file. It also skips a field of another type, as numbered categories are.
+func (s *tableSource) hubConfig(name string, config any) {
+	path := filepath.Join(s.path, "hub-config", name)
+	text, err := textfile.ReadVerbatim(path, s.metadataBytes)
+	if err == nil {
+		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), config)
+	}
+	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType && !errors.Is(err, fs.ErrNotExist) {
+		s.failIn(path, 0, "", "", invalid.New("it cannot be read: "+err.Error(), "correct the hub's configuration"))
+	}
 }
 
 func isFolder(path string) bool {
@@ -97,7 +150,6 @@ func (s *tableSource) tableFiles(path string) (files []string) {
 	return files
 }
 
-// hubCategories returns nothing if tasks.json cannot be read, since only their order is at stake.
 func (s *tableSource) hubCategories() (categories []string) {
 	var config struct {
 		Rounds []struct {
@@ -110,8 +162,7 @@ func (s *tableSource) hubCategories() (categories []string) {
 			} `json:"model_tasks"`
 		}
 	}
-	text, _ := textfile.ReadVerbatim(filepath.Join(s.path, "hub-config", "tasks.json"), s.metadataBytes)
-	json.Unmarshal(text, &config)
+	s.hubConfig("tasks.json", &config)
 	for _, round := range config.Rounds {
 		for _, task := range round.Tasks {
 			categories = slices.Concat(categories, task.Output.PMF.IDs.Required, task.Output.PMF.IDs.Optional)
@@ -133,7 +184,7 @@ func (h *hub) inOrder(categories []string) []string {
 func (l *layout) observed(rows []int32) []float64 {
 	truth := l.newLayout(l.hub.truth)
 	value, asOf := truth.take("value", "", truthNames, nil), truth.take("version", "", columnNames{"as_of"}, nil)
-	date, category := truth.take("time", "", timeNames, nil), truth.take("category", "", outputIDNames, nil)
+	date, category := truth.take("time", "", l.hub.dateNames, nil), truth.take("category", "", outputIDNames, nil)
 	outputType := truth.take("type", "", outputTypeNames, nil)
 	isCategory := l.result.Kind == forecast.CategoryProbabilities
 	if date == nil || l.time.Codes == nil || isCategory && category == nil {
@@ -142,8 +193,10 @@ func (l *layout) observed(rows []int32) []float64 {
 	}
 	var own, theirs []*frame.Column
 	for _, c := range l.Columns {
-		if match := truth.take("key", "", columnNames{c.Name}, nil); match != nil && !slices.Concat(forecastNames, originNames).matches(c.Name) {
+		if match := truth.take("key", "", columnNames{c.Name}, nil); match != nil && !forecastNames.matches(c.Name) {
 			own, theirs = append(own, c), append(theirs, match)
+		} else if slices.Contains(l.seriesColumns, c) && groupsOf(c).N > 1 || targetNames.matches(c.Name) && l.wasChosen(c) {
+			l.doubt("the observations have no column %q, so that each of its values gets the same ones: add it to them", c.Name)
 		}
 	}
 	keyOf := func(at time.Time, columns []*frame.Column, row int) string {
@@ -177,7 +230,7 @@ func (l *layout) observed(rows []int32) []float64 {
 		}
 		key := keyOf(dateOf(row), theirs, row)
 		switch known, seen := latest[key]; {
-		case !seen || versionOf(row).After(versionOf(known.row)):
+		case !seen || versionOf(row).After(versionOf(known.row)), math.IsNaN(known.value) && versionOf(row).Equal(versionOf(known.row)):
 			latest[key] = observation{y, row}
 		case versionOf(row).Equal(versionOf(known.row)) && math.Abs(y-known.value) > 0:
 			truth.failCell(row, value, invalid.New(fmt.Sprintf("%s has another value for the same target", truth.place(known.row)), "keep one, or tell them apart by as_of"))
