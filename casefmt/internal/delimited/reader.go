@@ -56,12 +56,13 @@ func (in *input) Read(p []byte) (int, error) {
 	}
 	n := copy(p, in.text[in.read:])
 	in.read += n
-	for i, b := range p[:n] {
-		if b == '\r' {
-			p[i] = '\n'
+	for rest := p[:n]; ; {
+		i := bytes.IndexByte(rest, '\r')
+		if i < 0 {
+			return n, nil
 		}
+		rest[i], rest = '\n', rest[i+1:]
 	}
-	return n, nil
 }
 
 func newReader(from position, separator byte, lineBytes invalid.Limit) *reader {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -119,12 +118,9 @@ func (s *Scanner) readLikeLast(text []byte) bool {
 		lastAt = start + len(value)
 		size := len(value)
 		if !bytes.HasPrefix(text[at:], value) {
-			s.values.reset(text[at:])
-			var err error
-			if value, err = s.values.value(); err != nil {
+			if value, size = s.valueAt(text[at:]); size == 0 {
 				return false
 			}
-			size = int(s.values.InputOffset())
 		}
 		at += size
 		s.members[i].Value = text[at-len(value) : at]
@@ -134,6 +130,24 @@ func (s *Scanner) readLikeLast(text []byte) bool {
 	}
 	s.last = text[:at+len(s.last)-lastAt]
 	return true
+}
+
+// valueAt returns the value that text starts with, and the index after it, which is 0 if
+// it is not valid. A string of printable ASCII with no escape needs no decoder.
+func (s *Scanner) valueAt(text []byte) (Value, int) {
+	if Value(text).IsString() {
+		for i := 1; i < len(text) && ' ' <= text[i] && text[i] <= '~' && text[i] != '\\'; i++ {
+			if text[i] == '"' {
+				return text[:i+1], i + 1
+			}
+		}
+	}
+	s.values.reset(text)
+	value, err := s.values.value()
+	if err != nil {
+		return nil, 0
+	}
+	return value, int(s.values.InputOffset())
 }
 
 var errNotObject = errors.New("not an object")
@@ -256,10 +270,7 @@ type decoder struct {
 	source bytes.Buffer
 }
 
-var (
-	decoders        = sync.Pool{New: func() any { return new(decoder) }}
-	allowDuplicates = jsontext.AllowDuplicateNames(true)
-)
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
 func (d *decoder) reset(text []byte) {
 	d.text = text
@@ -276,17 +287,34 @@ func (d *decoder) value() (Value, error) {
 // Elements yields the values of an array, or the names and values of an object in turn.
 func (v Value) Elements() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		d := decoders.Get().(*decoder)
-		defer decoders.Put(d)
-		d.reset(v)
-		d.ReadToken() // the opening bracket
-		for int(d.InputOffset()) < len(v)-1 {
-			element, err := d.value()
-			if err != nil || !yield(element) { // in valid JSON, only the closing bracket is an error
+		for i := skipSpace(v, 1); i < len(v)-1; {
+			end := validEnd(v, i)
+			if !yield(v[i:end]) {
 				return
 			}
+			i = skipSpace(v, skipSpace(v, end)+1) // past the comma, colon or closing bracket
 		}
 	}
+}
+
+// validEnd returns the index after the element that starts at i in valid JSON.
+func validEnd(text []byte, i int) int {
+	switch text[i] {
+	case '{', '[':
+		end, _ := nestedEnd(text, i)
+		return end
+	case '"':
+		for i++; text[i] != '"'; i++ {
+			if text[i] == '\\' {
+				i++
+			}
+		}
+		return i + 1
+	}
+	for text[i] > ' ' && text[i] != ',' && text[i] != ']' && text[i] != '}' {
+		i++
+	}
+	return i
 }
 
 // Members yields the names, still quoted, and the values of an object.
