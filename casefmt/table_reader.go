@@ -264,6 +264,10 @@ func (t *tableReader) numbers(column int, fail func(row int, err error)) []float
 	values := make([]float64, len(t.Lines))
 	mark, settled := t.decimal, t.decimal != numbers.Unknown
 	for row, cell := range t.Columns[column] {
+		if plain, ok := numbers.ParsePlain([]byte(cell)); ok && !plain.Open && plain.Mark != numbers.Comma && !t.problems.full() {
+			values[row] = plain.Value
+			continue
+		}
 		if numbers.Missing(cell) {
 			values[row] = math.NaN()
 			continue

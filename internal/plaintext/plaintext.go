@@ -111,6 +111,10 @@ func FileName(id string) string {
 // Trim removes the padding that files pick up: white space, byte-order marks,
 // zero-width spaces, NUL and the end-of-file mark of DOS.
 func Trim(text string) string {
+	visible := func(b byte) bool { return ' ' < b && b <= '~' }
+	if text != "" && visible(text[0]) && visible(text[len(text)-1]) {
+		return text
+	}
 	return strings.TrimFunc(text, func(r rune) bool {
 		return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == 0 || r == 0x1a
 	})

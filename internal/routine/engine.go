@@ -175,10 +175,14 @@ func (p *Prediction) takeLogs() {
 // mix sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a), and then the habit baseline.
 func (m *mixture) mix(p *Prediction) {
 	own, largest := element(&m.own, p.query.Person), math.Inf(-1)
+	var weights [experts]float64
+	for a := range weights {
+		weights[a] = m.shared.weights[a] + own.weights[a]
+	}
 	for k := range p.Routine {
 		var exponent float64
 		for a, x := range p.tilts[k*experts:][:experts] {
-			exponent += (m.shared.weights[a] + own.weights[a]) * x
+			exponent += weights[a] * x
 		}
 		p.Routine[k] = exponent
 		largest = max(largest, exponent)
@@ -195,8 +199,7 @@ func (m *mixture) mix(p *Prediction) {
 }
 
 func (m *mixture) learn(p *Prediction, outcome int32) {
-	var gradient [experts]float64
-	copy(gradient[:], p.tilts[int(outcome)*experts:])
+	gradient := [experts]float64(p.tilts[int(outcome)*experts:])
 	for k, r := range p.Routine {
 		for a, x := range p.tilts[k*experts:][:experts] {
 			gradient[a] -= r * x

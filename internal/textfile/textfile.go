@@ -72,7 +72,11 @@ func NewReader(r io.Reader, unzipped invalid.Limit) (io.Reader, error) {
 		}
 		raw = &gzipReader{archive: archive, limit: unzipped}
 	}
-	text, head, err := peek(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
+	text := raw
+	// Text that starts in ASCII has no mark, and is spared the transformer's small reads.
+	if len(head) == 0 || head[0] < ' ' || head[0] > '~' {
+		text, head, err = peek(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
+	}
 	if err == nil && isBinary(head) {
 		err = invalid.New(fmt.Sprintf("the file is binary, not text: it starts with %+.8q", head),
 			"save a workbook or other data file as CSV (records as JSON), unpack an archive, and save UTF-32 or unmarked UTF-16 as UTF-8")

@@ -47,7 +47,9 @@ func parseISO(text string) (Stamp, bool) {
 	layout := time.RFC3339
 	switch len(text) {
 	case len(time.DateOnly):
-		layout = time.DateOnly
+		// Package time reads RFC 3339 faster than any other layout.
+		day, err := time.Parse(time.RFC3339, text+"T00:00:00Z")
+		return Stamp{wall: day}, err == nil
 	case len(time.DateTime):
 		layout = time.DateTime
 		if text[len(time.DateOnly)] == 'T' {

@@ -161,3 +161,23 @@ func TestMistakesAreQuotedWithTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestElementsAreThoseOfEncodingJSON(t *testing.T) {
+	values := []string{`1`, `-1.5e+3`, `null`, `""`, `"\\"`, `"a\",]"`, `"é"`, `[]`, `[ [1], "]" ]`, `{"}": {"a":1}}`}
+	texts := []string{`[]`, "[ \n]"}
+	for _, a := range values {
+		for _, b := range values {
+			texts = append(texts, "["+a+","+b+"]", "[ "+a+"\t,\r\n"+b+" ]")
+		}
+	}
+	for _, text := range texts {
+		var want []json.RawMessage
+		if err := json.Unmarshal([]byte(text), &want); err != nil {
+			t.Fatal(err)
+		}
+		got := slices.Collect(Value(text).Elements())
+		if !slices.EqualFunc(got, want, func(a Value, b json.RawMessage) bool { return string(a) == string(b) }) {
+			t.Errorf("%q has the elements %q, want %q", text, got, want)
+		}
+	}
+}
