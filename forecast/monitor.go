@@ -315,7 +315,7 @@ func (s MonitorStatus) sentence() string {
 		}
 		switch r.Winner {
 		case stats.Challenger:
-			better = append(better, fmt.Sprintf("%s (%s)", c.Name, verdict))
+			better = append(better, fmt.Sprintf("%s beat %s (%s)", c.Name, s.Champion, verdict))
 		case stats.Champion:
 			worse = append(worse, fmt.Sprintf("%s (%s)", c.Name, verdict))
 		default:
@@ -327,7 +327,7 @@ func (s MonitorStatus) sentence() string {
 	}
 	var clauses []string
 	if len(better) > 0 {
-		clauses = append(clauses, fmt.Sprintf("%s beat %s", wording.Join(better, 5), s.Champion))
+		clauses = append(clauses, wording.List(better, "; ", 5))
 	}
 	if len(worse) > 0 {
 		clauses = append(clauses, fmt.Sprintf("%s beat %s", s.Champion, wording.Join(worse, 5)))

@@ -5,9 +5,15 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -47,6 +53,65 @@ func TestMonitorCountsEachPeriodOnceAcrossRestarts(t *testing.T) {
 		t.Fatal(err)
 	}
 	if s := frozen.Status(); s.Promote != "new" || s.Periods != 299 || s.Challengers[0].Result.Winner != stats.Champion || s.Summary != m.Status().Summary {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestOneChallengersErrorLeavesTheOthersAsTheyWere(t *testing.T) {
+	m := newWatch(stats.MonitorOptions{Bound: 1})
+	before := must(json.Marshal(m))
+	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}, "new": {3}})), `"new"`, "Bound")
+	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}})), `"new"`, "0 forecasts")
+	wantInvalid(t, errorOf(m.Observe(time.Time{}, []float64{0}, nil)), "give its date")
+	wantInvalid(t, m.UnmarshalJSON(bytes.Replace(before, []byte(":1,"), []byte(":2,"), 1)), "version 2")
+	if must(m.Observe(day(0), nil, nil)) || !bytes.Equal(before, must(json.Marshal(m))) {
+		t.Error("the state changed")
+	}
+	for _, challengers := range [][]string{nil, {"old"}, {""}, {"\xff"}} {
+		wantInvalid(t, errorOf(forecast.NewMonitor(forecast.AbsoluteError{}, "old", challengers, stats.MonitorOptions{})))
+	}
+	wantInvalid(t, json.Unmarshal(before, new(forecast.Monitor[float64, float64])), "NewMonitor")
+}
+
+func TestMonitorTellsSeenPeriodsFromNewOnes(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		m, seen, last := newWatch(stats.MonitorOptions{}), map[int]bool{}, 0
+		for _, move := range rapid.SliceOfN(rapid.IntRange(-6, 3), 1, 60).Draw(t, "moves") {
+			n := max(0, last+move)
+			isNew := len(seen) == 0 || n > last
+			if counted, err := deliver(m, n, 1); counted != isNew || (err == nil) != (isNew || seen[n]) {
+				t.Fatalf("day %d after %v: counted %v, error %v", n, seen, counted, err)
+			}
+			if isNew {
+				seen[n], last = true, n
+			}
+		}
+	})
+}
+
+func TestMonitorStateStaysSmallOnIrregularPeriods(t *testing.T) {
+	m := newWatch(stats.MonitorOptions{})
+	for n := range 5000 {
+		if n%7 < 5 {
+			must(deliver(m, n, 0.5))
+		}
+	}
+	if size := len(must(json.Marshal(m))); size > 12_000 {
+		t.Errorf("the state has %d bytes", size)
+	}
+	wantInvalid(t, errorOf(deliver(m, 8, 0.5)), "too old")
+}
+
+func TestAWinnerThatFellBehindIsNotPromoted(t *testing.T) {
+	m := must(forecast.NewMonitor(forecast.AbsoluteError{}, "old", []string{"new"}, stats.MonitorOptions{Bound: 1}))
+	// A constant gain of 0.1 under a bound of 1 wins at step 49.
+	for n, loss := range slices.Concat(slices.Repeat([]float64{0.9}, 49), slices.Repeat([]float64{2}, 6)) {
+		must(m.Observe(day(n), []float64{0}, map[string][]float64{"old": {1}, "new": {loss}}))
+		if s := m.Status(); n == 48 && (s.Promote != "new" || s.Summary != "After 49 periods, new beat old (decided at 2024-02-18).") {
+			t.Errorf("got %+v", s)
+		}
+	}
+	if s := m.Status(); s.Promote != "" || !strings.Contains(s.Summary, "changed sides") {
 		t.Errorf("got %+v", s)
 	}
 }

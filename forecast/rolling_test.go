@@ -3,11 +3,13 @@ package forecast_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -136,4 +138,53 @@ func BenchmarkRollingOrigin(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestRollingTakesQuantilesOrPoints(t *testing.T) {
+	calls := 0
+	spread := forecast.Func("spread", func(_ context.Context, q forecast.SeriesQuery) (quantiles []float64, _ error) {
+		calls++
+		for step := range q.Targets {
+			for _, level := range q.Levels {
+				quantiles = append(quantiles, float64(10*len(q.History.Values)+step)+level)
+			}
+		}
+		return quantiles, nil
+	})
+	got := must(forecast.RollingOrigin(t.Context(), []forecast.Case{squaresSeries("a", 5)}, []forecast.SeriesForecaster{spread, baselines.Naive()},
+		forecast.RollingOptions{Horizon: 2, Windows: 2, Levels: []float64{0.25, 0.75}}))
+	if calls != 2 || !slices.Equal(got.Models[0].Values, []float64{20.25, 20.75, 21.25, 21.75, 30.25, 30.75, 31.25, 31.75}) || !slices.Equal(got.Models[1].Values, []float64{4, 4, 4, 4, 9, 9, 9, 9}) {
+		t.Errorf("%d calls gave %v", calls, got.Models)
+	}
+}
+
+func TestRollingGivesNoForecastFromAHistoryOfGaps(t *testing.T) {
+	gap := math.NaN()
+	for history, want := range map[int]string{0: "[NaN 1 1 1 2]", 2: "[NaN 1 1 NaN 2]"} {
+		got := must(forecast.RollingOrigin(t.Context(), []forecast.Case{dailyCase(gap, 1, gap, gap, 2, 3)}, []forecast.SeriesForecaster{baselines.Naive()}, forecast.RollingOptions{Train: 1, History: history}))
+		if fmt.Sprint(got.Models[0].Values) != want || !strings.Contains(got.Reading[0], "3 gaps") {
+			t.Errorf("history %d: got %v and %q, want %s", history, got.Models, got.Reading, want)
+		}
+	}
+}
+
+func TestRollingRefusesBadInput(t *testing.T) {
+	type options = forecast.RollingOptions
+	a, naive := squaresSeries("a", 9), baselines.Naive()
+	run := func(series []forecast.Case, opts options, models ...forecast.SeriesForecaster) error {
+		return errorOf(forecast.RollingOrigin(t.Context(), series, models, opts))
+	}
+	for want, opts := range map[string]options{
+		"where the origins start": {}, "negative": {Step: -1}, "ascend": {Windows: 1, Levels: []float64{0.9, 0.1}},
+		`no column "x"`: {Windows: 1, Known: []string{"x"}}, "0 windows": {Windows: 1, Horizon: math.MaxInt}, "1 window": {Windows: 2, Step: math.MaxInt},
+	} {
+		wantInvalid(t, run([]forecast.Case{a}, opts, naive), want)
+	}
+	one := options{Windows: 1}
+	wantInvalid(t, run([]forecast.Case{a}, one, naive, nil), "nil")
+	wantInvalid(t, run([]forecast.Case{a}, one, naive, naive), "own name")
+	wantInvalid(t, run([]forecast.Case{a, a}, one, naive), "two series")
+	wantInvalid(t, run([]forecast.Case{a, dailyCase(1, 2)}, one, naive), "has dates")
+	wantInvalid(t, run([]forecast.Case{dailyCase(1, math.Inf(1))}, one, naive), "2024-01-02")
+	wantInvalid(t, run([]forecast.Case{a}, one, forecast.SeriesFunc("mute", func([]float64, int) []float64 { return nil })), `"mute"`, "index 7")
 }
