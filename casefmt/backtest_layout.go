@@ -38,9 +38,10 @@ var (
 	likelySeriesNames = columnNames{"series", "series_id", "item_id", "location", "task", "task_name", "dataset", "dataset_name"}
 	stepNames         = columnNames{"step", "period", "t", "time_idx", "day", "week", "month", "quarter", "year"}
 	calendarNames     = stepNames[4:]
-	counterNames      = columnNames{"id", "index", "level_0", "row", "row_id"}
+	counterNames      = columnNames{"id", "index", "level_0", "__index_level_0__", "row", "row_id"}
 
 	summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
+	foldLabel    = regexp.MustCompile(`(?i)^(fold|split|window|cv)[-_ ]?\d+$`)
 	errTotals    = invalid.New("the last row looks like a row of totals", "delete it")
 )
 
@@ -349,6 +350,9 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 		}
 		if 2*groups.N > l.Rows && groups.N > int(slices.Max(sizes)) || !isText(c) && groups.N > 2*int(slices.Max(sizes)) || frame.Cross(known, groups).Len() < distinct {
 			continue
+		}
+		if l.time.N > 1 && groups.Determines(l.time) {
+			continue // an id of the targets
 		}
 		if slices.ContainsFunc(found, same) {
 			l.roles[c] = "another name for the series"

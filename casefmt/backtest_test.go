@@ -156,8 +156,9 @@ func TestWhatIsNoKeyDoesNotChangeTheRanking(t *testing.T) {
 	}{
 		{"ds,method", func(i int) string { return fmt.Sprint(i, ",", []string{"audit", "survey"}[i%2]) }, ""},
 		{"month,note", func(i int) string { return fmt.Sprint(i%12+1, ",x") }, `"month" may be the time`},
-		{"store,year,week", func(i int) string { return fmt.Sprint(i/12+1, ",2024,", i%12+1) }, `"store" may name series`},
+		{"store,year,week", func(i int) string { return fmt.Sprint(i/7+1, ",2024,", i%7+1) }, `"store" may name series`},
 		{"ds,steps_ahead", func(i int) string { return fmt.Sprint(i, ",", i%6+1) }, "folds or horizons"},
+		{"ds,split", func(i int) string { return fmt.Sprint(i, ",Fold", i/6) }, "may name folds"},
 		{"ds,horizon", func(i int) string { return fmt.Sprint(i, ",", i%6) }, "count from 1"},
 	} {
 		text := rowsOf(c.header+",y,forecast,naive", 48, func(i int) string { return fmt.Sprintf("%s,%d.5,%d.5,%d.5", c.cells(i), i, i+i%2, i+3) })

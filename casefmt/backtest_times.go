@@ -61,6 +61,11 @@ func (l *layout) findTimes() {
 			l.doubt("%s could each be the time: name one with TableOptions.Time", wording.Quoted(namesOf(candidates)))
 		}
 	}
+	if target == nil {
+		for _, c := range l.free(l.mayBeSteps) {
+			l.doubt("%q may be the time, as it holds evenly spaced whole numbers: name it with TableOptions.Time or TableOptions.Ignore, or as a model with TableOptions.Only", c.Name)
+		}
+	}
 	l.readTimes(target, origin)
 	if l.failed() {
 		return
@@ -74,6 +79,22 @@ func (l *layout) findTimes() {
 	if horizon := l.take("the horizon", "", horizonNames[:1], func(*frame.Column) bool { return l.origin.Codes != nil }); target != nil && origin != nil && (l.hub != nil || originNames[1:2].matches(origin.Name)) {
 		l.setDelay(horizon)
 	}
+}
+
+// mayBeSteps is false for a row index, and for forecasts of counts, which fill a range but unevenly.
+func (l *layout) mayBeSteps(c *frame.Column) bool {
+	if l.actual == nil || !holdsWholeNumbers(c) || slices.Concat(forecastNames, likelySeriesNames, l.opts.Only, l.opts.By).matches(c.Name) || c.Name == l.opts.Forecast {
+		return false
+	}
+	values, groups := wholeNumbers(c)
+	slices.Sort(values)
+	for i := 2; i < len(values); i++ {
+		if values[i]-values[i-1] != values[1]-values[0] {
+			return false
+		}
+	}
+	_, sizes := groups.Occurrences(l.Rows)
+	return len(values) >= 8 && len(values) < l.Rows && (!holdsWholeNumbers(l.actual) || slices.Min(sizes) == slices.Max(sizes))
 }
 
 // isAmbiguous reports whether a column's name suits a model as well as a role.
@@ -229,6 +250,9 @@ func (l *layout) findOrigins(target *frame.Column) {
 		if earlier {
 			l.doubt("the dates of %q lie before the targets, and may be their origins: name it with TableOptions.Origin or TableOptions.Ignore", c.Name)
 		}
+	}
+	for _, c := range l.free(func(c *frame.Column) bool { return foldLabel.MatchString(c.Cell(0)) }) {
+		l.doubt("%q may name folds: name it with TableOptions.Fold or TableOptions.Ignore", c.Name)
 	}
 	for _, c := range l.free(holdsWholeNumbers) {
 		switch groups := groupsOf(c); {

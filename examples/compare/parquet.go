@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"math/big"
 	"os"
 	"strconv"
 	"strings"
@@ -72,9 +73,15 @@ func formatOf(t parquet.Type) func(parquet.Value) string {
 		if strings.Contains(name, "MICROS") {
 			unit = 1e3
 		}
-		return func(v parquet.Value) string { return time.Unix(0, unit*v.Int64()).UTC().Format(time.RFC3339Nano) }
+		layout := time.RFC3339Nano
+		if strings.Contains(name, "isAdjustedToUTC=false") {
+			layout = strings.TrimSuffix(layout, "Z07:00")
+		}
+		return func(v parquet.Value) string { return time.Unix(0, unit*v.Int64()).UTC().Format(layout) }
 	case strings.HasPrefix(name, "DECIMAL"):
-		return func(parquet.Value) string { return "a decimal; save it as a double" }
+		var digits, scale int
+		fmt.Sscanf(name, "DECIMAL(%d,%d)", &digits, &scale)
+		return func(v parquet.Value) string { return fmt.Sprintf("%ve%d", unscaled(v), -scale) }
 	case t.Kind() == parquet.Double:
 		return func(v parquet.Value) string { return strconv.FormatFloat(v.Double(), 'g', -1, 64) }
 	case t.Kind() == parquet.Float:
@@ -83,4 +90,20 @@ func formatOf(t parquet.Type) func(parquet.Value) string {
 		return func(v parquet.Value) string { return strconv.Itoa(int(v.Int32())) }
 	}
 	return parquet.Value.String
+}
+
+// unscaled returns a decimal's digits. In bytes they are big-endian two's complement.
+func unscaled(v parquet.Value) *big.Int {
+	switch v.Kind() {
+	case parquet.Int32:
+		return big.NewInt(int64(v.Int32()))
+	case parquet.Int64:
+		return big.NewInt(v.Int64())
+	}
+	b := v.ByteArray()
+	n := new(big.Int).SetBytes(b)
+	if len(b) > 0 && b[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), 8*uint(len(b))))
+	}
+	return n
 }

@@ -129,6 +129,20 @@ func TestTheScoringCoreIsLightToEmbed(t *testing.T) {
 	}
 }
 
+func TestOnlyAProgramLinksParquet(t *testing.T) {
+	links := func(pkg string) bool {
+		return slices.Contains(dependencies(t, pkg, "{{.ImportPath}}"), "github.com/parquet-go/parquet-go")
+	}
+	for pkg := range mayImport {
+		if links(pkg + "/...") {
+			t.Errorf("%s links parquet-go", pkg)
+		}
+	}
+	if !links("examples/compare") {
+		t.Error("compare does not link parquet-go, so this test looks for the wrong package")
+	}
+}
+
 func TestThereIsNoSeventhPublicPackage(t *testing.T) {
 	entries, err := os.ReadDir(root)
 	if err != nil {

@@ -1,0 +1,57 @@
+package frame
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdout/holdout/casefmt/internal/delimited"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/testkit"
+)
+
+func TestRowsDoNotDependOnChunksOrWorkers(t *testing.T) {
+	// Each cell as it is written, and as it is read.
+	cells := [][2]string{{"x", "x"}, {"1.5", "1.5"}, {"-20", "-20"}, {`"a,b"`, "a,b"}, {"\"two\nlines\"", "two\nlines"}, {`"say ""hi"""`, `say "hi"`}, {" é ", "é"}}
+	large := invalid.Limit{Max: 1 << 20}
+	testkit.Check(t, func(t *rapid.T) {
+		end := rapid.SampledFrom([]string{"\n", "\r\n", "\r", "\n\n"}).Draw(t, "line end")
+		text := "a,b" + end
+		var want, got []string
+		for _, pair := range rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(cells), 2, 2), 1, 40).Draw(t, "rows") {
+			line := 1 + strings.Count(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n")
+			want = append(want, fmt.Sprintf("%d %q %q", line, pair[0][1], pair[1][1]))
+			text += pair[0][0] + "," + pair[1][0] + end
+		}
+		if rapid.Bool().Draw(t, "unterminated") {
+			text = strings.TrimSuffix(text, end)
+		}
+		limits := delimited.Limits{LineBytes: large, Rows: large, Cells: large}
+		stream, err := delimited.NewStream(strings.NewReader(text), large, limits, func(head []byte) (delimited.Start, error) {
+			start, _, err := delimited.Find(head, limits, func(cells []string) bool { return len(cells) == 2 })
+			return start, err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := &Reader{
+			Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}, Done: func() float64 { return 0 }},
+			Rows: large, Cells: large, Workers: rapid.IntRange(1, 4).Draw(t, "workers"), ChunkBytes: rapid.IntRange(1, 200).Draw(t, "chunk"),
+			Report: func(_ string, err error) bool {
+				got = append(got, err.Error())
+				return true
+			},
+		}
+		f, err := r.Read(t.Context())
+		for row := range f.Rows {
+			_, line := f.Places.At(row)
+			got = append(got, fmt.Sprintf("%d %q %q", line, f.Columns[0].Cell(row), f.Columns[1].Cell(row)))
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("%q is read as %q with error %v, want %q", text, got, err, want)
+		}
+	})
+}
