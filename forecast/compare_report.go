@@ -14,6 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
 )
 
 // WriteText writes the summary, a row for each model and the warnings for a
@@ -271,9 +272,11 @@ func (c *Comparison) monitorVerdict(s Standing) string {
 		case r.Winner == "":
 			return "no verdict yet"
 		case s.BeatsBaseline:
-			return "better, at period " + wording.Int(r.DecidedAt)
+			return "better, after " + wording.Count(r.DecidedAt, "period")
+		case r.Winner == stats.Challenger:
+			return "was better, but has fallen behind"
 		default:
-			return "worse, at period " + wording.Int(r.DecidedAt)
+			return "worse, after " + wording.Count(r.DecidedAt, "period")
 		}
 	}
 	return ""

@@ -49,7 +49,9 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 		if model.Replay, err = p.replayOne(&challengers[k], p.ranking[i], rows, ends); cmp.Or(err, ctx.Err()) != nil {
 			return cmp.Or(err, ctx.Err())
 		}
-		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, challengers[k].Monitor.Result().Winner == stats.Challenger
+		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
+		r := challengers[k].Monitor.Result()
+		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, r.Winner == stats.Challenger && r.Mean > 0
 	}
 	var last time.Time
 	for _, r := range rows {
@@ -79,7 +81,7 @@ func (c *Comparison) concludeReplay() {
 		if r.Winner != "" && (c.DecidedAt == nil || r.DecidedAt < *c.DecidedAt) {
 			c.DecidedAt = &r.DecidedAt
 		}
-		if len(c.Models) == 2 && r.Winner != "" {
+		if len(c.Models) == 2 && r.Winner != "" && (r.Winner == stats.Challenger) == (r.Mean > 0) {
 			c.Best = c.Baseline
 			if r.Winner == stats.Challenger {
 				c.Best = challenger.Name

@@ -58,3 +58,11 @@ func TestAReplayRefusesAnOverlapThatGrows(t *testing.T) {
 		t.Errorf("the horizon is %d", c.Horizon)
 	}
 }
+
+func TestAWinnerThatFellBehindDoesNotBeatTheBaseline(t *testing.T) {
+	challenger := slices.Concat(alternating(300, 5, 2), alternating(600, 15, 2))
+	c := compare(t, nil, twoModels(alternating(900, 8, 1), challenger), options{Sequential: true})
+	if c.Monitor.Challengers[0].Result.Winner != stats.Challenger || len(c.BeatsBaseline) > 0 || c.Best != "" {
+		t.Errorf("%s Best is %q, and %q beat the baseline", c.Summary, c.Best, c.BeatsBaseline)
+	}
+}
