@@ -334,6 +334,9 @@ var (
 
 func probability(value jsonscan.Value) (float64, error) {
 	value = value.Unboxed()
+	if plain, ok := numbers.ParsePlain(value); ok && plain.Value >= 0 {
+		return plain.Value, nil
+	}
 	text := value.Text()
 	switch p, err := strconv.ParseFloat(string(text), 64); {
 	case err == nil && 0 <= p && p <= math.MaxFloat64 && !value.IsString():
