@@ -184,6 +184,10 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	}
 	defer first.Close()
 	header := append(slices.DeleteFunc(slices.Clone(first.Header), files[0].replaces), files[0].names...)
+	// A hub's files need not all have a column that is ignored.
+	if files[0].names != nil {
+		header = slices.DeleteFunc(header, columnNames(s.opts.Ignore).matches)
+	}
 	if len(header) > int(s.columns.Max) {
 		report(files[0].path, s.columns.Exceeded(first.HeaderLine, "the table has more than %d columns"))
 		return nil

@@ -178,7 +178,9 @@ func (l *layout) decimalMark(c *frame.Column, cell string) byte {
 func (l *layout) findValues() {
 	o := l.opts
 	for _, name := range o.Ignore {
-		l.take("ignored", name, nil, nil)
+		if l.hub == nil {
+			l.take("ignored", name, nil, nil)
+		}
 	}
 	for _, name := range o.Series {
 		l.addSeries(l.take("the series", name, nil, nil))
@@ -286,7 +288,7 @@ func (l *layout) findRows() {
 	}
 	dated := l.time.Codes != nil
 	candidates := l.free(func(c *frame.Column) bool {
-		if l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name) || !c.IsText && !(holdsWholeNumbers(c) && 2*groupsOf(c).N <= l.Rows) {
+		if l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name) || !mayHoldText(c) && !(holdsWholeNumbers(c) && 2*groupsOf(c).N <= l.Rows) {
 			return false
 		}
 		groups := groupsOf(c)
@@ -330,6 +332,9 @@ func (l *layout) findRows() {
 		l.findSeries(known, distinct.Len(), candidates, texts)
 	}
 }
+
+// mayHoldText allows for a gap in the first row, by which a column is held as numbers.
+func mayHoldText(c *frame.Column) bool { return c.IsText || numbers.Missing(c.Cell(0)) && isText(c) }
 
 // doubtRepeats gives no verdict if a column that was only taken for the time leaves rows alike, as months of several years are.
 func (l *layout) doubtRepeats() {

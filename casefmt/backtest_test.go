@@ -159,6 +159,8 @@ func TestWhatIsNoKeyDoesNotChangeTheRanking(t *testing.T) {
 		{"store,year,week", func(i int) string { return fmt.Sprint(i/7+1, ",2024,", i%7+1) }, `"store" may name series`},
 		{"ds,steps_ahead", func(i int) string { return fmt.Sprint(i, ",", i%6+1) }, "folds or horizons"},
 		{"ds,split", func(i int) string { return fmt.Sprint(i, ",Fold", i/6) }, "may name folds"},
+		{"week_start", func(i int) string { return strings.Replace(week(i), week(0), "", 1) }, "not all of its cells are dates"},
+		{"shop", func(i int) string { return []string{"", "north", "south"}[(i+23)/24] }, `"shop" may name series`},
 		{"ds,horizon", func(i int) string { return fmt.Sprint(i, ",", i%6) }, "count from 1"},
 	} {
 		text := rowsOf(c.header+",y,forecast,naive", 48, func(i int) string { return fmt.Sprintf("%s,%d.5,%d.5,%d.5", c.cells(i), i, i+i%2, i+3) })

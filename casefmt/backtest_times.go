@@ -24,6 +24,20 @@ func holdsDates(c *frame.Column) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return !dates.Looks(cell) })
 }
 
+func holdsMostlyDates(c *frame.Column) bool {
+	if !mayHoldText(c) {
+		return false
+	}
+	cells, _ := c.Labels()
+	dated := 0
+	for _, cell := range cells {
+		if _, _, notNumber := numbers.Parse(cell, numbers.Point); notNumber != nil && dates.Looks(cell) {
+			dated++
+		}
+	}
+	return 2*dated > len(cells)
+}
+
 func holdsWholeNumbers(c *frame.Column) bool {
 	whole := func(cell string) bool { return numbers.AllDigits(strings.TrimPrefix(numbers.WholeText(cell), "-")) }
 	for row := range 3 {
@@ -62,6 +76,9 @@ func (l *layout) findTimes() {
 		}
 	}
 	if target == nil {
+		for _, c := range l.free(holdsMostlyDates) {
+			l.doubt("%q may be the time, but not all of its cells are dates: name it with TableOptions.Time or TableOptions.Ignore", c.Name)
+		}
 		for _, c := range l.free(l.mayBeSteps) {
 			l.doubt("%q may be the time, as it holds evenly spaced whole numbers: name it with TableOptions.Time or TableOptions.Ignore, or as a model with TableOptions.Only", c.Name)
 		}

@@ -80,6 +80,9 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		return nil, nil
 	}
 	s.reading = append(s.reading, fmt.Sprintf("%s: the forecasts", wording.Count(len(files), "file")), fmt.Sprintf("%q: the actual values", truthName))
+	if len(s.opts.Ignore) > 0 {
+		s.reading = append(s.reading, wording.Quoted(s.opts.Ignore)+": ignored, in the files that have it")
+	}
 	h := &hub{truth: s.readFrame(ctx, truth, truthNames, nil), categories: s.hubCategories(), dateNames: timeNames}
 	if targetData.Date != "" {
 		h.dateNames = slices.Concat(columnNames{targetData.Date}, timeNames)

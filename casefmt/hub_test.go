@@ -128,3 +128,13 @@ func TestAHubMayRenameItsFolderOfForecasts(t *testing.T) {
 	}
 	wantSame(t, mustCompare(t, hub.write(t), "", admissions).Shared, 238, nil)
 }
+
+func TestAColumnOfOneFileMayBeIgnored(t *testing.T) {
+	for _, model := range []string{"team-far", "team-near"} {
+		name := fmt.Sprintf("model-output/%s/%s-%[1]s.csv", model, week(1))
+		hub := hubWith(t, files{"target-data/oracle-output.csv": oracle, name: strings.ReplaceAll(hubForecasts()[name], "\n", ",note\n")})
+		_, _, err := casefmt.ReadTable(t.Context(), hub, admissions)
+		wantRefusal(t, err, `"note"`)
+		wantSame(t, mustCompare(t, hub, "", casefmt.TableOptions{Where: admissions.Where, Ignore: []string{"note"}}).Shared, 238, nil)
+	}
+}

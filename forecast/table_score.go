@@ -174,7 +174,8 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 				losses[m].Values[row], err = score(values, actual)
 			}
 			if err != nil {
-				return fmt.Errorf("model %q: %s: %w", t.Models[m].Name, t.describe(row), err)
+				// A row's place is its target's first, which may be another model's line or file.
+				return fmt.Errorf("model %q, for the target of %s: %w", t.Models[m].Name, t.describe(row), err)
 			}
 		}
 		return nil

@@ -105,7 +105,7 @@ func TestAnInvalidForecastIsNamedOrCounted(t *testing.T) {
 		}
 		table.Position = func(row int) forecast.Position { return forecast.Position{File: "f.csv", Line: 10 * row} }
 		for _, loss := range []string{"wis", "absolute"} {
-			wantInvalid(t, errorOf(compareTable(t, table, loss, options{})), want, `model "b": f.csv:30 (2024-01-10)`, "CompareOptions.DropInvalid")
+			wantInvalid(t, errorOf(compareTable(t, table, loss, options{})), want, `model "b", for the target of f.csv:30 (2024-01-10)`, "CompareOptions.DropInvalid")
 		}
 		wantWarning(t, must(compareTable(t, table, "", options{DropInvalid: true})), "invalid_forecasts", `1 of "b"`)
 	}
