@@ -74,7 +74,7 @@ func (c *Comparison) document() report.Document {
 		verdict.Status = report.Met
 	}
 	// Taken first, so that with many models a terminal leaves them out.
-	aboutPairs := warnings.Take("serial_correlation", "persistent", "unbounded_skill")
+	aboutPairs := warnings.Take("serial_correlation", "persistent")
 	ranking := report.Section{Title: "Ranking"}
 	ranking.Add(c.rankingFigure())
 	ranking.Summarize(c.rankingTable(), warnings.Rest())
@@ -297,10 +297,12 @@ func (c *Comparison) companionTable() report.Table {
 	figure := func(name string, of func(Standing) float64) field {
 		return field{name, func(s Standing) string { return digits(of(s), 4) }}
 	}
-	share := func(name string, of func(*QuantileScores) float64) field {
-		return field{name, func(s Standing) string { return report.Percent(of(s.Quantiles)) }}
-	}
 	fields := []field{modelField}
+	share := func(name string, of func(*QuantileScores) float64) {
+		if !math.IsNaN(of(c.Models[0].Quantiles)) {
+			fields = append(fields, field{name, func(s Standing) string { return report.Percent(of(s.Quantiles)) }})
+		}
+	}
 	switch {
 	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil }):
 		if !math.IsNaN(c.Models[0].Quantiles.Dispersion) {
@@ -309,10 +311,9 @@ func (c *Comparison) companionTable() report.Table {
 				figure("over", func(s Standing) float64 { return s.Quantiles.Overprediction }),
 				figure("under", func(s Standing) float64 { return s.Quantiles.Underprediction }))
 		}
-		fields = append(fields,
-			figure("median's error", func(s Standing) float64 { return s.Quantiles.MedianAbsoluteError }),
-			share("50% coverage", func(q *QuantileScores) float64 { return q.Coverage50 }),
-			share("95% coverage", func(q *QuantileScores) float64 { return q.Coverage95 }))
+		fields = append(fields, figure("median's error", func(s Standing) float64 { return s.Quantiles.MedianAbsoluteError }))
+		share("50% coverage", func(q *QuantileScores) float64 { return q.Coverage50 })
+		share("95% coverage", func(q *QuantileScores) float64 { return q.Coverage95 })
 	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.CORP == nil }):
 		fields = append(fields,
 			figure("miscalibration", func(s Standing) float64 { return s.CORP.Miscalibration }),
@@ -348,6 +349,9 @@ func (c *Comparison) pairTable() report.Table {
 		}
 		if t.Reversed {
 			verdict = "no, worse"
+		}
+		if t.Second == c.Baseline && !t.Significant && slices.Contains(c.BeatsBaseline, t.First) {
+			table.Notes = []string{"Holm's correction is over all pairs here. For \"beats baseline\" it is over the baseline's pairs alone, which asks for less."}
 		}
 		table.Add(t.First, t.Second, digits(t.Difference, 4), interval,
 			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)

@@ -166,7 +166,7 @@ func TestOnlySharedTargetsAreCompared(t *testing.T) {
 	testkit.Close(t, "mean loss", standing(c, "a").MeanLoss, 2, 0)
 	testkit.Close(t, "coverage of a", standing(c, "a").Coverage, 1, 0)
 	testkit.Close(t, "coverage of b", standing(c, "b").Coverage, 0.75, 0)
-	wantWarning(t, c, "left_out", `2 of 6 targets ("b" lacks 1; 1 with no actual`)
+	wantWarning(t, c, "left_out", `2 of 6 targets ("b" lacks 1; 1 that no model forecast`)
 	wantWarning(t, c, "repeated_targets", "1 target")
 }
 
@@ -216,6 +216,20 @@ func TestWriteText(t *testing.T) {
 	for _, part := range []string{`a is better than b\n\x1b[2J over`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
 		if !strings.Contains(page.String(), part) || strings.Contains(page.String(), "\x1b") {
 			t.Errorf("want %q and no control character in:\n%s", part, &page)
+		}
+	}
+}
+
+func TestTheTwoCorrectionsAreExplainedWhenTheyDisagree(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 200}, 9, 1, 3)
+	c := compare(t, targets, losses, options{})
+	for _, agree := range []bool{true, false} {
+		for i := range c.Pairs {
+			c.Pairs[i].Significant = agree
+		}
+		var page strings.Builder
+		if err := c.WriteText(&page); err != nil || strings.Contains(page.String(), "over all pairs here") == agree {
+			t.Errorf("corrections agree: %v, error %v, and:\n%s", agree, err, &page)
 		}
 	}
 }

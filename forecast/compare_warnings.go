@@ -44,7 +44,7 @@ func (p *panel) gaps() string {
 		causes = []string{wording.List(causes, "; ", 3)}
 	}
 	if p.unscored > 0 {
-		causes = append(causes, fmt.Sprintf("%d with no actual value or no forecast at all", p.unscored))
+		causes = append(causes, fmt.Sprintf("%d that no model forecast, or whose actual value is not known", p.unscored))
 	}
 	return strings.Join(causes, "; ")
 }
@@ -169,7 +169,7 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 		names = append(names, model.Name)
 		if ofAll[spread.series] == len(c.Models) {
 			c.Warnings = append(c.Warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(
-				"series %q holds %.0f%% or more of every model's loss, so the ranking is mostly about it: to let each series count alike, use CompareOptions.Relative", spread.series, 100*least)})
+				"series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: to let each series count alike, use CompareOptions.Relative", spread.series, math.Floor(100*least))})
 			for i := range c.Models {
 				c.Models[i].Note = ""
 			}
