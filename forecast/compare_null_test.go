@@ -175,6 +175,9 @@ func (l layout) study(t *testing.T, wantCalibrated bool) errorRates {
 }
 
 func TestCompareKeepsItsErrorRate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	bound := func(runs int) float64 { return 0.05 + 3*math.Sqrt(0.05*0.95/float64(runs)) }
 	var overall float64
 	for _, l := range calibratedLayouts {
@@ -200,6 +203,9 @@ func TestCompareKeepsItsErrorRate(t *testing.T) {
 
 // A test that never rejects would keep every error rate.
 func TestCompareFindsARealDifference(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, l := range []layout{
 		{name: "one series", origins: 100},
 		{name: "correlated series", series: 10, origins: 60, shared: 0.8},

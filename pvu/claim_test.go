@@ -115,6 +115,9 @@ func TestSilverIsLostToOneUnbeatenBaseline(t *testing.T) {
 func overlapWindows(s *study) { s.cases[1].Dates = s.cases[0].Dates }
 
 func TestLevelIsLostByEachTermAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	for _, tc := range []struct {
 		name   string
@@ -192,6 +195,9 @@ func TestUnregisteredRunsEarnNothing(t *testing.T) {
 }
 
 func TestGoldNeedsAReplicationThatCounts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	s := newStudy(t, 30)
 	first := s.final()

@@ -36,6 +36,9 @@ func (s *study) with(change func(*pvu.Config), do func()) {
 }
 
 func TestAnEarlierLookCostsTheLevel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	rehearse := func(s *study, trainRatio float64) {
 		s.with(func(c *pvu.Config) { c.TrainRatio = trainRatio }, func() {

@@ -109,6 +109,9 @@ func TestAnchoringIsAShareOfTheScoredForecasts(t *testing.T) {
 
 // The twin follows the calls as they are made, and knows nothing of indexes.
 func TestAnchoringAgreesWithATwin(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	settings := pwm.DefaultSettings()
 	settings.WarmUpDays, settings.Draws = 0, 200

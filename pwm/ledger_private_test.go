@@ -101,6 +101,9 @@ func TestAPrivateLedgerAnswersAsAClearOneDoes(t *testing.T) {
 }
 
 func TestPrivateFiguresAreThoseOfEachPersonsOwnLabels(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	for _, method := range []int{1, 2} {
 		s := newMadeUpStudy(t, 6, 30, 2)

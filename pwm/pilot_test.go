@@ -107,6 +107,9 @@ func (s madeUpStudy) onDays(from, to int) madeUpStudy {
 }
 
 func TestPilotOnFivePrivateLedgers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	ctx, pilot := t.Context(), newPilot(t)
 	s := pilot.relabelled(sharedSecret)

@@ -50,6 +50,9 @@ func TestPowerOfThePilot(t *testing.T) {
 }
 
 func TestPowerNamesWhatAHopelessDesignLacks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	// Three people have six permutations, so only more people can help.
 	power, text := powerOf(t, plannedStudy(3, 30), StudyPlan{ForecastsPerDay: 3, HistoryDays: 14})
 	if best := power.Changes[0]; power.Chances[3].Probability != 0 || best.People != 3 || best.Probability < 0.8 || power.Changes[1].Probability != 0 {

@@ -52,6 +52,9 @@ func TestAStampByOpenSSLOutlivesItsCertificates(t *testing.T) {
 }
 
 func TestNoChangedByteGivesAStampAnotherTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	opts, receipt := sampleEvidence(t), ledgerSampleFile(t, "receipt.json")
 	want, err := pwm.VerifyReceipt(receipt, opts)
 	noLedgerError(t, err)

@@ -225,6 +225,9 @@ func TestMonitorDecidesAtTheFirstIntervalWithoutZero(t *testing.T) {
 }
 
 func TestSavingAndLoadingAMonitorChangesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, opts := range []stats.MonitorOptions{{}, {Horizon: 3, Bound: 1, End: 5000, Challengers: 2}} {
 		plain, reloaded := monitored(t, opts, 0, nil), monitored(t, opts, 0, nil)
 		for step := 1; step <= 4200; step++ { // past the first merge of 128 blocks

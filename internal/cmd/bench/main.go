@@ -175,6 +175,9 @@ func workloads() []workload {
 			name: "pvu", title: "`pvu-run` on 1,000 cases × 365 points",
 			trial: cases, peers: []peer{{asGoProgram, "parse-cases", 1.0 / 3}},
 		}, {
+			name: "pvu", title: "`pvu-run --walk-forward 3000` on 2 cases × 30,000 points",
+			trial: trial{asExample, "pvu-run", input{casesInput, 2, 30_000}, cases.flags + " --walk-forward 3000"},
+		}, {
 			name: "pwm", title: "`pwm-score` on 1,000,000 forecasts (1,000 people × 250 days × 4)",
 			trial: panel, maxBytes: 600e6, peers: []peer{{inPython, "read_pandas", 3}},
 		}, {
@@ -198,9 +201,6 @@ func workloads() []workload {
 		}, {
 			name: "scale-systems", title: "`pwm-score`: 10 → 100 systems, or 110 times the pairs",
 			trial: trial{asExample, "pwm-score", input{systemsInput, 100, 60}, ""}, tenth: input{systemsInput, 10, 60}, maxGrowth: 110,
-		}, {
-			name: "scale-horizon", title: "`pvu-run --walk-forward 3000`: 5 cases of 12,000 → 120,000 points",
-			trial: trial{asExample, "pvu-run", input{casesInput, 5, 120_000}, cases.flags + " --walk-forward 3000"}, tenth: input{casesInput, 5, 12_000},
 		}, {
 			name: "scale-cases", title: "`pvu-run`: 1,000 → 10,000 cases of 365 points",
 			trial: trial{asExample, "pvu-run", input{casesInput, 10_000, 365}, cases.flags}, tenth: cases.input,
