@@ -177,8 +177,8 @@ type field struct {
 	of   func(Standing) string
 }
 
-func (c *Comparison) modelTable(labels int, fields []field) report.Table {
-	table := report.Table{Labels: labels}
+func (c *Comparison) modelTable(labels int, fields []field) report.Tabular {
+	table := report.Tabular{Labels: labels}
 	for _, f := range fields {
 		table.Header = append(table.Header, f.name)
 	}
@@ -210,7 +210,7 @@ func percent(skill float64) string {
 	return report.SignedPercent(skill)
 }
 
-func (c *Comparison) rankingTable() report.Table {
+func (c *Comparison) rankingTable() report.Tabular {
 	unlessBaseline := func(instead string, of func(Standing) string) func(Standing) string {
 		return func(s Standing) string {
 			if s.Name == c.Baseline {
@@ -293,7 +293,7 @@ func shown(significant bool, p float64) string {
 }
 
 // companionTable is empty for a kind of forecast that has no companions but its bias.
-func (c *Comparison) companionTable() report.Table {
+func (c *Comparison) companionTable() report.Tabular {
 	figure := func(name string, of func(Standing) float64) field {
 		return field{name, func(s Standing) string { return digits(of(s), 4) }}
 	}
@@ -324,7 +324,7 @@ func (c *Comparison) companionTable() report.Table {
 		fields = append(fields, field{"bias", func(s Standing) string { return digits(s.Bias, 3) }})
 	}
 	if len(fields) == 1 {
-		return report.Table{}
+		return report.Tabular{}
 	}
 	table := c.modelTable(1, fields)
 	if len(c.Models) > mostCharted {
@@ -336,8 +336,8 @@ func (c *Comparison) companionTable() report.Table {
 // mostListedPairs keeps the page small: 30 models have 435.
 const mostListedPairs = 435
 
-func (c *Comparison) pairTable() report.Table {
-	table := report.Table{Title: "Tests of the pairs", Labels: 2, Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
+func (c *Comparison) pairTable() report.Tabular {
+	table := report.Tabular{Title: "Tests of the pairs", Labels: 2, Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
 	pairs := c.Pairs
 	if len(pairs) > mostListedPairs {
 		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
@@ -360,7 +360,7 @@ func (c *Comparison) pairTable() report.Table {
 }
 
 // breakdownTable has a column for each value if they are few, and otherwise one for each leading model.
-func (c *Comparison) breakdownTable(b Breakdown) report.Table {
+func (c *Comparison) breakdownTable(b Breakdown) report.Tabular {
 	const mostColumns, mostRows = 6, 100
 	type key struct{ value, model string }
 	var values []string
@@ -377,7 +377,7 @@ func (c *Comparison) breakdownTable(b Breakdown) report.Table {
 	}
 	at := func(value, model string) string { return cmp.Or(cells[key{value, model}], report.Undefined) }
 	note := fmt.Sprintf("The %s by %s describes, and decides nothing.", figure, b.By)
-	table := report.Table{Labels: 1, Header: []string{b.By}}
+	table := report.Tabular{Labels: 1, Header: []string{b.By}}
 	if len(values) <= 2*mostColumns {
 		fields := []field{modelField}
 		for _, value := range values {

@@ -339,8 +339,8 @@ const errorDecimals = 4
 
 func (b reporter) comparison() report.Section {
 	s := report.Section{Title: "Against the baselines"}
-	tests := report.Table{Labels: 1, Header: []string{"Baseline", "Relative ΔMAE", "Mean gain", "Across-unit p", "Wins", "Losses", "Ties", "Untestable", "Beaten"}}
-	effects := report.Table{Labels: 1, Header: []string{"Baseline", "ΔMAE", "95% bootstrap interval", "ΔRMSE", "Directional lift",
+	tests := report.Tabular{Labels: 1, Header: []string{"Baseline", "Relative ΔMAE", "Mean gain", "Across-unit p", "Wins", "Losses", "Ties", "Untestable", "Beaten"}}
+	effects := report.Tabular{Labels: 1, Header: []string{"Baseline", "ΔMAE", "95% bootstrap interval", "ΔRMSE", "Directional lift",
 		report.Confidence(1-b.alpha()) + " interval of the mean gain", "t", "df"}}
 	for _, name := range b.Baselines {
 		o := b.Overall[name]
@@ -360,7 +360,7 @@ func (b reporter) comparison() report.Section {
 
 func (b reporter) scores() report.Section {
 	s := report.Section{Title: "Your own scores"}
-	t := report.Table{Labels: 1, Header: append([]string{"Scorer", "The model"}, b.Baselines...)}
+	t := report.Tabular{Labels: 1, Header: append([]string{"Scorer", "The model"}, b.Baselines...)}
 	for _, score := range b.Scores {
 		row := []string{score.Scorer, report.Fine(score.Model, errorDecimals)}
 		for _, name := range b.Baselines {
@@ -374,7 +374,7 @@ func (b reporter) scores() report.Section {
 
 func (b reporter) accuracy() report.Section {
 	s := report.Section{Title: "Accuracy"}
-	errs := report.Table{Labels: 1, Header: append([]string{"Forecaster"}, metricsHeader...)}
+	errs := report.Tabular{Labels: 1, Header: append([]string{"Forecaster"}, metricsHeader...)}
 	errs.Add(b.Metrics.cells(b.Model.Name + " (the model)")...)
 	for _, name := range b.Baselines {
 		errs.Add(b.BaselineMetrics[name].cells(name)...)
@@ -414,7 +414,7 @@ func (b reporter) consistency() report.Section {
 		check.Status, check.Word = report.Missed, "flagged"
 		check.Remedy = "Publish this flag with the result. To steady the model, lower its temperature or average several draws within it."
 	}
-	cases := report.Table{Title: "Each case", Labels: 2, Header: []string{"Case", "MAE under each seed", "CV", "Flagged"}}
+	cases := report.Tabular{Title: "Each case", Labels: 2, Header: []string{"Case", "MAE under each seed", "CV", "Flagged"}}
 	for i := range b.Cases {
 		if c := b.Cases[i].Consistency; c != nil {
 			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, 0.15, 3), wording.YesNo(c.Flagged))
@@ -552,7 +552,7 @@ func (b reporter) units() report.Section {
 		"A win needs an adjusted p under " + report.Exact(b.alpha()) + ", a lower squared error and a lower MAE."))
 	s.Add(b.warnings.Take(warnSerialLoss, warnShortTest))
 	for _, name := range b.Baselines {
-		t := report.Table{Title: "Against " + name, Folded: name != Naive, Labels: 1,
+		t := report.Tabular{Title: "Against " + name, Folded: name != Naive, Labels: 1,
 			Header: slices.Concat([]string{"Unit"}, effectsHeader, []string{"Holm p", "Result"})}
 		for i := range b.Units {
 			test := b.Units[i].Tests[name]
@@ -560,7 +560,7 @@ func (b reporter) units() report.Section {
 		}
 		s.Add(t)
 	}
-	clusters := report.Table{Title: "Clusters", Labels: 1, Header: []string{"Cluster", "Cases", "Points scored", "Effective n", "MAE", "RMSE", "F1"}}
+	clusters := report.Tabular{Title: "Clusters", Labels: 1, Header: []string{"Cluster", "Cases", "Points scored", "Effective n", "MAE", "RMSE", "F1"}}
 	for i := range b.Units {
 		if u := &b.Units[i]; len(u.Cases) > 1 {
 			clusters.Add(u.ID, wording.Int(len(u.Cases)), wording.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
@@ -574,13 +574,13 @@ func (b reporter) units() report.Section {
 func (b reporter) cases() report.Section {
 	s := report.Section{Title: "Cases"}
 	b.warnings.Take(warnSkipped) // the table lists them
-	skipped := report.Table{Title: "Left out as too short, by a fixed rule", Labels: 2, Header: []string{"Case", "Reason"}}
-	errs := report.Table{Title: "The model's errors", Labels: 1,
+	skipped := report.Tabular{Title: "Left out as too short, by a fixed rule", Labels: 2, Header: []string{"Case", "Reason"}}
+	errs := report.Tabular{Title: "The model's errors", Labels: 1,
 		Header: slices.Concat([]string{"Case", "Training points", "Points scored"}, metricsHeader, []string{"Commonest direction"})}
-	turns := report.Table{Title: "Turning points", Folded: true, Labels: 1, Header: append([]string{"Case"}, turningsHeader...)}
-	members := report.Table{Title: "Members of clusters: supplementary tests, not adjusted", Folded: true, Labels: 3,
+	turns := report.Tabular{Title: "Turning points", Folded: true, Labels: 1, Header: append([]string{"Case"}, turningsHeader...)}
+	members := report.Tabular{Title: "Members of clusters: supplementary tests, not adjusted", Folded: true, Labels: 3,
 		Header: append([]string{"Case", "Cluster", "Baseline"}, effectsHeader...)}
-	signals := report.Table{Title: "Early-warning signals in the training part: trends that decide nothing", Folded: true, Labels: 1,
+	signals := report.Tabular{Title: "Early-warning signals in the training part: trends that decide nothing", Folded: true, Labels: 1,
 		Header: []string{"Case", "Window", "Kendall's τ of variance", "Kendall's τ of lag-1 autocorrelation"}}
 	for i := range b.Cases {
 		c := &b.Cases[i]

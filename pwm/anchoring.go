@@ -179,8 +179,8 @@ func (b reporter) claimGrounds() (lines []string) {
 	return lines
 }
 
-func (s *StudySummary) anchoringTable() report.Table {
-	t := report.Table{Title: "Anchoring of the scored forecasts", Labels: 1, Header: []string{"System", "Scored", "Covered before the outcome", "Stamped before the horizon's end"}}
+func (s *StudySummary) anchoringTable() report.Tabular {
+	t := report.Tabular{Title: "Anchoring of the scored forecasts", Labels: 1, Header: []string{"System", "Scored", "Covered before the outcome", "Stamped before the horizon's end"}}
 	for _, a := range s.Anchoring {
 		t.Add(a.SystemID.String(), wording.Int(a.Scored), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored))
 	}
@@ -188,8 +188,8 @@ func (s *StudySummary) anchoringTable() report.Table {
 }
 
 // chainTable names the ledgers, for comparing with what was published.
-func (s *StudySummary) chainTable() report.Table {
-	t := report.Table{Title: "Ledgers", Folded: true, Labels: 1, Header: []string{"Public key", "Entries", "Published checkpoints", "Stamped"}}
+func (s *StudySummary) chainTable() report.Tabular {
+	t := report.Tabular{Title: "Ledgers", Folded: true, Labels: 1, Header: []string{"Public key", "Entries", "Published checkpoints", "Stamped"}}
 	for _, chain := range s.Chains {
 		if last, err := sealedlog.ParseCheckpoint([]byte(chain.Checkpoint)); err == nil {
 			stamped := 0

@@ -89,7 +89,7 @@ func (p *panel) otherTasks(ctx context.Context, card *scorecard) ([]TaskSkill, e
 
 func (b reporter) otherTasks() report.Section {
 	interval := report.Confidence(1-b.Settings.Alpha) + " interval"
-	t := report.Table{Header: []string{"System", "Task", "Skill over R2", interval, "Over habit", interval, "Scored"}, Labels: 2}
+	t := report.Tabular{Header: []string{"System", "Task", "Skill over R2", interval, "Over habit", interval, "Scored"}, Labels: 2}
 	for _, i := range b.order {
 		system := b.Systems[i]
 		for _, s := range system.OtherTasks {

@@ -171,13 +171,13 @@ func (b reporter) leaderboard() report.Section {
 		s.Summarize(report.Paragraph("No scored instance was forecast by every system, so they are not ranked."))
 	}
 	interval := report.Confidence(board.Confidence) + " interval"
-	standings := report.Table{Header: []string{"Rank", "System", "Log score", "Skill over R2", interval}, Labels: 2}
+	standings := report.Tabular{Header: []string{"Rank", "System", "Log score", "Skill over R2", interval}, Labels: 2}
 	for _, row := range board.Standings {
 		standings.Add(wording.Int(row.Rank), row.String(), report.Fixed(row.LogScoreBits, 3),
 			report.Signed(row.R2.Bits, 3), report.Interval(row.R2.Low, row.R2.High, 3))
 	}
 	s.Summarize(standings)
-	pairs := report.Table{Title: "Each pair, on the instances that both forecast", Labels: 2,
+	pairs := report.Tabular{Title: "Each pair, on the instances that both forecast", Labels: 2,
 		Header: []string{"Ahead", "Behind", "Bits gained", report.Confidence(board.PairConfidence) + " interval", "Clear", "Instances", "Days"}}
 	for _, d := range board.Differences {
 		pairs.Add(d.First.String(), d.Second.String(), report.Signed(d.Bits, 3), report.Interval(d.Low, d.High, 3),
@@ -191,7 +191,7 @@ func (b reporter) leaderboard() report.Section {
 }
 
 func (b reporter) addedScores() report.Section {
-	t := report.Table{Header: []string{"System", "Scorer", "Mean loss", "R1", "R2", "Scored"}, Labels: 2}
+	t := report.Tabular{Header: []string{"System", "Scorer", "Mean loss", "R1", "R2", "Scored"}, Labels: 2}
 	for _, i := range b.order {
 		system := b.Systems[i]
 		for _, score := range system.Scores {

@@ -55,9 +55,9 @@ func (s System) scoreFacts() report.Facts {
 	return f
 }
 
-func (s Skill) table() report.Table {
+func (s Skill) table() report.Tabular {
 	level := report.Confidence(s.Confidence)
-	t := report.Table{Labels: 1, Header: []string{"Against", "Skill", level + " interval, these people",
+	t := report.Tabular{Labels: 1, Header: []string{"Against", "Skill", level + " interval, these people",
 		level + " interval, people in general", "Standard error", "Its log score", "Instances"}}
 	for i, g := range s.allGains() {
 		name := g.Baseline
@@ -91,8 +91,8 @@ func (s System) gateFacts(alpha float64) report.Facts {
 	return f
 }
 
-func (c Calibration) table() report.Table {
-	t := report.Table{Title: "Reliability bins", Folded: true, Labels: 1,
+func (c Calibration) table() report.Tabular {
+	t := report.Tabular{Title: "Reliability bins", Folded: true, Labels: 1,
 		Header: []string{"Probability", "Answers", "Mean stated", "Came true", "Band, low", "Band, high"}}
 	if !slices.ContainsFunc(c.Bins, ReliabilityBin.drawable) {
 		return t
@@ -118,8 +118,8 @@ func (b Breakdowns) named() []namedBreakdown {
 	return []namedBreakdown{{"task", b.Task}, {"horizon", b.Horizon}, {"week", b.Week}}
 }
 
-func (b namedBreakdown) table() report.Table {
-	t := report.Table{Title: "By " + b.by, Labels: 1,
+func (b namedBreakdown) table() report.Tabular {
+	t := report.Tabular{Title: "By " + b.by, Labels: 1,
 		Header: []string{report.Capital(b.by), "People", "Scored", "Log score", "Skill over R1", "Skill over R2"}}
 	for _, c := range b.cells {
 		if c.Withheld {

@@ -79,7 +79,7 @@ func (b reporter) tiers() report.Section {
 		return s
 	}
 	level := report.Confidence(board.Confidence)
-	t := report.Table{Labels: 1, Header: []string{"Tier", "Systems", "Skill over R2", level + " interval", "Step from the tier before", "Its interval"}}
+	t := report.Tabular{Labels: 1, Header: []string{"Tier", "Systems", "Skill over R2", level + " interval", "Step from the tier before", "Its interval"}}
 	for _, tier := range board.Tiers {
 		step, interval := "", ""
 		if !math.IsNaN(tier.Step.Bits) {

@@ -137,8 +137,8 @@ type Check struct {
 	Remedy string
 }
 
-// A Table is figures already rounded for reading.
-type Table struct {
+// A Tabular is rows of figures already rounded for reading.
+type Tabular struct {
 	// Title, when set, lets a page fold a long table away under it.
 	Title string
 	// Folded starts even a short table folded.
@@ -152,7 +152,7 @@ type Table struct {
 }
 
 // Add appends a row.
-func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+func (t *Tabular) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
 // A Figure is a chart with the name of its file.
 type Figure struct {
@@ -178,7 +178,7 @@ func (c Caveats) empty() bool   { return len(c) == 0 }
 func (l List) empty() bool      { return len(l) == 0 }
 func (f Facts) empty() bool     { return len(f) == 0 }
 func (c Checks) empty() bool    { return len(c) == 0 }
-func (t Table) empty() bool     { return len(t.Rows) == 0 }
+func (t Tabular) empty() bool   { return len(t.Rows) == 0 }
 func (f Figures) empty() bool   { return len(f) == 0 }
 func (g Gallery) empty() bool   { return len(g) == 0 }
 

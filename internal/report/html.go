@@ -163,7 +163,7 @@ func (p *page) labelled(class, label, s string) {
 const shortTable = 12
 
 // Rows and cells have no end tags, which HTML allows and which halves a long table.
-func (t Table) html(p *page) {
+func (t Tabular) html(p *page) {
 	short, class := len(t.Rows) <= shortTable, "labels"+strconv.Itoa(t.Labels)
 	if short {
 		class += " short"

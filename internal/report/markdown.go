@@ -121,14 +121,14 @@ func (f Facts) markdown(m *markdown) {
 }
 
 func (c Checks) markdown(m *markdown) {
-	table := Table{Header: []string{"Check", "Result", "Needed", "Found", "What to do"}, Labels: 5}
+	table := Tabular{Header: []string{"Check", "Result", "Needed", "Found", "What to do"}, Labels: 5}
 	for _, check := range c {
 		table.Add(check.Name, check.Word, check.Needed, check.Found, check.Remedy)
 	}
 	table.markdown(m)
 }
 
-func (t Table) markdown(m *markdown) {
+func (t Tabular) markdown(m *markdown) {
 	if t.Title != "" {
 		m.line("\n**", t.Title, "**\n")
 	}

@@ -28,7 +28,7 @@ func everywhere(s string) Document {
 		Drawing: chart.Ranking{Label: s, Rows: []chart.Row{{Name: s, Style: chart.Style{Label: s}}}}}}
 	section := Section{Title: s}
 	section.Summarize(Heading(s), Paragraph(s), Caveats{s}, List{s}, Facts{{s, s}}, Checks{{s, Missed, s, s, s, s}},
-		Table{s, false, []string{s, s}, 1, [][]string{{s, s}}, []string{s}}, Figures{figure}, Gallery{figure})
+		Tabular{s, false, []string{s, s}, 1, [][]string{{s, s}}, []string{s}}, Figures{figure}, Gallery{figure})
 	return Document{s, Verdict{Met, s, []string{s}}, []Section{section}}
 }
 
@@ -74,7 +74,7 @@ func TestMarkdownEscapesOnlyMarkup(t *testing.T) {
 func TestTerminalShowsOnlySummarizedBlocks(t *testing.T) {
 	gates, details := Section{Title: "Gates"}, Section{Title: "Details"}
 	gates.Summarize(Checks{{"Units", Missed, "missed", "10", "9", "Add one."}}, List{},
-		Table{Header: []string{"Name", "n"}, Labels: 1, Rows: [][]string{{"日本語", "100"}}})
+		Tabular{Header: []string{"Name", "n"}, Labels: 1, Rows: [][]string{{"日本語", "100"}}})
 	gates.Add(Paragraph("hidden"))
 	details.Add(Paragraph("hidden"))
 	d := Document{Verdict: Verdict{Headline: "No.", Details: []string{"Why."}}, Sections: []Section{gates, details}}

@@ -130,7 +130,7 @@ func (c Checks) text(t *terminal) {
 	}
 }
 
-func (table Table) text(t *terminal) {
+func (table Tabular) text(t *terminal) {
 	rows := append([][]string{table.Header}, table.Rows...)
 	sizes := make([]int, len(table.Header))
 	for _, row := range rows {
