@@ -106,26 +106,6 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	return tables, groupWarnings(slices.Compact(s.warnings)), nil
 }
 
-// ReadBacktest is [ReadTable] for point forecasts, in the form of a [forecast.Backtest].
-// If actualColumn is empty, that column has one of its usual names, such as y.
-func ReadBacktest(path, actualColumn string, opts Options) (forecast.Backtest, []forecast.Warning, error) {
-	t, warnings, err := ReadTable(context.Background(), path, TableOptions{Options: opts, Actual: actualColumn})
-	if err != nil {
-		return forecast.Backtest{}, nil, err
-	}
-	if t.Kind != forecast.Points && t.Kind != forecast.Probabilities || t.Delay != 0 {
-		return forecast.Backtest{}, nil, invalid.Errorf("%s holds more than a backtest of point forecasts: read it with ReadTable", path)
-	}
-	b := forecast.Backtest{Targets: make([]forecast.Target, t.Len()), Actual: t.Actual, Models: t.Models, Unclear: t.Unclear}
-	for row := range b.Targets {
-		b.Targets[row] = t.Target(row)
-	}
-	if t.Events {
-		b.Unclear = cmp.Or(b.Unclear, "its rows are events that share a time, which only ReadTable can say")
-	}
-	return b, warnings, nil
-}
-
 // A tableSource is a file or a hub that is being read.
 type tableSource struct {
 	*inputFile

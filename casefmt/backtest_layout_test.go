@@ -168,7 +168,7 @@ func TestTargetsAreNeverAveraged(t *testing.T) {
 func TestATableDoesNotDependOnWorkers(t *testing.T) {
 	// The text fills several chunks, and its quoted line ends lie across their borders.
 	var text strings.Builder
-	want := forecast.Backtest{Models: []forecast.Column{{Name: "a"}}}
+	want := backtest{Models: []forecast.Column{{Name: "a"}}}
 	text.WriteString("unique_id,ds,y,a\n")
 	for i := range 40000 {
 		fmt.Fprintf(&text, "\"s\n%d\",%s,%d.5,%d.25\n", i/100, week(i%100), i, -i)

@@ -165,6 +165,7 @@ func (l *layout) parseTimes(columns ...*frame.Column) (times [][]time.Time, grou
 		cells, groups = append(cells, labels...), append(groups, grouped)
 	}
 	all, ok := stepTimes(cells)
+	l.result.Steps = ok && len(columns) > 0
 	if ok && all[0].Unix() >= 10000 {
 		l.warn(stepNumbers, columns[0].Name)
 	} else if !ok {
@@ -193,7 +194,7 @@ func stepTimes(cells []string) ([]time.Time, bool) {
 		}
 		// Steps may well run from 1500 to 1600, and as years they keep their order.
 		allDates = allDates && dates.Looks(cell)
-		times = append(times, time.Unix(step, 0).UTC())
+		times = append(times, forecast.Step(step))
 	}
 	return times, !allDates
 }

@@ -3,7 +3,7 @@
 // For PVU-BS, start with [ReadCases]; [ReadForecastTable] and [ReadOpinions]
 // read the tables that go with cases. For PWM-0.1, [ReadForecasts] and
 // [ReadOutcomes] stream records, and [ReadQuestions] and [ReadEvidence] the
-// input of a walk-forward run. [ReadBacktest] reads a table of several models'
+// input of a walk-forward run. [ReadTable] reads a table of several models'
 // forecasts. Results leave as a [Table] or a [Chart].
 //
 // Every reader takes files as spreadsheets and data frames save them, and the

@@ -27,12 +27,12 @@ func ExampleReadCases() {
 	// Rows were not in date order and were sorted (riverside).
 }
 
-func ExampleReadBacktest() {
-	backtest, _, err := casefmt.ReadBacktest("../testdata/backtest.csv", "", casefmt.Options{})
+func ExampleReadTable_points() {
+	backtest, _, err := casefmt.ReadTable(context.Background(), "../testdata/backtest.csv", casefmt.TableOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	result, err := forecast.CompareBacktest(context.Background(), backtest, forecast.SquaredError{}, forecast.CompareOptions{})
+	result, err := forecast.CompareTable(context.Background(), backtest, forecast.SquaredError{}, forecast.CompareOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -24,8 +24,7 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 		return invalid.Errorf("the table cannot be written: give points or quantiles, with a time and an origin in each row")
 	}
 	formatTime := func(when time.Time) string { return wording.Date(when.UTC()) }
-	// Step numbers are held as seconds after the Unix epoch.
-	if !slices.ContainsFunc(t.Time.Values, func(when time.Time) bool { return when.Unix() <= 0 || when.Unix() >= 24*60*60 }) {
+	if t.Steps {
 		formatTime = func(when time.Time) string { return strconv.FormatInt(when.Unix(), 10) }
 	}
 	firstColumn := 0

@@ -44,14 +44,29 @@ func TestOpinions(t *testing.T) {
 	wantRefusal(t, err, `:2: opinion "5"`, `:3: weight "-1"`)
 }
 
-func readBacktest(t *testing.T, text string, opts casefmt.Options) (forecast.Backtest, []forecast.Warning, error) {
+// A backtest is what the tests compare of a table of points.
+type backtest struct {
+	Targets []forecast.Target
+	Actual  []float64
+	Models  []forecast.Column
+}
+
+func readBacktest(t *testing.T, text string, opts casefmt.Options) (backtest, []forecast.Warning, error) {
 	t.Helper()
-	return casefmt.ReadBacktest(tempFile(t, text), "", opts)
+	table, warnings, err := casefmt.ReadTable(t.Context(), tempFile(t, text), casefmt.TableOptions{Options: opts})
+	if err != nil {
+		return backtest{}, nil, err
+	}
+	b := backtest{Actual: table.Actual, Models: table.Models}
+	for row := range table.Len() {
+		b.Targets = append(b.Targets, table.Target(row))
+	}
+	return b, warnings, nil
 }
 
 func TestBacktestLayouts(t *testing.T) {
 	b, warnings, err := readBacktest(t, ",unique_id,ds,cutoff,y,ETS,ETS-lo-90,region,year\n0,7,02/01/2023,13/12/2022,-5,NA,1,north,2023\n1,7,03/01/2023,01/01/2023,,2e3,1,north,2023\n", casefmt.Options{})
-	wantSame(t, b, forecast.Backtest{
+	wantSame(t, b, backtest{
 		Targets: []forecast.Target{{Series: "7", Time: day(2023, 1, 2), Origin: day(2022, 12, 13)}, {Series: "7", Time: day(2023, 1, 3), Origin: day(2023, 1, 1)}},
 		Actual:  []float64{-5, math.NaN()}, Models: []forecast.Column{{Name: "ETS", Values: []float64{math.NaN(), 2000}}},
 	}, err)
@@ -61,8 +76,9 @@ func TestBacktestLayouts(t *testing.T) {
 	wantSame(t, b.Targets, []forecast.Target{{Time: time.Unix(1000, 0).UTC(), Origin: time.Unix(999, 0).UTC()}}, err)
 	wantSame(t, len(b.Models), 1, nil)
 
-	b, _, err = casefmt.ReadBacktest(tempFile(t, "sales,y\n1,2\n"), "Sales", casefmt.Options{})
-	wantSame(t, b, forecast.Backtest{Targets: make([]forecast.Target, 1), Actual: []float64{1}, Models: []forecast.Column{{Name: "y", Values: []float64{2}}}}, err)
+	named, _, err := casefmt.ReadTable(t.Context(), tempFile(t, "sales,y\n1,2\n"), casefmt.TableOptions{Actual: "Sales"})
+	wantSame(t, named.Actual, []float64{1}, err)
+	wantSame(t, named.Models, []forecast.Column{{Name: "y", Values: []float64{2}}}, nil)
 
 	_, warnings, _ = readBacktest(t, "date,y,m\n44957,1,2\n", casefmt.Options{})
 	wantCodes(t, warnings, "step_numbers")

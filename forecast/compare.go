@@ -12,7 +12,7 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-// CompareOptions configure [Compare], [CompareBacktest] and [CompareTable]. The zero value is the default.
+// CompareOptions configure [Compare] and [CompareTable]. The zero value is the default.
 type CompareOptions struct {
 	// Baseline is the model that skill is measured against. The default is the
 	// one named "naive", in any case, or else the first.

@@ -63,15 +63,12 @@ var lineStyles = []chart.Style{
 	{Color: chart.Orange}, {Color: chart.Purple, Dash: chart.Dashed},
 }
 
-// inSteps reports whether the periods are step numbers, which are held as seconds after the Unix epoch.
-func (c *Comparison) inSteps() bool {
-	const most = 10_000_000
-	return c.Periods[0].Unix() > -most && c.Periods[len(c.Periods)-1].Unix() < most
-}
+// shownPeriods is the number of points in time at which running figures are given.
+func (c *Comparison) shownPeriods() int { return len(c.Periods) + len(c.Steps) }
 
 func (c *Comparison) periodLabel(k int) string {
-	if c.inSteps() {
-		return strconv.FormatInt(c.Periods[k].Unix(), 10)
+	if len(c.Steps) > 0 {
+		return strconv.FormatInt(c.Steps[k], 10)
 	}
 	return wording.Date(c.Periods[k])
 }
@@ -80,8 +77,11 @@ func (c *Comparison) periodLabel(k int) string {
 func (c *Comparison) plotOverTime(label string) (plot chart.Plot, x []float64) {
 	plot = chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: label}, Height: 220,
 		Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}}
-	if c.inSteps() {
+	if len(c.Steps) > 0 {
 		plot.X = chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
+	}
+	for _, step := range c.Steps {
+		x = append(x, float64(step))
 	}
 	for _, period := range c.Periods {
 		x = append(x, chart.Time(period))
@@ -92,7 +92,7 @@ func (c *Comparison) plotOverTime(label string) (plot chart.Plot, x []float64) {
 // replayFigures draws the monitor's interval for the leading models.
 func (c *Comparison) replayFigures() (figures report.Figures) {
 	for _, s := range c.Models {
-		if s.Replay == nil || len(c.Periods) == 0 || len(figures) == 6 {
+		if s.Replay == nil || c.shownPeriods() == 0 || len(figures) == 6 {
 			continue
 		}
 		plot, x := c.plotOverTime("the baseline's mean " + c.lossName() + " minus the model's")
@@ -120,7 +120,7 @@ func (c *Comparison) replayFigures() (figures report.Figures) {
 }
 
 func (c *Comparison) runningFigure() report.Figures {
-	if len(c.Periods) == 0 {
+	if c.shownPeriods() == 0 {
 		return nil
 	}
 	plot, x := c.plotOverTime("total " + c.lossName() + " minus the baseline's")

@@ -29,7 +29,11 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 	}
 	ends := p.shownPeriods()
 	for _, end := range ends {
-		c.Periods = append(c.Periods, p.periodTime(end))
+		if p.inSteps() {
+			c.Steps = append(c.Steps, p.periodTime(end).Unix())
+		} else {
+			c.Periods = append(c.Periods, p.periodTime(end))
+		}
 	}
 	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
 		if len(ends) > 0 {
@@ -53,8 +57,8 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 // shownPeriods returns the indices in p.periods of [Comparison.Periods].
 func (p *panel) shownPeriods() (ends []int) {
 	n := len(p.periods)
-	// Huge step numbers make years that JSON cannot hold.
-	if n < 3 || p.opts.Relative || p.unclear != "" || p.periodTime(0).Year() < 0 || p.periodTime(n-1).Year() > 9999 {
+	fitJSON := p.inSteps() || p.periodTime(0).Year() >= 0 && p.periodTime(n-1).Year() <= 9999
+	if n < 3 || p.opts.Relative || p.unclear != "" || !fitJSON {
 		return nil
 	}
 	shown := min(n, 200)
@@ -63,6 +67,8 @@ func (p *panel) shownPeriods() (ends []int) {
 	}
 	return ends
 }
+
+func (p *panel) inSteps() bool { return p.table.Steps || !p.dated }
 
 func (p *panel) periodTime(period int) time.Time {
 	date := time.Unix(int64(math.Floor(p.periods[period])), 0).UTC()
@@ -239,9 +245,9 @@ func (p *panel) labels(by string) (func(i int) string, error) {
 	case named("series", t.Series.Name):
 		return func(i int) string { return target(i).Series }, nil
 	case named("time", t.Time.Name) && p.dated:
-		return func(i int) string { return target(i).format(target(i).Time) }, nil
+		return func(i int) string { return t.timeName(target(i).Time) }, nil
 	case named("origin", t.Origin.Name) && hasOrigins:
-		return func(i int) string { return target(i).format(target(i).Origin) }, nil
+		return func(i int) string { return t.timeName(target(i).Origin) }, nil
 	case named("horizon") && p.hasOrigins:
 		return p.horizons(), nil
 	case named("horizon"):

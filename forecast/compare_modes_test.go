@@ -2,6 +2,7 @@ package forecast_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -248,12 +249,40 @@ func TestAStoredComparisonOpens(t *testing.T) {
 	}
 }
 
-func TestHugeStepNumbersSurviveJSON(t *testing.T) {
-	var targets []forecast.Target
-	for n := range int64(6) {
-		targets = append(targets, forecast.Target{Time: time.Unix(5e11+n, 0)})
+func TestStepsAreNeverShownAsDates(t *testing.T) {
+	for _, first := range []int64{0, 100_000, 5e11} {
+		table := &forecast.Table{Kind: forecast.ComputedLosses, Steps: true, Models: twoModels(alternating(6, 5, 1), alternating(6, 9, 2))}
+		var steps []int64
+		for n := range int32(6) {
+			steps = append(steps, first+int64(n))
+			table.Time.Values = append(table.Time.Values, forecast.Step(steps[n]))
+			table.Time.Codes = append(table.Time.Codes, n)
+		}
+		c := must(forecast.CompareTable[float64](t.Context(), table, nil, options{Horizon: 1, By: []string{"time"}}))
+		text := string(must(json.Marshal(c)))
+		if !slices.Equal(c.Steps, steps) || strings.Contains(text, "1970") || !strings.Contains(text, fmt.Sprintf(`"step %d"`, first)) {
+			t.Errorf("steps from %d: %s", first, text)
+		}
 	}
-	if _, err := json.Marshal(compare(t, targets, twoModels(alternating(6, 5, 1), alternating(6, 9, 2)), options{})); err != nil {
-		t.Error(err)
+}
+
+func TestBeatingTheBaselineNeedsHolmsP(t *testing.T) {
+	// Over 40 series b gains 0.4 ± 1, so t = 0.4·√39 = 2.498, and SciPy's 2*t.sf(2.498, 39) is 0.0168.
+	// Four more models only waver around the baseline, which makes Holm's p 5 × 0.0168.
+	var targets []forecast.Target
+	losses := []forecast.Column{{Name: "naive"}, {Name: "b"}, {Name: "c"}, {Name: "d"}, {Name: "e"}, {Name: "f"}}
+	for i := range 40 {
+		targets = append(targets, forecast.Target{Series: fmt.Sprint(i)})
+		swing := float64(i%2*2 - 1)
+		for m, loss := range []float64{10, 9.6 + swing, 10 + 2*swing, 10 + 3*swing, 10 + 4*swing, 10 + 5*swing} {
+			losses[m].Values = append(losses[m].Values, loss)
+		}
+	}
+	alone := standing(compare(t, targets, losses[:2], independent), "b")
+	amongFive := standing(compare(t, targets, losses, independent), "b")
+	testkit.Close(t, "p", alone.BaselineP, 0.0168, 5e-5)
+	testkit.Close(t, "Holm's p", amongFive.BaselineP, 5*0.0168, 3e-4)
+	if !alone.BeatsBaseline || amongFive.BeatsBaseline {
+		t.Errorf("b beats the baseline alone: %v, and as one of five: %v", alone.BeatsBaseline, amongFive.BeatsBaseline)
 	}
 }

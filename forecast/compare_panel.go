@@ -85,7 +85,7 @@ func (p *panel) checkTargets() error {
 			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", t.describe(i))
 		case p.hasOrigins && origin.Sub(date) >= t.Delay:
 			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier",
-				t.describe(i), t.Target(i).format(origin))
+				t.describe(i), t.timeName(origin))
 		}
 	}
 	return nil

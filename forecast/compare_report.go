@@ -51,14 +51,18 @@ func (c *Comparison) WriteDir(dir string) error {
 
 // check guards against a value that no comparison made, such as the zero value.
 func (c *Comparison) check() error {
-	n := len(c.Models)
-	fits := func(s Standing) bool {
-		if r := s.Replay; r != nil && (len(r.Mean) != len(c.Periods) || len(r.Low) != len(r.Mean) || len(r.High) != len(r.Mean)) {
-			return false
+	n, periods := len(c.Models), c.shownPeriods()
+	whole := n >= 2 && (c.Monitor != nil || len(c.Pairs) == n*(n-1)/2) && (len(c.Periods) == 0 || len(c.Steps) == 0)
+	for _, s := range c.Models {
+		whole = whole && len(s.Running) == periods
+		if r := s.Replay; r != nil {
+			whole = whole && len(r.Mean) == periods && len(r.Low) == periods && len(r.High) == periods
 		}
-		return len(s.Running) == len(c.Periods) && (s.Quantiles == nil || len(s.Quantiles.Below) == len(c.Levels))
+		if q := s.Quantiles; q != nil {
+			whole = whole && len(q.Below) == len(c.Levels)
+		}
 	}
-	if n < 2 || c.Monitor == nil && len(c.Pairs) != n*(n-1)/2 || slices.ContainsFunc(c.Models, func(s Standing) bool { return !fits(s) }) {
+	if !whole {
 		return invalid.Errorf("the comparison is not whole: write one that Compare returned")
 	}
 	return nil

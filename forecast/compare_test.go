@@ -236,11 +236,11 @@ func TestTheTwoCorrectionsAreExplainedWhenTheyDisagree(t *testing.T) {
 
 func TestAFlatForecastMeansOneOrigin(t *testing.T) {
 	actual := walk(rng.New(1), 39)
-	b := forecast.Backtest{Actual: actual, Models: []forecast.Column{{Name: "m", Values: walk(rng.New(2), 39)}, {Name: "Naive", Values: make([]float64, 40)}}}
-	c := must(forecast.CompareBacktest(t.Context(), b, forecast.AbsoluteError{}, options{}))
+	b := &forecast.Table{Actual: actual, Models: []forecast.Column{{Name: "m", Values: walk(rng.New(2), 39)}, {Name: "Naive", Values: make([]float64, 40)}}}
+	c := must(forecast.CompareTable(t.Context(), b, forecast.AbsoluteError{}, options{}))
 	wantWarning(t, c, "flat_forecast", `"Naive"`)
 	testkit.Close(t, "mean loss", standing(c, "Naive").MeanLoss, must(forecast.MAE(b.Models[1].Values, actual)), 1e-12)
-	declared := must(forecast.CompareBacktest(t.Context(), b, forecast.AbsoluteError{}, options{Horizon: 1}))
+	declared := must(forecast.CompareTable(t.Context(), b, forecast.AbsoluteError{}, options{Horizon: 1}))
 	if c.Calibrated || !declared.Calibrated || c.Baseline != "Naive" {
 		t.Errorf("calibrated: %v, and with a horizon %v; baseline %q", c.Calibrated, declared.Calibrated, c.Baseline)
 	}
@@ -274,8 +274,8 @@ func TestCompareSaysWhatItNeeds(t *testing.T) {
 		"outcome was already known":     fail(dated(day(1), 1, 2, 3), valid, options{}),
 		"for every row or for none":     fail(append(dated(day(0), 1, 2), forecast.Target{}), valid, options{}),
 		"has a cutoff but no date":      fail(slices.Repeat([]forecast.Target{{Origin: day(0)}}, 3), valid, options{}),
-		`"a": 3 forecasts for 2 actual`: errorOf(forecast.CompareBacktest(t.Context(), forecast.Backtest{Actual: three[:2], Models: valid}, forecast.SquaredError{}, options{})),
-		"the scorer is nil":             errorOf(forecast.CompareBacktest(t.Context(), forecast.Backtest{}, nil, options{})),
+		`"a": 3 forecasts for 2 actual`: errorOf(forecast.CompareTable(t.Context(), &forecast.Table{Actual: three[:2], Models: valid}, forecast.SquaredError{}, options{})),
+		"the scorer is nil":             errorOf(forecast.CompareTable[float64](t.Context(), &forecast.Table{}, nil, options{})),
 	} {
 		wantInvalid(t, err, want)
 	}

@@ -94,8 +94,9 @@ type Comparison struct {
 	Repeated int `json:"repeated"`
 
 	// Periods are up to 200 of the origins, or else the dates, at which
-	// [Standing.Running] is given. Undated targets have step n at time.Unix(n, 0).
+	// [Standing.Running] is given. Steps stand in their place where the table has no dates.
 	Periods []time.Time `json:"periods,omitempty"`
+	Steps   []int64     `json:"steps,omitempty"`
 	// Levels are those of [QuantileScores.Below].
 	Levels     []float64   `json:"levels,omitempty"`
 	Breakdowns []Breakdown `json:"breakdowns,omitempty"`
@@ -165,8 +166,6 @@ type Standing struct {
 	Replay *Replay `json:"replay,omitempty"`
 	// Note says where most of the model's loss is, if that is in one series or a few targets.
 	Note string `json:"note,omitempty"`
-
-	_ [0]func()
 }
 
 // QuantileScores describe a model's quantiles, or those of its samples, on the
@@ -183,8 +182,6 @@ type QuantileScores struct {
 	Coverage95 float64 `json:"coverage_95"`
 	// Below is the share of actual values at or below the quantile at each of [Comparison.Levels].
 	Below []float64 `json:"below"`
-
-	_ [0]func()
 }
 
 // A PairTest is the two-sided test of [stats.ComparePairs] on the units. First is ranked above Second.
@@ -215,16 +212,12 @@ type PairTest struct {
 	// against the ranking, and Reversed says in the same way that Second is better.
 	Significant bool `json:"significant"`
 	Reversed    bool `json:"reversed"`
-
-	_ [0]func()
 }
 
 // A Breakdown ranks the models within each value of a column. It describes, and decides nothing.
 type Breakdown struct {
 	By    string          `json:"by"`
 	Cells []BreakdownCell `json:"cells"`
-
-	_ [0]func()
 }
 
 // A BreakdownCell has the figures of a [Standing] for one model and one value of the column.
@@ -234,6 +227,4 @@ type BreakdownCell struct {
 	Targets      int     `json:"targets"`
 	MeanLoss     float64 `json:"mean_loss"`
 	RelativeLoss float64 `json:"relative_loss"`
-
-	_ [0]func()
 }

@@ -80,13 +80,13 @@ func Example_ownScorerAndBaseline() {
 	// Output: The baseline weekday_median is best over this period.
 }
 
-func ExampleCompareBacktest() {
+func ExampleCompareTable_columns() {
 	y := sales().Values
-	backtest := forecast.Backtest{
+	backtest := &forecast.Table{
 		Actual: y[7:],
 		Models: []forecast.Column{{Name: "naive", Values: y[6:399]}, {Name: "last_week", Values: y[:393]}},
 	}
-	result, err := forecast.CompareBacktest(context.Background(), backtest, forecast.AbsoluteError{}, forecast.CompareOptions{Horizon: 1})
+	result, err := forecast.CompareTable(context.Background(), backtest, forecast.AbsoluteError{}, forecast.CompareOptions{Horizon: 1})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,7 +12,6 @@ func (c Column) MarshalJSON() ([]byte, error)            { return nulljson.Marsh
 func (q QuantileScores) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(q) }
 func (c BreakdownCell) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(c) }
 func (r Replay) MarshalJSON() ([]byte, error)            { return nulljson.Marshal(r) }
-func (b Backtest) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(b) }
 
 // And they read a null figure as NaN.
 
@@ -24,4 +23,3 @@ func (c *Column) UnmarshalJSON(data []byte) error            { return nulljson.U
 func (q *QuantileScores) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, q) }
 func (c *BreakdownCell) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, c) }
 func (r *Replay) UnmarshalJSON(data []byte) error            { return nulljson.Unmarshal(data, r) }
-func (b *Backtest) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, b) }

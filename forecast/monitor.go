@@ -125,7 +125,7 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 		return false, errNoMonitor
 	}
 	if period.IsZero() || period.Year() < 0 || period.Year() > 9999 {
-		return false, invalid.Errorf("the period is %v: give its date, or time.Unix(n, 0) for step n", period)
+		return false, invalid.Errorf("the period is %v: give its date, or Step(n) for step n", period)
 	}
 	if len(observed) == 0 && !slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) > 0 }) {
 		return false, nil
@@ -147,7 +147,11 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 
 var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMonitor")
 
-func periodName(period time.Time) string { return Target{Time: period}.format(period) }
+// periodName writes a period in the first day of the Unix epoch as the [Step] that it must be.
+func periodName(period time.Time) string {
+	n := period.Unix()
+	return (&Table{Steps: n != 0 && max(n, -n) < 24*60*60}).timeName(period)
+}
 
 func (m *Monitor[P, Y]) meanLosses(observed []Y, forecasts map[string][]P) ([]float64, error) {
 	names := m.state.models()

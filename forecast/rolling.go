@@ -41,8 +41,6 @@ type RollingOptions struct {
 	// once; 0 means one for each core.
 	Workers  int
 	Progress Progress
-
-	_ [0]func()
 }
 
 // RollingOrigin backtests each model on each series. A model is called once for
@@ -71,6 +69,7 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 	if err := checkRollingInput(series, models); err != nil {
 		return nil, err
 	}
+	t.Steps = len(series[0].Dates) == 0
 	plans, err := t.layOut(series, opts)
 	if err != nil {
 		return nil, err
@@ -177,7 +176,7 @@ func (t *Table) layOut(series []Case, opts RollingOptions) ([]rollingPlan, error
 
 func (s *Series) dateOrStep(i int) time.Time {
 	if len(s.Dates) == 0 {
-		return time.Unix(int64(i+1), 0).UTC()
+		return Step(int64(i + 1))
 	}
 	return s.Dates[i].UTC()
 }

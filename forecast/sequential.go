@@ -20,8 +20,6 @@ type Replay struct {
 	Mean []float64 `json:"mean"`
 	Low  []float64 `json:"low"`
 	High []float64 `json:"high"`
-
-	_ [0]func()
 }
 
 // replay answers the comparison with a monitor for each model, in place of the tests.

@@ -2,10 +2,9 @@ package forecast
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -66,6 +65,8 @@ type Table struct {
 	// Series, Time and Origin are as in a [Target]. Each may be absent.
 	Series       Factor[string]
 	Time, Origin Factor[time.Time]
+	// Steps says that the times and origins are step numbers, each made by [Step], and not dates.
+	Steps bool
 	// Groups are further columns to break a comparison down by.
 	Groups []Factor[string]
 	// Actual is NaN where the outcome is not known.
@@ -143,8 +144,10 @@ func (t *Table) Add(model string, target Target, actual float64, forecast ...flo
 	if m >= 0 {
 		width = len(t.Forecast(m, 0))
 	}
-	if len(forecast) == 0 || len(forecast) > width || len(forecast) < width && t.Kind != Samples {
-		return invalid.Errorf("model %q, %s: the forecast has %s, and needs %d", model, target.describe(), wording.Count(len(forecast), "number"), max(1, width))
+	fewerSamples := t.Kind == Samples && len(forecast) < width
+	if len(forecast) == 0 || len(forecast) != width && !fewerSamples {
+		return invalid.Errorf("model %q, %s: the forecast has %s, and needs %d",
+			model, t.targetName(target), wording.Count(len(forecast), "number"), max(1, width))
 	}
 	key := modelTarget{model, target}
 	if t.index.used[key] == len(t.index.rows[target]) {
@@ -152,7 +155,8 @@ func (t *Table) Add(model string, target Target, actual float64, forecast ...flo
 	}
 	row := t.index.rows[target][t.index.used[key]]
 	if cmp.Compare(t.Actual[row], actual) != 0 {
-		return invalid.Errorf("model %q, %s: the actual value is %v, but was %v for another model: give one", model, target.describe(), actual, t.Actual[row])
+		return invalid.Errorf("model %q, %s: the actual value is %v, but was %v for another model: give one",
+			model, t.targetName(target), actual, t.Actual[row])
 	}
 	if m < 0 {
 		m = len(t.Models)
@@ -216,44 +220,20 @@ func (t *Table) check() error {
 			return invalid.Errorf("model %q: %d forecasts for %d actual values: mark each gap with NaN", model.Name, size/max(1, width), n)
 		}
 	}
-	err := cmp.Or(t.Series.check("Series", n), t.Time.check("Time", n), t.Origin.check("Origin", n))
+	problems := []error{t.Series.check("Series", n), t.Time.check("Time", n), t.Origin.check("Origin", n)}
 	for _, group := range t.Groups {
-		err = cmp.Or(err, group.check(group.Name, n))
+		problems = append(problems, group.check(group.Name, n))
 	}
-	return err
+	return errors.Join(problems...)
 }
 
 func (f *Factor[T]) check(name string, rows int) error {
-	if len(f.Codes) > 0 && (len(f.Codes) != rows || slices.Min(f.Codes) < 0 || int(slices.Max(f.Codes)) >= len(f.Values)) {
-		return invalid.Errorf("the factor %s has %d codes for %d rows and %d values: give each row the index of its value", name, len(f.Codes), rows, len(f.Values))
+	if len(f.Codes) == 0 {
+		return nil
+	}
+	if len(f.Codes) != rows || slices.Min(f.Codes) < 0 || int(slices.Max(f.Codes)) >= len(f.Values) {
+		return invalid.Errorf("the factor %s has %d codes for %d rows and %d values: give each row the index of its value",
+			name, len(f.Codes), rows, len(f.Values))
 	}
 	return nil
-}
-
-// place names a row by its line, or else counts rows from 1.
-func (t *Table) place(row int) string {
-	if t.Position != nil {
-		if position := t.Position(row); position.Line > 0 {
-			return position.String()
-		}
-	}
-	return fmt.Sprintf("row %d", row+1)
-}
-
-func (t *Table) describe(row int) string {
-	if target := t.Target(row); target.Series != "" || !target.Time.IsZero() {
-		return t.place(row) + " (" + target.describe() + ")"
-	}
-	return t.place(row)
-}
-
-func (t Target) describe() string {
-	var parts []string
-	if t.Series != "" {
-		parts = append(parts, fmt.Sprintf("series %q", t.Series))
-	}
-	if !t.Time.IsZero() {
-		parts = append(parts, t.format(t.Time))
-	}
-	return cmp.Or(strings.Join(parts, ", "), "an undated target")
 }
