@@ -283,10 +283,11 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 	}
 	raw := &countingReader{ReadCloser: file}
 	opened := &frame.File{Closer: raw, Path: path, Done: func() float64 { return 0 }}
+	encoding := s.encoding
 	if k := slices.IndexFunc(s.opts.Converters, func(c Converter) bool { return strings.EqualFold(filepath.Ext(path), c.Extension()) }); k >= 0 {
 		file.Close()
 		text, w := io.Pipe()
-		raw.ReadCloser = text
+		raw.ReadCloser, encoding = text, textfile.UTF8
 		go func() {
 			var err error
 			defer func() { w.CloseWithError(err) }()
@@ -300,7 +301,7 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 		}
 		opened.Done = func() float64 { return float64(raw.n) / float64(info.Size()) }
 	}
-	text, err := textfile.NewReader(raw, s.tableBytes)
+	text, err := textfile.NewReader(raw, s.tableBytes, encoding)
 	if err == nil {
 		opened.Stream, err = delimited.NewStream(text, s.tableBytes, s.table, func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) })
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/textfile"
 )
 
 var equalData = cmp.Options{cmpopts.EquateNaNs(), cmpopts.EquateEmpty(), cmpopts.IgnoreTypes(forecast.Position{})}
@@ -25,7 +24,7 @@ func parseText[T any](t *testing.T, text []byte, opts Options, parse func(*input
 		t.Fatal(err)
 	}
 	s := settings.inputFile("fuzz")
-	value := parse(s, textfile.ToUTF8(text))
+	value := parse(s, bytes.ToValidUTF8(text, []byte("é")))
 	for _, p := range s.problems.list {
 		if p.Cause == "" || p.Remedy == "" || p.Line > len(text)+1 {
 			t.Fatalf("%+v does not give a place, a cause and a remedy", p)

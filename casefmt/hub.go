@@ -112,9 +112,13 @@ func (s *tableSource) partition(path string) sourceFile {
 // hubConfig leaves config as it is without the file. It also skips a field of another type, as numbered categories are.
 func (s *tableSource) hubConfig(name string, config any) {
 	path := filepath.Join(s.path, "hub-config", name)
-	text, err := textfile.ReadVerbatim(path, s.metadataBytes)
+	text, err := textfile.ReadVerbatim(path, s.metadataBytes, s.encoding)
 	if err == nil {
 		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), config)
+	}
+	if errors.Is(err, invalid.Err) {
+		s.failIn(path, 0, "", "", err)
+		return
 	}
 	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType && !errors.Is(err, fs.ErrNotExist) {
 		s.failIn(path, 0, "", "", invalid.New("it cannot be read: "+err.Error(), "correct the hub's configuration"))

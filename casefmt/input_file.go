@@ -42,7 +42,7 @@ func readFile[T any](path string, opts Options, parse func(*inputFile, []byte) T
 }
 
 func parseFile[T any](s *inputFile, size invalid.Limit, parse func(*inputFile, []byte) T) (value T) {
-	text, err := textfile.ReadVerbatim(s.path, size)
+	text, err := textfile.ReadVerbatim(s.path, size, s.encoding)
 	if err != nil {
 		s.report(err)
 		return value

@@ -9,11 +9,16 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
 )
 
 // Options settle what a file leaves open. The zero value guesses nothing,
 // drops nothing, and uses the default limits and all cores.
 type Options struct {
+	// Encoding is that of every file with no byte-order mark, such as
+	// "windows-1252" or another label of the WHATWG Encoding Standard. If it is
+	// empty, a byte that is not UTF-8 is an error.
+	Encoding string
 	// DateOrder is the order of dates such as 01/02/2023. If it is empty, some
 	// date in the column must settle it.
 	DateOrder DateOrder
@@ -33,8 +38,6 @@ type Options struct {
 	// Workers is the number of goroutines that decode; 0 means all cores. It
 	// never changes a result.
 	Workers int
-
-	_ [0]func()
 }
 
 // A DateOrder says which number of a date is the day.
@@ -109,11 +112,12 @@ func (o Options) Validate() error {
 	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Columns, l.Models, l.Problems) < 0, min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes) < 0:
 		return invalid.Errorf("a limit is negative: give a positive one, or 0 for the default")
 	}
-	return nil
+	return textfile.CheckEncoding(o.Encoding)
 }
 
 // settings are options with their defaults filled in, as the parsers take them.
 type settings struct {
+	encoding    string
 	order       dates.Order
 	decimal     byte
 	zone        *time.Location
@@ -132,7 +136,8 @@ func (o Options) settings() (*settings, error) {
 	given, usual := o.Limits, DefaultLimits()
 	line := limit(given.LineBytes, usual.LineBytes, "LineBytes")
 	s := &settings{
-		order: dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
+		encoding: o.Encoding,
+		order:    dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
 		table: delimited.Limits{
 			LineBytes: line,
 			Rows:      limit(given.Rows, usual.Rows, "Rows"),

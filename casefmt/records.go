@@ -1,7 +1,6 @@
 package casefmt
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -260,7 +259,7 @@ func (s *stream[T]) read(ctx context.Context, in input) error {
 		return s.failFile(ctx, in.name, err)
 	}
 	defer file.Close()
-	text, err := textfile.NewReader(bufio.NewReaderSize(file, 64<<10), s.unzippedBytes)
+	text, err := textfile.NewReader(file, s.unzippedBytes, s.encoding)
 	if err != nil {
 		return s.failFile(ctx, in.name, err)
 	}

@@ -62,7 +62,7 @@ func TestRecordContainers(t *testing.T) {
 		"JSON Lines": lines, "CR": edited(lines, "\n", "\r"), "blank lines": edited(lines, "\n", "\n \n"),
 		"array": "[" + forecastLine + "," + forecastLine + "]", "pretty array": "[\n" + pretty + ",\n" + pretty + "\n]\n",
 		"pretty objects": pretty + "\n" + pretty, "gzip": gzipped(lines),
-		"BOM": "\ufeff" + lines, "UTF-16": inUTF16("\ufeff"+lines, false), "Windows-1252": edited(lines, "é", "\xe9"),
+		"BOM": "\ufeff" + lines, "UTF-16": inUTF16("\ufeff"+lines, false),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, warnings, err := decodeForecasts(t, text, casefmt.Options{})

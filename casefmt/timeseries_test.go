@@ -32,8 +32,7 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 	wantCleanSeries(t, map[string]string{
 		"UTF-8": cleanSeries, "BOM": "\ufeff" + cleanSeries, "gzip": gzipped(cleanSeries),
 		"UTF-16LE": inUTF16("\ufeff"+cleanSeries, false), "UTF-16BE": inUTF16("\ufeff"+cleanSeries, true),
-		"Windows-1252": "Caf\xe9 survey\n" + respelled("0.4", "0.4\xa0"),
-		"CRLF":         respelled("\n", "\r\n"), "CR": respelled("\n", "\r"), "no last line end": strings.TrimSpace(cleanSeries),
+		"CRLF": respelled("\n", "\r\n"), "CR": respelled("\n", "\r"), "no last line end": strings.TrimSpace(cleanSeries),
 	})
 	c, _, err := readCase(t, files{"meta.json": "{\"source\": \"K\xf6ln \x96 2023\"}"}, casefmt.Options{})
 	wantSame(t, c.Source, "Köln – 2023", err)

@@ -161,9 +161,9 @@ const (
 )
 
 // ReadConfig reads a pvu.yaml. A key that is left out keeps its default, and an
-// unknown key is an error.
-func ReadConfig(path string) (Config, error) {
-	text, err := textfile.Read(path, maxConfigBytes)
+// unknown key is an error. The encoding is as in casefmt.Options: "" is UTF-8.
+func ReadConfig(path, encoding string) (Config, error) {
+	text, err := textfile.Read(path, maxConfigBytes, encoding)
 	if err != nil {
 		return Config{}, invalid.Errorf("%s: %w", path, err)
 	}

@@ -35,7 +35,7 @@ func readConfigText(t *testing.T, text string) (Config, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return ReadConfig(path)
+	return ReadConfig(path, "")
 }
 
 func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
@@ -52,7 +52,6 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 		"plain":        runnerConfig,
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(runnerConfig, "\n", "\r\n"),
 		"UTF-16":       string(utf16),
-		"Windows-1252": strings.ReplaceAll(runnerConfig, "é", "\xe9"),
 		"YAML 1.2":     "# Saved by a tool.\r\n%YAML 1.2\r\n---\r\n" + runnerConfig,
 		"dotted key":   strings.ReplaceAll(runnerConfig, "  dm_horizon", "statistics.dm_horizon"),
 		"alias":        strings.NewReplacer("order: 3", "order: &o 3", "min_cases: 1", "a: *o, a: 2").Replace(runnerConfig),
@@ -63,7 +62,7 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
 		}
 	}
-	if got, err := ReadConfig("../testdata/pvu.yaml"); err != nil || !cmp.Equal(got, DefaultConfig()) {
+	if got, err := ReadConfig("../testdata/pvu.yaml", ""); err != nil || !cmp.Equal(got, DefaultConfig()) {
 		t.Errorf("the sample of the defaults: got %+v, %v", got, err)
 	}
 	if got, err := readConfigText(t, "# nothing is set\n"); err != nil || !cmp.Equal(got, DefaultConfig()) {
@@ -106,7 +105,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 			t.Errorf("%.40q: %v does not match ErrInvalid", text, err)
 		}
 	}
-	if _, err := ReadConfig(filepath.Join(t.TempDir(), "absent.yaml")); !errors.Is(err, os.ErrNotExist) {
+	if _, err := ReadConfig(filepath.Join(t.TempDir(), "absent.yaml"), ""); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: got %v", err)
 	}
 }

@@ -31,7 +31,11 @@ func ReadRoots(paths ...string) ([]*x509.Certificate, error) {
 		if err != nil {
 			return nil, err
 		}
-		if text, err := textfile.Read(path, maxEvidenceBytes); err == nil && bytes.Contains(text, []byte("-----BEGIN")) {
+		text, err := textfile.Read(path, maxEvidenceBytes, textfile.UTF8)
+		if err != nil {
+			text = encoded // DER, or PEM with comments in any encoding
+		}
+		if bytes.Contains(text, []byte("-----BEGIN")) {
 			encoded = nil
 			for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 				if block.Type == "CERTIFICATE" {

@@ -29,6 +29,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 	})
 	participants := flags.Strings("participant", "an `id` on the roster")
 	rosters := flags.Strings("roster", "a `file` with the ids of participants in the study, one a line")
+	cli.EncodingFlag(flags.FlagSet, new(string))
 	flags.Uint64Var(&study.Settings.Seed, "seed", 0, "the `seed` of the bootstrap and the permutations")
 	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
 	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")
@@ -42,7 +43,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 			return study, err
 		}
 		for _, path := range *rosters {
-			ids, err := readRoster(path)
+			ids, err := readRoster(path, flags.Encoding())
 			if err != nil {
 				return study, err
 			}
@@ -69,11 +70,11 @@ func parseEnd(text, zone string) (time.Time, error) {
 	return end, nil
 }
 
-func readRoster(path string) (ids []string, err error) {
+func readRoster(path, encoding string) (ids []string, err error) {
 	if path == "" {
 		return nil, nil
 	}
-	text, err := textfile.Read(path, maxTextBytes)
+	text, err := textfile.Read(path, maxTextBytes, encoding)
 	if err != nil {
 		return nil, fmt.Errorf("the roster %s: %w", path, err)
 	}

@@ -92,7 +92,7 @@ func verifyReceipt(env *cli.Env, path string, opts pwm.VerifyOptions) error {
 }
 
 func verifyResult(env *cli.Env, path string, opts pwm.VerifyOptions) error {
-	text, err := textfile.Read(path, maxTextBytes)
+	text, err := textfile.Read(path, maxTextBytes, textfile.UTF8)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,8 @@
 // Package textfile turns the bytes of a user's file into UTF-8 text. It undoes
-// gzip, byte-order marks with the UTF-16 that they announce, and Windows-1252.
+// gzip and the encoding, and refuses whatever is then not valid UTF-8.
+//
+// A byte-order mark settles the encoding. Without one it is the encoding that
+// the caller names, by a label of the WHATWG Encoding Standard; "" is UTF-8.
 package textfile
 
 import (
@@ -11,9 +14,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
+	"strings"
 
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,14 +24,14 @@ import (
 
 // Read returns the text of a settings file of at most maxBytes, with every
 // line end as LF. An error does not always name the path.
-func Read(path string, maxBytes int64) ([]byte, error) {
-	text, err := ReadVerbatim(path, invalid.Limit{Max: maxBytes})
+func Read(path string, maxBytes int64, encoding string) ([]byte, error) {
+	text, err := ReadVerbatim(path, invalid.Limit{Max: maxBytes}, encoding)
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), err
 }
 
 // ReadVerbatim returns the text of a file with its line ends as they are.
-func ReadVerbatim(path string, size invalid.Limit) ([]byte, error) {
+func ReadVerbatim(path string, size invalid.Limit, encoding string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -38,50 +40,69 @@ func ReadVerbatim(path string, size invalid.Limit) ([]byte, error) {
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return nil, invalid.New("this is a folder", "name the file itself")
 	}
-	return Decode(file, size)
+	return Decode(file, size, encoding)
 }
 
 // Decode returns all the text in r.
-func Decode(r io.Reader, size invalid.Limit) ([]byte, error) {
-	r, err := NewReader(r, size)
+func Decode(r io.Reader, size invalid.Limit, encoding string) ([]byte, error) {
+	r, err := NewReader(r, size, encoding)
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(r, max(size.Max, size.Max+1))) // the sum may overflow
+	text, err := io.ReadAll(io.LimitReader(r, max(size.Max, size.Max+1))) // the sum may overflow
 	if err != nil {
 		return nil, err
 	}
-	text := ToUTF8(data)
 	if int64(len(text)) > size.Max {
 		return nil, size.Exceeded(0, "the file holds more than %d bytes of text")
 	}
 	return text, nil
 }
 
-// NewReader undoes gzip and a byte-order mark as r is read, and refuses binary
-// data. What it yields may still be Windows-1252: pass it through [ToUTF8].
-func NewReader(r io.Reader, unzipped invalid.Limit) (io.Reader, error) {
-	raw, head, err := peek(r)
+// NewReader returns a reader of the text in r, which yields only valid UTF-8.
+// At any other byte it fails with an error that names the line.
+func NewReader(r io.Reader, unzipped invalid.Limit, encoding string) (io.Reader, error) {
+	raw, head, err := unzip(r, unzipped)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		archive, err := gzip.NewReader(raw)
-		if err != nil {
-			return nil, explainGzip(err)
-		}
-		raw = &gzipReader{archive: archive, limit: unzipped}
+	if hasMark(head) {
+		encoding = UTF8 // no other name would change how the file is read
 	}
-	text := raw
-	// Text that starts in ASCII has no mark, and is spared the transformer's small reads.
-	if len(head) == 0 || head[0] < ' ' || head[0] > '~' {
-		text, head, err = peek(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
+	unmarked, err := decoder(encoding)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && isBinary(head) {
-		err = invalid.New(fmt.Sprintf("the file is binary, not text: it starts with %+.8q", head),
+	text, head, err := peek(transform.NewReader(raw, unicode.BOMOverride(unmarked)))
+	if err != nil {
+		return nil, err
+	}
+	if isBinary(head) {
+		return nil, invalid.New(fmt.Sprintf("the file is binary, not text: it starts with %+.8q", head),
 			"save a workbook or other data file as CSV (records as JSON), unpack an archive, and save UTF-32 or unmarked UTF-16 as UTF-8")
 	}
-	return text, err
+	return transform.NewReader(text, &validator{encoding: encoding, decoded: unmarked != transform.Nop}), nil
+}
+
+// unzip is peek for the bytes that r holds, in gzip or not.
+func unzip(r io.Reader, limit invalid.Limit) (io.Reader, []byte, error) {
+	raw, head, err := peek(bufio.NewReaderSize(r, readBytes))
+	if err != nil || !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+		return raw, head, err
+	}
+	archive, err := gzip.NewReader(raw)
+	if err != nil {
+		return nil, nil, explainGzip(err)
+	}
+	return peek(&gzipReader{archive: archive, limit: limit})
+}
+
+// readBytes is the size of a read from the file. Transformers ask for far less.
+const readBytes = 64 << 10
+
+func hasMark(head []byte) bool {
+	start := string(head)
+	return strings.HasPrefix(start, "\ufeff") || strings.HasPrefix(start, "\xff\xfe") || strings.HasPrefix(start, "\xfe\xff")
 }
 
 // peek returns a reader of all of r, and the first bytes of r.
@@ -132,23 +153,6 @@ func explainGzip(err error) error {
 		return invalid.New("the gzip data is damaged", "copy or download the file again")
 	}
 	return err
-}
-
-// ToUTF8 reads each byte that is not part of valid UTF-8 as Windows-1252.
-func ToUTF8(data []byte) []byte {
-	if utf8.Valid(data) {
-		return data
-	}
-	text := make([]byte, 0, len(data)+len(data)/8)
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		if size == 1 {
-			r = charmap.Windows1252.DecodeByte(data[0])
-		}
-		text = utf8.AppendRune(text, r)
-		data = data[size:]
-	}
-	return text
 }
 
 // LineEnds counts the LFs, CRLFs and lone CRs in text.

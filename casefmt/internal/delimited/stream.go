@@ -57,7 +57,7 @@ func NewStream(text io.Reader, size invalid.Limit, limits Limits, find func(head
 	if s.ended || end == 0 || int64(len(head)-end) > limits.LineBytes.Max {
 		end = len(head)
 	}
-	start, err := find(textfile.ToUTF8(head[:end]))
+	start, err := find(head[:end])
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (s *Stream) lastRowEnd(text []byte) int {
 // report. Either returns false to stop.
 func (s *Stream) Rows(c Chunk, add func(cells [][]byte, line int) bool, report func(error) bool) {
 	t := Table{Header: s.Header, Separator: s.Separator}
-	at := position{textfile.ToUTF8(c.Text), c.line}
+	at := position{c.Text, c.line}
 	cells := make([][]byte, 0, s.span+1)
 	// check applies all the rules of a Table to a row.
 	check := func(row []string, line int, last bool) bool {

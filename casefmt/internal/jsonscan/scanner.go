@@ -48,7 +48,7 @@ type Scanner struct {
 func (s *Scanner) Reset(chunk Chunk, limits Limits) {
 	s.limits, s.overflow, s.SawArray = limits, chunk.Overflow, false
 	s.line, s.counted, s.last = chunk.Line, 0, nil
-	s.decoder.reset(textfile.ToUTF8(chunk.Text))
+	s.decoder.reset(chunk.Text)
 }
 
 // Next returns the members and the line of the next object, or [io.EOF]. The

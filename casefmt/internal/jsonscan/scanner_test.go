@@ -126,9 +126,9 @@ func FuzzScanner(f *testing.F) {
 
 func TestRecordsAndLinesDoNotDependOnTheChunkSize(t *testing.T) {
 	for text, want := range map[string][]int{
-		"{\"a\":1}\r\n\r\n{\"a\":\"}\\\"{\"}\r{\"a\":3}\n":                   {1, 3, 4},
-		"[\n {\"a\": [\n{},\n{}]},\n {\"a\": 2}, {\"a\": 3}\n]":              {2, 5, 5},
-		"{\n\"a\": {\n}\n}\n{\n\"a\": 2\n}\xef\xbb\xbf{\n\"a\":\"caf\xe9\"}": {1, 5, 7},
+		"{\"a\":1}\r\n\r\n{\"a\":\"}\\\"{\"}\r{\"a\":3}\n":                {1, 3, 4},
+		"[\n {\"a\": [\n{},\n{}]},\n {\"a\": 2}, {\"a\": 3}\n]":           {2, 5, 5},
+		"{\n\"a\": {\n}\n}\n{\n\"a\": 2\n}\xef\xbb\xbf{\n\"a\":\"café\"}": {1, 5, 7},
 	} {
 		for size := 1; size <= len(text); size++ {
 			if _, got, err := scan(text, size); err != nil || !slices.Equal(got, want) {

@@ -212,6 +212,7 @@ func (f *Flags) printHelp() {
 // it returns are filled in when the flags are parsed.
 func InputFlags(fs *flag.FlagSet) *casefmt.Options {
 	opts := new(casefmt.Options)
+	EncodingFlag(fs, &opts.Encoding)
 	fs.Func("date-order", "the `order` of dates such as 01/02/2023: dmy, mdy or ymd", func(value string) error {
 		opts.DateOrder = casefmt.DateOrder(value)
 		return opts.Validate()
@@ -229,11 +230,19 @@ func InputFlags(fs *flag.FlagSet) *casefmt.Options {
 	return opts
 }
 
+// EncodingFlag defines --encoding.
+func EncodingFlag(fs *flag.FlagSet, name *string) {
+	fs.StringVar(name, "encoding", "", "the `name` of the encoding of the input, such as windows-1252, if it is not UTF-8")
+}
+
+// Encoding returns the value of --encoding.
+func (f *Flags) Encoding() string { return f.Lookup("encoding").Value.String() }
+
 // BacktestFlags is [InputFlags] without the flags that mean nothing for a backtest.
 func BacktestFlags(fs *flag.FlagSet) *casefmt.Options {
 	var all flag.FlagSet
 	opts := InputFlags(&all)
-	for _, name := range []string{"date-order", "decimal", "zone", "max-line-bytes", "max-rows", "max-cells", "max-table-bytes", "max-problems"} {
+	for _, name := range []string{"encoding", "date-order", "decimal", "zone", "max-line-bytes", "max-rows", "max-cells", "max-table-bytes", "max-problems"} {
 		f := all.Lookup(name)
 		fs.Var(f.Value, f.Name, f.Usage)
 	}

@@ -65,7 +65,7 @@ func (s *Settings) Config(base pvu.Config, registered ...string) (pvu.Config, er
 	cfg := base
 	if s.file != "" {
 		var err error
-		if cfg, err = pvu.ReadConfig(s.file); err != nil {
+		if cfg, err = pvu.ReadConfig(s.file, s.flags.Encoding()); err != nil {
 			return cfg, err
 		}
 	}
@@ -209,7 +209,7 @@ func (m *Model) buildLLM(replyDir string) (forecast.SeriesForecaster, error) {
 	opts := m.llm
 	opts.ReplyDir, opts.Timeout, opts.MaxReplyBytes = replyDir, m.command.Timeout, m.command.MaxReplyBytes
 	if m.prompt != "" {
-		text, err := textfile.Read(m.prompt, maxPromptBytes)
+		text, err := textfile.Read(m.prompt, maxPromptBytes, m.flags.Encoding())
 		if err != nil {
 			return nil, fmt.Errorf("--llm-prompt %s: %w", m.prompt, err)
 		}

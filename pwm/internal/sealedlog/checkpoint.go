@@ -110,7 +110,7 @@ func BeginsAsCheckpoint(data []byte) bool {
 
 // plainText returns data in UTF-8, or as it is if it is not text.
 func plainText(data []byte) []byte {
-	if text, err := textfile.Decode(bytes.NewReader(data), invalid.Limit{Max: 8 * MaxRecord}); err == nil {
+	if text, err := textfile.Decode(bytes.NewReader(data), invalid.Limit{Max: 8 * MaxRecord}, textfile.UTF8); err == nil {
 		return text
 	}
 	return data
