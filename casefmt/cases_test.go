@@ -198,10 +198,21 @@ func TestAFileThatIsNotDataIsRefusedWithItsStart(t *testing.T) {
 	}
 }
 
-func TestAStrayByteLeavesTheRestOfItsLineAlone(t *testing.T) {
-	c, _, err := readCase(t, files{"network.csv": "source,target\nJosé,Ren\xe9\n"}, casefmt.Options{})
-	wantSame(t, c.Nodes, []string{"José", "René"}, err)
-	got, _, err := decodeForecasts(t, edited(forecastLine, "p-1", "José", "to?", "to\x85"), casefmt.Options{})
-	wantSame(t, len(got), 1, err)
-	wantSame(t, []string{got[0].ParticipantID, got[0].Question}, []string{"José", "Where to…"}, nil)
+func TestTheEncodingIsNamedAndNeverGuessed(t *testing.T) {
+	const network, meta = "source,target\nAnna,Ren\xe9\n", `{"source": "Köln"}`
+	legacy := casefmt.Options{Encoding: "windows-1252"}
+	_, _, err := readCase(t, files{"network.csv": network}, casefmt.Options{})
+	wantRefusal(t, err, "network.csv:2", "Options.Encoding")
+	c, _, err := readCase(t, files{"network.csv": network, "meta.json": "\ufeff" + meta}, legacy)
+	wantSame(t, append(c.Nodes, c.Source), []string{"Anna", "René", "Köln"}, err)
+	_, _, err = readCase(t, files{"network.csv": network, "meta.json": meta}, legacy)
+	wantRefusal(t, err, "meta.json", "is UTF-8")
+
+	records := forecastLine + "\n" + edited(forecastLine, "to?", "to\x85")
+	records = strings.ReplaceAll(records, "é", "\xe9")
+	_, _, err = decodeForecasts(t, strings.ReplaceAll(records, "\xe9", "e"), casefmt.Options{})
+	wantRefusal(t, err, "0x85", "Options.Encoding")
+	got, _, err := decodeForecasts(t, records, legacy)
+	wantSame(t, len(got), 2, err)
+	wantSame(t, got[1].Question, "Where to…", nil)
 }

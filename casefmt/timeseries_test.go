@@ -34,7 +34,7 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		"UTF-16LE": inUTF16("\ufeff"+cleanSeries, false), "UTF-16BE": inUTF16("\ufeff"+cleanSeries, true),
 		"CRLF": respelled("\n", "\r\n"), "CR": respelled("\n", "\r"), "no last line end": strings.TrimSpace(cleanSeries),
 	})
-	c, _, err := readCase(t, files{"meta.json": "{\"source\": \"K\xf6ln \x96 2023\"}"}, casefmt.Options{})
+	c, _, err := readCase(t, files{"meta.json": "{\"source\": \"K\xf6ln \x96 2023\"}"}, casefmt.Options{Encoding: "windows-1252"})
 	wantSame(t, c.Source, "Köln – 2023", err)
 }
 

@@ -67,7 +67,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	opts := forecast.CompareOptions{Progress: env.Progress}
 	flags := env.Flags(help)
 	loss := flags.String("loss", "", "the `loss` to rank by: "+strings.Join(losses, ", ")+" (default: what suits the forecasts)")
-	read, out, input := tableFlags(flags), verdictFlags(flags, &opts), cli.BacktestFlags(flags.FlagSet)
+	read, out, input := tableFlags(flags), verdictFlags(flags, &opts), flags.BacktestFlags()
 	files, err := flags.ParseOperands(1, 1)
 	if err != nil {
 		return err

@@ -27,12 +27,14 @@ var help = cli.Help{
 
 func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
-	settings, modelFlags, input := pvuflags.DefineSettings(flags), pvuflags.DefineModel(flags), pvuflags.DefineInput(flags)
+	settings := pvuflags.DefineSettings(flags)
 	var opts pvu.RegisterOptions
 	flags.StringVar(&opts.Out, "out", "", "the `file` to write, in a git work tree")
 	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")
 	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
 	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
+	modelFlags := pvuflags.DefineModel(flags)
+	input := flags.CaseFlags()
 	if err := cmp.Or(flags.Parse(), flags.Require("out"), modelFlags.Check()); err != nil {
 		return err
 	}

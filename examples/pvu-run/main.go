@@ -47,7 +47,7 @@ type call struct {
 
 func parse(env *cli.Env) (*call, error) {
 	flags := env.Flags(help)
-	c := &call{settings: pvuflags.DefineSettings(flags), model: pvuflags.DefineModel(flags), input: pvuflags.DefineInput(flags)}
+	c := &call{settings: pvuflags.DefineSettings(flags)}
 	flags.StringVar(&c.opts.Out, "out", "", "the `dir` of the archive, whose name is the run's id (default: below reports/validation)")
 	flags.BoolVar(&c.rehearse, "rehearse", false, "score the end of each training part, and leave the test parts sealed")
 	flags.BoolVar(&c.opts.OpenTest, "open-test", false, "open the test parts without a registration; no later run on them can earn a level")
@@ -58,6 +58,8 @@ func parse(env *cli.Env) (*call, error) {
 	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, so that none is asked for twice (default: the registration or OUT, with .replies added)")
 	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
 	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
+	c.model = pvuflags.DefineModel(flags)
+	c.input = flags.CaseFlags()
 	err := cmp.Or(flags.Parse(), flags.Exclusive("rehearse", "open-test", "registration"), c.model.Check())
 	if err == nil && flags.Given("replication", "replication-cases") {
 		err = flags.Require("registration", "replication")

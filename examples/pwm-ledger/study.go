@@ -29,7 +29,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 	})
 	participants := flags.Strings("participant", "an `id` on the roster")
 	rosters := flags.Strings("roster", "a `file` with the ids of participants in the study, one a line")
-	cli.EncodingFlag(flags.FlagSet, new(string))
+	flags.EncodingFlag(new(string))
 	flags.Uint64Var(&study.Settings.Seed, "seed", 0, "the `seed` of the bootstrap and the permutations")
 	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
 	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")

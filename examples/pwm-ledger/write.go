@@ -11,7 +11,7 @@ import (
 )
 
 func seal(ctx context.Context, c *command) error {
-	opts := cli.InputFlags(c.flags.FlagSet)
+	opts := c.flags.RecordFlags()
 	files, err := c.parse(1)
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func seal(ctx context.Context, c *command) error {
 }
 
 func resolve(ctx context.Context, c *command) error {
-	opts := cli.InputFlags(c.flags.FlagSet)
+	opts := c.flags.RecordFlags()
 	files, err := c.parse(1)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func resolve(ctx context.Context, c *command) error {
 func amend(ctx context.Context, c *command) error {
 	reason := c.flags.String("reason", "", "`text` that says why, which stays in the ledger")
 	refs := c.flags.Strings("void", "the forecast_`ref` of an instance to take out of the study")
-	opts := cli.InputFlags(c.flags.FlagSet)
+	opts := c.flags.RecordFlags()
 	files, err := c.parse(1, "reason")
 	switch {
 	case err != nil:

@@ -48,7 +48,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.Uint64Var(&walk.Seed, "seed", 0, "the seed `n` of the model and of the resampling")
 	records := flags.String("records", "", "write the forecasts to this `file`, and score them only if --out is given")
 	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
-	format := cli.InputFlags(flags.FlagSet)
+	format := flags.RecordFlags()
 	if err := flags.Parse(); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.IntVar(&opts.WarmUpDays, "warm-up-days", opts.WarmUpDays, "score a person's forecasts from `n` days after their first outcome")
 	flags.IntVar(&opts.MaxSystems, "max-systems", 0, "accept up to `n` systems in files instead of 300")
 	flags.IntVar(&opts.Workers, "workers", 0, "use `n` cores instead of all; the result is the same")
-	format := cli.InputFlags(flags.FlagSet)
+	format := flags.RecordFlags()
 	flags.Lookup("zone").Usage += ", and in which days and hours are counted"
 	moreLedgers, err := flags.ParseOperands(0, math.MaxInt)
 	if err != nil {

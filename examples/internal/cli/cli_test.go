@@ -3,10 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -96,7 +95,7 @@ func TestProgressShowsOnlyOnLongWorkAndIsTakenDown(t *testing.T) {
 
 func TestAMessageNamesTheFlagsThatTheProgramHas(t *testing.T) {
 	got := Capture(t.Context(), func(_ context.Context, env *Env) error {
-		InputFlags(env.Flags(Help{Name: "p"}).FlagSet)
+		env.Flags(Help{Name: "p"}).CaseFlags()
 		return errors.New("set Options.DateOrder or Limits.TableBytes, but not Options.Workers")
 	}, "")
 	if want := "p: set --date-order or --max-table-bytes, but not Options.Workers\n"; got.Stderr != want {
@@ -104,27 +103,63 @@ func TestAMessageNamesTheFlagsThatTheProgramHas(t *testing.T) {
 	}
 }
 
-func parseInputFlags(args string) (*casefmt.Options, error) {
-	fs := flag.NewFlagSet("test", flag.ContinueOnError)
-	fs.SetOutput(io.Discard)
-	opts := InputFlags(fs)
-	return opts, fs.Parse(strings.Fields(args))
+func parseInput(define func(*Flags) *casefmt.Options, args string) (*casefmt.Options, error) {
+	flags := (&Env{Args: strings.Fields(args)}).Flags(Help{})
+	opts := define(flags)
+	return opts, flags.Parse()
 }
 
 func TestInputFlagsSetEachOption(t *testing.T) {
-	got, err := parseInputFlags("--date-order mdy --decimal comma --drop-missing --max-line-bytes 1 --max-depth 2 --max-answers 3 --max-rows 4 " +
-		"--max-cells 5 --max-table-bytes 6 --max-metadata-bytes 7 --max-unzipped-bytes 8 --max-problems 9")
-	want := casefmt.Options{DateOrder: casefmt.MonthFirst, Decimal: casefmt.DecimalComma, DropMissing: true, Limits: casefmt.Limits{
-		LineBytes: 1, Depth: 2, Answers: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7, UnzippedBytes: 8, Problems: 9,
-	}}
-	if err != nil || !reflect.DeepEqual(*got, want) {
-		t.Errorf("got %+v, %v", *got, err)
+	const common = "--encoding latin2 --date-order mdy --max-line-bytes 1 --max-problems 9 "
+	const tables = "--decimal comma --max-rows 4 --max-cells 5 --max-table-bytes 6 --max-metadata-bytes 7 "
+	for _, test := range []struct {
+		define        func(*Flags) *casefmt.Options
+		args, foreign string
+		want          casefmt.Options
+	}{
+		{(*Flags).CaseFlags, tables + "--drop-missing --percent --max-depth 2", "--max-answers=3", casefmt.Options{
+			Decimal: casefmt.DecimalComma, DropMissing: true, Percent: true,
+			Limits: casefmt.Limits{Depth: 2, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7},
+		}},
+		{(*Flags).BacktestFlags, tables + "--max-columns 2 --max-models 3", "--percent", casefmt.Options{
+			Decimal: casefmt.DecimalComma,
+			Limits:  casefmt.Limits{Columns: 2, Models: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7},
+		}},
+		{(*Flags).RecordFlags, "--max-depth 2 --max-answers 3 --max-unzipped-bytes 8", "--decimal=comma", casefmt.Options{
+			Limits: casefmt.Limits{Depth: 2, Answers: 3, UnzippedBytes: 8},
+		}},
+	} {
+		want := test.want
+		want.Encoding, want.DateOrder, want.Limits.LineBytes, want.Limits.Problems = "latin2", casefmt.MonthFirst, 1, 9
+		if got, err := parseInput(test.define, common+test.args); err != nil || !reflect.DeepEqual(*got, want) {
+			t.Errorf("%s: got %+v, %v", test.args, *got, err)
+		}
+		if _, err := parseInput(test.define, test.foreign); err == nil {
+			t.Errorf("%s is accepted, but would do nothing", test.foreign)
+		}
+	}
+}
+
+func TestHelpKeepsTheOrderOfDefinitionWithTheLimitsLast(t *testing.T) {
+	got := Capture(t.Context(), func(_ context.Context, env *Env) error {
+		flags := env.Flags(Help{Name: "p"})
+		flags.IntVar(new(int), "max-things", 0, "")
+		flags.Strings("to", "")
+		flags.Bool("all", false, "")
+		flags.RecordFlags()
+		return flags.Parse()
+	}, "", "--help")
+	names := regexp.MustCompile(`--[a-z-]+|Flags:|Limits:`).FindAllString(got.Stdout, -1)
+	const want = "Flags: --to --all --encoding --date-order --zone " +
+		"Limits: --max-things --max-problems --max-line-bytes --max-depth --max-answers --max-unzipped-bytes"
+	if strings.Join(names, " ") != want {
+		t.Errorf("the help lists %v", names)
 	}
 }
 
 func TestZoneFlag(t *testing.T) {
 	for zone, want := range map[string]string{"Europe/Berlin": "+02:00", "UTC": "+00:00", "-03:30": "-03:30"} {
-		opts, err := parseInputFlags("--zone " + zone)
+		opts, err := parseInput((*Flags).RecordFlags, "--zone "+zone)
 		if err != nil || time.Date(2023, 7, 1, 0, 0, 0, 0, opts.Zone).Format("-07:00") != want {
 			t.Errorf("%s: %v, %v", zone, opts.Zone, err)
 		}
@@ -133,7 +168,7 @@ func TestZoneFlag(t *testing.T) {
 
 func TestBadInputFlagsSayWhatIsAllowed(t *testing.T) {
 	for args, want := range map[string]string{"--date-order us": "dmy", "--decimal ,": "comma", "--zone Mars": "Europe/Berlin", "--zone Local": "UTC"} {
-		if _, err := parseInputFlags(args); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseInput((*Flags).CaseFlags, args); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v", args, err)
 		}
 	}

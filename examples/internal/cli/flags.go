@@ -8,24 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-	_ "time/tzdata" // so that --zone works on a system with no zone files
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
-
-// Help is what --help says besides the flags.
-type Help struct {
-	// Name is the program's name, with its subcommand if it has one.
-	Name string
-	// Usage is what follows the name in a call.
-	Usage   string
-	Summary string
-	// Example is a worked call.
-	Example string
-}
 
 // Flags is a flag set that prints its help to standard output and allows
 // flags after operands.
@@ -33,6 +19,8 @@ type Flags struct {
 	*flag.FlagSet
 	env  *Env
 	help Help
+	// order has the names of the flags as they were defined.
+	order []string
 }
 
 // Flags returns an empty flag set for the program's arguments.
@@ -41,7 +29,7 @@ func (env *Env) Flags(help Help) *Flags {
 	set := flag.NewFlagSet(help.Name, flag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	env.flags = set
-	return &Flags{set, env, help}
+	return &Flags{FlagSet: set, env: env, help: help}
 }
 
 // optionName matches the way that the library's messages name an option.
@@ -89,7 +77,9 @@ func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 			return nil, Usagef("%s", doubleDash.Replace(err.Error()))
 		}
 		rest := f.Args()
-		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
+		used := len(args) - len(rest)
+		afterDashes := used > 0 && args[used-1] == "--"
+		if len(rest) == 0 || afterDashes {
 			operands = append(operands, rest...)
 			break
 		}
@@ -190,88 +180,4 @@ func (f *Flags) given(names []string) []string {
 		}
 	})
 	return given
-}
-
-func (f *Flags) printHelp() {
-	out := f.env.Stdout
-	fmt.Fprintf(out, "%s\n\nUsage:\n  %s %s\n", f.help.Summary, f.help.Name, f.help.Usage)
-	fmt.Fprintf(out, "\nExample:\n  %s\n", strings.ReplaceAll(f.help.Example, "\n", "\n  "))
-	heading := "\nFlags:\n"
-	f.VisitAll(func(defined *flag.Flag) {
-		placeholder, usage := flag.UnquoteUsage(defined)
-		if !slices.Contains([]string{"", "0", "0s", "false"}, defined.DefValue) {
-			usage += " (default " + defined.DefValue + ")"
-		}
-		call := strings.TrimSpace("--" + defined.Name + " " + strings.ToUpper(placeholder))
-		fmt.Fprintf(out, "%s  %s\n      %s\n", heading, call, usage)
-		heading = ""
-	})
-}
-
-// InputFlags defines the flags that say how files are read. The options that
-// it returns are filled in when the flags are parsed.
-func InputFlags(fs *flag.FlagSet) *casefmt.Options {
-	opts := new(casefmt.Options)
-	EncodingFlag(fs, &opts.Encoding)
-	fs.Func("date-order", "the `order` of dates such as 01/02/2023: dmy, mdy or ymd", func(value string) error {
-		opts.DateOrder = casefmt.DateOrder(value)
-		return opts.Validate()
-	})
-	fs.Func("decimal", "the decimal `mark` of numbers such as 1,234: point or comma", func(value string) error {
-		opts.Decimal = casefmt.DecimalMark(value)
-		return opts.Validate()
-	})
-	fs.Func("zone", "the time `zone`, such as Europe/Berlin, UTC or +05:30, for times that have no offset", func(value string) (err error) {
-		opts.Zone, err = loadZone(value)
-		return err
-	})
-	fs.BoolVar(&opts.DropMissing, "drop-missing", false, "drop and count the rows of a series that have no value, instead of refusing them")
-	limitFlags(fs, &opts.Limits)
-	return opts
-}
-
-// EncodingFlag defines --encoding.
-func EncodingFlag(fs *flag.FlagSet, name *string) {
-	fs.StringVar(name, "encoding", "", "the `name` of the encoding of the input, such as windows-1252, if it is not UTF-8")
-}
-
-// Encoding returns the value of --encoding.
-func (f *Flags) Encoding() string { return f.Lookup("encoding").Value.String() }
-
-// BacktestFlags is [InputFlags] without the flags that mean nothing for a backtest.
-func BacktestFlags(fs *flag.FlagSet) *casefmt.Options {
-	var all flag.FlagSet
-	opts := InputFlags(&all)
-	for _, name := range []string{"encoding", "date-order", "decimal", "zone", "max-line-bytes", "max-rows", "max-cells", "max-table-bytes", "max-problems"} {
-		f := all.Lookup(name)
-		fs.Var(f.Value, f.Name, f.Usage)
-	}
-	fs.IntVar(&opts.Limits.Columns, "max-columns", casefmt.DefaultLimits().Columns, "refuse a table of more than `n` columns")
-	fs.IntVar(&opts.Limits.Models, "max-models", casefmt.DefaultLimits().Models, "refuse a table of more than `n` models")
-	return opts
-}
-
-func limitFlags(fs *flag.FlagSet, limits *casefmt.Limits) {
-	usual := casefmt.DefaultLimits()
-	fs.IntVar(&limits.LineBytes, "max-line-bytes", usual.LineBytes, "refuse a row or a record of more than `n` bytes")
-	fs.IntVar(&limits.Depth, "max-depth", usual.Depth, "refuse JSON that nests more than `n` levels")
-	fs.IntVar(&limits.Answers, "max-answers", usual.Answers, "refuse a question with more than `n` answers")
-	fs.IntVar(&limits.Rows, "max-rows", usual.Rows, "refuse a table of more than `n` rows")
-	fs.IntVar(&limits.Cells, "max-cells", usual.Cells, "refuse a table of more than `n` cells")
-	fs.Int64Var(&limits.TableBytes, "max-table-bytes", usual.TableBytes, "refuse a table of more than `n` bytes")
-	fs.Int64Var(&limits.MetadataBytes, "max-metadata-bytes", usual.MetadataBytes, "refuse a meta.json or interventions.json of more than `n` bytes")
-	fs.Int64Var(&limits.UnzippedBytes, "max-unzipped-bytes", usual.UnzippedBytes, "refuse a gzip file of records that holds more than `n` bytes")
-	fs.IntVar(&limits.Problems, "max-problems", usual.Problems, "list at most `n` problems in the input")
-}
-
-func loadZone(name string) (*time.Location, error) {
-	if t, err := time.Parse("-07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset), nil
-	}
-	// "Local" would make a result depend on the machine.
-	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
-		return zone, nil
-	}
-	return nil, errors.New("no such zone: use a name such as Europe/Berlin or UTC, or an offset such as +05:30")
 }

@@ -30,13 +30,6 @@ func ReadCases(ctx context.Context, env *cli.Env, dir string, input casefmt.Opti
 	return cases, nil, err
 }
 
-// DefineInput adds the flags that say how cases and forecasts are read.
-func DefineInput(flags *cli.Flags) *casefmt.Options {
-	input := cli.InputFlags(flags.FlagSet)
-	flags.BoolVar(&input.Percent, "percent", false, "read P, and a table of its forecasts, as percentages from 0 to 100")
-	return input
-}
-
 // Settings are the flags that make a [pvu.Config].
 type Settings struct {
 	flags     *cli.Flags
