@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -54,7 +52,8 @@ func (l *layout) fill() {
 		if columnNames(l.opts.By).matches(c.Name) {
 			values, groups := c.Labels()
 			if l.model != nil && !l.key().Determines(groups) {
-				l.fail(0, c.Name, "", invalid.New("it differs among the rows of one target", "break the comparison down by a column that describes the targets"))
+				l.fail(0, c.Name, "", invalid.New("it differs among the rows of one target",
+					"break the comparison down by a column that describes the targets"))
 			}
 			t.Groups = append(t.Groups, forecast.Factor[string]{Name: c.Name, Values: values, Codes: codes(groups)})
 		}
@@ -73,18 +72,19 @@ func (l *layout) fill() {
 }
 
 func areProbabilities(t *forecast.Table) bool {
-	return slices.Contains(t.Actual, 1) && slices.Contains(t.Actual, 0) &&
-		!slices.ContainsFunc(t.Actual, func(y float64) bool { return y != 0 && y != 1 && !math.IsNaN(y) }) &&
-		!slices.ContainsFunc(t.Models, func(model forecast.Column) bool {
-			return slices.ContainsFunc(model.Values, func(p float64) bool { return p < 0 || p > 1 })
-		})
+	outside := func(model forecast.Column) bool {
+		return slices.ContainsFunc(model.Values, func(p float64) bool { return p < 0 || p > 1 })
+	}
+	bothHappen := slices.Contains(t.Actual, 1) && slices.Contains(t.Actual, 0)
+	return bothHappen && areOutcomes(t.Actual) && !slices.ContainsFunc(t.Models, outside)
 }
 
 // choose returns the indices of the models to keep.
 func (l *layout) choose(names []string) (kept []int) {
 	for _, name := range l.opts.Only {
 		if !slices.Contains(names, label(name)) {
-			l.report(invalid.New(fmt.Sprintf("there are no forecasts of the model %q, only of %s", name, wording.Quoted(names)), "check its spelling in TableOptions.Only"))
+			l.report(invalid.New(fmt.Sprintf("there are no forecasts of the model %q, only of %s", name, wording.Quoted(names)),
+				"check its spelling in TableOptions.Only"))
 		}
 	}
 	for m, name := range names {
@@ -101,103 +101,24 @@ func (l *layout) choose(names []string) (kept []int) {
 	return kept
 }
 
-var (
-	// These capture the model that a column belongs to, its kind and its level.
-	boundName     = regexp.MustCompile(`(?i)^(?:(.+?)[-_ .])?(lo|hi|low|high|lower|upper|lwr|upr)(?:[-_ .]?(?:bound|ci))?[-_ .]?(\d+(?:\.\d+)?)?%?$`)
-	quantileName  = regexp.MustCompile(`(?i)^(?:(.+?)[-_ .])?(ql|q|p|quantile)[-_ ]?(\d*\.?\d+)$`)
-	parameterName = regexp.MustCompile(`(?i)^(.+?)(?:-(median|mean|var)|[-_ .](loc|scale|mu|sigma|std|sd|se|variance|df|total_count|probs|err|error|resid|residual))$`)
-	// plainPartName needs no other column to confirm it.
-	plainPartName = regexp.MustCompile(`(?i)(-(lo|hi|q|ql)-?[\d.]+|_(lower|upper))$`)
-	errorName     = regexp.MustCompile(`(?i)^((abs|absolute|sq|squared)[-_ .]?)?(error|residual|resid)s?$`)
-)
-
-// A part is a column that describes a model's forecast. Its level is that of its quantile, or NaN.
-type part struct {
-	model string
-	level float64
-}
-
-// partsAmong finds the bounds, quantiles and parameters among the names of columns. As a model
-// may be called low or p50, a part needs its model's column, or another part to pair with.
-func partsAmong(names []string) map[string]part {
-	type family struct{ model, kind string }
-	parts, families, sizes, known := map[string]part{}, map[string]family{}, map[family]int{}, map[string]bool{}
-	// upper has the models with a quantile from the median up.
-	upper := map[string]bool{}
-	for _, name := range names {
-		known[name] = true
-		if p, kind := parsePart(name); kind != "" {
-			parts[name], families[name] = p, family{p.model, kind}
-			sizes[families[name]]++
-			upper[p.model] = upper[p.model] || kind == "quantile" && p.level >= 0.5
-		}
-	}
-	for name, f := range families {
-		owned := known[f.model] && (f.kind == "parameter" || !math.IsNaN(parts[name].level))
-		paired := sizes[family{f.model, "lower"}] > 0 && sizes[family{f.model, "upper"}] > 0
-		switch f.kind {
-		case "parameter":
-			paired = false
-		case "quantile":
-			paired = sizes[f]+sizes[family{f.model, "order"}] > 1 && upper[f.model]
-		case "order":
-			paired, owned = upper[f.model], false
-		}
-		if !paired && !owned && !plainPartName.MatchString(name) {
-			delete(parts, name)
-		}
-	}
-	return parts
-}
-
-// parsePart returns no kind for a name that cannot be a part's.
-func parsePart(name string) (p part, kind string) {
-	number := func(text string) float64 {
-		if x, err := strconv.ParseFloat(text, 64); err == nil {
-			return x
-		}
-		return math.NaN()
-	}
-	if m := boundName.FindStringSubmatch(name); m != nil && strings.EqualFold(m[2][:1], "l") {
-		return part{m[1], (100 - number(m[3])) / 200}, "lower"
-	} else if m != nil {
-		return part{m[1], (100 + number(m[3])) / 200}, "upper"
-	}
-	if m := quantileName.FindStringSubmatch(name); m != nil {
-		switch x := number(m[3]); {
-		case x > 0 && x < 1:
-			return part{m[1], x}, "quantile"
-		case x > 0 && x < 100 && (math.Mod(x, 2.5) == 0 || x > 90), plainPartName.MatchString(name):
-			return part{m[1], x / 100}, "quantile"
-		case x > 0 && x < 100: // a percentile, or an order as in arima_p2
-			return part{m[1], x / 100}, "order"
-		}
-	}
-	if m := parameterName.FindStringSubmatch(name); m != nil && strings.EqualFold(m[2], "median") {
-		return part{m[1], 0.5}, "parameter"
-	} else if m != nil {
-		return part{m[1], math.NaN()}, "parameter"
-	}
-	return part{}, ""
-}
-
 // isForecast leaves out, with a warning, a free column that holds no forecasts.
 func (l *layout) isForecast(c *frame.Column) bool {
 	good, bad := c.Count()
+	onlyText := good == 0 && (c.IsText || c.Evidence() == numbers.Evidence{})
+	namedAsTime := slices.Concat(timeNames, originNames, foldNames, stepNames, horizonNames).matches(c.Name) && !isAmbiguous(c)
 	switch {
 	case isUnnamed(c.Name):
 		l.roles[c] = rowIndexRole
 	case good == 0 && bad == 0:
 		l.leaveOut(c, "no values")
 	case columnNames(l.opts.By).matches(c.Name), l.isFiltered(c):
-	case good == 0 && c.Evidence() == (numbers.Evidence{}) || good == 0 && c.IsText:
+	case onlyText:
 		l.leaveOut(c, "text")
 	case columnNames(l.opts.Only).matches(c.Name):
 		return true
-	case (counterNames.matches(c.Name) || c.Name == "X") && holdsWholeNumbers(c) && (c.Name != "X" || isCounter(c)):
+	case counterNames.matches(c.Name) && holdsWholeNumbers(c), c.Name == "X" && isCounter(c):
 		l.roles[c] = rowIndexRole
-	case slices.Concat(timeNames, originNames, foldNames, stepNames, horizonNames).matches(c.Name) && !isAmbiguous(c),
-		likelySeriesNames.matches(c.Name) && holdsWholeNumbers(c), holdsDates(c):
+	case namedAsTime, likelySeriesNames.matches(c.Name) && holdsWholeNumbers(c), holdsDates(c):
 		l.leaveOut(c, "a time or a count, to judge by its name")
 	case l.counts(c):
 		l.leaveOut(c, "a counter")
@@ -228,7 +149,7 @@ func (l *layout) fillWide() {
 		}
 		key := part{label(model), math.Round(level*1e9) / 1e9}
 		if first := parts[key]; first != nil {
-			l.fail(l.HeaderLine, c.Name, "", sameName(slices.Index(l.Columns, first), slices.Index(l.Columns, c)))
+			l.failSameName(first, c)
 		}
 		parts[key], l.roles[c] = c, "models"
 		if !slices.Contains(names, key.model) {
@@ -256,7 +177,8 @@ func (l *layout) fillWide() {
 				c = point
 			}
 			if c == nil {
-				l.fail(l.HeaderLine, names[m], "", invalid.New(fmt.Sprintf("the model has no column for the quantile at %v, which another has", level), "add it, or choose the models with TableOptions.Only"))
+				cause := fmt.Sprintf("the model has no column for the quantile at %v, which another has", level)
+				l.fail(l.HeaderLine, names[m], "", invalid.New(cause, "add it, or choose the models with TableOptions.Only"))
 				break
 			}
 			for row, value := range l.numbers(c) {
@@ -272,8 +194,9 @@ func (l *layout) valueColumn() *frame.Column {
 	role, given, usual, option := "the forecasts", l.opts.Forecast, forecastNames, "TableOptions.Forecast"
 	if l.result.Kind == forecast.ComputedLosses {
 		role, given, usual, option = "the losses", l.opts.Score, nil, "TableOptions.Score"
-		if l.opts.Score == "" && (l.opts.Forecast != "" || l.item != nil || forecastNames[:len(forecastNames)-1].in(namesOf(l.Columns)) != nil) {
-			l.fail(l.HeaderLine, "", "", invalid.New("the table has forecasts but no actual values", nameActual))
+		hasForecasts := l.opts.Forecast != "" || l.item != nil || predictionNames.in(namesOf(l.Columns)) != nil
+		if hasForecasts && l.opts.Score == "" {
+			l.failHeader(invalid.New("the table has forecasts but no actual values", nameActual))
 			return nil
 		}
 	}
@@ -282,8 +205,9 @@ func (l *layout) valueColumn() *frame.Column {
 	}
 	candidates := l.free(l.isForecast)
 	if len(candidates) != 1 {
-		l.fail(l.HeaderLine, "", "", invalid.New(fmt.Sprintf("%s names the models, and %s could hold %s: %s", strconv.Quote(l.model.Name), wording.Count(len(candidates), "column"), role, wording.Quoted(namesOf(candidates))),
-			"name one with "+option+", or leave out that of the models with TableOptions.Ignore"))
+		cause := fmt.Sprintf("%q names the models, and %s could hold %s: %s",
+			l.model.Name, wording.Count(len(candidates), "column"), role, wording.Quoted(namesOf(candidates)))
+		l.failHeader(invalid.New(cause, "name one with "+option+", or leave out that of the models with TableOptions.Ignore"))
 		return nil
 	}
 	l.roles[candidates[0]] = role
@@ -335,7 +259,8 @@ func (l *layout) fillLong() (firsts []int32) {
 				first++
 			}
 			l.failCell(row, column, invalid.New(fmt.Sprintf("%s gives the same model another value for this target", l.place(first)),
-				"keep one, or tell the rows apart with TableOptions.Series or TableOptions.Origin; if it is the hour that repeats when clocks go back, write the times with their offsets"))
+				"keep one, or tell the rows apart with TableOptions.Series or TableOptions.Origin; "+
+					"if it is the hour that repeats when clocks go back, write the times with their offsets"))
 			return nil
 		}
 	}
@@ -357,7 +282,8 @@ func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int)
 		forecasts := frame.Cross(targets, l.models)
 		order, _ := forecasts.Occurrences(l.Rows)
 		for row, first := range frame.Repeats(l.Rows, forecasts, l.items) {
-			l.failCell(row, l.item, invalid.New(fmt.Sprintf("%s has the same sample of this forecast", l.place(first)), "keep one, or tell the rows apart with TableOptions.Series"))
+			l.failCell(row, l.item, invalid.New(fmt.Sprintf("%s has the same sample of this forecast", l.place(first)),
+				"keep one, or tell the rows apart with TableOptions.Series"))
 			break
 		}
 		return func(row int) int { return int(order.Codes[row]) }, order.N
@@ -376,7 +302,8 @@ func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int)
 	for i, cell := range labels {
 		level, _, err := numbers.Parse(strings.Replace(cell, ",", ".", 1), numbers.Point)
 		if err != nil || !(level > 0 && level < 1) {
-			l.failCell(int(items.Firsts()[i]), l.item, invalid.New("a quantile's level lies between 0 and 1", "write it like 0.25 or 25%, or leave such rows out with TableOptions.Where"))
+			l.failCell(int(items.Firsts()[i]), l.item, invalid.New("a quantile's level lies between 0 and 1",
+				"write it like 0.25 or 25%, or leave such rows out with TableOptions.Where"))
 		}
 		levels[i] = math.Round(level*1e7) / 1e7 // some programs write 0.15000000000000002
 	}
@@ -402,8 +329,8 @@ func (l *layout) fillActuals(targets frame.Groups, firsts []int32) {
 			l.actuals[row] = float64(slices.Index(t.Categories, cell))
 			if l.actuals[row] < 0 && numbers.Missing(cell) {
 				l.actuals[row] = math.NaN()
-			} else if l.actuals[row] < 0 && !l.failCell(row, l.actual, invalid.New("this is none of the categories", "write one of "+wording.Quoted(t.Categories))) {
-				return
+			} else if l.actuals[row] < 0 && !l.problems.full() {
+				l.failCell(row, l.actual, invalid.New("this is none of the categories", "write one of "+wording.Quoted(t.Categories)))
 			}
 		}
 	}
@@ -414,7 +341,8 @@ func (l *layout) fillActuals(targets frame.Groups, firsts []int32) {
 		if known := t.Actual[target]; math.IsNaN(known) {
 			t.Actual[target], sources[target] = y, int32(row)
 		} else if math.Abs(known-y) > 1e-6*math.Abs(known) {
-			l.doubt("one target has two actual values, %v at %s and %v at %s: correct the table, or tell the rows apart with TableOptions.Series or TableOptions.Origin",
+			l.doubt("one target has two actual values, %v at %s and %v at %s: "+
+				"correct the table, or tell the rows apart with TableOptions.Series or TableOptions.Origin",
 				known, l.place(int(sources[target])), y, l.place(row))
 			return
 		}

@@ -25,7 +25,7 @@ var (
 	foldNames     = columnNames{"fold", "fold_id", "cv_fold", "window"}
 	horizonNames  = columnNames{"horizon", "h", "lead", "lead_time"}
 	modelNames    = columnNames{"model_id", "model", "model_name", "method", "forecaster"}
-	forecastNames = columnNames{"predicted", "prediction", "forecast", "yhat", "y_pred", "pred", "probability", "value"}
+	forecastNames = slices.Concat(predictionNames, columnNames{"value"})
 	quantileNames = columnNames{"quantile_level", "quantile"}
 	sampleNames   = columnNames{"sample_id", "sample", "draw"}
 	categoryNames = columnNames{"predicted_label"}
@@ -36,9 +36,24 @@ var (
 
 	// likelySeriesNames count as the series if nothing else tells the rows apart.
 	likelySeriesNames = columnNames{"series", "series_id", "item_id", "location", "task", "task_name", "dataset", "dataset_name"}
-	stepNames         = columnNames{"step", "period", "t", "time_idx", "day", "week", "month", "quarter", "year"}
-	calendarNames     = stepNames[4:]
+	calendarNames     = columnNames{"day", "week", "month", "quarter", "year"}
+	stepNames         = slices.Concat(columnNames{"step", "period", "t", "time_idx"}, calendarNames)
 	counterNames      = columnNames{"id", "index", "level_0", "__index_level_0__", "row", "row_id"}
+
+	// ambiguousNames suit a model as well as a role.
+	ambiguousNames = columnNames{"origin", "window", "h", "lead", "t"}
+
+	// These leave no doubt, where the other names of their roles do.
+	cutoffName        = columnNames{"cutoff"}
+	referenceDateName = columnNames{"reference_date"}
+	horizonName       = columnNames{"horizon"}
+	itemNames         = columnNames{"quantile_level", "sample_id", "output_type_id"}
+	predictionNames   = columnNames{"predicted", "prediction", "forecast", "yhat", "y_pred", "pred", "probability"}
+
+	outputKinds = map[string]forecast.Kind{
+		"quantile": forecast.Quantiles, "sample": forecast.Samples, "pmf": forecast.CategoryProbabilities,
+		"mean": forecast.Points, "median": forecast.Points,
+	}
 
 	summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
 	foldLabel    = regexp.MustCompile(`(?i)^(fold|split|window|cv)[-_ ]?\d+$`)
@@ -72,7 +87,8 @@ func (s *tableSource) newLayout(f *frame.Frame) *layout {
 // build returns nothing of use after a problem.
 func (l *layout) build() *forecast.Table {
 	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.fill, l.account} {
-		if step(); l.failed() {
+		step()
+		if l.failed() {
 			break
 		}
 	}
@@ -95,18 +111,25 @@ func (l *layout) take(role, given string, usual columnNames, suits func(*frame.C
 	o := l.opts
 	named := slices.Concat(columnNames{o.Actual, o.Time, o.Origin, o.Fold, o.Model, o.Forecast, o.Quantile, o.Sample, o.Score}, o.Series)
 	candidates := l.free(func(c *frame.Column) bool {
-		return given != "" || usual.matches(c.Name) && !named.matches(c.Name) && (suits == nil || suits(c))
+		isUsual := usual.matches(c.Name) && !named.matches(c.Name)
+		return given != "" || isUsual && (suits == nil || suits(c))
 	})
 	switch found := orNames(given, usual).in(namesOf(candidates)); {
 	case len(found) > 1:
-		l.fail(l.HeaderLine, candidates[found[0]].Name, "", sameName(slices.Index(l.Columns, candidates[found[0]]), slices.Index(l.Columns, candidates[found[1]])))
+		l.failSameName(candidates[found[0]], candidates[found[1]])
 	case len(found) == 1:
 		l.roles[candidates[found[0]]] = role
 		return candidates[found[0]]
 	case given != "":
-		l.fail(l.HeaderLine, "", "", noColumn(given, namesOf(candidates)))
+		l.failHeader(noColumn(given, namesOf(candidates)))
 	}
 	return nil
+}
+
+func (l *layout) failHeader(err error) { l.fail(l.HeaderLine, "", "", err) }
+
+func (l *layout) failSameName(a, b *frame.Column) {
+	l.fail(l.HeaderLine, b.Name, "", sameName(slices.Index(l.Columns, a), slices.Index(l.Columns, b)))
 }
 
 func (l *layout) failCell(row int, c *frame.Column, err error) bool {
@@ -145,7 +168,8 @@ func groupsOf(c *frame.Column) frame.Groups {
 
 // numbers reads a column in which each bad cell is a problem.
 func (l *layout) numbers(c *frame.Column) []float64 {
-	if last := l.Rows - 1; l.Unterminated && c == l.Columns[len(l.Columns)-1] && last >= 3 && c.Decimals(last) < c.Decimals(0) {
+	last, endsFile := l.Rows-1, l.Unterminated && c == l.Columns[len(l.Columns)-1]
+	if endsFile && last >= 3 && c.Decimals(last) < c.Decimals(0) {
 		row := 1
 		for row < last && c.Decimals(row) == c.Decimals(0) {
 			row++
@@ -188,13 +212,14 @@ func (l *layout) findValues() {
 	if len(o.Series) == 0 {
 		l.addSeries(l.take("the series", "", seriesNames, nil))
 	}
-	for _, c := range l.Columns {
-		last := l.Rows - 1
-		if cell := c.Cell(last); l.roles[c] == "" && summaryLabel.MatchString(cell) && int(slices.Max(groupsOf(c).Firsts())) == last {
+	last := l.Rows - 1
+	for _, c := range l.free(func(c *frame.Column) bool { return summaryLabel.MatchString(c.Cell(last)) }) {
+		if int(slices.Max(groupsOf(c).Firsts())) == last {
 			l.failCell(last, c, errTotals)
 		}
 	}
-	for target := l.take("the target", "", targetNames, isText); target != nil; target = l.take("the target", "", targetNames, isText) {
+	nextTarget := func() *frame.Column { return l.take("the target", "", targetNames, isText) }
+	for target := nextTarget(); target != nil; target = nextTarget() {
 		l.result.Name = strings.TrimSpace(l.result.Name + " " + target.Cell(0))
 	}
 	if l.hub == nil {
@@ -202,30 +227,13 @@ func (l *layout) findValues() {
 	}
 	l.model = l.take("the model", o.Model, modelNames, func(c *frame.Column) bool { return l.hub != nil || l.namesModels(c) })
 	if l.actual == nil && l.model == nil {
-		l.fail(l.HeaderLine, "", "", invalid.New("no column holds the actual values or names several models, among "+wording.Quoted(namesOf(l.Columns)), nameActual))
+		cause := "no column holds the actual values or names several models, among " + wording.Quoted(namesOf(l.Columns))
+		l.failHeader(invalid.New(cause, nameActual))
 	}
 	if l.model == nil {
 		return
 	}
-	if outputType := l.take("the output type", "", outputTypeNames, nil); outputType != nil {
-		kinds := map[string]forecast.Kind{"quantile": forecast.Quantiles, "sample": forecast.Samples, "pmf": forecast.CategoryProbabilities, "mean": forecast.Points, "median": forecast.Points}
-		l.result.Kind = kinds[strings.ToLower(outputType.Cell(0))]
-		if l.result.Kind == "" {
-			l.failCell(0, outputType, invalid.New("this output type cannot be scored", "choose quantile, sample, pmf, mean or median with TableOptions.Where"))
-		}
-		l.item = l.take("the level, sample or category", "", outputIDNames, nil)
-	} else if l.item = l.take("the quantile level", o.Quantile, quantileNames, nil); l.item != nil {
-		l.result.Kind = forecast.Quantiles
-	} else if l.item = l.take("the sample", o.Sample, sampleNames, nil); l.item != nil {
-		l.result.Kind = forecast.Samples
-	} else if l.item = l.take("the category", "", categoryNames, nil); l.item != nil {
-		l.result.Kind = forecast.CategoryProbabilities
-	}
-	if l.item == nil && l.result.Kind != forecast.Points {
-		l.fail(l.HeaderLine, "", "", noColumn(outputIDNames[0], namesOf(l.Columns)))
-	} else if l.result.Kind == forecast.Points {
-		l.item = nil
-	}
+	l.result.Kind, l.item = l.findItems()
 	if l.item != nil {
 		l.items = groupsOf(l.item)
 	}
@@ -235,13 +243,41 @@ func (l *layout) findValues() {
 	}
 }
 
+// findItems returns the kind of the forecasts in a table with a row for each model, and the column of their items.
+func (l *layout) findItems() (forecast.Kind, *frame.Column) {
+	if outputType := l.take("the output type", "", outputTypeNames, nil); outputType != nil {
+		kind := outputKinds[strings.ToLower(outputType.Cell(0))]
+		item := l.take("the level, sample or category", "", outputIDNames, nil)
+		switch {
+		case kind == forecast.Points:
+			return kind, nil
+		case kind == "":
+			l.failCell(0, outputType, invalid.New("this output type cannot be scored",
+				"choose quantile, sample, pmf, mean or median with TableOptions.Where"))
+		case item == nil:
+			l.failHeader(noColumn("output_type_id", namesOf(l.Columns)))
+		}
+		return kind, item
+	}
+	if item := l.take("the quantile level", l.opts.Quantile, quantileNames, nil); item != nil {
+		return forecast.Quantiles, item
+	}
+	if item := l.take("the sample", l.opts.Sample, sampleNames, nil); item != nil {
+		return forecast.Samples, item
+	}
+	if item := l.take("the category", "", categoryNames, nil); item != nil {
+		return forecast.CategoryProbabilities, item
+	}
+	return forecast.Points, nil
+}
+
 // namesModels is false for text that only describes the rows of a table with a column for each model.
 func (l *layout) namesModels(c *frame.Column) bool {
 	if !isText(c) {
 		return false
 	}
 	if groupsOf(c).N == 1 {
-		return slices.Concat(quantileNames[:1], sampleNames[:1], outputIDNames).in(namesOf(l.Columns)) != nil
+		return itemNames.in(namesOf(l.Columns)) != nil
 	}
 	times := orNames(l.opts.Time, timeNames).in(namesOf(l.Columns))
 	if l.actual == nil || times == nil {
@@ -263,7 +299,9 @@ const nameActual = "say which column holds the actual values with TableOptions.A
 func (l *layout) addSeries(c *frame.Column) {
 	if c != nil {
 		_, groups := l.labels(c)
-		l.roles[c], l.seriesColumns, l.series = "the series", append(l.seriesColumns, c), frame.Cross(l.series, groups)
+		l.roles[c] = "the series"
+		l.seriesColumns = append(l.seriesColumns, c)
+		l.series = frame.Cross(l.series, groups)
 	}
 }
 
@@ -286,22 +324,13 @@ func (l *layout) findRows() {
 		}
 		return
 	}
-	dated := l.time.Codes != nil
-	candidates := l.free(func(c *frame.Column) bool {
-		if l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name) || !mayHoldText(c) && !(holdsWholeNumbers(c) && 2*groupsOf(c).N <= l.Rows) {
-			return false
-		}
-		groups := groupsOf(c)
-		_, bad := c.Count()
-		return groups.N > 1 && (l.model == nil || !l.models.Determines(groups)) && (bad > 0 || likelySeriesNames.matches(c.Name) || dated || l.counts(c) && !stepNames.matches(c.Name))
-	})
+	candidates := l.free(l.mayNameSeries)
 	t.Events = l.opts.Events
-	if !dated {
+	if l.time.Codes == nil {
 		l.findUndatedSeries(candidates)
 		return
 	}
-	outcomes := len(l.actuals) > 0 && !slices.ContainsFunc(l.actuals, func(y float64) bool { return y != 0 && y != 1 && !math.IsNaN(y) })
-	mayBeEvents := outcomes && l.series.Codes == nil && l.origin.Codes == nil
+	mayBeEvents := areOutcomes(l.actuals) && l.series.Codes == nil && l.origin.Codes == nil
 	if len(candidates) == 0 && !mayBeEvents && !t.Events {
 		return
 	}
@@ -316,21 +345,43 @@ func (l *layout) findRows() {
 		return
 	}
 	// Exact repeats of a row are no sign of another series.
-	if slices.ContainsFunc(candidates, func(c *frame.Column) bool {
-		return 2*groupsOf(c).N <= l.Rows && frame.Cross(known, groupsOf(c)).Len() == l.Rows
-	}) {
+	dividesAll := func(c *frame.Column) bool { return l.repeats(c) && frame.Cross(known, groupsOf(c)).Len() == l.Rows }
+	if slices.ContainsFunc(candidates, dividesAll) {
 		l.findSeries(known, l.Rows, candidates, texts)
 		return
 	}
 	distinct := known
-	for _, c := range l.free(func(c *frame.Column) bool {
+	isNoRowID := func(c *frame.Column) bool {
 		return !isUnnamed(c.Name) && groupsOf(c).N < l.Rows || !c.IsText && !holdsWholeNumbers(c)
-	}) {
+	}
+	for _, c := range l.free(isNoRowID) {
 		distinct = frame.Cross(distinct, groupsOf(c))
 	}
 	if distinct.Len() > known.Len() {
 		l.findSeries(known, distinct.Len(), candidates, texts)
 	}
+}
+
+// areOutcomes reports whether all known values are 0 or 1.
+func areOutcomes(values []float64) bool {
+	return len(values) > 0 && !slices.ContainsFunc(values, func(y float64) bool { return y != 0 && y != 1 && !math.IsNaN(y) })
+}
+
+// repeats reports whether a column's values stand on two rows each, on average.
+func (l *layout) repeats(c *frame.Column) bool { return 2*groupsOf(c).N <= l.Rows }
+
+func (l *layout) mayNameSeries(c *frame.Column) bool {
+	holdsValues := l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name)
+	holdsIDs := mayHoldText(c) || holdsWholeNumbers(c) && l.repeats(c)
+	if holdsValues || !holdsIDs {
+		return false
+	}
+	groups := groupsOf(c)
+	if groups.N <= 1 || l.model != nil && l.models.Determines(groups) {
+		return false
+	}
+	_, texts := c.Count()
+	return texts > 0 || likelySeriesNames.matches(c.Name) || l.time.Codes != nil || l.counts(c) && !stepNames.matches(c.Name)
 }
 
 // mayHoldText allows for a gap in the first row, by which a column is held as numbers.
@@ -339,7 +390,8 @@ func mayHoldText(c *frame.Column) bool { return c.IsText || numbers.Missing(c.Ce
 // doubtRepeats gives no verdict if a column that was only taken for the time leaves rows alike, as months of several years are.
 func (l *layout) doubtRepeats() {
 	if l.guessedTime && l.hub == nil && !l.result.Events && l.key(l.models, l.items).Len() < l.Rows {
-		l.doubt("%q may be the time, but repeats: say what the rows are with TableOptions.Time and TableOptions.Series, or TableOptions.Ignore it", l.result.Time.Name)
+		l.doubt("%q may be the time, but repeats: "+
+			"say what the rows are with TableOptions.Time and TableOptions.Series, or TableOptions.Ignore it", l.result.Time.Name)
 		l.tellApart(nil)
 	}
 }
@@ -347,13 +399,15 @@ func (l *layout) doubtRepeats() {
 // findSeries looks for the one column that divides the known groups of rows into all the distinct rows.
 func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts []*frame.Column) {
 	_, sizes := known.Occurrences(l.Rows)
+	largest := int(slices.Max(sizes))
 	var found []*frame.Column
 	for _, c := range candidates {
 		groups := groupsOf(c)
 		same := func(other *frame.Column) bool {
 			return groups.N == groupsOf(other).N && groups.Determines(groupsOf(other))
 		}
-		if 2*groups.N > l.Rows && groups.N > int(slices.Max(sizes)) || !isText(c) && groups.N > 2*int(slices.Max(sizes)) || frame.Cross(known, groups).Len() < distinct {
+		tooMany := !l.repeats(c) && groups.N > largest || !isText(c) && groups.N > 2*largest
+		if tooMany || frame.Cross(known, groups).Len() < distinct {
 			continue
 		}
 		if l.time.N > 1 && groups.Determines(l.time) {
@@ -367,7 +421,8 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 	}
 	switch {
 	case len(found) == 1 && l.hasOneActual():
-		l.doubt("the rows of one time differ in %q but have the same actual value: name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series", found[0].Name)
+		l.doubt("the rows of one time differ in %q but have the same actual value: "+
+			"name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series", found[0].Name)
 	case len(found) == 1 && l.series.Codes == nil && !holdsDates(found[0]):
 		l.addSeries(found[0])
 		return
@@ -375,7 +430,8 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 		l.doubt("times repeat, and %s could tell the rows apart: name the series with TableOptions.Series", wording.Quoted(namesOf(found)))
 	case len(texts) > 0:
 		for row, first := range frame.Repeats(l.Rows, known, frame.Groups{}) {
-			l.doubt("%s has the time of %s, and no one column tells such rows apart: name those that do with TableOptions.Series, once for each of %s",
+			l.doubt("%s has the time of %s, and no one column tells such rows apart: "+
+				"name those that do with TableOptions.Series, once for each of %s",
 				l.place(row), l.place(first), wording.Quoted(namesOf(texts)))
 			break
 		}
@@ -402,7 +458,8 @@ func (l *layout) hasOneActual() bool {
 
 func (l *layout) findUndatedSeries(candidates []*frame.Column) {
 	candidates = slices.DeleteFunc(candidates, func(c *frame.Column) bool {
-		return l.model == nil && 2*groupsOf(c).N > l.Rows && !likelySeriesNames.matches(c.Name) || holdsDates(c)
+		namesRows := l.model == nil && !l.repeats(c) && !likelySeriesNames.matches(c.Name)
+		return namesRows || holdsDates(c)
 	})
 	named := likelySeriesNames.in(namesOf(candidates))
 	switch {
@@ -412,7 +469,8 @@ func (l *layout) findUndatedSeries(candidates []*frame.Column) {
 	case len(candidates) == 1 && l.result.Kind == forecast.ComputedLosses:
 		l.addSeries(candidates[0])
 	default:
-		l.doubt("there are no times, and %s may name series: say so with TableOptions.Series, or TableOptions.Ignore it", wording.Quoted(namesOf(candidates)))
+		l.doubt("there are no times, and %s may name series: say so with TableOptions.Series, or TableOptions.Ignore it",
+			wording.Quoted(namesOf(candidates)))
 	}
 	l.tellApart(slices.DeleteFunc(candidates, func(c *frame.Column) bool { return l.roles[c] != "" }))
 }

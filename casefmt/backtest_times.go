@@ -17,11 +17,21 @@ import (
 // holdsDates is false for plain numbers, which may be anything.
 func holdsDates(c *frame.Column) bool {
 	first := c.Cell(0)
-	if _, _, err := numbers.Parse(first, numbers.Point); err == nil && !(len(first) == 8 && numbers.AllDigits(first)) || !dates.Looks(first) {
+	compact := len(first) == len("20230131") && numbers.AllDigits(first)
+	if isNumber(first) && !compact || !dates.Looks(first) {
 		return false
 	}
+	return allCells(c, dates.Looks)
+}
+
+func isNumber(cell string) bool {
+	_, _, err := numbers.Parse(cell, numbers.Point)
+	return err == nil
+}
+
+func allCells(c *frame.Column, is func(cell string) bool) bool {
 	cells, _ := c.Labels()
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !dates.Looks(cell) })
+	return !slices.ContainsFunc(cells, func(cell string) bool { return !is(cell) })
 }
 
 func holdsMostlyDates(c *frame.Column) bool {
@@ -31,7 +41,7 @@ func holdsMostlyDates(c *frame.Column) bool {
 	cells, _ := c.Labels()
 	dated := 0
 	for _, cell := range cells {
-		if _, _, notNumber := numbers.Parse(cell, numbers.Point); notNumber != nil && dates.Looks(cell) {
+		if !isNumber(cell) && dates.Looks(cell) {
 			dated++
 		}
 	}
@@ -41,66 +51,84 @@ func holdsMostlyDates(c *frame.Column) bool {
 func holdsWholeNumbers(c *frame.Column) bool {
 	whole := func(cell string) bool { return numbers.AllDigits(strings.TrimPrefix(numbers.WholeText(cell), "-")) }
 	for row := range 3 {
-		if cell := c.Cell(min(row, c.Len()-1)); !whole(cell) {
+		if !whole(c.Cell(min(row, c.Len()-1))) {
 			return false
 		}
 	}
-	cells, _ := c.Labels()
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !whole(cell) })
+	return allCells(c, whole)
 }
 
 // findTimes sets the result's times and origins, as far as the columns say them.
 func (l *layout) findTimes() {
-	o := l.opts
 	usual := timeNames
 	if l.hub != nil {
 		usual = l.hub.dateNames
 	}
-	target := l.take("the time", o.Time, usual, nil)
-	origin := l.take("the origin", o.Origin, originNames, func(c *frame.Column) bool {
-		return originNames[:1].matches(c.Name) || holdsDates(c) || holdsWholeNumbers(c) && (!isAmbiguous(c) || target != nil && areOrigins(c, target))
-	})
+	target := l.take("the time", l.opts.Time, usual, nil)
+	origin := l.take("the origin", l.opts.Origin, originNames, func(c *frame.Column) bool { return holdsOrigins(c, target) })
 	if target == nil {
-		candidates := l.free(holdsDates)
-		if len(candidates) == 0 {
-			candidates = l.free(func(c *frame.Column) bool {
-				return stepNames.matches(c.Name) && holdsWholeNumbers(c) && (!isAmbiguous(c) || isCounter(c))
-			})
-			candidates = slices.DeleteFunc(candidates, func(*frame.Column) bool { return len(candidates) > 1 })
-		}
-		if len(candidates) == 1 {
-			target, l.roles[candidates[0]] = candidates[0], "the time"
-			l.guessedTime = true
-		} else if len(candidates) > 1 {
-			l.doubt("%s could each be the time: name one with TableOptions.Time", wording.Quoted(namesOf(candidates)))
-		}
-	}
-	if target == nil {
-		for _, c := range l.free(holdsMostlyDates) {
-			l.doubt("%q may be the time, but not all of its cells are dates: name it with TableOptions.Time or TableOptions.Ignore", c.Name)
-		}
-		for _, c := range l.free(l.mayBeSteps) {
-			l.doubt("%q may be the time, as it holds evenly spaced whole numbers: name it with TableOptions.Time or TableOptions.Ignore, or as a model with TableOptions.Only", c.Name)
-		}
+		target = l.guessTime()
 	}
 	l.readTimes(target, origin)
 	if l.failed() {
 		return
 	}
-	isFold := func(c *frame.Column) bool { return origin == nil && (!isAmbiguous(c) || isText(c) || isCounter(c)) }
-	if fold := l.take("the fold, as an origin", o.Fold, foldNames, isFold); fold != nil && origin == nil {
+	fold := l.take("the fold, as an origin", l.opts.Fold, foldNames, func(c *frame.Column) bool {
+		return origin == nil && (!isAmbiguous(c) || isText(c) || isCounter(c))
+	})
+	if origin == nil && fold != nil {
 		l.foldsAsOrigins(fold)
-	} else if target != nil && origin == nil {
+	} else if origin == nil && target != nil {
 		l.findOrigins(target)
 	}
-	if horizon := l.take("the horizon", "", horizonNames[:1], func(*frame.Column) bool { return l.origin.Codes != nil }); target != nil && origin != nil && (l.hub != nil || originNames[1:2].matches(origin.Name)) {
+	horizon := l.take("the horizon", "", horizonName, func(*frame.Column) bool { return l.origin.Codes != nil })
+	followsHubverse := l.hub != nil || origin != nil && referenceDateName.matches(origin.Name)
+	if target != nil && origin != nil && followsHubverse {
 		l.setDelay(horizon)
 	}
 }
 
+// holdsOrigins confirms a column that is named like one of origins.
+func holdsOrigins(c, target *frame.Column) bool {
+	if cutoffName.matches(c.Name) || holdsDates(c) {
+		return true
+	}
+	if isAmbiguous(c) {
+		return target != nil && areOrigins(c, target)
+	}
+	return holdsWholeNumbers(c)
+}
+
+// guessTime takes the only column of dates or of steps, and doubts any other that may be the time.
+func (l *layout) guessTime() *frame.Column {
+	dated := l.free(holdsDates)
+	stepped := l.free(func(c *frame.Column) bool {
+		return stepNames.matches(c.Name) && holdsWholeNumbers(c) && (!isAmbiguous(c) || isCounter(c))
+	})
+	if len(dated) == 0 && len(stepped) == 1 {
+		dated = stepped
+	}
+	if len(dated) == 1 {
+		l.roles[dated[0]], l.guessedTime = "the time", true
+		return dated[0]
+	}
+	if len(dated) > 1 {
+		l.doubt("%s could each be the time: name one with TableOptions.Time", wording.Quoted(namesOf(dated)))
+	}
+	for _, c := range l.free(holdsMostlyDates) {
+		l.doubt("%q may be the time, but not all of its cells are dates: name it with TableOptions.Time or TableOptions.Ignore", c.Name)
+	}
+	for _, c := range l.free(l.mayBeSteps) {
+		l.doubt("%q may be the time, as it holds evenly spaced whole numbers: "+
+			"name it with TableOptions.Time or TableOptions.Ignore, or as a model with TableOptions.Only", c.Name)
+	}
+	return nil
+}
+
 // mayBeSteps is false for a row index, and for forecasts of counts, which fill a range but unevenly.
 func (l *layout) mayBeSteps(c *frame.Column) bool {
-	if l.actual == nil || !holdsWholeNumbers(c) || slices.Concat(forecastNames, likelySeriesNames, l.opts.Only, l.opts.By).matches(c.Name) || c.Name == l.opts.Forecast {
+	hasOtherRole := slices.Concat(forecastNames, likelySeriesNames, l.opts.Only, l.opts.By).matches(c.Name) || c.Name == l.opts.Forecast
+	if l.actual == nil || hasOtherRole || !holdsWholeNumbers(c) {
 		return false
 	}
 	values, groups := wholeNumbers(c)
@@ -111,12 +139,13 @@ func (l *layout) mayBeSteps(c *frame.Column) bool {
 		}
 	}
 	_, sizes := groups.Occurrences(l.Rows)
-	return len(values) >= 8 && len(values) < l.Rows && (!holdsWholeNumbers(l.actual) || slices.Min(sizes) == slices.Max(sizes))
+	repeats, balanced := len(values) < l.Rows, slices.Min(sizes) == slices.Max(sizes)
+	return len(values) >= fewestToCount && repeats && (balanced || !holdsWholeNumbers(l.actual))
 }
 
 // isAmbiguous reports whether a column's name suits a model as well as a role.
 func isAmbiguous(c *frame.Column) bool {
-	return columnNames{"origin", "window", "h", "lead", "t"}.matches(c.Name)
+	return ambiguousNames.matches(c.Name)
 }
 
 // areOrigins reports whether each number in a column is one less than the first step that it stands beside.
@@ -247,7 +276,9 @@ func (l *layout) foldsAsOrigins(c *frame.Column) {
 func (l *layout) findOrigins(target *frame.Column) {
 	horizon := l.take("the horizon", "", horizonNames, func(c *frame.Column) bool {
 		steps, _ := wholeNumbers(c)
-		return slices.Min(steps) >= 1 && slices.Max(steps) <= 1e5 && (!isAmbiguous(c) || len(steps) == 1 && steps[0] <= l.time.N || isCounter(c))
+		inRange := slices.Min(steps) >= 1 && slices.Max(steps) <= 1e5
+		constant := len(steps) == 1 && steps[0] <= l.time.N
+		return inRange && (!isAmbiguous(c) || constant || isCounter(c))
 	})
 	if horizon != nil {
 		groups, back := frame.Cross(l.time, groupsOf(horizon)), l.stepsBack()
@@ -266,20 +297,34 @@ func (l *layout) findOrigins(target *frame.Column) {
 			earlier = times[groups.At(row)].Before(l.timeAt(row))
 		}
 		if earlier {
-			l.doubt("the dates of %q lie before the targets, and may be their origins: name it with TableOptions.Origin or TableOptions.Ignore", c.Name)
+			l.doubt("the dates of %q lie before the targets, and may be their origins: "+nameOrigin, c.Name)
 		}
 	}
 	for _, c := range l.free(func(c *frame.Column) bool { return foldLabel.MatchString(c.Cell(0)) }) {
-		l.doubt("%q may name folds: name it with TableOptions.Fold or TableOptions.Ignore", c.Name)
+		l.doubt("%q may name folds: "+nameFold, c.Name)
 	}
 	for _, c := range l.free(holdsWholeNumbers) {
-		switch groups := groupsOf(c); {
-		case groups.N < l.time.N && areOrigins(c, target):
-			l.doubt("the steps of %q lie just before the targets, and may be their origins: name it with TableOptions.Origin or TableOptions.Ignore", c.Name)
-		case groups.N < l.time.N && !calendarNames.matches(c.Name) && l.counts(c) && frame.Cross(l.series, l.time).Determines(groups) && !l.series.Determines(groups):
-			l.doubt("%q may count folds or horizons: name it with TableOptions.Fold or TableOptions.Ignore, or rename it horizon and count from 1", c.Name)
+		switch {
+		case groupsOf(c).N >= l.time.N:
+		case areOrigins(c, target):
+			l.doubt("the steps of %q lie just before the targets, and may be their origins: "+nameOrigin, c.Name)
+		case !calendarNames.matches(c.Name) && l.counts(c) && l.followsTime(c):
+			l.doubt("%q may count folds or horizons: "+nameFold+", or rename it horizon and count from 1", c.Name)
 		}
 	}
+}
+
+const (
+	nameOrigin = "name it with TableOptions.Origin or TableOptions.Ignore"
+	nameFold   = "name it with TableOptions.Fold or TableOptions.Ignore"
+	// fewestToCount is the fewest numbers whose pattern is taken for more than chance.
+	fewestToCount = 8
+)
+
+// followsTime reports whether a column changes within a series, and only from one time to another.
+func (l *layout) followsTime(c *frame.Column) bool {
+	groups := groupsOf(c)
+	return frame.Cross(l.series, l.time).Determines(groups) && !l.series.Determines(groups)
 }
 
 // counts is isCounter, unless a few whole forecasts of whole numbers could be so balanced by chance.
@@ -294,7 +339,7 @@ func (l *layout) counts(c *frame.Column) bool {
 	for row, code := range groups.Codes {
 		cycles = cycles && int(code) == row%groups.N
 	}
-	return !isCounter(l.actual) && (groups.N >= 8 || cycles || slices.IsSorted(groups.Codes))
+	return !isCounter(l.actual) && (groups.N >= fewestToCount || cycles || slices.IsSorted(groups.Codes))
 }
 
 // isCounter reports whether a column counts from 0 or 1, with each number on
@@ -317,7 +362,12 @@ func isCounter(c *frame.Column) bool {
 		byValue = byValue[1:]
 	}
 	last := len(cells) - 1
-	return c.Len() >= 8 && last >= 1 && slices.Min(byValue[:last]) == slices.Max(byValue[:last]) && byValue[last] > 0 && byValue[last] <= byValue[0] && (last >= 2 || slices.IsSorted(groups.Codes))
+	if c.Len() < fewestToCount || last < 1 {
+		return false
+	}
+	balanced := slices.Min(byValue[:last]) == slices.Max(byValue[:last])
+	lastFits := byValue[last] > 0 && byValue[last] <= byValue[0]
+	return balanced && lastFits && (last >= 2 || slices.IsSorted(groups.Codes))
 }
 
 // setDelay follows the hubverse, where horizon 0 is the reference date itself, and

@@ -120,7 +120,8 @@ func (s *tableSource) hubConfig(name string, config any) {
 		s.failIn(path, 0, "", "", err)
 		return
 	}
-	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType && !errors.Is(err, fs.ErrNotExist) {
+	_, otherType := errors.AsType[*json.UnmarshalTypeError](err)
+	if err != nil && !otherType && !errors.Is(err, fs.ErrNotExist) {
 		s.failIn(path, 0, "", "", invalid.New("it cannot be read: "+err.Error(), "correct the hub's configuration"))
 	}
 }
@@ -183,7 +184,8 @@ func (h *hub) inOrder(categories []string) []string {
 	if h == nil {
 		return categories
 	}
-	return slices.SortedStableFunc(slices.Values(categories), func(a, b string) int { return slices.Index(h.categories, a) - slices.Index(h.categories, b) })
+	asListed := func(a, b string) int { return slices.Index(h.categories, a) - slices.Index(h.categories, b) }
+	return slices.SortedStableFunc(slices.Values(categories), asListed)
 }
 
 // observed returns the actual value for each of some rows of a hub's forecasts, or NaN.
@@ -195,7 +197,8 @@ func (l *layout) observed(rows []int32) []float64 {
 	outputType := truth.take("type", "", outputTypeNames, nil)
 	isCategory := l.result.Kind == forecast.CategoryProbabilities
 	if date == nil || l.time.Codes == nil || isCategory && category == nil {
-		l.failIn(truth.place(0).File, truth.HeaderLine, "", "", invalid.New("the forecasts and the observations need a target_end_date each, and categories need the oracle output's output_type_id", "add what is missing"))
+		cause := "the forecasts and the observations need a target_end_date each, and categories need the oracle output's output_type_id"
+		l.failIn(truth.place(0).File, truth.HeaderLine, "", "", invalid.New(cause, "add what is missing"))
 		return nil
 	}
 	var own, theirs []*frame.Column
@@ -229,18 +232,22 @@ func (l *layout) observed(rows []int32) []float64 {
 	}
 	latest, dateOf, versionOf := map[string]observation{}, timesOf(date), timesOf(asOf)
 	for row, y := range truth.numbers(value) {
-		if outputType != nil && slices.Contains([]string{"pmf", "cdf"}, outputType.Cell(row)) != isCategory || isCategory && (y != 1 || outputType != nil && outputType.Cell(row) != "pmf") {
+		suits := outputType == nil || outputType.Cell(row) != "cdf" && (outputType.Cell(row) == "pmf") == isCategory
+		if !suits || isCategory && y != 1 {
 			continue
 		}
 		if isCategory {
 			y = float64(slices.Index(l.result.Categories, label(category.Cell(row))))
 		}
 		key := keyOf(dateOf(row), theirs, row)
-		switch known, seen := latest[key]; {
-		case !seen || versionOf(row).After(versionOf(known.row)), math.IsNaN(known.value) && versionOf(row).Equal(versionOf(known.row)):
+		known, seen := latest[key]
+		age := versionOf(known.row).Compare(versionOf(row))
+		switch {
+		case !seen, age < 0, age == 0 && math.IsNaN(known.value):
 			latest[key] = observation{y, row}
-		case versionOf(row).Equal(versionOf(known.row)) && math.Abs(y-known.value) > 0:
-			truth.failCell(row, value, invalid.New(fmt.Sprintf("%s has another value for the same target", truth.place(known.row)), "keep one, or tell them apart by as_of"))
+		case age == 0 && math.Abs(y-known.value) > 0:
+			truth.failCell(row, value, invalid.New(fmt.Sprintf("%s has another value for the same target", truth.place(known.row)),
+				"keep one, or tell them apart by as_of"))
 			return nil
 		}
 	}

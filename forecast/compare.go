@@ -3,10 +3,11 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
@@ -101,7 +102,10 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 		opts.Loss = cmp.Or(opts.Loss, scorer.Name())
 	}
 	opts, err := opts.resolve(t.Models)
-	if err = cmp.Or(err, t.check()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := t.check(); err != nil {
 		return nil, err
 	}
 	losses, warnings, err := tableLosses(ctx, t, scorer, opts)
@@ -134,10 +138,11 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 	}
 	if opts.Sequential && p.unclear == "" && p.guess == "" {
 		// The warnings about too few periods are those of a single look.
-		c.Warnings = slices.DeleteFunc(c.Warnings, func(w Warning) bool { return w.Code != "assumed_horizon" && slices.Contains(d.warnings, w) })
+		ofOneLook := func(w Warning) bool { return w.Code != "assumed_horizon" && slices.Contains(d.warnings, w) }
+		c.Warnings = slices.DeleteFunc(c.Warnings, ofOneLook)
 		err = c.replay(ctx, p)
-	} else if err = c.test(ctx, p, d, units); err == nil {
-		c.conclude(d.obstacle)
+	} else {
+		err = c.test(ctx, p, d, units)
 	}
 	if err != nil {
 		return nil, err
@@ -175,7 +180,8 @@ func (o CompareOptions) resolve(models []Column) (CompareOptions, error) {
 	case o.Horizon < 0:
 		return o, invalid.Errorf("the horizon is %d: give the number of steps ahead, 1 or more", o.Horizon)
 	case o.Sequential && (o.Relative || o.IndependentSeries || o.SingleOrigin):
-		return o, invalid.Errorf("CompareOptions.Sequential tests over time: leave out CompareOptions.Relative, CompareOptions.IndependentSeries and CompareOptions.SingleOrigin")
+		return o, invalid.Errorf("CompareOptions.Sequential tests over time: " +
+			"leave out CompareOptions.Relative, CompareOptions.IndependentSeries and CompareOptions.SingleOrigin")
 	case o.Pairwise && o.Relative:
 		return o, invalid.Errorf("CompareOptions.Pairwise and CompareOptions.Relative are two ways to rank: choose one")
 	}
@@ -203,7 +209,7 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 		units = make([][]float64, len(p.losses))
 		for m := range units {
 			units[m] = d.pool(p.losses[m].Values)
-			figures[m].MeanLoss = sum(units[m]) / float64(d.units)
+			figures[m].MeanLoss = floats.Sum(units[m]) / float64(d.units)
 		}
 	}
 	key := func(s Standing) float64 { return s.RelativeLoss }
@@ -233,83 +239,4 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 		}
 	}
 	return ranked, nil
-}
-
-func sum(values []float64) (total float64) {
-	for _, value := range values {
-		total += value
-	}
-	return total
-}
-
-// conclude answers the three questions, from the tests alone.
-func (c *Comparison) conclude(obstacle string) {
-	leader := c.Models[0].Name
-	var rivals []string
-	winner := true
-	for _, pair := range c.Pairs[:len(c.Models)-1] {
-		winner = winner && pair.Significant
-		if !(c.Calibrated && pair.P < c.Alpha && pair.Difference < 0) {
-			rivals = append(rivals, pair.Second)
-		}
-	}
-	if winner {
-		c.Winner = leader
-	}
-	c.BeatsBaseline = []string{}
-	for _, model := range c.Models {
-		if model.BeatsBaseline {
-			c.BeatsBaseline = append(c.BeatsBaseline, model.Name)
-		}
-	}
-	verb := "has"
-	if c.Models[1].Rank == 1 {
-		verb = "ties for"
-	}
-	lead := fmt.Sprintf("%s %s the %s", leader, verb, c.Mode.figure())
-	if obstacle != "" {
-		c.Summary = fmt.Sprintf("%s, but no winner can be named, as %s.", lead, obstacle)
-		return
-	}
-	period := ""
-	if c.Design == DesignOverTime {
-		period = " over this period"
-	}
-	if len(rivals) == 0 {
-		c.Best = leader
-	}
-	switch {
-	case len(c.Models) == 2 && c.Best == c.Baseline:
-		c.Summary = fmt.Sprintf("The baseline %s is better than %s%s.", leader, c.Models[1].Name, period)
-	case len(c.Models) == 2 && c.Best != "":
-		c.Summary = fmt.Sprintf("%s is better than the baseline %s%s.", leader, c.Baseline, period)
-	case len(c.Models) == 2:
-		c.Summary = fmt.Sprintf("%s, but is not shown to be better than %s.", lead, rivals[0])
-	case c.Best == c.Baseline:
-		c.Summary = fmt.Sprintf("The baseline %s is best%s.", leader, period)
-	case c.Best != "":
-		c.Summary = fmt.Sprintf("%s is best%s, and %s.", leader, period, c.whoBeatsTheBaseline())
-	default:
-		c.Summary = fmt.Sprintf("%s%s, but is not shown to be better than %s; %s.", lead, period, someOf(rivals, 2), c.whoBeatsTheBaseline())
-	}
-}
-
-// someOf names up to limit models, and fewer if their names are long.
-func someOf(names []string, limit int) string {
-	for ; limit > 0; limit-- {
-		if text := wording.Join(names, limit); len(text) <= 120 || len(names) == 1 {
-			return text
-		}
-	}
-	return wording.Count(len(names), "model")
-}
-
-func (c *Comparison) whoBeatsTheBaseline() string {
-	switch len(c.BeatsBaseline) {
-	case 0:
-		return "no model is shown to beat the baseline " + c.Baseline
-	case 1:
-		return c.BeatsBaseline[0] + " beats the baseline " + c.Baseline
-	}
-	return someOf(c.BeatsBaseline, 5) + " beat the baseline " + c.Baseline
 }

@@ -135,8 +135,10 @@ func (c *Comparison) runningFigure() report.Figures {
 		style.Label, style.Width = s.Name, 1.8
 		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: x, Y: s.Running})
 	}
-	description := fmt.Sprintf("The running total of each leading model's loss minus the baseline's. That of %s ends at %s.", others[0].Name, digits(others[0].Running[len(x)-1], 4))
-	return report.Figures{{Name: "running", Caption: caption, Chart: chart.Chart{Title: "Running difference from " + c.Baseline, Description: description, Drawing: plot}}}
+	description := fmt.Sprintf("The running total of each leading model's loss minus the baseline's. That of %s ends at %s.",
+		others[0].Name, digits(others[0].Running[len(x)-1], 4))
+	return report.Figures{{Name: "running", Caption: caption,
+		Chart: chart.Chart{Title: "Running difference from " + c.Baseline, Description: description, Drawing: plot}}}
 }
 
 func (c *Comparison) pairFigure() report.Figures {
@@ -214,7 +216,8 @@ func (c *Comparison) calibrationFigures() report.Block {
 		for k, x := range curve.X {
 			gap = max(gap, math.Abs(curve.Y[k]-x))
 		}
-		plot.Layers = []chart.Layer{chart.Line{Style: chart.Style{Label: "calibrated", Color: chart.Grey, Dash: chart.Dashed}, X: unit.Include, Y: unit.Include}, curve}
+		diagonal := chart.Line{Style: chart.Style{Label: "calibrated", Color: chart.Grey, Dash: chart.Dashed}, X: unit.Include, Y: unit.Include}
+		plot.Layers = []chart.Layer{diagonal, curve}
 		if len(curve.X) > 0 && curve.X[0] == curve.X[len(curve.X)-1] {
 			plot.Layers = append(plot.Layers, chart.Points{Style: chart.Style{Color: chart.Blue, Shape: chart.Circle}, X: curve.X, Y: curve.Y})
 		}

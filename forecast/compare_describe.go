@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/stats"
@@ -130,7 +132,7 @@ func (p *panel) describeForecasts(s *Standing, model int, levels []float64) erro
 			probabilities, happened = append(probabilities, values[0]), append(happened, actual == 1)
 			return
 		}
-		total := sum(values)
+		total := floats.Sum(values)
 		for k, value := range values {
 			probabilities, happened = append(probabilities, value/total), append(happened, actual == float64(k))
 		}

@@ -60,11 +60,13 @@ func (p *panel) divide(rows []row) design {
 	across := byRuns(DesignAcrossSeries, rows, bySeries)
 	series := across.units
 	across.series = series
-	across.independence = fmt.Sprintf("The %d series are treated as independent, as declared. Losses within a series may depend on each other in any way.", series)
+	across.independence = fmt.Sprintf("The %d series are treated as independent, as declared. "+
+		"Losses within a series may depend on each other in any way.", series)
 	if p.opts.IndependentSeries && series >= minUnits {
 		return across
 	}
-	across.independence = fmt.Sprintf("Nothing is known to be independent. The p-values treat the %d series as if they were, and are too small if a shock moves several.", series)
+	across.independence = fmt.Sprintf("Nothing is known to be independent. "+
+		"The p-values treat the %d series as if they were, and are too small if a shock moves several.", series)
 	if p.opts.Relative {
 		across.obstacle = "the series are not declared independent (CompareOptions.IndependentSeries)"
 		if series < minUnits {
@@ -74,7 +76,8 @@ func (p *panel) divide(rows []row) design {
 	}
 	d := p.overTime(rows, across.unitOf, series)
 	short := d.units/d.horizon < ampleHorizons
-	if need := max(minUnits, minHorizons*min(d.horizon, math.MaxInt32/minHorizons)); d.units < need {
+	need := max(minUnits, minHorizons*min(d.horizon, math.MaxInt32/minHorizons))
+	if d.units < need {
 		d = p.uncalibrated(d, need, across.independence)
 	}
 	switch {
@@ -83,7 +86,8 @@ func (p *panel) divide(rows []row) design {
 			"a verdict across independent series needs at least %d of them, not %d", minUnits, series)})
 	case short && series >= minUnits:
 		d.warnings = append(d.warnings, Warning{Code: "undeclared_series", Message: fmt.Sprintf(
-			"the backtest is short but has %d series: if no shock moves several of them, declare them independent to test across them (CompareOptions.IndependentSeries)", series)})
+			"the backtest is short but has %d series: if no shock moves several of them, "+
+				"declare them independent to test across them (CompareOptions.IndependentSeries)", series)})
 	}
 	return d
 }
@@ -120,8 +124,9 @@ func (p *panel) overTime(rows []row, unitOf []int32, series int) design {
 		d.independence += " Having no dates, they are taken to start together."
 	}
 	if !p.hasOrigins && p.opts.Horizon == 0 {
-		d.warnings = append(d.warnings, Warning{Code: "assumed_horizon", Message: "each forecast was taken to be one step ahead, from its own origin: " +
-			"if that is not so, give the cutoffs or the horizon, or declare a single origin (CompareOptions.Horizon, CompareOptions.SingleOrigin)"})
+		d.warnings = append(d.warnings, Warning{Code: "assumed_horizon",
+			Message: "each forecast was taken to be one step ahead, from its own origin: " +
+				"if that is not so, give the cutoffs or the horizon, or declare a single origin (CompareOptions.Horizon, CompareOptions.SingleOrigin)"})
 	}
 	return d
 }
@@ -138,8 +143,9 @@ func (p *panel) uncalibrated(short design, need int, acrossSeries string) design
 	d.series = short.series
 	if p.hasOrigins && hasOneOriginEach(d.rows) {
 		d.obstacle = cmp.Or(p.guess, oneOrigin)
-		d.warnings = []Warning{{Code: "single_origin", Message: "a path forecast from one origin is in effect one observation, however long it is, " +
-			"so equally good models often differ with a tiny p-value, under any variance estimator: forecast from more origins"}}
+		d.warnings = []Warning{{Code: "single_origin",
+			Message: "a path forecast from one origin is in effect one observation, however long it is, " +
+				"so equally good models often differ with a tiny p-value, under any variance estimator: forecast from more origins"}}
 		return d
 	}
 	d.obstacle = "the backtest covers too few separate periods"

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
@@ -63,7 +65,11 @@ func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]flo
 	if err := c.testAgainstBaseline(ctx, p, d, units); err != nil {
 		return err
 	}
-	return c.findConfidenceSet(ctx, units, p.opts)
+	if err := c.findConfidenceSet(ctx, units, p.opts); err != nil {
+		return err
+	}
+	c.conclude(d.obstacle)
+	return nil
 }
 
 // testPairs lists the pairs with their differences, and returns their tests.
@@ -95,7 +101,8 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 	return results, parallel.For(ctx, len(results), p.opts.Workers, func(_, k int) error {
 		defer progress.Add(1)
 		on := p.pairingOf(d, nil, results[k].First, results[k].Second)
-		c.Pairs[k].Targets, c.Pairs[k].Difference = len(on.design.rows), (sum(on.first)-sum(on.second))/float64(on.design.units)
+		c.Pairs[k].Targets = len(on.design.rows)
+		c.Pairs[k].Difference = (floats.Sum(on.first) - floats.Sum(on.second)) / float64(on.design.units)
 		if on.design.obstacle != "" {
 			return nil
 		}
@@ -133,15 +140,18 @@ func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
 			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 2))})
 		}
 	}
-	warn("serial_correlation", "the loss differences look serially correlated for %s, so the plain p-value may be too small there: the cosine test, and so the verdict, allows for that",
+	warn("serial_correlation", "the loss differences look serially correlated for %s, "+
+		"so the plain p-value may be too small there: the cosine test, and so the verdict, allows for that",
 		func(r stats.PairResult) bool { return r.Correlated && !r.Persistent })
-	warn("little_overlap", "there is no test of %s, which share too few periods: a test needs at least 5, and 4 times as many as a forecast spans",
+	warn("little_overlap", "there is no test of %s, which share too few periods: "+
+		"a test needs at least 5, and 4 times as many as a forecast spans",
 		func(r stats.PairResult) bool { return c.Calibrated && math.IsNaN(r.PlainP) && !r.Degenerate })
 	warn("persistent", "the loss differences of %s are too persistent to test in a backtest of this length: forecast from more origins",
 		func(r stats.PairResult) bool { return r.Persistent })
 	warn("degenerate", "the loss differences of %s do not vary, so there is no test: check whether the forecasts are the same",
 		func(r stats.PairResult) bool { return r.Degenerate })
-	warn("low_power", "the test of %s has under 3 degrees of freedom and can find only a very large difference: forecast from more origins",
+	warn("low_power", "the test of %s has under 3 degrees of freedom and can find only a very large difference: "+
+		"forecast from more origins",
 		func(r stats.PairResult) bool { return c.Calibrated && !r.Persistent && r.DF < 3 && !(r.P < c.Alpha) })
 }
 
@@ -168,7 +178,8 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 	}
 	err = parallel.For(ctx, len(others), p.opts.Workers, func(_, k int) error {
 		model, pair := &c.Models[others[k]], c.pair(others[k], b)
-		model.BaselineP, model.BeatsBaseline = adjusted[k], c.Calibrated && adjusted[k] < c.Alpha && pair.Difference < 0
+		model.BaselineP = adjusted[k]
+		model.BeatsBaseline = c.Calibrated && adjusted[k] < c.Alpha && pair.Difference < 0
 		if c.Mode == ModeRelative {
 			model.SkillLow, model.SkillHigh = -math.Expm1(pair.High), -math.Expm1(pair.Low)
 			return nil
@@ -178,7 +189,7 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 		}
 		on := p.pairingOf(d, units, others[k], b)
 		n := float64(on.design.units)
-		model.Skill = 1 - ratio(sum(on.first)/n, sum(on.second)/n)
+		model.Skill = 1 - ratio(floats.Sum(on.first)/n, floats.Sum(on.second)/n)
 		if math.IsNaN(pair.Low) {
 			return nil
 		}
@@ -227,7 +238,8 @@ func (c *Comparison) findConfidenceSet(ctx context.Context, units [][]float64, o
 	betterIsOut := false
 	for m := range c.Models {
 		model := &c.Models[m]
-		model.SetP, model.InSet = set.P[m], set.P[m] >= c.Alpha || !beaten[model.Name] && !betterIsOut
+		model.SetP = set.P[m]
+		model.InSet = set.P[m] >= c.Alpha || !beaten[model.Name] && !betterIsOut
 		betterIsOut = betterIsOut || !model.InSet
 	}
 	return nil

@@ -60,11 +60,10 @@ func newPanel(t *Table, losses []Column, opts CompareOptions) (*panel, error) {
 		return nil, p.tooFewShared()
 	}
 	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
-	if err := cmp.Or(p.checkTargets(), p.checkLosses()); err != nil {
-		return nil, err
-	}
-	if err := p.sortRows(); err != nil {
-		return nil, err
+	for _, step := range []func() error{p.checkTargets, p.checkLosses, p.sortRows} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
 	p.guessOneOrigin()
 	for series := range runs(p.rows, bySeries) {
@@ -156,7 +155,8 @@ func (p *panel) dropRepeats() error {
 	known := p.rows[0] // the latest row with an actual value
 	for _, r := range p.rows[1:] {
 		if last := kept[len(kept)-1]; r.series == last.series && r.to == last.to && r.from == last.from {
-			if slices.ContainsFunc(p.losses, func(c Column) bool { return cmp.Compare(c.Values[r.index], c.Values[last.index]) != 0 }) {
+			differs := func(c Column) bool { return cmp.Compare(c.Values[r.index], c.Values[last.index]) != 0 }
+			if slices.ContainsFunc(p.losses, differs) {
 				return p.table.repeatError(int(r.index), int(last.index))
 			}
 			p.repeated++
@@ -169,7 +169,8 @@ func (p *panel) dropRepeats() error {
 		// A value that went through a float32 is the same value.
 		a, b := p.table.Actual[known.index], p.table.Actual[r.index]
 		if r.series == known.series && r.to == known.to && math.Abs(a-b) > 1e-6*math.Abs(a) {
-			p.unclear = fmt.Sprintf("one target has two actual values, %v at %s and %v at %s: correct the table, or say with CompareOptions.Revised that the values were revised",
+			p.unclear = fmt.Sprintf("one target has two actual values, %v at %s and %v at %s: "+
+				"correct the table, or say with CompareOptions.Revised that the values were revised",
 				a, p.table.place(int(known.index)), b, p.table.describe(int(r.index)))
 		}
 		known = r
@@ -199,9 +200,11 @@ func (p *panel) guessOneOrigin() {
 	for _, model := range t.Models {
 		if p.isFlat(model.Values) {
 			p.opts.SingleOrigin = true
-			p.guess = fmt.Sprintf("all forecasts seem to come from one origin; that is a guess, since the forecast of %q never changes, and CompareOptions.Horizon overrides it", model.Name)
+			p.guess = fmt.Sprintf("all forecasts seem to come from one origin; "+
+				"that is a guess, since the forecast of %q never changes, and CompareOptions.Horizon overrides it", model.Name)
 			p.warnings = append(p.warnings, Warning{Code: "flat_forecast", Message: fmt.Sprintf(
-				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: if they do not, give the cutoffs or the horizon (CompareOptions.Horizon)", model.Name)})
+				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: "+
+					"if they do not, give the cutoffs or the horizon (CompareOptions.Horizon)", model.Name)})
 			return
 		}
 	}
@@ -383,7 +386,8 @@ func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) 
 	nan := math.NaN()
 	figures = make([]Standing, len(p.losses))
 	for m, model := range p.losses {
-		figures[m] = Standing{Name: model.Name, RelativeLoss: nan, Skill: nan, WinRate: nan, SkillLow: nan, SkillHigh: nan, BaselineP: nan, SetP: nan, InSet: true, Bias: nan}
+		figures[m] = Standing{Name: model.Name, RelativeLoss: nan, Skill: nan, WinRate: nan,
+			SkillLow: nan, SkillHigh: nan, BaselineP: nan, SetP: nan, InSet: true, Bias: nan}
 		figures[m].MeanLoss, figures[m].Targets = p.meanLoss(m, rows)
 	}
 	// An error leaves the ratios undefined. Where they decide, rank says why.
@@ -455,7 +459,8 @@ func (p *panel) checkRatios() error {
 			overlaps = other != m && len(p.overlap(nil, p.rows, m, other)) > 0
 		}
 		if !overlaps {
-			return invalid.Errorf("model %q has %s, and shares none with another model: leave it out, or check that it spells its series and dates as the others do",
+			return invalid.Errorf("model %q has %s, and shares none with another model: "+
+				"leave it out, or check that it spells its series and dates as the others do",
 				model.Name, wording.Count(p.scored[m], "scored target"))
 		}
 	}
@@ -466,13 +471,15 @@ func (p *panel) checkRatios() error {
 		}
 	}
 	if len(lacking) > 0 {
-		return invalid.Errorf("the baseline %q has no loss on the series %s, and every series needs one to divide by: fill the gaps, or choose another with CompareOptions.Baseline",
+		return invalid.Errorf("the baseline %q has no loss on the series %s, and every series needs one to divide by: "+
+			"fill the gaps, or choose another with CompareOptions.Baseline",
 			p.opts.Baseline, wording.Quoted(lacking))
 	}
 	return nil
 }
 
-var errZeroLoss = invalid.Errorf("a model has a loss of 0 on all the targets that it shares with another, so their ratio is undefined: leave it out, or rank by the mean loss")
+var errZeroLoss = invalid.Errorf("a model has a loss of 0 on all the targets that it shares with another, so their ratio is undefined: " +
+	"leave it out, or rank by the mean loss")
 
 func bySeries(r row) float64 { return float64(r.series) }
 func byOrigin(r row) float64 { return r.from }

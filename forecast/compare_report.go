@@ -143,22 +143,26 @@ func (c *Comparison) method() report.Section {
 	var facts report.Facts
 	switch c.Mode {
 	case ModePairwise:
-		facts.Add("Ranking", "Each two models' mean "+c.lossName()+" is compared on the targets that both forecast. The relative loss is the geometric mean of a model's ratios, "+
-			"divided by the baseline's. Skill is 1 minus its ratio to the baseline alone, and its mean loss is on its own targets.")
+		facts.Add("Ranking", "Each two models' mean "+c.lossName()+" is compared on the targets that both forecast. "+
+			"The relative loss is the geometric mean of a model's ratios, divided by the baseline's. "+
+			"Skill is 1 minus its ratio to the baseline alone, and its mean loss is on its own targets.")
 	case ModeRelative:
-		facts.Add("Ranking", "On each series, a model's "+c.lossName()+" is divided by the baseline's and clipped to between 0.01 and 100. Skill is 1 minus the geometric mean, "+
-			"and the tests are of the logarithms. The win rate is the share of series and other models that it beats.")
+		facts.Add("Ranking", "On each series, a model's "+c.lossName()+" is divided by the baseline's and clipped to between 0.01 and 100. "+
+			"Skill is 1 minus the geometric mean, and the tests are of the logarithms. "+
+			"The win rate is the share of series and other models that it beats.")
 	default:
 		facts.Add("Ranking", "By the mean "+c.lossName()+" on the targets that all models forecast. Skill is 1 minus its ratio to the baseline's.")
 	}
 	alpha := report.Exact(c.Alpha)
 	facts.Add("Baseline", c.Baseline)
 	if c.Monitor != nil {
-		facts.Add("Verdict", "The first period at which a model's interval for its mean gain over the baseline excluded 0. The intervals hold at all looks together, and the models share the risk of "+alpha+".")
+		facts.Add("Verdict", "The first period at which a model's interval for its mean gain over the baseline excluded 0. "+
+			"The intervals hold at all looks together, and the models share the risk of "+alpha+".")
 		facts.Add("Limits", "The intervals are approximate, and assume a stable mean and fading memory. A verdict is kept, even if the lead changes later.")
 		return c.withReading(s, facts)
 	}
-	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, and over time the cosine test's, which allows for serial correlation.")
+	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, "+
+		"and over time the cosine test's, which allows for serial correlation.")
 	facts.Add("Best", "The leader, if it has the lower loss and p under "+alpha+" against every other model.")
 	facts.Add("Beats the baseline", "The lower loss, and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
@@ -341,7 +345,8 @@ func (c *Comparison) companionTable() report.Tabular {
 const mostListedPairs = 435
 
 func (c *Comparison) pairTable() report.Tabular {
-	table := report.Tabular{Title: "Tests of the pairs", Labels: 2, Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
+	table := report.Tabular{Title: "Tests of the pairs", Labels: 2,
+		Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
 	pairs := c.Pairs
 	if len(pairs) > mostListedPairs {
 		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -68,7 +70,8 @@ func (p *panel) rowWarnings() (warnings []Warning) {
 		add("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
 	}
 	if lacks := scored - p.scored[p.baseline]; lacks > 0 && p.opts.mode() != ModeShared {
-		add("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(lacks, "target"))
+		add("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: "+
+			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(lacks, "target"))
 	}
 	spellings := map[string]string{}
 	for series := range runs(p.rows, bySeries) {
@@ -145,7 +148,8 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 			}
 		}
 		if len(names) > 0 {
-			c.Warnings = append(c.Warnings, Warning{Code: "missing_series", Message: "series without a loss count as equal to the baseline: " + wording.Join(names, 3)})
+			c.Warnings = append(c.Warnings, Warning{Code: "missing_series",
+				Message: "series without a loss count as equal to the baseline: " + wording.Join(names, 3)})
 		}
 		return
 	}
@@ -169,7 +173,8 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 		names = append(names, model.Name)
 		if ofAll[spread.series] == len(c.Models) {
 			c.Warnings = append(c.Warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(
-				"series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: to let each series count alike, use CompareOptions.Relative", spread.series, math.Floor(100*least))})
+				"series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: "+
+					"to let each series count alike, use CompareOptions.Relative", spread.series, math.Floor(100*least))})
 			for i := range c.Models {
 				c.Models[i].Note = ""
 			}
@@ -211,6 +216,6 @@ func (p *panel) spreadOf(model int) (s spread) {
 			s.series, s.seriesShare = p.table.Series.At(int(series[0].index)), own
 		}
 	}
-	s.seriesShare, s.topShare = s.seriesShare/total, sum(largest)/total
+	s.seriesShare, s.topShare = s.seriesShare/total, floats.Sum(largest)/total
 	return s
 }

@@ -95,7 +95,8 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 
 func (o RollingOptions) resolve() (RollingOptions, error) {
 	if min(o.Horizon, o.Step, o.Windows, o.Train, o.History) < 0 {
-		return o, invalid.Errorf("RollingOptions has Horizon %d, Step %d, Windows %d, Train %d and History %d: none may be negative", o.Horizon, o.Step, o.Windows, o.Train, o.History)
+		return o, invalid.Errorf("RollingOptions has Horizon %d, Step %d, Windows %d, Train %d and History %d: none may be negative",
+			o.Horizon, o.Step, o.Windows, o.Train, o.History)
 	}
 	if o.Windows == 0 {
 		if o.Train = cmp.Or(o.Train, o.History); o.Train == 0 {

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -44,8 +43,12 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 	for k := range challengers {
 		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == challengers[k].Name })
 		model := &c.Models[i]
-		if model.Replay, err = p.replayOne(&challengers[k], p.ranking[i], rows, ends); cmp.Or(err, ctx.Err()) != nil {
-			return cmp.Or(err, ctx.Err())
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		model.Replay, err = p.replayOne(&challengers[k], p.ranking[i], rows, ends)
+		if err != nil {
+			return err
 		}
 		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
 		r := challengers[k].Monitor.Result()
@@ -58,22 +61,20 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 		}
 	}
 	status := newMonitorStatus(c.Baseline, c.Loss, challengers, last)
-	c.Monitor, c.Summary, c.Design, c.Calibrated, c.Units, c.Horizon = &status, status.Summary, DesignOverTime, true, status.Periods, horizon
+	c.Monitor, c.Summary = &status, status.Summary
+	c.Design, c.Calibrated = DesignOverTime, true
+	c.Units, c.Horizon = status.Periods, horizon
 	c.Independence = fmt.Sprintf("Each period's mean difference in loss is one step of the monitor, and forecasts span %s.", wording.Count(horizon, "period"))
 	if waiting := len(p.rows) - len(rows); waiting > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "open_periods", Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
+		c.Warnings = append(c.Warnings, Warning{Code: "open_periods",
+			Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
 	}
 	c.concludeReplay()
 	return nil
 }
 
 func (c *Comparison) concludeReplay() {
-	c.BeatsBaseline = []string{}
-	for _, model := range c.Models {
-		if model.BeatsBaseline {
-			c.BeatsBaseline = append(c.BeatsBaseline, model.Name)
-		}
-	}
+	c.listWinners()
 	for _, challenger := range c.Monitor.Challengers {
 		r := challenger.Result
 		if r.Winner != "" && (c.DecidedAt == nil || r.DecidedAt < *c.DecidedAt) {
@@ -143,7 +144,9 @@ func (p *panel) replayOne(c *challenger, model int, rows []row, ends []int) (*Re
 		}
 		if k := len(replay.Mean); k < len(ends) && ends[k] == period {
 			r := c.Monitor.Result()
-			replay.Mean, replay.Low, replay.High = append(replay.Mean, r.Mean), append(replay.Low, finite(r.Low)), append(replay.High, finite(r.High))
+			replay.Mean = append(replay.Mean, r.Mean)
+			replay.Low = append(replay.Low, finite(r.Low))
+			replay.High = append(replay.High, finite(r.High))
 		}
 	}
 	return replay, nil

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +74,10 @@ func run(ctx context.Context, env *cli.Env) error {
 	if *loss != "" && !slices.Contains(losses, *loss) {
 		return cli.Usagef("--loss is %q: choose %s", *loss, strings.Join(losses, " or "))
 	}
-	if err := cmp.Or(checkVerdictFlags(flags, opts), safefile.Comparison.Check(out.dir, files...)); err != nil {
+	if err := checkVerdictFlags(flags, opts); err != nil {
+		return err
+	}
+	if err := safefile.Comparison.Check(out.dir, files...); err != nil {
 		return err
 	}
 	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis", input.Limits.Models

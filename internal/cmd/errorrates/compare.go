@@ -164,7 +164,8 @@ func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld,
 			return compareOutcome{}, err
 		}
 		last := columns[len(columns)-1].Name
-		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0, slices.Contains(c.BeatsBaseline, last), hasWarning(c.Warnings, "skipped_hard_targets")}, nil
+		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0,
+			slices.Contains(c.BeatsBaseline, last), hasWarning(c.Warnings, "skipped_hard_targets")}, nil
 	})
 }
 
