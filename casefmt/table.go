@@ -3,8 +3,8 @@ package casefmt
 import (
 	"io"
 
-	"github.com/holdout/holdout/internal/nulljson"
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/strictjson"
 )
 
 // A Table holds figures of a result in tidy form: a column for each variable,
@@ -51,10 +51,10 @@ func (t Table) Column(name string) (Column, bool) {
 func (t Table) WriteCSV(w io.Writer) error { return report.WriteCSV(w, t) }
 
 // MarshalJSON writes undefined numbers as null.
-func (c Column) MarshalJSON() ([]byte, error) { return nulljson.Marshal(c) }
+func (c Column) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(c) }
 
 // UnmarshalJSON reads a null figure as NaN.
-func (c *Column) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, c) }
+func (c *Column) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, c) }
 
 // A Chart is one figure of a report, as an image that stands alone.
 type Chart struct {

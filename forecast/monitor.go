@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -11,16 +12,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/nulljson"
+	"github.com/holdout/holdout/internal/monitorstate"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
-const (
-	monitorVersion = 1
-	// maxSpans bounds the memory of which periods were counted.
-	maxSpans = 64
-)
+// maxSpans bounds the memory of which periods were counted.
+const maxSpans = 64
 
 // A Monitor runs challengers beside a champion, a period at a time, with a
 // [stats.Monitor] for each. Its status may be looked at as often as you like:
@@ -34,20 +32,19 @@ type Monitor[P, Y any] struct {
 }
 
 type monitorState struct {
-	Loss        string       `json:"loss"`
-	Champion    string       `json:"champion"`
-	Challengers []challenger `json:"challengers"`
-	// Counted holds the latest periods. Those before Counted[0] are forgotten, back to First.
-	Counted []span    `json:"counted"`
-	First   time.Time `json:"first"`
-	// LastLosses are the mean losses of the latest period, the champion's first.
-	LastLosses []float64 `json:"last_losses"`
+	loss, champion string
+	challengers    []challenger
+	// counted holds the latest periods. Those before counted[0] are forgotten, back to first.
+	counted []monitorstate.Span
+	first   time.Time
+	// lastLosses are the mean losses of the latest period, the champion's first.
+	lastLosses []float64
 }
 
 type challenger struct {
-	Name      string        `json:"name"`
-	DecidedAt time.Time     `json:"decided_at"`
-	Monitor   stats.Monitor `json:"monitor"`
+	Name      string
+	DecidedAt time.Time
+	Monitor   stats.Monitor
 }
 
 // update leaves c as it was if it fails.
@@ -61,15 +58,13 @@ func (c *challenger) update(period time.Time, gain float64) error {
 	return nil
 }
 
-// A span is a run of evenly spaced periods.
-type span struct {
-	From time.Time     `json:"from"`
-	To   time.Time     `json:"to"`
-	Step time.Duration `json:"step_ns"`
-}
-
-func (s span) holds(t time.Time) bool {
-	return t.Equal(s.To) || s.Step > 0 && !t.Before(s.From) && t.Before(s.To) && t.Sub(s.From)%s.Step == 0
+// wasCounted reports whether the period is one of those remembered.
+func (s *monitorState) wasCounted(period time.Time) bool {
+	return slices.ContainsFunc(s.counted, func(span monitorstate.Span) bool {
+		inside := !period.Before(span.From) && period.Before(span.To)
+		onStep := span.Step > 0 && period.Sub(span.From)%span.Step == 0
+		return period.Equal(span.To) || inside && onStep
+	})
 }
 
 // NewMonitor returns a monitor that has seen nothing. The challengers share
@@ -93,7 +88,7 @@ func NewMonitor[P, Y any](scorer Scorer[P, Y], champion string, challengers []st
 	if err != nil {
 		return nil, err
 	}
-	return &Monitor[P, Y]{scorer, monitorState{Loss: scorer.Name(), Champion: champion, Challengers: contenders}}, nil
+	return &Monitor[P, Y]{scorer, monitorState{loss: scorer.Name(), champion: champion, challengers: contenders}}, nil
 }
 
 // newChallengers returns them in order of name.
@@ -133,7 +128,7 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	losses, err := m.meanLosses(observed, forecasts)
 	switch {
 	case err != nil:
-	case len(m.state.Counted) > 0 && !period.After(m.state.last()):
+	case len(m.state.counted) > 0 && !period.After(m.state.last()):
 		err = m.state.checkRepeat(period, losses)
 	default:
 		err = m.state.add(period, losses)
@@ -173,18 +168,18 @@ func (m *Monitor[P, Y]) meanLosses(observed []Y, forecasts map[string][]P) ([]fl
 
 // models lists the champion first.
 func (s *monitorState) models() []string {
-	names := []string{s.Champion}
-	for i := range s.Challengers {
-		names = append(names, s.Challengers[i].Name)
+	names := []string{s.champion}
+	for i := range s.challengers {
+		names = append(names, s.challengers[i].Name)
 	}
 	return names
 }
 
 func (s *monitorState) last() time.Time {
-	if len(s.Counted) == 0 {
+	if len(s.counted) == 0 {
 		return time.Time{}
 	}
-	return s.Counted[len(s.Counted)-1].To
+	return s.counted[len(s.counted)-1].To
 }
 
 // checkRepeat returns nil if a period that is not new was counted before.
@@ -192,11 +187,11 @@ func (s *monitorState) checkRepeat(period time.Time, losses []float64) error {
 	// The same outcomes in another order round differently.
 	same := func(a, b float64) bool { return math.Abs(a-b) <= 1e-9*math.Abs(a) }
 	switch last := s.last(); {
-	case period.Equal(last) && !slices.EqualFunc(losses, s.LastLosses, same):
+	case period.Equal(last) && !slices.EqualFunc(losses, s.lastLosses, same):
 		return invalid.Errorf("it was counted with other losses, which stand: deliver each period whole, once its outcomes are final")
-	case slices.ContainsFunc(s.Counted, func(s span) bool { return s.holds(period) }):
+	case s.wasCounted(period):
 		return nil
-	case period.Before(s.Counted[0].From) && !period.Before(s.First):
+	case period.Before(s.counted[0].From) && !period.Before(s.first):
 		return invalid.Errorf("it is too old to tell whether it was counted: resume after %s, which is MonitorStatus.Last", periodName(last))
 	default:
 		return invalid.Errorf("it is out of order, as %s was counted without it: leave it out, and deliver periods in time order", periodName(last))
@@ -204,54 +199,84 @@ func (s *monitorState) checkRepeat(period time.Time, losses []float64) error {
 }
 
 func (s *monitorState) add(period time.Time, losses []float64) error {
-	updated := slices.Clone(s.Challengers)
+	updated := slices.Clone(s.challengers)
 	for i := range updated {
 		if err := updated[i].update(period, losses[0]-losses[i+1]); err != nil {
 			return err
 		}
 	}
-	s.Challengers, s.LastLosses = updated, losses
-	if len(s.Counted) == 0 {
-		s.First = period
-	} else if latest := &s.Counted[len(s.Counted)-1]; latest.Step == 0 || latest.Step == period.Sub(latest.To) {
+	s.challengers, s.lastLosses = updated, losses
+	if len(s.counted) == 0 {
+		s.first = period
+	} else if latest := &s.counted[len(s.counted)-1]; latest.Step == 0 || latest.Step == period.Sub(latest.To) {
 		latest.To, latest.Step = period, period.Sub(latest.To)
 		return nil
 	}
-	s.Counted = append(s.Counted[max(0, len(s.Counted)+1-maxSpans):], span{From: period, To: period})
+	s.counted = append(s.counted[max(0, len(s.counted)+1-maxSpans):], monitorstate.Span{From: period, To: period})
 	return nil
 }
 
 // MarshalJSON writes the whole state, with a format version and a checksum.
 // Its size does not grow beyond a few kilobytes a challenger.
 func (m Monitor[P, Y]) MarshalJSON() ([]byte, error) {
-	return nulljson.MarshalState(monitorVersion, m.state)
+	s := m.state
+	saved := monitorstate.Contest{
+		Loss: s.loss, Champion: s.champion, Counted: s.counted, First: s.first, LastLosses: s.lastLosses,
+		Challengers: make([]monitorstate.Challenger, len(s.challengers)),
+	}
+	for i, c := range s.challengers {
+		saved.Challengers[i] = monitorstate.Challenger{Name: c.Name, DecidedAt: c.DecidedAt}
+		if err := copyAsJSON(&saved.Challengers[i].Monitor, c.Monitor); err != nil {
+			return nil, err
+		}
+	}
+	return monitorstate.Marshal(saved)
+}
+
+// copyAsJSON converts between a stats.Monitor and its stored form, which it gives only as JSON.
+func copyAsJSON(to, from any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, to)
 }
 
 // UnmarshalJSON resumes from a saved state. It refuses one that is damaged, newer,
 // or of other models, another loss or other options, and then changes nothing.
 func (m *Monitor[P, Y]) UnmarshalJSON(data []byte) error {
-	const what = "the saved monitor"
 	if m.scorer == nil {
 		return errNoMonitor
 	}
-	saved, err := nulljson.UnmarshalState[monitorState](data, what, monitorVersion)
+	saved, err := monitorstate.Unmarshal[monitorstate.Contest](data)
 	if err != nil {
 		return err
 	}
 	if len(saved.Challengers) == 0 {
-		return nulljson.Damaged(what, "it has no challengers")
+		return monitorstate.Damaged("it has no challengers")
 	}
-	if was, is := saved.settings(), m.state.settings(); was != is {
-		return invalid.Errorf("%s has %s, but this one has %s: pass NewMonitor the same arguments, or start afresh on new periods", what, was, is)
+	loaded := monitorState{
+		loss: saved.Loss, champion: saved.Champion, counted: saved.Counted, first: saved.First, lastLosses: saved.LastLosses,
+		challengers: make([]challenger, len(saved.Challengers)),
 	}
-	m.state = saved
+	for i, c := range saved.Challengers {
+		loaded.challengers[i] = challenger{Name: c.Name, DecidedAt: c.DecidedAt}
+		if err := copyAsJSON(&loaded.challengers[i].Monitor, c.Monitor); err != nil {
+			return err
+		}
+	}
+	if was, is := loaded.settings(), m.state.settings(); was != is {
+		return invalid.Errorf("the saved monitor has %s, but this one has %s: "+
+			"pass NewMonitor the same arguments, or start afresh on new periods", was, is)
+	}
+	m.state = loaded
 	return nil
 }
 
 func (s *monitorState) settings() string {
-	o := s.Challengers[0].Monitor.Result().Options
+	o := s.challengers[0].Monitor.Result().Options
 	return fmt.Sprintf("the models %q under %q (Alpha %v, Horizon %d, End %d, Bound %v, Challengers %d, Patience %d)",
-		s.models(), s.Loss, o.Alpha, o.Horizon, o.End, o.Bound, o.Challengers, o.Patience)
+		s.models(), s.loss, o.Alpha, o.Horizon, o.End, o.Bound, o.Challengers, o.Patience)
 }
 
 // A MonitorStatus is where a [Monitor] stands.
@@ -269,8 +294,6 @@ type MonitorStatus struct {
 	Last    time.Time `json:"last,omitzero"`
 	// Challengers are in order of name.
 	Challengers []ChallengerStatus `json:"challengers"`
-
-	_ [0]func()
 }
 
 // A ChallengerStatus is where one challenger stands against the champion.
@@ -279,13 +302,11 @@ type ChallengerStatus struct {
 	// DecidedAt is the period in which Result.Winner was named, or zero.
 	DecidedAt time.Time           `json:"decided_at,omitzero"`
 	Result    stats.MonitorResult `json:"result"`
-
-	_ [0]func()
 }
 
 // Status returns where the monitor stands. Looking changes nothing.
 func (m *Monitor[P, Y]) Status() MonitorStatus {
-	return newMonitorStatus(m.state.Champion, m.state.Loss, m.state.Challengers, m.state.last())
+	return newMonitorStatus(m.state.champion, m.state.loss, m.state.challengers, m.state.last())
 }
 
 func newMonitorStatus(champion, loss string, challengers []challenger, last time.Time) MonitorStatus {

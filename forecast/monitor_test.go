@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,26 @@ func TestMonitorCountsEachPeriodOnceAcrossRestarts(t *testing.T) {
 	}
 	if s := frozen.Status(); s.Promote != "new" || s.Periods != 299 || s.Challengers[0].Result.Winner != stats.Champion || s.Summary != m.Status().Summary {
 		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAStoredMonitorIsWrittenBackByteForByte(t *testing.T) {
+	stored := bytes.TrimSpace(must(os.ReadFile("../testdata/v2/forecast/monitor.json")))
+	var tree any
+	if err := json.Unmarshal(stored, &tree); err != nil {
+		t.Fatal(err)
+	}
+	integer := regexp.MustCompile(`(":\d+)([,}])`)
+	for store, data := range map[string][]byte{
+		"unchanged":       stored,
+		"sorted keys":     must(json.MarshalIndent(tree, "", " ")),
+		"only floats":     integer.ReplaceAll(stored, []byte("$1.0$2")),
+		"other exponents": bytes.ReplaceAll(stored, []byte("0.05"), []byte("5E-2")),
+	} {
+		m := newWatch(stats.MonitorOptions{})
+		if err := json.Unmarshal(data, m); err != nil || !bytes.Equal(must(json.Marshal(m)), stored) {
+			t.Errorf("%s: error %v, state %s", store, err, must(json.Marshal(m)))
+		}
 	}
 }
 

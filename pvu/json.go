@@ -3,7 +3,6 @@ package pvu
 import (
 	"cmp"
 
-	"github.com/holdout/holdout/internal/nulljson"
 	"github.com/holdout/holdout/internal/strictjson"
 )
 
@@ -24,7 +23,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 // MarshalJSON writes the fields of the run beside those of its result.
 func (r RunResult) MarshalJSON() ([]byte, error) {
 	r.Result = cmp.Or(r.Result, new(Result))
-	return nulljson.Marshal(r)
+	return strictjson.MarshalFields(r)
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote, or a summary.json.
@@ -33,38 +32,20 @@ func (r *RunResult) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	r.Result = cmp.Or(r.Result, new(Result))
-	return nulljson.Unmarshal(data, r)
+	return strictjson.UnmarshalFields(data, r)
 }
 
-// MarshalJSON writes undefined figures as null.
-func (s Score) MarshalJSON() ([]byte, error) { return strictjson.Marshal(scoreJSON(s)) }
+// A case, and each part of a result that holds a p-value, write an undefined or
+// infinite figure as null, and read null as NaN.
 
-// UnmarshalJSON reads a null figure as NaN.
-func (s *Score) UnmarshalJSON(data []byte) error { return strictjson.Unmarshal(data, (*scoreJSON)(s)) }
+func (c CaseResult) MarshalJSON() ([]byte, error)       { return strictjson.MarshalFields(c) }
+func (e ErrorCorrelation) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(e) }
+func (o Overall) MarshalJSON() ([]byte, error)          { return strictjson.MarshalFields(o) }
+func (t Test) MarshalJSON() ([]byte, error)             { return strictjson.MarshalFields(t) }
 
-// A scoreJSON is a Score without its JSON methods. It needs strictjson, as nulljson does not look into maps.
-type scoreJSON Score
-
-// These types write an undefined or infinite figure as null.
-
-func (c CaseResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(c) }
-func (c Consistency) MarshalJSON() ([]byte, error)       { return nulljson.Marshal(c) }
-func (e EarlyWarning) MarshalJSON() ([]byte, error)      { return nulljson.Marshal(e) }
-func (e ErrorCorrelation) MarshalJSON() ([]byte, error)  { return nulljson.Marshal(e) }
-func (m Metrics) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(m) }
-func (o Overall) MarshalJSON() ([]byte, error)           { return nulljson.Marshal(o) }
-func (t Test) MarshalJSON() ([]byte, error)              { return nulljson.Marshal(t) }
-func (t TurningPointSkill) MarshalJSON() ([]byte, error) { return nulljson.Marshal(t) }
-func (u UnitResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(u) }
-
-// And they read a null figure as NaN.
-
-func (c *CaseResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, c) }
-func (c *Consistency) UnmarshalJSON(data []byte) error       { return nulljson.Unmarshal(data, c) }
-func (e *EarlyWarning) UnmarshalJSON(data []byte) error      { return nulljson.Unmarshal(data, e) }
-func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error  { return nulljson.Unmarshal(data, e) }
-func (m *Metrics) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, m) }
-func (o *Overall) UnmarshalJSON(data []byte) error           { return nulljson.Unmarshal(data, o) }
-func (t *Test) UnmarshalJSON(data []byte) error              { return nulljson.Unmarshal(data, t) }
-func (t *TurningPointSkill) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, t) }
-func (u *UnitResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, u) }
+func (c *CaseResult) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, c) }
+func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error {
+	return strictjson.UnmarshalFields(data, e)
+}
+func (o *Overall) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, o) }
+func (t *Test) UnmarshalJSON(data []byte) error    { return strictjson.UnmarshalFields(data, t) }

@@ -1,29 +1,31 @@
 package stats
 
-import "github.com/holdout/holdout/internal/nulljson"
+import "github.com/holdout/holdout/internal/strictjson"
 
-// These types write an undefined or infinite figure as null.
+// These results write an undefined or infinite figure as null, and read null as NaN.
 
-func (r DMResult) MarshalJSON() ([]byte, error)          { return nulljson.Marshal(r) }
-func (r ClusterResult) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(r) }
-func (r PairResult) MarshalJSON() ([]byte, error)        { return nulljson.Marshal(r) }
-func (r TTestResult) MarshalJSON() ([]byte, error)       { return nulljson.Marshal(r) }
-func (r BootstrapResult) MarshalJSON() ([]byte, error)   { return nulljson.Marshal(r) }
-func (r DayBlockedResult) MarshalJSON() ([]byte, error)  { return nulljson.Marshal(r) }
-func (r IdentityResult) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(r) }
-func (r CalibrationResult) MarshalJSON() ([]byte, error) { return nulljson.Marshal(r) }
-func (b CalibrationBin) MarshalJSON() ([]byte, error)    { return nulljson.Marshal(b) }
-func (r MonitorResult) MarshalJSON() ([]byte, error)     { return nulljson.Marshal(r) }
+func (r DMResult) MarshalJSON() ([]byte, error)          { return strictjson.MarshalFields(r) }
+func (r ClusterResult) MarshalJSON() ([]byte, error)     { return strictjson.MarshalFields(r) }
+func (r PairResult) MarshalJSON() ([]byte, error)        { return strictjson.MarshalFields(r) }
+func (r TTestResult) MarshalJSON() ([]byte, error)       { return strictjson.MarshalFields(r) }
+func (r BootstrapResult) MarshalJSON() ([]byte, error)   { return strictjson.MarshalFields(r) }
+func (r DayBlockedResult) MarshalJSON() ([]byte, error)  { return strictjson.MarshalFields(r) }
+func (r IdentityResult) MarshalJSON() ([]byte, error)    { return strictjson.MarshalFields(r) }
+func (r CalibrationResult) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(r) }
+func (r MonitorResult) MarshalJSON() ([]byte, error)     { return strictjson.MarshalFields(r) }
 
-// And they read a null figure as NaN.
-
-func (r *DMResult) UnmarshalJSON(data []byte) error          { return nulljson.Unmarshal(data, r) }
-func (r *ClusterResult) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, r) }
-func (r *PairResult) UnmarshalJSON(data []byte) error        { return nulljson.Unmarshal(data, r) }
-func (r *TTestResult) UnmarshalJSON(data []byte) error       { return nulljson.Unmarshal(data, r) }
-func (r *BootstrapResult) UnmarshalJSON(data []byte) error   { return nulljson.Unmarshal(data, r) }
-func (r *DayBlockedResult) UnmarshalJSON(data []byte) error  { return nulljson.Unmarshal(data, r) }
-func (r *IdentityResult) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, r) }
-func (r *CalibrationResult) UnmarshalJSON(data []byte) error { return nulljson.Unmarshal(data, r) }
-func (b *CalibrationBin) UnmarshalJSON(data []byte) error    { return nulljson.Unmarshal(data, b) }
-func (r *MonitorResult) UnmarshalJSON(data []byte) error     { return nulljson.Unmarshal(data, r) }
+func (r *DMResult) UnmarshalJSON(data []byte) error      { return strictjson.UnmarshalFields(data, r) }
+func (r *ClusterResult) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, r) }
+func (r *PairResult) UnmarshalJSON(data []byte) error    { return strictjson.UnmarshalFields(data, r) }
+func (r *TTestResult) UnmarshalJSON(data []byte) error   { return strictjson.UnmarshalFields(data, r) }
+func (r *BootstrapResult) UnmarshalJSON(data []byte) error {
+	return strictjson.UnmarshalFields(data, r)
+}
+func (r *DayBlockedResult) UnmarshalJSON(data []byte) error {
+	return strictjson.UnmarshalFields(data, r)
+}
+func (r *IdentityResult) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, r) }
+func (r *CalibrationResult) UnmarshalJSON(data []byte) error {
+	return strictjson.UnmarshalFields(data, r)
+}
+func (r *MonitorResult) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, r) }

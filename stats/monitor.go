@@ -8,13 +8,11 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/nulljson"
+	"github.com/holdout/holdout/internal/monitorstate"
 	"github.com/holdout/holdout/internal/tdist"
 )
 
 const (
-	monitorVersion = 1
-
 	// minEffectiveSteps is the least evidence for a long-run interval.
 	minEffectiveSteps = 20
 	// minEachSign is how often each side must have won a step before the patience is over.
@@ -48,8 +46,6 @@ type MonitorOptions struct {
 	// named before this step unless each side has been better at 10 steps.
 	// 0 means 150. It is never more than End.
 	Patience int `json:"patience"`
-
-	_ [0]func()
 }
 
 func (o MonitorOptions) resolve() (_ MonitorOptions, err error) {
@@ -93,25 +89,17 @@ const (
 // encoding/json without loss. The zero value has the default options. It is not
 // safe for concurrent use.
 type Monitor struct {
-	monitorSums
+	opts                  MonitorOptions
+	n, positive, negative int
+	// spread is √Σ(d − mean)². Unlike its square, it cannot underflow.
+	mean, spread, largest float64
+	winner                Side
+	decidedAt             int
 	// blocks holds the sums of the full blocks, then that of the unfinished one.
 	blocks    [maxBlocks]float64
 	blockSize int
 	// up and down are Σ ln(1 ± λ·d/Bound) for each stake, which must pass its threshold.
 	up, down, thresholds [bets]float64
-}
-
-type monitorSums struct {
-	Options MonitorOptions `json:"options"`
-	N       int            `json:"n"`
-	Mean    float64        `json:"mean"`
-	// Spread is √Σ(d − Mean)². Unlike its square, it cannot underflow.
-	Spread    float64 `json:"spread"`
-	Largest   float64 `json:"largest"`
-	Positive  int     `json:"positive"`
-	Negative  int     `json:"negative"`
-	Winner    Side    `json:"winner"`
-	DecidedAt int     `json:"decided_at"`
 }
 
 // NewMonitor returns a monitor that has seen nothing.
@@ -120,7 +108,7 @@ func NewMonitor(opts MonitorOptions) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{monitorSums: monitorSums{Options: opts}, blockSize: opts.Horizon}
+	m := &Monitor{opts: opts, blockSize: opts.Horizon}
 	h := float64(opts.Horizon)
 	for k := range bets {
 		m.thresholds[k] = h * math.Log(2*min(h, math.E)*float64((k+1)*(k+2))/m.alpha())
@@ -136,32 +124,32 @@ func (m *Monitor) initialize() {
 	}
 }
 
-func (m *Monitor) alpha() float64 { return m.Options.Alpha / float64(m.Options.Challengers) }
+func (m *Monitor) alpha() float64 { return m.opts.Alpha / float64(m.opts.Challengers) }
 
 // Update takes the next step's difference: the champion's loss minus the
 // challenger's. Feed one mean for each period, in order of origin, and skip a
 // period without outcomes. An error leaves the monitor as it was.
 func (m *Monitor) Update(difference float64) error {
 	m.initialize()
-	size, bound := math.Abs(difference), m.Options.Bound
+	size, bound := math.Abs(difference), m.opts.Bound
 	switch {
 	case !(size <= maxDifference):
-		return invalid.Errorf("step %d: the difference is %v: it must be finite and at most %v in size", m.N+1, difference, maxDifference)
+		return invalid.Errorf("step %d: the difference is %v: it must be finite and at most %v in size", m.n+1, difference, maxDifference)
 	case bound > 0 && size > bound*(1+rounding):
-		return invalid.Errorf("step %d: the difference is %v, beyond MonitorOptions.Bound of %v: check the losses, or start again with a true bound", m.N+1, difference, bound)
-	case m.N == m.Options.End && m.N > 0:
-		return invalid.Errorf("step %d is past MonitorOptions.End: the result is final, so start a new monitor on new data", m.N+1)
+		return invalid.Errorf("step %d: the difference is %v, beyond MonitorOptions.Bound of %v: check the losses, or start again with a true bound", m.n+1, difference, bound)
+	case m.n == m.opts.End && m.n > 0:
+		return invalid.Errorf("step %d is past MonitorOptions.End: the result is final, so start a new monitor on new data", m.n+1)
 	}
 	m.addToBlocks(difference)
-	m.N++
-	n, deviation := float64(m.N), difference-m.Mean
-	m.Mean += deviation / n
-	m.Spread = math.Hypot(m.Spread, deviation*math.Sqrt((n-1)/n))
-	m.Largest = max(m.Largest, size)
+	m.n++
+	n, deviation := float64(m.n), difference-m.mean
+	m.mean += deviation / n
+	m.spread = math.Hypot(m.spread, deviation*math.Sqrt((n-1)/n))
+	m.largest = max(m.largest, size)
 	if difference > 0 {
-		m.Positive++
+		m.positive++
 	} else if difference < 0 {
-		m.Negative++
+		m.negative++
 	}
 	if bound > 0 {
 		gain := 0.95 * (difference / bound)
@@ -171,7 +159,7 @@ func (m *Monitor) Update(difference float64) error {
 			gain /= 2
 		}
 	}
-	if m.Winner == "" {
+	if m.winner == "" {
 		m.decide()
 	}
 	return nil
@@ -179,8 +167,8 @@ func (m *Monitor) Update(difference float64) error {
 
 // addToBlocks adds step N+1, and merges the blocks in pairs when enough are full.
 func (m *Monitor) addToBlocks(difference float64) {
-	m.blocks[m.N/m.blockSize] += difference
-	if full := (m.N + 1) / m.blockSize; full == m.blockLimit() {
+	m.blocks[m.n/m.blockSize] += difference
+	if full := (m.n + 1) / m.blockSize; full == m.blockLimit() {
 		for j := range full / 2 {
 			m.blocks[j] = m.blocks[2*j] + m.blocks[2*j+1]
 		}
@@ -190,29 +178,29 @@ func (m *Monitor) addToBlocks(difference float64) {
 }
 
 func (m *Monitor) blockLimit() int {
-	return min(maxBlocks, max(32, 4*(m.blockSize/m.Options.Horizon)))
+	return min(maxBlocks, max(32, 4*(m.blockSize/m.opts.Horizon)))
 }
 
 func (m *Monitor) decide() {
 	fit := m.fitLongRun()
 	// No critical value is below the normal one, which spares most steps the exact one.
-	if math.Abs(m.Mean) < -mathext.NormalQuantile(m.alpha()/2)*fit.stdErr {
+	if math.Abs(m.mean) < -mathext.NormalQuantile(m.alpha()/2)*fit.stdErr {
 		return
 	}
 	switch low, high := m.interval(fit); {
 	case low > 0:
-		m.Winner, m.DecidedAt = Challenger, m.N
+		m.winner, m.decidedAt = Challenger, m.n
 	case high < 0:
-		m.Winner, m.DecidedAt = Champion, m.N
+		m.winner, m.decidedAt = Champion, m.n
 	}
 }
 
 func (m *Monitor) isConstant() bool {
-	return m.N < 2 || m.Spread <= rounding*m.Largest*math.Sqrt(float64(m.N-1))
+	return m.n < 2 || m.spread <= rounding*m.largest*math.Sqrt(float64(m.n-1))
 }
 
 func (m *Monitor) isWaiting() bool {
-	return m.Options.Bound == 0 && m.N < m.Options.Patience && min(m.Positive, m.Negative) < minEachSign
+	return m.opts.Bound == 0 && m.n < m.opts.Patience && min(m.positive, m.negative) < minEachSign
 }
 
 // interval returns the interval that decides.
@@ -221,7 +209,7 @@ func (m *Monitor) interval(fit longRunFit) (low, high float64) {
 		return math.Inf(-1), math.Inf(1)
 	}
 	low, high = m.longRunInterval(fit)
-	bound := m.Options.Bound
+	bound := m.opts.Bound
 	if bound == 0 {
 		return low, high
 	}
@@ -239,18 +227,18 @@ type longRunFit struct{ stdErr, effectiveSteps, skew float64 }
 // for the correlation of neighbouring blocks. The unfinished block counts, or
 // an outlier would move the mean before it moved the variance.
 func (m *Monitor) fitLongRun() longRunFit {
-	if m.N < minEffectiveSteps*m.Options.Horizon || m.isConstant() {
+	if m.n < minEffectiveSteps*m.opts.Horizon || m.isConstant() {
 		return longRunFit{math.NaN(), math.NaN(), math.NaN()}
 	}
-	n, b, full := float64(m.N), float64(m.blockSize), m.N/m.blockSize
-	// The deviations are in units of Spread, so that their cubes stay in range.
+	n, b, full := float64(m.n), float64(m.blockSize), m.n/m.blockSize
+	// The deviations are in units of the spread, so that their cubes stay in range.
 	var squares, products, cubes, previous float64
 	for j, sum := range m.blocks[:full+1] {
 		length := b
 		if j == full {
-			length = float64(m.N % m.blockSize)
+			length = float64(m.n % m.blockSize)
 		}
-		e := (sum - length*m.Mean) / m.Spread
+		e := (sum - length*m.mean) / m.spread
 		squares += e * e
 		products += e * previous
 		cubes += e * e * e
@@ -265,8 +253,8 @@ func (m *Monitor) fitLongRun() longRunFit {
 	variance := max(plain, squares/(n-b)*(1+r)/(1-r))
 	total := max(squares, 1)
 	return longRunFit{
-		stdErr:         m.Spread * math.Sqrt(variance/n),
-		effectiveSteps: n / max(float64(m.Options.Horizon), variance/plain),
+		stdErr:         m.spread * math.Sqrt(variance/n),
+		effectiveSteps: n / max(float64(m.opts.Horizon), variance/plain),
 		skew:           cubes / (total * math.Sqrt(total)),
 	}
 }
@@ -278,7 +266,7 @@ func (m *Monitor) longRunInterval(fit longRunFit) (low, high float64) {
 		return math.Inf(-1), math.Inf(1)
 	}
 	c := (2*u*u + 1) / 6
-	return m.Mean - fit.stdErr*(u+c*max(0, -fit.skew)), m.Mean + fit.stdErr*(u+c*max(0, fit.skew))
+	return m.mean - fit.stdErr*(u+c*max(0, -fit.skew)), m.mean + fit.stdErr*(u+c*max(0, fit.skew))
 }
 
 // criticalValue is O'Brien and Fleming's boundary if there is an end, and
@@ -288,8 +276,8 @@ func (m *Monitor) criticalValue(effectiveSteps float64) float64 {
 		return math.Inf(1)
 	}
 	alpha, df := m.alpha(), effectiveSteps/2
-	if end := m.Options.End; end > 0 {
-		return -tdist.Quantile(alpha/4, df) * math.Sqrt(float64(end)/float64(m.N))
+	if end := m.opts.End; end > 0 {
+		return -tdist.Quantile(alpha/4, df) * math.Sqrt(float64(end)/float64(m.n))
 	}
 	w := 50 / (50 + effectiveSteps)
 	logA := math.Log(alpha*alpha*w) / (df + 1)
@@ -306,13 +294,13 @@ func (m *Monitor) criticalValue(effectiveSteps float64) float64 {
 // geometric mean is one too, and stake k on each side gets α/(2(k+1)(k+2)).
 func (m *Monitor) exactInterval() (low, high float64) {
 	low, high = -1, 1
-	stakes := 0.95 * float64(m.N)
+	stakes := 0.95 * float64(m.n)
 	for k := range bets {
 		low = max(low, (m.up[k]-m.thresholds[k])/stakes)
 		high = min(high, (m.thresholds[k]-m.down[k])/stakes)
 		stakes /= 2
 	}
-	return low * m.Options.Bound, high * m.Options.Bound
+	return low * m.opts.Bound, high * m.opts.Bound
 }
 
 // MonitorResult is where a [Monitor] stands.
@@ -356,47 +344,47 @@ func (m *Monitor) Result() MonitorResult {
 	m.initialize()
 	fit := m.fitLongRun()
 	r := MonitorResult{
-		Winner: m.Winner, DecidedAt: m.DecidedAt, N: m.N, Mean: m.Mean, ExactLow: math.NaN(), ExactHigh: math.NaN(),
-		StdErr: fit.stdErr, Skew: fit.skew, EffectiveSteps: fit.effectiveSteps, Options: m.Options, Warnings: m.warnings(fit),
+		Winner: m.winner, DecidedAt: m.decidedAt, N: m.n, Mean: m.mean, ExactLow: math.NaN(), ExactHigh: math.NaN(),
+		StdErr: fit.stdErr, Skew: fit.skew, EffectiveSteps: fit.effectiveSteps, Options: m.opts, Warnings: m.warnings(fit),
 	}
 	r.Low, r.High = m.interval(fit)
 	r.LongRunLow, r.LongRunHigh = m.longRunInterval(fit)
-	if m.Options.Bound > 0 {
+	if m.opts.Bound > 0 {
 		r.ExactLow, r.ExactHigh = m.exactInterval()
 	}
-	if m.N == 0 {
+	if m.n == 0 {
 		r.Mean = math.NaN()
 	}
 	return r
 }
 
 func (m *Monitor) warnings(fit longRunFit) []Warning {
-	switch least := minEffectiveSteps * m.Options.Horizon; {
-	case m.Winner == Challenger && m.Mean <= 0, m.Winner == Champion && m.Mean >= 0:
+	switch least := minEffectiveSteps * m.opts.Horizon; {
+	case m.winner == Challenger && m.mean <= 0, m.winner == Champion && m.mean >= 0:
 		return []Warning{{"reversed", "the mean has since changed sides, so the difference may not be stable: start a new monitor"}}
-	case m.Winner != "":
-	case m.N < least:
+	case m.winner != "":
+	case m.n < least:
 		return []Warning{{"few_steps", fmt.Sprintf("a verdict needs at least %d steps", least)}}
 	case m.isConstant():
 		return []Warning{{codeDegenerate, "the difference in loss has never varied"}}
 	case fit.effectiveSteps < minEffectiveSteps:
 		return []Warning{{"few_steps", fmt.Sprintf("the steps are so correlated that they count as %d, and a verdict needs %d", int(fit.effectiveSteps), minEffectiveSteps)}}
 	case m.isWaiting():
-		return []Warning{{"one_sided", fmt.Sprintf("a rare, large loss may not have shown yet, so a verdict waits until each side has been better %d times, or until step %d", minEachSign, m.Options.Patience)}}
+		return []Warning{{"one_sided", fmt.Sprintf("a rare, large loss may not have shown yet, so a verdict waits until each side has been better %d times, or until step %d", minEachSign, m.opts.Patience)}}
 	}
 	return nil
 }
 
-type monitorState struct {
-	monitorSums
-	Blocks []float64 `json:"blocks"`
-	Up     []float64 `json:"up,omitempty"`
-	Down   []float64 `json:"down,omitempty"`
-}
-
-func (m *Monitor) state() monitorState {
-	s := monitorState{monitorSums: m.monitorSums, Blocks: m.blocks[:m.N/m.blockSize+1]}
-	if m.Options.Bound > 0 {
+func (m *Monitor) stored() monitorstate.Pair {
+	o := m.opts
+	s := monitorstate.Pair{
+		Options: monitorstate.Options{
+			Alpha: o.Alpha, Horizon: o.Horizon, End: o.End, Bound: o.Bound, Challengers: o.Challengers, Patience: o.Patience,
+		},
+		N: m.n, Mean: m.mean, Spread: m.spread, Largest: m.largest, Positive: m.positive, Negative: m.negative,
+		Winner: string(m.winner), DecidedAt: m.decidedAt, Blocks: m.blocks[:m.n/m.blockSize+1],
+	}
+	if o.Bound > 0 {
 		s.Up, s.Down = m.up[:], m.down[:]
 	}
 	return s
@@ -405,28 +393,32 @@ func (m *Monitor) state() monitorState {
 // MarshalJSON writes the whole state, with a format version and a checksum.
 func (m Monitor) MarshalJSON() ([]byte, error) {
 	m.initialize()
-	return nulljson.MarshalState(monitorVersion, m.state())
+	return monitorstate.Marshal(m.stored())
 }
 
 // UnmarshalJSON takes on a saved state, with its options. Damaged or newer
 // state is an error that leaves the monitor as it was.
 func (m *Monitor) UnmarshalJSON(data []byte) error {
-	const what = "the monitor's state"
-	saved, err := nulljson.UnmarshalState[monitorState](data, what, monitorVersion)
+	saved, err := monitorstate.Unmarshal[monitorstate.Pair](data)
 	if err != nil {
 		return err
 	}
-	loaded, err := NewMonitor(saved.Options)
+	o := saved.Options
+	loaded, err := NewMonitor(MonitorOptions{
+		Alpha: o.Alpha, Horizon: o.Horizon, End: o.End, Bound: o.Bound, Challengers: o.Challengers, Patience: o.Patience,
+	})
 	if err != nil || saved.N < 0 {
-		return nulljson.Damaged(what, "its options or its count are out of range")
+		return monitorstate.Damaged("its options or its count are out of range")
 	}
-	saved.Options = loaded.Options
-	loaded.monitorSums = saved.monitorSums
-	for loaded.N/loaded.blockSize >= loaded.blockLimit() {
+	loaded.n, loaded.positive, loaded.negative = saved.N, saved.Positive, saved.Negative
+	loaded.mean, loaded.spread, loaded.largest = saved.Mean, saved.Spread, saved.Largest
+	loaded.winner, loaded.decidedAt = Side(saved.Winner), saved.DecidedAt
+	for loaded.n/loaded.blockSize >= loaded.blockLimit() {
 		loaded.blockSize *= 2
 	}
-	if s := loaded.state(); len(s.Blocks) != len(saved.Blocks) || len(s.Up) != len(saved.Up) || len(s.Down) != len(saved.Down) {
-		return nulljson.Damaged(what, "its sums do not fit its count")
+	want := loaded.stored()
+	if len(saved.Blocks) != len(want.Blocks) || len(saved.Up) != len(want.Up) || len(saved.Down) != len(want.Down) {
+		return monitorstate.Damaged("its sums do not fit its count")
 	}
 	copy(loaded.blocks[:], saved.Blocks)
 	copy(loaded.up[:], saved.Up)

@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/holdout/holdout/internal/nulljson"
+	"github.com/holdout/holdout/internal/monitorstate"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/stats"
 )
@@ -252,9 +252,9 @@ func TestMonitorRefusesDamagedOrNewerState(t *testing.T) {
 	good := savedState(t, m)
 	// resealed gives an edited state the checksum that it would need.
 	resealed := func(old, with string) string {
-		var outer struct{ State json.RawMessage }
+		var outer monitorstate.Sealed[monitorstate.Pair]
 		err := json.Unmarshal([]byte(strings.Replace(good, old, with, 1)), &outer)
-		data, sealErr := nulljson.MarshalState(1, outer.State)
+		data, sealErr := monitorstate.Marshal(outer.State)
 		if err := errors.Join(err, sealErr); err != nil {
 			t.Fatal(err)
 		}

@@ -26,7 +26,7 @@ import (
 var results = []any{
 	stats.BlockLengths{}, stats.BootstrapResult{}, stats.CORPResult{}, stats.CalibrationResult{}, stats.ClusterResult{}, stats.DMResult{},
 	stats.DayBlockedResult{}, stats.IdentityResult{}, stats.MCSResult{}, stats.MonitorResult{}, stats.PairResult{}, stats.PermutationResult{}, stats.RelativeResult{}, stats.TTestResult{},
-	forecast.Comparison{}, forecast.DirectionScore{}, forecast.MonitorStatus{}, forecast.TurningPointScore{}, casefmt.Table{},
+	forecast.Table{}, forecast.Comparison{}, forecast.DirectionScore{}, forecast.MonitorStatus{}, forecast.TurningPointScore{}, casefmt.Table{},
 	pvu.Result{}, pvu.RunResult{}, pvu.CaseResult{}, pvu.Verification{}, pvu.Polarization{}, pwm.Result{},
 }
 
@@ -85,8 +85,18 @@ func resultsAndParts() map[reflect.Type]bool {
 	return parts
 }
 
-func TestJSONCarriesEveryResultAndEachPartOfOne(t *testing.T) {
+func holdsPValue(t reflect.Type) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		return strings.HasSuffix(field.Name, "P")
+	})
+}
+
+func TestJSONCarriesEveryResultAndEachPartWithAPValue(t *testing.T) {
 	for part := range resultsAndParts() {
+		isResult := slices.ContainsFunc(results, func(result any) bool { return reflect.TypeOf(result) == part })
+		if !isResult && !holdsPValue(part) {
+			continue
+		}
 		for _, x := range []float64{0.25, math.NaN()} {
 			want, got := reflect.New(part), reflect.New(part)
 			fill(want.Elem(), x, map[reflect.Type]bool{})
@@ -122,12 +132,5 @@ func TestNoResultIsMissingFromTheJSONTest(t *testing.T) {
 				}
 			}
 		}
-	}
-}
-
-func TestAGapInAColumnIsNull(t *testing.T) {
-	got, err := json.Marshal([]forecast.Column{{Name: "a", Values: []float64{1, math.NaN()}}})
-	if want := `[{"Name":"a","Values":[1,null]}]`; string(got) != want || err != nil {
-		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -18,9 +19,13 @@ var (
 	writeOptions = json.JoinOptions(
 		json.Deterministic(true),
 		jsontext.AllowInvalidUTF8(true), // a stray byte in a name becomes U+FFFD, and costs no report
+		jsonv1.FormatDurationAsNano(true),
 		json.WithMarshalers(json.MarshalToFunc(writeFloat)),
 	)
-	readOptions = json.WithUnmarshalers(json.UnmarshalFromFunc(readFloat))
+	readOptions = json.JoinOptions(
+		jsonv1.FormatDurationAsNano(true),
+		json.WithUnmarshalers(json.UnmarshalFromFunc(readFloat)),
+	)
 )
 
 func writeFloat(encoder *jsontext.Encoder, x *float64) error {
@@ -87,7 +92,8 @@ func CheckVersion(data []byte, what string, supported int) error {
 	case header.Version < 1:
 		return invalid.Errorf("%s has no format_version: check that holdout wrote this file", what)
 	case header.Version > supported:
-		return invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout", what, header.Version, supported)
+		return invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout",
+			what, header.Version, supported)
 	}
 	return nil
 }

@@ -1,0 +1,119 @@
+// Package monitorstate is the stored form of the monitors of stats and forecast.
+//
+// A checksum covers a state as encoding/json writes these structs, and not the
+// stored text, so that it survives a store that reorders keys or respells
+// numbers. The structs therefore never change: a new field needs a new version,
+// with structs of its own.
+package monitorstate
+
+import (
+	"encoding/json"
+	"hash/crc32"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/internal/invalid"
+)
+
+const version = 1
+
+// A Sealed is a state with its format version and checksum.
+type Sealed[T any] struct {
+	Version  int    `json:"format_version"`
+	State    T      `json:"state"`
+	Checksum uint32 `json:"crc32"`
+}
+
+// A Pair is the state of a stats.Monitor.
+type Pair struct {
+	Options   Options   `json:"options"`
+	N         int       `json:"n"`
+	Mean      float64   `json:"mean"`
+	Spread    float64   `json:"spread"`
+	Largest   float64   `json:"largest"`
+	Positive  int       `json:"positive"`
+	Negative  int       `json:"negative"`
+	Winner    string    `json:"winner"`
+	DecidedAt int       `json:"decided_at"`
+	Blocks    []float64 `json:"blocks"`
+	Up        []float64 `json:"up,omitempty"`
+	Down      []float64 `json:"down,omitempty"`
+}
+
+// Options are those of a Pair, with their defaults filled in.
+type Options struct {
+	Alpha       float64 `json:"alpha"`
+	Horizon     int     `json:"horizon"`
+	End         int     `json:"end"`
+	Bound       float64 `json:"bound"`
+	Challengers int     `json:"challengers"`
+	Patience    int     `json:"patience"`
+}
+
+// A Contest is the state of a forecast.Monitor.
+type Contest struct {
+	Loss        string       `json:"loss"`
+	Champion    string       `json:"champion"`
+	Challengers []Challenger `json:"challengers"`
+	Counted     []Span       `json:"counted"`
+	First       time.Time    `json:"first"`
+	LastLosses  []float64    `json:"last_losses"`
+}
+
+// A Challenger is one model's part of a Contest.
+type Challenger struct {
+	Name      string       `json:"name"`
+	DecidedAt time.Time    `json:"decided_at"`
+	Monitor   Sealed[Pair] `json:"monitor"`
+}
+
+// A Span is a run of evenly spaced periods.
+type Span struct {
+	From time.Time     `json:"from"`
+	To   time.Time     `json:"to"`
+	Step time.Duration `json:"step_ns"`
+}
+
+// Marshal writes state with its format version and checksum.
+func Marshal[T Pair | Contest](state T) ([]byte, error) {
+	text, err := json.Marshal(state)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(Sealed[json.RawMessage]{version, text, crc32.ChecksumIEEE(text)})
+}
+
+// Unmarshal is the inverse of [Marshal].
+func Unmarshal[T Pair | Contest](data []byte) (state T, err error) {
+	// A store that holds every number as a float writes a count as 299.0.
+	text := jsontext.Value(data).Clone()
+	if err := text.Format(jsontext.CanonicalizeRawFloats(true)); err != nil {
+		return state, Damaged(err.Error())
+	}
+	var sealed Sealed[json.RawMessage]
+	if err := json.Unmarshal(text, &sealed); err != nil {
+		return state, Damaged(err.Error())
+	}
+	switch {
+	case sealed.Version < 1:
+		return state, Damaged("it has no format_version")
+	case sealed.Version > version:
+		return state, invalid.Errorf("the saved monitor has format version %d, "+
+			"and this release reads up to version %d: upgrade holdout", sealed.Version, version)
+	}
+	if err := json.Unmarshal(sealed.State, &state); err != nil {
+		return state, Damaged(err.Error())
+	}
+	values, err := json.Marshal(state)
+	if err != nil || crc32.ChecksumIEEE(values) != sealed.Checksum {
+		return state, Damaged("its values do not match its crc32")
+	}
+	return state, nil
+}
+
+// Damaged returns the error for a state that holdout cannot have written.
+func Damaged(cause string) error {
+	return invalid.Errorf("the saved monitor is damaged (%s): "+
+		"restore it from a copy, or start afresh and feed the same data again", cause)
+}
