@@ -20,15 +20,14 @@ func (p *panel) calibration(system *System, card *scorecard) error {
 			return err
 		}
 	}
-	found, err := stats.BinnedCalibration(&tally, stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - p.opts.gateAlpha(system.Alpha)})
+	opts := stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - p.opts.Alpha}
+	found, err := stats.BinnedCalibration(&tally, opts)
 	if err != nil {
 		return err
 	}
-	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: found.High}
-	if p.opts.Method != 1 {
-		// The plain error holds the noise already, so the margin starts from the debiased one.
-		result.High = found.Debiased + (found.High - found.Error)
-	}
+	// The plain error holds the noise already, so the margin starts from the debiased one.
+	high := found.Debiased + (found.High - found.Error)
+	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: high}
 	for b, withheld := range disclosure.Withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
 		bin := found.Bins[b]
 		if withheld {

@@ -23,8 +23,6 @@ type CommandOptions struct {
 	Timeout time.Duration
 	// MaxReplyBytes bounds one reply; 0 means 16 MiB.
 	MaxReplyBytes int
-
-	_ [0]func()
 }
 
 // Command returns a model that runs as a child process, in any language. The

@@ -34,7 +34,6 @@
 //   - shared_skill: the shared part is over half of a positive skill.
 //   - shared_skill_unmeasured: a pass with under half of its forecasts matched by label.
 //   - small_skill: a pass with under 0.02 bits.
-//   - habit_unbeaten: a pass under method 1 that does not beat the habit baseline.
 //   - persistent_gains: good and bad days come in spells.
 //   - few_matched: under half of the scored forecasts had someone to swap with.
 //   - few_days: there are too few days to decide a gate.

@@ -90,7 +90,7 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		result.Systems[i].Obstacles = p.primaryObstacles(card)
 		result.Systems[i].claim(opts.Settings, study)
 		if study != nil && !study.Interim {
-			result.Systems[i].closeGates(opts.Method)
+			result.Systems[i].closeGates()
 		}
 	}
 	study.countAnchoring(p, cards)

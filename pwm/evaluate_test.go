@@ -344,7 +344,7 @@ func TestTimeUsePanelMatchesTheIndependentImplementation(t *testing.T) {
 	}
 	result := evaluateFiles(t, Files{
 		Forecasts: []string{testkit.RealData(t, "time-use", "forecasts.jsonl")}, Outcomes: []string{testkit.RealData(t, "time-use", "outcomes.jsonl")},
-	}, withMethod(1))
+	}, Options{})
 	for model, verdict := range map[string]Verdict{"personal-logit": Inconclusive, "crowd-recent": Fail} {
 		got, want := systemNamed(t, result, model), expected.Systems[model]
 		if got.Verdict != verdict || got.Skill.Verdict != verdict || got.Calibration.Verdict != want.Calibration.Verdict {
@@ -356,8 +356,9 @@ func TestTimeUsePanelMatchesTheIndependentImplementation(t *testing.T) {
 			"R1's log score":    {got.Skill.R1.BaselineLogScoreBits, expected.Baselines["r1"]},
 			"R2's log score":    {got.Skill.R2.BaselineLogScoreBits, expected.Baselines["r2"]},
 			"calibration error": {got.Calibration.Error, want.Calibration.Error}, "debiased error": {got.Calibration.Debiased, want.Calibration.Debiased},
-			"calibration low": {got.Calibration.Low, want.Calibration.Low}, "calibration high": {got.Calibration.High, want.Calibration.High},
-			"statistic": {got.Permutation.Statistic, want.Permutation.Statistic}, "matched": {got.Permutation.MatchedShare, want.Permutation.MatchedShare},
+			"calibration low":    {got.Calibration.Low, want.Calibration.Low},
+			"calibration margin": {got.Calibration.High - got.Calibration.Debiased, want.Calibration.High - want.Calibration.Error},
+			"statistic":          {got.Permutation.Statistic, want.Permutation.Statistic}, "matched": {got.Permutation.MatchedShare, want.Permutation.MatchedShare},
 			"wrong person": {got.Permutation.WrongPersonBits, want.Permutation.WrongPersonBits},
 			"p":            {got.Permutation.P, want.Permutation.P}, // both lie at an end of the range, whatever the seed
 		} {

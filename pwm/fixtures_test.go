@@ -112,9 +112,3 @@ func metricsText(t fataler, r *Result) string {
 	}
 	return out.String()
 }
-
-func withMethod(method int) Options {
-	opts := DefaultOptions()
-	opts.Method = method
-	return opts
-}

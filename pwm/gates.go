@@ -50,13 +50,10 @@ func (s *System) decide() {
 }
 
 // closeGates takes the requests for more data out of a final result.
-func (s *System) closeGates(method int) {
+func (s *System) closeGates() {
 	for _, gate := range []*Gate{&s.Skill.Gate, &s.Calibration.Gate, &s.Permutation.Gate, &s.CoverageGate} {
-		if gate.Verdict != Inconclusive {
-			continue
-		}
-		gate.Advice = "The study ended without settling this, and cannot be extended. Settling it takes a new study."
-		if method != 1 {
+		if gate.Verdict == Inconclusive {
+			gate.Advice = "The study ended without settling this, and cannot be extended. Settling it takes a new study."
 			gate.More = Shortfall{}
 		}
 	}
@@ -65,7 +62,8 @@ func (s *System) closeGates(method int) {
 	}
 }
 
-// alphaFor divides the significance level among a study's entrants.
+// alphaFor divides the level of the skill gate among a study's entrants. Sharing
+// it in that gate alone bounds the chance that any of them makes a false claim.
 func (study *StudySummary) alphaFor(id SystemID, alpha float64) float64 {
 	if study != nil && slices.Contains(study.Entrants, id) {
 		return alpha / float64(len(study.Entrants))
@@ -216,7 +214,7 @@ func (s Settings) calibrationGrowth(c *Calibration, enough bool) float64 {
 }
 
 func (s Settings) permutationGate(system *System, arrangements float64) Gate {
-	test, alpha := &system.Permutation, s.gateAlpha(system.Alpha)
+	test, alpha := &system.Permutation, s.Alpha
 	limit := max(0, s.MaxWrongPersonShare*system.Skill.R2.Bits)
 	gate := Gate{
 		Verdict: Inconclusive,

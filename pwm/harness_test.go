@@ -233,3 +233,29 @@ func TestAPanicAnywhereInAModelIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatBecomesKnownJustAfterTheForecastTimeIsWithheld(t *testing.T) {
+	asked := hourOfStudy(9)
+	for after, want := range map[time.Duration]int{-time.Second: 1, 0: 1, time.Nanosecond: 0, time.Second: 0} {
+		answers := []string{"yes", "no"}
+		timeline := pwm.Timeline{
+			Questions: []forecast.Question{{ParticipantID: "p1", Task: "lunch", Time: asked, Horizon: time.Hour, Answers: answers}},
+			Outcomes: []forecast.Outcome{{
+				ParticipantID: "p1", Task: "lunch", ForecastTime: hourOfStudy(8), ResolutionTime: asked.Add(after),
+				Resolved: true, Answer: "yes", Answers: answers,
+			}},
+			Evidence: []forecast.Evidence{{ParticipantID: "p1", Time: asked.Add(after), Tier: "L0"}},
+		}
+		outcomes, evidence := -1, -1
+		model := forecast.ChoiceFunc("spy", func(q forecast.ChoiceQuery) []float64 {
+			outcomes, evidence = len(q.Past), len(q.Evidence)
+			return []float64{0.5, 0.5}
+		})
+		if _, err := pwm.WalkForward(t.Context(), timeline, model, pwm.WalkOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		if outcomes != want || evidence != want {
+			t.Errorf("known %v after the forecast time: the model got %d outcomes and %d items, want %d", after, outcomes, evidence, want)
+		}
+	}
+}

@@ -17,10 +17,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	if err := strictjson.CheckVersion(data, "metrics.json", metricsVersion); err != nil {
 		return err
 	}
-	r.Settings.Method = 0
-	err := strictjson.Unmarshal(data, (*resultFields)(r))
-	r.Settings = r.Settings.asStored()
-	return err
+	return strictjson.Unmarshal(data, (*resultFields)(r))
 }
 
 // A Permutation holds a p-value, so it keeps null and NaN apart from 0 outside a Result too.

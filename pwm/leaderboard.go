@@ -13,12 +13,12 @@ import (
 // leaderboard ranks the systems, whose cards and results are in the same order.
 func (p *panel) leaderboard(ctx context.Context, cards []*scorecard, systems []System) (Leaderboard, error) {
 	board := Leaderboard{Confidence: 1 - p.opts.Alpha}
-	err := cmp.Or(p.rank(ctx, &board, cards, systems), p.comparePairs(ctx, &board, cards, systems))
+	if err := p.rank(ctx, &board, cards, systems); err != nil {
+		return board, err
+	}
+	err := p.comparePairs(ctx, &board, cards, systems)
 	return board, err
 }
-
-// maxPairDraws is the most that stats allows by default.
-const maxPairDraws = 10_000_000
 
 // comparePairs splits α among the pairs (Bonferroni), so that the chance of any
 // false Clear is at most α however many systems there are.
@@ -51,12 +51,11 @@ func (p *panel) comparePairs(ctx context.Context, board *Leaderboard, cards []*s
 }
 
 // pairInterval is the interval at a level that may be too fine for the draws:
-// with under 2/α of them, none lies in a tail. Method 1 then takes that many,
-// which costs the square of the number of pairs. Method 2 takes the finest
-// interval that the draws resolve, and widens it as Student's t would widen.
+// with under 2/α of them, none lies in a tail. It then takes the finest interval
+// that the draws resolve, and widens it as Student's t would widen.
 func (c *comparison) pairInterval(ctx context.Context, alpha float64) (Interval, error) {
-	needed := int(min(2/alpha, maxPairDraws))
-	if c.panel.opts.Method == 1 || needed <= max(c.draws, DefaultSettings().Draws) {
+	needed := int(min(2/alpha, math.MaxInt32))
+	if needed <= max(c.draws, DefaultSettings().Draws) {
 		c.draws = max(c.draws, needed)
 		return c.interval(ctx, alpha)
 	}
@@ -115,8 +114,6 @@ func (p *panel) rank(ctx context.Context, board *Leaderboard, cards []*scorecard
 		}
 	}
 	var err error
-	if p.opts.Method != 1 {
-		board.Tiers, err = p.compareTiers(ctx, cards, func(row int32) bool { return int(forecasters[row]) == len(cards) })
-	}
+	board.Tiers, err = p.compareTiers(ctx, cards, func(row int32) bool { return int(forecasters[row]) == len(cards) })
 	return err
 }

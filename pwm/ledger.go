@@ -60,73 +60,62 @@ func newLedger(dir string, opts LedgerOptions) *Ledger {
 
 // CreateLedger starts a ledger in a new or empty folder, with a new key and
 // the study as its first entry. If the folder already holds a ledger of the
-// same study, that one is opened, also if it froze method 1.
+// same study, that one is opened.
 func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptions) (*Ledger, error) {
 	study = study.normalized()
 	if err := study.validate(); err != nil {
 		return nil, err
 	}
-	l := newLedger(dir, opts)
-	if err := l.create(ctx, study); err != nil {
-		return nil, err
-	}
-	if l.study.Settings.Method == 1 { // the same call made it when that was the default
-		study.Settings.Method = 1
-	}
-	return l.ifSame(study)
+	return createLedger(ctx, dir, study, opts)
 }
 
 // CreateLedgerLike is [CreateLedger] with the study of another ledger, which may be
-// an export, so that a new client can join a running federation. The method is
-// copied too, and those who were erased there are erased here.
+// an export, so that a new client can join a running federation. Those who were
+// erased there are erased here.
 func CreateLedgerLike(ctx context.Context, dir string, other *Ledger, opts LedgerOptions) (*Ledger, error) {
 	if err := other.locked(ctx, false, func() error { return nil }); err != nil {
 		return nil, err
 	}
-	study := other.frozenStudy()
-	l := newLedger(dir, opts)
-	if err := l.create(ctx, study); err != nil {
-		return nil, err
-	}
-	return l.ifSame(study)
+	return createLedger(ctx, dir, other.frozenStudy(), opts)
 }
 
-// create opens the folder's ledger, and first makes it if there is none.
-func (l *Ledger) create(ctx context.Context, study Study) error {
+// createLedger opens the folder's ledger, and first makes it if there is none.
+func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptions) (*Ledger, error) {
+	l := newLedger(dir, opts)
 	now, err := l.now(time.Time{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !l.log.Exists() && !study.End.IsZero() && !study.End.After(now) {
-		return invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
+		return nil, invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, "+
+			"and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
 	}
-	record := studyRecord{Study: study, RosterSize: len(study.Roster)}
-	for _, id := range nameSet(l.opts.Holds) {
+	stored := storeStudy(study)
+	for _, id := range nameSet(opts.Holds) {
 		i := slices.Index(study.Roster, id)
 		if i < 0 || id == "" {
-			return invalid.Errorf("LedgerOptions.Holds names %q, who is not on the study's roster: check the id, and give the whole roster", id)
+			return nil, invalid.Errorf("LedgerOptions.Holds names %q, who is not on the study's roster: "+
+				"check the id, and give the whole roster", id)
 		}
-		record.Holds = append(record.Holds, i+1)
+		stored.Holds = append(stored.Holds, i+1)
 	}
-	entries, err := record.entries(now)
+	entries, err := firstEntries(stored, study.Roster, now)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := l.log.Create(ctx, record.version(), entries); err != nil {
-		return err
+	if err := l.log.Create(ctx, stored.version(), entries); err != nil {
+		return nil, err
 	}
 	if err := l.open(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	if len(record.Holds) > 0 && !slices.Equal(record.Holds, l.book.Holds) {
-		return invalid.Errorf("%s holds a ledger that is not bound to these participants: that cannot be changed, so use a new folder", l.dir())
+	if len(stored.Holds) > 0 && !slices.Equal(stored.Holds, l.book.Holds) {
+		return nil, invalid.Errorf("%s holds a ledger that is not bound to these participants: "+
+			"that cannot be changed, so use a new folder", l.dir())
 	}
-	return nil
-}
-
-func (l *Ledger) ifSame(study Study) (*Ledger, error) {
 	if parts := l.study.differences(study); len(parts) > 0 {
-		return nil, invalid.Errorf("%s holds a ledger whose study differs in its %s: a study cannot be changed, so use a new folder", l.dir(), strings.Join(parts, ", "))
+		return nil, invalid.Errorf("%s holds a ledger whose study differs in its %s: "+
+			"a study cannot be changed, so use a new folder", l.dir(), strings.Join(parts, ", "))
 	}
 	return l, nil
 }
@@ -231,52 +220,27 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	return err
 }
 
-// A studyRecord is a ledger's first entry. The roster is in a member entry for
-// each person, so that one id can be erased.
-type studyRecord struct {
-	Study
-	RosterSize int `json:"roster_size"`
-	// Holds has the member numbers of [LedgerOptions.Holds], which outlast an erasure.
-	Holds []int `json:"holds,omitempty"`
-}
-
-// version is 1 unless a reader of that format version would misread the ledger.
-func (r studyRecord) version() int {
-	if r.Settings.Method == 1 && !r.Private && len(r.PrimaryTasks) == 0 && len(r.Holds) == 0 {
-		return 1
-	}
-	return 2
-}
-
-func (l *Ledger) parseStudy(data []byte) (ledger.Terms, error) {
-	var record studyRecord
-	if err := strictjson.Unmarshal(data, &record); err != nil {
+func (l *Ledger) parseStudy(data []byte) (_ ledger.Terms, err error) {
+	var stored storedStudy
+	if err := strictjson.Unmarshal(data, &stored); err != nil {
 		return ledger.Terms{}, err
 	}
-	if record.RosterSize < 0 {
-		return ledger.Terms{}, invalid.Errorf("the roster's size is %d", record.RosterSize)
-	}
-	record.Settings = record.Settings.asStored()
-	l.recorded = record.Study
+	l.recorded, err = stored.read()
 	return ledger.Terms{
-		Version: record.version(), End: record.End, FollowDays: record.FollowDays, RosterSize: record.RosterSize,
-		Holds: record.Holds, Private: record.Private, PublicLabels: record.PublicLabels,
-	}, record.validate()
+		Version: stored.version(), End: stored.End, FollowDays: stored.FollowDays, RosterSize: stored.RosterSize,
+		Holds: stored.Holds, Private: stored.Private, PublicLabels: stored.PublicLabels,
+	}, err
 }
 
-// entries returns those that open a ledger. An empty id on the roster is that
-// of someone who was erased.
-func (r studyRecord) entries(now time.Time) ([]sealedlog.Entry, error) {
-	if r.version() == 1 {
-		r.Settings.Method = 0 // version 1 has no such setting
-	}
-	entry, err := ledger.Encode(ledger.KindStudy, r)
+// firstEntries open a ledger. An empty id on the roster is that of someone who was erased.
+func firstEntries(study storedStudy, roster []string, now time.Time) ([]sealedlog.Entry, error) {
+	entry, err := ledger.Encode(ledger.KindStudy, study)
 	if err != nil {
 		return nil, err
 	}
 	entries := []sealedlog.Entry{entry.Entry}
 	var erasures []sealedlog.Entry
-	for i, id := range r.Roster {
+	for i, id := range roster {
 		if entry, err = ledger.MemberEntry(id, i+1); err != nil {
 			return nil, err
 		}

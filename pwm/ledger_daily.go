@@ -89,8 +89,6 @@ type Agenda struct {
 	// FinalAt is when a checkpoint will make the ledger final; zero if the study has no end.
 	FinalAt time.Time `json:"final_at,omitzero"`
 	Final   bool      `json:"final"`
-
-	_ [0]func()
 }
 
 // An OpenInstance is an instance with a forecast and no outcome.
@@ -102,8 +100,6 @@ type OpenInstance struct {
 	Deadline time.Time `json:"deadline"`
 	// Entrants are those that have yet to forecast an unsealed instance.
 	Entrants []SystemID `json:"entrants,omitempty"`
-
-	_ [0]func()
 }
 
 // Agenda lists what is due, pending and overdue. An outcome that is marked

@@ -16,8 +16,6 @@ import (
 	"github.com/holdout/holdout/pwm"
 )
 
-var firstMethod = varied(pwm.DefaultSettings(), func(s *pwm.Settings) { s.Method = 1 })
-
 func secondsLater(f forecast.Forecast, seconds int, question string) forecast.Forecast {
 	f.Time, f.Question = f.Time.Add(time.Duration(seconds)*time.Second), question
 	return f
@@ -50,48 +48,14 @@ func TestQuestionsSecondsApartAreInstancesOfTheirOwn(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatTheFirstReleaseReadsRightIsVersion1(t *testing.T) {
-	roster := []string{"ana", "ben"}
-	for _, c := range []struct {
-		study   pwm.Study
-		holds   []string
-		version int
-	}{
-		{pwm.Study{Settings: firstMethod}, nil, 1},
-		{pwm.Study{}, nil, 2},
-		{pwm.Study{Settings: firstMethod, Private: true}, nil, 2},
-		{pwm.Study{Settings: firstMethod, PrimaryTasks: []string{"main-focus"}}, nil, 2},
-		{pwm.Study{Settings: firstMethod, Roster: roster}, roster[:1], 2},
-	} {
-		l := &testLedger{t: t, dir: t.TempDir(), now: studyDay(0)}
-		var err error
-		l.Ledger, err = pwm.CreateLedger(t.Context(), l.dir, c.study, varied(l.options(), func(o *pwm.LedgerOptions) { o.Holds = c.holds }))
-		noLedgerError(t, err)
-		l.ok(l.seal(dailyForecast("ana", 0)))
-		if !l.mentions(fmt.Sprintf(`"format_version":%d,`, c.version)) || !l.mentions(fmt.Sprint("format_version ", c.version)) || l.mentions(`"method"`) != (c.version == 2) {
-			t.Errorf("%+v:\n%s", c, l.files()["log.jsonl"])
-		}
-		if _, err := l.seal(secondsLater(dailyForecast("ana", 0), 1, "And then?")); (err == nil) != (c.version == 2) {
-			t.Errorf("%+v, a question a second later: %v", c, err)
-		}
-		l.overwrite("log.jsonl", bytes.Replace(l.files()["log.jsonl"], fmt.Append(nil, `version":`, c.version), fmt.Append(nil, `version":`, 3-c.version), 1))
-		_, err = l.verify()
-		wantLedgerError(t, err, pwm.ErrDamaged, "key and version")
+func TestANewLedgerIsVersion2(t *testing.T) {
+	l := newTestLedger(t, pwm.Study{})
+	if !l.mentions(`"format_version":2,`) || !l.mentions("format_version 2") || !l.mentions(`"method":2`) {
+		t.Errorf("%s", l.files()["log.jsonl"])
 	}
-}
-
-func TestACallThatMadeAMethod1LedgerStillOpensIt(t *testing.T) {
-	l := newTestLedger(t, pwm.Study{Settings: firstMethod})
-	again, err := pwm.CreateLedger(t.Context(), l.dir, pwm.Study{}, l.options())
-	noLedgerError(t, err)
-	if again.Study().Settings.Method != 1 || again.PublicKey() != l.PublicKey() {
-		t.Errorf("%+v", again.Study())
-	}
-	newer := newTestLedger(t, pwm.Study{})
-	_, err = pwm.CreateLedgerLike(t.Context(), l.dir, newer.Ledger, l.options())
-	wantLedgerError(t, err, forecast.ErrInvalid, "differs in its method")
-	_, err = scoreLedgers(t, pwm.EvaluateLedgersOptions{}, l, newer)
-	wantLedgerError(t, err, forecast.ErrInvalid, "differ in their method")
+	l.overwrite("log.jsonl", bytes.Replace(l.files()["log.jsonl"], []byte(`version":2`), []byte(`version":1`), 1))
+	_, err := l.verify()
+	wantLedgerError(t, err, pwm.ErrDamaged, "key and version")
 }
 
 func TestANewClientJoinsTheReleasedSample(t *testing.T) {
@@ -100,12 +64,12 @@ func TestANewClientJoinsTheReleasedSample(t *testing.T) {
 	var err error
 	joiner.Ledger, err = pwm.CreateLedgerLike(t.Context(), joiner.dir, sample.Ledger, joiner.options())
 	noLedgerError(t, err)
-	if diff := cmp.Diff(sample.Study(), joiner.Study()); diff != "" || !joiner.mentions(`"format_version":1,`) {
-		t.Errorf("the studies differ, or the version is not 1:\n%s", diff)
+	if diff := cmp.Diff(sample.Study(), joiner.Study()); diff != "" || !joiner.mentions(`"format_version":2,`) {
+		t.Errorf("the studies differ, or the version is not 2:\n%s", diff)
 	}
 	studyOf := func(l *testLedger) []byte {
 		_, record, _ := bytes.Cut(logLines(l.files()["log.jsonl"])[1], []byte(`"record":`))
-		return record
+		return bytes.Replace(record, []byte(`"method":2,`), nil, 1)
 	}
 	if got, want := studyOf(joiner), studyOf(sample); len(want) == 0 || !bytes.Equal(got, want) {
 		t.Errorf("the study is stored as %s, and the first release stored %s", got, want)

@@ -23,8 +23,6 @@ type Export struct {
 	Participants []string `json:"participants"`
 	Tasks        []string `json:"tasks"`
 	Systems      []string `json:"systems"`
-
-	_ [0]func()
 }
 
 // Export checks the ledger, and writes into dir what a scorer needs: the log and

@@ -105,16 +105,13 @@ func TestPrivateFiguresAreThoseOfEachPersonsOwnLabels(t *testing.T) {
 		t.Skip("slow")
 	}
 	t.Parallel()
-	for _, method := range []int{1, 2} {
-		s := newMadeUpStudy(t, 6, 30, 2)
-		s.Settings = varied(pwm.DefaultSettings(), func(s *pwm.Settings) { s.Method = method })
-		hidden := s.relabelled(sharedSecret)
-		hidden.Private, hidden.PublicLabels = true, []string{"other"}
-		sameUpToRounding(t, scoredLedgers(t, s.relabelled(ownLabel).runAtOnce(t)), scoredLedgers(t, hidden.runAtOnce(t)))
-		s.Private = true
-		if codes := ledgerWarningCodes(scoredLedgers(t, s.runAtOnce(t)).Warnings); !strings.Contains(codes, "synthetic_data") {
-			t.Errorf("made-up outcomes are told %q", codes)
-		}
+	s := newMadeUpStudy(t, 6, 30, 2)
+	hidden := s.relabelled(sharedSecret)
+	hidden.Private, hidden.PublicLabels = true, []string{"other"}
+	sameUpToRounding(t, scoredLedgers(t, s.relabelled(ownLabel).runAtOnce(t)), scoredLedgers(t, hidden.runAtOnce(t)))
+	s.Private = true
+	if codes := ledgerWarningCodes(scoredLedgers(t, s.runAtOnce(t)).Warnings); !strings.Contains(codes, "synthetic_data") {
+		t.Errorf("made-up outcomes are told %q", codes)
 	}
 }
 
@@ -288,7 +285,7 @@ func TestVersion2LedgerVerifiesAndScores(t *testing.T) {
 	noLedgerError(t, err)
 	testkit.Close(t, "log score", result.Systems[0].LogScoreBits, 1.6346959501083995, 1e-12)
 	testkit.Close(t, "Brier score", result.Systems[0].Brier, 0.6942857142857143, 1e-12)
-	if s := result.Study; result.Settings.Method != 2 || s.Interim || s.Instances != 36 || s.Amended != 1 || s.Voided != 1 || s.Erased != 1 || s.Missing != 1 {
+	if s := result.Study; result.Settings != pwm.DefaultSettings() || s.Interim || s.Instances != 36 || s.Amended != 1 || s.Voided != 1 || s.Erased != 1 || s.Missing != 1 {
 		t.Errorf("settings %+v, study %+v", result.Settings, s)
 	}
 	receipt, err := os.ReadFile(filepath.Join(sample, "receipt.json"))

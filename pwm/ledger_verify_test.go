@@ -358,7 +358,7 @@ func TestVersion1LedgerVerifiesAndScores(t *testing.T) {
 	noLedgerError(t, err)
 	testkit.Close(t, "log score", result.Systems[0].LogScoreBits, 1.433731148152152, 1e-12)
 	testkit.Close(t, "Brier score", result.Systems[0].Brier, 0.5376598220957265, 1e-12)
-	if s := result.Study; result.Settings != varied(pwm.DefaultSettings(), func(s *pwm.Settings) { s.Method = 1 }) || s.Interim || s.Roster != 6 || s.Erased != 1 || s.NeverResolved != 1 || s.History != 1 {
+	if s := result.Study; result.Settings != pwm.DefaultSettings() || result.Systems[0].Skill.Habit == nil || s.Interim || s.Roster != 6 || s.Erased != 1 || s.NeverResolved != 1 || s.History != 1 {
 		t.Errorf("settings %+v, study %+v", result.Settings, s)
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 2 {

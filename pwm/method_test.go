@@ -55,33 +55,10 @@ func stickyRecords() recordSet {
 	return records
 }
 
-func TestSameAsYesterdayPassesOnlyMethod1(t *testing.T) {
-	records, study := stickyRecords(), StudySummary{Entrants: []SystemID{{"m", "L1"}}}
-	first, second := records.sealed(t, withMethod(1), study), records.sealed(t, withMethod(2), study)
-	old, now := first.Systems[0], second.Systems[0]
-	if old.PersonalSkillBits != old.Skill.R2.Bits || old.Skill.Habit != nil || !warns(old.Warnings, "habit_unbeaten") || strings.Contains(metricsText(t, first), `"habit"`) {
-		t.Errorf("method 1 claims %v, with %+v and the warnings %v", old.PersonalSkillBits, old.Skill, old.Warnings)
-	}
-	if now.Claims() || now.Skill.Verdict == Pass || now.Skill.R1 != old.Skill.R1 || now.Skill.R2 != old.Skill.R2 {
-		t.Errorf("method 2 claims %v, with %+v", now.PersonalSkillBits, now.Skill)
-	}
-	c := old.Calibration
-	testkit.Close(t, "upper bound", now.Calibration.High, c.Debiased+c.High-c.Error, 1e-15)
-}
-
-func TestNoMethodMeans2InGoAnd1InAStoredResult(t *testing.T) {
-	result := stickyRecords().evaluate(t, withMethod(0))
-	if result.Settings != DefaultSettings() || result.Systems[0].Skill.Habit == nil {
-		t.Errorf("settings = %+v", result.Settings)
-	}
-	for text, want := range map[string]int{metricsText(t, result): 2, strings.Replace(metricsText(t, result), `"method": 2,`, "", 1): 1} {
-		var read Result
-		if err := read.UnmarshalJSON([]byte(text)); err != nil || read.Settings.Method != want {
-			t.Errorf("method %d, want %d; error %v", read.Settings.Method, want, err)
-		}
-	}
-	if err := withMethod(3).Validate(); !errors.Is(err, forecast.ErrInvalid) {
-		t.Errorf("method 3: %v", err)
+func TestSameAsYesterdayBeatsR2AndDoesNotPass(t *testing.T) {
+	s := stickyRecords().sealed(t, Options{}, StudySummary{Entrants: []SystemID{{"m", "L1"}}}).Systems[0]
+	if s.Claims() || s.Skill.Verdict == Pass || !(s.Skill.R2.Low > 0) {
+		t.Errorf("it claims %v, with %+v", s.PersonalSkillBits, s.Skill)
 	}
 }
 
@@ -90,26 +67,22 @@ func TestEntrantsShareAlphaInTheSkillGateOnly(t *testing.T) {
 	entrants := []SystemID{{"personal", "L2"}, {"crowd", "L0"}}
 	alone := systemNamed(t, records.evaluate(t, Options{}), "personal")
 	// Four people have 24 permutations: enough for α = 1/20, and not for 1/40.
-	for method, want := range map[int]Verdict{1: Inconclusive, 2: Pass} {
-		s := systemNamed(t, records.sealed(t, withMethod(method), StudySummary{Entrants: entrants}), "personal")
-		if s.Permutation.Verdict != want || s.Skill.Confidence != 0.975 || (s.Calibration.High == alone.Calibration.High) != (method == 2) {
-			t.Errorf("method %d: %+v, calibration up to %v and alone %v", method, s.Permutation.Gate, s.Calibration.High, alone.Calibration.High)
-		}
+	s := systemNamed(t, records.sealed(t, Options{}, StudySummary{Entrants: entrants}), "personal")
+	if s.Permutation.Verdict != Pass || s.Skill.Confidence != 0.975 || s.Calibration.High != alone.Calibration.High {
+		t.Errorf("%+v, calibration up to %v and alone %v", s.Permutation.Gate, s.Calibration.High, alone.Calibration.High)
 	}
 }
 
 func TestInterimAndFinalWording(t *testing.T) {
 	for _, days := range []int{10, 20, 60} {
 		records := syntheticRecords(t, SyntheticOptions{People: 6, Days: days})
-		for _, method := range []int{1, 2} {
-			interim := markdownOf(t, records.sealed(t, withMethod(method), StudySummary{Interim: true}))
-			final := markdownOf(t, records.sealed(t, withMethod(method), StudySummary{}))
-			asks := func(text string) bool {
-				return strings.Contains(text, "more scored day") || strings.Contains(text, "Go on for")
-			}
-			if !strings.Contains(interim, "hold for one look") || days < 60 && !asks(interim) || strings.Contains(final, "one look") || asks(final) {
-				t.Errorf("%d days, method %d:\n%s\n%s", days, method, interim, final)
-			}
+		interim := markdownOf(t, records.sealed(t, Options{}, StudySummary{Interim: true}))
+		final := markdownOf(t, records.sealed(t, Options{}, StudySummary{}))
+		asks := func(text string) bool {
+			return strings.Contains(text, "more scored day") || strings.Contains(text, "Go on for")
+		}
+		if !strings.Contains(interim, "hold for one look") || days < 60 && !asks(interim) || strings.Contains(final, "one look") || asks(final) {
+			t.Errorf("%d days:\n%s\n%s", days, interim, final)
 		}
 	}
 }
@@ -262,13 +235,14 @@ func TestTooManySystemsAreRefusedWhileReading(t *testing.T) {
 	}
 }
 
-// At the level of 100 systems' pairs, method 1 takes 198,000 draws.
+// At the level of 100 systems' pairs, it takes 198,000 draws to have one in each tail.
 func TestAFineIntervalIsAboutAsWideAsWithEnoughDraws(t *testing.T) {
 	var ratios []float64
 	for seed := range uint64(9) {
-		var widths [3]float64
-		for _, method := range []int{1, 2} {
-			opts := withMethod(method)
+		var widths [2]float64
+		for i, draws := range []int{198_001, 9999} {
+			opts := DefaultOptions()
+			opts.Draws = draws
 			p, err := newPanel(t.Context(), equalSystems(2, 114, seed).join(t), opts)
 			if err != nil {
 				t.Fatal(err)
@@ -278,9 +252,9 @@ func TestAFineIntervalIsAboutAsWideAsWithEnoughDraws(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			widths[method] = interval.High - interval.Low
+			widths[i] = interval.High - interval.Low
 		}
-		ratios = append(ratios, widths[2]/widths[1])
+		ratios = append(ratios, widths[1]/widths[0])
 	}
 	slices.Sort(ratios)
 	testkit.Close(t, "median ratio of widths", ratios[4], 1, 0.2)

@@ -47,16 +47,15 @@ func (o Options) checked() (Options, error) {
 	o.Settings = o.orDefault()
 	o.MaxSystems = cmp.Or(o.MaxSystems, 300)
 	o.PrimaryTasks = nameSet(o.PrimaryTasks)
-	return o, cmp.Or(o.Validate(), checkScorers(o.Scorers))
+	if err := o.Validate(); err != nil {
+		return o, err
+	}
+	return o, checkScorers(o.Scorers)
 }
 
 // Settings are the constants of the method. They are recorded in every result,
 // a ledger freezes them, and two of them can be compared with ==.
 type Settings struct {
-	// Method is 1 or 2, and 0 means 2. Method 1 has no habit baseline, so it can
-	// pass a system that only counts past answers. It is for the ledgers and
-	// results that record no method, which are read as method 1.
-	Method int `json:"method,omitzero"`
 	// Alpha is the significance level of the gates. Intervals cover 1 − Alpha.
 	Alpha float64 `json:"alpha"`
 	// Draws is the number of bootstrap draws and of random permutations.
@@ -107,11 +106,11 @@ type Settings struct {
 	MinCellPeople int `json:"min_cell_people"`
 }
 
-// DefaultSettings returns the settings of [DefaultOptions]: method 2, α = 0.05,
+// DefaultSettings returns the settings of [DefaultOptions]: α = 0.05,
 // 9,999 draws, seed 0, no zone, and the constants in docs/pwm.md.
 func DefaultSettings() Settings {
 	return Settings{
-		Method: 2, Alpha: 0.05, Draws: 9999, Floor: 1e-4, WarmUpDays: 14,
+		Alpha: 0.05, Draws: 9999, Floor: 1e-4, WarmUpDays: 14,
 		MinDays: 14, MinHorizons: 4, MinCoverage: 0.95,
 		CalibrationTolerance: 0.05, CalibrationCeiling: 0.10, MinCalibrationForecasts: 200,
 		MaxWrongPersonShare: 0.5, MaxGroupPeople: 2000,
@@ -124,13 +123,6 @@ func (s Settings) orDefault() Settings {
 	if s == (Settings{}) {
 		return DefaultSettings()
 	}
-	s.Method = cmp.Or(s.Method, 2)
-	return s
-}
-
-// asStored returns the meaning of settings that were read from a ledger or a result.
-func (s Settings) asStored() Settings {
-	s.Method = cmp.Or(s.Method, 1)
 	return s
 }
 
@@ -169,9 +161,6 @@ func (s Settings) rules() []settingRule {
 
 // Validate returns an error that names the first setting that cannot be used.
 func (s Settings) Validate() error {
-	if s.Method < 0 || s.Method > 2 {
-		return invalid.Errorf("the setting method is %d, and this release knows methods 1 and 2: correct it, or upgrade holdout", s.Method)
-	}
 	for _, rule := range s.rules() {
 		if !(rule.value >= rule.lowest && rule.value <= rule.highest) {
 			return invalid.Errorf("the setting %s is %v: it must lie between %v and %v (in Go, start from pwm.DefaultOptions)",
@@ -207,16 +196,6 @@ func (s Settings) location() (*time.Location, error) {
 		return nil, invalid.Errorf("the zone %q is not known: give an IANA name such as Europe/Paris or UTC, or an offset such as +05:30", s.Zone)
 	}
 	return zone, nil
-}
-
-// gateAlpha is the level of the calibration and identity gates, given that of
-// the skill gate. Under method 2 entrants share α in the skill gate alone, which
-// suffices to bound the chance that any of them makes a false claim.
-func (s Settings) gateAlpha(skillAlpha float64) float64 {
-	if s.Method == 1 {
-		return skillAlpha
-	}
-	return s.Alpha
 }
 
 // horizonDays is a horizon in days, rounded up.

@@ -111,7 +111,7 @@ func (d design) changes() []DesignChange {
 	s := d.settings
 	changes := []DesignChange{
 		{Days: max(d.days, max(0, s.WarmUpDays-d.historyDays)+s.daysNeeded(d.horizon)-d.days)},
-		{People: max(d.people, peopleNeeded(s.gateAlpha(d.alpha()))-d.people)},
+		{People: max(d.people, peopleNeeded(s.Alpha)-d.people)},
 	}
 	if d.historyDays < s.WarmUpDays {
 		return slices.Insert(changes, 0, DesignChange{HistoryDays: s.WarmUpDays - d.historyDays})

@@ -151,7 +151,7 @@ const (
 
 var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
-	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "habit_unbeaten", "persistent_gains", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
+	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "persistent_gains", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
 	studyCaveats   = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
@@ -331,11 +331,7 @@ func (b reporter) study() report.Section {
 	f.Add("End", end)
 	f.Add("Entrants", cmp.Or(joinAll(entrants), "none were named"))
 	if len(entrants) > 1 {
-		tested := "each entrant's skill"
-		if b.Settings.Method == 1 {
-			tested = "each entrant"
-		}
-		f.Add("Share of α", tested+" is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
+		f.Add("Share of α", "each entrant's skill is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
 	}
 	f.Add("Roster", wording.Count(study.Roster, "person")+"; "+wording.Int(study.Missing)+" missing from the ledgers")
 	f.Add("Erased on request", wording.Count(study.Erased, "person"))
@@ -383,20 +379,17 @@ func (b reporter) records() report.Section {
 func (b reporter) method() report.Section {
 	s := report.Section{Title: "Method"}
 	set := b.Settings
-	bar, claim := "The habit baseline mixes R2 with 168 ways of counting and repeating past answers. A system must beat all three.", "the lesser of the skills over R2 and the habit baseline, for"
-	if set.Method == 1 {
-		bar, claim = "A system must beat both.", "the skill over R2 of"
-	}
 	s.Add(report.List{
 		"Skill is a baseline's log score minus the system's, in bits a forecast. One bit means twice the probability on what happened.",
-		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes. " + bar,
+		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes. " +
+			"The habit baseline mixes R2 with 168 ways of counting and repeating past answers. A system must beat all three.",
 		"Intervals resample runs of whole days, since forecasts made close together are not independent. The gate uses the interval for these people.",
 		"The identity test permutes whole people, to see whether forecasts fit the person they were made for better than they fit others.",
-		"A system fails if any gate fails, and passes if all pass. Personal Skill is " + claim + " an entrant that passes a sealed, finished study at the default settings or stricter.",
+		"A system fails if any gate fails, and passes if all pass. Personal Skill is the lesser of the skills over R2 " +
+			"and the habit baseline, for an entrant that passes a sealed, finished study at the default settings or stricter.",
 		report.Undefined + " marks a figure that too few days, people or forecasts leave undefined.",
 	})
 	var f report.Facts
-	f.Add("Method", wording.Int(set.Method))
 	f.Add("Tests", "α = "+report.Exact(set.Alpha)+"; "+wording.Count(set.Draws, "draw")+"; seed "+strconv.FormatUint(set.Seed, 10))
 	f.Add("Scoring", "probability floor "+report.Exact(set.Floor)+"; warm-up of "+wording.Count(set.WarmUpDays, "day")+
 		"; days read in "+cmp.Or(set.Zone, "each record's own offset"))

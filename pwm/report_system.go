@@ -27,7 +27,7 @@ func (b reporter) system(i int) report.Section {
 	}
 	prefix := "system-" + strconv.Itoa(i+1) + "-"
 	s.Add(report.Heading("Skill, in bits a forecast"), system.Skill.table(), warnings.Rest(), system.cumulativeFigures(prefix))
-	alpha := b.Settings.gateAlpha(system.Alpha)
+	alpha := b.Settings.Alpha
 	s.Add(report.Heading("Calibration and identity"), system.gateFacts(alpha), unmatched, system.gateFigures(prefix, alpha), system.Calibration.table())
 	s.Add(report.Heading("Breakdowns"))
 	withheld := slices.ContainsFunc(system.Calibration.Bins, func(bin ReliabilityBin) bool { return bin.Withheld })

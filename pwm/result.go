@@ -80,7 +80,6 @@ type System struct {
 	PersonalSkillBits float64  `json:"personal_skill_bits"`
 	Obstacles         []string `json:"obstacles"`
 	// Alpha is the level of the system's skill gate, which entrants share.
-	// Under method 1 it is that of its other gates too.
 	Alpha float64 `json:"alpha"`
 
 	Forecasts    int     `json:"n_forecasts"`
@@ -173,7 +172,7 @@ type Leaderboard struct {
 	// the two share.
 	Differences []Difference `json:"differences"`
 	// Tiers has each of L0 to L5 that some ranked system is of, if there are two
-	// or more. It is empty under method 1.
+	// or more.
 	Tiers []TierSkill `json:"tiers,omitempty"`
 }
 
@@ -275,7 +274,7 @@ type Skill struct {
 	// R1 is the population's prior, and R2 the person's own routine.
 	R1 Gain `json:"r1"`
 	R2 Gain `json:"r2"`
-	// Habit is the skill against baselines.Habit. It is nil under method 1.
+	// Habit is the skill against baselines.Habit. It is nil in a stored result that lacks it.
 	Habit *Gain  `json:"habit,omitempty"`
 	Added []Gain `json:"added"`
 }
@@ -297,8 +296,8 @@ func (s Skill) lesser() Gain {
 }
 
 // Calibration is the gate that asks whether stated probabilities come true
-// that often. stats.BinnedCalibration defines its figures, except that under
-// method 2 High is its margin above Debiased, and not above Error.
+// that often. stats.BinnedCalibration defines its figures, except that
+// High is its margin above Debiased, and not above Error.
 type Calibration struct {
 	Gate
 	Error    float64 `json:"error"`

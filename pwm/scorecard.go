@@ -31,8 +31,7 @@ type scorecard struct {
 	// horizon is the longest among the scored forecasts.
 	horizon time.Duration
 
-	// habit and persistence are measured with the skill, for the warnings.
-	habit       Gain
+	// persistence is measured with the skill, for a warning.
 	persistence float64
 }
 

@@ -142,13 +142,7 @@ func (p *panel) skill(ctx context.Context, system *System, card *scorecard, base
 	}
 	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.countPeople()
 	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Habit: &gains[2], Added: gains[3:]}
-	card.habit = gains[2]
-	card.persistence = r2.persistence()
-	if p.opts.Method == 1 {
-		system.Skill.Habit = nil
-	} else {
-		card.persistence = max(card.persistence, habit.persistence())
-	}
+	card.persistence = max(r2.persistence(), habit.persistence())
 	return nil
 }
 

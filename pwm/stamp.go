@@ -28,8 +28,6 @@ type StampOptions struct {
 	Roots []*x509.Certificate
 	// Client makes the request. Nil means one that waits 30 seconds and follows no redirect.
 	Client *http.Client
-
-	_ [0]func()
 }
 
 // StampCheckpoint has the RFC 3161 authority at a URL stamp a checkpoint, and

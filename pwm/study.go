@@ -21,30 +21,30 @@ const oneDay = 24 * time.Hour
 // ledgers of a federated study are all made from the same value.
 type Study struct {
 	// Name tells the study from others with the same plan.
-	Name string `json:"name"`
+	Name string
 	// Settings left wholly zero mean [DefaultSettings].
-	Settings Settings `json:"settings"`
+	Settings Settings
 	// End is the instant that every forecast time comes before. Results are
 	// interim until then.
-	End time.Time `json:"end,omitzero"`
+	End time.Time
 	// FollowDays is for rolling enrolment: each person is followed for that many
 	// days from their first forecast. With 0, everyone is followed until End.
-	FollowDays int `json:"follow_days"`
+	FollowDays int
 	// Entrants are the systems that may make the claim. They share Alpha.
-	Entrants []SystemID `json:"entrants"`
+	Entrants []SystemID
 	// PrimaryTasks are the tasks that the claim is about. The others are only
 	// reported. With none, every task is primary.
-	PrimaryTasks []string `json:"primary_tasks,omitempty"`
+	PrimaryTasks []string
 	// Private makes each ledger seal opaque ids in place of questions, answer
 	// labels, notes and reasons. Its callers go on using the plain texts, which
 	// stay in its folder. The same label has a different id for each person.
-	Private bool `json:"private,omitzero"`
+	Private bool
 	// PublicLabels are the answers that a private study seals as they are, such
 	// as "occurs" and "other". Only they mean the same for everyone.
-	PublicLabels []string `json:"public_labels,omitempty"`
+	PublicLabels []string
 	// Roster holds the id of every participant, those of other ledgers included.
 	// With no roster, a ledger takes records of anyone.
-	Roster []string `json:"-"`
+	Roster []string
 }
 
 // normalized returns the one spelling under which the study is stored and compared.
@@ -123,16 +123,13 @@ func (s Study) validate() error {
 // id stands for an erased one, and matches any other.
 func (s Study) differences(other Study) []string {
 	sameID := func(a, b string) bool { return a == b || a == "" || b == "" }
-	settings := s.Settings
-	settings.Method = other.Settings.Method
 	var names []string
 	for _, part := range []struct {
 		name string
 		same bool
 	}{
 		{"name", s.Name == other.Name},
-		{"method", s.Settings.Method == other.Settings.Method},
-		{"settings", settings == other.Settings},
+		{"settings", storeSettings(s.Settings) == storeSettings(other.Settings)},
 		{"primary tasks", slices.Equal(s.PrimaryTasks, other.PrimaryTasks)},
 		{"privacy", s.Private == other.Private},
 		{"public labels", slices.Equal(s.PublicLabels, other.PublicLabels)},
@@ -160,8 +157,6 @@ type StudyPlan struct {
 	// HistoryDays is the days of each person's earlier outcomes that will be
 	// entered as history, at the same pace.
 	HistoryDays int
-
-	_ [0]func()
 }
 
 // Obstacles returns the reasons why the study could not end in a claim however
@@ -206,9 +201,7 @@ func (s Study) Warnings() []forecast.Warning {
 	if s.Settings.orDefault().Validate() != nil {
 		return nil
 	}
-	found := s.withdrawalWarnings(len(s.Roster))
-	found.addIf(s.Settings.Method == 1, "study_method_1", "the study has method 1, which can pass a system that only counts past answers: a new study should use method 2")
-	return found
+	return s.withdrawalWarnings(len(s.Roster))
 }
 
 func (s Study) withdrawalWarnings(people int) warningList {
@@ -218,10 +211,7 @@ func (s Study) withdrawalWarnings(people int) warningList {
 }
 
 // peopleNeeded is the fewest people with whom an entrant can pass the identity test.
-func (s Study) peopleNeeded() int {
-	settings := s.Settings.orDefault()
-	return peopleNeeded(settings.gateAlpha(settings.Alpha / float64(max(1, len(s.Entrants)))))
-}
+func (s Study) peopleNeeded() int { return peopleNeeded(s.Settings.orDefault().Alpha) }
 
 // forecastsPrimary reports whether a loaded member has a forecast of a primary task.
 func (s Study) forecastsPrimary(m *ledger.Member) bool {

@@ -249,10 +249,9 @@ func TestObstaclesOfAPlan(t *testing.T) {
 		"study_few_forecasts": func(s *pwm.Study, _ *pwm.StudyPlan) { s.FollowDays = 33 },
 		"study_few_days":      func(_ *pwm.Study, p *pwm.StudyPlan) { p.Horizon = 6 * 24 * time.Hour },
 		"study_loosened":      func(s *pwm.Study, _ *pwm.StudyPlan) { s.Settings.WarmUpDays = 7 },
-		// 4! = 24 permutations do for α = 1/20, and not for 1/40.
+		// 3! = 6 permutations do not do for α = 1/20.
 		"study_few_people": func(s *pwm.Study, p *pwm.StudyPlan) {
-			s.Settings.Method = 1
-			s.Roster, s.Entrants, p.ForecastsPerDay = s.Roster[:4], []pwm.SystemID{informed, crowdSystem}, 3
+			s.Roster, s.Entrants, p.ForecastsPerDay = s.Roster[:3], []pwm.SystemID{informed, crowdSystem}, 4
 		},
 		"study_no_end study_no_entrants study_no_roster": func(s *pwm.Study, _ *pwm.StudyPlan) { *s = pwm.Study{} },
 	} {

@@ -42,8 +42,6 @@ type SyntheticOptions struct {
 	// Persistence, in [0, 1), is the correlation of shocks and plans with those of the day before.
 	Persistence float64
 	Seed        uint64
-
-	_ [0]func()
 }
 
 // A Panel is a made-up study with the forecasts of two systems.

@@ -50,8 +50,6 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. Add a baseline that has that knowledge, or use answer ids that people share.")
 	w.addIf(s.Verdict == Pass && s.Skill.lesser().Bits < smallSkillBits, "small_skill",
 		"A gain of under %g bits can come from counting a person's answers alone: the baselines pay a little to learn which kind of routine a person has.", smallSkillBits)
-	w.addIf(s.Verdict == Pass && p.opts.Method == 1 && !(card.habit.Low > negligibleBits), "habit_unbeaten",
-		"This is method 1, which counting past answers can pass. Method 2 would not pass the system, as it gains %s.", describeGain(card.habit))
 	w.addIf(s.Days >= p.opts.daysNeeded(card.horizon) && card.persistence > persistenceLimit(s.Days), "persistent_gains",
 		"Good and bad days come in spells: the daily gains have an autocorrelation of %.2f. The interval may be too narrow, and a pass may be one lucky spell.", card.persistence)
 	w.addIf(test.MatchedShare < 0.5, "few_matched",

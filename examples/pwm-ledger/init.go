@@ -13,7 +13,7 @@ func initLedger(ctx context.Context, c *command) error {
 	readStudy := studyFlags(c.flags)
 	var frozen []string
 	c.flags.VisitAll(func(f *flag.Flag) { frozen = append(frozen, f.Name) })
-	like := c.flags.String("like", "", "copy the study, with its method, from the ledger or export in this `dir`")
+	like := c.flags.String("like", "", "copy the study from the ledger or export in this `dir`")
 	holds := c.flags.Strings("holds", "take records only of this `id` on the roster")
 	plan := pwm.StudyPlan{Start: time.Now()}
 	c.flags.Float64Var(&plan.ForecastsPerDay, "per-day", 0, "the planned `number` of primary questions a day for each person, to estimate the chance of a claim")
@@ -54,7 +54,6 @@ func (c *command) describe(ctx context.Context, ledger *pwm.Ledger, plan pwm.Stu
 	study := ledger.Study()
 	c.env.Printf("ledger:     %s", *c.dir)
 	c.env.Printf("public key: %s", ledger.PublicKey())
-	c.env.Printf("method:     %d", study.Settings.Method)
 	c.env.Printf("private:    %t", study.Private)
 	c.env.Printf("roster:     %d", len(study.Roster))
 	if !study.End.IsZero() {

@@ -101,10 +101,11 @@ func TestEraseActsOnEveryLedgerAndParticipant(t *testing.T) {
 func TestAPrivateClient(t *testing.T) {
 	t.Chdir(t.TempDir())
 	call(t, 1, "is not private", "", "init --ledger a --public-label other")
-	call(t, 0, "primary:    focus", "", "init --ledger a --participant P01 --participant P02 --private --public-label other --primary-task focus --method 1")
+	call(t, 0, "primary:    focus", "", "init --ledger a --participant P01 --participant P02 --private --public-label other --primary-task focus")
+	call(t, 2, "not defined: --method", "", "init --ledger c --method 1")
 	call(t, 2, "--end and --like cannot be used together", "", "init --ledger b --like a --end 2099-01-01")
 	call(t, 1, `--holds names "P03"`, "", "init --ledger b --like a --holds P03")
-	call(t, 0, "method:     1\nprivate:    true", "", "init --ledger b --like a --holds P02")
+	call(t, 0, "private:    true", "", "init --ledger b --like a --holds P02")
 	forecast := fmt.Sprintf(`{"participant_id":"P01","forecast_time":%q,"horizon":"24h","task":"focus","question":"Kayak?",
 		"answer_space":["kayak","other"],"probabilities":{"kayak":0.75,"other":0.25},"model":"m","evidence_tier":"L2","protocol_version":"PWM-0.1"}`, time.Now().Format(time.RFC3339))
 	call(t, 1, "bound to other participants", forecast, "seal --ledger b")

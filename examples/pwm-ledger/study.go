@@ -34,7 +34,6 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
 	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")
 	flags.StringVar(&study.Settings.Zone, "zone", "", "the IANA `zone` of days and hours; by default each record's own offset")
-	flags.IntVar(&study.Settings.Method, "method", study.Settings.Method, "the `number` of the scoring method")
 	primary := flags.Strings("primary-task", "a `task` that the claim is about; by default all are")
 	flags.BoolVar(&study.Private, "private", false, "seal opaque ids in place of questions, answer labels, notes and reasons")
 	public := flags.Strings("public-label", "an answer `label`, such as other, that a private study seals as it is")

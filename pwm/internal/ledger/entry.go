@@ -2,11 +2,7 @@ package ledger
 
 import (
 	"fmt"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
@@ -24,22 +20,6 @@ const (
 	KindMark     = "mark"
 )
 
-type memberRecord struct {
-	ParticipantID string `json:"participant_id"`
-}
-
-type amendRecord struct {
-	Outcome jsontext.Value `json:"outcome"`
-	Reason  string         `json:"reason"`
-}
-
-type voidRecord struct {
-	ParticipantID string    `json:"participant_id"`
-	ForecastTime  time.Time `json:"forecast_time"`
-	Task          string    `json:"task"`
-	Reason        string    `json:"reason"`
-}
-
 // An Entry is an entry of the log with its record decoded into the fields that
 // its kind uses. Records about to be written are decoded too, so that the rules
 // judge exactly what will be read back.
@@ -55,45 +35,40 @@ type Entry struct {
 	undecoded bool
 }
 
-// newEntry makes an entry of a record in any JSON form.
-func newEntry(kind string, record []byte) (Entry, error) {
-	canonical, err := sealedlog.Canonical(record)
-	if err != nil {
-		return Entry{}, err
-	}
-	return Decode(sealedlog.Entry{Kind: kind, Record: canonical})
-}
-
 // Encode makes an entry of a record that is a struct.
 func Encode[R any](kind string, record R) (Entry, error) {
 	data, err := strictjson.MarshalLine(record)
 	if err != nil {
 		return Entry{}, err
 	}
-	return newEntry(kind, data)
+	canonical, err := sealedlog.Canonical(data)
+	if err != nil {
+		return Entry{}, err
+	}
+	return Decode(sealedlog.Entry{Kind: kind, Record: canonical})
 }
 
 // ForecastEntry seals a forecast.
 func ForecastEntry(f forecast.Forecast) (Entry, error) {
-	record, err := casefmt.MarshalForecast(f)
+	record, err := storeForecast(f)
 	if err != nil {
 		return Entry{}, err
 	}
-	return newEntry(KindForecast, record)
+	return Encode(KindForecast, record)
 }
 
 // OutcomeEntry records an outcome.
 func OutcomeEntry(o forecast.Outcome) (Entry, error) {
-	record, err := casefmt.MarshalOutcome(o)
+	record, err := storeOutcome(o)
 	if err != nil {
 		return Entry{}, err
 	}
-	return newEntry(KindOutcome, record)
+	return Encode(KindOutcome, record)
 }
 
 // AmendEntry corrects an outcome.
 func AmendEntry(o forecast.Outcome, reason string) (Entry, error) {
-	record, err := casefmt.MarshalOutcome(o)
+	record, err := storeOutcome(o)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -129,17 +104,26 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 		err = strictjson.Unmarshal(e.Record, &record)
 		e.Participant = record.ParticipantID
 	case KindForecast:
-		var f forecast.Forecast
-		f, err = casefmt.UnmarshalForecast(e.Record)
-		e.Forecast, e.Participant = &f, f.ParticipantID
-	case KindOutcome:
-		err = e.decodeOutcome(e.Record)
-	case KindAmend:
-		var record amendRecord
-		if err = strictjson.Unmarshal(e.Record, &record); err == nil {
-			e.reason = record.Reason
-			err = e.decodeOutcome(record.Outcome)
+		var record forecastRecord
+		if err := strictjson.Unmarshal(e.Record, &record); err != nil {
+			return e, err
 		}
+		f, err := record.read()
+		e.Forecast, e.Participant = &f, f.ParticipantID
+		return e, err
+	case KindOutcome, KindAmend:
+		var record amendRecord
+		if e.Kind == KindAmend {
+			err = strictjson.Unmarshal(e.Record, &record)
+		} else {
+			err = strictjson.Unmarshal(e.Record, &record.Outcome)
+		}
+		if err != nil {
+			return e, err
+		}
+		o, err := record.Outcome.read()
+		e.Outcome, e.Participant, e.reason = &o, o.ParticipantID, record.Reason
+		return e, err
 	case KindVoid:
 		e.void = new(voidRecord)
 		err = strictjson.Unmarshal(e.Record, e.void)
@@ -150,12 +134,6 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 		}
 	}
 	return e, err
-}
-
-func (e *Entry) decodeOutcome(record []byte) error {
-	o, err := casefmt.UnmarshalOutcome(record)
-	e.Outcome, e.Participant = &o, o.ParticipantID
-	return err
 }
 
 // Erasable reports whether an erasure of the entry's member removes its record.

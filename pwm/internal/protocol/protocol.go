@@ -32,15 +32,21 @@ func CheckHorizons(a, b time.Duration) error {
 // HorizonName spells a horizon as the protocol does: 90m, 24h, 7d.
 func HorizonName(horizon time.Duration) string {
 	const day = 24 * time.Hour
-	switch {
-	case horizon > day && horizon%day == 0:
+	if horizon > day && horizon%day == 0 {
 		return fmt.Sprintf("%dd", horizon/day)
-	case horizon%time.Hour == 0:
-		return fmt.Sprintf("%dh", horizon/time.Hour)
-	case horizon%time.Minute == 0:
-		return fmt.Sprintf("%dm", horizon/time.Minute)
 	}
-	return horizon.String()
+	return DurationName(horizon)
+}
+
+// DurationName spells a duration as ledgers store it: 90m, 168h, 1m30s.
+func DurationName(d time.Duration) string {
+	switch {
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return d.String()
 }
 
 // NormalName returns the spelling under which an id or a name is compared.
