@@ -75,15 +75,15 @@ func openArchive(dir string) (*archive, error) {
 		data, err := os.ReadFile(filepath.Join(dir, filepath.FromSlash(file.Name)))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			a.altered = append(a.altered, Difference{file.Name, "the file is missing"})
+			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file is missing"})
 			continue
 		case err != nil:
 			return nil, err
 		case gitrepo.IsLFSPointer(data):
-			a.altered = append(a.altered, Difference{file.Name, "the file is a Git LFS pointer: run git lfs pull"})
+			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file is a Git LFS pointer: run git lfs pull"})
 			continue
 		case texthash.Sum(data) != file.SHA256:
-			a.altered = append(a.altered, Difference{file.Name, "the file has changed since it was archived"})
+			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file has changed since it was archived"})
 		}
 		a.files[file.Name] = withoutBOM(data)
 	}
@@ -145,11 +145,12 @@ func (r *runner) writeArchive(ctx context.Context, result *Result, table func() 
 
 func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.File, error) {
 	files, err := result.files()
-	var config bytes.Buffer
-	if err := errors.Join(err, WriteConfig(&config, r.plan.cfg.settings())); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	files = append(files, safefile.File{Name: configName, Data: config.Bytes()}, safefile.File{Name: forecastsName, Data: table()})
+	files = append(files,
+		safefile.File{Name: configName, Data: r.plan.cfg.stored().yaml()},
+		safefile.File{Name: forecastsName, Data: table()})
 	if r.registration != nil {
 		files = append(files, safefile.File{Name: registrationName, Data: r.registration.data})
 	}

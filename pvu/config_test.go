@@ -1,7 +1,6 @@
 package pvu
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -56,6 +55,7 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 		"dotted key":   strings.ReplaceAll(runnerConfig, "  dm_horizon", "statistics.dm_horizon"),
 		"alias":        strings.NewReplacer("order: 3", "order: &o 3", "min_cases: 1", "a: *o, a: 2").Replace(runnerConfig),
 		"markers":      "---\n" + runnerConfig + "---\n",
+		"words":        runnerConfig + "rehearsal: 'No'\nconsistency_check: off\nwalk_forward: +0\nformat_version: 1\n",
 		"quoted":       strings.ReplaceAll(runnerConfig, "seed: 7", `"seed": '7'`),
 	} {
 		if got, err := readConfigText(t, text); err != nil || !cmp.Equal(got, want) {
@@ -80,19 +80,19 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 		"seed: 99999999999999999999":    "a smaller number",
 		"seed:":                         "seed has no value",
 		"seed: [1]":                     "a single value",
-		"seed: 1\nseed: 2":              `pvu.yaml:2: mapping key "seed" already defined at line 1: keep one`,
+		"seed: 1\nseed: 2":              "pvu.yaml:2: seed is also set on line 1: keep one",
 		"statistics.alpha: 0.01\nstatistics:\n  alpha: 0.02": "pvu.yaml:3: statistics.alpha is also set on line 1",
-		strings.Repeat("a:\n", 1<<16):                        `pvu.yaml:1: expected "key: value"`,
+		strings.Repeat("a:\n", 1<<16):                        `pvu.yaml:1: unknown key "a"`,
 		"\ntrain_ratio: 70":                                  "pvu.yaml:2: train_ratio is 70: it must be above 0 and below 1",
 		"train_ratio: 0,7":                                   "decimal point",
 		"train_ratio: nan":                                   "train_ratio is NaN",
 		"rehearsal: maybe":                                   "true or false",
-		"sede: 1\nrehearsal: 2":                              "the keys here are cases_dir, output_dir, seed",
+		"sede: 1\nrehearsal: 2":                              "the keys are cases_dir, output_dir, seed",
 		"sede: 1\nwalk_forward: x":                           "pvu.yaml:2: walk_forward",
-		"alpha: 0.01":                                        "indent it under statistics",
-		"statistics:\n  seed: 1":                             "top level",
+		"alpha: 0.01":                                        "statistics.alpha, ",
+		"statistics:\n  seed: 1":                             `pvu.yaml:2: unknown key "statistics.seed": the keys are cases_dir, output_dir, seed`,
 		"statistics:\n  alfa: 0.01":                          `pvu.yaml:2: unknown key "statistics.alfa"`,
-		"statistics: 0.05":                                   "keys among alpha",
+		"statistics: 0.05":                                   "pvu.yaml:1: statistics is a block",
 		"statistics: &a {statistics: *a}":                    "unknown key",
 		"- seed":                                             `expected "key: value"`,
 		"statistics:\n\talpha: 0.01":                         "indent with spaces",
@@ -111,12 +111,10 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 }
 
 func checkConfigRoundTrip(t testkit.Reporter, cfg Config) {
-	var text bytes.Buffer
-	if err := WriteConfig(&text, cfg); err != nil {
-		t.Errorf("writing: %v", err)
-	}
-	if got, err := decodeConfig(text.Bytes(), "pvu.yaml"); err != nil || !cmp.Equal(got, cfg) {
-		t.Errorf("%v\n%s\n%s", err, text.String(), cmp.Diff(cfg, got))
+	text := cfg.stored().yaml()
+	cfg.CasesDir, cfg.OutputDir = "", "" // an archive has no paths
+	if got, err := decodeConfig(text, "pvu.yaml"); err != nil || !cmp.Equal(got, cfg) {
+		t.Errorf("%v\n%s\n%s", err, text, cmp.Diff(cfg, got))
 	}
 }
 
@@ -124,12 +122,14 @@ func TestAWrittenConfigReadsBack(t *testing.T) {
 	share, steps := rapid.Float64Range(1e-9, 0.999), rapid.IntRange(1, maxSteps)
 	testkit.Check(t, func(rt *rapid.T) {
 		checkConfigRoundTrip(rt, Config{
-			CasesDir: rapid.String().Draw(rt, "cases"), OutputDir: rapid.SampledFrom([]string{"", "null", "~", `C:\out`}).Draw(rt, "out"),
 			IndependenceStatement: rapid.String().Draw(rt, "statement"), Seed: rapid.Uint64().Draw(rt, "seed"),
 			TrainRatio: share.Draw(rt, "train"), ValRatio: share.Draw(rt, "val"), WalkForward: steps.Draw(rt, "h"),
 			Rehearsal: rapid.Bool().Draw(rt, "rehearsal"), ConsistencyCheck: rapid.Bool().Draw(rt, "check"),
 			TurningPoints: forecast.TurningPointOptions{Order: steps.Draw(rt, "order"), MinProminence: share.Draw(rt, "range"), Tolerance: steps.Draw(rt, "tolerance")},
-			Statistics:    StatisticsConfig{share.Draw(rt, "alpha"), steps.Draw(rt, "dm"), share.Draw(rt, "wins"), 100 + steps.Draw(rt, "draws")},
+			Statistics: StatisticsConfig{
+				Alpha: share.Draw(rt, "alpha"), DMHorizon: steps.Draw(rt, "dm"),
+				WinShare: share.Draw(rt, "wins"), BootstrapDraws: 100 + steps.Draw(rt, "draws"),
+			},
 		})
 	})
 }
@@ -146,4 +146,20 @@ func FuzzConfig(f *testing.F) {
 			t.Errorf("%v does not match ErrInvalid", err)
 		}
 	})
+}
+
+// The digests are those in the samples' run logs.
+func TestStoredSettingsKeepTheirBytes(t *testing.T) {
+	for _, study := range []string{"../testdata/v1/pvu/", "../testdata/v2/pvu/", "testdata/command-v1/"} {
+		cfg, err := ReadConfig(study+"archive/pvu.yaml", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, want := range map[string]string{"pvu-runs.jsonl": cfg.stored().digest(), "archive/pvu.yaml": string(cfg.stored().yaml())} {
+			data, err := os.ReadFile(study + name)
+			if err != nil || !strings.Contains(strings.ReplaceAll(string(data), "\r", ""), want) {
+				t.Errorf("%s%s lacks %s: %v", study, name, want, err)
+			}
+		}
+	}
 }

@@ -134,7 +134,9 @@ func (r *runner) addProvenance(result *Result) {
 		p.Commit, p.Dirty = m.Git.Commit, m.Git.Dirty
 	}
 	if m.LLM != nil {
-		m.LLM.Served = p.Served
+		for _, s := range p.Served {
+			m.LLM.Served = append(m.LLM.Served, servedRef{s.Model, s.Provider, s.Replies, s.PromptTokens, s.CompletionTokens})
+		}
 	}
 	if env := m.Environment; env != nil {
 		p.Interpreter, p.HashSeed = env.Interpreter, env.HashSeed

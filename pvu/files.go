@@ -51,7 +51,7 @@ func (r *Result) files() ([]safefile.File, error) {
 type caseRecord struct {
 	ID        string  `json:"case"`
 	ClusterID *string `json:"cluster_id"`
-	*caseFields
+	caseFields
 	Reason *string `json:"reason"`
 }
 
@@ -68,7 +68,7 @@ func (r *Result) caseRecords() []caseRecord {
 	rows := make([]caseRecord, len(r.Cases))
 	for i := range r.Cases {
 		c := &r.Cases[i]
-		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), (*caseFields)(c), nullIfEmpty(&c.Reason)}
+		rows[i] = caseRecord{c.ID, nullIfEmpty(&c.ClusterID), caseFields(*c), nullIfEmpty(&c.Reason)}
 	}
 	return rows
 }

@@ -23,8 +23,8 @@ func (p *plan) independence() Independence {
 			clusters.join(p.cases[cases[0]].unit, p.cases[i].unit)
 		}
 		ids := p.ids(cases)
-		in.Findings = append(in.Findings, Dependence{kind, ids, true,
-			fmt.Sprintf("cases %s %s, yet are not in one unit: give them one cluster_id", wording.Quoted(ids), what)})
+		message := fmt.Sprintf("cases %s %s, yet are not in one unit: give them one cluster_id", wording.Quoted(ids), what)
+		in.Findings = append(in.Findings, Dependence{Kind: kind, Cases: ids, Violation: true, Message: message})
 	}
 	for _, cases := range p.overlappingNetworks() {
 		violation(SharedNetwork, cases, "are linked by networks that share 10% or more of the smaller one's nodes")
@@ -50,8 +50,8 @@ func windowFinding(ids []string, statement string) Dependence {
 	if statement != "" {
 		remedy = "that the units are independent all the same rests on the statement"
 	}
-	return Dependence{OverlappingWindows, ids, statement == "",
-		fmt.Sprintf("the test windows of cases %s overlap across units: %s", wording.Quoted(ids), remedy)}
+	message := fmt.Sprintf("the test windows of cases %s overlap across units: %s", wording.Quoted(ids), remedy)
+	return Dependence{Kind: OverlappingWindows, Cases: ids, Violation: statement == "", Message: message}
 }
 
 // ids returns the sorted, distinct ids of some cases.

@@ -46,10 +46,9 @@ type leakFindings struct {
 	original *runlog.Entry
 }
 
-func newLeakChecker(p *plan, model modelPin, registration string) (*leakChecker, error) {
+func newLeakChecker(p *plan, model modelPin, registration string) *leakChecker {
 	series := p.scoredSeries()
-	digest, err := settingsDigest(p.cfg)
-	return &leakChecker{registration, model, digest, p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}, err
+	return &leakChecker{registration, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}
 }
 
 func (c *leakChecker) isOwn(e *runlog.Entry) bool {

@@ -66,10 +66,18 @@ type registrationRef struct {
 }
 
 type llmRef struct {
-	Provider    string   `json:"provider"`
-	Model       string   `json:"model"`
-	Temperature string   `json:"temperature"`
-	Served      []Served `json:"served,omitempty"`
+	Provider    string      `json:"provider"`
+	Model       string      `json:"model"`
+	Temperature string      `json:"temperature"`
+	Served      []servedRef `json:"served,omitempty"`
+}
+
+type servedRef struct {
+	Model            string `json:"model"`
+	Provider         string `json:"provider"`
+	Replies          int    `json:"replies"`
+	PromptTokens     int    `json:"prompt_tokens"`
+	CompletionTokens int    `json:"completion_tokens"`
 }
 
 // describe fills in the manifest, before the run itself changes the work tree.

@@ -273,7 +273,8 @@ func (t *tableModel) Identity() Identity {
 	for _, key := range slices.SortedFunc(maps.Keys(t.values), compareTableKeys) {
 		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.Unix(), key.date.Nanosecond(), math.Float64bits(t.values[key]))
 	}
-	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{{"forecasts_sha256", hex.EncodeToString(hash.Sum(nil))}}}
+	digest := Setting{Name: "forecasts_sha256", Value: hex.EncodeToString(hash.Sum(nil))}
+	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{digest}}
 }
 
 func compareTableKeys(a, b tableKey) int {

@@ -77,7 +77,7 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 	commandLine = strings.TrimSpace(commandLine)
 	return &commandModel{process: process, environmentArgs: environmentArgs, concurrent: opts.Concurrent, identity: Identity{
 		Name: cmp.Or(opts.Name, commandLine), Kind: KindCommand, Version: opts.Version, LLM: opts.LLM, Stochastic: opts.Stochastic,
-		Settings: []Setting{{commandSetting, commandLine}}, Files: commandFiles(args, opts),
+		Settings: []Setting{{Name: commandSetting, Value: commandLine}}, Files: commandFiles(args, opts),
 	}}, nil
 }
 
@@ -248,23 +248,23 @@ func shebang(path string) string {
 	return ""
 }
 
-// portable spells the command line of id in one way, so that it is the same from
-// whichever folder it was typed and, from version 2, wherever its interpreter lies.
-func (m *commandModel) portable(id Identity, repo *gitrepo.Repo, version int) Identity {
-	args := slices.Clone(m.process.Args)
+// portableArgs spells the command line in one way, from whichever folder it was
+// typed and wherever its interpreter lies. It also returns that interpreter's file, if it left one out.
+func (m *commandModel) portableArgs(repo *gitrepo.Repo, version int) (args []string, interpreter string) {
+	args = slices.Clone(m.process.Args)
 	files := argumentFiles(args, m.process.Dir)
 	_, inside := repo.Rel(files[0])
-	if ownScript := inside && shebang(files[0]) != ""; version > 1 && !ownScript && plainInterpreter(args[0]) != "" {
-		id.Files = without(id.Files, []string{filepath.Clean(files[0])})
-		args[0], files[0] = plainInterpreter(args[0]), ""
+	ownScript := inside && shebang(files[0]) != ""
+	if plain := plainInterpreter(args[0]); version > 1 && plain != "" && !ownScript {
+		interpreter = filepath.Clean(files[0])
+		args[0], files[0] = plain, ""
 	}
 	for i, path := range files {
 		if flag, _ := cutFlag(args[i]); path != "" {
 			args[i] = flag + portableName(repo, path)
 		}
 	}
-	id.Name, id.Settings = replaceCommandLine(id.Name, id.Settings, args)
-	return id
+	return args, interpreter
 }
 
 // otherArguments are those that are no flag and name no file, such as the module after -m. m may be nil.
@@ -284,7 +284,7 @@ func (m *commandModel) otherArguments() (args []string) {
 func (m modelPin) withPlainInterpreter() modelPin {
 	if args, err := subprocess.Split(m.setting(commandSetting)); err == nil && plainInterpreter(args[0]) != "" {
 		args[0] = plainInterpreter(args[0])
-		m.Name, m.Settings = replaceCommandLine(m.Name, m.Settings, args)
+		return m.withCommandLine(subprocess.Join(args))
 	}
 	return m
 }
@@ -302,22 +302,20 @@ func (m modelPin) withHashesForPaths() modelPin {
 			args[i] = flag + m.Files[k].SHA256
 		}
 	}
-	m.Name, m.Settings = replaceCommandLine(m.Name, m.Settings, args)
-	return m
+	return m.withCommandLine(subprocess.Join(args))
 }
 
-// replaceCommandLine replaces the command line by args, also in a name that merely repeats it.
-func replaceCommandLine(name string, settings []Setting, args []string) (string, []Setting) {
-	line := subprocess.Join(args)
-	settings = slices.Clone(settings)
-	for i, setting := range settings {
+// withCommandLine replaces the command line, also in a name that merely repeats it.
+func (m modelPin) withCommandLine(line string) modelPin {
+	m.Settings = slices.Clone(m.Settings)
+	for i, setting := range m.Settings {
 		if setting.Name != commandSetting {
 			continue
 		}
-		settings[i].Value = line
-		if name == setting.Value {
-			name = line
+		m.Settings[i].Value = line
+		if m.Name == setting.Value {
+			m.Name = line
 		}
 	}
-	return name, settings
+	return m
 }

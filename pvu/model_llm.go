@@ -115,11 +115,14 @@ func (m *llmModel) Identity() Identity {
 		maxTokens = "omitted"
 	}
 	settings := []Setting{
-		{"provider", m.client.Endpoint.Provider}, {"url", m.client.Endpoint.URL}, {"model", m.opts.Model},
-		{"temperature", temperature}, {"max_completion_tokens", maxTokens},
+		{Name: "provider", Value: m.client.Endpoint.Provider},
+		{Name: "url", Value: m.client.Endpoint.URL},
+		{Name: "model", Value: m.opts.Model},
+		{Name: "temperature", Value: temperature},
+		{Name: "max_completion_tokens", Value: maxTokens},
 	}
 	if m.opts.OmitSeed {
-		settings = append(settings, Setting{"seed", "omitted"})
+		settings = append(settings, Setting{Name: "seed", Value: "omitted"})
 	}
 	return Identity{Name: m.opts.Model, Kind: KindLLM, Settings: settings, Prompt: m.opts.Prompt, LLM: true, Stochastic: true}
 }

@@ -200,7 +200,7 @@ func TestWhatWasServedIsArchivedAndWarnedOf(t *testing.T) {
 		}
 		m, _ := readManifest(r.Archive)
 		replies := 10 / tc.providers
-		if want := (Served{"tiny-7", "P0", replies, replies * tc.tokens, replies * 3}); m.LLM.Served[0] != want || warned(r.Result, warnServedChanged) != tc.changed || warned(r.Result, warnPromptCut) != tc.cut {
+		if want := (servedRef{"tiny-7", "P0", replies, replies * tc.tokens, replies * 3}); m.LLM.Served[0] != want || warned(r.Result, warnServedChanged) != tc.changed || warned(r.Result, warnPromptCut) != tc.cut {
 			t.Errorf("%+v: served %+v, warnings %v", tc, m.LLM.Served, r.Warnings)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/subprocess"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/texthash"
@@ -79,10 +79,10 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 		unseen[c.ID] = c
 	}
 	if len(pinned) > 0 && !slices.ContainsFunc(pinned, func(c casePin) bool { return unseen[c.ID].ID != "" }) {
-		return []Difference{{allCases, fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", wording.Count(len(pinned), "case"), pinned[0].ID)}}, nil
+		return []Difference{{Where: allCases, Message: fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", wording.Count(len(pinned), "case"), pinned[0].ID)}}, nil
 	}
 	differ := func(id, message string) {
-		differences = append(differences, Difference{"case " + id, message})
+		differences = append(differences, Difference{Where: "case " + id, Message: message})
 	}
 	for _, was := range pinned {
 		c, ok := unseen[was.ID]
@@ -115,14 +115,19 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 // A modelPin is an [Identity] in a form that holds on another machine: files
 // by their hashes, and paths relative to the work tree.
 type modelPin struct {
-	Name       string    `json:"name"`
-	Kind       ModelKind `json:"kind"`
-	Version    string    `json:"version"`
-	Settings   []Setting `json:"settings"`
-	Prompt     string    `json:"prompt"`
-	LLM        bool      `json:"llm"`
-	Stochastic bool      `json:"stochastic"`
-	Files      []filePin `json:"files"`
+	Name       string       `json:"name"`
+	Kind       ModelKind    `json:"kind"`
+	Version    string       `json:"version"`
+	Settings   []settingPin `json:"settings"`
+	Prompt     string       `json:"prompt"`
+	LLM        bool         `json:"llm"`
+	Stochastic bool         `json:"stochastic"`
+	Files      []filePin    `json:"files"`
+}
+
+type settingPin struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 type filePin struct {
@@ -137,9 +142,6 @@ type filePin struct {
 func pinModel(ctx context.Context, model forecast.SeriesForecaster, sources sourceRule) (pin modelPin, ignored []string, err error) {
 	id, repo := identify(model), sources.repo
 	command, isCommand := findLayer[*commandModel](model)
-	if isCommand {
-		id = command.portable(id, repo, sources.version)
-	}
 	portable := func(text string) string {
 		if repo != nil {
 			text = strings.ReplaceAll(text, repo.Top+string(filepath.Separator), "")
@@ -148,7 +150,11 @@ func pinModel(ctx context.Context, model forecast.SeriesForecaster, sources sour
 	}
 	pin = modelPin{Name: portable(id.Name), Kind: id.Kind, Version: id.Version, Prompt: portable(id.Prompt), LLM: id.LLM, Stochastic: id.Stochastic}
 	for _, setting := range id.Settings {
-		pin.Settings = append(pin.Settings, Setting{setting.Name, portable(setting.Value)})
+		pin.Settings = append(pin.Settings, settingPin{setting.Name, portable(setting.Value)})
+	}
+	if isCommand {
+		args, interpreter := command.portableArgs(repo, sources.version)
+		pin, id.Files = pin.withCommandLine(portable(subprocess.Join(args))), without(id.Files, []string{interpreter})
 	}
 	if err := pin.addFiles(repo, id.Files, false); err != nil {
 		return pin, nil, err
@@ -211,7 +217,7 @@ func portableName(repo *gitrepo.Repo, path string) string {
 // the given version pins. A file may move, but two cannot trade names.
 func compareModels(was, now modelPin, version int) []Difference {
 	if was.Kind != now.Kind {
-		return []Difference{{"model", fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), now.Name, now.Kind.inWords())}}
+		return []Difference{{Where: "model", Message: fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), now.Name, now.Kind.inWords())}}
 	}
 	same := was.digest() == now.digest()
 	if same && version == 1 {
@@ -219,7 +225,7 @@ func compareModels(was, now modelPin, version int) []Difference {
 	}
 	var differences []Difference
 	differ := func(file filePin, message string) {
-		differences = append(differences, Difference{"model files[" + file.Name + "]", message})
+		differences = append(differences, Difference{Where: "model files[" + file.Name + "]", Message: message})
 	}
 	for _, file := range was.Files {
 		named, kept := now.has(file)
@@ -276,18 +282,10 @@ func (m modelPin) digest() string {
 }
 
 func (m modelPin) setting(name string) string {
-	if i := slices.IndexFunc(m.Settings, func(s Setting) bool { return s.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(m.Settings, func(s settingPin) bool { return s.Name == name }); i >= 0 {
 		return m.Settings[i].Value
 	}
 	return ""
-}
-
-// settingsDigest is the hash of a configuration in the run log.
-func settingsDigest(cfg Config) (string, error) {
-	cfg = cfg.settings()
-	cfg.IndependenceStatement = ""
-	data, err := strictjson.MarshalLine(cfg)
-	return texthash.Sum(data), err
 }
 
 // A hasher builds the message of one hash after another. Registrations and

@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -55,17 +56,17 @@ type Registration struct {
 // A registrationFile is the stored form. People and programs read the same
 // fields, so the text cannot say one thing while another is checked.
 type registrationFile struct {
-	FormatVersion  int         `json:"format_version"`
-	Format         string      `json:"format"`
-	By             string      `json:"registered_by"`
-	Hypothesis     string      `json:"hypothesis"`
-	AnalysisPlan   []string    `json:"analysis_plan"`
-	ExclusionRule  string      `json:"exclusion_rule"`
-	Attainable     Level       `json:"highest_attainable_level"`
-	Blockers       []Criterion `json:"blockers"`
-	Config         Config      `json:"config"`
-	ExtraBaselines []string    `json:"extra_baselines"`
-	Model          modelPin    `json:"model"`
+	FormatVersion  int             `json:"format_version"`
+	Format         string          `json:"format"`
+	By             string          `json:"registered_by"`
+	Hypothesis     string          `json:"hypothesis"`
+	AnalysisPlan   []string        `json:"analysis_plan"`
+	ExclusionRule  string          `json:"exclusion_rule"`
+	Attainable     Level           `json:"highest_attainable_level"`
+	Blockers       []storedBlocker `json:"blockers"`
+	Config         storedSettings  `json:"config"`
+	ExtraBaselines []string        `json:"extra_baselines"`
+	Model          modelPin        `json:"model"`
 	// Sources are the files and folders whose code is among the model's files.
 	Sources []string  `json:"sources"`
 	Log     logPin    `json:"run_log"`
@@ -73,6 +74,17 @@ type registrationFile struct {
 
 	// warnings arise while registering, and are not stored.
 	warnings warningList
+}
+
+// A storedBlocker is a [Criterion] that is not met.
+type storedBlocker struct {
+	Level  Level  `json:"level"`
+	Code   string `json:"code"`
+	Name   string `json:"name"`
+	Needed string `json:"needed"`
+	Found  string `json:"found"`
+	Met    bool   `json:"met"`
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // A logPin names the run log, and the entries that it may never lose.
@@ -99,7 +111,7 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 		return nil, err
 	}
 	// Settings that a later release adds keep their defaults.
-	file := registrationFile{Config: DefaultConfig()}
+	file := registrationFile{Config: DefaultConfig().stored()}
 	if err := strictjson.Unmarshal(data, &file); err != nil {
 		return nil, invalid.Errorf("the registration %s is damaged (%v): restore it from git", name, err)
 	}
@@ -110,14 +122,17 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 	if err := compact.Compact(); err != nil {
 		return nil, err
 	}
-	var files []string
-	for _, pinned := range file.Model.Files {
-		files = append(files, pinned.Name)
+	r := &Registration{
+		ID: texthash.Sum(compact), By: file.By, Config: file.Config.config(), ExtraBaselines: file.ExtraBaselines,
+		Attainable: file.Attainable, file: file, data: bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")),
 	}
-	return &Registration{
-		Files: files, ID: texthash.Sum(compact), By: file.By, Config: file.Config, ExtraBaselines: file.ExtraBaselines, Attainable: file.Attainable, Blockers: file.Blockers,
-		file: file, data: []byte(strings.ReplaceAll(string(data), "\r\n", "\n")),
-	}, nil
+	for _, pinned := range file.Model.Files {
+		r.Files = append(r.Files, pinned.Name)
+	}
+	for _, b := range file.Blockers {
+		r.Blockers = append(r.Blockers, Criterion{Level: b.Level, Code: b.Code, Name: b.Name, Needed: b.Needed, Found: b.Found, Remedy: b.Remedy})
+	}
+	return r, nil
 }
 
 // committedAs returns the registration's name in repo, unless the commit that
@@ -139,9 +154,9 @@ func (r *Registration) committedAs(ctx context.Context, repo *gitrepo.Repo, path
 
 // compareSettings says how a run's configuration departs from the registered one.
 func (r *Registration) compareSettings(cfg Config, extraBaselines []string) []Difference {
-	differences := compareValues("setting", r.Config, cfg.settings())
+	differences := compareValues("setting", r.file.Config, cfg.stored())
 	if !slices.Equal(r.file.ExtraBaselines, extraBaselines) {
-		differences = append(differences, Difference{"extra baselines", fmt.Sprintf("registered %q, now %q", r.file.ExtraBaselines, extraBaselines)})
+		differences = append(differences, Difference{Where: "extra baselines", Message: fmt.Sprintf("registered %q, now %q", r.file.ExtraBaselines, extraBaselines)})
 	}
 	return differences
 }
@@ -150,17 +165,17 @@ func (r *Registration) compareModel(model modelPin) []Difference {
 	return compareModels(r.file.Model, model, r.file.FormatVersion)
 }
 
-func compareValues[T Config | modelPin](what string, registered, now T) []Difference {
+func compareValues[T storedSettings | modelPin](what string, registered, now T) []Difference {
 	// Both types hold only what JSON can express.
 	before, _ := strictjson.MarshalLine(registered)
 	after, _ := strictjson.MarshalLine(now)
 	changes, err := jsondiff.Compare(before, after, jsondiff.Options{Keys: []string{"name"}})
 	if err != nil {
-		return []Difference{{what, err.Error()}}
+		return []Difference{{Where: what, Message: err.Error()}}
 	}
 	var differences []Difference
 	for _, change := range changes {
-		differences = append(differences, Difference{what + " " + change.Path, fmt.Sprintf("registered %s, now %s", change.Old, change.New)})
+		differences = append(differences, Difference{Where: what + " " + change.Path, Message: fmt.Sprintf("registered %s, now %s", change.Old, change.New)})
 	}
 	return differences
 }
@@ -233,7 +248,7 @@ func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, erro
 }
 
 func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesForecaster, repo *gitrepo.Repo, opts RegisterOptions) (*registrationFile, error) {
-	f := &registrationFile{FormatVersion: registrationVersion, Format: registrationFormat, By: strings.TrimSpace(opts.By), Config: p.cfg.settings()}
+	f := &registrationFile{FormatVersion: registrationVersion, Format: registrationFormat, By: strings.TrimSpace(opts.By), Config: p.cfg.stored()}
 	if f.By == "" {
 		f.By = repo.UserName(ctx)
 	}
@@ -294,15 +309,12 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 	} else if unseen != "" {
 		f.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
 	}
-	checker, err := newLeakChecker(p, f.Model, "")
-	if err != nil {
-		return nil, err
-	}
+	checker := newLeakChecker(p, f.Model, "")
 	if err := checker.importNearbyEntries(ctx, log, "."); err != nil {
 		return nil, err
 	}
 	var leaks []Leak
-	err = log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+	err := log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		if err := checkReplaceable(opts.Out, known); err != nil {
 			return nil, err
 		}
@@ -355,23 +367,23 @@ func (f *registrationFile) write(path string) (*Registration, error) {
 }
 
 // attainable returns the level that a perfect model would earn, and what rules out more.
-func attainable(p *plan, facts claimFacts) (Level, []Criterion) {
+func attainable(p *plan, facts claimFacts) (Level, []storedBlocker) {
 	level := levelForUnits(len(p.units))
-	var blockers []Criterion
+	var blockers []storedBlocker
 	if next := level + 1; next <= Gold {
-		blockers = append(blockers, Criterion{
+		blockers = append(blockers, storedBlocker{
 			Level: next, Code: "units", Name: "Units",
 			Needed: fmt.Sprintf("at least %d", unitsNeeded(next)),
 			Found:  fmt.Sprintf("%d, from %s", len(p.units), wording.Count(len(p.cases), "case")),
 			Remedy: "Add " + wording.Count(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
 		})
 	}
-	for _, criterion := range facts.criteria() {
-		if !criterion.Met && criterion.Level == Bronze {
+	for _, c := range facts.criteria() {
+		if !c.Met && c.Level == Bronze {
 			level = NoLevel
-			blockers = append(blockers, criterion)
+			blockers = append(blockers, storedBlocker{Level: c.Level, Code: c.Code, Name: c.Name, Needed: c.Needed, Found: c.Found, Remedy: c.Remedy})
 		}
 	}
-	slices.SortStableFunc(blockers, func(a, b Criterion) int { return cmp.Compare(a.Level, b.Level) })
+	slices.SortStableFunc(blockers, func(a, b storedBlocker) int { return cmp.Compare(a.Level, b.Level) })
 	return level, blockers
 }

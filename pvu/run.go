@@ -171,7 +171,8 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 			return nil, err
 		}
 	}
-	return r, r.prepareEntry()
+	r.prepareEntry()
+	return r, nil
 }
 
 func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (RunKind, error) {
@@ -275,10 +276,7 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 	if err := r.checkSourcesCommitted(ctx); err != nil {
 		return err
 	}
-	var err error
-	if r.checker, err = newLeakChecker(r.plan, r.manifest.Model, registered.ID); err != nil {
-		return err
-	}
+	r.checker = newLeakChecker(r.plan, r.manifest.Model, registered.ID)
 	return r.checkLogIntact(ctx)
 }
 
@@ -366,7 +364,7 @@ func (r *runner) refuseUndeclared(adapter Identity) error {
 // prepareEntry says what the run will score. A rehearsal is logged too, or a
 // later split could test on what was tuned on. Its entry leaves the model out,
 // so that any number of rehearsals of the same points make one line.
-func (r *runner) prepareEntry() (err error) {
+func (r *runner) prepareEntry() {
 	r.entry = runlog.Entry{Kind: string(r.kind)}
 	for _, c := range r.plan.cases {
 		if !c.skipped() && (isReal(c.Case) || r.kind == RunRegistered) {
@@ -384,9 +382,8 @@ func (r *runner) prepareEntry() (err error) {
 	}
 	if r.kind != RunRehearsal {
 		r.entry.Model, r.entry.ModelDigest = r.manifest.Model.Name, r.manifest.Model.digest()
-		r.entry.SettingsDigest, err = settingsDigest(r.plan.cfg)
+		r.entry.SettingsDigest = r.plan.cfg.stored().digest()
 	}
-	return err
 }
 
 func (r *runner) importNearbyEntries(ctx context.Context) error {

@@ -42,7 +42,7 @@ func (p *plan) score(ctx context.Context, f *predictions) (*Result, error) {
 		return nil, invalid.Errorf("the forecasts are of the baselines %q: naive must come first", f.baselines)
 	}
 	r := &Result{
-		FormatVersion: resultVersion, Model: f.model, Config: p.cfg.settings(), Baselines: f.baselines, Provenance: Provenance{Served: f.served},
+		FormatVersion: resultVersion, Model: f.model, Config: p.cfg.stored().config(), Baselines: f.baselines, Provenance: Provenance{Served: f.served},
 		Horizon: p.cfg.horizon(), FamilySize: len(f.baselines) * len(p.units),
 		Cases: make([]CaseResult, len(p.cases)), Units: make([]UnitResult, len(p.units)),
 	}

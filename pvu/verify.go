@@ -1,7 +1,6 @@
 package pvu
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,13 +8,11 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
-	"github.com/holdout/holdout/pvu/internal/jsondiff"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
@@ -45,7 +42,7 @@ type Verification struct {
 func (v *Verification) OK() bool { return len(v.Differences) == 0 }
 
 func (v *Verification) differ(where, format string, args ...any) {
-	v.Differences = append(v.Differences, Difference{where, fmt.Sprintf(format, args...)})
+	v.Differences = append(v.Differences, Difference{Where: where, Message: fmt.Sprintf(format, args...)})
 }
 
 func (v *Verification) warn(code, format string, args ...any) {
@@ -196,17 +193,6 @@ func (v *verifier) checkManifest() {
 	}
 }
 
-// figureRules compare stored figures with recomputed ones. The tolerance
-// covers processors that fuse multiplications and additions. Wording, and
-// whatever a later release adds, are left out so that old archives still pass.
-// So are the scores of a user's scorers, which an archive does not hold.
-var figureRules = jsondiff.Options{
-	Relative: 1e-7, Absolute: 1e-10,
-	Ignore:   []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked", "scores"},
-	Keys:     []string{"case", "id", "level", "code"},
-	AllowNew: true,
-}
-
 // recompute scores the archived forecasts again, and compares every figure.
 func (v *verifier) recompute(ctx context.Context) error {
 	if ok, err := v.checkBaselines(ctx); !ok {
@@ -228,31 +214,9 @@ func (v *verifier) recompute(ctx context.Context) error {
 			v.Warnings = append(v.Warnings, w)
 		}
 	}
-	var metrics, summary bytes.Buffer
-	if err := errors.Join(result.WriteMetrics(&metrics), result.WriteSummary(&summary)); err != nil {
-		return err
-	}
-	v.compareFigures(metricsName, metrics.Bytes())
-	v.compareFigures(summaryName, summary.Bytes())
+	compareFigures(v, metricsName, result.caseRecords())
+	compareFigures(v, summaryName, (*summaryJSON)(result))
 	return nil
-}
-
-func (v *verifier) compareFigures(name string, recomputed []byte) {
-	if bytes.Equal(v.files[name], recomputed) {
-		return
-	}
-	changes, err := jsondiff.Compare(v.files[name], recomputed, figureRules)
-	if err != nil {
-		v.differ(name, "it cannot be read: %v", err)
-	}
-	// One edited forecast moves every adjusted p-value, so the figures nearest to the cause come first.
-	for _, nearCause := range []bool{true, false} {
-		for _, change := range changes {
-			if (change.Path == "level" || strings.Contains(change.Path, "].model.")) == nearCause {
-				v.differ(name+" "+change.Path, "archived %s, recomputed %s", change.Old, change.New)
-			}
-		}
-	}
 }
 
 // checkBaselines forecasts B1 to B4 again, since a model also looks good beside
@@ -345,10 +309,7 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	} else if unseen != "" {
 		v.leaveUnconfirmed(unseen)
 	}
-	checker, err := newLeakChecker(v.plan, v.manifest.Model, ref.ID)
-	if err != nil {
-		return err
-	}
+	checker := newLeakChecker(v.plan, v.manifest.Model, ref.ID)
 	logged := slices.ContainsFunc(entries, checker.isOwn)
 	if notCommitted != nil && !logged {
 		v.leaveUnconfirmed("this repository has neither the registration nor its run: " + advice)

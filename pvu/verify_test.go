@@ -80,6 +80,13 @@ func TestVerifyNamesWhatDiffers(t *testing.T) {
 		{"metrics.json [ours-00].model.rmse: archived 0.0001", forged("metrics.json", `"rmse": [^,]+`, `"rmse": 0.0001`)},
 		{`summary.json level: archived "gold", recomputed "bronze"`, forged("summary.json", `"level": "bronze"`, `"level": "gold"`)},
 		{"summary.json criteria[silver units].met", forged("summary.json", `"met": false,\s+"remedy": "Add 10`, `"met": true, "remedy": "`)},
+		{"summary.json overall.naive.p: archived absent", forged("summary.json", `(?s)("overall".*?"naive".*?)"p":`, `$1"retired_p":`)},
+		{"summary.json overall.ar1: archived absent", forged("summary.json", `(?s)("overall": \{\s+)"ar1": \{.*?\},`, "$1")},
+		{"summary.json overall.rival: archived", forged("summary.json", `"overall": \{`, `"overall": {"rival": {"beaten": true},`)},
+		{"summary.json consistency: archived", forged("summary.json", `"overall":`, `"consistency": {"cv": 0}, "overall":`)},
+		{"summary.json units[extra]: archived", forged("summary.json", `"units": \[`, `"units": [{"id": "extra"},`)},
+		{"metrics.json [ours-00]: archived absent", forged("metrics.json", `(?s)\{.*?\n  \},`, "")},
+		{"metrics.json [ours-00].model.mae: archived absent", forged("metrics.json", `"mae": [^,]+,`, "")},
 		{"setting statistics.alpha", forged("pvu.yaml", `alpha: 0.05`, "alpha: 0.04")},
 		{"not the registration that the run names", forged("registration.json", "first lab", "third lab")},
 	} {
@@ -113,9 +120,14 @@ func TestVerifyAllowsForOtherProcessorsAndReleases(t *testing.T) {
 	s.forge(archive, "summary.json", firstMatch(`"family_size": \d+,`, ""))
 	s.forge(archive, "summary.json", firstMatch(`\{\s+"level": "bronze",\s+"code": "metadata"[^}]+\},`, ""))
 	s.Write(archive+"/manifest.json", strings.Replace(s.Read(archive+"/manifest.json"), "{", `{"added_later": 1,`, 1))
-	if v := s.verify(s.Path(archive)); !v.OK() || v.Level != pvu.Bronze {
+	// It also wrote fields that have been retired.
+	s.forge(archive, "summary.json", firstMatch(`"mean_gain":`, `"old_gain": 1, "mean_gain":`))
+	s.forge(archive, "metrics.json", firstMatch(`"f1":`, `"old_f1": {"a": 1}, "f1":`))
+	v := s.verify(s.Path(archive))
+	if !v.OK() || v.Level != pvu.Bronze {
 		t.Errorf("level %v, differences %v", v.Level, v.Differences)
 	}
+	wantText(t, v.Warnings, "overall.ar1.old_gain", "[ours-00].turning_points.old_f1")
 }
 
 func TestVerifyChecksCleannessAgainstTheLog(t *testing.T) {

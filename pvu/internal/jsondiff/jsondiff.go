@@ -23,12 +23,13 @@ type Options struct {
 	// Keys name the members that identify an object within an array. Such
 	// objects are paired by them and not by position.
 	Keys []string
-	// AllowNew passes over the members and identified objects that only the new document has.
-	AllowNew bool
 }
 
-// A Change is one value that differs. Old and New are JSON text, or "absent".
+// A Change is one value that differs. Old and New are JSON text, or [Absent].
 type Change struct{ Path, Old, New string }
+
+// Absent stands for a member, or an identified object, that a document lacks.
+const Absent = "absent"
 
 // Compare returns the changes from old to new.
 func Compare(old, new []byte, opts Options) ([]Change, error) {
@@ -97,9 +98,6 @@ func (w *walker) members(path, format string, old, new map[string]any) {
 		}
 		w.value(fmt.Sprintf(format, path, name), old[name], b)
 	}
-	if w.AllowNew {
-		return
-	}
 	for _, name := range slices.Sorted(maps.Keys(new)) {
 		if _, ok := old[name]; !ok {
 			w.value(fmt.Sprintf(format, path, name), absent{}, new[name])
@@ -153,7 +151,7 @@ func (w *walker) near(old, new string) bool {
 
 func show(v any) string {
 	if v == (absent{}) {
-		return "absent"
+		return Absent
 	}
 	data, _ := json.Marshal(v, json.Deterministic(true)) // v was decoded from JSON
 	if text := []rune(string(data)); len(text) > 80 {

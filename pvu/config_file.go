@@ -1,0 +1,236 @@
+package pvu
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
+)
+
+const (
+	configVersion  = 1
+	maxConfigBytes = 1 << 20
+	// maxConfigProblems is the number of problems reported together.
+	maxConfigProblems = 20
+)
+
+// ReadConfig reads a pvu.yaml. A key that is left out keeps its default, and an
+// unknown key is an error. The encoding is as in casefmt.Options: "" is UTF-8.
+func ReadConfig(path, encoding string) (Config, error) {
+	text, err := textfile.Read(path, maxConfigBytes, encoding)
+	if err != nil {
+		return Config{}, invalid.Errorf("%s: %w", path, err)
+	}
+	return decodeConfig(text, path)
+}
+
+// A configFile has the known keys of pvu.yaml.
+type configFile struct {
+	CasesDir  string         `yaml:"cases_dir"`
+	OutputDir string         `yaml:"output_dir"`
+	Settings  storedSettings `yaml:",inline"`
+}
+
+// nullableKeys may be null, which leaves the default.
+var nullableKeys = []string{"cases_dir", "output_dir", "val_ratio", "independence_statement", "statistics.win_share"}
+
+// decodeConfig reads the text of the pvu.yaml called name.
+func decodeConfig(text []byte, name string) (Config, error) {
+	root, err := parseYAML(text)
+	if err != nil {
+		return Config{}, invalid.Errorf("%s: %v", name, err)
+	}
+	file := configFile{Settings: DefaultConfig().stored()}
+	lines := map[string]int{}
+	var problems []error
+	for _, e := range configEntries(root, "") {
+		// A newer file's keys would all be unknown, so its version is the only problem reported.
+		if version, _ := strconv.Atoi(e.value.Value); e.key == "format_version" && version > configVersion {
+			return Config{}, invalid.Errorf("%s:%d: the file has format version %d, and this release reads up to version %d: upgrade holdout",
+				name, e.line, version, configVersion)
+		}
+		if len(problems) == maxConfigProblems {
+			continue
+		}
+		if line, repeated := lines[e.key]; repeated {
+			problems = append(problems, invalid.Errorf("%s:%d: %.60s is also set on line %d: keep one", name, e.line, e.key, line))
+		} else if err := file.set(e.key, e.value); err != nil {
+			problems = append(problems, invalid.Errorf("%s:%d: %v", name, e.line, err))
+		}
+		lines[e.key] = e.line
+	}
+	for _, r := range file.Settings.outOfRange() {
+		problems = append(problems, invalid.Errorf("%s:%d: %v", name, lines[r.key], r))
+	}
+	if len(problems) > 0 {
+		return Config{}, errors.Join(problems...)
+	}
+	cfg := file.Settings.config()
+	cfg.CasesDir, cfg.OutputDir = file.CasesDir, file.OutputDir
+	return cfg, nil
+}
+
+type configEntry struct {
+	key   string
+	line  int
+	value *yaml.Node
+}
+
+func isConfigBlock(key string) bool { return key == "turning_points" || key == "statistics" }
+
+// configEntries lists a mapping's entries. Each block is followed by its own, under dotted keys.
+func configEntries(mapping *yaml.Node, prefix string) (entries []configEntry) {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		e := configEntry{key: prefix + pair[0].Value, line: pair[0].Line, value: cmp.Or(pair[1].Alias, pair[1])}
+		entries = append(entries, e)
+		if isConfigBlock(e.key) && e.value.Kind == yaml.MappingNode {
+			entries = append(entries, configEntries(e.value, e.key+".")...)
+		}
+	}
+	return entries
+}
+
+// set decodes one entry, so that an error can name its key.
+func (f *configFile) set(key string, value *yaml.Node) error {
+	switch {
+	case key == "pvu_levels": // ignored, as by the protocol's own runner
+		return nil
+	case key == "format_version":
+		if version, _ := strconv.Atoi(value.Value); version != configVersion {
+			return fmt.Errorf("format_version is %.40q: it must be %d", value.Value, configVersion)
+		}
+		return nil
+	case isConfigBlock(key):
+		if value.Kind != yaml.MappingNode && !isNull(value) {
+			return fmt.Errorf(`%s is a block: indent "key: value" lines under it`, key)
+		}
+		return nil
+	case isNull(value) && slices.Contains(nullableKeys, key):
+		return nil
+	}
+	text := func(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
+	entry := yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{text(key), text(value.Value)}}
+	err := entry.Load(f, yaml.WithKnownFields())
+	var want mustBe
+	failure, failed := errors.AsType[*yaml.LoadError](err)
+	badValue := failed && errors.As(failure, &want)
+	switch {
+	case err != nil && !badValue:
+		return fmt.Errorf("unknown key %.60q: the keys are %s. A dotted key may be indented under its block", key, configKeys())
+	case value.Kind != yaml.ScalarNode:
+		return fmt.Errorf("%s is a list or a block: it must be a single value", key)
+	case isNull(value):
+		return fmt.Errorf("%s has no value: give one, or remove the line for the default", key)
+	case badValue:
+		return fmt.Errorf("%s is %.60q: %w", key, value.Value, want)
+	}
+	return nil
+}
+
+func configKeys() string {
+	var mapping yaml.Node
+	mapping.Encode(configFile{}) // it holds only scalars
+	var keys []string
+	for _, e := range configEntries(&mapping, "") {
+		keys = append(keys, e.key)
+	}
+	return strings.Join(keys, ", ")
+}
+
+// These types read a value as it was typed, in quotes or not. YAML's own rules would read 010 as 8, and 1.5 as 1.
+type (
+	seedValue uint64
+	intValue  int
+	realValue float64
+	boolValue bool
+)
+
+// mustBe says how a value has to be written.
+type mustBe string
+
+func (want mustBe) Error() string { return "it must be " + string(want) }
+
+func (n *seedValue) UnmarshalYAML(node *yaml.Node) error { return parseWhole(node.Value, 64, n) }
+func (n *intValue) UnmarshalYAML(node *yaml.Node) error  { return parseWhole(node.Value, 31, n) }
+
+func parseWhole[T seedValue | intValue](text string, bits int, value *T) error {
+	digits := strings.TrimPrefix(strings.TrimSpace(text), "+")
+	n, err := strconv.ParseUint(digits, 10, bits)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return mustBe("a smaller number")
+	case err != nil || len(digits) > 1 && digits[0] == '0':
+		return mustBe("a whole number of 0 or more, with no point and no leading zero")
+	}
+	*value = T(n)
+	return nil
+}
+
+func (x *realValue) UnmarshalYAML(node *yaml.Node) error {
+	value, err := strconv.ParseFloat(strings.TrimSpace(node.Value), 64)
+	if err != nil {
+		return mustBe("a plain number with a decimal point, such as 0.05")
+	}
+	*x = realValue(value)
+	return nil
+}
+
+func (b *boolValue) UnmarshalYAML(node *yaml.Node) error {
+	switch foldName(node.Value) {
+	case "true", "yes", "on":
+		*b = true
+	case "false", "no", "off":
+		*b = false
+	default:
+		return mustBe("true or false")
+	}
+	return nil
+}
+
+// yaml12 matches the directive %YAML 1.2. The parser reads that syntax, but accepts only the number 1.1.
+var yaml12 = regexp.MustCompile(`\A((?:\s*[#%].*\n)*\s*%YAML[ \t]+1\.)2\b`)
+
+// parseYAML returns the root of the one document in text that is not empty.
+func parseYAML(text []byte) (*yaml.Node, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("the file is empty: write some settings in it, or do without it")
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(yaml12.ReplaceAll(text, []byte("${1}1"))))
+	root := new(yaml.Node)
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case err == io.EOF:
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("not valid YAML (%v): %s", err, syntaxRemedy(text))
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case !root.IsZero():
+			return nil, fmt.Errorf("line %d starts a second YAML document: keep one", document.Line)
+		case document.Content[0].Kind != yaml.MappingNode:
+			return nil, fmt.Errorf(`line %d: expected "key: value" lines: %s`, document.Content[0].Line, syntaxRemedy(text))
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func syntaxRemedy(text []byte) string {
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
+		line := 1 + bytes.Count(before, []byte("\n"))
+		return fmt.Sprintf("line %d has a no-break space, as text copied from a web page does: type a plain space", line)
+	}
+	return `write each setting as "key: value", and indent with spaces, not tabs`
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
