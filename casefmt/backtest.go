@@ -173,12 +173,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		return nil
 	}
 	attach := func(file *frame.File, i int) error {
-		if len(files) > 1 {
-			file.Done = func() float64 { return float64(i+1) / float64(len(files)) }
-		}
-		for _, value := range files[i].values {
-			file.Constants = append(file.Constants, []byte(value))
-		}
+		file.Constants = files[i].values
 		for column, name := range header {
 			switch found := (columnNames{name}).in(file.Header); {
 			case slices.Contains(files[i].names, name):
@@ -248,7 +243,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	if !s.failed() && f.Rows == 0 && f.Filtered > 0 {
 		s.report(invalid.New("no row passes all the filters", "loosen TableOptions.Where"))
 	} else if !s.failed() && f.Rows == 0 {
-		report(files[0].path, invalid.At(f.HeaderLine, "the table has a header but no rows", "add the data, or export the file again"))
+		report(files[0].path, noRows(f.HeaderLine))
 	}
 	if err != nil || s.failed() {
 		return nil
@@ -281,26 +276,23 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 	if err != nil {
 		return nil, err
 	}
-	raw := &countingReader{ReadCloser: file}
-	opened := &frame.File{Closer: raw, Path: path, Done: func() float64 { return 0 }}
+	var raw io.ReadCloser = file
 	encoding := s.encoding
 	if k := slices.IndexFunc(s.opts.Converters, func(c Converter) bool { return strings.EqualFold(filepath.Ext(path), c.Extension()) }); k >= 0 {
 		file.Close()
 		text, w := io.Pipe()
-		raw.ReadCloser, encoding = text, textfile.UTF8
+		raw, encoding = text, textfile.UTF8
 		go func() {
 			var err error
 			defer func() { w.CloseWithError(err) }()
 			defer lifecycle.Recover("the converter", &err)
 			err = s.opts.Converters[k].WriteCSV(w, path)
 		}()
-	} else if info, err := file.Stat(); err == nil && info.Size() > 0 {
-		if info.Size() > s.tableBytes.Max {
-			file.Close()
-			return nil, s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
-		}
-		opened.Done = func() float64 { return float64(raw.n) / float64(info.Size()) }
+	} else if info, err := file.Stat(); err == nil && info.Size() > s.tableBytes.Max {
+		file.Close()
+		return nil, s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
 	}
+	opened := &frame.File{Closer: raw, Path: path}
 	text, err := textfile.NewReader(raw, s.tableBytes, encoding)
 	if err == nil {
 		opened.Stream, err = delimited.NewStream(text, s.tableBytes, s.table, func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) })
@@ -320,20 +312,9 @@ func (s *tableSource) findHeader(head []byte, required columnNames) (delimited.S
 	case !found:
 		return start, noHeader(head, start, []columnNames{required[:min(len(required), 4)]})
 	case actualNames.in(start.Cells) != nil && isData(start.Above(), start.Cells, []columnNames{actualNames}):
-		return start, invalid.At(start.Line, "rows of data stand above this header", "move the header to the top")
+		return start, dataAbove(start.Line)
 	}
 	return start, nil
-}
-
-type countingReader struct {
-	io.ReadCloser
-	n int64
-}
-
-func (r *countingReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.n += int64(n)
-	return n, err
 }
 
 // A framePart is the rows of one target and output type. It has a name if there are others.

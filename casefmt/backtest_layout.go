@@ -55,15 +55,15 @@ var (
 		"mean": forecast.Points, "median": forecast.Points,
 	}
 
-	summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):?$`)
-	foldLabel    = regexp.MustCompile(`(?i)^(fold|split|window|cv)[-_ ]?\d+$`)
-	errTotals    = invalid.New("the last row looks like a row of totals", "delete it")
+	foldLabel = regexp.MustCompile(`(?i)^(fold|split|window|cv)[-_ ]?\d+$`)
 )
 
 // A layout works out what the columns and the rows of a frame are.
 type layout struct {
-	*tableSource
-	*frame.Frame
+	*sheet
+	opts    TableOptions
+	hub     *hub
+	reading []string
 	// roles says how each column is read. One without is still free.
 	roles  map[*frame.Column]string
 	result *forecast.Table
@@ -81,7 +81,10 @@ type layout struct {
 }
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
-	return &layout{tableSource: s, Frame: f, roles: map[*frame.Column]string{}, result: &forecast.Table{Kind: forecast.Points}}
+	return &layout{
+		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, reading: s.reading,
+		roles: map[*frame.Column]string{}, result: &forecast.Table{Kind: forecast.Points},
+	}
 }
 
 // build returns nothing of use after a problem.
@@ -132,70 +135,14 @@ func (l *layout) failSameName(a, b *frame.Column) {
 	l.fail(l.HeaderLine, b.Name, "", sameName(slices.Index(l.Columns, a), slices.Index(l.Columns, b)))
 }
 
-func (l *layout) failCell(row int, c *frame.Column, err error) bool {
-	path, line := l.Places.At(row)
-	return l.failIn(path, line, cmp.Or(c.Name, "column "+strconv.Itoa(slices.Index(l.Columns, c)+1)), c.Cell(row), err)
-}
-
-func (l *layout) place(row int) forecast.Position {
-	path, line := l.Places.At(row)
-	return forecast.Position{File: path, Line: line}
-}
-
 // doubt records the first reason for giving no verdict.
 func (l *layout) doubt(format string, args ...any) {
 	l.result.Unclear = cmp.Or(l.result.Unclear, fmt.Sprintf(format, args...))
 }
 
-// labels groups the rows by a column of ids, none of which may be empty.
-func (l *layout) labels(c *frame.Column) ([]string, frame.Groups) {
-	cells, groups := c.Labels()
-	merged, firsts := frame.Merge(groups, func(group int) string { return label(cells[group]) })
-	labels := make([]string, len(firsts))
-	for i, group := range firsts {
-		labels[i] = label(cells[group])
-		if labels[i] == "" {
-			l.failCell(int(merged.Firsts()[i]), c, errNoValue)
-		}
-	}
-	return labels, merged
-}
-
 func groupsOf(c *frame.Column) frame.Groups {
 	_, groups := c.Labels()
 	return groups
-}
-
-// numbers reads a column in which each bad cell is a problem.
-func (l *layout) numbers(c *frame.Column) []float64 {
-	last, endsFile := l.Rows-1, l.Unterminated && c == l.Columns[len(l.Columns)-1]
-	if endsFile && last >= 3 && c.Decimals(last) < c.Decimals(0) {
-		row := 1
-		for row < last && c.Decimals(row) == c.Decimals(0) {
-			row++
-		}
-		if row == last {
-			l.warn(maybeCutShort, fmt.Sprintf("line %d", l.place(last).Line))
-		}
-	}
-	ambiguous := false
-	return c.Numbers(func(cell string) byte { return l.decimalMark(c, cell) }, func(row int, err error) {
-		if !l.problems.full() && !(ambiguous && err == numbers.ErrAmbiguous) {
-			l.failCell(row, c, err)
-		}
-		ambiguous = ambiguous || err == numbers.ErrAmbiguous
-	})
-}
-
-func (l *layout) decimalMark(c *frame.Column, cell string) byte {
-	return l.settleMark(c.Evidence(), l.Separator, cell, func() (all numbers.Evidence) {
-		for _, other := range l.Columns {
-			if !slices.Contains(l.seriesColumns, other) && other != l.model {
-				all.Join(other.Evidence())
-			}
-		}
-		return all
-	})
 }
 
 // findValues finds the columns that say what a row's numbers are.
@@ -212,10 +159,9 @@ func (l *layout) findValues() {
 	if len(o.Series) == 0 {
 		l.addSeries(l.take("the series", "", seriesNames, nil))
 	}
-	last := l.Rows - 1
-	for _, c := range l.free(func(c *frame.Column) bool { return summaryLabel.MatchString(c.Cell(last)) }) {
-		if int(slices.Max(groupsOf(c).Firsts())) == last {
-			l.failCell(last, c, errTotals)
+	for _, c := range l.Columns {
+		if l.roles[c] == "" {
+			l.refuseSummaryRow(c)
 		}
 	}
 	nextTarget := func() *frame.Column { return l.take("the target", "", targetNames, isText) }
@@ -237,7 +183,7 @@ func (l *layout) findValues() {
 	if l.item != nil {
 		l.items = groupsOf(l.item)
 	}
-	_, l.models = l.labels(l.model)
+	_, l.models = l.ids(l.model)
 	if l.actual == nil && l.hub == nil || o.Score != "" {
 		l.result.Kind = forecast.ComputedLosses
 	}
@@ -298,7 +244,7 @@ const nameActual = "say which column holds the actual values with TableOptions.A
 
 func (l *layout) addSeries(c *frame.Column) {
 	if c != nil {
-		_, groups := l.labels(c)
+		_, groups := l.ids(c)
 		l.roles[c] = "the series"
 		l.seriesColumns = append(l.seriesColumns, c)
 		l.series = frame.Cross(l.series, groups)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -34,7 +35,8 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 	err = parallel.For(ctx, len(read), s.workers, func(_, i int) error {
 		f := listFolder(top.subfolders[i])
 		// Beside cases that have a series, a folder of nothing but opinions may be their raw data.
-		if len(f.files) == 1 && f.files[opinionsFile] != "" && f.similarNames[timeseriesFile] == "" && hasSeries() {
+		onlyOpinions := len(f.files) == 1 && f.files[opinionsFile] != "" && f.similarNames[timeseriesFile] == ""
+		if onlyOpinions && hasSeries() {
 			read[i].warnings = []fileWarning{{skippedFolder, f.name(), "add a " + metaFile + " to make its opinions a case"}}
 		} else {
 			read[i] = s.readCase(f)
@@ -147,7 +149,8 @@ func (s *settings) collectCases(read []caseResult) ([]forecast.Case, []forecast.
 	var failures [][]Problem
 	for _, r := range read {
 		if other, taken := folders[r.ID]; taken && r.ID != "" {
-			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, invalid.New(other+" has the same id", "give each case its own")))
+			err := invalid.New(other+" has the same id", "give each case its own")
+			r.problems = append(r.problems, newProblem(forecast.Position{File: r.path}, "case_id", r.ID, err))
 		}
 		folders[r.ID] = r.path
 		if len(r.problems) > 0 {
@@ -282,7 +285,8 @@ func (f folder) check() error {
 	case f.files[opinionsFile] != "":
 		return nil
 	}
-	return invalid.New("the case has no "+timeseriesFile, "add one with the columns date and P, or an "+opinionsFile+" with date and opinion, or move the folder away")
+	return invalid.New("the case has no "+timeseriesFile,
+		"add one with the columns date and P, or an "+opinionsFile+" with date and opinion, or move the folder away")
 }
 
 // WriteCases writes a folder in dir for each case. The folder is named for
@@ -331,6 +335,9 @@ func caseFiles(c forecast.Case, folder string) ([]safefile.File, error) {
 		return nil, err
 	}
 	interventions, err := formatInterventions(c.Interventions)
+	if err != nil {
+		return nil, err
+	}
 	files := []safefile.File{
 		{Name: path.Join(folder, timeseriesFile), Data: formatTimeseries(c.Series)},
 		{Name: path.Join(folder, metaFile), Data: meta},
@@ -339,7 +346,7 @@ func caseFiles(c forecast.Case, folder string) ([]safefile.File, error) {
 	if len(c.Nodes) > 0 {
 		files = append(files, safefile.File{Name: path.Join(folder, networkFile), Data: formatNetwork(c.Nodes)})
 	}
-	return files, err
+	return files, nil
 }
 
 // checkWritable refuses a valid case that its files could not hold.
@@ -347,8 +354,8 @@ func checkWritable(c forecast.Case) error {
 	if len(c.Dates) == 0 {
 		return invalid.Errorf("the series is empty: give it at least one value")
 	}
-	if !writable(c.Dates[0]) || !writable(c.Dates[len(c.Dates)-1]) ||
-		slices.ContainsFunc(c.Interventions, func(i forecast.Intervention) bool { return !writable(i.Date) }) {
+	unwritable := func(i forecast.Intervention) bool { return !writable(i.Date) }
+	if !writable(c.Dates[0]) || !writable(c.Dates[len(c.Dates)-1]) || slices.ContainsFunc(c.Interventions, unwritable) {
 		return invalid.Errorf("a date lies outside the years 0 to 9999: correct it")
 	}
 	for _, column := range c.Columns {
@@ -364,3 +371,6 @@ func checkWritable(c forecast.Case) error {
 	}
 	return nil
 }
+
+// writable reports whether t has a year of four digits.
+func writable(t time.Time) bool { return 0 <= t.UTC().Year() && t.UTC().Year() <= 9999 }

@@ -191,7 +191,7 @@ func (h *hub) inOrder(categories []string) []string {
 // observed returns the actual value for each of some rows of a hub's forecasts, or NaN.
 // The two are matched on the time and on every other column that both have.
 func (l *layout) observed(rows []int32) []float64 {
-	truth := l.newLayout(l.hub.truth)
+	truth := (&tableSource{inputFile: l.inputFile, opts: l.opts}).newLayout(l.hub.truth)
 	value, asOf := truth.take("value", "", truthNames, nil), truth.take("version", "", columnNames{"as_of"}, nil)
 	date, category := truth.take("time", "", l.hub.dateNames, nil), truth.take("category", "", outputIDNames, nil)
 	outputType := truth.take("type", "", outputTypeNames, nil)

@@ -2,12 +2,14 @@ package casefmt
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
+	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -16,7 +18,8 @@ import (
 
 var (
 	fromColumn = columnNames{"source", "from", "src", "source_id", "from_id", "from_node_id", "node1", "node_a", "user1", "follower"}
-	toColumn   = columnNames{"target", "to", "dst", "target_id", "to_id", "to_node_id", "node2", "node_b", "user2", "followee", "followed", "destination"}
+	toColumn   = columnNames{"target", "to", "dst", "target_id", "to_id", "to_node_id", "node2", "node_b", "user2",
+		"followee", "followed", "destination"}
 	nodeColumn = columnNames{"node", "nodes", "node_id", "id", "user_id", "user", "member", "name"}
 )
 
@@ -33,7 +36,8 @@ func parseNetwork(s *inputFile, text []byte) []string {
 	for _, columnsOf := range []func([]string) []int{edgeColumns, nodeColumn.in} {
 		var found bool
 		var err error
-		if start, found, err = delimited.Find(text, s.table, func(cells []string) bool { return columnsOf(cells) != nil }); err != nil {
+		start, found, err = delimited.Find(text, s.table, func(cells []string) bool { return columnsOf(cells) != nil })
+		if err != nil {
 			s.report(err)
 			return nil
 		}
@@ -48,18 +52,21 @@ func parseNetwork(s *inputFile, text []byte) []string {
 	return s.unnamedNodes(start)
 }
 
+func anyName(string) bool { return true }
+
 func (s *inputFile) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
-	t := s.rows(start.Table(s.report))
-	if t == nil || t.failed() {
+	t := s.readSheet(start.Below(), anyName)
+	if s.failed() {
 		return nil
 	}
-	columns := columnsOf(t.Header)
-	if len(t.Header) > 1 {
+	columns := frame.Pick(t.Columns, columnsOf(namesOf(t.Columns)))
+	if len(t.Columns) > 1 {
 		t.refuseSummaryRow(columns[0])
 	}
 	// One name is weak evidence: it may be a node's, or one end of an edge.
-	if len(columns) == 1 && (start.Above() != nil || len(t.Header) > 1 && !(len(t.Header) == 2 && isUnnamed(t.Header[0]))) {
-		t.warn(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(t.Header[columns[0]]), t.HeaderLine))
+	standsAlone := len(t.Columns) == 1 || len(t.Columns) == 2 && isUnnamed(t.Columns[0].Name)
+	if len(columns) == 1 && (start.Above() != nil || !standsAlone) {
+		t.warn(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(columns[0].Name), t.HeaderLine))
 	}
 	return t.nodes(columns, 0)
 }
@@ -68,18 +75,19 @@ const nameNetworkColumns = "name the two columns of an edge list source and targ
 
 // unnamedNodes reads a table whose header, if it has one, is not a known one.
 func (s *inputFile) unnamedNodes(start delimited.Start) []string {
-	t := s.rows(start.Headless(s.report))
-	if t == nil || t.failed() {
+	t := s.readSheet(start.Headless(), anyName)
+	if s.failed() {
 		return nil
 	}
-	cells := t.Columns[0]
+	cells := t.Columns[0].Cells()
 	halfNamed := fromColumn.in(start.Cells) != nil || toColumn.in(start.Cells) != nil
 	spaced := len(t.Columns) == 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !strings.Contains(cell, " ") })
 	switch {
 	case len(t.Columns) > 3 || cells[0] == "" || halfNamed:
 		t.report(invalid.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
 	case spaced:
-		t.fail(start.Line, "", cells[0], invalid.New("every row holds a space, so this could be an edge list, a list of names or no table at all", "separate cells with commas, and "+nameNetworkColumns))
+		t.fail(start.Line, "", cells[0], invalid.New("every row holds a space, so this could be an edge list, a list of names or no table at all",
+			"separate cells with commas, and "+nameNetworkColumns))
 	}
 	// Words above numbers are a header, whatever they are.
 	isWord := func(cell string) bool { return !numbers.AllDigits(numbers.WholeText(cell)) }
@@ -87,30 +95,26 @@ func (s *inputFile) unnamedNodes(start delimited.Start) []string {
 	if len(cells) > 1 && isWord(cells[0]) && !slices.ContainsFunc(cells[1:], isWord) {
 		first = 1
 	}
-	columns := []int{0, 1}[:min(2, len(t.Columns))]
-	t.warn(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.Lines[first]))
+	columns := t.Columns[:min(2, len(t.Columns))]
+	t.warn(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.place(first).Line))
 	return t.nodes(columns, first)
 }
 
-func (t *tableReader) nodes(columns []int, first int) []string {
+func (t *sheet) nodes(columns []*frame.Column, first int) []string {
 	seen := map[string]bool{}
-	var nodes []string
-	for _, column := range columns {
-		for _, cell := range t.Columns[column][first:] {
-			node := numbers.WholeText(normalize(plaintext.Uncell(cell)))
-			if node != "" && !seen[node] { // an edge list gives a lone node no partner
-				seen[node] = true
-				nodes = append(nodes, strings.Clone(node))
-			}
+	for _, c := range columns {
+		for _, cell := range c.Cells()[first:] {
+			seen[numbers.WholeText(label(cell))] = true
 		}
 	}
-	slices.Sort(nodes)
+	delete(seen, "") // an edge list gives a lone node no partner
+	nodes := slices.Sorted(maps.Keys(seen))
 	t.warnOfSimilarNodes(nodes)
 	return nodes
 }
 
 // warnOfSimilarNodes counts, and does not name, nodes that may be one person typed two ways.
-func (t *tableReader) warnOfSimilarNodes(nodes []string) {
+func (t *sheet) warnOfSimilarNodes(nodes []string) {
 	keys := make(map[string]bool, len(nodes))
 	for _, node := range nodes {
 		keys[strings.TrimRight(strings.ToLower(norm.NFKC.String(node)), ".")] = true
@@ -126,12 +130,4 @@ func formatNetwork(nodes []string) []byte {
 		text = plaintext.AppendCSV(text, plaintext.Cell(normalize(node)))
 	}
 	return text
-}
-
-// refuseSummaryRow catches a row of totals by its label in a column, where it would pass for data.
-func (t *tableReader) refuseSummaryRow(column int) {
-	cells := t.Columns[column]
-	if last := len(cells) - 1; summaryLabel.MatchString(cells[last]) && slices.Index(cells, cells[last]) == last {
-		t.failCell(last, column, errTotals)
-	}
 }

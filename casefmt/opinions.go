@@ -40,17 +40,21 @@ var (
 )
 
 func parseOpinions(s *inputFile, text []byte) []OpinionRow {
-	t := s.findTable(text, dateColumn, opinionColumn)
+	t := s.findSheet(text, dateColumn, opinionColumn)
 	if t == nil {
 		return nil
 	}
-	date, opinion, weight := t.dateIndex(), t.column(opinionColumn), t.column(weightColumn)
-	times, opinions := t.times(date, nil), t.requiredNumbers(opinion)
+	date, times := t.dates(nil)
+	opinion, weight := t.column(opinionColumn), t.column(weightColumn)
+	opinions := t.requiredNumbers(opinion)
 	weights := slices.Repeat([]float64{1}, len(times))
-	if weight >= 0 {
+	if weight != nil {
 		weights = t.requiredNumbers(weight)
 	} else {
-		t.warnOfUnusedNumbers(date, opinion)
+		// These may be weights under another name.
+		for _, column := range t.extraColumns(date, opinion) {
+			t.warn(unweighted, shorten(column.Name))
+		}
 	}
 	for row := range times {
 		if opinions[row] < -1 || opinions[row] > 1 {
@@ -66,13 +70,6 @@ func parseOpinions(s *inputFile, text []byte) []OpinionRow {
 		rows[i] = OpinionRow{times[row], opinions[row], weights[row]}
 	}
 	return rows
-}
-
-// warnOfUnusedNumbers warns of columns that may be weights under another name.
-func (t *tableReader) warnOfUnusedNumbers(date, opinion int) {
-	for _, column := range t.extraColumns(date, opinion) {
-		t.warn(unweighted, shorten(column.Name))
-	}
 }
 
 // parseOpinionSeries reads the opinions of a case folder as its series.

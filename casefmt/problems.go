@@ -37,10 +37,9 @@ func (p Problem) String() string {
 		subject = strings.TrimSpace(fmt.Sprintf("%s %q", p.Field, p.Value))
 	}
 	parts := []string{forecast.Position{File: p.File, Line: p.Line}.String(), subject, p.Cause, p.Remedy}
-	return plaintext.Terminal(strings.Join(slices.DeleteFunc(parts, isEmpty), ": "))
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return plaintext.Terminal(strings.Join(parts, ": "))
 }
-
-func isEmpty(text string) bool { return text == "" }
 
 // An InputError lists what is wrong with the files given to a reader, in the
 // order of files and lines. It matches [forecast.ErrInvalid].
@@ -139,16 +138,21 @@ var (
 	droppedRows      = &warningKind{"dropped_rows", "Rows with a missing value were dropped, as asked (%s)."}
 	irregularSpacing = &warningKind{"irregular_spacing", "Dates are unevenly spaced, so steps and horizons count observations, not days (%s)."}
 	skippedColumn    = &warningKind{"skipped_column", "Columns were left out (%s)."}
-	maybeCutShort    = &warningKind{"maybe_cut_short", "The last number has fewer decimals than every other and no line end, so check that the file was not cut short (%s)."}
-	missingMetadata  = &warningKind{"missing_metadata", "meta.json lacks fields that PVU-BS §9 requires, and a level cannot be claimed without them (%s)."}
-	nullLikeCluster  = &warningKind{"null_like_cluster", "A cluster_id is text that reads like no value, yet it groups cases as any id does; write null for no cluster (%s)."}
-	skippedFolder    = &warningKind{"skipped_folder", "Folders with none of a case's files were not read (%s)."}
-	networkLayout    = &warningKind{"network_layout", "Check that network.csv was read as meant; the header source,target, or node alone, leaves no doubt (%s)."}
-	similarNodes     = &warningKind{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
-	stepNumbers      = &warningKind{"step_numbers", "Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
-	skippedFile      = &warningKind{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
-	skippedTable     = &warningKind{"skipped_file", "Files that are not tables were not read (%s)."}
-	unweighted       = &warningKind{"unweighted", "No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
+	maybeCutShort    = &warningKind{"maybe_cut_short",
+		"The last number has fewer decimals than every other and no line end, so check that the file was not cut short (%s)."}
+	missingMetadata = &warningKind{"missing_metadata", "meta.json lacks fields that PVU-BS §9 requires, and a level cannot be claimed without them (%s)."}
+	nullLikeCluster = &warningKind{"null_like_cluster",
+		"A cluster_id is text that reads like no value, yet it groups cases as any id does; write null for no cluster (%s)."}
+	skippedFolder = &warningKind{"skipped_folder", "Folders with none of a case's files were not read (%s)."}
+	networkLayout = &warningKind{"network_layout",
+		"Check that network.csv was read as meant; the header source,target, or node alone, leaves no doubt (%s)."}
+	similarNodes = &warningKind{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
+	stepNumbers  = &warningKind{"step_numbers",
+		"Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
+	skippedFile  = &warningKind{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
+	skippedTable = &warningKind{"skipped_file", "Files that are not tables were not read (%s)."}
+	unweighted   = &warningKind{"unweighted",
+		"No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
 )
 
 // A fileWarning is one place to which a warning applies.

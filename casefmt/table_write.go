@@ -2,6 +2,7 @@ package casefmt
 
 import (
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -19,8 +20,10 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 	if t.Kind == forecast.Quantiles {
 		header, levels = append(header, "quantile_level"), len(t.Levels)
 	}
-	if !slices.Contains([]forecast.Kind{"", forecast.Points, forecast.Quantiles}, t.Kind) || len(t.Time.Codes) != t.Len() || len(t.Origin.Codes) != t.Len() ||
-		slices.ContainsFunc(t.Models, func(model forecast.Column) bool { return len(model.Values) != t.Len()*levels }) {
+	knownKind := t.Kind == "" || t.Kind == forecast.Points || t.Kind == forecast.Quantiles
+	dated := len(t.Time.Codes) == t.Len() && len(t.Origin.Codes) == t.Len()
+	isRagged := func(model forecast.Column) bool { return len(model.Values) != t.Len()*levels }
+	if !knownKind || !dated || slices.ContainsFunc(t.Models, isRagged) {
 		return invalid.Errorf("the table cannot be written: give points or quantiles, with a time and an origin in each row")
 	}
 	formatTime := func(when time.Time) string { return wording.Date(when.UTC()) }
@@ -34,10 +37,10 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 	text := plaintext.AppendCSV(nil, header[firstColumn:]...)
 	for row, actual := range t.Actual {
 		target := t.Target(row)
-		place := []string{plaintext.Cell(target.Series), formatTime(target.Time), formatTime(target.Origin), formatNumber(actual)}[firstColumn:]
+		place := []string{plaintext.Cell(target.Series), formatTime(target.Time), formatTime(target.Origin), formatNumber(actual)}
 		for m, model := range t.Models {
 			for i, value := range t.Forecast(m, row) {
-				cells := append(place, plaintext.Cell(model.Name), formatNumber(value))
+				cells := append(place[firstColumn:], plaintext.Cell(model.Name), formatNumber(value))
 				if t.Kind == forecast.Quantiles {
 					cells = append(cells, formatNumber(t.Levels[i]))
 				}
@@ -47,4 +50,15 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 	}
 	_, err := w.Write(text)
 	return err
+}
+
+// formatNumber writes the shortest text that reads back as x, and NaN as nothing.
+func formatNumber(x float64) string {
+	if math.IsNaN(x) {
+		return ""
+	}
+	if size := math.Abs(x); size == 0 || 1e-6 <= size && size < 1e15 {
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'e', -1, 64)
 }

@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -17,12 +19,13 @@ import (
 var valueColumn = columnNames{"P"}
 
 func parseTimeseries(s *inputFile, text []byte) forecast.Series {
-	t := s.findTable(text, dateColumn, valueColumn)
+	t := s.findSheet(text, dateColumn, valueColumn)
 	if t == nil {
 		return forecast.Series{}
 	}
-	date, value := t.dateIndex(), t.column(valueColumn)
-	series := forecast.Series{Dates: t.times(date, nil), Values: t.indexValues(value, t.requiredNumbers)}
+	date, times := t.dates(nil)
+	value := t.column(valueColumn)
+	series := forecast.Series{Dates: times, Values: t.asFractions(value, t.requiredNumbers(value))}
 	for row, p := range series.Values {
 		if (p < 0 || p > 1) && !t.failCell(row, value, t.outOfRange(p)) {
 			break
@@ -34,9 +37,9 @@ func parseTimeseries(s *inputFile, text []byte) forecast.Series {
 	}
 	series.Columns = t.extraColumns(date, value)
 	rows = t.dropRepeats(series, t.inDateOrder(series.Dates, rows), date)
-	series.Dates, series.Values = pick(series.Dates, rows), pick(series.Values, rows)
+	series.Dates, series.Values = frame.Pick(series.Dates, rows), frame.Pick(series.Values, rows)
 	for i, column := range series.Columns {
-		series.Columns[i].Values = pick(column.Values, rows)
+		series.Columns[i].Values = frame.Pick(column.Values, rows)
 	}
 	if !evenlySpaced(series.Dates) {
 		t.warn(irregularSpacing, "")
@@ -44,11 +47,11 @@ func parseTimeseries(s *inputFile, text []byte) forecast.Series {
 	return series
 }
 
-// indexValues reads a column of P with read, and applies Options.Percent to the cells without a percent sign.
-func (t *tableReader) indexValues(column int, read func(column int) []float64) []float64 {
-	values, scaled := read(column), false
+// asFractions applies Options.Percent to the values of P whose cells have no percent sign.
+func (t *sheet) asFractions(column *frame.Column, values []float64) []float64 {
+	scaled := false
 	for row, p := range values {
-		if t.percent && !math.IsNaN(p) && !strings.ContainsAny(t.Columns[column][row], "%％") {
+		if t.percent && !math.IsNaN(p) && !strings.ContainsAny(column.Cell(row), "%％") {
 			// Moving the decimal point gives 35.1 the bits of 0.351, where dividing would round twice.
 			values[row], _ = strconv.ParseFloat(strconv.FormatFloat(p, 'f', -1, 64)+"e-2", 64)
 			scaled = true
@@ -56,12 +59,13 @@ func (t *tableReader) indexValues(column int, read func(column int) []float64) [
 	}
 	first := slices.IndexFunc(values, func(p float64) bool { return p > 0 })
 	if scaled && first >= 0 && !slices.ContainsFunc(values, func(p float64) bool { return p > 0.01 }) {
-		t.failCell(first, column, invalid.New("Options.Percent is set, and no value here is above 1", "multiply them by 100 or, if they are percentages already, add % signs"))
+		t.failCell(first, column, invalid.New("Options.Percent is set, and no value here is above 1",
+			"multiply them by 100 or, if they are percentages already, add % signs"))
 	}
 	return values
 }
 
-func (t *tableReader) outOfRange(p float64) error {
+func (t *sheet) outOfRange(p float64) error {
 	const cause = "P must lie between 0 and 1"
 	switch {
 	case t.percent:
@@ -75,28 +79,44 @@ func (t *tableReader) outOfRange(p float64) error {
 }
 
 // extraColumns returns the further columns that hold numbers.
-func (t *tableReader) extraColumns(date, value int) []forecast.Column {
+func (t *sheet) extraColumns(date, value *frame.Column) []forecast.Column {
 	var columns []forecast.Column
-	for i, name := range t.Header {
-		if i == date || i == value || t.isRowIndex(i) {
+	for i, c := range t.Columns {
+		if c == date || c == value || isRowIndex(c, i) {
 			continue
 		}
-		name = strings.Clone(normalize(plaintext.Uncell(name)))
+		name := label(c.Name)
 		if nameKey(name) == "volume" {
 			name = "volume"
 		}
-		switch found := t.scanColumn(i); {
-		case found.bad == 0 && found.good > 0:
-			columns = append(columns, forecast.Column{Name: name, Values: found.values})
-		case found.bad > 0 && (!found.isText() || name == "volume"):
-			// The cell is not quoted, since warnings are published.
-			t.warn(skippedColumn, fmt.Sprintf("%q, line %d: %v", shorten(name), t.Lines[found.firstBad], found.err))
+		var firstBad string
+		values := c.Numbers(t.decimalMark(c), func(row int, err error) {
+			if firstBad == "" {
+				// The cell is not quoted, since warnings are published.
+				firstBad = fmt.Sprintf("%q, line %d: %v", shorten(name), t.place(row).Line, err)
+			}
+		})
+		switch good, _ := c.Count(); {
+		case firstBad == "" && good > 0:
+			columns = append(columns, forecast.Column{Name: name, Values: values})
+		case firstBad != "" && (good > 0 || name == "volume"):
+			t.warn(skippedColumn, firstBad)
 		}
 	}
 	return columns
 }
 
-func (t *tableReader) inDateOrder(times []time.Time, rows []int) []int {
+// isRowIndex reports whether column i only numbers the rows, as pandas and R do.
+func isRowIndex(c *frame.Column, i int) bool {
+	if isUnnamed(c.Name) {
+		return true
+	}
+	countsFromOne := c.Cell(0) == "1" && c.Cell(c.Len()-1) == strconv.Itoa(c.Len())
+	namedSo := columnNames{"index", "level_0"}.matches(c.Name) || c.Name == "X" && countsFromOne
+	return i <= 1 && namedSo && holdsWholeNumbers(c)
+}
+
+func (t *sheet) inDateOrder(times []time.Time, rows []int) []int {
 	byDate := func(a, b int) int { return times[a].Compare(times[b]) }
 	if !slices.IsSortedFunc(rows, byDate) {
 		slices.SortStableFunc(rows, byDate)
@@ -107,7 +127,7 @@ func (t *tableReader) inDateOrder(times []time.Time, rows []int) []int {
 
 // dropRepeats drops the sorted rows that repeat the one before, and refuses those
 // that contradict it.
-func (t *tableReader) dropRepeats(series forecast.Series, rows []int, date int) []int {
+func (t *sheet) dropRepeats(series forecast.Series, rows []int, date *frame.Column) []int {
 	kept := rows[:1]
 	for _, row := range rows[1:] {
 		first := kept[len(kept)-1]
@@ -116,10 +136,10 @@ func (t *tableReader) dropRepeats(series forecast.Series, rows []int, date int) 
 			continue
 		}
 		differs := func(c forecast.Column) bool {
-			return c.Values[row] != c.Values[first] && !(math.IsNaN(c.Values[row]) && math.IsNaN(c.Values[first]))
+			return cmp.Compare(c.Values[row], c.Values[first]) != 0
 		}
 		if series.Values[row] != series.Values[first] || slices.ContainsFunc(series.Columns, differs) {
-			t.failCell(row, date, contradicts(t.Lines[first]))
+			t.failCell(row, date, contradicts(t.place(first).Line))
 		}
 	}
 	if repeats := len(rows) - len(kept); repeats > 0 {
@@ -134,26 +154,23 @@ func contradicts(line int) error {
 
 // evenlySpaced reports whether the steps are one length of time, or one number of months.
 func evenlySpaced(times []time.Time) bool {
-	steady := func(step func(from, to time.Time) (int64, bool)) bool {
-		var first int64
-		for i := 1; i < len(times); i++ {
-			n, ok := step(times[i-1], times[i])
-			if i == 1 {
-				first = n
-			}
-			if !ok || n != first {
-				return false
-			}
-		}
-		return true
+	sameLength, sameMonths := true, true
+	for i := 1; i < len(times); i++ {
+		length := times[i].UnixMicro() - times[i-1].UnixMicro()
+		sameLength = sameLength && length == times[1].UnixMicro()-times[0].UnixMicro()
+		sameMonths = sameMonths && sameDayOfMonth(times[i-1], times[i]) &&
+			monthsBetween(times[i-1], times[i]) == monthsBetween(times[0], times[1])
 	}
-	return steady(func(from, to time.Time) (int64, bool) { return to.UnixMicro() - from.UnixMicro(), true }) || steady(monthsBetween)
+	return sameLength || sameMonths
 }
 
-func monthsBetween(from, to time.Time) (int64, bool) {
+func monthsBetween(from, to time.Time) int {
+	return 12*(to.Year()-from.Year()) + int(to.Month()-from.Month())
+}
+
+func sameDayOfMonth(a, b time.Time) bool {
 	endsMonth := func(t time.Time) bool { return t.AddDate(0, 0, 1).Day() == 1 }
-	months := 12*(to.Year()-from.Year()) + int(to.Month()-from.Month())
-	return int64(months), from.Day() == to.Day() || endsMonth(from) && endsMonth(to)
+	return a.Day() == b.Day() || endsMonth(a) && endsMonth(b)
 }
 
 func formatTimeseries(series forecast.Series) []byte {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
@@ -139,11 +140,11 @@ func TestARegisteredRunAndItsReproduction(t *testing.T) {
 			rows = append(rows, casefmt.ForecastRow{CaseID: c.ID, Date: c.Dates[84+k], Value: value})
 		}
 	}
-	var table strings.Builder
-	if err := casefmt.WriteForecastTable(&table, rows); err != nil {
-		t.Fatal(err)
+	table := "case_id,date,forecast\n"
+	for _, row := range rows {
+		table += fmt.Sprintf("%s,%s,%v\n", row.CaseID, row.Date.Format(time.DateOnly), row.Value)
 	}
-	repo.Write("forecasts.csv", table.String())
+	repo.Write("forecasts.csv", table)
 	cfg := pvu.DefaultConfig()
 	cfg.Seed, cfg.ExtraBaselines = 9, []forecast.SeriesForecaster{baselines.Drift()}
 	if _, err := pvu.Register(t.Context(), cases, pvu.Table("forecast table", rows), cfg, pvu.RegisterOptions{Out: "plan.json"}); err != nil {

@@ -32,18 +32,24 @@ func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
 		if !found {
 			t.Fatalf("%q has no header: %v", text, err)
 		}
-		table, err := start.Table(func(error) bool { return false })
-		if err != nil || !slices.Equal(table.Columns[1], cells) || !slices.Equal(table.Lines, lines) {
-			t.Fatalf("%q gives %#v, %v", text, table, err)
+		var got []string
+		var gotLines []int
+		rows, report := start.Below(), func(err error) bool { t.Fatalf("%q: %v", text, err); return false }
+		for row, line := rows.Next(report); row != nil; row, line = rows.Next(report) {
+			got, gotLines = append(got, row[1]), append(gotLines, line)
+		}
+		if !slices.Equal(got, cells) || !slices.Equal(gotLines, lines) {
+			t.Fatalf("%q gives %q on lines %v", text, got, gotLines)
 		}
 	})
 }
 
 func TestALongRowIsRefusedBeforeItIsSplit(t *testing.T) {
-	for _, row := range []string{",", `"`} {
-		r := newReader(position{[]byte(row + strings.Repeat(",", 1<<20) + "\n"), 7}, ',', invalid.Limit{Max: 100})
-		if _, err := r.row(); err == nil || !strings.Contains(err.Error(), "100 bytes") || r.input.read > 1<<13 {
-			t.Errorf("after %d bytes: %v", r.input.read, err)
+	for _, row := range []string{",,", `",`, "\"\n"} {
+		text := strings.NewReader(row[:1] + strings.Repeat(row[1:], 1<<20) + "\n")
+		_, err := newReader(text, 7, ',', invalid.Limit{Max: 100}).row()
+		if read := text.Size() - int64(text.Len()); err == nil || !strings.Contains(err.Error(), "100 bytes") || read > 1<<13 {
+			t.Errorf("after %d bytes: %v", read, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package delimited
 
 import (
 	"bytes"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,72 +28,62 @@ type Start struct {
 	Separator byte
 
 	limits Limits
-	// above is the last line before this that is not blank, and after is the first row below.
-	above, from, after position
-	// unterminated is set when the file has no last line end.
-	unterminated bool
+	// text is the file from this line on, and above from the last line before it that is not blank.
+	text, above []byte
+	// rest is the part of the file that was not searched, if any.
+	rest io.Reader
 }
 
-func (s Start) reader(from position) *reader { return newReader(from, s.Separator, s.limits.LineBytes) }
+func (s Start) reader(text io.Reader) *reader {
+	return newReader(text, s.Line, s.Separator, s.limits.LineBytes)
+}
 
-// Above returns the cells of the last line before s that is not blank.
-func (s Start) Above() []string {
-	cells, _ := s.reader(s.above).row()
+// firstRow returns no cells if text does not start with a row.
+func (s Start) firstRow(text []byte) []string {
+	cells, _ := s.reader(bytes.NewReader(text)).row()
 	if filled(cells) == 0 {
 		return nil
 	}
 	return cells
 }
 
-// quotedCell matches a quoted cell with the spaces around it, which encoding/csv
-// would take as part of the cell.
-var quotedCell = regexp.MustCompile(`(^|[,;\t|\r\n]) *("(?:[^"]|"")*") *`)
+// Above returns the cells of the last line before s that is not blank.
+func (s Start) Above() []string { return s.firstRow(s.above) }
 
-func unpadQuotes(text []byte) []byte {
-	if bytes.Contains(text, []byte(`" `)) || bytes.Contains(text, []byte("\t ")) {
-		return quotedCell.ReplaceAll(text, []byte("$1$2"))
-	}
-	return text
-}
+// searchBytes is how far from the top the header may start.
+func (l Limits) searchBytes() int64 { return min(max(l.LineBytes.Max, 1<<16), 1<<40) }
 
 // Find returns the first line near the top that accept takes for the header,
 // under any separator. If there is none, it returns false with the line where
 // the table seems to begin, which has no cells if no line splits into any.
 // The first lines of a file are enough to find its header.
 func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, bool, error) {
-	next := Start{limits: limits}
-	if !bytes.HasSuffix(text, []byte("\n")) && !bytes.HasSuffix(text, []byte("\r")) {
-		next.unterminated = true
-		text = append(slices.Clip(text), '\n')
-	}
-	text = unpadQuotes(text)
+	next := Start{Line: 1, limits: limits, text: text}
 	candidates := separators
-	top := position{text, 1}
 	if m := separatorLine.FindSubmatch(text); m != nil {
 		candidates = string(m[1])
-		top = top.advance(len(m[0]))
+		next.text = text[len(m[0]):]
 	}
 	var tops []Start
-	for {
-		top = top.skipEmptyLines()
-		length := bytes.IndexAny(top.text, "\r\n")
-		if length < 0 || top.line > headerSearch || int64(len(text)-len(top.text)) > max(limits.LineBytes.Max, 1<<16) {
-			return commentedOrLikeliest(tops, accept)
+	for ; next.Line <= headerSearch && int64(len(text)-len(next.text)) <= limits.searchBytes(); next.Line++ {
+		length, line, _ := splitLine(next.text, true)
+		if length == 0 {
+			break
 		}
-		if int64(length) > limits.LineBytes.Max {
-			return Start{}, false, limits.LineBytes.Exceeded(top.line, tooLong)
+		if int64(len(bytes.TrimRight(line, "\r\n"))) > limits.LineBytes.Max {
+			return Start{}, false, limits.LineBytes.Exceeded(next.Line, tooLong)
 		}
-		next.Line, next.from = top.line, top
 		start, accepted := next.bestSplit(candidates, accept)
 		if accepted {
 			return start, true, nil
 		}
 		if start.Cells != nil {
 			tops = append(tops, start)
-			next.above = top
+			next.above = next.text
 		}
-		top = top.advance(length)
+		next.text = next.text[length:]
 	}
+	return commentedOrLikeliest(tops, accept)
 }
 
 // separatorLine matches the sep= line that Excel understands.
@@ -102,13 +93,11 @@ var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([\t !#-~])[^\r\n]*`)
 // accepted, then the one with the most cells.
 func (s Start) bestSplit(candidates string, accept func([]string) bool) (best Start, accepted bool) {
 	for _, s.Separator = range []byte(candidates) {
-		rows := s.reader(s.from)
-		s.Cells, _ = rows.row()
-		s.after = rows.position
-		if filled(s.Cells) == 0 {
+		if s.Cells = s.firstRow(s.text); s.Cells == nil {
 			continue // blank, or a title with a stray quote
 		}
-		if ok := accept(s.Cells); ok && !accepted || ok == accepted && filled(s.Cells) > filled(best.Cells) {
+		ok, wider := accept(s.Cells), filled(s.Cells) > filled(best.Cells)
+		if ok && !accepted || ok == accepted && wider {
 			best, accepted = s, ok
 		}
 	}
@@ -135,7 +124,9 @@ func commentedOrLikeliest(tops []Start, accept func([]string) bool) (Start, bool
 		}
 	}
 	for _, start := range tops {
-		if width := filled(start.Cells); !strings.HasPrefix(start.Cells[0], "#") && (width >= commonest || width > 1 && len(start.Cells) >= commonest) {
+		width := filled(start.Cells)
+		wideEnough := width >= commonest || width > 1 && len(start.Cells) >= commonest
+		if wideEnough && !strings.HasPrefix(start.Cells[0], "#") {
 			return start, false, nil
 		}
 	}

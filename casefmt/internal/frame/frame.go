@@ -1,4 +1,4 @@
-// Package frame holds a large table in columns: numbers as they are, and text
+// Package frame holds a table in columns: numbers as they are, and text
 // as codes into the list of its distinct values.
 package frame
 
@@ -74,6 +74,9 @@ type Column struct {
 	values   []float64
 	forms    []form
 	evidence numbers.Evidence
+	// seen has the code of each text while cells are added, and last is the latest.
+	seen map[string]int32
+	last int32
 }
 
 // Cell returns the text of a cell. A number may be spelt otherwise than in the file.
@@ -101,13 +104,24 @@ func (c *Column) code(row int) (code int32, isText bool) {
 	return 0, false
 }
 
+// Cells returns the text of each row's cell.
+func (c *Column) Cells() []string {
+	labels, groups := c.Labels()
+	return Pick(labels, groups.Codes)
+}
+
 // Len returns the number of rows.
 func (c *Column) Len() int { return len(c.codes) + len(c.forms) }
 
 // Decimals counts the digits after a cell's mark. It is -1 for a cell that is no plain number.
 func (c *Column) Decimals(row int) int {
 	switch {
-	case c.IsText || c.forms[row] >= styled:
+	case c.IsText:
+		if plain, ok := numbers.ParsePlain([]byte(c.Cell(row))); ok {
+			return plain.Decimals
+		}
+		return -1
+	case c.forms[row] >= styled:
 		return -1
 	case c.forms[row] >= openPoint:
 		return 3
@@ -234,45 +248,26 @@ func (f *Frame) Select(keep func(row int) bool) *Frame {
 	part.Rows = len(rows)
 	for _, c := range f.Columns {
 		picked := &Column{Name: c.Name, IsText: c.IsText, evidence: c.evidence}
-		if c.IsText {
-			picked.codes = Pick(c.codes, rows)
-		} else {
-			picked.values, picked.forms = Pick(c.values, rows), Pick(c.forms, rows)
+		for _, row := range rows {
+			switch code, isText := c.code(int(row)); {
+			case c.IsText:
+				picked.codes = append(picked.codes, picked.intern(c.texts[code]))
+			case isText:
+				picked.values = append(picked.values, float64(picked.intern(c.texts[code])))
+			default:
+				picked.values = append(picked.values, c.values[row])
+			}
 		}
-		recoded := make([]int32, len(c.texts))
-		picked.recode(0, recoded, func(code int32) int32 {
-			picked.texts = append(picked.texts, c.texts[code])
-			return int32(len(picked.texts) - 1)
-		})
+		if !c.IsText {
+			picked.forms = Pick(c.forms, rows)
+		}
 		part.Columns = append(part.Columns, picked)
 	}
 	return part
 }
 
-// recode replaces the codes from a row on. Known has each new code plus one,
-// or 0 where newCode has yet to be asked.
-func (c *Column) recode(from int, known []int32, newCode func(int32) int32) {
-	if len(known) == 0 {
-		return
-	}
-	for row := from; row < c.Len(); row++ {
-		code, ok := c.code(row)
-		if !ok {
-			continue
-		}
-		if known[code] == 0 {
-			known[code] = newCode(code) + 1
-		}
-		if c.IsText {
-			c.codes[row] = known[code] - 1
-		} else {
-			c.values[row] = float64(known[code] - 1)
-		}
-	}
-}
-
 // Pick returns the values at the given rows.
-func Pick[T any](values []T, rows []int32) []T {
+func Pick[T any, Row int | int32](values []T, rows []Row) []T {
 	picked := make([]T, len(rows))
 	for i, row := range rows {
 		picked[i] = values[row]

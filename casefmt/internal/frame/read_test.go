@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"pgregory.net/rapid"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/testkit"
 )
 
-func TestRowsDoNotDependOnChunksOrWorkers(t *testing.T) {
+func TestRowsDoNotDependOnReadsOrWorkers(t *testing.T) {
 	// Each cell as it is written, and as it is read.
 	cells := [][2]string{{"x", "x"}, {"1.5", "1.5"}, {"-20", "-20"}, {`"a,b"`, "a,b"}, {"\"two\nlines\"", "two\nlines"}, {`"say ""hi"""`, `say "hi"`}, {" é ", "é"}}
 	large := invalid.Limit{Max: 1 << 20}
@@ -30,7 +31,7 @@ func TestRowsDoNotDependOnChunksOrWorkers(t *testing.T) {
 			text = strings.TrimSuffix(text, end)
 		}
 		limits := delimited.Limits{LineBytes: large, Rows: large, Cells: large}
-		stream, err := delimited.NewStream(strings.NewReader(text), large, limits, func(head []byte) (delimited.Start, error) {
+		stream, err := delimited.NewStream(iotest.OneByteReader(strings.NewReader(text)), large, limits, func(head []byte) (delimited.Start, error) {
 			start, _, err := delimited.Find(head, limits, func(cells []string) bool { return len(cells) == 2 })
 			return start, err
 		})
@@ -38,8 +39,8 @@ func TestRowsDoNotDependOnChunksOrWorkers(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &Reader{
-			Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}, Done: func() float64 { return 0 }},
-			Rows: large, Cells: large, Workers: rapid.IntRange(1, 4).Draw(t, "workers"), ChunkBytes: rapid.IntRange(1, 200).Draw(t, "chunk"),
+			Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
+			Rows: large, Cells: large, Workers: rapid.IntRange(1, 4).Draw(t, "workers"),
 			Report: func(_ string, err error) bool {
 				got = append(got, err.Error())
 				return true
@@ -54,4 +55,38 @@ func TestRowsDoNotDependOnChunksOrWorkers(t *testing.T) {
 			t.Fatalf("%q is read as %q with error %v, want %q", text, got, err, want)
 		}
 	})
+}
+
+func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
+	const rows = 2 * batchCells
+	var text strings.Builder
+	text.WriteString("id,x\r\n")
+	for row := range rows {
+		fmt.Fprintf(&text, "\"s\r\n%d\",%d.5\r\n", row%7, row)
+	}
+	roomy := invalid.Limit{Max: 1 << 30}
+	limits := delimited.Limits{LineBytes: invalid.Limit{Max: 100}, Rows: roomy, Cells: roomy}
+	stream, err := delimited.NewStream(iotest.OneByteReader(strings.NewReader(text.String())), roomy, limits,
+		func(head []byte) (delimited.Start, error) {
+			start, _, err := delimited.Find(head, limits, func(cells []string) bool { return cells[0] == "id" })
+			return start, err
+		})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Reader{
+		Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
+		Rows: roomy, Cells: roomy, Workers: 3, Report: func(_ string, err error) bool { t.Error(err); return false },
+	}
+	f, err := r.Read(t.Context())
+	if err != nil || f.Rows != rows {
+		t.Fatalf("%d rows, %v", f.Rows, err)
+	}
+	for row := range rows {
+		_, line := f.Places.At(row)
+		id, x := f.Columns[0].Cell(row), f.Columns[1].Cell(row)
+		if id != fmt.Sprintf("s\r\n%d", row%7) || x != fmt.Sprintf("%d.5", row) || line != 2+2*row {
+			t.Fatalf("row %d is %q, %q on line %d", row, id, x, line)
+		}
+	}
 }

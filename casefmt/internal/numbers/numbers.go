@@ -45,18 +45,10 @@ func Missing(cell string) bool {
 // Parse returns the value of a trimmed cell, and the decimal mark that the cell
 // proves, if any. The given mark decides only what the cell leaves open.
 func Parse(cell string, mark byte) (value float64, proves byte, err error) {
-	unsigned := strings.TrimPrefix(cell, "-")
-	whole, fraction, hasPoint := strings.Cut(unsigned, ".")
-	if !AllDigits(whole) || hasPoint && !AllDigits(fraction) {
-		return parseStyled(cell, mark)
+	if plain, ok := ParsePlain([]byte(cell)); ok && !plain.Open {
+		return plain.Value, plain.Mark, nil
 	}
-	if hasPoint && !couldGroup(unsigned, len(whole)) {
-		proves = Point
-	} else if hasPoint && mark != Point {
-		return parseStyled(cell, mark)
-	}
-	value, err = finite(cell)
-	return value, proves, err
+	return parseStyled(cell, mark)
 }
 
 // A Plain is a number that is only a sign, digits and at most one mark.
@@ -72,6 +64,7 @@ type Plain struct {
 // ParsePlain is the quick way to read most cells. It leaves the rest to [Parse],
 // with digits that may be an id: 007, or more than a float64 holds.
 func ParsePlain(cell []byte) (p Plain, ok bool) {
+	const exactDigits, uint64Digits, maxLength = 15, 19, 32
 	text := cell
 	if len(text) > 1 && text[0] == '-' {
 		text = text[1:]
@@ -87,11 +80,12 @@ func ParsePlain(cell []byte) (p Plain, ok bool) {
 			return p, false
 		}
 	}
-	if whole == 0 || whole > 15 || whole > 1 && text[0] == '0' || len(text) > 32 {
+	mayBeID := whole > exactDigits || whole > 1 && text[0] == '0'
+	if whole == 0 || mayBeID || len(text) > maxLength {
 		return p, false
 	}
 	p.Open = p.Decimals == 3 && whole <= 3 && text[0] != '0'
-	if whole+p.Decimals > 19 || digits > 1<<53 {
+	if whole+p.Decimals > uint64Digits || digits > 1<<53 {
 		var err error
 		p.Value, err = strconv.ParseFloat(string(cell), 64)
 		return p, err == nil
