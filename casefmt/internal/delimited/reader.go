@@ -44,7 +44,6 @@ func newReader(text io.Reader, line int, separator byte, lineBytes invalid.Limit
 	r.csv.Comma = rune(separator)
 	r.csv.FieldsPerRecord = -1
 	r.csv.LazyQuotes = true // for 5" of rain
-	r.csv.TrimLeadingSpace = !unicode.IsSpace(r.csv.Comma)
 	r.csv.ReuseRecord = true
 	return r
 }
@@ -113,6 +112,8 @@ func (r *reader) row() ([]string, error) {
 	if r.written[0] == '\r' || r.written[0] == '\n' {
 		return nil, nil
 	}
+	// Trimming is slow there, and needed only before a quote.
+	r.csv.TrimLeadingSpace = r.hasQuotes && !unicode.IsSpace(r.csv.Comma)
 	cells, err := r.csv.Read()
 	if err != nil {
 		return nil, err
