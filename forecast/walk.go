@@ -20,8 +20,6 @@ type OriginOptions struct {
 	Train int
 	// Seed is what the seed of the query derives from.
 	Seed uint64
-
-	_ [0]func()
 }
 
 // WalkOptions configure [WalkForward].
@@ -32,8 +30,9 @@ type WalkOptions struct {
 	Horizon int
 	// Seed is what the seed of each query derives from.
 	Seed uint64
-
-	_ [0]func()
+	// BeforeTestValue, if not nil, is called just before the model is first
+	// handed one of the values to forecast, so that the look can be recorded. An error ends the walk.
+	BeforeTestValue func() error
 }
 
 // SingleOrigin returns the model's forecast of c.Values[opts.Train:], made at
@@ -64,14 +63,13 @@ func SingleOrigin(ctx context.Context, c Case, model SeriesForecaster, opts Orig
 // at each origin.
 func WalkForward(ctx context.Context, c Case, model SeriesForecaster, opts WalkOptions) ([]float64, error) {
 	nTrain, horizon := opts.Train, cmp.Or(opts.Horizon, 1)
-	ctx, beforeTestValue := lifecycle.TakeTestHook(ctx)
 	return forecastCase(model, &c, nTrain, opts.Seed, func(w *walker, forecasts []float64) error {
 		if horizon < 1 || horizon > nTrain {
 			return invalid.Errorf("the horizon is %d: it must be from 1 to the %d training points", horizon, nTrain)
 		}
 		for i := range forecasts {
-			if i == horizon && beforeTestValue != nil { // the first origin in the test part
-				if err := beforeTestValue(); err != nil {
+			if i == horizon && opts.BeforeTestValue != nil { // the first origin in the test part
+				if err := opts.BeforeTestValue(); err != nil {
 					return err
 				}
 			}

@@ -281,8 +281,13 @@ func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string
 	note(len(v.Leaks) > 0, "it is not clean")
 	note(v.Level < Silver, fmt.Sprintf("its level is %v", v.Level))
 	note(ours == "" || v.RegisteredBy == "", "one of the two registrations names nobody")
-	note(ours != "" && strings.EqualFold(strings.Join(strings.Fields(ours), " "), strings.Join(strings.Fields(v.RegisteredBy), " ")), "the same person registered it")
-	if differences := r.compareReplicatedModel(theirs.Model); len(differences) > 0 {
+	sameName := slices.EqualFunc(strings.Fields(ours), strings.Fields(v.RegisteredBy), strings.EqualFold)
+	note(ours != "" && sameName, "the same person registered it")
+	differences := compareModels(r.manifest.Model, theirs.Model)
+	for _, file := range r.manifest.Model.unlisted(theirs.Model) {
+		differences = append(differences, file.differs(fileAdded))
+	}
+	if len(differences) > 0 {
 		var places []string
 		for _, d := range differences {
 			places = append(places, strings.TrimPrefix(d.Where, "model "))
@@ -292,18 +297,6 @@ func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string
 	shared := r.casesSharedWith(theirs.Scored)
 	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
 	return problems
-}
-
-// compareReplicatedModel holds a replication to what this run's registration pins, whatever its own version.
-func (r *runner) compareReplicatedModel(theirs modelPin) []Difference {
-	ours, version := r.manifest.Model, r.registration.file.FormatVersion
-	if version == 1 {
-		theirs.Files = slices.DeleteFunc(slices.Clone(theirs.Files), func(f filePin) bool {
-			_, kept := ours.has(f)
-			return f.Found && !kept
-		})
-	}
-	return compareModels(ours.withPlainInterpreter(), theirs.withPlainInterpreter(), version)
 }
 
 func (r *runner) casesSharedWith(parts []runlog.Part) []string {

@@ -3,7 +3,6 @@ package pvu
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -109,9 +108,6 @@ func (m *commandModel) interpreter() (args []string, isPython bool) {
 // hashSeed is the PYTHONHASHSEED of a run's commands. It follows from the run's
 // seed, so that the caller's environment cannot change a forecast.
 func (p *plan) hashSeed() string {
-	if given := os.Getenv("PYTHONHASHSEED"); given != "" && p.version1 {
-		return given
-	}
 	return strconv.FormatUint(uint64(uint32(p.cfg.Seed)), 10)
 }
 

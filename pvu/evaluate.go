@@ -14,7 +14,6 @@ import (
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/wording"
@@ -230,7 +229,8 @@ func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, 
 	scope := &caseScope{plan: p, testStart: c.Dates[c.nTrain], checkCall: job.checkCall, replies: job.replies}
 	ctx = context.WithValue(ctx, caseScopeKey{}, scope)
 	if h := p.cfg.WalkForward; h > 0 {
-		values, err = forecast.WalkForward(lifecycle.WithTestHook(ctx, job.beforeTestValue), c.Case, job.model, forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed})
+		opts := forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed, BeforeTestValue: job.beforeTestValue}
+		values, err = forecast.WalkForward(ctx, c.Case, job.model, opts)
 	} else {
 		values, err = forecast.SingleOrigin(ctx, c.Case, job.model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
 	}

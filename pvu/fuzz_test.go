@@ -49,7 +49,7 @@ func FuzzRegistrationAndManifest(f *testing.F) {
 			if archived, err := decodeRegistration(r.data, registrationName); err != nil || archived.ID != r.ID {
 				t.Errorf("the archived copy is not the same registration: %v", err)
 			}
-			if d := r.compareModel(r.file.Model); len(d) > 0 {
+			if d := compareModels(r.file.Model, r.file.Model); len(d) > 0 {
 				t.Errorf("the model differs from itself: %v", d)
 			}
 		}

@@ -104,7 +104,7 @@ func (r *runner) describe(ctx context.Context) error {
 		return err
 	}
 	if repo != nil && !m.Git.Dirty && len(m.Model.Files) > 0 {
-		untracked, err := repo.Uncommitted(ctx, true)
+		untracked, err := repo.Uncommitted(ctx)
 		if err != nil {
 			return err
 		}

@@ -130,16 +130,12 @@ func without[T comparable](items, others []T) []T {
 
 // includes reports whether id declares all that can change the forecasts of inner.
 func (id Identity) includes(inner Identity) bool {
-	return id.includesInVersion1(inner) && len(without(inner.Settings, id.Settings)) == 0 &&
-		strings.Contains(id.Prompt, inner.Prompt) && strings.Contains(id.Version, inner.Version)
-}
-
-// includesInVersion1 is the part of includes that a registration of version 1 is held to.
-func (id Identity) includesInVersion1(inner Identity) bool {
-	if inner.Kind == KindTable {
-		return id.Kind == KindTable && len(without(inner.Settings, id.Settings)) == 0
-	}
-	return (id.LLM || !inner.LLM) && (id.LLM || id.Stochastic || !inner.Stochastic) && len(without(inner.Files, id.Files)) == 0
+	hasKind := id.Kind == KindTable || inner.Kind != KindTable
+	hasLLM := id.LLM || !inner.LLM
+	hasSeeds := id.LLM || id.Stochastic || !inner.Stochastic
+	hasLists := len(without(inner.Settings, id.Settings)) == 0 && len(without(inner.Files, id.Files)) == 0
+	hasTexts := strings.Contains(id.Prompt, inner.Prompt) && strings.Contains(id.Version, inner.Version)
+	return hasKind && hasLLM && hasSeeds && hasLists && hasTexts
 }
 
 // A caseScope is the state of forecasting one case. It travels in the context, so

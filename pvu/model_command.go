@@ -250,12 +250,12 @@ func shebang(path string) string {
 
 // portableArgs spells the command line in one way, from whichever folder it was
 // typed and wherever its interpreter lies. It also returns that interpreter's file, if it left one out.
-func (m *commandModel) portableArgs(repo *gitrepo.Repo, version int) (args []string, interpreter string) {
+func (m *commandModel) portableArgs(repo *gitrepo.Repo) (args []string, interpreter string) {
 	args = slices.Clone(m.process.Args)
 	files := argumentFiles(args, m.process.Dir)
 	_, inside := repo.Rel(files[0])
 	ownScript := inside && shebang(files[0]) != ""
-	if plain := plainInterpreter(args[0]); version > 1 && plain != "" && !ownScript {
+	if plain := plainInterpreter(args[0]); plain != "" && !ownScript {
 		interpreter = filepath.Clean(files[0])
 		args[0], files[0] = plain, ""
 	}
@@ -280,7 +280,7 @@ func (m *commandModel) otherArguments() (args []string) {
 	return args
 }
 
-// withPlainInterpreter leaves out the interpreter's path, which version 1 pins.
+// withPlainInterpreter leaves out the interpreter's path, which a stored pin may hold.
 func (m modelPin) withPlainInterpreter() modelPin {
 	if args, err := subprocess.Split(m.setting(commandSetting)); err == nil && plainInterpreter(args[0]) != "" {
 		args[0] = plainInterpreter(args[0])

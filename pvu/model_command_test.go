@@ -217,7 +217,7 @@ func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pin, _, err := pinModel(t.Context(), model, newSourceRule(repo, model, nil, 1))
+		pin, _, err := pinModel(t.Context(), model, newSourceRule(repo, model, nil))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -239,7 +239,7 @@ func TestACommandIsOneModelFromAnyFolder(t *testing.T) {
 		{direct, "sub", `../copy/edited.py`, false},
 	} {
 		was, now := pin(".", tc.registered), pin(tc.dir, tc.line)
-		if was.Name != tc.registered || len(now.Files) != len(was.Files) || (was.digest() == now.digest()) != tc.same {
+		if was.Name != strings.Replace(tc.registered, "python3", "python", 1) || len(now.Files) != len(was.Files) || (was.digest() == now.digest()) != tc.same {
 			t.Errorf("%s in %s: the same model should be %v:\n%+v\n%+v", tc.line, tc.dir, tc.same, was, now)
 		}
 	}

@@ -141,12 +141,10 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	scope := scopeOf(ctx)
-	request.AnyProvider = scope != nil && scope.plan.version1
 	var values []float64
-	reply, err := m.client.Complete(ctx, request, func(content string, bare bool) (err error) {
+	reply, err := m.client.Complete(ctx, request, func(content string) (err error) {
 		values, err = parseForecast(content, len(query.Targets))
-		if err != nil && !bare {
+		if err != nil {
 			values, err = findForecast(content, len(query.Targets))
 		}
 		return err
@@ -154,7 +152,7 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	if err != nil {
 		return nil, stoppingError{err, 1}
 	}
-	if scope != nil && scope.replies != nil {
+	if scope := scopeOf(ctx); scope != nil && scope.replies != nil {
 		scope.replies.add(query.CaseID, request.Messages[1].Content, reply)
 	}
 	return values, nil

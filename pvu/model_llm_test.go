@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +21,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pvu/internal/chat"
 )
 
@@ -288,43 +286,5 @@ func TestAKilledLLMRunResumes(t *testing.T) {
 	replayed := mustEvaluate(t, cases, loopbackModel(t, server.URL, dir, "", 4))
 	if resultJSON(t, replayed) != resultJSON(t, resumed) || len(server.received()) != 21 {
 		t.Error("replaying without a key gave another result, or made a request")
-	}
-}
-
-func TestARegistrationOfVersion1KeepsItsRequestBytes(t *testing.T) {
-	cases := generated(t, SyntheticOptions{Cases: 1, Length: 12})
-	for version, ending := range map[string]string{
-		"1": `"temperature":0,"max_completion_tokens":8192,"seed":\d+}\n$`,
-		"2": `"temperature":0,"max_tokens":8192,"seed":\d+,"provider":{"require_parameters":true}}\n$`,
-	} {
-		server, repo := startLLM(t, llmCall.noisy), testkit.NewRepo(t)
-		model := loopbackModel(t, server.URL, t.TempDir(), loopbackKey, 1)
-		model.(*llmModel).client.Endpoint.Provider = "openrouter"
-		if _, err := Register(t.Context(), cases, model, DefaultConfig(), RegisterOptions{Out: repo.Path("r.json")}); err != nil {
-			t.Fatal(err)
-		}
-		repo.Write("r.json", strings.Replace(repo.Read("r.json"), `"format_version": 2`, `"format_version": `+version, 1))
-		repo.Commit()
-		_, err := Run(t.Context(), cases, model, DefaultConfig(), RunOptions{Registration: repo.Path("r.json"), Out: repo.Path("out"), Dir: repo.Dir})
-		if err != nil || !regexp.MustCompile(ending).MatchString(server.received()[0]) {
-			t.Errorf("version %s sent %q, with error %v", version, server.received(), err)
-		}
-	}
-}
-
-func TestTheStoredReplyThatAnEarlierReleaseUsedIsUsedAgain(t *testing.T) {
-	server := startLLM(t, func(c llmCall) string {
-		return map[int]string{1: "Here it is: " + c.level(0.25), 2: c.level(0.5)}[c.n]
-	})
-	c := dailyCase("a", 1, 0.1, 0.2)
-	query := forecast.SeriesQuery{History: head(c.Series, 1), Targets: c.Dates[1:]}
-	model := loopbackModel(t, server.URL, t.TempDir(), loopbackKey, 1).(*llmModel)
-	request, _ := model.request(query)
-	_, err := model.client.Complete(t.Context(), request, func(content string, _ bool) error {
-		_, err := parseForecast(content, 1)
-		return err
-	})
-	if got, _ := model.Predict(t.Context(), query); err != nil || !slices.Equal(got, []float64{0.5}) || len(server.received()) != 2 {
-		t.Errorf("got %v after %d requests, with error %v", got, len(server.received()), err)
 	}
 }

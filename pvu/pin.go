@@ -133,8 +133,6 @@ type settingPin struct {
 type filePin struct {
 	Name   string `json:"name"`
 	SHA256 string `json:"sha256"`
-	// Found marks a file of a model that a registration of version 1 would not pin.
-	Found bool `json:"found,omitzero"`
 }
 
 // pinModel hashes the model's own files and its sources. It also returns the
@@ -153,42 +151,28 @@ func pinModel(ctx context.Context, model forecast.SeriesForecaster, sources sour
 		pin.Settings = append(pin.Settings, settingPin{setting.Name, portable(setting.Value)})
 	}
 	if isCommand {
-		args, interpreter := command.portableArgs(repo, sources.version)
+		args, interpreter := command.portableArgs(repo)
 		pin, id.Files = pin.withCommandLine(portable(subprocess.Join(args))), without(id.Files, []string{interpreter})
 	}
-	if err := pin.addFiles(repo, id.Files, false); err != nil {
+	paths, err := sources.files(ctx)
+	if err != nil {
 		return pin, nil, err
 	}
+	paths = slices.Concat(id.Files, paths)
 	// Of the Go code, all in the sources is pinned, so only other files are searched for names.
-	searched := slices.Clone(id.Files)
-	for _, version := range slices.Compact([]int{1, sources.version}) {
-		rule := sources
-		rule.version = version
-		paths, err := rule.files(ctx)
-		for i, name := range paths {
-			paths[i] = repo.Abs(name)
-		}
-		if err := cmp.Or(err, pin.addFiles(repo, paths, version > 1)); err != nil {
+	searched := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return sources.goModel && filepath.Ext(path) == ".go" })
+	var used []string
+	if isCommand || slices.ContainsFunc(searched, isCode) {
+		if used, ignored, err = usedFiles(ctx, repo, command.otherArguments(), searched); err != nil {
 			return pin, nil, err
 		}
-		searched = append(searched, paths...)
 	}
-	searched = slices.DeleteFunc(searched, func(path string) bool { return sources.goModel && filepath.Ext(path) == ".go" })
-	if sources.version > 1 && (isCommand || slices.ContainsFunc(searched, isCode)) {
-		var used []string
-		used, ignored, err = usedFiles(ctx, repo, command.otherArguments(), searched)
-		err = cmp.Or(err, pin.addFiles(repo, used, true))
-	}
-	slices.SortFunc(pin.Files, func(a, b filePin) int { return strings.Compare(a.Name+"\x00"+a.SHA256, b.Name+"\x00"+b.SHA256) })
+	err = pin.addFiles(repo, append(paths, used...))
 	return pin, ignored, err
 }
 
-// addFiles hashes the files that m does not have yet.
-func (m *modelPin) addFiles(repo *gitrepo.Repo, paths []string, found bool) error {
-	pinned := map[filePin]bool{}
-	for _, file := range m.Files {
-		pinned[filePin{Name: file.Name, SHA256: file.SHA256}] = true
-	}
+// addFiles hashes the files, and keeps those of m sorted and distinct.
+func (m *modelPin) addFiles(repo *gitrepo.Repo, paths []string) error {
 	for _, path := range paths {
 		digest, err := texthash.File(path)
 		if err != nil {
@@ -197,12 +181,10 @@ func (m *modelPin) addFiles(repo *gitrepo.Repo, paths []string, found bool) erro
 		if gitrepo.IsLFSPointer(fileStart(path)) {
 			return invalid.Errorf("the model's file %s is a Git LFS pointer: run git lfs pull", path)
 		}
-		if file := (filePin{Name: portableName(repo, path), SHA256: digest}); !pinned[file] {
-			pinned[file] = true
-			file.Found = found
-			m.Files = append(m.Files, file)
-		}
+		m.Files = append(m.Files, filePin{Name: portableName(repo, path), SHA256: digest})
 	}
+	slices.SortFunc(m.Files, func(a, b filePin) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.SHA256, b.SHA256)) })
+	m.Files = slices.Compact(m.Files)
 	return nil
 }
 
@@ -213,40 +195,51 @@ func portableName(repo *gitrepo.Repo, path string) string {
 	return filepath.Base(path)
 }
 
-// compareModels says how a model departs from the one that a registration of
-// the given version pins. A file may move, but two cannot trade names.
-func compareModels(was, now modelPin, version int) []Difference {
+// compareModels says how a model departs from the files and settings that were
+// pinned. A file may move, but two cannot trade names.
+func compareModels(was, now modelPin) []Difference {
 	if was.Kind != now.Kind {
-		return []Difference{{Where: "model", Message: fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it", was.Name, was.Kind.inWords(), now.Name, now.Kind.inWords())}}
-	}
-	same := was.digest() == now.digest()
-	if same && version == 1 {
-		return nil
+		message := fmt.Sprintf("registered %q (%s), now %q (%s): name the model as you did to register it",
+			was.Name, was.Kind.inWords(), now.Name, now.Kind.inWords())
+		return []Difference{{Where: "model", Message: message}}
 	}
 	var differences []Difference
-	differ := func(file filePin, message string) {
-		differences = append(differences, Difference{Where: "model files[" + file.Name + "]", Message: message})
-	}
 	for _, file := range was.Files {
 		named, kept := now.has(file)
 		if named && !kept {
-			differ(file, "the file has changed")
+			differences = append(differences, file.differs("the file has changed"))
 		} else if !kept {
-			differ(file, "the file is missing, or the model no longer uses it")
+			differences = append(differences, file.differs("the file is missing, or the model no longer uses it"))
 		}
 	}
-	for _, file := range now.Files {
-		if named, kept := was.has(file); !named && !kept {
-			differ(file, "the file has been added")
-		}
+	apartFromFiles := func(was, now modelPin) []Difference {
+		was.Files, now.Files = nil, nil
+		return compareValues("model", was, now)
 	}
-	if same {
+	was, now = was.withPlainInterpreter(), now.withPlainInterpreter()
+	byHash := apartFromFiles(was.withHashesForPaths(), now.withHashesForPaths())
+	if len(byHash) == 0 {
 		return differences
 	}
-	if len(differences) > 0 {
-		was.Files, now.Files = nil, nil
+	// Paths are easier to read than hashes, where they show the difference.
+	if differences = append(differences, apartFromFiles(was, now)...); len(differences) > 0 {
+		return differences
 	}
-	return append(differences, compareValues("model", was, now)...)
+	return byHash
+}
+
+const fileAdded = "the file has been added"
+
+func (f filePin) differs(message string) Difference {
+	return Difference{Where: "model files[" + f.Name + "]", Message: message}
+}
+
+// unlisted returns the files of now that m does not list, apart from those that have changed or moved.
+func (m modelPin) unlisted(now modelPin) []filePin {
+	gone := without(m.Files, now.Files)
+	return slices.DeleteFunc(without(now.Files, m.Files), func(file filePin) bool {
+		return slices.ContainsFunc(gone, func(old filePin) bool { return old.Name == file.Name || old.SHA256 == file.SHA256 })
+	})
 }
 
 // has reports whether m has a file of that base name, and whether it has the

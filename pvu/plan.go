@@ -24,8 +24,6 @@ type plan struct {
 	cases []splitCase
 	// units are sorted by id, and hold only cases that are scored.
 	units []unit
-	// version1 is set under a registration of that version, whose model is run as it was then.
-	version1 bool
 }
 
 // A splitCase is a case divided into history and test part. In a rehearsal the

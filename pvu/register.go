@@ -24,9 +24,7 @@ import (
 )
 
 const (
-	registrationFormat = "PVU-BS 1.0 pre-registration"
-	// Version 2 also pins submodules and what a command's code uses, and leaves
-	// out the interpreter's path. A run keeps to the version of its registration.
+	registrationFormat  = "PVU-BS 1.0 pre-registration"
 	registrationVersion = 2
 )
 
@@ -139,7 +137,7 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 // is checked out lacks it or has another version.
 func (r *Registration) committedAs(ctx context.Context, repo *gitrepo.Repo, path string) (string, error) {
 	name, _ := repo.Rel(path)
-	data, found, err := repo.Committed(ctx, name)
+	data, found, err := repo.Committed(ctx, "HEAD", name)
 	if err != nil {
 		return "", err
 	}
@@ -159,10 +157,6 @@ func (r *Registration) compareSettings(cfg Config, extraBaselines []string) []Di
 		differences = append(differences, Difference{Where: "extra baselines", Message: fmt.Sprintf("registered %q, now %q", r.file.ExtraBaselines, extraBaselines)})
 	}
 	return differences
-}
-
-func (r *Registration) compareModel(model modelPin) []Difference {
-	return compareModels(r.file.Model, model, r.file.FormatVersion)
 }
 
 func compareValues[T storedSettings | modelPin](what string, registered, now T) []Difference {
@@ -258,7 +252,7 @@ func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesFore
 		return nil, err
 	}
 	var ignored []string
-	if f.Model, ignored, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources, f.FormatVersion)); err != nil {
+	if f.Model, ignored, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources)); err != nil {
 		return nil, err
 	}
 	if len(ignored) > 0 {

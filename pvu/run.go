@@ -161,7 +161,6 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 	if r.plan, err = newPlan(cases, cfg); err != nil {
 		return nil, err
 	}
-	r.plan.version1 = r.sources().version == 1
 	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput, r.recordEnvironment}
 	if kind == RunRegistered {
 		steps = []func(context.Context) error{refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration), r.checkOutput, r.checkReplication, r.importNearbyEntries, r.recordEnvironment}
@@ -262,7 +261,11 @@ func (r *runner) findRegisteredLog(ctx context.Context) error {
 // checkRegistration refuses a run that is not the one registered.
 func (r *runner) checkRegistration(ctx context.Context) error {
 	registered := r.registration
-	differences := slices.Concat(registered.compareSettings(r.plan.cfg, r.plan.cfg.extraBaselineNames()), registered.compareModel(r.manifest.Model))
+	differences, err := r.checkModel(ctx)
+	if err != nil {
+		return err
+	}
+	differences = append(registered.compareSettings(r.plan.cfg, r.plan.cfg.extraBaselineNames()), differences...)
 	// Under another split every case would differ too, and hide the cause.
 	if r.plan.cfg.TrainRatio == registered.Config.TrainRatio {
 		var changed []Difference
@@ -280,12 +283,41 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 	return r.checkLogIntact(ctx)
 }
 
-// sources are those of the registration. An unregistered run has none, and the newest rules.
+// checkModel hashes the files that the registration lists. The model may declare
+// no other, and any that it is found to use must be as the registration's commit has it.
+func (r *runner) checkModel(ctx context.Context) ([]Difference, error) {
+	was, now, repo := r.registration.file.Model, &r.manifest.Model, r.log.Repo
+	var listed []string
+	for _, file := range was.Files {
+		if _, kept := now.has(file); !kept && filepath.IsLocal(file.Name) && isFile(repo.Abs(file.Name)) {
+			listed = append(listed, repo.Abs(file.Name))
+		}
+	}
+	if err := now.addFiles(repo, listed); err != nil {
+		return nil, err
+	}
+	differences, declared := compareModels(was, *now), identify(r.model).Files
+	for _, file := range was.unlisted(*now) {
+		data, found, err := repo.Committed(ctx, r.manifest.Registration.Commit, file.Name)
+		if err != nil {
+			return nil, err
+		}
+		sameFile := func(path string) bool { return portableName(repo, path) == file.Name }
+		if !found || slices.ContainsFunc(declared, sameFile) {
+			differences = append(differences, file.differs(fileAdded))
+		} else if texthash.Sum(data) != file.SHA256 {
+			differences = append(differences, file.differs("the file has changed since the registration was committed"))
+		}
+	}
+	return differences, nil
+}
+
+// sources are those of the registration. An unregistered run has none.
 func (r *runner) sources() sourceRule {
 	if r.registration == nil {
-		return newSourceRule(r.log.Repo, r.model, nil, registrationVersion)
+		return newSourceRule(r.log.Repo, r.model, nil)
 	}
-	return newSourceRule(r.log.Repo, r.model, r.registration.file.Sources, r.registration.file.FormatVersion)
+	return newSourceRule(r.log.Repo, r.model, r.registration.file.Sources)
 }
 
 func (r *runner) checkSourcesCommitted(ctx context.Context) error {
@@ -354,11 +386,13 @@ func (r *runner) refuseUndeclared(adapter Identity) error {
 		digest, _ := texthash.File(path) // a file that cannot be read matches none
 		return !slices.ContainsFunc(r.manifest.Model.Files, func(f filePin) bool { return f.SHA256 == digest })
 	}
-	pinned := (len(adapter.Files) > 0 || r.plan.version1) && !slices.ContainsFunc(adapter.Files, unpinned)
-	if adapter.Kind == KindCommand && (r.manifest.Model.LLM || !adapter.LLM) && pinned || r.plan.version1 && identify(r.model).includesInVersion1(adapter) {
+	pinned := len(adapter.Files) > 0 && !slices.ContainsFunc(adapter.Files, unpinned)
+	hidesLLM := adapter.LLM && !r.manifest.Model.LLM
+	if adapter.Kind == KindCommand && pinned && !hidesLLM {
 		return nil
 	}
-	return stoppingError{invalid.Errorf("it calls %s, %q, that the registration does not pin: %s, and register again", adapter.Kind.inWords(), adapter.Name, addUnwrap), 1}
+	err := invalid.Errorf("it calls %s, %q, that the registration does not pin: %s, and register again", adapter.Kind.inWords(), adapter.Name, addUnwrap)
+	return stoppingError{err, 1}
 }
 
 // prepareEntry says what the run will score. A rehearsal is logged too, or a

@@ -33,7 +33,7 @@ func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesF
 		if !inside {
 			return nil, invalid.Errorf("the source %s lies outside the work tree %s: commit the model beside its registration", path, repo.Top)
 		}
-		files, err := newSourceRule(repo, model, []string{name}, registrationVersion).files(ctx)
+		files, err := newSourceRule(repo, model, []string{name}).files(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -45,40 +45,45 @@ func sourceRoots(ctx context.Context, repo *gitrepo.Repo, model forecast.SeriesF
 	return roots, nil
 }
 
-// A sourceRule says which files a registration's sources stand for. In version
-// 1 a folder stands for its Go code outside submodules.
+// A sourceRule says which files a registration's sources stand for.
 type sourceRule struct {
 	// repo may be nil if there are no roots.
 	repo    *gitrepo.Repo
 	roots   []string
-	version int
 	goModel bool
 }
 
-func newSourceRule(repo *gitrepo.Repo, model forecast.SeriesForecaster, roots []string, version int) sourceRule {
-	return sourceRule{repo, roots, version, hasUserCode(model)}
+func newSourceRule(repo *gitrepo.Repo, model forecast.SeriesForecaster, roots []string) sourceRule {
+	return sourceRule{repo, roots, hasUserCode(model)}
 }
 
 func (s sourceRule) covers(name string) bool {
 	base := path.Base(name)
 	isGo := path.Ext(base) == ".go" || base == "go.mod" || base == "go.sum"
 	within := func(root string) bool { return root == "." || strings.HasPrefix(name, root+"/") }
-	return slices.Contains(s.roots, name) || slices.ContainsFunc(s.roots, within) && (isGo || s.version > 1 && !s.goModel && isCode(name))
+	isModelCode := isGo || !s.goModel && isCode(name)
+	return slices.Contains(s.roots, name) || isModelCode && slices.ContainsFunc(s.roots, within)
 }
 
-func (s sourceRule) files(ctx context.Context) ([]string, error) {
+// files returns the paths of the sources.
+func (s sourceRule) files(ctx context.Context) (paths []string, err error) {
 	if len(s.roots) == 0 {
 		return nil, nil
 	}
-	names, err := s.repo.Files(ctx, s.version > 1)
-	return slices.DeleteFunc(names, func(name string) bool { return !s.covers(name) || !isFile(s.repo.Abs(name)) }), err
+	names, err := s.repo.Files(ctx)
+	for _, name := range names {
+		if s.covers(name) && isFile(s.repo.Abs(name)) {
+			paths = append(paths, s.repo.Abs(name))
+		}
+	}
+	return paths, err
 }
 
 func (s sourceRule) uncommitted(ctx context.Context) ([]string, error) {
 	if len(s.roots) == 0 {
 		return nil, nil
 	}
-	names, err := s.repo.Uncommitted(ctx, s.version > 1)
+	names, err := s.repo.Uncommitted(ctx)
 	return slices.DeleteFunc(names, func(name string) bool { return !s.covers(name) }), err
 }
 
@@ -100,7 +105,6 @@ func isCode(name string) bool {
 
 // The functions below find what a command's code uses without parsing any
 // language, by the names in it. That may find too much, which only pins more.
-// Registrations of version 2 depend on these rules, so they can never change.
 
 var (
 	word           = regexp.MustCompile(`[\pL\pN_]+`)
@@ -192,7 +196,7 @@ func isArchive(dir string) bool {
 func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (used, ignored []string, err error) {
 	var names []string
 	if repo != nil {
-		if names, err = repo.Files(ctx, true); err != nil {
+		if names, err = repo.Files(ctx); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -194,3 +194,40 @@ func TestTheEnvironmentIsListedBeforeATestPartIsOpened(t *testing.T) {
 	s.useCommand("sh run.sh", pvu.CommandOptions{})
 	wantText(t, s.run(pvu.RunOptions{}).Warnings, "environment_not_recorded")
 }
+
+func TestAnUnlistedFileIsHeldToTheCommitOfTheRegistration(t *testing.T) {
+	t.Parallel()
+	library, s := testkit.NewRepo(t), newStudy(t, 10)
+	library.Write("fit/fit.go", "package fit\n")
+	library.Commit()
+	if _, err := s.tryRegister(pvu.RegisterOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	s.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.Dir, "lib")
+	s.Commit()
+	wantClaim(t, s.run(s.registered()), pvu.Bronze)
+
+	s.Write("lib/fit/fit.go", "package tuned\n")
+	s.Git("-C", "lib", "commit", "--quiet", "--all", "--message", "Tune")
+	s.Commit()
+	_, err := s.try(s.registered())
+	wantRefusal(t, err, "lib/fit/fit.go", "has changed since the registration was committed")
+}
+
+func TestAListedFileIsHashedThoughTheRunDoesNotNameIt(t *testing.T) {
+	t.Parallel()
+	s := pythonStudy(t, python(t), "ours", 1)
+	s.Write("weights.bin", "1")
+	s.Write("other.bin", "3")
+	s.useCommand("python3 -BS model.py", pvu.CommandOptions{Files: []string{s.Path("weights.bin")}})
+	s.register()
+	s.usePython(python(t))
+	s.run(s.registered())
+	s.Write("weights.bin", "2")
+	_, err := s.try(s.registered())
+	wantRefusal(t, err, "weights.bin", "has changed")
+
+	s.useCommand("python3 -BS model.py", pvu.CommandOptions{Files: []string{s.Path("other.bin")}})
+	_, err = s.try(s.registered())
+	wantRefusal(t, err, "other.bin]: the file has been added")
+}

@@ -25,18 +25,36 @@ func storedPythonStudy(t *testing.T, dir string) *study {
 
 func TestStoredCommandsVerifyAndReproduce(t *testing.T) {
 	t.Setenv("PYTHONHASHSEED", "7")
-	for dir, hashSeed := range map[string]string{version1CommandStudy: "7", version2Study: "42"} {
+	for _, dir := range []string{version1CommandStudy, version2Study} {
 		s := storedPythonStudy(t, dir)
+		// The seed follows from the run's, so the first release's forecasts do not recur.
+		if got := s.run(s.registered()); got.Reproduction != (dir == version2Study) || got.Provenance.HashSeed != "42" {
+			t.Errorf("%s: reproduction %v, leaks %v, %+v", dir, got.Reproduction, got.Leaks, got.Provenance)
+		}
 		if v := s.verify(s.Path("archive")); !v.OK() || len(v.Warnings) > 0 || v.RunKind != pvu.RunRegistered {
 			t.Errorf("%s: %+v", dir, v)
 		}
-		if got := s.run(s.registered()); !got.Reproduction || len(got.Leaks) > 0 || got.Provenance.HashSeed != hashSeed {
-			t.Errorf("%s: reproduction %v, leaks %v, %+v", dir, got.Reproduction, got.Leaks, got.Provenance)
+		if v := s.verify(s.Path("reports/run-1")); !v.OK() {
+			t.Errorf("%s, run again: %+v", dir, v)
 		}
 	}
 }
 
-func TestAReplicationIsHeldToThePinsOfTheRunThatCitesIt(t *testing.T) {
+// Version 1 does not list core.py.
+func TestAnyVersionRefusesAnEditToTheModel(t *testing.T) {
+	t.Parallel()
+	for _, dir := range []string{version1CommandStudy, version2Study} {
+		for name, want := range map[string]string{"model.py": "has changed", "core.py": "has changed", "json.py": "has been added"} {
+			s := storedPythonStudy(t, dir)
+			s.Write(name, "import core, json\n")
+			s.Commit()
+			_, err := s.try(s.registered())
+			wantRefusal(t, err, "model files["+name+"]: the file "+want)
+		}
+	}
+}
+
+func TestAReplicationMustPinEveryFileThatTheRunUses(t *testing.T) {
 	t.Parallel()
 	first, second := storedPythonStudy(t, version1CommandStudy), storedPythonStudy(t, version2Study)
 	for ours, theirs := range map[*study]*study{first: second, second: first} {

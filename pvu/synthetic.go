@@ -26,8 +26,6 @@ type SyntheticOptions struct {
 	// RandomWalk makes series on which no model can expect to beat naive.
 	RandomWalk bool
 	Seed       uint64
-
-	_ [0]func()
 }
 
 const (

@@ -270,7 +270,7 @@ func (v *verifier) checkRegistration() {
 		v.differ(registrationName, "it is not the registration that the run names")
 	}
 	cases, _ := compareCases(r.file.Cases, v.manifest.Cases)
-	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.file.ExtraBaselines), r.compareModel(v.manifest.Model), cases) {
+	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.file.ExtraBaselines), compareModels(r.file.Model, v.manifest.Model), cases) {
 		v.differ(registrationName+", "+d.Where, "%s", d.Message)
 	}
 	if v.Level == Gold && v.Replication != nil {
@@ -329,8 +329,6 @@ func (v *verifier) checkLeaks(findings leakFindings, logged bool) {
 		v.differ(log, "no run of this registration gave the archived forecasts")
 	case len(findings.leaks) > 0 && len(v.Leaks) == 0:
 		v.differ(log, "the archive says that the run was clean, but it broke §3.%d. %s", findings.leaks[0].Rule, findings.leaks[0].Message)
-	case findings.original == nil && v.registration.file.FormatVersion == 1:
-		v.warn(warnHistoryUnchecked, "the run log %s does not have this run, so that it was clean rests on the archive's word: ask for the log to be committed", log)
 	case findings.original == nil:
 		v.leaveUnconfirmed("the run log " + log + " does not have this run: ask for the log to be committed")
 	}

@@ -3,7 +3,6 @@
 package lifecycle
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -64,21 +63,4 @@ func (BuiltIn) builtIn() {}
 func IsBuiltIn(model interface{ Name() string }) bool {
 	_, ok := model.(interface{ builtIn() })
 	return ok
-}
-
-type testHookKey struct{}
-
-// WithTestHook has a walk-forward call hook, unless it is nil, just before it
-// first hands the model a test value. An error of the hook ends the walk.
-func WithTestHook(ctx context.Context, hook func() error) context.Context {
-	return context.WithValue(ctx, testHookKey{}, hook)
-}
-
-// TakeTestHook returns the hook, if any, and a context without it for the model's own walks.
-func TakeTestHook(ctx context.Context) (context.Context, func() error) {
-	hook, _ := ctx.Value(testHookKey{}).(func() error)
-	if hook == nil {
-		return ctx, nil
-	}
-	return WithTestHook(ctx, nil), hook
 }

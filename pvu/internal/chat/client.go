@@ -46,8 +46,6 @@ type Request struct {
 	// Seed tells draws apart in the store even when OmitSeed keeps it from the server.
 	Seed     int32
 	OmitSeed bool
-	// AnyProvider lets OpenRouter choose a provider that ignores a parameter.
-	AnyProvider bool
 }
 
 // A requestBody names stored replies by its bytes, so its fields keep their order.
@@ -63,22 +61,18 @@ type requestBody struct {
 	} `json:"provider,omitzero"`
 }
 
-// body returns the bytes to send. A request that has a stored reply from before
-// OpenRouter was made to honour its parameters keeps its old bytes.
+// body returns the bytes to send.
 func (c *Client) body(r Request) ([]byte, error) {
-	b := requestBody{Model: r.Model, Messages: r.Messages, Temperature: r.Temperature, MaxCompletionTokens: r.MaxTokens}
+	b := requestBody{Model: r.Model, Messages: r.Messages, Temperature: r.Temperature}
 	if !r.OmitSeed {
 		b.Seed = &r.Seed
 	}
-	plain, err := strictjson.MarshalLine(b)
-	if err != nil || r.AnyProvider || c.Endpoint.Provider != "openrouter" {
-		return plain, err
+	if c.Endpoint.Provider == "openrouter" {
+		// Most providers there list the limit as max_tokens, and would be ruled out by its other name.
+		b.Provider.RequireParameters, b.MaxTokens = true, r.MaxTokens
+	} else {
+		b.MaxCompletionTokens = r.MaxTokens
 	}
-	if _, stored, err := c.Store.slot(c.Endpoint.URL, plain, r.Seed, 1).load(); stored || err != nil {
-		return plain, err
-	}
-	// Most providers there list the limit as max_tokens, and would be ruled out by its other name.
-	b.Provider.RequireParameters, b.MaxTokens, b.MaxCompletionTokens = true, r.MaxTokens, 0
 	return strictjson.MarshalLine(b)
 }
 
@@ -103,51 +97,36 @@ type Client struct {
 // Complete returns the first reply whose content accept takes. Stored replies
 // come first, so a rerun gets the answer that the first run got. When accept
 // refuses a new reply, the request is made again, a few times.
-//
-// Earlier releases asked again unless the content was bare JSON in a string. So
-// the stored replies are offered with bare set before any is offered without.
-func (c *Client) Complete(ctx context.Context, request Request, accept func(content string, bare bool) error) (Reply, error) {
+func (c *Client) Complete(ctx context.Context, request Request, accept func(content string) error) (Reply, error) {
 	body, err := c.body(request)
 	if err != nil {
 		return Reply{}, err
 	}
-	var stored []Reply
-	next := func() slot { return c.Store.slot(c.Endpoint.URL, body, request.Seed, len(stored)+1) }
-	for {
-		text, found, err := next().load()
+	paid := 0
+	for attempt := 1; ; attempt++ {
+		slot := c.Store.slot(c.Endpoint.URL, body, request.Seed, attempt)
+		text, stored, err := slot.load()
+		if err == nil && !stored {
+			paid++
+			text, err = c.fetch(ctx, body, slot)
+		}
 		if err != nil {
 			return Reply{}, err
 		}
-		if !found {
-			break
+		reply, err := parseReply(text)
+		if err != nil && stored {
+			continue
 		}
-		reply := parseReply(text)
-		if reply.err == nil && !reply.inParts && accept(reply.content, true) == nil {
-			return reply, nil
-		}
-		stored = append(stored, reply)
-	}
-	for _, reply := range stored {
-		if reply.err == nil && accept(reply.content, false) == nil {
-			return reply, nil
-		}
-	}
-	for unusable := 1; ; unusable++ {
-		text, err := c.fetch(ctx, body, next())
 		if err != nil {
 			return Reply{}, err
 		}
-		reply := parseReply(text)
-		if reply.err != nil {
-			return Reply{}, reply.err
-		}
-		if err = accept(reply.content, false); err == nil {
+		err = accept(reply.content)
+		if err == nil {
 			return reply, nil
 		}
-		if unusable == maxUnusable {
-			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", unusable, reply.content, err)
+		if paid == maxUnusable {
+			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", paid, reply.content, err)
 		}
-		stored = append(stored, reply)
 	}
 }
 
@@ -191,7 +170,9 @@ var errDropped = errors.New("the LLM server dropped the connection")
 // isDropped reports whether a connection that was open ended before the reply did.
 func isDropped(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
-	return ok && (op.Op == "read" || op.Op == "write") || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || droppedText.MatchString(err.Error())
+	wasOpen := ok && (op.Op == "read" || op.Op == "write")
+	endedEarly := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return wasOpen || endedEarly || droppedText.MatchString(err.Error())
 }
 
 // droppedText matches the errors that net/http does not export.

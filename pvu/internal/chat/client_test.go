@@ -64,7 +64,7 @@ func (s *scene) requests() int {
 
 // ask accepts only content that starts with "good".
 func (s *scene) ask() (got string, err error) {
-	_, err = s.client.Complete(context.Background(), Request{Model: "m", Messages: []Message{{"user", "<é>\u2028"}}}, func(content string, _ bool) error {
+	_, err = s.client.Complete(context.Background(), Request{Model: "m", Messages: []Message{{"user", "<é>\u2028"}}}, func(content string) error {
 		if got = content; !strings.HasPrefix(content, "good") {
 			return errors.New("not good")
 		}
@@ -240,7 +240,7 @@ func TestTheBodyHasTheParametersAskedFor(t *testing.T) {
 		{Model: "m", MaxTokens: 9, Seed: 1, OmitSeed: true},
 		{Model: "m", MaxTokens: 9, Seed: 2, OmitSeed: true},
 	} {
-		if _, err := s.client.Complete(t.Context(), request, func(string, bool) error { return nil }); err != nil {
+		if _, err := s.client.Complete(t.Context(), request, func(string) error { return nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -295,8 +295,8 @@ func FuzzReply(f *testing.F) {
 		case failure == nil && status != http.StatusOK:
 			t.Errorf("status %d passes for a success", status)
 		case failure == nil:
-			if reply := parseReply(body); reply.err != nil && reply.content != "" && !reply.inParts {
-				t.Errorf("content %q comes with the error %v", reply.content, reply.err)
+			if reply, err := parseReply(body); err != nil && reply.content != "" {
+				t.Errorf("content %q comes with the error %v", reply.content, err)
 			}
 		case failure.Error() == "" || status == http.StatusUnauthorized && failure.transient():
 			t.Errorf("%+v is unexplained, or is retried with a bad key", failure)
@@ -331,23 +331,21 @@ func TestRateLimitsAreWaitedOut(t *testing.T) {
 func TestContentMayBeAnArrayOfParts(t *testing.T) {
 	s := play(t, answer(200, `{"model":"m-1","provider":"P","usage":{"prompt_tokens":7,"completion_tokens":2},"choices":[{"message":{"content":[
 		{"type":"thinking","thinking":[{"type":"text","text":"bad"}]},{"type":"text","text":"go"},{"type":"text","text":"od"}]}}]}`))
-	got, err := s.client.Complete(t.Context(), Request{}, func(string, bool) error { return nil })
-	if want := (Reply{"m-1", "P", 7, 2, "good", true, nil}); got != want || err != nil {
+	got, err := s.client.Complete(t.Context(), Request{}, func(string) error { return nil })
+	if want := (Reply{"m-1", "P", 7, 2, "good"}); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
-func TestOpenRouterMustHonourTheParametersOfANewRequest(t *testing.T) {
+func TestOpenRouterMustHonourTheParameters(t *testing.T) {
 	s := play(t, says("good"))
 	s.client.Endpoint.Provider = "openrouter"
-	for _, request := range []Request{{MaxTokens: 9, Seed: 1, AnyProvider: true}, {MaxTokens: 9, Seed: 1}, {MaxTokens: 9, Seed: 2}, {Seed: 3}} {
-		if _, err := s.client.Complete(t.Context(), request, func(string, bool) error { return nil }); err != nil {
+	for _, request := range []Request{{MaxTokens: 9, Seed: 2}, {Seed: 3}} {
+		if _, err := s.client.Complete(t.Context(), request, func(string) error { return nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
-	// The second request is answered by the stored reply to the first.
-	want := `{"model":"","messages":[],"max_completion_tokens":9,"seed":1}
-{"model":"","messages":[],"max_tokens":9,"seed":2,"provider":{"require_parameters":true}}
+	want := `{"model":"","messages":[],"max_tokens":9,"seed":2,"provider":{"require_parameters":true}}
 {"model":"","messages":[],"seed":3,"provider":{"require_parameters":true}}
 `
 	if diff := cmp.Diff(want, strings.Join(s.bodies, "")); diff != "" {

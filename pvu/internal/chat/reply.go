@@ -102,8 +102,9 @@ func (e *serverError) transient() bool {
 // These match what OpenAI, OpenRouter, Anthropic, vLLM, llama.cpp and Ollama say.
 var (
 	contextOverflow = regexp.MustCompile(`(?i)context[ _](length|size|window)|prompt is too long|maximum model length`)
-	unknownModel    = regexp.MustCompile(`(?i)model_not_found|invalid.model|unknown model|no such model|not a valid model|no endpoints found for|\bmodel\b \S+ (does not exist|not found)`)
-	noProvider      = regexp.MustCompile(`(?i)no endpoints found that can handle`)
+	unknownModel    = regexp.MustCompile(`(?i)model_not_found|invalid.model|unknown model|no such model|not a valid model|` +
+		`no endpoints found for|\bmodel\b \S+ (does not exist|not found)`)
+	noProvider = regexp.MustCompile(`(?i)no endpoints found that can handle`)
 )
 
 func (e *serverError) says(pattern *regexp.Regexp) bool {
@@ -125,7 +126,8 @@ func (e *serverError) Error() string {
 	case e.says(unknownModel):
 		return fmt.Sprintf("the LLM server does not know the model (%s): check its name", said)
 	case e.says(noProvider):
-		return fmt.Sprintf("no provider of this model honours all of the temperature, the seed and the limit on tokens (%s): omit one, or use another model", said)
+		return fmt.Sprintf("no provider of this model honours all of the temperature, the seed and the limit on tokens (%s): "+
+			"omit one, or use another model", said)
 	case e.refusedParameter() != "":
 		return fmt.Sprintf("the LLM server refuses the parameter %q (%s): change or omit that setting, or use another model", e.refusedParameter(), said)
 	}
@@ -162,14 +164,10 @@ type Reply struct {
 	PromptTokens, CompletionTokens int
 
 	content string
-	// inParts is true when the content came as an array.
-	inParts bool
-	// err says why there is no content.
-	err error
 }
 
 // parseReply reads a body that had status 200 and no error object.
-func parseReply(body string) Reply {
+func parseReply(body string) (Reply, error) {
 	var served struct {
 		Model    string `json:"model"`
 		Provider string `json:"provider"`
@@ -181,22 +179,25 @@ func parseReply(body string) Reply {
 	json.Unmarshal([]byte(body), &served) // these are optional, and an odd one must not cost the reply
 	r := Reply{Model: served.Model, Provider: served.Provider, PromptTokens: served.Usage.Prompt, CompletionTokens: served.Usage.Completion}
 	content, err := contentOf(body)
-	if r.err = err; err != nil || json.Unmarshal(content, &r.content) == nil {
-		return r
+	if err != nil {
+		return Reply{}, err
+	}
+	if json.Unmarshal(content, &r.content) == nil {
+		return r, nil
 	}
 	var parts []struct {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	if r.inParts = true; json.Unmarshal(content, &parts) != nil {
-		r.err = fmt.Errorf("the LLM's content is %.120q, which is neither text nor an array of parts: check the server's URL", content)
+	if json.Unmarshal(content, &parts) != nil {
+		return Reply{}, fmt.Errorf("the LLM's content is %.120q, which is neither text nor an array of parts: check the server's URL", content)
 	}
 	for _, part := range parts {
 		if part.Type == "text" || part.Type == "output_text" { // others hold reasoning
 			r.content += part.Text
 		}
 	}
-	return r
+	return r, nil
 }
 
 func contentOf(body string) (jsontext.Value, error) {

@@ -107,13 +107,13 @@ func (r *Repo) State(ctx context.Context) (commit string, dirty bool, err error)
 	return commit, dirty, err
 }
 
-// Files lists the files that git tracks or would offer to track.
-func (r *Repo) Files(ctx context.Context, submodules bool) ([]string, error) {
+// Files lists the files that git tracks or would offer to track, in submodules too.
+func (r *Repo) Files(ctx context.Context) ([]string, error) {
 	out, err := r.git(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	if err != nil || !submodules {
+	if err != nil {
 		return fields(out), err
 	}
-	inner, err := r.inSubmodules(ctx, func(sub *Repo, _ string) ([]string, error) { return sub.Files(ctx, true) })
+	inner, err := r.inSubmodules(ctx, func(sub *Repo, _ string) ([]string, error) { return sub.Files(ctx) })
 	return append(fields(out), inner...), err
 }
 
@@ -145,20 +145,20 @@ func (r *Repo) FilesNamed(ctx context.Context, base string) ([]string, error) {
 
 // Uncommitted lists the files that are new, changed or removed since the
 // checked-out commit. In a submodule at another commit than the one recorded, all are.
-func (r *Repo) Uncommitted(ctx context.Context, submodules bool) ([]string, error) {
+func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 	out, err := r.git(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
 	changed := fields(out)
 	for i, entry := range changed {
 		changed[i] = entry[len("XY "):]
 	}
-	if err != nil || !submodules {
+	if err != nil {
 		return changed, err
 	}
 	inner, err := r.inSubmodules(ctx, func(sub *Repo, name string) ([]string, error) {
 		if slices.Contains(changed, name) {
-			return sub.Files(ctx, true)
+			return sub.Files(ctx)
 		}
-		return sub.Uncommitted(ctx, true)
+		return sub.Uncommitted(ctx)
 	})
 	return append(changed, inner...), err
 }

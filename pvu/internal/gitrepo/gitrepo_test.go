@@ -49,7 +49,7 @@ func TestCommittedAndUncommitted(t *testing.T) {
 	work, ctx := testkit.NewRepo(t), t.Context()
 	repo := find(t, work.Dir)
 	work.Write("a [1].go", "first\n")
-	if _, found, err := repo.Committed(ctx, "a [1].go"); found || err != nil {
+	if _, found, err := repo.Committed(ctx, "HEAD", "a [1].go"); found || err != nil {
 		t.Errorf("before any commit: found %v, %v", found, err)
 	}
 	if commit, _, err := repo.State(ctx); commit != "" || err != nil {
@@ -61,16 +61,16 @@ func TestCommittedAndUncommitted(t *testing.T) {
 	}
 	work.Write("a [1].go", "second\n")
 	work.Write("sub/é.go", "new\n")
-	if data, _, err := repo.Committed(ctx, "a [1].go"); string(data) != "first\n" {
+	if data, _, err := repo.Committed(ctx, "HEAD", "a [1].go"); string(data) != "first\n" {
 		t.Errorf("Committed = %q, %v", data, err)
 	}
 	if _, dirty, _ := repo.State(ctx); !dirty {
 		t.Error("an edited file leaves the tree clean")
 	}
-	if got, err := repo.Uncommitted(ctx, true); !slices.Equal(got, []string{"a [1].go", "sub/é.go"}) {
+	if got, err := repo.Uncommitted(ctx); !slices.Equal(got, []string{"a [1].go", "sub/é.go"}) {
 		t.Errorf("Uncommitted = %q, %v", got, err)
 	}
-	if got, err := repo.Files(ctx, true); !slices.Contains(got, "sub/é.go") {
+	if got, err := repo.Files(ctx); !slices.Contains(got, "sub/é.go") {
 		t.Errorf("Files = %q, %v", got, err)
 	}
 }

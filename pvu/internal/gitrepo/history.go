@@ -15,15 +15,19 @@ import (
 	"strings"
 )
 
-// Committed returns a file as the checked-out commit has it. For a file in Git
-// LFS that is its content if this clone has that, and otherwise its pointer.
-func (r *Repo) Committed(ctx context.Context, name string) (data []byte, found bool, err error) {
-	out, err := r.git(ctx, "rev-parse", "--quiet", "--verify", "HEAD:"+name)
+// Committed returns a file as a commit has it, in a submodule too. For a file in
+// Git LFS that is its content if this clone has that, and otherwise its pointer.
+func (r *Repo) Committed(ctx context.Context, commit, name string) (data []byte, found bool, err error) {
+	entry, inSubmodule := r.cutSubmodule(name)
+	out, err := r.git(ctx, "rev-parse", "--quiet", "--verify", commit+":"+entry)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
 		return nil, false, nil
 	}
 	if err != nil {
 		return nil, false, err
+	}
+	if inSubmodule != "" {
+		return (&Repo{Top: r.Abs(entry)}).Committed(ctx, strings.TrimSpace(out), inSubmodule)
 	}
 	out, err = r.git(ctx, "cat-file", "blob", strings.TrimSpace(out))
 	if id := lfsID.FindStringSubmatch(out); id != nil && IsLFSPointer([]byte(out)) {
@@ -32,6 +36,16 @@ func (r *Repo) Committed(ctx context.Context, name string) (data []byte, found b
 		}
 	}
 	return []byte(out), err == nil, err
+}
+
+// cutSubmodule splits name after the outermost submodule that holds it, if any does.
+func (r *Repo) cutSubmodule(name string) (entry, rest string) {
+	for i, c := range name {
+		if c == '/' && exists(r.Abs(name[:i]+"/.git")) {
+			return name[:i], name[i+1:]
+		}
+	}
+	return name, ""
 }
 
 // LastCommit returns the latest commit that changed a committed file.

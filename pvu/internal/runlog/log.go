@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,7 +74,8 @@ func parseEntry(line []byte, where string) (*Entry, error) {
 	var e Entry
 	err := strictjson.Unmarshal(line, &e)
 	if e.FormatVersion > formatVersion {
-		return nil, newerError{invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout", where, e.FormatVersion, formatVersion)}
+		return nil, newerError{invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout",
+			where, e.FormatVersion, formatVersion)}
 	}
 	if err != nil || e.FormatVersion < 1 || e.Time.IsZero() || len(e.Parts) == 0 {
 		return nil, invalid.Errorf("%s is not an entry of a run log: restore the file from git, or name another in RunOptions.Log", where)
@@ -87,13 +89,11 @@ type newerError struct{ error }
 
 func (e newerError) Unwrap() error { return e.error }
 
-// splitTime returns the time of a line in this release's form and what follows
-// it, without the cost of parsing the line.
-func splitTime(line []byte) (at time.Time, rest []byte, ok bool) {
-	rest, ok = bytes.CutPrefix(line, []byte(lineStart))
-	text, rest, _ := bytes.Cut(rest, []byte(`"`))
-	ok = ok && at.UnmarshalText(text) == nil
-	return at, rest, ok
+// content is what the entry says, whenever it was written.
+func (e Entry) content() string {
+	e.FormatVersion, e.Time = formatVersion, time.Time{}
+	line, _ := strictjson.MarshalLine(e) // stamp reports an entry that cannot be written
+	return string(line)
 }
 
 // FileName is the log's name unless the user gives another.
@@ -113,7 +113,9 @@ func (l Log) copyPath() string { return filepath.Join(l.Repo.GitDir, "holdout", 
 
 // Entries returns, oldest first, every entry of the log, its copy, the work
 // tree's default log, and all committed versions of the two logs.
-func (l Log) Entries(ctx context.Context) ([]*Entry, error) {
+func (l Log) Entries(ctx context.Context) ([]*Entry, error) { return l.entries(ctx, true) }
+
+func (l Log) entries(ctx context.Context, withHistory bool) ([]*Entry, error) {
 	paths := []string{l.Path}
 	if l.Repo != nil {
 		paths = append(paths, l.Repo.Abs(FileName), l.copyPath())
@@ -132,15 +134,13 @@ func (l Log) Entries(ctx context.Context) ([]*Entry, error) {
 			}
 		}
 	}
-	if err := l.addCommitted(ctx, byLine); err != nil {
-		return nil, err
+	if withHistory && l.Repo != nil {
+		if err := l.addCommitted(ctx, byLine); err != nil {
+			return nil, err
+		}
 	}
-	entries := make([]*Entry, 0, len(byLine))
-	for _, e := range byLine {
-		entries = append(entries, e)
-	}
-	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
-	return entries, nil
+	oldestFirst := func(a, b *Entry) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) }
+	return slices.SortedFunc(maps.Values(byLine), oldestFirst), nil
 }
 
 // Unseen says what keeps [Log.Entries] from seeing the log's whole history in
@@ -166,9 +166,6 @@ func (l Log) names() []string {
 }
 
 func (l Log) addCommitted(ctx context.Context, byLine map[string]*Entry) error {
-	if l.Repo == nil {
-		return nil
-	}
 	lines, _, err := l.Repo.PastLines(ctx, l.names()...)
 	if err != nil {
 		return err
@@ -194,44 +191,55 @@ func (l Log) addCommitted(ctx context.Context, byLine map[string]*Entry) error {
 // any other process can. It may return known entries, which are put back if the
 // log has lost them, and new ones, which get their time and ID.
 func (l Log) Update(ctx context.Context, decide func(known []*Entry) ([]*Entry, error)) error {
-	return l.locked(ctx, func(files []*file) error {
-		known, err := l.Entries(ctx)
-		if err != nil {
-			return err
-		}
-		var latest time.Time
-		if len(known) > 0 {
-			latest = known[len(known)-1].Time
-		}
-		entries, err := decide(known)
-		if err != nil {
-			return err
-		}
-		return write(files, entries, latest, false)
-	})
+	return l.update(ctx, true, decide)
 }
 
 // Note appends e unless the log says the same already. Unlike [Log.Update] it
 // does not search history.
 func (l Log) Note(ctx context.Context, e *Entry) error {
-	return l.locked(ctx, func(files []*file) error {
-		var latest time.Time
-		for _, f := range files {
-			for _, line := range f.lines {
-				known, err := f.parse(line)
-				if err != nil {
-					return err
-				}
-				if known.Time.After(latest) {
-					latest = known.Time
-				}
-			}
+	content := e.content()
+	return l.update(ctx, false, func(known []*Entry) ([]*Entry, error) {
+		if i := slices.IndexFunc(known, func(old *Entry) bool { return old.content() == content }); i >= 0 {
+			return known[i : i+1], nil
 		}
-		return write(files, []*Entry{e}, latest, true)
+		return []*Entry{e}, nil
 	})
 }
 
-func write(files []*file, entries []*Entry, latest time.Time, anyTime bool) error {
+func (l Log) update(ctx context.Context, withHistory bool, decide func(known []*Entry) ([]*Entry, error)) error {
+	paths, lockBeside := []string{l.Path}, true
+	if l.Repo != nil {
+		// A git folder that cannot be written leaves the log itself, which is enough.
+		if unlock, err := lock(ctx, l.copyPath()); err == nil {
+			defer unlock()
+			_, inside := l.Repo.Rel(l.Path)
+			paths, lockBeside = append(paths, l.copyPath()), !inside
+		}
+	}
+	if lockBeside {
+		unlock, err := lock(ctx, l.Path)
+		if err != nil {
+			return fmt.Errorf("cannot write the run log: %w", err)
+		}
+		defer unlock()
+	}
+	known, err := l.entries(ctx, withHistory)
+	if err != nil {
+		return err
+	}
+	var latest time.Time
+	if len(known) > 0 {
+		latest = known[len(known)-1].Time
+	}
+	entries, err := decide(known)
+	if err != nil {
+		return err
+	}
+	return write(paths, entries, latest)
+}
+
+// write stamps the new entries, and appends to each file those that it lacks.
+func write(paths []string, entries []*Entry, latest time.Time) error {
 	for _, e := range entries {
 		if e.line == nil {
 			if err := e.stamp(latest); err != nil {
@@ -240,8 +248,12 @@ func write(files []*file, entries []*Entry, latest time.Time, anyTime bool) erro
 			latest = e.Time
 		}
 	}
-	for _, f := range files {
-		if err := f.append(entries, anyTime); err != nil {
+	for _, path := range paths {
+		f, err := readFile(path)
+		if err != nil {
+			return err
+		}
+		if err := f.append(entries); err != nil {
 			return fmt.Errorf("cannot write the run log: %w", err)
 		}
 	}
@@ -258,36 +270,6 @@ func (l Log) CheckPlace() error {
 		return err
 	}
 	return safefile.CheckPlace(filepath.Dir(path))
-}
-
-// locked reads the log and its copy, and calls do while no one else may write them.
-func (l Log) locked(ctx context.Context, do func([]*file) error) error {
-	paths, lockBeside := []string{l.Path}, true
-	if l.Repo != nil {
-		unlock, err := lock(ctx, l.copyPath())
-		// A git folder that cannot be written leaves the log itself, which is enough.
-		if err == nil {
-			defer unlock()
-			_, inside := l.Repo.Rel(l.Path)
-			paths = append(paths, l.copyPath())
-			lockBeside = !inside
-		}
-	}
-	if lockBeside {
-		unlock, err := lock(ctx, l.Path)
-		if err != nil {
-			return fmt.Errorf("cannot write the run log: %w", err)
-		}
-		defer unlock()
-	}
-	files := make([]*file, len(paths))
-	for i, path := range paths {
-		var err error
-		if files[i], err = readFile(path); err != nil {
-			return err
-		}
-	}
-	return do(files)
 }
 
 // lock takes a hidden file beside path. On Windows a lock on path itself would
@@ -373,20 +355,11 @@ func (f *file) parse(l line) (*Entry, error) {
 	return parseEntry(l.text, fmt.Sprintf("%s, line %d,", f.path, l.number))
 }
 
-// lacks reports whether no line says what e says, at any time if anyTime is set.
-func (f *file) lacks(e *Entry, anyTime bool) bool {
-	_, want, _ := splitTime(e.line)
-	return !slices.ContainsFunc(f.lines, func(l line) bool {
-		_, rest, ok := splitTime(l.text)
-		return bytes.Equal(l.text, e.line) || anyTime && ok && bytes.Equal(rest, want)
-	})
-}
-
 // append adds the entries that f lacks, and returns once they are on disk.
-func (f *file) append(entries []*Entry, anyTime bool) error {
+func (f *file) append(entries []*Entry) error {
 	var data []byte
 	for _, e := range entries {
-		if f.lacks(e, anyTime) {
+		if !slices.ContainsFunc(f.lines, func(l line) bool { return bytes.Equal(l.text, e.line) }) {
 			data = append(append(data, e.line...), '\n')
 		}
 	}
