@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -88,18 +89,34 @@ func (l *choiceLearner) Observe(_ context.Context, seen forecast.Observation) er
 	if o == nil || !o.Resolved {
 		return nil
 	}
-	if err := cmp.Or(o.Validate(), routine.CheckTime(o.ForecastTime), routine.CheckTime(o.ResolutionTime)); err != nil {
+	if err := o.Validate(); err != nil {
 		return err
 	}
-	query := routine.Query{Clock: routine.ClockOf(o.ForecastTime), Person: l.people.ID(o.ParticipantID), Answers: l.catalog.Intern(o.Answers)}
-	l.task(o.Task).absorb(routine.Instance{Query: query, ResolvedAt: o.ResolutionTime.UnixNano(), Outcome: query.Answers.Find(o.Answer)})
+	if err := routine.CheckTime(o.ResolutionTime); err != nil {
+		return err
+	}
+	query, err := l.query(o.ForecastTime, o.ParticipantID, o.Answers)
+	if err != nil {
+		return err
+	}
+	resolvedAt, outcome := o.ResolutionTime.UnixNano(), query.Answers.Find(o.Answer)
+	l.task(o.Task).absorb(routine.Instance{Query: query, ResolvedAt: resolvedAt, Outcome: outcome})
 	return nil
+}
+
+func (l *choiceLearner) query(at time.Time, person string, answers []string) (routine.Query, error) {
+	if err := routine.CheckTime(at); err != nil {
+		return routine.Query{}, err
+	}
+	return routine.Query{Clock: routine.ClockOf(at), Person: l.people.ID(person), Answers: l.catalog.Intern(answers)}, nil
 }
 
 func (m *taskMemory) absorb(resolved routine.Instance) {
 	prediction := m.open[resolved.Query]
 	delete(m.open, resolved.Query)
-	m.stale = m.stale || resolved.ResolvedAt < m.known || prediction == nil && resolved.At < m.known
+	outOfOrder := resolved.ResolvedAt < m.known
+	tooLateToPredict := prediction == nil && resolved.At < m.known
+	m.stale = m.stale || outOfOrder || tooLateToPredict
 	m.history, m.known = append(m.history, resolved), max(m.known, resolved.ResolvedAt)
 	if m.stale {
 		return
@@ -113,14 +130,17 @@ func (m *taskMemory) absorb(resolved routine.Instance) {
 
 func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (forecast.Distribution, error) {
 	probabilities := slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
-	_, badAnswers := forecast.NewDistribution(q.Answers, probabilities)
-	if err := cmp.Or(badAnswers, routine.CheckTime(q.Time)); err != nil {
+	if _, err := forecast.NewDistribution(q.Answers, probabilities); err != nil {
+		return forecast.Distribution{}, err
+	}
+	query, err := l.query(q.Time, q.ParticipantID, q.Answers)
+	if err != nil {
 		return forecast.Distribution{}, err
 	}
 	memory := l.task(q.Task)
-	query := routine.Query{Clock: routine.ClockOf(q.Time), Person: l.people.ID(q.ParticipantID), Answers: l.catalog.Intern(q.Answers)}
 	if query.At < memory.known {
-		return forecast.Distribution{}, invalid.Errorf("%s has observed an outcome resolved after %v: ask questions and observe outcomes in time order", l.name, q.Time)
+		return forecast.Distribution{}, invalid.Errorf("%s has observed an outcome resolved after %v: "+
+			"ask questions and observe outcomes in time order", l.name, q.Time)
 	}
 	if err := memory.refresh(ctx, l.people.List); err != nil {
 		return forecast.Distribution{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/running"
 )
 
 // A seriesFit is all that one method remembers of a series.
@@ -254,28 +255,11 @@ func HistoricalMean() forecast.SeriesForecaster {
 	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return scaled(new(overallMean)) }}
 }
 
-type overallMean struct{ runningMoments }
+type overallMean struct{ values running.Moments }
 
-func (m *overallMean) extend(path []float64, _ uint64) { flatPath(path, m.mean) }
-
-// runningMoments is Welford's update, which stays accurate far from zero.
-type runningMoments struct {
-	n, mean float64
-	// squares is the sum of squared deviations from the mean.
-	squares float64
-}
-
-func (m *runningMoments) add(value float64) {
-	m.n++
-	deviation := value - m.mean
-	m.mean += deviation / m.n
-	m.squares += deviation * (value - m.mean)
-}
-
-func (m *runningMoments) rescale(factor float64) {
-	m.mean *= factor
-	m.squares = m.squares * factor * factor
-}
+func (m *overallMean) add(value float64)               { m.values.Add(value) }
+func (m *overallMean) rescale(factor float64)          { m.values.Rescale(factor) }
+func (m *overallMean) extend(path []float64, _ uint64) { flatPath(path, m.values.Mean) }
 
 // AR1 returns B3, "ar1". It regresses each value on the one before by least
 // squares with an intercept, and iterates that line. The slope is 0 when the
@@ -288,7 +272,7 @@ func AR1() forecast.SeriesForecaster {
 type lagRegression struct {
 	started   bool
 	last      float64
-	earlier   runningMoments
+	earlier   running.Moments
 	laterMean float64
 	// products is the sum of the products of both deviations.
 	products float64
@@ -296,9 +280,9 @@ type lagRegression struct {
 
 func (r *lagRegression) add(value float64) {
 	if r.started {
-		deviation := r.last - r.earlier.mean
-		r.earlier.add(r.last)
-		r.laterMean += (value - r.laterMean) / r.earlier.n
+		deviation := r.last - r.earlier.Mean
+		r.earlier.Add(r.last)
+		r.laterMean += (value - r.laterMean) / r.earlier.N
 		r.products += deviation * (value - r.laterMean)
 	} else {
 		r.started, r.laterMean = true, value
@@ -307,7 +291,7 @@ func (r *lagRegression) add(value float64) {
 }
 
 func (r *lagRegression) rescale(factor float64) {
-	r.earlier.rescale(factor)
+	r.earlier.Rescale(factor)
 	r.last *= factor
 	r.laterMean *= factor
 	r.products = r.products * factor * factor
@@ -316,12 +300,12 @@ func (r *lagRegression) rescale(factor float64) {
 func (r *lagRegression) extend(path []float64, _ uint64) {
 	var slope float64
 	// A spread that is only rounding would give an arbitrary slope.
-	if noise := 1e-12 * r.earlier.mean; r.earlier.squares > r.earlier.n*noise*noise {
-		slope = r.products / r.earlier.squares
+	if noise := 1e-12 * r.earlier.Mean; r.earlier.Squares > r.earlier.N*noise*noise {
+		slope = r.products / r.earlier.Squares
 	}
 	value := r.last
 	for i := range path {
-		value = clampFinite(r.laterMean + slope*(value-r.earlier.mean))
+		value = clampFinite(r.laterMean + slope*(value-r.earlier.Mean))
 		path[i] = value
 	}
 }
@@ -416,26 +400,26 @@ func RandomRegime() forecast.SeriesForecaster {
 type randomWalk struct {
 	started bool
 	last    float64
-	changes runningMoments
+	changes running.Moments
 	source  rng.Source
 	random  *rand.Rand
 }
 
 func (w *randomWalk) add(value float64) {
 	if w.started {
-		w.changes.add(value - w.last)
+		w.changes.Add(value - w.last)
 	}
 	w.started, w.last = true, value
 }
 
 func (w *randomWalk) rescale(factor float64) {
-	w.changes.rescale(factor)
+	w.changes.Rescale(factor)
 	w.last *= factor
 }
 
 func (w *randomWalk) extend(path []float64, seed uint64) {
 	w.source = rng.NewSource(seed)
-	sd := math.Sqrt(w.changes.squares / max(1, w.changes.n))
+	sd := math.Sqrt(w.changes.Squares / max(1, w.changes.N))
 	value := w.last
 	for i := range path {
 		value += sd * w.random.NormFloat64()

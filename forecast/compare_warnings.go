@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/running"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -86,16 +87,6 @@ func (p *panel) rowWarnings() (warnings []Warning) {
 	return warnings
 }
 
-// moments accumulate a sample's mean and variance, by Welford's update.
-type moments struct{ n, mean, squares float64 }
-
-func (m *moments) add(x float64) {
-	m.n++
-	step := x - m.mean
-	m.mean += step / m.n
-	m.squares += step * (x - m.mean)
-}
-
 // warnAboutSkipping names the models on whose skipped targets the other models'
 // mean loss is over a fifth higher than on the rest, and Student's t over 3.
 // The rows that were left out are given, since p.rows lacks them.
@@ -103,7 +94,7 @@ func (p *panel) warnAboutSkipping(leftOut []row) {
 	if p.incomplete == 0 {
 		return
 	}
-	skipped, given := make([]moments, len(p.losses)), make([]moments, len(p.losses))
+	skipped, given := make([]running.Moments, len(p.losses)), make([]running.Moments, len(p.losses))
 	for _, rows := range [][]row{p.rows, leftOut} {
 		for _, r := range rows {
 			var total, n float64
@@ -115,9 +106,9 @@ func (p *panel) warnAboutSkipping(leftOut []row) {
 			}
 			for m, model := range p.losses {
 				if loss := model.Values[r.index]; math.IsNaN(loss) {
-					skipped[m].add(total / n)
+					skipped[m].Add(total / n)
 				} else if n > 1 {
-					given[m].add((total - loss) / (n - 1))
+					given[m].Add((total - loss) / (n - 1))
 				}
 			}
 		}
@@ -125,9 +116,9 @@ func (p *panel) warnAboutSkipping(leftOut []row) {
 	var names []string
 	for m, hard := range skipped {
 		rest := given[m]
-		gap := hard.mean - rest.mean
-		stdErr := math.Sqrt((hard.squares + rest.squares) / (hard.n + rest.n - 2) * (1/hard.n + 1/rest.n))
-		if hard.n >= 5 && gap > 0.2*math.Abs(rest.mean) && gap > 3*stdErr {
+		gap := hard.Mean - rest.Mean
+		stdErr := math.Sqrt((hard.Squares + rest.Squares) / (hard.N + rest.N - 2) * (1/hard.N + 1/rest.N))
+		if hard.N >= 5 && gap > 0.2*math.Abs(rest.Mean) && gap > 3*stdErr {
 			names = append(names, p.losses[m].Name)
 		}
 	}

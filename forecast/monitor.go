@@ -74,7 +74,8 @@ func NewMonitor[P, Y any](scorer Scorer[P, Y], champion string, challengers []st
 		return nil, errNoScorer
 	}
 	names := append([]string{champion}, challengers...)
-	switch name, repeated := firstRepeat(names); {
+	name, repeated := firstRepeat(names)
+	switch {
 	case len(challengers) == 0:
 		return nil, invalid.Errorf("there is no challenger: name at least one")
 	case repeated:
@@ -122,7 +123,8 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	if period.IsZero() || period.Year() < 0 || period.Year() > 9999 {
 		return false, invalid.Errorf("the period is %v: give its date, or Step(n) for step n", period)
 	}
-	if len(observed) == 0 && !slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) > 0 }) {
+	hasForecasts := slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) > 0 })
+	if len(observed) == 0 && !hasForecasts {
 		return false, nil
 	}
 	losses, err := m.meanLosses(observed, forecasts)

@@ -61,3 +61,13 @@ func BenchmarkModelConfidenceSet(b *testing.B) {
 		must(stats.ModelConfidenceSet(b.Context(), losses, stats.MCSOptions{BlockLength: 10, Draws: 1000}))
 	}
 }
+
+func BenchmarkDayBlockedInterval(b *testing.B) {
+	sums, counts := make([]float64, 250), make([]int, 250)
+	for d := range sums {
+		sums[d], counts[d] = scatter(d), 1+d%5
+	}
+	for b.Loop() {
+		must(stats.DayBlockedInterval(b.Context(), sums, counts, stats.DayBlockedOptions{Workers: 1}))
+	}
+}

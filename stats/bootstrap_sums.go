@@ -199,13 +199,7 @@ func (s *sumStatistic) stdErr(context.Context) (float64, error) {
 	if !s.layout.hasBlocks() {
 		return s.spansStdErr(s.layout.units(), 0, float64(n)), nil
 	}
-	length := int(math.Round(s.layout.block))
-	var squares float64
-	for from := range n {
-		e, _ := s.sums(span{from, from + length})
-		squares += e * e
-	}
-	return math.Sqrt(squares*runVarianceFactor(n, length)) / float64(n), nil
+	return math.Sqrt(runVariance(s.excess, int(math.Round(s.layout.block)))) / float64(n), nil
 }
 
 const (

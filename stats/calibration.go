@@ -18,8 +18,6 @@ type CalibrationOptions struct {
 	// Confidence is the level of each one-sided bound on the error, and the
 	// coverage of the bins' bands; 0 means 0.95.
 	Confidence float64
-
-	_ [0]func()
 }
 
 // CalibrationResult says how far stated probabilities are from observed frequencies.
@@ -129,10 +127,7 @@ func gapCovariance(days []*calibrationDay, gaps [calibrationBins]float64, run, n
 	covariance := new(binCovariance)
 	for a := range runs {
 		for b := range runs {
-			for d := range days {
-				covariance[a][b] += runs[a][d] * runs[b][d]
-			}
-			covariance[a][b] *= runVarianceFactor(len(days), run)
+			covariance[a][b] = runCovariance(runs[a], runs[b], run)
 		}
 	}
 	return covariance
@@ -184,11 +179,7 @@ func (r *CalibrationResult) describeBin(days []*calibrationDay, b int, total bin
 	for d, day := range days {
 		centred[d] = (day.bins[b].residual() - total.residual()/pairs*float64(day.bins[b].pairs)) / pairs
 	}
-	var squares float64
-	for _, sum := range circularSums(centred, r.Run) {
-		squares += sum * sum
-	}
-	margin := tdist.Quantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(squares*runVarianceFactor(r.Days, r.Run))
+	margin := tdist.Quantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(runVariance(centred, r.Run))
 	low, high := wilsonInterval(bin.Frequency, pairs, r.Confidence)
 	bin.Low, bin.High = max(0, min(low, bin.Frequency-margin)), min(1, max(high, bin.Frequency+margin))
 	return bin

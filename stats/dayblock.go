@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -96,17 +98,17 @@ func DayBlockedInterval(ctx context.Context, sums []float64, counts []int, opts 
 		return result, nil
 	case days.constant:
 		result.StdErr, result.Low, result.High, result.Degenerate = 0, days.mean, days.mean, true
-		result.Warnings = append(result.Warnings, Warning{"degenerate", "every day has the same mean, so the interval has no width: that is no evidence that the mean is exact"})
+		result.Warnings = append(result.Warnings, Warning{codeDegenerate,
+			"every day has the same mean, so the interval has no width: that is no evidence that the mean is exact"})
 		return result, nil
 	}
-	sampler := newRunSampler(days, run)
-	z, err := sampler.pivots(ctx, draws, opts)
+	z, err := days.pivots(ctx, run, simulation{"day-blocked interval", draws, 1024, opts.Seed, opts.Workers, opts.Progress})
 	if err != nil {
 		return DayBlockedResult{}, err
 	}
 	tail := (1 - confidence) / 2
 	lower, upper := cutTails(z, tail, tail)
-	result.StdErr = sampler.stdErr()
+	result.StdErr = days.scale * math.Sqrt(runVariance(days.excess, run)) / float64(days.n)
 	result.Low, result.High = days.mean-upper*result.StdErr, days.mean-lower*result.StdErr
 	return result, nil
 }
@@ -119,23 +121,22 @@ func runLength(days, minRun int) (int, error) {
 	return max(int(math.Sqrt(float64(days))), minRun, 1), nil
 }
 
-// runVarianceFactor is D/(L(D−L)), which turns the sum of squares over all
-// circular runs of centred values into the variance of the values' total.
-func runVarianceFactor(days, run int) float64 {
-	return float64(days) / (float64(run) * float64(days-run))
+// runVariance is the variance of the total of centred values, from their circular runs.
+func runVariance(values []float64, length int) float64 {
+	runs := circularSums(values, length)
+	return runCovariance(runs, runs, length)
+}
+
+// runCovariance is Σxy · D/(L(D−L)) for the sums of all D runs of length L.
+func runCovariance(x, y []float64, length int) float64 {
+	days := len(x)
+	return dot(x, y) * (float64(days) / (float64(length) * float64(days-length)))
 }
 
 // circularSums returns the sum of the given number of values from each start.
 func circularSums(values []float64, length int) []float64 {
-	prefix := make([]float64, len(values)+length)
-	for i := 1; i < len(prefix); i++ {
-		prefix[i] = prefix[i-1] + values[(i-1)%len(values)]
-	}
-	sums := make([]float64, len(values))
-	for start := range sums {
-		sums[start] = prefix[start+length] - prefix[start]
-	}
-	return sums
+	totals, n := runningTotals(values), len(values)
+	return floats.SubTo(make([]float64, n), totals[length:][:n], totals[:n])
 }
 
 // A daySeries holds each day's s − θn in units of scale, so that squares
@@ -155,7 +156,7 @@ func newDaySeries(sums []float64, counts []int) (daySeries, error) {
 	var total, largest float64
 	for d, sum := range sums {
 		total += sum
-		if math.IsNaN(total) || math.IsInf(total, 0) {
+		if !isFinite(total) {
 			return daySeries{}, invalid.Errorf("sums[%d] is %v: the sums and their total must be finite", d, sum)
 		}
 		if counts[d] < 1 {
@@ -170,7 +171,7 @@ func newDaySeries(sums []float64, counts []int) (daySeries, error) {
 		days.excess[d] = sum - days.mean*days.counts[d]
 		days.scale = max(days.scale, math.Abs(days.excess[d]))
 	}
-	days.constant = days.scale <= 1e-12*largest
+	days.constant = days.scale <= rounding*largest
 	if !days.constant {
 		for d := range days.excess {
 			days.excess[d] /= days.scale
@@ -181,51 +182,33 @@ func newDaySeries(sums []float64, counts []int) (daySeries, error) {
 
 type dayRun struct{ excess, count float64 }
 
-// A runSampler holds the sums of every full and every shortened run, so that
-// a draw costs one look-up a run.
-type runSampler struct {
-	days       daySeries
-	length     int
-	perDraw    int
-	full, last []dayRun
-}
-
-func newRunSampler(days daySeries, length int) runSampler {
-	runsOf := func(length int) []dayRun {
-		excess, counts := circularSums(days.excess, length), circularSums(days.counts, length)
-		runs := make([]dayRun, len(excess))
-		for start := range runs {
-			runs[start] = dayRun{excess[start], counts[start]}
-		}
-		return runs
+// runs returns the sums of the run from each day, so that a draw costs one look-up a run.
+func (d daySeries) runs(length int) []dayRun {
+	excess, counts := circularSums(d.excess, length), circularSums(d.counts, length)
+	runs := make([]dayRun, len(excess))
+	for start := range runs {
+		runs[start] = dayRun{excess[start], counts[start]}
 	}
-	perDraw := (len(days.excess) + length - 1) / length
-	return runSampler{days, length, perDraw, runsOf(length), runsOf(len(days.excess) - (perDraw-1)*length)}
+	return runs
 }
 
-func (s runSampler) stdErr() float64 {
-	var squares float64
-	for _, run := range s.full {
-		squares += run.excess * run.excess
-	}
-	return s.days.scale * math.Sqrt(squares*runVarianceFactor(len(s.full), s.length)) / float64(s.days.n)
-}
-
-func (s runSampler) pivots(ctx context.Context, draws int, opts DayBlockedOptions) ([]float64, error) {
-	z := make([]float64, draws)
-	resampling := simulation{"day-blocked interval", draws, 1024, opts.Seed, opts.Workers, opts.Progress}
-	err := resampling.run(ctx, func(random *stream, from, to int) error {
-		runs := make([]dayRun, s.perDraw)
+// pivots returns z for each draw.
+func (d daySeries) pivots(ctx context.Context, length int, resampling simulation) ([]float64, error) {
+	days := len(d.excess)
+	fullRuns := (days - 1) / length
+	full, last := d.runs(length), d.runs(days-fullRuns*length)
+	z := make([]float64, resampling.draws)
+	return z, resampling.run(ctx, func(random *stream, from, to int) error {
+		runs := make([]dayRun, fullRuns+1)
 		for draw := from; draw < to; draw++ {
-			for i := range len(runs) - 1 {
-				runs[i] = s.full[random.IntN(len(s.full))]
+			for i := range fullRuns {
+				runs[i] = full[random.IntN(days)]
 			}
-			runs[len(runs)-1] = s.last[random.IntN(len(s.last))]
+			runs[fullRuns] = last[random.IntN(days)]
 			z[draw] = runPivot(runs)
 		}
 		return nil
 	})
-	return z, err
 }
 
 // runPivot is z for one draw. A shift that is only rounding counts as 0, even over se* = 0.
@@ -235,7 +218,7 @@ func runPivot(runs []dayRun) float64 {
 		excess += run.excess
 		count += run.count
 	}
-	if math.Abs(excess) <= 1e-12 {
+	if math.Abs(excess) <= rounding {
 		return 0
 	}
 	shift, k := excess/count, float64(len(runs))
@@ -243,7 +226,7 @@ func runPivot(runs []dayRun) float64 {
 		residual := run.excess - shift*run.count
 		squares += residual * residual
 	}
-	if squares <= 1e-24 {
+	if squares <= rounding*rounding {
 		squares = 0
 	}
 	return excess / math.Sqrt(squares*k/(k-1))

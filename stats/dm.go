@@ -20,8 +20,6 @@ type DMOptions struct {
 	Alternative Alternative
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
-
-	_ [0]func()
 }
 
 // A Winner is the forecaster that a test found to be better.

@@ -137,6 +137,35 @@ func TestHolmOnTheBoundaryIsNotSignificant(t *testing.T) {
 	closeSlices(t, "adjusted", must(stats.Holm([]float64{.025, .5})), []float64{.05, .5}, 0)
 }
 
+// Of 2⁶⁰ signs or 10³⁵ deals, only the data's own are as extreme, and no draw finds them.
+func TestADrawnPValueCountsTheDataAsOneDraw(t *testing.T) {
+	ones, zeros := slices.Repeat([]float64{1}, 60), make([]float64, 60)
+	for alternative, want := range map[stats.Alternative]struct{ flip, deal float64 }{
+		stats.Greater:  {1.0 / 100, 1.0 / 100},
+		stats.TwoSided: {1.0 / 100, 2.0 / 100},
+		stats.Less:     {1, 1},
+	} {
+		opts := stats.PermutationOptions{Alternative: alternative, Draws: 99}
+		flip := must(stats.SignFlip(t.Context(), ones, opts))
+		deal := must(stats.TwoSamplePermutation(t.Context(), ones, zeros, opts))
+		testkit.Close(t, "sign flip, "+string(alternative), flip.P, want.flip, 0)
+		testkit.Close(t, "two samples, "+string(alternative), deal.P, want.deal, 0)
+	}
+}
+
+func TestTwoSamplesAreExactUpTo40320Deals(t *testing.T) {
+	// C(284, 2) = 40,186, C(285, 2) = 40,470, C(17, 8) = 24,310 and C(18, 8) = 43,758.
+	for sizes, want := range map[[2]int]bool{
+		{1, 40319}: true, {1, 40320}: false, {282, 2}: true, {283, 2}: false, {8, 9}: true, {8, 10}: false, {900, 900}: false,
+	} {
+		first, second := make([]float64, sizes[0]), make([]float64, sizes[1])
+		got := must(stats.TwoSamplePermutation(t.Context(), first, second, stats.PermutationOptions{Draws: 9}))
+		if got.Exact != want {
+			t.Errorf("sizes %v: exact is %v", sizes, got.Exact)
+		}
+	}
+}
+
 func TestSignFlipTiesAreRelativeToTheData(t *testing.T) {
 	got := must(stats.SignFlip(t.Context(), []float64{.1, .2, -.3}, stats.PermutationOptions{Alternative: stats.Greater}))
 	if got.P != 0.625 || !got.Exact {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -94,16 +96,13 @@ func IdentityPermutation(ctx context.Context, groups []IdentityGroup, opts Ident
 }
 
 func (r *IdentityResult) setP(null []float64) {
-	extreme, tried := 1, len(null)+1
+	extreme := floats.Count(func(statistic float64) bool { return !(statistic < r.Statistic-1e-9) }, null)
+	r.P = drawnP(extreme, len(null))
 	if r.Exact {
-		extreme, tried = 0, len(null)
+		r.P = float64(extreme) / float64(len(null))
 	}
-	for _, statistic := range null {
-		if !(statistic < r.Statistic-1e-9) {
-			extreme++
-		}
-	}
-	r.P, r.Draws, r.Null = float64(extreme)/float64(tried), len(null), slices.DeleteFunc(null, math.IsNaN)
+	r.Draws = len(null)
+	r.Null = slices.DeleteFunc(null, math.IsNaN)
 }
 
 func (g IdentityGroup) check(index int) error {
@@ -111,7 +110,7 @@ func (g IdentityGroup) check(index int) error {
 		return invalid.Errorf("group %d has size %d, %d scores and %d counts: both matrices must be size × size", index, g.Size, len(g.Scores), len(g.Counts))
 	}
 	for cell, score := range g.Scores {
-		if count := g.Counts[cell]; !(math.Abs(score) <= math.MaxFloat64) || count < 0 || count == 0 && score != 0 {
+		if count := g.Counts[cell]; !isFinite(score) || count < 0 || count == 0 && score != 0 {
 			return invalid.Errorf("group %d, row %d, column %d has score %v and count %d: a score must be finite, and be a total of count ≥ 0 terms",
 				index, cell/g.Size, cell%g.Size, score, count)
 		}

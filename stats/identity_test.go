@@ -76,6 +76,10 @@ func TestIdentityPermutationDraws(t *testing.T) {
 		t.Error("want a sampled test that is the same for 1 and 8 workers")
 	}
 
+	// Only one of 20! permutations fits everyone, and no draw finds it.
+	unique := identityGroup(20, func(i, j int) (float64, int32) { return -math.Abs(float64(i - j)), 1 })
+	testkit.Close(t, "p when no draw is extreme", identityTest(t, stats.IdentityOptions{Draws: 99}, unique).P, 0.01, 0)
+
 	ties := identityGroup(10, func(_, j int) (float64, int32) { return 0.1 * float64(j), 1 })
 	testkit.Close(t, "p when every arrangement ties", identityTest(t, stats.IdentityOptions{}, ties).P, 1, 0)
 }

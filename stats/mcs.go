@@ -117,7 +117,7 @@ func newMCSResult(models int, opts MCSOptions) (r MCSResult, err error) {
 		return r, invalid.Errorf("a confidence set needs the losses of at least two models, and was given %d", models)
 	}
 	r = MCSResult{P: make([]float64, models), MeanLoss: make([]float64, models), Seed: opts.Seed}
-	if r.Alpha, err = fractionOrDefault("Alpha", opts.Alpha, 0.05); err != nil {
+	if r.Alpha, err = fractionOrDefault("Alpha", opts.Alpha, defaultAlpha); err != nil {
 		return r, err
 	}
 	if r.Statistic, err = choiceOrDefault("Statistic", opts.Statistic, MCSRange, MCSMax); err != nil {
@@ -169,24 +169,15 @@ type candidate struct {
 }
 
 func newCandidateSet(losses [][]float64) (*candidateSet, error) {
-	all, largest := make([]*candidate, len(losses)), 0.0
-	for m, series := range losses {
-		if len(series) != len(losses[0]) {
-			return nil, invalid.Errorf("losses[%d] has %d values and losses[0] has %d: score every model on the same periods", m, len(series), len(losses[0]))
-		}
-		size, err := largestFinite(fmt.Sprintf("losses[%d]", m), series)
-		if err != nil {
-			return nil, err
-		}
-		all[m], largest = &candidate{models: []int{m}, noise: rounding * size}, max(largest, size)
+	largest, err := largestLosses(losses)
+	if err != nil {
+		return nil, err
 	}
-	f := &candidateSet{scale: safeScale(largest)}
-	for m, c := range all {
-		c.deviations = make([]float64, len(losses[m]))
-		for t, loss := range losses[m] {
-			c.deviations[t] = loss * f.scale
-		}
-		c.mean, c.noise = subtractMean(c.deviations), c.noise*f.scale
+	f := &candidateSet{scale: safeScale(slices.Max(largest))}
+	all := make([]*candidate, len(losses))
+	for m, own := range losses {
+		all[m] = &candidate{models: []int{m}, noise: rounding * largest[m] * f.scale, deviations: scaled(own, f.scale)}
+		all[m].mean = subtractMean(all[m].deviations)
 	}
 	slices.SortStableFunc(all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.mean, b.mean), slices.Compare(a.deviations, b.deviations))
@@ -216,9 +207,7 @@ func (f *candidateSet) chooseBlock(periods *layout) {
 		}
 	}
 	for _, c := range f.candidates {
-		for t, deviation := range c.deviations {
-			relative[t] = deviation - average[t]
-		}
+		floats.SubTo(relative, c.deviations, average)
 		periods.setBlock(blockLengths(centred{deviations: relative, noise: c.noise}))
 	}
 }
@@ -284,7 +273,7 @@ func (e elimination) isCertain() bool { return math.IsInf(e.statistic, 1) }
 
 // pValue gives a gap without variance no more credit than a sign test would.
 func (e elimination) pValue(draws, units int) float64 {
-	p := float64(1+e.extreme) / float64(1+draws)
+	p := drawnP(e.extreme, draws)
 	if e.isCertain() {
 		return max(p, math.Ldexp(1, 1-units))
 	}
@@ -426,9 +415,7 @@ func worstAgainstAverage(left []*candidate) elimination {
 	for _, c := range left {
 		average.mean += c.mean * share
 		average.noise = max(average.noise, c.noise)
-		for draw, shift := range c.shifts {
-			average.shifts[draw] += shift * share
-		}
+		floats.AddScaled(average.shifts, share, c.shifts)
 	}
 	step := elimination{dropped: left[len(left)-1]}
 	shifts, largest := make([]float64, draws), make([]float64, draws)

@@ -22,8 +22,9 @@ const (
 	maxDifference     = 1e100
 	maxMonitorHorizon = 1_000_000
 	maxBlocks         = 128
-	// bets is the number of stakes λ = 0.95/2ᵏ behind the exact interval.
-	bets = 16
+	// bets is the number of stakes λ = largestStake/2ᵏ behind the exact interval.
+	bets         = 16
+	largestStake = 0.95
 )
 
 // MonitorOptions configure a [Monitor]. The zero value is the default. Choose
@@ -49,15 +50,18 @@ type MonitorOptions struct {
 }
 
 func (o MonitorOptions) resolve() (_ MonitorOptions, err error) {
-	if o.Alpha, err = fractionOrDefault("MonitorOptions.Alpha", o.Alpha, 0.05); err != nil {
+	if o.Alpha, err = fractionOrDefault("MonitorOptions.Alpha", o.Alpha, defaultAlpha); err != nil {
 		return o, err
 	}
-	o.Horizon, o.Challengers, o.Patience = cmp.Or(o.Horizon, 1), cmp.Or(o.Challengers, 1), cmp.Or(o.Patience, defaultPatience)
+	o.Horizon = cmp.Or(o.Horizon, 1)
+	o.Challengers = cmp.Or(o.Challengers, 1)
+	o.Patience = cmp.Or(o.Patience, defaultPatience)
 	switch {
 	case o.Horizon < 1 || o.Horizon > maxMonitorHorizon:
 		return o, invalid.Errorf("MonitorOptions.Horizon is %d: give a number of steps from 1 to %d", o.Horizon, maxMonitorHorizon)
 	case o.End != 0 && o.End < minEffectiveSteps*o.Horizon:
-		return o, invalid.Errorf("MonitorOptions.End is %d: a verdict needs at least %d steps, %d times the horizon", o.End, minEffectiveSteps*o.Horizon, minEffectiveSteps)
+		return o, invalid.Errorf("MonitorOptions.End is %d: a verdict needs at least %d steps, %d times the horizon",
+			o.End, minEffectiveSteps*o.Horizon, minEffectiveSteps)
 	case !(o.Bound >= 0 && o.Bound <= maxDifference):
 		return o, invalid.Errorf("MonitorOptions.Bound is %v: give the largest size of a difference, up to %v, or 0 for none", o.Bound, maxDifference)
 	case o.Challengers < 1 || o.Patience < 1:
@@ -136,7 +140,8 @@ func (m *Monitor) Update(difference float64) error {
 	case !(size <= maxDifference):
 		return invalid.Errorf("step %d: the difference is %v: it must be finite and at most %v in size", m.n+1, difference, maxDifference)
 	case bound > 0 && size > bound*(1+rounding):
-		return invalid.Errorf("step %d: the difference is %v, beyond MonitorOptions.Bound of %v: check the losses, or start again with a true bound", m.n+1, difference, bound)
+		return invalid.Errorf("step %d: the difference is %v, beyond MonitorOptions.Bound of %v: "+
+			"check the losses, or start again with a true bound", m.n+1, difference, bound)
 	case m.n == m.opts.End && m.n > 0:
 		return invalid.Errorf("step %d is past MonitorOptions.End: the result is final, so start a new monitor on new data", m.n+1)
 	}
@@ -152,7 +157,7 @@ func (m *Monitor) Update(difference float64) error {
 		m.negative++
 	}
 	if bound > 0 {
-		gain := 0.95 * (difference / bound)
+		gain := largestStake * (difference / bound)
 		for k := range bets {
 			m.up[k] += math.Log1p(gain)
 			m.down[k] += math.Log1p(-gain)
@@ -294,7 +299,7 @@ func (m *Monitor) criticalValue(effectiveSteps float64) float64 {
 // geometric mean is one too, and stake k on each side gets α/(2(k+1)(k+2)).
 func (m *Monitor) exactInterval() (low, high float64) {
 	low, high = -1, 1
-	stakes := 0.95 * float64(m.n)
+	stakes := largestStake * float64(m.n)
 	for k := range bets {
 		low = max(low, (m.up[k]-m.thresholds[k])/stakes)
 		high = min(high, (m.thresholds[k]-m.down[k])/stakes)
@@ -368,9 +373,13 @@ func (m *Monitor) warnings(fit longRunFit) []Warning {
 	case m.isConstant():
 		return []Warning{{codeDegenerate, "the difference in loss has never varied"}}
 	case fit.effectiveSteps < minEffectiveSteps:
-		return []Warning{{"few_steps", fmt.Sprintf("the steps are so correlated that they count as %d, and a verdict needs %d", int(fit.effectiveSteps), minEffectiveSteps)}}
+		return []Warning{{"few_steps", fmt.Sprintf(
+			"the steps are so correlated that they count as %d, and a verdict needs %d",
+			int(fit.effectiveSteps), minEffectiveSteps)}}
 	case m.isWaiting():
-		return []Warning{{"one_sided", fmt.Sprintf("a rare, large loss may not have shown yet, so a verdict waits until each side has been better %d times, or until step %d", minEachSign, m.opts.Patience)}}
+		return []Warning{{"one_sided", fmt.Sprintf("a rare, large loss may not have shown yet, "+
+			"so a verdict waits until each side has been better %d times, or until step %d",
+			minEachSign, m.opts.Patience)}}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 )
 
 const (
+	defaultAlpha      = 0.05
 	defaultConfidence = 0.95
 	defaultDraws      = 9999
 	defaultMaxDraws   = 10_000_000

@@ -2,7 +2,6 @@ package stats
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -23,8 +22,6 @@ type PairOptions struct {
 	Confidence float64
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers int
-
-	_ [0]func()
 }
 
 // PairResult is a two-sided test that two models have the same expected loss.
@@ -52,8 +49,6 @@ type PairResult struct {
 	// Persistent that they are so for over half of their length.
 	Correlated bool `json:"correlated"`
 	Persistent bool `json:"persistent"`
-
-	_ [0]func()
 }
 
 // ComparePairs tests each model against each later one, in the order (0, 1),
@@ -106,8 +101,7 @@ type projected struct {
 }
 
 func (p projected) times(factor float64) projected {
-	scaled := func(x []float64) []float64 { return floats.ScaleTo(make([]float64, len(x)), factor, x) }
-	return projected{scaled(p.losses), scaled(p.projections), p.largest * factor}
+	return projected{scaled(p.losses, factor), scaled(p.projections, factor), p.largest * factor}
 }
 
 func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t pairTest, samples []projected, err error) {
@@ -122,16 +116,14 @@ func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t p
 	if n/2 < t.horizon {
 		return t, nil, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", n, t.horizon)
 	}
+	largest, err := largestLosses(losses)
+	if err != nil {
+		return t, nil, err
+	}
 	terms, deviations := cosineTerms(n, t.horizon), make([]centred, len(losses))
 	for m, own := range losses {
-		if len(own) != n {
-			return t, nil, invalid.Errorf("losses[%d] has %d values and losses[0] has %d: score every model on the same periods", m, len(own), n)
-		}
-		largest, err := largestFinite(fmt.Sprintf("losses[%d]", m), own)
-		if err != nil {
-			return t, nil, err
-		}
-		deviations[m], samples = centre(own, largest), append(samples, projected{own, make([]float64, terms), largest})
+		deviations[m] = centre(own, largest[m])
+		samples = append(samples, projected{own, make([]float64, terms), largest[m]})
 	}
 	if t.independent {
 		return t, samples, nil
@@ -298,15 +290,15 @@ func (t pairTest) fieller(first, second projected, mean float64) (low, high floa
 	// A squared standard error is quadratic in k, so three values determine it.
 	var plain, cosine [3]float64
 	for k := range plain {
-		scaled := second.times(float64(k))
-		d, err := lossDifferences(nil, first.losses, scaled.losses, rounding)
+		multiple := second.times(float64(k))
+		d, err := lossDifferences(nil, first.losses, multiple.losses, rounding)
 		if err != nil {
 			return nan, nan, err
 		}
 		estimate, _, _ := lagWindowEstimate(d, t.horizon, t.variance) // the default variance cannot fail
 		plain[k] = math.Pow(estimate.stdErr/mean, 2)
 		if !t.independent && !d.isConstant() {
-			cosine[k] = math.Pow(cosineOfPair(d, first, scaled, int(e.DF)).stdErr/mean, 2)
+			cosine[k] = math.Pow(cosineOfPair(d, first, multiple, int(e.DF)).stdErr/mean, 2)
 		}
 	}
 	critical := func(df float64) float64 { return tdist.Quantile((1-t.confidence)/2, df) }

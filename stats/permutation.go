@@ -6,6 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/combin"
+
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -39,8 +42,6 @@ type PermutationResult struct {
 	N           int         `json:"n"`
 	Alternative Alternative `json:"alternative"`
 	Seed        uint64      `json:"seed"`
-
-	_ [0]func()
 }
 
 func newPermutationResult(n int, opts PermutationOptions) (r PermutationResult, err error) {
@@ -81,7 +82,7 @@ func (r PermutationResult) share(extreme int) float64 {
 	if r.Exact {
 		return float64(extreme) / float64(r.Draws)
 	}
-	return float64(1+extreme) / float64(1+r.Draws)
+	return drawnP(extreme, r.Draws)
 }
 
 func (r *PermutationResult) setP(t *tails, twoSided float64) {
@@ -115,20 +116,22 @@ func TwoSamplePermutation(ctx context.Context, first, second []float64, opts Per
 
 	// The deviations total 0, so the first sample's sum is minus the second's,
 	// and dealing the smaller sample is enough.
-	counts := &tails{observed: sumOf(x[:size]), tie: rounding*sumOfSizes(x) + pool.noise/1000*float64(min(size, len(second)))}
+	tie := rounding*floats.Norm(x, 1) + pool.noise/1000*float64(min(size, len(second)))
+	counts := &tails{observed: sumOf(x[:size]), tie: tie}
 	if len(second) < size {
 		size = len(second)
-		for i := range x {
-			x[i] = -x[i]
-		}
+		floats.Scale(-1, x)
 	}
-	result.Exact = subsetsAtMost(len(x), size, maxExactArrangements)
+	result.Exact = math.Round(combin.GeneralizedBinomial(float64(len(x)), float64(size))) <= maxExactArrangements
 	if result.Exact {
 		sums := appendSubsetSums(nil, x, size, 0)
 		result.Draws = len(sums)
 		counts.add(sums)
-	} else if err := dealSubsets(ctx, x, size, counts, simulation{"two-sample permutation", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}); err != nil {
-		return PermutationResult{}, err
+	} else {
+		draws := simulation{"two-sample permutation", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}
+		if err := dealSubsets(ctx, x, size, counts, draws); err != nil {
+			return PermutationResult{}, err
+		}
 	}
 	result.setP(counts, min(1, 2*result.share(min(counts.atMost, counts.atLeast))))
 	return result, nil
@@ -147,26 +150,6 @@ func poolSamples(first, second []float64) (centred, error) {
 		return centred{}, err
 	}
 	return centre(slices.Concat(first, second), max(largestFirst, largestSecond)), nil
-}
-
-func sumOfSizes(x []float64) float64 {
-	var sum float64
-	for _, value := range x {
-		sum += math.Abs(value)
-	}
-	return sum
-}
-
-// subsetsAtMost reports whether n choose size is within limit, for size ≤ n/2.
-func subsetsAtMost(n, size, limit int) bool {
-	subsets := 1.0
-	for i := range size {
-		subsets = subsets * float64(n-i) / float64(i+1)
-		if subsets > float64(limit) {
-			return false
-		}
-	}
-	return true
 }
 
 // appendSubsetSums appends start plus the sum of each subset of x of the given size.
@@ -219,7 +202,7 @@ func SignFlip(ctx context.Context, x []float64, opts PermutationOptions) (Permut
 			values = append(values, value*scale)
 		}
 	}
-	counts := &tails{observed: sumOf(values), tie: rounding * sumOfSizes(values)}
+	counts := &tails{observed: sumOf(values), tie: rounding * floats.Norm(values, 1)}
 	result.Statistic = counts.observed / float64(len(x)) / scale
 	result.Exact = len(values) < 30 && 1<<len(values) <= maxExactArrangements
 	if result.Exact {

@@ -57,8 +57,6 @@ type RelativeResult struct {
 	Missing []int `json:"missing"`
 	// LogRatios[m][t] is the natural logarithm of a ratio, ready for [ComparePairs].
 	LogRatios [][]float64 `json:"-"`
-
-	_ [0]func()
 }
 
 // RelativeSkill ranks models over tasks of any scale, as the fev benchmark does.

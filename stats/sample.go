@@ -1,16 +1,16 @@
 package stats
 
 import (
+	"fmt"
 	"math"
 
-	"golang.org/x/exp/constraints"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
 )
 
 // Float is float32, float64, or a type defined on either.
-type Float interface{ constraints.Float }
+type Float interface{ ~float32 | ~float64 }
 
 // rounding is the share of the data's magnitude below which a spread or a
 // difference is taken to be rounding error.
@@ -53,6 +53,21 @@ func largestOfPairs[F Float](xName string, x []F, yName string, y []F) (float64,
 	return max(largestX, largestY), err
 }
 
+// largestLosses is largestFinite for each model's losses, which must be of the same periods.
+func largestLosses(losses [][]float64) (largest []float64, err error) {
+	largest = make([]float64, len(losses))
+	for m, own := range losses {
+		if len(own) != len(losses[0]) {
+			return nil, invalid.Errorf("losses[%d] has %d values and losses[0] has %d: score every model on the same periods",
+				m, len(own), len(losses[0]))
+		}
+		if largest[m], err = largestFinite(fmt.Sprintf("losses[%d]", m), own); err != nil {
+			return nil, err
+		}
+	}
+	return largest, nil
+}
+
 // safeScale returns a factor after which sums of squares of values up to
 // largest neither overflow nor vanish. It is a power of two, so it rounds
 // nothing, and it is 1 for all ordinary data.
@@ -78,14 +93,15 @@ type centred struct {
 // centre copies x, whose values are finite and at most largest in size.
 func centre(x []float64, largest float64) centred {
 	scale := safeScale(largest)
-	deviations := make([]float64, len(x))
-	for i, value := range x {
-		deviations[i] = value * scale
-	}
+	deviations := scaled(x, scale)
 	// The second pass removes the rounding error of the first mean.
 	mean := subtractMean(deviations)
 	mean += subtractMean(deviations)
 	return centred{deviations, rounding * largest * scale, scale, mean / scale}
+}
+
+func scaled(x []float64, factor float64) []float64 {
+	return floats.ScaleTo(make([]float64, len(x)), factor, x)
 }
 
 func subtractMean(x []float64) float64 {

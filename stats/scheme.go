@@ -55,7 +55,9 @@ func newLayout(n int, scheme, standard Scheme, groups []int, block float64) (l l
 		standard = SchemeStationary
 	}
 	l = layout{n: n, block: block}
-	if l.scheme, err = choiceOrDefault("Scheme", cmp.Or(scheme, standard), SchemeIndependent, SchemeByGroup, SchemeCircular, SchemeStationary); err != nil {
+	l.scheme, err = choiceOrDefault("Scheme", cmp.Or(scheme, standard),
+		SchemeIndependent, SchemeByGroup, SchemeCircular, SchemeStationary)
+	if err != nil {
 		return l, err
 	}
 	switch {
@@ -290,6 +292,10 @@ func (s simulation) run(ctx context.Context, do func(random *stream, from, to in
 		return nil
 	})
 }
+
+// drawnP is the p-value from random draws. It counts the data as one more draw,
+// so it is never 0, and holds its level at any number of draws.
+func drawnP(extreme, draws int) float64 { return float64(1+extreme) / float64(1+draws) }
 
 // A stream offers one sequence of random bits in two ways: the source inlines
 // into hot loops, and Rand has the distributions.

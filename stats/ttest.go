@@ -12,8 +12,6 @@ type TTestOptions struct {
 	Alternative Alternative
 	// Confidence is the interval's coverage; 0 means 0.95.
 	Confidence float64
-
-	_ [0]func()
 }
 
 // TTestResult is the outcome of a one-sample t-test.

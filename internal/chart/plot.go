@@ -95,7 +95,10 @@ type Line struct {
 	X, Y []float64
 }
 
-func (l Line) extend(x, y *span) { x.add(l.X...); y.add(l.Y...) }
+func (l Line) extend(x, y *span) {
+	x.add(l.X...)
+	y.add(l.Y...)
+}
 
 func (l Line) paint(c *canvas, x, y scale) {
 	if len(l.X) == 0 {
@@ -160,7 +163,10 @@ type Points struct {
 	X, Y []float64
 }
 
-func (p Points) extend(x, y *span) { x.add(p.X...); y.add(p.Y...) }
+func (p Points) extend(x, y *span) {
+	x.add(p.X...)
+	y.add(p.Y...)
+}
 
 func (p Points) paint(c *canvas, x, y scale) {
 	if len(p.X) == 0 {
@@ -221,7 +227,10 @@ type Rules struct {
 	X, Y []float64
 }
 
-func (r Rules) extend(x, y *span) { x.add(r.X...); y.add(r.Y...) }
+func (r Rules) extend(x, y *span) {
+	x.add(r.X...)
+	y.add(r.Y...)
+}
 
 func (r Rules) paint(c *canvas, x, y scale) {
 	if len(r.X)+len(r.Y) == 0 {

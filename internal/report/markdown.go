@@ -3,6 +3,7 @@ package report
 import (
 	"html"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/holdout/holdout/internal/plaintext"
@@ -11,7 +12,7 @@ import (
 type markdown struct{ buf []byte }
 
 // WriteMarkdown writes the whole document as GitHub-flavoured Markdown. Its
-// images are the files that [Document.Files] puts beside it.
+// images are the files that [Files] puts beside it.
 func (d Document) WriteMarkdown(w io.Writer) error {
 	_, err := w.Write(d.markdown())
 	return err
@@ -37,17 +38,17 @@ func (d Document) markdown() []byte {
 
 func (m *markdown) raw(s string) { m.buf = append(m.buf, s...) }
 
+// blockMark matches what would start a list, a quotation or a rule.
+var blockMark = regexp.MustCompile(`^(?:[-+=>]|(\d+)[.)](?: |$))`)
+
 // line writes text that may begin a block, between two pieces of markup.
 func (m *markdown) line(before, s, after string) {
 	m.raw(before)
 	s = strings.TrimSpace(plaintext.Terminal(s))
-	// These would start a list, a quotation or a rule.
-	rest := strings.TrimLeft(s, "0123456789")
-	if rest == s && s != "" && strings.IndexByte("-+=>", s[0]) >= 0 {
-		m.raw(`\`)
-	} else if rest != s && (rest == "." || rest == ")" || strings.HasPrefix(rest, ". ") || strings.HasPrefix(rest, ") ")) {
-		m.raw(s[:len(s)-len(rest)] + `\`)
-		s = rest
+	if match := blockMark.FindStringSubmatch(s); match != nil {
+		number := match[1]
+		m.raw(number + `\`)
+		s = s[len(number):]
 	}
 	m.inline(s)
 	m.raw(after)

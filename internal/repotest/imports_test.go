@@ -117,7 +117,7 @@ func TestTheTopInternalFolderHoldsOnlyWhatIsShared(t *testing.T) {
 }
 
 func TestTheScoringCoreIsLightToEmbed(t *testing.T) {
-	modules := []string{module, "gonum.org/v1/gonum", "golang.org/x/exp", "golang.org/x/text", "github.com/go-json-experiment/json"}
+	modules := []string{module, "gonum.org/v1/gonum", "golang.org/x/text", "github.com/go-json-experiment/json"}
 	heavy := []string{"net", "net/http", "os/exec", "text/template", "html/template"}
 	for _, pkg := range []string{"stats", "forecast", "baselines"} {
 		for _, name := range dependencies(t, pkg, "{{with .Module}}{{.Path}}{{else}}{{.ImportPath}}{{end}}") {

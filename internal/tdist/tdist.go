@@ -1,5 +1,6 @@
 // Package tdist is Student's t distribution, accurate far into the tails and
-// quick enough to call once for every one of millions of tests.
+// quick enough to call once for every one of millions of tests. gonum's
+// StudentsT is neither: its quantile of 1e-9 is wrong at ten million degrees of freedom.
 package tdist
 
 import (

@@ -29,10 +29,12 @@ func run(ctx context.Context, args []string) error {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "comma-separated `names` of the workloads to run: "+strings.Join(workloadNames(), ", "))
-	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"), "`path` of a Python with the packages that docs/performance.md lists; or set HOLDOUT_PYTHON")
-	archPython := flags.String("arch-python", os.Getenv("HOLDOUT_ARCH_PYTHON"), "`path` of a Python with arch, if it is another; or set HOLDOUT_ARCH_PYTHON")
-	rscript := flags.String("rscript", cmp.Or(os.Getenv("HOLDOUT_RSCRIPT"), "Rscript"), "`path` of an Rscript with forecast and boot; or set HOLDOUT_RSCRIPT")
-	earlier := flags.String("earlier-compare", "", "`path` of the compare program of commit b704fd4, to time beside today's")
+	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"),
+		"`path` of a Python with the packages that docs/performance.md lists; or set HOLDOUT_PYTHON")
+	archPython := flags.String("arch-python", os.Getenv("HOLDOUT_ARCH_PYTHON"),
+		"`path` of a Python with arch, if it is another; or set HOLDOUT_ARCH_PYTHON")
+	rscript := flags.String("rscript", cmp.Or(os.Getenv("HOLDOUT_RSCRIPT"), "Rscript"),
+		"`path` of an Rscript with forecast and boot; or set HOLDOUT_RSCRIPT")
 	noPeers := flags.Bool("no-peers", false, "leave out the peers that need Python or R")
 	flags.Parse(args)
 	chosen, err := choose(*only)
@@ -44,9 +46,14 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if err := os.CopyFS(dir, peerCode); err != nil {
+		return err
+	}
 	b := &bench{dir: dir, log: os.Stderr, measured: map[trial]measurement{}}
 	if !*noPeers {
-		b.interpreters = map[runner]string{inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript, asPythonProgram: *python, asEarlierCompare: *earlier}
+		b.interpreters = map[runner]string{
+			inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript, asPythonProgram: *python,
+		}
 	}
 	return b.report(ctx, os.Stdout, chosen)
 }
@@ -85,7 +92,6 @@ const (
 	asExample
 	asGoProgram
 	asPythonProgram
-	asEarlierCompare
 )
 
 // A trial is one job on one input.
@@ -165,12 +171,6 @@ func workloads() []workload {
 		}, {
 			name: "hub", title: "`compare --pairwise`: a hub of 700 MB in 1,500 files",
 			trial: hub, maxBytes: 1e9, peers: []peer{{asPythonProgram, "duckdb_hub", 1 / 1.5}},
-		}, {
-			name: "models", title: "`compare`: 500 models × 1,000 periods",
-			trial: models, peers: []peer{{asEarlierCompare, "compare", 10}},
-		}, {
-			name: "models", title: "`compare`: 100 models × 10,000 periods",
-			trial: periods, peers: []peer{{asEarlierCompare, "compare", 10}},
 		}, {
 			name: "pvu", title: "`pvu-run` on 1,000 cases × 365 points",
 			trial: cases, peers: []peer{{asGoProgram, "parse-cases", 1.0 / 3}},

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,14 +20,12 @@ import (
 	"strings"
 )
 
-var (
-	//go:embed peers.py
-	pythonPeers []byte
-	//go:embed table_peers.py
-	tablePeers []byte
-	//go:embed peers.R
-	rPeers []byte
-)
+//go:embed peers.py table_peers.py peers.R
+var peerCode embed.FS
+
+var peerScripts = map[runner]string{
+	inPython: "peers.py", inArchPython: "peers.py", inR: "peers.R", asPythonProgram: "table_peers.py",
+}
 
 const examples = "github.com/holdout/holdout/examples/"
 
@@ -86,17 +84,8 @@ func (b *bench) prepare(ctx context.Context, t trial) ([]string, error) {
 		}
 	}
 	switch t.runner {
-	case inPython, inArchPython:
-		script := filepath.Join(b.dir, "peers.py")
-		return []string{b.interpreters[t.runner], script, t.job, path}, os.WriteFile(script, pythonPeers, 0o644)
-	case inR:
-		script := filepath.Join(b.dir, "peers.R")
-		return []string{b.interpreters[inR], script, t.job, path}, os.WriteFile(script, rPeers, 0o644)
-	case asPythonProgram:
-		script := filepath.Join(b.dir, "table_peers.py")
-		return []string{b.interpreters[t.runner], script, t.job, path}, os.WriteFile(script, tablePeers, 0o644)
-	case asEarlierCompare:
-		return []string{b.interpreters[t.runner], "--horizon", "1", path}, nil
+	case inPython, inArchPython, inR, asPythonProgram:
+		return []string{b.interpreters[t.runner], filepath.Join(b.dir, peerScripts[t.runner]), t.job, path}, nil
 	case asExample:
 		program := filepath.Join(b.dir, t.job+filepath.Ext(self))
 		command := []string{program, path}
@@ -131,8 +120,6 @@ func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) 
 		m.Label = "Go, only parsing the files"
 	case asPythonProgram:
 		m.Label = label
-	case asEarlierCompare:
-		m.Label = "holdout at b704fd4"
 	}
 	return m, err
 }
