@@ -161,7 +161,7 @@ func (m *taskMemory) refresh(ctx context.Context, people []string) error {
 	slices.SortFunc(m.history, func(a, b routine.Instance) int {
 		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(people[a.Person], people[b.Person]))
 	})
-	engine, err := routine.Replay(ctx, routine.Standard(), m.history, 1, func(int, *routine.Prediction) {})
+	engine, err := routine.Replay(ctx, routine.Standard(), m.history, func(int, *routine.Prediction) {})
 	if err == nil {
 		m.engine, m.stale = engine, false
 	}

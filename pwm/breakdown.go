@@ -42,21 +42,15 @@ type atomKey struct{ task, horizon, day int64 }
 
 func (p *panel) atoms(card *scorecard) []atom {
 	var atoms []atom
-	index := map[atomKey]int{}
-	var last int
+	var index routine.Names[atomKey]
 	for _, s := range card.scored {
 		row := &p.rows[s.row]
 		key := atomKey{int64(row.task), int64(p.horizon(s.row)), int64(p.days[row.day])}
-		if len(atoms) == 0 || atoms[last].atomKey != key {
-			var known bool
-			last, known = index[key]
-			if !known {
-				last = len(atoms)
-				atoms = append(atoms, atom{atomKey: key})
-				index[key] = last
-			}
+		i := int(index.ID(key))
+		if i == len(atoms) {
+			atoms = append(atoms, atom{atomKey: key})
 		}
-		a := &atoms[last]
+		a := &atoms[i]
 		a.Add(p.resolved[s.row].Person)
 		a.logScores += s.loss
 		a.r1Bits = a.r1Bits + row.r1Loss - s.loss

@@ -17,8 +17,6 @@ import (
 type CommandOptions struct {
 	// Name is the model's name in its forecasts. Empty means "command".
 	Name string
-	// Dir is the command's working folder. Empty means the current one.
-	Dir string
 	// Timeout bounds one request and its reply; 0 means five minutes.
 	Timeout time.Duration
 	// MaxReplyBytes bounds one reply; 0 means 16 MiB.
@@ -42,7 +40,7 @@ func Command(commandLine string, opts CommandOptions) (forecast.ChoiceForecaster
 	}
 	return command{
 		name: cmp.Or(opts.Name, "command"),
-		opts: subprocess.Options{Args: args, Dir: opts.Dir, Timeout: opts.Timeout, MaxReplyBytes: opts.MaxReplyBytes},
+		opts: subprocess.Options{Args: args, Timeout: opts.Timeout, MaxReplyBytes: opts.MaxReplyBytes},
 	}, nil
 }
 

@@ -21,7 +21,7 @@ const (
 // baselines. The result is retrospective, so it holds verdicts but no claim,
 // and is the same for any order of the records and any number of workers.
 func Evaluate(ctx context.Context, forecasts []forecast.Forecast, outcomes []forecast.Outcome, opts Options) (*Result, error) {
-	j := Join{instances: make([]instance, 0, len(outcomes)), entries: make([]entry, 0, len(forecasts))}
+	var j Join
 	for i, f := range forecasts {
 		if err := j.AddForecast(f); err != nil {
 			return nil, withIndex("forecasts", i, f.Position, err)
@@ -175,7 +175,10 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	}
 	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, j.AddOutcome)
 	readInto(ctx, &reader, files.History, casefmt.ReadOutcomes, j.AddHistory)
-	if err := cmp.Or(ctx.Err(), errors.Join(reader.failures...)); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(reader.failures...); err != nil {
 		return nil, err
 	}
 	j.index = instanceIndex{} // nothing more is added, and scoring can use the memory

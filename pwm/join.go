@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"errors"
 	"hash/maphash"
 	"math"
@@ -29,9 +28,6 @@ type Join struct {
 	probabilities []float64
 	repeats       int
 	synthetic     bool
-	// Most forecasts repeat the question before, so its hash is kept.
-	lastQuestion string
-	lastHash     uint64
 }
 
 type instanceState uint8
@@ -79,15 +75,15 @@ func (j *Join) originOf(p forecast.Position) origin { return origin{j.files.ID(p
 // different forecast by the same system, and answers or a horizon that differ
 // from those of the instance's other records. An exact repeat counts once.
 func (j *Join) AddForecast(f forecast.Forecast) error {
-	if err := cmp.Or(f.Validate(), locatedAt(f.Position, routine.CheckTime(f.Time))); err != nil {
+	if err := f.Validate(); err != nil {
 		return err
+	}
+	if err := routine.CheckTime(f.Time); err != nil {
+		return locatedAt(f.Position, err)
 	}
 	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
 	in := j.instanceOf(f.ParticipantID, f.Task, clock, answers)
-	if f.Question != j.lastQuestion {
-		j.lastQuestion, j.lastHash = f.Question, hashText(f.Question)
-	}
-	text := j.lastHash
+	text := hashText(f.Question)
 	refuse := func(other origin, cause error) error {
 		if in.latest != noEntry && textsDiffer(text, j.entries[in.latest].text) {
 			cause = invalid.Errorf("%w; or, if these are two questions, space them by a second", cause)
@@ -195,14 +191,18 @@ func (j *Join) AddOutcome(o forecast.Outcome) error { return j.addOutcome(&o, fa
 func (j *Join) AddHistory(o forecast.Outcome) error { return j.addOutcome(&o, true) }
 
 func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
-	err := routine.CheckTime(o.ForecastTime)
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	if err := routine.CheckTime(o.ForecastTime); err != nil {
+		return locatedAt(o.Position, err)
+	}
 	closedAt := int64(noTime)
 	if !o.ResolutionTime.IsZero() {
-		err = cmp.Or(err, routine.CheckTime(o.ResolutionTime))
+		if err := routine.CheckTime(o.ResolutionTime); err != nil {
+			return locatedAt(o.Position, err)
+		}
 		closedAt = o.ResolutionTime.UnixNano()
-	}
-	if err := cmp.Or(o.Validate(), locatedAt(o.Position, err)); err != nil {
-		return err
 	}
 	answers, clock := j.catalog.Intern(o.Answers), routine.ClockOf(o.ForecastTime)
 	in := j.instanceOf(o.ParticipantID, o.Task, clock, answers)
@@ -218,7 +218,7 @@ func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
 	if err := j.merge(in, &closed); err != nil {
 		return j.conflict(o.Position, o.Ref(), in.closedBy, err)
 	}
-	j.synthetic = j.synthetic || o.ResolutionMethod == syntheticMethod
+	j.synthetic = j.synthetic || o.ResolutionMethod == protocol.SyntheticMethod
 	return nil
 }
 
@@ -301,7 +301,7 @@ func (j *Join) conflict(here forecast.Position, ref string, other origin, cause 
 }
 
 func locatedAt(position forecast.Position, err error) error {
-	if err == nil || position == (forecast.Position{}) {
+	if position == (forecast.Position{}) {
 		return err
 	}
 	return invalid.Errorf("%s: %w", position, err)

@@ -55,7 +55,7 @@ func newLedger(dir string, opts LedgerOptions) *Ledger {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &Ledger{opts: opts, log: sealedlog.New(dir, opts.Workers)}
+	return &Ledger{opts: opts, log: sealedlog.New(dir)}
 }
 
 // CreateLedger starts a ledger in a new or empty folder, with a new key and
@@ -201,8 +201,7 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	// Reading on from where the last call stopped fails when another process
 	// has rewritten the file to erase someone. Only a full read can report damage.
 	if l.book == nil || l.book.ReadOn(ctx) != nil {
-		l.book = ledger.NewBook(l.log, ledger.Options{ParseStudy: l.parseStudy, Canonical: l.canonical, Workers: l.opts.Workers, Progress: l.opts.Progress})
-		if err := l.book.ReadOn(ctx); err != nil {
+		if err := l.readBook(ctx); err != nil {
 			l.book = nil
 			return err
 		}
@@ -218,6 +217,13 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 		}
 	}
 	return err
+}
+
+// readBook reads the log from its start.
+func (l *Ledger) readBook(ctx context.Context) error {
+	opts := ledger.Options{ParseStudy: l.parseStudy, Canonical: l.canonical, Workers: l.opts.Workers, Progress: l.opts.Progress}
+	l.book = ledger.NewBook(l.log, opts)
+	return l.book.ReadOn(ctx)
 }
 
 func (l *Ledger) parseStudy(data []byte) (_ ledger.Terms, err error) {

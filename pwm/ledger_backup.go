@@ -2,8 +2,6 @@ package pwm
 
 import (
 	"context"
-
-	"github.com/holdout/holdout/pwm/internal/ledger"
 )
 
 // Backup copies the ledger with its private files, while writers wait. The folder
@@ -27,14 +25,14 @@ func RecoverLedger(ctx context.Context, dir string, opts VerifyOptions) (recover
 		return 0, err
 	}
 	l := newLedger(dir, LedgerOptions{Workers: opts.Workers, Progress: opts.Progress})
+	l.canonical = true
 	unlock, err := l.log.Lock(ctx, true)
 	if err != nil {
 		return 0, err
 	}
 	defer unlock()
 	return l.log.Recover(ctx, func() error {
-		l.book = ledger.NewBook(l.log, ledger.Options{ParseStudy: l.parseStudy, Canonical: true, Workers: opts.Workers, Progress: opts.Progress})
-		if err := l.book.ReadOn(ctx); err != nil {
+		if err := l.readBook(ctx); err != nil {
 			return err
 		}
 		if err := l.checkRecords(ctx); err != nil {

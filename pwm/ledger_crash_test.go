@@ -176,7 +176,7 @@ func TestFourProcessesWriteAtOnce(t *testing.T) {
 
 // holdLock keeps writers waiting, as a reader does.
 func (l *testLedger) holdLock() (unlock func()) {
-	unlock, err := sealedlog.New(l.dir, 1).Lock(l.t.Context(), false)
+	unlock, err := sealedlog.New(l.dir).Lock(l.t.Context(), false)
 	noLedgerError(l.t, err)
 	return unlock
 }

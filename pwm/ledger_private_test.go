@@ -208,8 +208,8 @@ func TestAClearTextDoesNotVerifyInAPrivateLedger(t *testing.T) {
 	entry, err := ledger.ForecastEntry(dailyForecast("ana", 2))
 	noLedgerError(t, err)
 	entry.Member, entry.Time = 1, l.now
-	log := sealedlog.New(l.dir, 1)
-	noLedgerError(t, log.Read(t.Context(), func([]sealedlog.Entry, int, int) error { return nil }))
+	log := sealedlog.New(l.dir)
+	noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
 	noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{entry.Entry}))
 	_, err = l.verify()
 	wantLedgerError(t, err, pwm.ErrDamaged, "has a text in clear")

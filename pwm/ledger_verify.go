@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -72,20 +71,11 @@ type LedgerStatus struct {
 // signature. It changes nothing and needs no private key. A failed check
 // gives an error that matches [ErrDamaged].
 func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerStatus, error) {
-	given, err := opts.evidence()
+	statuses, err := VerifyLedgers(ctx, []string{dir}, opts)
 	if err != nil {
 		return LedgerStatus{}, err
 	}
-	l, err := readVerified(ctx, dir, LedgerOptions{Workers: opts.Workers, Progress: opts.Progress})
-	if err != nil {
-		return LedgerStatus{}, err
-	}
-	if err := opts.checkKey(l.key); err != nil {
-		return LedgerStatus{}, err
-	}
-	status, err := l.statusAgainst(given.anchors)
-	status.Warnings = append(status.Warnings, given.warnings...)
-	return status, err
+	return statuses[0], nil
 }
 
 // VerifyLedgers is [VerifyLedger] for several ledgers, whose checkpoints may be
@@ -103,7 +93,10 @@ func VerifyLedgers(ctx context.Context, dirs []string, opts VerifyOptions) ([]Le
 	for i, dir := range dirs {
 		statuses[i], failures[i] = opts.verifyOwn(ctx, dir, given.anchors)
 	}
-	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
 	for _, a := range given.anchors {
@@ -200,8 +193,11 @@ type ReceiptOptions struct {
 func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
 	err = l.locked(ctx, false, func() error {
 		in, err := l.book.Find(ctx, ref)
+		if err != nil {
+			return err
+		}
 		if in == nil {
-			return cmp.Or(err, fmt.Errorf("%s: %w", ref, ledger.ErrNoInstance))
+			return fmt.Errorf("%s: %w", ref, ledger.ErrNoInstance)
 		}
 		sealed, err := forecastOf(in, opts.System.normalized())
 		if err != nil {

@@ -131,8 +131,8 @@ func TestVerifyAppliesTheRulesToSignedEntries(t *testing.T) {
 		"not a kind":               {Kind: "revision", Member: 1, Time: now, Record: next},
 	} {
 		l := base.clone(t)
-		log := sealedlog.New(l.dir, 1)
-		noLedgerError(t, log.Read(t.Context(), func([]sealedlog.Entry, int, int) error { return nil }))
+		log := sealedlog.New(l.dir)
+		noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
 		noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{forged}))
 		_, err := l.verify()
 		wantLedgerError(t, err, pwm.ErrDamaged, want)
@@ -197,8 +197,8 @@ func FuzzLedger(f *testing.F) {
 				t.Fatal("a receipt with no forecast verifies")
 			}
 		default:
-			log := sealedlog.New(dir, 1)
-			noLedgerError(t, log.Read(t.Context(), func([]sealedlog.Entry, int, int) error { return nil }))
+			log := sealedlog.New(dir)
+			noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
 			noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{{Kind: kinds[part-3], Member: 1, Time: base.now, Record: data}}))
 		}
 		switch _, err := pwm.VerifyLedger(t.Context(), dir, pwm.VerifyOptions{Workers: 1}); {

@@ -58,17 +58,13 @@ func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
 	p.markPrimary()
 	p.count()
 	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
-	p.taskRows = []int{0}
-	previous := make([]taskTime, len(p.people))
-	for _, instances := range p.instancesByTask() {
-		p.addTask(instances, previous)
-	}
+	p.addRows()
 	p.indexDays()
 	p.warmUp()
 	return p, p.scoreBaselines(ctx)
 }
 
-func sortedWithRanks(names []string) ([]string, []int32) {
+func sortedWithRanks[T cmp.Ordered](names []T) ([]T, []int32) {
 	sorted, ranks := slices.Sorted(slices.Values(names)), make([]int32, len(names))
 	for id, name := range names {
 		rank, _ := slices.BinarySearch(sorted, name)
@@ -95,55 +91,35 @@ func (p *panel) count() {
 	}
 }
 
-type sortableInstance struct {
-	at               int64
-	person, instance int32
-}
-
-func (p *panel) instancesByTask() [][]sortableInstance {
-	sizes := make([]int, len(p.tasks))
-	for i := range p.join.instances {
-		sizes[p.taskRank[p.join.instances[i].task]]++
+// addRows lists the resolved instances, and counts the near misses among all.
+func (p *panel) addRows() {
+	j := p.join
+	byTask := make([][]int32, len(p.tasks))
+	for i := range int32(len(j.instances)) {
+		task := p.taskRank[j.instances[i].task]
+		byTask[task] = append(byTask[task], i)
 	}
-	byTask := make([][]sortableInstance, len(p.tasks))
-	for task, size := range sizes {
-		byTask[task] = make([]sortableInstance, 0, size)
-	}
-	for i := range p.join.instances {
-		in := &p.join.instances[i]
-		task := p.taskRank[in.task]
-		byTask[task] = append(byTask[task], sortableInstance{in.at, p.personRank[in.person], int32(i)})
-	}
-	return byTask
-}
-
-// A taskTime is an instance, with its task counted from 1.
-type taskTime struct {
-	sortableInstance
-	task int
-}
-
-// addTask keeps each person's latest instance in previous.
-func (p *panel) addTask(instances []sortableInstance, previous []taskTime) {
-	slices.SortFunc(instances, func(a, b sortableInstance) int {
-		if a.at != b.at {
-			return cmp.Compare(a.at, b.at)
+	p.taskRows = []int{0}
+	for task, instances := range byTask {
+		slices.SortFunc(instances, func(a, b int32) int {
+			x, y := &j.instances[a], &j.instances[b]
+			return cmp.Or(cmp.Compare(x.at, y.at), cmp.Compare(p.personRank[x.person], p.personRank[y.person]))
+		})
+		previous := map[int32]int32{} // each person's latest instance
+		for _, i := range instances {
+			in := &j.instances[i]
+			before, seen := previous[in.person]
+			near := seen && in.at-j.instances[before].at < int64(time.Minute)
+			p.nearMisses += oneIf(near && !j.distinct(before, i))
+			previous[in.person] = i
+			if in.state == stateResolved {
+				query := routine.Query{Clock: p.clock(in), Person: p.personRank[in.person], Answers: j.catalog.ByID(in.answers)}
+				p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
+				p.rows = append(p.rows, row{instance: i, task: int32(task)})
+			}
 		}
-		return cmp.Compare(a.person, b.person)
-	})
-	task := len(p.taskRows)
-	for _, next := range instances {
-		if before := previous[next.person]; before.task == task && next.at-before.at < int64(time.Minute) && !p.join.distinct(before.instance, next.instance) {
-			p.nearMisses++
-		}
-		previous[next.person] = taskTime{next, task}
-		if in := &p.join.instances[next.instance]; in.state == stateResolved {
-			query := routine.Query{Clock: p.clock(in), Person: next.person, Answers: p.join.catalog.ByID(in.answers)}
-			p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
-			p.rows = append(p.rows, row{instance: next.instance, task: p.taskRank[in.task]})
-		}
+		p.taskRows = append(p.taskRows, len(p.rows))
 	}
-	p.taskRows = append(p.taskRows, len(p.rows))
 }
 
 func (p *panel) clock(in *instance) routine.Clock {
@@ -156,19 +132,14 @@ func (p *panel) clock(in *instance) routine.Clock {
 func (p *panel) horizon(r int32) time.Duration { return p.join.instances[p.rows[r].instance].horizon }
 
 func (p *panel) indexDays() {
-	for r := range p.resolved {
-		if day := p.resolved[r].Day(); r == 0 || day != p.days[len(p.days)-1] {
-			p.days = append(p.days, day)
-		}
-	}
-	slices.Sort(p.days)
-	p.days = slices.Compact(p.days)
-	index := 0
+	var days routine.Names[int32]
 	for r := range p.rows {
-		if day := p.resolved[r].Day(); day != p.days[index] {
-			index, _ = slices.BinarySearch(p.days, day)
-		}
-		p.rows[r].day = int32(index)
+		p.rows[r].day = days.ID(p.resolved[r].Day())
+	}
+	var ranks []int32
+	p.days, ranks = sortedWithRanks(days.List)
+	for r := range p.rows {
+		p.rows[r].day = ranks[p.rows[r].day]
 	}
 }
 
@@ -244,9 +215,7 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 	return parallel.For(ctx, len(p.tasks), p.opts.Workers, func(_, task int) error {
 		defer progress.Add(1)
 		from, to := p.taskRows[task], p.taskRows[task+1]
-		// A task gets its share of the workers, rounded up.
-		workers := math.Ceil(float64(parallel.Workers(p.opts.Workers)) * float64(to-from) / float64(max(1, len(p.rows))))
-		_, err := routine.Replay(ctx, p.opts.routineParams(), p.resolved[from:to], int(workers), func(i int, predicted *routine.Prediction) {
+		_, err := routine.Replay(ctx, p.opts.routineParams(), p.resolved[from:to], func(i int, predicted *routine.Prediction) {
 			row, outcome := &p.rows[from+i], p.resolved[from+i].Outcome
 			logs := p.routineLogs[row.routineLogs:]
 			for k := range predicted.Routine {

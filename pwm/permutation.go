@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
+	"github.com/holdout/holdout/internal/routine"
 	"github.com/holdout/holdout/pwm/internal/disclosure"
 	"github.com/holdout/holdout/stats"
 )
@@ -125,23 +126,15 @@ type slotKey struct {
 // and their ordinal among the person's there.
 func (p *panel) slots(card *scorecard, grouped grouping) []slot {
 	var periods []slot
-	index := map[slotKey]int{}
-	var lastKey slotKey
-	var last int
+	var index routine.Names[slotKey]
 	for i, s := range card.scored {
 		row, in := &p.rows[s.row], &p.resolved[s.row]
 		key := slotKey{p.horizon(s.row), row.task, row.day, int32(in.Bucket(p.opts.BucketHours)), grouped.group[in.Person]}
-		if key != lastKey {
-			var known bool
-			last, known = index[key]
-			if !known {
-				last = len(periods)
-				periods = append(periods, slot{group: key.group})
-				index[key] = last
-			}
-			lastKey = key
+		period := int(index.ID(key))
+		if period == len(periods) {
+			periods = append(periods, slot{group: key.group})
 		}
-		periods[last].members = append(periods[last].members, int32(i))
+		periods[period].members = append(periods[period].members, int32(i))
 	}
 	return p.splitByOrdinal(card, periods)
 }
@@ -251,7 +244,7 @@ func (p *panel) memberLogs(card *scorecard, s *slot, member int32, logs []float6
 func (p *panel) measureSlot(card *scorecard, s *slot) {
 	m, width := float64(len(s.members)), s.width()
 	logs, totals, columnMeans := make([]float64, len(s.members)*width), make([]float64, len(s.members)), make([]float64, width)
-	var all, own, routine float64
+	var all, own, r2 float64
 	for i, member := range s.members {
 		row := logs[i*width:][:width]
 		totals[i] = p.memberLogs(card, s, member, row)
@@ -260,10 +253,10 @@ func (p *panel) measureSlot(card *scorecard, s *slot) {
 		}
 		all += totals[i]
 		own -= card.scored[member].loss
-		routine -= p.rows[card.scored[member].row].r2Loss
+		r2 -= p.rows[card.scored[member].row].r2Loss
 	}
 	// Each member's outcome is the wrong one for the m − 1 others.
-	s.wrongPersonBits = (all-own)/(m-1) - routine
+	s.wrongPersonBits = (all-own)/(m-1) - r2
 	if s.byLabel {
 		s.sharedBits = p.sharedBits(card, s, logs)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdout/holdout/internal/tdist"
 	"github.com/holdout/holdout/stats"
@@ -108,20 +109,12 @@ func (c *comparison) gain(ctx context.Context, baseline string, alpha float64) (
 
 // jackknifeVariance leaves out one person at a time.
 func (c *comparison) jackknifeVariance() float64 {
-	var without []float64
-	var sum, squares float64
-	for _, person := range c.people {
-		if person.n > 0 {
-			mean := (c.total.bits - person.bits) / float64(c.total.n-person.n)
-			without = append(without, mean)
-			sum += mean
-		}
+	without, present := make([]float64, len(c.people)), make([]float64, len(c.people))
+	for i, person := range c.people {
+		without[i] = (c.total.bits - person.bits) / float64(c.total.n-person.n)
+		present[i] = float64(min(1, person.n))
 	}
-	n := float64(len(without))
-	for _, mean := range without {
-		squares += (mean - sum/n) * (mean - sum/n)
-	}
-	return squares * (n - 1) / n
+	return stat.PopVariance(without, present) * float64(c.countPeople()-1)
 }
 
 // skill fills in the figures of the skill gate, and the size of what was scored.

@@ -16,9 +16,6 @@ import (
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
-// syntheticMethod is the resolution method by which a result knows made-up outcomes.
-const syntheticMethod = protocol.SyntheticMethod
-
 // SyntheticOptions configure [SyntheticPanel]. The zero value is the default.
 type SyntheticOptions struct {
 	// People is the size of the panel; 0 means 40.
@@ -86,13 +83,16 @@ func (o SyntheticOptions) check() error {
 	case o.PerDay < 0 || o.PerDay > 24:
 		return invalid.Errorf("PerDay is %d: it must lie between 1 and 24", o.PerDay)
 	case float64(o.People)*float64(o.Days)*float64(o.PerDay) > 1e7:
-		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: addQuestion for fewer", o.People, o.Days, o.PerDay)
+		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: ask for fewer", o.People, o.Days, o.PerDay)
 	case !(o.Signal >= 0 && o.Signal <= 10 && o.Shock >= 0 && o.Shock <= 10):
 		return invalid.Errorf("Signal and Shock are %v and %v: each must lie between 0 and 10", o.Signal, o.Shock)
 	case !(o.Persistence >= 0 && o.Persistence < 1):
 		return invalid.Errorf("Persistence is %v: it must be at least 0 and under 1", o.Persistence)
 	}
-	return cmp.Or(routine.CheckTime(o.Start), routine.CheckTime(o.Start.AddDate(0, 0, o.Days+o.StaggerDays)))
+	if err := routine.CheckTime(o.Start); err != nil {
+		return err
+	}
+	return routine.CheckTime(o.Start.AddDate(0, 0, o.Days+o.StaggerDays))
 }
 
 type panelMaker struct {
@@ -114,14 +114,8 @@ type syntheticPerson struct {
 }
 
 func newPanelMaker(opts SyntheticOptions) *panelMaker {
-	questions := opts.People * opts.Days * opts.PerDay
-	g := &panelMaker{
-		SyntheticOptions: opts, random: rng.New(rng.Derive(opts.Seed, "synthetic panel")), popularity: []float64{0.6, 0.3, 0, -0.3, -0.4, -0.5},
-		panel: Panel{
-			Timeline{Questions: make([]forecast.Question, 0, questions), Outcomes: make([]forecast.Outcome, 0, questions)},
-			make([]forecast.Forecast, 0, 2*questions),
-		},
-	}
+	g := &panelMaker{SyntheticOptions: opts, random: rng.New(rng.Derive(opts.Seed, "synthetic panel"))}
+	g.popularity = []float64{0.6, 0.3, 0, -0.3, -0.4, -0.5}
 	if !opts.PrivateLabels {
 		g.popularity = g.popularity[:4]
 	}
@@ -192,7 +186,8 @@ func (g *panelMaker) addQuestion(person *syntheticPerson, at time.Time, horizon 
 	g.panel.Questions = append(g.panel.Questions, question)
 	g.panel.Outcomes = append(g.panel.Outcomes, forecast.Outcome{
 		ParticipantID: person.id, Task: task, ForecastTime: at, ResolutionTime: at.Add(horizon), Resolved: true,
-		Answer: person.answers[drawIndex(person.random, truth)], Answers: slices.Clone(person.answers), ResolutionMethod: syntheticMethod, Adjudication: "random-draw",
+		Answer: person.answers[drawIndex(person.random, truth)], Answers: slices.Clone(person.answers),
+		ResolutionMethod: protocol.SyntheticMethod, Adjudication: "random-draw",
 	})
 	g.panel.Forecasts = append(g.panel.Forecasts,
 		forecastOfQuestion(question, SystemID{"personal", "L2"}, truth),

@@ -4,20 +4,14 @@ import "math"
 
 const noLabel = -1
 
-// fewLabels is how many of a person's labels are counted in arrays rather than maps.
-const fewLabels = 8
-
 // A person holds one person's counts.
 type person struct {
 	tallies   map[int32]*tally // by label
 	views     map[*Set]*view
-	lastView  *view
 	positions map[int]*contribution // by number of answers
 
-	// lastLabel is the number of the tally of the last outcome known.
+	// lastLabel is the catalog's number for the last outcome known.
 	lastLabel int32
-	// lastID is that outcome's number in the catalog.
-	lastID int32
 
 	// Recency weights are stored as of these instants, so that time passing
 	// costs one factor and not a pass over the history.
@@ -30,21 +24,18 @@ type person struct {
 
 // A tally counts one person's outcomes with one label.
 type tally struct {
+	label    int32
 	total    float64
 	recent   [2]float64
 	habits   [countKinds]float64
 	weekdays [7]int32
 	buckets  [24]int32
-	// number is the label's place among the person's. after[a], or else
-	// afterRare[a], counts the outcomes forecast while a was the last one known.
-	number    int32
-	after     [fewLabels]int32
-	afterRare map[int32]int32
+	// after[a] counts the outcomes forecast while the label a was the last one known.
+	after map[int32]int32
 }
 
 // A view gathers a person's counts for one set of answers.
 type view struct {
-	set                 *Set
 	tallies             []*tally
 	byLabel, byPosition *contribution
 }
@@ -69,17 +60,6 @@ type counter struct {
 	people     []*person
 	byLabel    map[*Set]*pool
 	byPosition map[int]*pool
-	fade, grow [2]powerOfTwo
-}
-
-// A powerOfTwo remembers its last result, as people are mostly asked at the same times.
-type powerOfTwo struct{ exponent, power float64 }
-
-func (p *powerOfTwo) of(exponent float64) float64 {
-	if exponent != p.exponent || p.power == 0 {
-		p.exponent, p.power = exponent, math.Exp2(exponent)
-	}
-	return p.power
 }
 
 // element returns the address of an element, which it adds to the list if need be.
@@ -93,34 +73,30 @@ func element[T any](list *[]T, i int32) *T {
 func (c *counter) person(id int32) *person {
 	who := element(&c.people, id)
 	if *who == nil {
-		*who = &person{tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{}, lastLabel: noLabel}
-		(*who).worth = [memories]float64{1, 1, 1, 1}
+		*who = &person{
+			tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{},
+			lastLabel: noLabel, worth: [memories]float64{1, 1, 1, 1},
+		}
 	}
 	return *who
 }
 
 func (c *counter) view(who *person, set *Set) *view {
-	if who.lastView == nil || who.lastView.set != set {
-		if who.views[set] == nil {
-			who.views[set] = c.newView(who, set)
-		}
-		who.lastView = who.views[set]
+	if v := who.views[set]; v != nil {
+		return v
 	}
-	return who.lastView
-}
-
-func (c *counter) newView(who *person, set *Set) *view {
 	size := len(set.IDs)
 	if who.positions[size] == nil {
 		who.positions[size] = newContribution(c.byPosition, size, size)
 	}
-	v := &view{set, make([]*tally, size), newContribution(c.byLabel, set, size), who.positions[size]}
+	v := &view{make([]*tally, size), newContribution(c.byLabel, set, size), who.positions[size]}
 	for k, label := range set.IDs {
 		if who.tallies[label] == nil {
-			who.tallies[label] = &tally{number: int32(len(who.tallies))}
+			who.tallies[label] = &tally{label: label, after: map[int32]int32{}}
 		}
 		v.tallies[k] = who.tallies[label]
 	}
+	who.views[set] = v
 	return v
 }
 
@@ -182,7 +158,7 @@ func (c *counter) fading(who *person, h int, at int64) float64 {
 	if !who.anchored {
 		return 0
 	}
-	return c.fade[h].of(-c.halfLives(who, h, at))
+	return math.Exp2(-c.halfLives(who, h, at))
 }
 
 // absorb counts an outcome. lastThen is the person's last label when it was forecast.
@@ -195,9 +171,11 @@ func (c *counter) absorb(q *Query, lastThen, outcome int32) {
 	t.total++
 	t.weekdays[q.Day()%7]++
 	t.buckets[q.Bucket(c.params.BucketHours)]++
-	t.follow(lastThen)
+	if lastThen != noLabel {
+		t.after[lastThen]++
+	}
 	who.countHabit(t)
-	who.lastLabel, who.lastID = t.number, q.Answers.IDs[outcome]
+	who.lastLabel = t.label
 	c.addRecent(who, t, q.At)
 }
 
@@ -215,25 +193,6 @@ func (c *counter) addRecent(who *person, t *tally, at int64) {
 			}
 			who.anchors[h], halfLives = at, 0
 		}
-		t.recent[h] += c.grow[h].of(halfLives)
+		t.recent[h] += math.Exp2(halfLives)
 	}
-}
-
-func (t *tally) follow(label int32) {
-	switch {
-	case label == noLabel:
-	case label < fewLabels:
-		t.after[label]++
-	case t.afterRare == nil:
-		t.afterRare = map[int32]int32{label: 1}
-	default:
-		t.afterRare[label]++
-	}
-}
-
-func (t *tally) followed(label int32) int32 {
-	if 0 <= label && label < fewLabels {
-		return t.after[label]
-	}
-	return t.afterRare[label]
 }

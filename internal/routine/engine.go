@@ -9,8 +9,6 @@ import (
 	"context"
 	"math"
 	"slices"
-
-	"github.com/holdout/holdout/internal/parallel"
 )
 
 // Params are the constants of R2.
@@ -52,8 +50,8 @@ type Prediction struct {
 	Habit, fromCommon, fromOwn []float64
 	habit                      habitInputs
 
-	query             Query
-	lastLabel, lastID int32
+	query     Query
+	lastLabel int32
 	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
 	tilts  []float64
 	memory []float64
@@ -61,7 +59,7 @@ type Prediction struct {
 
 func (p *Prediction) reset(q Query, who *person) {
 	k := len(q.Answers.Index)
-	p.query, p.lastLabel, p.lastID = q, who.lastLabel, who.lastID
+	p.query, p.lastLabel = q, who.lastLabel
 	const vectors = 6 + experts + countKinds
 	p.memory = slices.Grow(p.memory[:0], vectors*k)[:vectors*k]
 	p.Population, p.Frequency, p.Routine = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k]
@@ -89,15 +87,16 @@ type mixture struct {
 
 // An Engine holds what has been learnt about one task.
 type Engine struct {
-	// Apart in memory, since two cores may write them at once.
-	counter *counter
-	mixture *mixture
+	counter counter
+	mixture mixture
 }
 
 // New returns an engine that has seen nothing.
 func New(params Params) *Engine {
-	e := &Engine{&counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}}, &mixture{learningRate: params.LearningRate}}
-	e.mixture.habit.common = newHabitWeights()
+	e := &Engine{
+		counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}},
+		mixture{learningRate: params.LearningRate, habit: habitMixture{common: newHabitWeights()}},
+	}
 	for a := range byPopulation {
 		e.mixture.shared.weights[a] = 1.0 / experts
 	}
@@ -107,7 +106,6 @@ func New(params Params) *Engine {
 // Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
 func (e *Engine) Predict(q Query, p *Prediction) {
 	e.counter.fill(q, p)
-	p.takeLogs()
 	e.mixture.mix(p)
 }
 
@@ -115,16 +113,11 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 // where p is the prediction made at that instance's forecast time, by this
 // engine or by one that it replaced.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
-	lastThen := p.lastLabel
-	if lastThen != noLabel {
-		// Another engine may have numbered the person's labels in another order.
-		lastThen = e.counter.person(p.query.Person).tallies[p.lastID].number
-	}
-	e.counter.absorb(&p.query, lastThen, outcome)
+	e.counter.absorb(&p.query, p.lastLabel, outcome)
 	e.mixture.learn(p, outcome)
 }
 
-// fill sets R1 and f, and the tilts before their logarithms are taken.
+// fill sets R1 and f, and what the experts of R2 and of the habit baseline know.
 func (c *counter) fill(q Query, p *Prediction) {
 	who := c.person(q.Person)
 	view := c.view(who, q.Answers.Set)
@@ -142,7 +135,7 @@ func (c *counter) fill(q Query, p *Prediction) {
 	p.habit.fill(who, view)
 }
 
-// tilt sets e_a/f, where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
+// tilt sets ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
 func (c *counter) tilt(who *person, view *view, p *Prediction) {
 	weekday, bucket := p.query.Day()%7, p.query.Bucket(c.params.BucketHours)
 	fast, slow := c.fading(who, 0, p.query.At), c.fading(who, 1, p.query.At)
@@ -150,7 +143,7 @@ func (c *counter) tilt(who *person, view *view, p *Prediction) {
 	for k, tally := range view.tallies {
 		counts := p.tilts[k*experts:][:byPopulation]
 		counts[byWeekday], counts[byBucket] = float64(tally.weekdays[weekday]), float64(tally.buckets[bucket])
-		counts[byLastOutcome] = float64(tally.followed(who.lastLabel))
+		counts[byLastOutcome] = float64(tally.after[who.lastLabel])
 		counts[byFastRecency], counts[bySlowRecency] = fast*tally.recent[0], slow*tally.recent[1]
 		for a, count := range counts {
 			totals[a] += count
@@ -160,15 +153,9 @@ func (c *counter) tilt(who *person, view *view, p *Prediction) {
 	for k, f := range p.Frequency {
 		tilts := p.tilts[k*experts:][:experts]
 		for a := range totals {
-			tilts[a] = (tilts[a] + prior*f) / ((totals[a] + prior) * f)
+			tilts[a] = math.Log((tilts[a] + prior*f) / ((totals[a] + prior) * f))
 		}
-		tilts[byPopulation] = p.Population[k] / f
-	}
-}
-
-func (p *Prediction) takeLogs() {
-	for i, ratio := range p.tilts {
-		p.tilts[i] = math.Log(ratio)
+		tilts[byPopulation] = math.Log(p.Population[k] / f)
 	}
 }
 
@@ -222,112 +209,35 @@ type Instance struct {
 // Replay walks a new engine through instances that are in order of forecast
 // time, then participant. Before each forecast it absorbs the outcomes resolved
 // by then, in order of resolution time, then as given. The prediction handed to
-// visit is valid during the call; the calls come in order and never overlap. The
-// engine returned has absorbed everything.
-//
-// Counting and weighting are each serial, but the counts do not depend on the
-// weights. So while one batch is counted, the one before has its logarithms
-// taken, and the one before that is weighted.
-func Replay(ctx context.Context, params Params, instances []Instance, workers int, visit func(i int, p *Prediction)) (*Engine, error) {
-	due := inResolutionOrder(instances)
-	r := replay{
-		Engine: New(params), instances: instances, toCount: due, toLearn: due,
-		open: make([]*Prediction, len(instances)), lastLabels: make([]int32, len(instances)),
+// visit is valid during the call. The engine returned has absorbed everything.
+func Replay(ctx context.Context, params Params, instances []Instance, visit func(i int, p *Prediction)) (*Engine, error) {
+	due := make([]int, len(instances))
+	for i := range due {
+		due[i] = i
 	}
-	const logParts = 8
-	var counting, logging, weighting batch
-	for weighting.to < len(instances) {
-		counting, logging, weighting = r.batchFrom(counting.to), counting, logging
-		err := parallel.For(ctx, 2+logParts, workers, func(_, job int) error {
-			switch job {
-			case 0:
-				r.count(counting)
-			case 1:
-				r.applyWeights(weighting, visit)
-			default:
-				predictions, part := r.open[logging.from:logging.to], job-2
-				for _, p := range predictions[len(predictions)*part/logParts : len(predictions)*(part+1)/logParts] {
-					p.takeLogs()
-				}
-			}
-			return nil
-		})
-		if err != nil {
+	slices.SortFunc(due, func(a, b int) int {
+		return cmp.Or(cmp.Compare(instances[a].ResolvedAt, instances[b].ResolvedAt), cmp.Compare(a, b))
+	})
+	e, open := New(params), make([]*Prediction, len(instances))
+	var spare []*Prediction // those that were learnt from, whose memory is used again
+	for i, in := range instances {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-	}
-	for _, i := range r.toLearn {
-		r.Absorb(r.open[i], instances[i].Outcome)
-	}
-	return r.Engine, nil
-}
-
-func inResolutionOrder(instances []Instance) []int32 {
-	order := make([]int32, len(instances))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortFunc(order, func(a, b int32) int {
-		if first, second := instances[a].ResolvedAt, instances[b].ResolvedAt; first != second {
-			return cmp.Compare(first, second)
+		for ; len(due) > 0 && instances[due[0]].ResolvedAt <= in.At; due = due[1:] {
+			e.Absorb(open[due[0]], instances[due[0]].Outcome)
+			spare = append(spare, open[due[0]])
 		}
-		return cmp.Compare(a, b)
-	})
-	return order
-}
-
-type replay struct {
-	*Engine
-	instances []Instance
-	// toCount and toLearn are the outcomes that the counter and the mixture have yet to absorb.
-	toCount, toLearn []int32
-	// open[i] is the prediction of instance i until the mixture has learnt from it.
-	open, spare []*Prediction
-	lastLabels  []int32
-}
-
-// A batch is the instances [from, to).
-type batch struct{ from, to int }
-
-// batchAnswers bounds a batch, so that three stay in the caches.
-const batchAnswers = 16384
-
-// batchFrom gives each instance of the next batch the memory for its prediction.
-func (r *replay) batchFrom(from int) batch {
-	to := from
-	for answers := 0; to < len(r.instances) && answers < batchAnswers; to++ {
-		answers += len(r.instances[to].Answers.Index)
-		if last := len(r.spare) - 1; last >= 0 {
-			r.open[to], r.spare = r.spare[last], r.spare[:last]
+		if last := len(spare) - 1; last >= 0 {
+			open[i], spare = spare[last], spare[:last]
 		} else {
-			r.open[to] = new(Prediction)
+			open[i] = new(Prediction)
 		}
+		e.Predict(in.Query, open[i])
+		visit(i, open[i])
 	}
-	return batch{from, to}
-}
-
-func (r *replay) count(b batch) {
-	due := r.toCount
-	for i := b.from; i < b.to; i++ {
-		for ; len(due) > 0 && r.instances[due[0]].ResolvedAt <= r.instances[i].At; due = due[1:] {
-			resolved := &r.instances[due[0]]
-			r.counter.absorb(&resolved.Query, r.lastLabels[due[0]], resolved.Outcome)
-		}
-		r.counter.fill(r.instances[i].Query, r.open[i])
-		r.lastLabels[i] = r.open[i].lastLabel
+	for _, i := range due {
+		e.Absorb(open[i], instances[i].Outcome)
 	}
-	r.toCount = due
-}
-
-func (r *replay) applyWeights(b batch, visit func(i int, p *Prediction)) {
-	due, spare := r.toLearn, r.spare
-	for i := b.from; i < b.to; i++ {
-		for ; len(due) > 0 && r.instances[due[0]].ResolvedAt <= r.instances[i].At; due = due[1:] {
-			r.mixture.learn(r.open[due[0]], r.instances[due[0]].Outcome)
-			spare = append(spare, r.open[due[0]])
-		}
-		r.mixture.mix(r.open[i])
-		visit(i, r.open[i])
-	}
-	r.toLearn, r.spare = due, spare
+	return e, nil
 }

@@ -52,7 +52,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 		plainReplay(plain)
 		instances := engineInstances(plain)
 		visited := 0
-		_, err := routine.Replay(t.Context(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
+		_, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
 			visited++
 			for position, k := range instances[i].Answers.Index {
 				testkit.Close(t, "R1", p.Population[k], plain[i].r1[position], 1e-12)
@@ -69,7 +69,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 func TestReplayStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := routine.Replay(ctx, routine.Standard(), []routine.Instance{{Query: routine.Query{Answers: new(routine.Answers)}}}, 1, nil); !errors.Is(err, context.Canceled) {
+	if _, err := routine.Replay(ctx, routine.Standard(), []routine.Instance{{Query: routine.Query{Answers: new(routine.Answers)}}}, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want context.Canceled", err)
 	}
 }
@@ -91,7 +91,7 @@ func TestClockAgreesWithPackageTime(t *testing.T) {
 	})
 }
 
-// longHistory fills several batches, with outcomes that arrive a few batches late or after the end.
+// longHistory has outcomes that arrive hours late or after the end.
 func longHistory() []routine.Instance {
 	var catalog routine.Catalog
 	lists := []*routine.Answers{catalog.Intern([]string{"a", "b", "c"}), catalog.Intern([]string{"d", "c", "b", "a"})}
@@ -117,22 +117,20 @@ func TestReplayEqualsOneCallAtATime(t *testing.T) {
 			due[instances[i].ResolvedAt] = append(due[instances[i].ResolvedAt], i)
 		}
 	}
-	for _, workers := range []int{1, 5} {
-		agreed := 0
-		engine, err := routine.Replay(t.Context(), routine.Standard(), instances, workers, func(i int, p *routine.Prediction) {
-			if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) && slices.Equal(p.Habit, want[i].Habit) {
-				agreed++
-			}
-		})
-		if err != nil || agreed != len(instances) {
-			t.Fatalf("%d workers agree on the first %d of %d instances, error %v", workers, agreed, len(instances), err)
+	agreed := 0
+	engine, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+		if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) && slices.Equal(p.Habit, want[i].Habit) {
+			agreed++
 		}
-		var got, next routine.Prediction
-		query := routine.Query{Clock: routine.Clock{At: 800 * int64(time.Hour)}, Answers: instances[0].Answers}
-		engine.Predict(query, &got)
-		if plain.Predict(query, &next); !slices.Equal(got.Routine, next.Routine) {
-			t.Errorf("with %d workers the engine goes on to predict %v, want %v", workers, got.Routine, next.Routine)
-		}
+	})
+	if err != nil || agreed != len(instances) {
+		t.Fatalf("they agree on the first %d of %d instances, error %v", agreed, len(instances), err)
+	}
+	var got, next routine.Prediction
+	query := routine.Query{Clock: routine.Clock{At: 800 * int64(time.Hour)}, Answers: instances[0].Answers}
+	engine.Predict(query, &got)
+	if plain.Predict(query, &next); !slices.Equal(got.Routine, next.Routine) {
+		t.Errorf("the engine goes on to predict %v, want %v", got.Routine, next.Routine)
 	}
 }
 
@@ -163,7 +161,7 @@ func TestAnEngineLearnsFromAnothersPrediction(t *testing.T) {
 		return p
 	}
 	first, second := routine.New(routine.Standard()), routine.New(routine.Standard())
-	ask(first, 0, 0, xy) // never resolved, so only this engine numbers x and y
+	ask(first, 0, 0, xy) // never resolved, so only this engine knows x and y
 	engines := []*routine.Engine{first, second}
 	for _, e := range engines {
 		e.Absorb(ask(e, 1, 0, ab), 0)

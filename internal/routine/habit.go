@@ -37,7 +37,7 @@ func (who *person) countHabit(t *tally) {
 			who.worth[m] = 1
 		}
 		t.habits[m] += who.worth[m]
-		if t.number != who.lastLabel {
+		if t.label != who.lastLabel {
 			t.habits[memories+m] += who.worth[m]
 		}
 	}
@@ -61,7 +61,7 @@ func (in *habitInputs) fill(who *person, view *view) {
 	}
 	in.last = noLabel
 	for k, t := range view.tallies {
-		if t.number == who.lastLabel {
+		if t.label == who.lastLabel {
 			in.last = int32(k)
 		}
 		counts := in.countsOf(k)

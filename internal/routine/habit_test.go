@@ -57,7 +57,7 @@ func plainMixture(logWeights []float64, forecasts [][]float64) []float64 {
 func checkHabit(t rapid.TB, plain []*plainInstance) {
 	instances := engineInstances(plain)
 	got, r2 := make([][]float64, len(plain)), make([][]float64, len(plain))
-	_, err := routine.Replay(context.Background(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
+	_, err := routine.Replay(context.Background(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
 		for _, k := range instances[i].Answers.Index {
 			got[i], r2[i] = append(got[i], p.Habit[k]), append(r2[i], p.Routine[k])
 		}

@@ -127,7 +127,6 @@ type Catalog struct {
 	lists  map[string]*Answers
 	byID   []*Answers
 	key    []byte
-	last   *Answers
 }
 
 // ByID returns the answers with the given ID.
@@ -138,17 +137,6 @@ func (c *Catalog) Labels() []string { return c.labels.List }
 
 // Intern returns the one value that stands for a list of distinct labels.
 func (c *Catalog) Intern(listed []string) *Answers {
-	if c.last == nil || !c.last.lists(listed) {
-		c.last = c.intern(listed)
-	}
-	return c.last
-}
-
-func (a *Answers) lists(labels []string) bool {
-	return slices.EqualFunc(a.Index, labels, func(k int32, label string) bool { return a.Labels[k] == label })
-}
-
-func (c *Catalog) intern(listed []string) *Answers {
 	if answers := c.lists[string(c.keyOf(listed))]; answers != nil {
 		return answers
 	}

@@ -237,14 +237,13 @@ func (b *Book) Final() bool { return !b.End.IsZero() && !b.Last.Before(b.FinalAt
 
 // ReadOn applies the entries that are new in the log. After an error the book is unusable.
 func (b *Book) ReadOn(ctx context.Context) error {
-	err := b.log.Read(ctx, func(stored []sealedlog.Entry, first, total int) error {
-		for i, entry := range stored {
-			if err := b.replay(entry); err != nil {
-				return b.log.DamageAt(first+i, err)
-			}
+	const progressEvery = 4096
+	err := b.log.Read(ctx, func(stored sealedlog.Entry, index, total int) error {
+		if err := b.replay(stored); err != nil {
+			return b.log.DamageAt(index, err)
 		}
-		if b.opts.Progress != nil {
-			b.opts.Progress("reading the ledger", first+len(stored), total)
+		if done := index + 1; b.opts.Progress != nil && (done%progressEvery == 0 || done == total) {
+			b.opts.Progress("reading the ledger", done, total)
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ func (l *Log) guardFromGit() error {
 // is new, empty, or an earlier copy which the log extends. It can be repeated
 // after an interruption. The copy loses the private files of erased members.
 func (l *Log) Backup(ctx context.Context, dir string, erased func(member int) bool) error {
-	to := &Log{dir: dir, workers: l.workers, disk: l.disk}
+	to := &Log{dir: dir, disk: l.disk}
 	if l.has(KeyFile) {
 		if _, err := l.readKey(); err != nil { // a damaged key must not replace a good one
 			return err
@@ -109,30 +110,18 @@ func (l *Log) checkBackupPlace(source *Log) error {
 		return err
 	}
 	files, err := os.ReadDir(l.dir)
-	if err != nil || l.stagesCopyOf(source) {
+	if err != nil || bytes.HasPrefix(l.beginning(LogFile+staged), header(source.head)) {
 		return err
 	}
-	for _, file := range files {
-		if name := file.Name(); !strings.HasPrefix(name, ".") && name != lockFile && name != LogFile+staged {
-			return invalid.Errorf("%s already holds %s: a backup needs a new or empty folder, or an earlier backup", l.dir, name)
-		}
+	if name := otherFile(files, lockFile, LogFile+staged); name != "" {
+		return invalid.Errorf("%s already holds %s: a backup needs a new or empty folder, or an earlier backup", l.dir, name)
 	}
 	return nil
 }
 
-func (l *Log) stagesCopyOf(source *Log) bool {
-	file, err := os.Open(l.Path(LogFile + staged))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	first, _ := bufio.NewReader(file).ReadSlice('\n')
-	return bytes.Equal(first, header(source.head))
-}
-
 // checkReplaceable returns an error unless source has every entry of this log.
 func (l *Log) checkReplaceable(ctx context.Context, source *Log) error {
-	if err := l.Read(ctx, func([]Entry, int, int) error { return nil }); err != nil {
+	if err := l.Read(ctx, skipEntry); err != nil {
 		return err
 	}
 	return source.Extends(l.head)
@@ -159,10 +148,7 @@ func (l *Log) stageBackup(ctx context.Context, to *Log) error {
 		if err != nil {
 			return err
 		}
-		if err := to.writeFrom(name+staged, 0, bytesOf(data)); err != nil {
-			return err
-		}
-		if err := to.publish(name); err != nil {
+		if err := to.replace(name, data); err != nil {
 			return err
 		}
 	}
@@ -205,10 +191,7 @@ func (l *Log) commitProposed() error {
 		return err
 	}
 	l.torn = 0
-	if err := l.writeFrom(CheckpointFile+staged, 0, bytesOf(l.head.Note)); err != nil {
-		return err
-	}
-	if err := l.publish(CheckpointFile); err != nil {
+	if err := l.replace(CheckpointFile, l.head.Note); err != nil {
 		return err
 	}
 	return l.disk.syncDir(l.dir)
@@ -228,20 +211,9 @@ func (l *Log) readWholeEntries(ctx context.Context) (Checkpoint, tree, error) {
 	if _, err := file.Seek(int64(len(header(stored))), io.SeekStart); err != nil {
 		return Checkpoint{}, tree{}, err
 	}
-	var whole tree
-	for lines := bufio.NewReaderSize(file, maxLine); ctx.Err() == nil; {
-		line, err := lines.ReadSlice('\n')
-		if err == io.EOF {
-			break
-		}
-		var entry Entry
-		if err == nil {
-			entry, err = parseEntry(line[:len(line)-1])
-		}
-		if err != nil {
-			return Checkpoint{}, tree{}, l.DamageAt(whole.size, err)
-		}
-		whole.append(entry.leaf())
+	whole := New(l.dir)
+	if err := whole.readEntries(ctx, bufio.NewReaderSize(file, maxLine), math.MaxInt, skipEntry); err != io.EOF {
+		return Checkpoint{}, tree{}, err
 	}
-	return stored, whole, ctx.Err()
+	return stored, whole.tree, nil
 }

@@ -78,7 +78,7 @@ func TestOnlyAWriterNeedsLocks(t *testing.T) {
 }
 
 func TestGitRulesJoinTheUsersOwn(t *testing.T) {
-	log := New(t.TempDir(), 1)
+	log := New(t.TempDir())
 	must(t, os.WriteFile(log.Path(".gitignore"), []byte("/lock\r\nnotes"), 0o600))
 	for range 2 {
 		must(t, log.Create(t.Context(), 1, numbered(0, 1)))

@@ -176,9 +176,9 @@ func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte,
 		return nil, err
 	}
 	r := receipt{Format: receiptFormat, Version: under.Version, Index: index, Proof: encodeProof(proof), Checkpoint: string(under.Note)}
-	err = l.rescan(ctx, func(entries []Entry, first, _ int) error {
-		if first <= index && index < first+len(entries) {
-			r.Entry = string(entries[index-first].appendTo(nil))
+	err = l.rescan(ctx, func(entry Entry, at, _ int) error {
+		if at == index {
+			r.Entry = string(entry.appendTo(nil))
 		}
 		return nil
 	})
@@ -250,11 +250,8 @@ func (t *tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 
 // append stores the leaf, and then the root of each subtree that it completes.
 func (t *tree) append(leaf tlog.Hash) {
-	t.hashes = append(t.hashes, leaf)
-	for level, n := 0, int64(t.size); n&1 == 1; level, n = level+1, n>>1 {
-		leaf = tlog.NodeHash(t.hashes[tlog.StoredHashIndex(level, n-1)], leaf)
-		t.hashes = append(t.hashes, leaf)
-	}
+	added, _ := tlog.StoredHashesForRecordHash(int64(t.size), leaf, t) // only ReadHashes could fail
+	t.hashes = append(t.hashes, added...)
 	t.size++
 }
 

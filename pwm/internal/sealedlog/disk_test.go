@@ -160,7 +160,7 @@ func TestFailureWhileDroppingATornTail(t *testing.T) {
 
 func TestInterruptedCreateCanBeRepeated(t *testing.T) {
 	for failAt := 1; ; failAt++ {
-		log, disk := New(t.TempDir(), 1), &faultyDisk{failAt: failAt, staysDown: true}
+		log, disk := New(t.TempDir()), &faultyDisk{failAt: failAt, staysDown: true}
 		log.disk = disk
 		if err := log.Create(t.Context(), 1, numbered(0, 2)); err == nil {
 			if len(disk.steps) >= failAt || failAt == 1 {
@@ -168,7 +168,7 @@ func TestInterruptedCreateCanBeRepeated(t *testing.T) {
 			}
 			return
 		}
-		must(t, New(log.dir, 1).Create(t.Context(), 1, numbered(0, 2)))
+		must(t, New(log.dir).Create(t.Context(), 1, numbered(0, 2)))
 		log, records, err := read(t, log.dir)
 		if err != nil || records != "0 1" {
 			t.Fatalf("after failing at step %d: %q, %v", failAt, records, err)

@@ -15,7 +15,7 @@ import (
 // CheckExport returns an error unless [Log.Export] would replace nothing in dir
 // but an earlier export of this log.
 func (l *Log) CheckExport(dir string) error {
-	to := New(dir, 1)
+	to := New(dir)
 	files, _ := os.ReadDir(dir) // a folder that cannot be read fails below, or when it is written
 	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), privatePrefix) }) {
 		return invalid.Errorf("%s holds a ledger's private files, which must not leave with an export: choose another folder", dir)
@@ -58,7 +58,7 @@ func (l *Log) Export(dir string) error {
 	if int64(len(log)) < l.end {
 		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
 	}
-	to := New(dir, 1)
+	to := New(dir)
 	if err := safefile.Write(to.Path(CheckpointFile), l.head.Note, 0o600); err != nil {
 		return err
 	}

@@ -51,9 +51,8 @@ func (d damage) Is(target error) bool { return target == ErrDamaged }
 // A Log is what has been read of a folder so far. It holds no file open.
 // Call [Log.Lock] and then [Log.Read] before any other method.
 type Log struct {
-	dir     string
-	workers int
-	disk    disk
+	dir  string
+	disk disk
 
 	head Checkpoint
 	tree tree
@@ -64,7 +63,7 @@ type Log struct {
 }
 
 // New returns a log of which nothing has been read.
-func New(dir string, workers int) *Log { return &Log{dir: dir, workers: workers, disk: osDisk{}} }
+func New(dir string) *Log { return &Log{dir: dir, disk: osDisk{}} }
 
 // Head returns the latest checkpoint.
 func (l *Log) Head() Checkpoint { return l.head }
@@ -74,7 +73,7 @@ func (l *Log) Head() Checkpoint { return l.head }
 func (l *Log) Torn() int64 { return l.torn }
 
 // Rewind makes the next [Log.Read] start from the first entry.
-func (l *Log) Rewind() { *l = Log{dir: l.dir, workers: l.workers, disk: l.disk, proposed: l.proposed} }
+func (l *Log) Rewind() { *l = Log{dir: l.dir, disk: l.disk, proposed: l.proposed} }
 
 // Path returns the path of a file of the folder.
 func (l *Log) Path(name string) string { return filepath.Join(l.dir, name) }
@@ -184,12 +183,20 @@ func (l *Log) checkEmpty() error {
 	if l.has(LogFile + staged) {
 		allowed = append(allowed, LogFile+staged, KeyFile, CheckpointFile)
 	}
-	for _, file := range files {
-		if name := file.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(allowed, name) {
-			return invalid.Errorf("%s already holds %s: a ledger needs a new or empty folder", l.dir, name)
-		}
+	if name := otherFile(files, allowed...); name != "" {
+		return invalid.Errorf("%s already holds %s: a ledger needs a new or empty folder", l.dir, name)
 	}
 	return nil
+}
+
+// otherFile returns the name of a file that is neither hidden nor allowed, or "".
+func otherFile(files []fs.DirEntry, allowed ...string) string {
+	for _, file := range files {
+		if name := file.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(allowed, name) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (l *Log) writeFirst(version int, entries []Entry) error {

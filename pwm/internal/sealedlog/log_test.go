@@ -34,14 +34,12 @@ func must(t testing.TB, err error) {
 // read opens dir afresh, and returns its records with "-" for an erased one.
 func read(t testing.TB, dir string) (*Log, string, error) {
 	var records []string
-	log := New(dir, 1)
-	err := log.Read(t.Context(), func(entries []Entry, _, _ int) error {
-		for _, entry := range entries {
-			if entry.Record == nil {
-				entry.Record = []byte("-")
-			}
-			records = append(records, strings.Trim(string(entry.Record), `{"n:}`))
+	log := New(dir)
+	err := log.Read(t.Context(), func(entry Entry, _, _ int) error {
+		if entry.Record == nil {
+			entry.Record = []byte("-")
 		}
+		records = append(records, strings.Trim(string(entry.Record), `{"n:}`))
 		return nil
 	})
 	return log, strings.Join(records, " "), err
@@ -50,7 +48,7 @@ func read(t testing.TB, dir string) (*Log, string, error) {
 func created(t testing.TB, n int) *Log {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, New(dir, 1).Create(t.Context(), 1, numbered(0, n)))
+	must(t, New(dir).Create(t.Context(), 1, numbered(0, n)))
 	log, _, err := read(t, dir)
 	must(t, err)
 	return log
@@ -157,7 +155,7 @@ func TestWritingNeedsTheLedgersOwnKey(t *testing.T) {
 }
 
 func TestCreateLeavesOtherFilesAlone(t *testing.T) {
-	log := New(t.TempDir(), 1)
+	log := New(t.TempDir())
 	must(t, os.WriteFile(log.Path(KeyFile), []byte("mine"), 0o600))
 	err := log.Create(t.Context(), 1, numbered(0, 1))
 	if files, _ := os.ReadDir(log.dir); err == nil || len(files) != 1 || string(contents(t, log, KeyFile)) != "mine" {
@@ -169,7 +167,7 @@ func TestFilesArePrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("no permission bits")
 	}
-	log := New(t.TempDir()+"/new", 1)
+	log := New(t.TempDir() + "/new")
 	must(t, log.Create(t.Context(), 1, numbered(0, 1)))
 	for _, name := range []string{".", LogFile, KeyFile, CheckpointFile} {
 		info, err := os.Stat(log.Path(name))

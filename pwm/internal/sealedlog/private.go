@@ -18,11 +18,7 @@ func (l *Log) WritePrivate(member int, data []byte) error {
 		return err
 	}
 	name := fmt.Sprintf(privateFormat, member)
-	err := l.writeFrom(name+staged, 0, bytesOf(data))
-	if err == nil {
-		err = l.publish(name)
-	}
-	if err != nil {
+	if err := l.replace(name, data); err != nil {
 		l.disk.remove(l.Path(name + staged)) // if this fails too, the next attempt overwrites it
 		return err
 	}

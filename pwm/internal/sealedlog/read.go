@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,18 +20,14 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/strictjson"
 )
 
-const (
-	chunkBytes = 1 << 20
-	restore    = "restore the ledger from a backup"
-)
+const restore = "restore the ledger from a backup"
 
-// A Visitor is handed a run of entries, the index of the first of them, and
-// the number in the whole log. Their records are only valid during the call.
-type Visitor func(entries []Entry, first, total int) error
+// A Visitor is handed an entry with its index, and the number in the whole log.
+// The record is only valid during the call.
+type Visitor func(entry Entry, index, total int) error
 
 // Read hands visit the entries that are new since the last call. They are only
 // vouched for once it returns nil; after an error, call [Log.Rewind].
@@ -54,7 +51,10 @@ func (l *Log) Read(ctx context.Context, visit Visitor) error {
 	}
 	resumed, unread := l.tree.size > 0, info.Size()-l.end
 	lines := bufio.NewReaderSize(io.NewSectionReader(file, l.end, unread), int(min(unread+1, maxLine)))
-	if err := l.readEntries(ctx, lines, head.Size, visit); err != nil {
+	if err := l.readEntries(ctx, lines, head.Size, visit); err == io.EOF {
+		return Damagef("%s holds %d whole entries, and its checkpoint vouches for %d: entries were removed or cut off; %s",
+			l.Path(LogFile), l.tree.size, head.Size, restore)
+	} else if err != nil {
 		return err
 	}
 	if l.tree.root(head.Size) != head.Root {
@@ -104,40 +104,32 @@ func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
 	return Checkpoint{}, Damagef("%s:1: the header does not name the key and version of the checkpoint: one of the two was changed or swapped; %s", l.Path(LogFile), restore)
 }
 
-// readEntries grows the tree to total entries, parsing each chunk on all cores.
+// readEntries grows the tree to total entries. It returns [io.EOF] if the lines end first.
 func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, total int, visit Visitor) error {
-	var chunk lineChunk
-	for l.tree.size < total {
-		first := l.tree.size
-		stopped := chunk.fill(lines, total-first)
-		entries, leaves := make([]Entry, len(chunk.lines)), make([]tlog.Hash, len(chunk.lines))
-		err := parallel.For(ctx, len(entries), l.workers, func(_, i int) (err error) {
-			if entries[i], err = parseEntry(chunk.lines[i]); err != nil {
-				return l.DamageAt(first+i, err)
-			}
-			leaves[i] = entries[i].leaf()
-			return nil
-		})
-		switch {
-		case err != nil:
+	for index := l.tree.size; index < total; index++ {
+		if err := ctx.Err(); err != nil {
 			return err
-		case stopped == io.EOF:
-			return Damagef("%s holds %d whole entries, and its checkpoint vouches for %d: entries were removed or cut off; %s", l.Path(LogFile), first+len(entries), total, restore)
-		case stopped == bufio.ErrBufferFull:
-			return l.DamageAt(first+len(entries), errNotEntry)
-		case stopped != nil:
-			return stopped
 		}
-		for _, leaf := range leaves {
-			l.tree.append(leaf)
+		line, err := lines.ReadSlice('\n')
+		if err == bufio.ErrBufferFull {
+			return l.DamageAt(index, errNotEntry)
+		} else if err != nil {
+			return err
 		}
-		l.end += int64(len(chunk.text))
-		if err := visit(entries, first, total); err != nil {
+		entry, err := parseEntry(line[:len(line)-1])
+		if err != nil {
+			return l.DamageAt(index, err)
+		}
+		l.tree.append(entry.leaf())
+		l.end += int64(len(line))
+		if err := visit(entry, index, total); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func skipEntry(Entry, int, int) error { return nil }
 
 // DamageAt returns an error that names the line of the entry with an index.
 func (l *Log) DamageAt(index int, cause error) error {
@@ -170,32 +162,12 @@ func (l *Log) checkTail(lines *bufio.Reader) error {
 
 // rescan reads the whole log again, and checks that it is the one already read.
 func (l *Log) rescan(ctx context.Context, visit Visitor) error {
-	again := New(l.dir, l.workers)
+	again := New(l.dir)
 	if err := again.Read(ctx, visit); err != nil {
 		return err
 	}
 	if !again.head.Equal(l.head) {
 		return Damagef("%s changed while it was being read: try again", l.dir)
-	}
-	return nil
-}
-
-// A lineChunk is a run of whole lines.
-type lineChunk struct {
-	text  []byte
-	lines [][]byte // without their newlines
-}
-
-// fill reads up to most lines, and returns the error that stopped it early.
-func (c *lineChunk) fill(lines *bufio.Reader, most int) error {
-	c.text, c.lines = c.text[:0], c.lines[:0]
-	for len(c.lines) < min(most, chunkBytes/128) && len(c.text) < chunkBytes {
-		line, err := lines.ReadSlice('\n')
-		if err != nil {
-			return err
-		}
-		c.text = append(c.text, line...)
-		c.lines = append(c.lines, c.text[len(c.text)-len(line):len(c.text)-1])
 	}
 	return nil
 }
@@ -239,8 +211,7 @@ func Canonical(record []byte) ([]byte, error) {
 func lineOf(index int) int { return index + 2 }
 
 func (e *Entry) commitment() [sha256.Size]byte {
-	var scratch [1024]byte
-	return sha256.Sum256(append(append(scratch[:0], e.salt[:]...), e.Record...))
+	return sha256.Sum256(slices.Concat(e.salt[:], e.Record))
 }
 
 // commit salts the record, so that its hash cannot be found by trying the few
@@ -265,9 +236,8 @@ func (e *Entry) appendTo(b []byte) []byte {
 
 // leaf hashes the line as it would stand after erasure.
 func (e Entry) leaf() tlog.Hash {
-	var scratch [256]byte
 	e.Record = nil
-	return sha256.Sum256(e.appendTo(scratch[:1])) // RFC 6962 puts a zero byte first
+	return tlog.RecordHash(e.appendTo(make([]byte, 0, 256)))
 }
 
 var (

@@ -1,6 +1,7 @@
 package sealedlog
 
 import (
+	"bufio"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -83,7 +84,7 @@ func (l *Log) append(ctx context.Context, next batch) error {
 	}
 	l.head = next.head
 	l.tree = next.tree
-	l.end = l.end + int64(len(next.lines))
+	l.end += int64(len(next.lines))
 	l.torn = 0
 	return nil
 }
@@ -96,11 +97,7 @@ type batch struct {
 }
 
 func (l *Log) prepare(key ed25519.PrivateKey, entries []Entry) (next batch, err error) {
-	size := 0
-	for _, entry := range entries {
-		size += len(entry.Record) + 224
-	}
-	next.lines, next.tree = make([]byte, 0, size), l.tree
+	next.tree = l.tree
 	for _, entry := range entries {
 		entry.commit()
 		next.lines = append(entry.appendTo(next.lines), '\n')
@@ -161,22 +158,24 @@ func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
 // lines, as the staged log of a folder. It returns the size of that file.
 func (l *Log) stageCopy(ctx context.Context, to *Log, erase func(Entry) bool, more []byte) (size int64, err error) {
 	err = to.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
-		lines := header(l.head)
-		return l.rescan(ctx, func(entries []Entry, first, total int) error {
-			for _, entry := range entries {
-				if erase(entry) {
-					entry.Record = nil
-				}
-				lines = append(entry.appendTo(lines), '\n')
+		lines := bufio.NewWriter(w) // it keeps the first error for Flush
+		add := func(text []byte) {
+			lines.Write(text)
+			size += int64(len(text))
+		}
+		add(header(l.head))
+		err := l.rescan(ctx, func(entry Entry, _, _ int) error {
+			if erase(entry) {
+				entry.Record = nil
 			}
-			if first+len(entries) == total {
-				lines = append(lines, more...)
-			}
-			n, err := w.Write(lines)
-			size = size + int64(n)
-			lines = lines[:0]
-			return err
+			add(append(entry.appendTo(nil), '\n'))
+			return nil
 		})
+		if err != nil {
+			return err
+		}
+		add(more)
+		return lines.Flush()
 	})
 	if err != nil {
 		to.dropCopy()
@@ -256,6 +255,14 @@ func bytesOf(data []byte) func(io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	}
+}
+
+// replace gives a file new contents, all at once.
+func (l *Log) replace(name string, data []byte) error {
+	if err := l.writeFrom(name+staged, 0, bytesOf(data)); err != nil {
+		return err
+	}
+	return l.publish(name)
 }
 
 // publish puts the staged form of a file in its place.
