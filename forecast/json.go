@@ -14,8 +14,6 @@ func (t Table) MarshalJSON() ([]byte, error)             { return strictjson.Mar
 func (s *Standing) UnmarshalJSON(data []byte) error       { return strictjson.UnmarshalFields(data, s) }
 func (t *PairTest) UnmarshalJSON(data []byte) error       { return strictjson.UnmarshalFields(data, t) }
 func (c *BreakdownCell) UnmarshalJSON(data []byte) error  { return strictjson.UnmarshalFields(data, c) }
-func (s *DirectionScore) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, s) }
-func (s *TurningPointScore) UnmarshalJSON(data []byte) error {
-	return strictjson.UnmarshalFields(data, s)
-}
-func (t *Table) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, t) }
+func (s *DirectionScore) UnmarshalJSON(b []byte) error    { return strictjson.UnmarshalFields(b, s) }
+func (s *TurningPointScore) UnmarshalJSON(b []byte) error { return strictjson.UnmarshalFields(b, s) }
+func (t *Table) UnmarshalJSON(b []byte) error             { return strictjson.UnmarshalFields(b, t) }

@@ -127,19 +127,22 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	if len(observed) == 0 && !hasForecasts {
 		return false, nil
 	}
-	losses, err := m.meanLosses(observed, forecasts)
-	switch {
-	case err != nil:
-	case len(m.state.counted) > 0 && !period.After(m.state.last()):
-		err = m.state.checkRepeat(period, losses)
-	default:
-		err = m.state.add(period, losses)
-		counted = err == nil
-	}
+	counted, err = m.count(period, observed, forecasts)
 	if err != nil {
 		return false, fmt.Errorf("period %s: %w", periodName(period), err)
 	}
 	return counted, nil
+}
+
+func (m *Monitor[P, Y]) count(period time.Time, observed []Y, forecasts map[string][]P) (isNew bool, err error) {
+	losses, err := m.meanLosses(observed, forecasts)
+	if err != nil {
+		return false, err
+	}
+	if len(m.state.counted) > 0 && !period.After(m.state.last()) {
+		return false, m.state.checkRepeat(period, losses)
+	}
+	return true, m.state.add(period, losses)
 }
 
 var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMonitor")

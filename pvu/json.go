@@ -6,7 +6,7 @@ import (
 	"github.com/holdout/holdout/internal/strictjson"
 )
 
-// A summaryJSON is a Result without its JSON methods.
+// A summaryJSON is a Result without its JSON methods, so that a large one is encoded only once.
 type summaryJSON Result
 
 // MarshalJSON returns what [Result.WriteSummary] writes, with null for each NaN.
@@ -43,9 +43,7 @@ func (e ErrorCorrelation) MarshalJSON() ([]byte, error) { return strictjson.Mars
 func (o Overall) MarshalJSON() ([]byte, error)          { return strictjson.MarshalFields(o) }
 func (t Test) MarshalJSON() ([]byte, error)             { return strictjson.MarshalFields(t) }
 
-func (c *CaseResult) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, c) }
-func (e *ErrorCorrelation) UnmarshalJSON(data []byte) error {
-	return strictjson.UnmarshalFields(data, e)
-}
-func (o *Overall) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, o) }
-func (t *Test) UnmarshalJSON(data []byte) error    { return strictjson.UnmarshalFields(data, t) }
+func (c *CaseResult) UnmarshalJSON(b []byte) error       { return strictjson.UnmarshalFields(b, c) }
+func (e *ErrorCorrelation) UnmarshalJSON(b []byte) error { return strictjson.UnmarshalFields(b, e) }
+func (o *Overall) UnmarshalJSON(b []byte) error          { return strictjson.UnmarshalFields(b, o) }
+func (t *Test) UnmarshalJSON(data []byte) error          { return strictjson.UnmarshalFields(data, t) }

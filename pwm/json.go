@@ -2,11 +2,8 @@ package pwm
 
 import "github.com/holdout/holdout/internal/strictjson"
 
-// resultFields is a Result without its methods, which would call themselves.
-type resultFields Result
-
 // MarshalJSON gives the contents of metrics.json, with null for each NaN.
-func (r Result) MarshalJSON() ([]byte, error) { return strictjson.MarshalLine(resultFields(r)) }
+func (r Result) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(r) }
 
 // UnmarshalJSON reads metrics.json. A null figure becomes NaN, so that a
 // withheld claim is not read as a claim of 0.
@@ -17,7 +14,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	if err := strictjson.CheckVersion(data, "metrics.json", metricsVersion); err != nil {
 		return err
 	}
-	return strictjson.Unmarshal(data, (*resultFields)(r))
+	return strictjson.UnmarshalFields(data, r)
 }
 
 // A Permutation holds a p-value, so it keeps null and NaN apart from 0 outside a Result too.

@@ -178,7 +178,8 @@ func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, at lo
 		BlockLength: b.block, Interval: b.interval, Confidence: b.confidence, Draws: b.draws, Seed: b.seed,
 	}
 	defined := draws.settle()
-	if result.Degenerate = !slices.ContainsFunc(draws.shifts, func(shift float64) bool { return shift != 0 }); result.Degenerate {
+	result.Degenerate = !slices.ContainsFunc(draws.shifts, func(shift float64) bool { return shift != 0 })
+	if result.Degenerate {
 		result.Warnings = []Warning{{codeDegenerate, "every resample gave the same value, so the interval has no width and says nothing of the uncertainty"}}
 		return result, nil
 	}

@@ -143,9 +143,7 @@ func (c *binCovariance) largestSignedVariance() float64 {
 		}
 		var variance float64
 		for a, row := range c {
-			for b, entry := range row {
-				variance += signs[a] * signs[b] * entry
-			}
+			variance += signs[a] * dot(signs[:], row[:])
 		}
 		largest = max(largest, variance)
 	}

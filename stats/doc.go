@@ -20,9 +20,10 @@
 // Degenerate whose p-value is NaN, and so never below any threshold. Data that
 // are malformed give an error that matches [ErrInvalid] and names the place.
 //
-// Results pass through encoding/json and log/slog as they are. An undefined or
-// infinite figure is written as null, and read back as NaN. In a struct of your
-// own, give a result a field name: embedded, its JSON would be the whole struct's.
+// Whole results pass through encoding/json and log/slog as they are. An undefined
+// or infinite figure is written as null, and read back as NaN. In a struct of
+// your own, give a result a field name: embedded, its JSON would be the
+// whole struct's.
 //
 // Functions are safe for concurrent use and leave their inputs as they were.
 // Resampling uses every core; its result depends on the seed, and not on the

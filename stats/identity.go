@@ -106,11 +106,14 @@ func (r *IdentityResult) setP(null []float64) {
 }
 
 func (g IdentityGroup) check(index int) error {
-	if g.Size < 0 || g.Size > len(g.Scores) || len(g.Scores) != g.Size*g.Size || len(g.Counts) != len(g.Scores) {
+	isSquare := g.Size >= 0 && g.Size <= len(g.Scores) && len(g.Scores) == g.Size*g.Size
+	if !isSquare || len(g.Counts) != len(g.Scores) {
 		return invalid.Errorf("group %d has size %d, %d scores and %d counts: both matrices must be size × size", index, g.Size, len(g.Scores), len(g.Counts))
 	}
 	for cell, score := range g.Scores {
-		if count := g.Counts[cell]; !isFinite(score) || count < 0 || count == 0 && score != 0 {
+		count := g.Counts[cell]
+		isTotal := count > 0 || count == 0 && score == 0
+		if !isFinite(score) || !isTotal {
 			return invalid.Errorf("group %d, row %d, column %d has score %v and count %d: a score must be finite, and be a total of count ≥ 0 terms",
 				index, cell/g.Size, cell%g.Size, score, count)
 		}
@@ -136,7 +139,8 @@ func (g IdentityGroup) circles() []identityCircle {
 		for next := 0; next < len(people); next++ {
 			for i, j := people[next], 0; j < g.Size; j++ {
 				if !placed[j] && (g.Counts[i*g.Size+j] > 0 || g.Counts[j*g.Size+i] > 0) {
-					placed[j], people = true, append(people, j)
+					placed[j] = true
+					people = append(people, j)
 				}
 			}
 		}

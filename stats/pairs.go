@@ -254,10 +254,13 @@ func RatioInterval(first, second []float64, opts PairOptions) (low, high float64
 		return nan, nan, err
 	}
 	pair, err := test.run(nil, samples[0], samples[1])
+	if err != nil {
+		return nan, nan, err
+	}
 	mean, reference := sumOf(first)/float64(test.n), sumOf(second)/float64(test.n)
 	ratio := mean / reference
-	if err != nil || math.IsNaN(pair.P) || !(ratio > 0) || !isFinite(ratio) {
-		return nan, nan, err
+	if math.IsNaN(pair.P) || ratio <= 0 || !isFinite(ratio) {
+		return nan, nan, nil
 	}
 	low, high, err = test.fieller(samples[0], samples[1].times(ratio), mean)
 	if err != nil || math.IsNaN(low) {

@@ -118,7 +118,7 @@ func Sentence(s string) string {
 		return ""
 	}
 	word, _, _ := strings.Cut(s, " ")
-	if !strings.ContainsFunc(strings.TrimSuffix(word, ","), func(r rune) bool { return (r < 'a' || r > 'z') && r != '-' }) {
+	if strings.Trim(strings.TrimSuffix(word, ","), "abcdefghijklmnopqrstuvwxyz-") == "" {
 		s = Capital(s)
 	}
 	if !strings.HasSuffix(s, ".") {

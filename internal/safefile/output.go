@@ -33,7 +33,9 @@ func (k Kind) Check(path string, inputs ...string) error {
 	if path == "" || IsStream(path) {
 		return nil
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(path[len(path)-1]) {
+	info, err := os.Stat(path)
+	isFolder := err == nil && info.IsDir()
+	if isFolder || os.IsPathSeparator(path[len(path)-1]) {
 		return invalid.Errorf("%s is a folder: name a file for the %s", path, k.Name)
 	}
 	target, err := Resolve(path)
@@ -199,7 +201,10 @@ func CheckPlace(dir string) error {
 // stream, or a file of no bytes, as mktemp makes.
 func IsEmpty(path string) bool {
 	info, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 || IsStream(path)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return IsStream(path) || info.Mode().IsRegular() && info.Size() == 0
 }
 
 // matches is false for anything but a regular file that can be read.

@@ -35,7 +35,6 @@ type bench struct {
 	log          io.Writer
 	interpreters map[runner]string
 	measured     map[trial]measurement
-	runs         int
 }
 
 type measurement struct {
@@ -105,9 +104,8 @@ func (b *bench) prepare(ctx context.Context, t trial) ([]string, error) {
 func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) (m measurement, err error) {
 	var label string
 	m.timings, err = repeat(func() (float64, error) {
-		b.runs++
-		dir := filepath.Join(b.dir, "run"+strconv.Itoa(b.runs))
-		if err := os.Mkdir(dir, 0o755); err != nil {
+		dir, err := os.MkdirTemp(b.dir, "run")
+		if err != nil {
 			return 0, err
 		}
 		stdout, peak, err := execute(ctx, dir, command...)

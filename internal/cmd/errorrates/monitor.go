@@ -57,7 +57,8 @@ func (s *study) monitor(ctx context.Context) (table, error) {
 				return nil, err
 			}
 			slices.Sort(steps)
-			switch wins, median := rateOf(steps, func(step int) bool { return step <= monitorSteps }), steps[len(steps)/2]; {
+			wins := rateOf(steps, func(step int) bool { return step <= monitorSteps })
+			switch median := steps[len(steps)/2]; {
 			case w.gain != 0 && median > monitorSteps:
 				row = append(row, "never")
 			case w.gain != 0:
