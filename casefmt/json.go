@@ -1,14 +1,18 @@
 package casefmt
 
 import (
+	"bytes"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/textfile"
 )
 
 var (
@@ -17,28 +21,156 @@ var (
 	errDuplicateKey = invalid.New("duplicate key", "keep one of them")
 )
 
+// A value is valid JSON as it was written, or nil for a field that is absent.
+// Fields have this type because users' programs write a number for text, a
+// list of one for a scalar, and so on.
+type value []byte
+
+// UnmarshalJSON keeps a slice of the input, which is always decoded in place.
+func (v *value) UnmarshalJSON(text []byte) error {
+	*v = text
+	return nil
+}
+
+func (v value) MarshalJSON() ([]byte, error) { return v, nil }
+
+func (v value) isString() bool { return len(v) > 0 && v[0] == '"' }
+func (v value) isObject() bool { return len(v) > 0 && v[0] == '{' }
+func (v value) isArray() bool  { return len(v) > 0 && v[0] == '[' }
+
+// isNull reports whether v is absent, null, or the {} that R writes for NULL.
+func (v value) isNull() bool {
+	if v.isObject() {
+		return trimSpace(v[1:])[0] == '}'
+	}
+	return len(v) == 0 || v[0] == 'n'
+}
+
+// elements returns those of an array. Any other value is a list of one.
+func (v value) elements() (list []value) {
+	if !v.isArray() || json.Unmarshal(v, &list) != nil {
+		return []value{v}
+	}
+	return list
+}
+
+// unboxed returns the element of an array of one, as R writes a scalar.
+func (v value) unboxed() value {
+	if v.isArray() {
+		if list := v.elements(); len(list) == 1 {
+			return list[0]
+		}
+	}
+	return v
+}
+
+// text returns the contents of a string, and any other value as it is written.
+func (v value) text() []byte {
+	if !v.isString() {
+		return v
+	}
+	if bytes.IndexByte(v, '\\') < 0 {
+		return v[1 : len(v)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, []byte(v)) // v is valid
+	return text
+}
+
+func (v value) compact() string {
+	compact := jsontext.Value(bytes.Clone(v))
+	_ = compact.Compact() // v is valid
+	return string(compact)
+}
+
+// members yields the keys, still quoted, and the values of an object in their order, using the memory of d.
+func (v value) members(d *jsontext.Decoder) iter.Seq2[value, value] {
+	return func(yield func(key, v value) bool) {
+		d.Reset(bytes.NewBuffer(v), allowDuplicates) // they were refused when v was read
+		_, _ = d.ReadToken()
+		for d.PeekKind() == '"' {
+			key, _ := d.ReadValue() // v is valid
+			member, _ := d.ReadValue()
+			if !yield(value(key), value(member)) {
+				return
+			}
+		}
+	}
+}
+
+var (
+	allowDuplicates = jsontext.AllowDuplicateNames(true)
+	anyCase         = json.MatchCaseInsensitiveNames(true)
+)
+
+// adoptLooseKeys moves from unknown to the struct at fields the members with
+// keys such as "Case ID" or "case.id", which package json does not match. It
+// passes to repeated those whose field is already set.
+func adoptLooseKeys(fields any, unknown map[string]value, repeated func(key string, v value)) {
+	if len(unknown) == 0 {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(unknown)) {
+		if !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == '.' || r > '~' }) {
+			continue
+		}
+		field := fieldNamed(fields, key)
+		if field == nil {
+			continue
+		}
+		if *field != nil {
+			repeated(key, unknown[key])
+		}
+		*field = unknown[key]
+		delete(unknown, key)
+	}
+}
+
+// fieldNamed returns the field of the struct at fields that a key means, or nil.
+// Each field has its key's name in Go.
+func fieldNamed(fields any, key string) *value {
+	key = nameKey(key)
+	field := reflect.ValueOf(fields).Elem().FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, key) })
+	if !field.IsValid() || field.Type() != reflect.TypeFor[value]() {
+		return nil
+	}
+	return field.Addr().Interface().(*value)
+}
+
+// keyOf returns the key of a field of the struct at fields.
+func keyOf(fields any, field *value) string {
+	for _, f := range reflect.VisibleFields(reflect.TypeOf(fields).Elem()) {
+		if fieldNamed(fields, f.Name) == field {
+			return strings.TrimSuffix(f.Tag.Get("json"), ",omitzero")
+		}
+	}
+	return ""
+}
+
 // freeText reads a scalar as it stands, and null as "".
-func freeText(value jsonscan.Value) (string, error) {
-	switch value = value.Unboxed(); {
-	case value.IsNull():
+func freeText(v value) (string, error) {
+	switch v = v.unboxed(); {
+	case v.isNull():
 		return "", nil
-	case value.IsObject(), value.IsArray():
+	case v.isObject(), v.isArray():
 		return "", errNotText
 	}
-	return string(value.Text()), nil
+	return string(v.text()), nil
 }
 
 // labelText reads a scalar as an id or a label. The numbers 7 and 7.0 are both "7".
-func labelText(value jsonscan.Value) (string, error) {
-	text, err := freeText(value)
-	if !value.Unboxed().IsString() {
+func labelText(v value) (string, error) {
+	text, err := freeText(v)
+	if !v.unboxed().isString() {
 		text = numbers.WholeText(text)
 	}
 	return normalize(text), err
 }
 
-func boolean(value jsonscan.Value) (bool, error) {
-	text, _ := labelText(value)
+func boolean(v value) (bool, error) {
+	if string(v) == "true" { // as in nearly every outcome
+		return true, nil
+	}
+	text, _ := labelText(v)
 	switch strings.ToLower(text) {
 	case "true", "1":
 		return true, nil
@@ -48,79 +180,33 @@ func boolean(value jsonscan.Value) (bool, error) {
 	return false, errNotBool
 }
 
-// A document is a JSON file that is read whole.
-type document struct {
-	*inputFile
-	text []byte
-	root jsonscan.Value
+// quoted writes a stray byte as U+FFFD.
+func quoted(text string) value {
+	v, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text)
+	return v
 }
 
-func (s *inputFile) document(text []byte) (document, bool) {
-	root, err := jsonscan.Document(text, s.json.Depth)
-	if err != nil {
-		s.report(err)
+func quotedOrNull(text string) value {
+	if text == "" {
+		return value("null")
 	}
-	return document{s, text, root}, err == nil
+	return quoted(text)
 }
 
-// refuse records a problem with a value of the document.
-func (d document) refuse(field string, value jsonscan.Value, err error) bool {
-	if d.problems.full() {
-		return false
-	}
-	line := 1 + textfile.LineEnds(d.text[:jsonscan.Offset(d.text, value)])
-	return d.fail(line, field, string(value.Text()), err)
+func quotedList(texts []string) value {
+	v, _ := json.Marshal(texts, jsontext.AllowInvalidUTF8(true)) // no list of strings then fails
+	return v
 }
 
-// An object is a JSON object that is being written.
-type object []byte
-
-func (o object) raw(name, value string) object {
-	if len(o) == 0 {
-		o = append(o, '{')
+// with adds a member to an object that is being written.
+func (v value) with(key string, member value) value {
+	if v == nil {
+		v = append(v, '{')
 	} else {
-		o = append(o, ',')
+		v[len(v)-1] = ','
 	}
-	return append(append(appendQuoted(o, name), ':'), value...)
-}
-
-func (o object) text(name, value string) object { return appendQuoted(o.raw(name, ""), value) }
-
-// optional writes empty text as null.
-func (o object) optional(name, value string) object {
-	if value == "" {
-		return o.raw(name, "null")
-	}
-	return o.text(name, value)
-}
-
-func (o object) list(name string, values []string) object {
-	o = o.raw(name, "[")
-	for i, value := range values {
-		if i > 0 {
-			o = append(o, ',')
-		}
-		o = appendQuoted(o, value)
-	}
-	return append(o, ']')
-}
-
-func (o object) end() []byte {
-	if len(o) == 0 {
-		return []byte("{}")
-	}
-	return append(o, '}')
-}
-
-// appendQuoted writes a stray byte as U+FFFD.
-func appendQuoted(to []byte, text string) []byte {
-	to, _ = jsontext.AppendQuote(to, text)
-	return to
-}
-
-// indented lays JSON out for people, and checks it.
-func indented(text []byte) ([]byte, error) {
-	value := jsontext.Value(text)
-	err := value.Format(jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
-	return append(value, '\n'), err
+	v = append(v, quoted(key)...)
+	v = append(v, ':')
+	v = append(v, member...)
+	return append(v, '}')
 }

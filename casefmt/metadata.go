@@ -2,174 +2,226 @@ package casefmt
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
 
-// A metaField is a text field of meta.json.
-type metaField struct {
-	name     string
-	required bool
-	read     func(jsonscan.Value) (string, error)
-	of       func(*forecast.Case) *string
+// A document is a JSON file that is read whole.
+type document struct {
+	*inputFile
+	text []byte
 }
 
-var metaFields = []metaField{
-	{"case_id", true, labelText, func(c *forecast.Case) *string { return &c.ID }},
-	{"domain", true, labelText, func(c *forecast.Case) *string { return &c.Domain }},
-	{"source", true, labelText, func(c *forecast.Case) *string { return &c.Source }},
-	{"cluster_id", true, labelText, func(c *forecast.Case) *string { return &c.ClusterID }},
-	{"license", true, labelText, func(c *forecast.Case) *string { return &c.License }},
-	{"note", true, freeText, func(c *forecast.Case) *string { return &c.Note }},
-	{"population", false, labelText, func(c *forecast.Case) *string { return &c.Population }},
-	{"platform", false, labelText, func(c *forecast.Case) *string { return &c.Platform }},
-}
-
-const (
-	shocksField    = "shocks"
-	syntheticField = "is_synthetic"
-)
-
-// metaNames finds a field that has a meaning by its nameKey.
-var metaNames = func() map[string]string {
-	names := map[string]string{nameKey(shocksField): shocksField, nameKey(syntheticField): syntheticField}
-	for _, field := range metaFields {
-		names[nameKey(field.name)] = field.name
+// refuse records err, if there is one, as a problem with a value in the document.
+func (d document) refuse(key string, v value, err error) bool {
+	if err == nil || d.problems.full() {
+		return err == nil
 	}
-	return names
-}()
+	return d.fail(d.lineOf(v), key, string(v.text()), err)
+}
+
+// lineOf returns the line of a value, which is a slice of the document.
+func (d document) lineOf(v value) int {
+	start := 0
+	for start < len(d.text) && &d.text[start] != &v[0] {
+		start++
+	}
+	return lineOf(d.text, start)
+}
+
+// decode fills the struct at fields, whose other members go to unknown, from an object.
+func (d document) decode(object value, fields any, unknown *map[string]value) {
+	if err := json.Unmarshal(object, fields, anyCase); err != nil {
+		d.report(explainJSON(err, object, 0, d.lineOf(object), d.depth))
+	}
+	adoptLooseKeys(fields, *unknown, func(key string, v value) { d.refuse(key, v, errDuplicateKey) })
+}
+
+// metaFields are meta.json. PVU-BS §9 requires those down to the note.
+type metaFields struct {
+	CaseID      value            `json:"case_id,omitzero"`
+	Domain      value            `json:"domain,omitzero"`
+	Source      value            `json:"source,omitzero"`
+	ClusterID   value            `json:"cluster_id,omitzero"`
+	License     value            `json:"license,omitzero"`
+	Note        value            `json:"note,omitzero"`
+	Population  value            `json:"population,omitzero"`
+	Platform    value            `json:"platform,omitzero"`
+	Shocks      value            `json:"shocks,omitzero"`
+	IsSynthetic value            `json:"is_synthetic,omitzero"`
+	Unknown     map[string]value `json:",embed"`
+}
+
+// A metaText ties a text field of meta.json to that of a case.
+type metaText struct {
+	key      string
+	field    *value
+	text     *string
+	required bool
+}
+
+func (m *metaFields) texts(c *forecast.Case) []metaText {
+	return []metaText{
+		{"case_id", &m.CaseID, &c.ID, true},
+		{"domain", &m.Domain, &c.Domain, true},
+		{"source", &m.Source, &c.Source, true},
+		{"cluster_id", &m.ClusterID, &c.ClusterID, true},
+		{"license", &m.License, &c.License, true},
+		{"note", &m.Note, &c.Note, true},
+		{"population", &m.Population, &c.Population, false},
+		{"platform", &m.Platform, &c.Platform, false},
+	}
+}
 
 func parseMeta(s *inputFile, text []byte) forecast.Case {
-	var c forecast.Case
-	d, ok := s.document(text)
-	if !ok {
-		return c
+	d := document{s, text}
+	root, err := soleValue(text, s.depth)
+	if err != nil {
+		d.report(err)
+		return forecast.Case{}
 	}
-	root := d.root.Unboxed() // a data frame of one row is saved as a list
-	if !root.IsObject() {
+	root = root.unboxed() // a data frame of one row is saved as a list
+	if !root.isObject() {
 		d.refuse("", root, invalid.New("meta.json must hold one JSON object", `write it like {"case_id": "…", …}`))
-		return c
+		return forecast.Case{}
 	}
-	known := map[string]jsonscan.Value{}
-	for key, value := range root.Members() {
-		name, ok := metaNames[nameKey(string(key.Text()))]
-		if !ok {
-			c.Extra = append(c.Extra, forecast.Field{Name: string(key.Text()), JSON: value.Compact()})
-			continue
-		}
-		if known[name] != nil {
-			d.refuse(name, value, errDuplicateKey)
-		}
-		known[name] = value
-	}
-	d.readMetaFields(&c, known)
-	c.Shocks = d.shocks(known[shocksField])
-	if value := known[syntheticField]; !value.IsNull() {
-		var err error
-		if c.Synthetic, err = boolean(value); err != nil {
-			d.refuse(syntheticField, value, err)
+	var m metaFields
+	d.decode(root, &m, &m.Unknown)
+	c := m.read(d)
+	for key, v := range root.members(new(jsontext.Decoder)) {
+		if name := string(key.text()); m.Unknown[name] != nil {
+			c.Extra = append(c.Extra, forecast.Field{Name: name, JSON: v.compact()})
 		}
 	}
 	return c
 }
 
-func (d document) readMetaFields(c *forecast.Case, known map[string]jsonscan.Value) {
-	for _, field := range metaFields {
-		value := known[field.name]
-		text, err := field.read(value)
-		if err != nil {
-			d.refuse(field.name, value, err)
+func (m *metaFields) read(d document) (c forecast.Case) {
+	var err error
+	for _, t := range m.texts(&c) {
+		read := labelText
+		if t.field == &m.Note {
+			read = freeText
 		}
-		*field.of(c) = text
-		// Null is how cluster_id says "no cluster", and says nothing anywhere else.
-		if field.required && (value == nil || value.IsNull() && field.name != "cluster_id" || text == "" && field.name == "case_id") {
-			c.Absent = append(c.Absent, field.name)
+		*t.text, err = read(*t.field)
+		d.refuse(t.key, *t.field, err)
+		absent := t.field.isNull()
+		switch t.field {
+		case &m.ClusterID:
+			absent = m.ClusterID == nil // null says "no cluster"
+		case &m.CaseID:
+			absent = c.ID == ""
+		}
+		if t.required && absent {
+			c.Absent = append(c.Absent, t.key)
 		}
 	}
 	if c.ClusterID != "" && numbers.Missing(c.ClusterID) {
 		d.warn(nullLikeCluster, c.ClusterID)
 	}
-}
-
-// shocks reads a list of names, or one name.
-func (d document) shocks(value jsonscan.Value) (shocks []string) {
-	items := []jsonscan.Value{value}
-	if value.IsArray() {
-		items = slices.Collect(value.Elements())
-	}
-	for _, item := range items {
+	for _, item := range m.Shocks.elements() {
 		shock, err := labelText(item)
-		if err != nil {
-			d.refuse(shocksField, item, err)
-		}
+		d.refuse("shocks", item, err)
 		if shock != "" {
-			shocks = append(shocks, shock)
+			c.Shocks = append(c.Shocks, shock)
 		}
 	}
-	return shocks
+	if !m.IsSynthetic.isNull() {
+		c.Synthetic, err = boolean(m.IsSynthetic)
+		d.refuse("is_synthetic", m.IsSynthetic, err)
+	}
+	return c
 }
 
 // withoutMeta is the case of a folder that has no meta.json.
-func withoutMeta() (c forecast.Case) {
-	document{}.readMetaFields(&c, nil)
-	return c
-}
+func withoutMeta() forecast.Case { return new(metaFields).read(document{}) }
 
 // formatMeta leaves out what the case lacked when it was read, so that saving
 // a case does not make its metadata look complete.
 func formatMeta(c forecast.Case, folder string) ([]byte, error) {
-	var o object
-	for _, field := range metaFields {
-		text := *field.of(&c)
-		implied := text == "" || field.name == "case_id" && text == folder
+	var m metaFields
+	for _, t := range m.texts(&c) {
+		implied := *t.text == "" || t.field == &m.CaseID && c.ID == folder
 		switch {
-		case implied && (!field.required || slices.Contains(c.Absent, field.name)):
-		case field.name == "cluster_id":
-			o = o.optional(field.name, text)
+		case implied && (!t.required || slices.Contains(c.Absent, t.key)):
+		case t.field == &m.ClusterID:
+			m.ClusterID = quotedOrNull(c.ClusterID)
 		default:
-			o = o.text(field.name, text)
+			*t.field = quoted(*t.text)
 		}
 	}
 	if len(c.Shocks) > 0 {
-		o = o.list(shocksField, c.Shocks)
+		m.Shocks = quotedList(c.Shocks)
 	}
 	if c.Synthetic {
-		o = o.raw(syntheticField, "true")
+		m.IsSynthetic = value("true")
 	}
+	var extra value
 	for _, field := range c.Extra {
-		_, err := jsonscan.Document([]byte(field.JSON), invalid.Limit{Max: int64(DefaultLimits().Depth - 1)})
-		if _, taken := metaNames[nameKey(field.Name)]; taken || err != nil {
+		v, err := soleValue([]byte(field.JSON), invalid.Limit{Max: int64(DefaultLimits().Depth - 1)})
+		if err != nil || fieldNamed(&m, field.Name) != nil {
 			return nil, invalid.Errorf("the extra field %q cannot be written: give it a name of its own and one JSON value", field.Name)
 		}
-		o = o.raw(field.Name, strings.TrimSpace(field.JSON))
+		extra = extra.with(field.Name, v)
 	}
-	text, err := indented(o.end())
+	text, err := indented(struct {
+		metaFields
+		Extra jsontext.Value `json:",embed"`
+	}{m, jsontext.Value(extra)})
 	if err != nil {
 		return nil, invalid.Errorf("two extra fields have one name (%v): rename one", err)
 	}
 	return text, nil
 }
 
-const likeInterventions = `write it like [{"date": "2023-01-31", "label": "…", "source": "…"}]`
+func indented(v any) ([]byte, error) {
+	text, err := json.Marshal(v, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	return append(text, '\n'), err
+}
+
+type interventionFields struct {
+	Date    value            `json:"date"`
+	Label   value            `json:"label"`
+	Source  value            `json:"source"`
+	Unknown map[string]value `json:",embed"`
+}
 
 func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
-	d, ok := s.document(text)
-	if !ok {
-		return nil
+	const remedy = `write it like [{"date": "2023-01-31", "label": "…", "source": "…"}]`
+	d := document{s, text}
+	label := func(key string, v value) string {
+		text, err := labelText(v)
+		d.refuse(key, v, err)
+		return text
 	}
 	var interventions []forecast.Intervention
 	var cells []string
-	var places []jsonscan.Value
+	var places []value
 	for _, item := range d.interventionItems() {
-		if intervention, date, place := d.intervention(item); place != nil {
-			interventions, cells, places = append(interventions, intervention), append(cells, date), append(places, place)
-		} else if d.problems.full() {
+		if d.problems.full() {
 			return nil
+		}
+		if !item.isObject() {
+			d.refuse("", item, invalid.New("an intervention must be a JSON object", remedy))
+			continue
+		}
+		var r interventionFields
+		d.decode(item, &r, &r.Unknown)
+		if r.Date == nil {
+			d.refuse("", item, invalid.New("the intervention has no date", remedy))
+			continue
+		}
+		if date, err := labelText(r.Date); err != nil {
+			d.refuse("date", r.Date, err)
+		} else {
+			cells, places = append(cells, date), append(places, r.Date)
+			interventions = append(interventions, forecast.Intervention{Label: label("label", r.Label), Source: label("source", r.Source)})
 		}
 	}
 	for i, date := range s.times(cells, nil, func(i int, err error) bool { return d.refuse("date", places[i], err) }) {
@@ -180,73 +232,37 @@ func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 }
 
 // interventionItems also accepts the list under the key "interventions", and one item alone.
-func (d document) interventionItems() []jsonscan.Value {
-	list := d.root
-	if list.IsObject() {
-		for key, value := range list.Members() {
-			if nameKey(string(key.Text())) == "interventions" {
-				list = value
-			}
-		}
-	}
-	switch {
-	case list.IsNull():
+func (d document) interventionItems() []value {
+	list, err := soleValue(d.text, d.depth)
+	if err != nil {
+		d.report(err)
 		return nil
-	case !list.IsArray():
-		return []jsonscan.Value{list}
 	}
-	var items []jsonscan.Value
-	for item := range list.Elements() {
-		items = append(items, item)
-		if int64(len(items)) > d.table.Rows.Max {
-			d.report(d.table.Rows.Exceeded(0, "the list has more than %d interventions"))
-			return nil
-		}
+	var wrapper struct {
+		Interventions value            `json:"interventions"`
+		Unknown       map[string]value `json:",embed"`
+	}
+	if list.isObject() {
+		d.decode(list, &wrapper, &wrapper.Unknown)
+	}
+	if wrapper.Interventions != nil {
+		list = wrapper.Interventions
+	}
+	if list.isNull() {
+		return nil
+	}
+	items := list.elements()
+	if int64(len(items)) > d.table.Rows.Max {
+		d.report(d.table.Rows.Exceeded(0, "the list has more than %d interventions"))
+		return nil
 	}
 	return items
 }
 
-// intervention returns an item with its date still as text, and that date's
-// place in the file, which is nil if there is none.
-func (d document) intervention(item jsonscan.Value) (intervention forecast.Intervention, date string, place jsonscan.Value) {
-	if !item.IsObject() {
-		d.refuse("", item, invalid.New("an intervention must be a JSON object", likeInterventions))
-		return intervention, "", nil
-	}
-	fields := map[string]*string{"date": &date, "label": &intervention.Label, "source": &intervention.Source}
-	for key, value := range item.Members() {
-		name := nameKey(string(key.Text()))
-		field, known := fields[name]
-		if !known {
-			continue
-		}
-		text, err := labelText(value)
-		if field == nil {
-			err = errDuplicateKey
-		}
-		if err != nil {
-			d.refuse(name, value, err)
-			return intervention, "", nil
-		}
-		*field, fields[name] = text, nil
-		if name == "date" {
-			place = value
-		}
-	}
-	if place == nil {
-		d.refuse("", item, invalid.New("the intervention has no date", likeInterventions))
-	}
-	return intervention, date, place
-}
-
 func formatInterventions(interventions []forecast.Intervention) ([]byte, error) {
-	text := []byte("[")
-	for i, intervention := range interventions {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		o := object{}.text("date", wording.Date(intervention.Date.UTC())).text("label", intervention.Label).text("source", intervention.Source)
-		text = append(text, o.end()...)
+	list := make([]interventionFields, len(interventions))
+	for i, in := range interventions {
+		list[i] = interventionFields{Date: quoted(wording.Date(in.Date.UTC())), Label: quoted(in.Label), Source: quoted(in.Source)}
 	}
-	return indented(append(text, ']'))
+	return indented(list)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/delimited"
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/textfile"
@@ -126,7 +125,7 @@ type settings struct {
 	workers     int
 
 	table                                    delimited.Limits
-	json                                     jsonscan.Limits
+	lineBytes, depth                         invalid.Limit
 	answers, columns, maxModels              invalid.Limit
 	tableBytes, metadataBytes, unzippedBytes invalid.Limit
 	maxProblems                              int
@@ -143,7 +142,8 @@ func (o Options) settings() (*settings, error) {
 			Rows:      limit(given.Rows, usual.Rows, "Rows"),
 			Cells:     limit(given.Cells, usual.Cells, "Cells"),
 		},
-		json:          jsonscan.Limits{Bytes: line, Depth: limit(given.Depth, usual.Depth, "Depth")},
+		lineBytes:     line,
+		depth:         limit(given.Depth, usual.Depth, "Depth"),
 		columns:       limit(given.Columns, usual.Columns, "Columns"),
 		maxModels:     limit(given.Models, usual.Models, "Models"),
 		answers:       limit(given.Answers, usual.Answers, "Answers"),

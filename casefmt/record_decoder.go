@@ -2,12 +2,14 @@ package casefmt
 
 import (
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/holdout/holdout/casefmt/internal/dates"
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -20,45 +22,52 @@ const (
 
 // A recordKind says how one kind of record is read.
 type recordKind[T any] struct {
-	name   string
-	fields fieldSet
-	// foreign fields show that a record is of another kind.
-	foreign fieldSet
-	read    func(*decoder) T
+	name      string
+	newFields func() recordFields[T]
 }
+
+// recordFields point to the JSON form of a record.
+type recordFields[T any] interface {
+	common() *commonFields
+	// isOwnKind reports whether a field is set that other kinds of record lack.
+	isOwnKind() bool
+	read(*decoder) T
+}
+
+// commonFields end every kind of record.
+type commonFields struct {
+	ProtocolVersion value            `json:"protocol_version"`
+	Unknown         map[string]value `json:",embed"`
+}
+
+func (c *commonFields) common() *commonFields { return c }
 
 // A decoder reads one record at a time. It is not for concurrent use.
 type decoder struct {
 	*settings
-	scanner jsonscan.Scanner
-	caches
+	scanner recordScanner
+	// object reads the members of probabilities.
+	object jsontext.Decoder
 
-	at     forecast.Position
-	values [fieldCount]jsonscan.Value
-	// problems and counts are those of the record being read.
+	// fields, at, problems and counts are those of the record being read.
+	fields   any
+	at       forecast.Position
 	problems []Problem
 	counts   warningCounts
 
-	// floats is what is left of the memory for probabilities.
-	floats []float64
-}
-
-// caches are all nil in a decoder of a single record.
-type caches struct {
-	keys      *cache[field]
-	texts     [fieldCount]*cache[string]
-	instants  [fieldCount]*cache[time.Time]
-	durations *cache[time.Duration]
-	answerSet *cache[*answerList]
+	// The caches are nil in a decoder of a single record.
+	texts       *cache[string]
+	instants    *cache[time.Time]
+	refTimes    *cache[time.Time]
+	durations   *cache[time.Duration]
+	answerLists *cache[*answerList]
 }
 
 func (s *settings) newStreamDecoder() *decoder {
-	d := &decoder{settings: s}
-	for f := range fieldCount {
-		d.texts[f], d.instants[f] = new(cache[string]), new(cache[time.Time])
+	return &decoder{
+		settings: s, texts: newCache[string](), instants: newCache[time.Time](), refTimes: newCache[time.Time](),
+		durations: newCache[time.Duration](), answerLists: newCache[*answerList](),
 	}
-	d.keys, d.durations, d.answerSet = new(cache[field]), new(cache[time.Duration]), new(cache[*answerList])
-	return d
 }
 
 // warningCounts count the records and files that each warning applies to.
@@ -70,254 +79,171 @@ func (o *warningCounts) add(more warningCounts) {
 	o.noTier += more.noTier
 }
 
-// decode reads an object. The record is good only if d.problems is then empty.
-func (k *recordKind[T]) decode(d *decoder, object []jsonscan.Member, at forecast.Position) (record T) {
-	d.at, d.problems, d.counts = at, nil, warningCounts{}
-	present := d.split(object)
-	if present&^k.fields != 0 {
+// next reads the scanner's next record, using the memory of fields. The record
+// is good only if d.problems is then empty. The error is that of the scanner.
+func (k *recordKind[T]) next(d *decoder, fields recordFields[T]) (record T, err error) {
+	reflect.ValueOf(fields).Elem().SetZero()
+	d.fields, d.problems, d.counts = fields, nil, warningCounts{}
+	d.at.Line, err = d.scanner.next(fields, d.lineBytes, d.depth)
+	if err != nil {
+		return record, err
+	}
+	common := fields.common()
+	adoptLooseKeys(fields, common.Unknown, func(key string, _ value) { d.fail(key, "", errDuplicateKey) })
+	if len(common.Unknown) > 0 {
 		d.counts.unknownFields = 1
 	}
-	if present&k.fields == 0 || present&k.foreign != 0 && present&k.fields&^commonFields == 0 {
-		d.fail("", "", wrongKind(k.name, present))
-		return record
+	if !fields.isOwnKind() {
+		d.checkKind(k.name, common.Unknown)
 	}
-	if d.checkVersion(); d.problems != nil {
-		return record
+	if d.problems == nil {
+		d.checkVersion(&common.ProtocolVersion)
 	}
-	return k.read(d)
+	if d.problems != nil {
+		return record, nil
+	}
+	return fields.read(d), nil
 }
 
-var commonFields = setOf(participantID, task, question, answerSpace, evidenceTier, protocolVersion, formatVersion)
-
-func wrongKind(wanted string, present fieldSet) error {
+// checkKind refuses a record of another kind, and an object that is no record at all.
+func (d *decoder) checkKind(wanted string, unknown map[string]value) {
+	keys := map[string]bool{}
+	for key := range unknown {
+		keys[nameKey(key)] = true
+	}
+	instead := ", where " + wanted + " records are wanted"
 	switch {
-	case present.has(forecastRef):
-		return invalid.New("this is an outcome record, where "+wanted+" records are wanted", "check which file is which")
-	case present.has(forecastTime):
-		return invalid.New("this is a forecast or question record, where "+wanted+" records are wanted", "check which file is which")
+	case keys[nameKey("forecast_ref")]:
+		d.fail("", "", invalid.New("this is an outcome record"+instead, "check which file is which"))
+	case keys[nameKey("forecast_time")]:
+		d.fail("", "", invalid.New("this is a forecast or question record"+instead, "check which file is which"))
+	case *fieldNamed(d.fields, "participant_id") == nil:
+		d.fail("", "", invalid.New("the object is no "+wanted+" record",
+			"write one object for each record, or an array of them, with nothing wrapped around"))
 	}
-	return invalid.New("the object is no "+wanted+" record", "write one object for each record, or an array of them, with nothing wrapped around")
 }
 
-// split stores an object's values by field, and returns which are present.
-// An unknown key counts as fieldCount.
-func (d *decoder) split(object []jsonscan.Member) (present fieldSet) {
-	clear(d.values[:])
-	unknown := map[string]bool{}
-	for _, member := range object {
-		key := member.Name
-		f, _ := d.keys.get(key, fieldNamed)
-		repeated := present.has(f)
-		if f < fieldCount {
-			d.values[f] = member.Value
-		} else if repeated = unknown[string(key.Text())]; !repeated {
-			unknown[string(key.Text())] = true
-		}
-		if repeated {
-			d.fail(string(key.Text()), "", errDuplicateKey)
-		}
-		present |= 1 << f
-	}
-	return present
-}
-
-func (d *decoder) checkVersion() {
-	if version := d.optional(protocolVersion); version == "" {
+func (d *decoder) checkVersion(field *value) {
+	if version := d.optional(field); version == "" {
 		d.counts.noVersion = 1
 	} else if !strings.EqualFold(version, pwmVersion) {
-		d.refuse(protocolVersion, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
+		d.refuse(field, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
 	}
 }
 
-func (d *decoder) checkFormatVersion() {
-	if version := d.optional(formatVersion); version != "" && version != strconv.Itoa(ownFormatVersion) {
-		d.refuse(formatVersion, invalid.New(fmt.Sprintf("this release reads only format version %d", ownFormatVersion), "upgrade holdout"))
+func (d *decoder) checkFormatVersion(field *value) {
+	if version := d.optional(field); version != "" && version != strconv.Itoa(ownFormatVersion) {
+		d.refuse(field, invalid.New(fmt.Sprintf("this release reads only format version %d", ownFormatVersion), "upgrade holdout"))
 	}
 }
 
-func (d *decoder) fail(name, value string, err error) {
+func (d *decoder) fail(key, text string, err error) {
 	if len(d.problems) <= d.maxProblems {
-		d.problems = append(d.problems, newProblem(d.at, name, value, err))
+		d.problems = append(d.problems, newProblem(d.at, key, text, err))
 	}
 }
 
 // refuse records err, if there is one, as a problem with a field.
-func (d *decoder) refuse(f field, err error) {
+func (d *decoder) refuse(field *value, err error) {
 	if err != nil {
-		d.fail(f.String(), string(d.values[f].Text()), err)
+		d.fail(keyOf(d.fields, field), string(field.text()), err)
 	}
 }
 
-var errNoField = invalid.New("the field is missing or null", "add it")
-
 // has reports whether a required field is there, and refuses the record if not.
-func (d *decoder) has(f field) bool {
-	if d.values[f].IsNull() {
-		d.fail(f.String(), "", errNoField)
+func (d *decoder) has(field *value) bool {
+	if field.isNull() {
+		d.fail(keyOf(d.fields, field), "", invalid.New("the field is missing or null", "add it"))
 		return false
 	}
 	return true
 }
 
-func (d *decoder) optional(f field) string {
-	text, err := d.texts[f].get(d.values[f], labelText)
-	d.refuse(f, err)
+func (d *decoder) optional(field *value) string {
+	text, err := d.texts.get(*field, labelText)
+	d.refuse(field, err)
 	return text
 }
 
-func (d *decoder) required(f field) string {
+func (d *decoder) required(field *value) string {
 	before := len(d.problems)
-	text := d.optional(f)
-	if text == "" && len(d.problems) == before && d.has(f) {
-		d.refuse(f, errNoValue)
+	text := d.optional(field)
+	if text == "" && len(d.problems) == before && d.has(field) {
+		d.refuse(field, errNoValue)
 	}
 	return text
 }
 
-func (d *decoder) instant(f field) time.Time {
-	if !d.has(f) {
-		return time.Time{}
+func (d *decoder) instant(field *value) time.Time {
+	return parseField(d, field, d.instants, d.parseInstant)
+}
+
+func (d *decoder) parseInstant(text string) (time.Time, error) {
+	return dates.Instant(text, d.order, d.zone)
+}
+
+// parseField reads the text of a required field with parse.
+func parseField[T any](d *decoder, field *value, known *cache[T], parse func(string) (T, error)) (none T) {
+	if !d.has(field) {
+		return none
 	}
-	t, err := d.instants[f].get(d.values[f], func(value jsonscan.Value) (time.Time, error) {
-		text, err := labelText(value)
+	parsed, err := known.get(*field, func(v value) (T, error) {
+		text, err := labelText(v)
 		if err != nil {
-			return time.Time{}, err
+			return none, err
 		}
-		return dates.Instant(text, d.order, d.zone)
+		return parse(text)
 	})
-	d.refuse(f, err)
-	return t
+	d.refuse(field, err)
+	return parsed
 }
-
-func (d *decoder) duration(f field) time.Duration {
-	if !d.has(f) {
-		return 0
-	}
-	duration, err := d.durations.get(d.values[f], func(value jsonscan.Value) (time.Duration, error) {
-		text, err := labelText(value)
-		if err != nil {
-			return 0, err
-		}
-		return dates.Duration(text)
-	})
-	d.refuse(f, err)
-	return duration
-}
-
-// A field is a key of one of the four kinds of PWM record.
-type field uint8
-
-const (
-	participantID field = iota
-	forecastTime
-	horizon
-	task
-	question
-	answerSpace
-	probabilities
-	model
-	evidenceTier
-	protocolVersion
-	forecastRef
-	resolutionTime
-	resolved
-	outcome
-	resolutionMethod
-	adjudication
-	evidenceTime
-	evidenceKind
-	content
-	formatVersion
-	fieldCount
-)
-
-var fieldNames = [fieldCount]string{
-	"participant_id", "forecast_time", "horizon", "task", "question", "answer_space", "probabilities", "model",
-	"evidence_tier", "protocol_version", "forecast_ref", "resolution_time", "resolved", "outcome",
-	"resolution_method", "adjudication", "evidence_time", "kind", "content", "format_version",
-}
-
-func (f field) String() string { return fieldNames[f] }
-
-var fieldsByKey = func() map[string]field {
-	fields := map[string]field{}
-	for f := range fieldCount {
-		fields[f.String()], fields[nameKey(f.String())] = f, f
-	}
-	return fields
-}()
-
-// fieldNamed returns the field that a quoted key names, or fieldCount.
-func fieldNamed(key jsonscan.Value) (field, error) {
-	f, ok := fieldsByKey[string(key.Text())]
-	if !ok {
-		f, ok = fieldsByKey[nameKey(string(key.Text()))]
-		if !ok {
-			return fieldCount, nil
-		}
-	}
-	return f, nil
-}
-
-// A fieldSet has a bit for each field in it.
-type fieldSet uint32
-
-func setOf(fields ...field) (set fieldSet) {
-	for _, f := range fields {
-		set |= 1 << f
-	}
-	return set
-}
-
-func (s fieldSet) has(f field) bool { return s&(1<<f) != 0 }
 
 // A cache holds what JSON values were read as. Records repeat nearly all
 // their values, so this saves the work of reading them and makes them share memory.
 type cache[T any] struct {
-	known   map[string]*cacheEntry[T]
-	last    *cacheEntry[T]
-	keySize int
+	known map[string]*cached[T]
+	last  *cached[T]
+	size  int
 }
 
-type cacheEntry[T any] struct {
+type cached[T any] struct {
 	key   string
 	value T
-	// next is the entry that was wanted after this one, as it may well be again.
-	next *cacheEntry[T]
+	// next was wanted after this one, as it mostly is again. That spares the map.
+	next *cached[T]
 }
 
-// cacheBytes bounds a cache, for a field whose values never repeat.
-const cacheBytes = 4 << 20
+const (
+	// cacheBytes bounds a cache, for a field whose values never repeat.
+	cacheBytes = 4 << 20
+	entryBytes = 64
+)
 
-func (m *cache[T]) get(raw jsonscan.Value, read func(jsonscan.Value) (T, error)) (T, error) {
-	if m == nil {
-		return read(raw)
+func newCache[T any]() *cache[T] {
+	return &cache[T]{known: map[string]*cached[T]{}, last: new(cached[T])}
+}
+
+func (c *cache[T]) get(v value, read func(value) (T, error)) (T, error) {
+	if c == nil {
+		return read(v)
 	}
-	if m.last != nil {
-		if m.last.key == string(raw) {
-			return m.last.value, nil
-		}
-		if next := m.last.next; next != nil && next.key == string(raw) {
-			m.last = next
-			return next.value, nil
-		}
+	entry := c.last.next
+	if entry == nil || entry.key != string(v) {
+		entry = c.known[string(v)]
 	}
-	entry := m.known[string(raw)]
 	if entry == nil {
-		value, err := read(raw)
+		parsed, err := read(v)
 		if err != nil {
-			return value, err
+			return parsed, err
 		}
-		m.keySize += len(raw) + 64
-		if m.known == nil || m.keySize > cacheBytes {
-			m.known, m.last, m.keySize = map[string]*cacheEntry[T]{}, nil, 0
+		c.size += len(v) + entryBytes
+		if c.size > cacheBytes {
+			*c = *newCache[T]()
 		}
-		entry = &cacheEntry[T]{key: string(raw), value: value}
-		m.known[entry.key] = entry
+		entry = &cached[T]{key: string(v), value: parsed}
+		c.known[entry.key] = entry
 	}
-	if m.last != nil {
-		m.last.next = entry
-	}
-	m.last = entry
+	c.last.next = entry
+	c.last = entry
 	return entry.value, nil
 }

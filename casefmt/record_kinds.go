@@ -10,59 +10,105 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/casefmt/internal/dates"
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
 var (
-	forecastFields = setOf(participantID, forecastTime, horizon, task, question, answerSpace, probabilities, model, evidenceTier, protocolVersion)
-	outcomeFields  = setOf(participantID, forecastRef, task, resolutionTime, resolved, outcome, answerSpace, resolutionMethod, adjudication, protocolVersion)
-	evidenceFields = setOf(participantID, evidenceTime, evidenceTier, evidenceKind, content, protocolVersion, formatVersion)
-
-	forecastRecords = &recordKind[forecast.Forecast]{"forecast", forecastFields, setOf(forecastRef), (*decoder).forecast}
-	outcomeRecords  = &recordKind[forecast.Outcome]{"outcome", outcomeFields, setOf(forecastTime), (*decoder).outcome}
-	questionRecords = &recordKind[forecast.Question]{"question", forecastFields | setOf(formatVersion), setOf(forecastRef), (*decoder).ownQuestion}
-	evidenceRecords = &recordKind[forecast.Evidence]{"evidence", evidenceFields, setOf(forecastRef, forecastTime), (*decoder).evidence}
+	forecastRecords = &recordKind[forecast.Forecast]{"forecast", func() recordFields[forecast.Forecast] { return new(forecastFields) }}
+	outcomeRecords  = &recordKind[forecast.Outcome]{"outcome", func() recordFields[forecast.Outcome] { return new(outcomeFields) }}
+	questionRecords = &recordKind[forecast.Question]{"question", func() recordFields[forecast.Question] { return new(questionFields) }}
+	evidenceRecords = &recordKind[forecast.Evidence]{"evidence", func() recordFields[forecast.Evidence] { return new(evidenceFields) }}
 )
 
-func (d *decoder) question() (forecast.Question, *answerList) {
+// The structs below are read and written. Ledgers store them, so their keys and order never change.
+
+type forecastFields struct {
+	ParticipantID value `json:"participant_id"`
+	ForecastTime  value `json:"forecast_time"`
+	Horizon       value `json:"horizon"`
+	Task          value `json:"task"`
+	Question      value `json:"question"`
+	AnswerSpace   value `json:"answer_space"`
+	Probabilities value `json:"probabilities,omitzero"`
+	Model         value `json:"model,omitzero"`
+	EvidenceTier  value `json:"evidence_tier,omitzero"`
+	// FormatVersion belongs to a question.
+	FormatVersion value `json:"format_version,omitzero"`
+	commonFields
+}
+
+type questionFields struct{ forecastFields }
+
+type outcomeFields struct {
+	ParticipantID    value `json:"participant_id"`
+	ForecastRef      value `json:"forecast_ref"`
+	Task             value `json:"task"`
+	ResolutionTime   value `json:"resolution_time"`
+	Resolved         value `json:"resolved"`
+	Outcome          value `json:"outcome"`
+	AnswerSpace      value `json:"answer_space"`
+	ResolutionMethod value `json:"resolution_method"`
+	Adjudication     value `json:"adjudication"`
+	commonFields
+}
+
+type evidenceFields struct {
+	ParticipantID value `json:"participant_id"`
+	EvidenceTime  value `json:"evidence_time"`
+	EvidenceTier  value `json:"evidence_tier"`
+	Kind          value `json:"kind"`
+	Content       value `json:"content"`
+	FormatVersion value `json:"format_version"`
+	commonFields
+}
+
+func (r *forecastFields) isOwnKind() bool { return r.ForecastTime != nil || r.Probabilities != nil }
+func (r *outcomeFields) isOwnKind() bool {
+	return r.ForecastRef != nil || r.Resolved != nil || r.Outcome != nil
+}
+func (r *evidenceFields) isOwnKind() bool { return r.EvidenceTime != nil || r.Content != nil }
+
+func (r *forecastFields) question(d *decoder) (forecast.Question, *answerList) {
 	q := forecast.Question{
-		ParticipantID: d.required(participantID),
-		Time:          d.instant(forecastTime),
-		Horizon:       d.duration(horizon),
-		Task:          d.required(task),
-		Text:          d.optional(question),
+		ParticipantID: d.required(&r.ParticipantID),
+		Time:          d.instant(&r.ForecastTime),
+		Horizon:       parseField(d, &r.Horizon, d.durations, dates.Duration),
+		Task:          d.required(&r.Task),
+		Text:          d.optional(&r.Question),
 	}
-	answers := d.answerList()
+	answers := d.answerList(&r.AnswerSpace)
 	if answers != nil {
 		q.Answers = answers.labels
 	}
 	return q, answers
 }
 
-func (d *decoder) ownQuestion() forecast.Question {
-	d.checkFormatVersion()
-	q, _ := d.question()
+func (r *questionFields) read(d *decoder) forecast.Question {
+	d.checkFormatVersion(&r.FormatVersion)
+	q, _ := r.question(d)
 	return q
 }
 
-func (d *decoder) forecast() forecast.Forecast {
-	q, answers := d.question()
+func (r *forecastFields) read(d *decoder) forecast.Forecast {
+	q, answers := r.question(d)
 	f := forecast.Forecast{
 		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: q.Answers,
-		Probabilities: d.probabilities(answers),
-		Model:         d.required(model),
-		EvidenceTier:  d.optional(evidenceTier),
+		Probabilities: d.probabilities(&r.Probabilities, answers),
+		Model:         d.required(&r.Model),
+		EvidenceTier:  d.optional(&r.EvidenceTier),
 	}
 	if f.EvidenceTier == "" {
 		d.counts.noTier = 1
 	}
+	if r.FormatVersion != nil {
+		d.counts.unknownFields = 1
+	}
 	if d.problems == nil {
-		faulty := probabilities // all that is left to break is their sum
+		faulty := &r.Probabilities // all that is left to break is their sum
 		if f.Time.IsZero() {
-			faulty = forecastTime
+			faulty = &r.ForecastTime
 		}
 		d.refuseInvalid(faulty, f.Validate())
 	}
@@ -71,43 +117,49 @@ func (d *decoder) forecast() forecast.Forecast {
 }
 
 // refuseInvalid records a rule that the record breaks, whose message ends in a remedy.
-func (d *decoder) refuseInvalid(f field, err error) {
+func (d *decoder) refuseInvalid(field *value, err error) {
 	if err != nil {
 		message := err.Error()
 		cause, remedy := message, "correct it"
 		if i := strings.LastIndex(message, ": "); i >= 0 {
 			cause, remedy = message[:i], message[i+2:]
 		}
-		d.refuse(f, invalid.New(cause, remedy))
+		d.refuse(field, invalid.New(cause, remedy))
 	}
 }
 
-func (d *decoder) outcome() forecast.Outcome {
-	o := forecast.Outcome{ParticipantID: d.required(participantID), Task: d.required(task)}
-	if d.has(forecastRef) && o.ParticipantID != "" && o.Task != "" {
-		var err error
-		o.ForecastTime, err = d.refTime(o.ParticipantID, o.Task)
-		d.refuse(forecastRef, err)
+func (r *outcomeFields) read(d *decoder) forecast.Outcome {
+	o := forecast.Outcome{ParticipantID: d.required(&r.ParticipantID), Task: d.required(&r.Task)}
+	var err error
+	if d.has(&r.ForecastRef) && o.ParticipantID != "" && o.Task != "" {
+		o.ForecastTime, err = d.refTime(r.ForecastRef, o.ParticipantID, o.Task)
+		d.refuse(&r.ForecastRef, err)
 	}
-	if d.has(resolved) {
-		var err error
-		o.Resolved, err = d.resolved()
-		d.refuse(resolved, err)
+	if d.has(&r.Resolved) {
+		o.Resolved, err = boolean(r.Resolved)
+		d.refuse(&r.Resolved, err)
 	}
-	if o.Resolved || d.optional(resolutionTime) != "" {
-		o.ResolutionTime = d.instant(resolutionTime)
+	if o.Resolved || d.optional(&r.ResolutionTime) != "" {
+		o.ResolutionTime = d.instant(&r.ResolutionTime)
 	}
-	o.Answer, o.ResolutionMethod, o.Adjudication = d.optional(outcome), d.optional(resolutionMethod), d.optional(adjudication)
-	if answers := d.answerList(); answers != nil {
+	o.Answer = d.optional(&r.Outcome)
+	o.ResolutionMethod = d.optional(&r.ResolutionMethod)
+	o.Adjudication = d.optional(&r.Adjudication)
+	if answers := d.answerList(&r.AnswerSpace); answers != nil {
 		o.Answers = answers.labels
-		d.checkAnswer(&o, answers)
+		if o.Resolved && o.Answer != "" {
+			i, err := answers.find(o.Answer)
+			o.Answer = answers.labels[i]
+			d.refuse(&r.Outcome, err)
+		}
 	}
 	if d.problems == nil {
-		faulty := outcome
+		faulty := &r.Outcome
+		hasTime := o.Resolved || !o.ResolutionTime.IsZero()
 		if o.ForecastTime.IsZero() {
-			faulty = forecastRef
-		} else if !o.ResolutionTime.After(o.ForecastTime) && (o.Resolved || !o.ResolutionTime.IsZero()) {
-			faulty = resolutionTime
+			faulty = &r.ForecastRef
+		} else if hasTime && !o.ResolutionTime.After(o.ForecastTime) {
+			faulty = &r.ResolutionTime
 		}
 		d.refuseInvalid(faulty, o.Validate())
 	}
@@ -115,47 +167,25 @@ func (d *decoder) outcome() forecast.Outcome {
 	return o
 }
 
-func (d *decoder) resolved() (bool, error) {
-	if string(d.values[resolved]) == "true" {
-		return true, nil
-	}
-	return boolean(d.values[resolved])
-}
-
-func (d *decoder) checkAnswer(o *forecast.Outcome, answers *answerList) {
-	if !o.Resolved || o.Answer == "" {
-		return
-	}
-	if i := answers.find(o.Answer); i >= 0 {
-		o.Answer = answers.labels[i]
-	} else {
-		d.refuse(outcome, answers.unlisted(o.Answer))
-	}
-}
-
 // refTime returns the time inside forecast_ref. Each of its three parts may hold
 // hyphens, so the time is what is left between the record's participant and task.
-func (d *decoder) refTime(participant, task string) (time.Time, error) {
-	ref := d.values[forecastRef].Unboxed().Text()
+func (d *decoder) refTime(field value, participant, task string) (time.Time, error) {
+	ref := field.unboxed().text()
 	middle, ok := between(ref, participant, task)
 	if !ok {
 		middle, ok = betweenLoosely(normalize(string(ref)), participant, task)
 	}
 	if !ok {
-		remedy := fmt.Sprintf("write it like %q", shorten(participant)+"-2026-07-01T08:00:00-07:00-"+shorten(task))
-		return time.Time{}, invalid.New("it must be this record's participant_id, the forecast time and this record's task, joined by hyphens", remedy)
+		return time.Time{}, invalid.New("it must be this record's participant_id, the forecast time and this record's task, joined by hyphens",
+			fmt.Sprintf("write it like %q", shorten(participant)+"-2026-07-01T08:00:00-07:00-"+shorten(task)))
 	}
-	return d.instants[forecastRef].get(middle, func(text jsonscan.Value) (time.Time, error) {
-		return dates.Instant(normalize(string(text)), d.order, d.zone)
-	})
+	return d.refTimes.get(middle, func(text value) (time.Time, error) { return d.parseInstant(normalize(string(text))) })
 }
 
 func between(ref []byte, participant, task string) ([]byte, bool) {
-	start, end := len(participant)+1, len(ref)-len(task)-1
-	if start >= end || ref[start-1] != '-' || ref[end] != '-' || string(ref[:start-1]) != participant || string(ref[end+1:]) != task {
-		return nil, false
-	}
-	return ref[start:end], true
+	rest, starts := bytes.CutPrefix(ref, []byte(participant+"-"))
+	middle, ends := bytes.CutSuffix(rest, []byte("-"+task))
+	return middle, starts && ends && len(middle) > 0
 }
 
 // betweenLoosely allows for a ref that was joined from padded parts, or from an id such as 7.0.
@@ -169,23 +199,23 @@ func betweenLoosely(ref, participant, task string) ([]byte, bool) {
 	return middle, ok && starts && ends
 }
 
-func (d *decoder) evidence() forecast.Evidence {
-	d.checkFormatVersion()
+func (r *evidenceFields) read(d *decoder) forecast.Evidence {
+	d.checkFormatVersion(&r.FormatVersion)
 	// A misspelt key must not turn one person's evidence into everyone's.
-	if d.values[participantID] == nil {
-		d.fail(participantID.String(), "", invalid.New("the field is missing", "add it, as null for evidence about everyone"))
+	if r.ParticipantID == nil {
+		d.refuse(&r.ParticipantID, invalid.New("the field is missing", "add it, as null for evidence about everyone"))
 	}
 	e := forecast.Evidence{
-		ParticipantID: d.optional(participantID),
-		Time:          d.instant(evidenceTime),
-		Tier:          d.required(evidenceTier),
-		Kind:          d.optional(evidenceKind),
+		ParticipantID: d.optional(&r.ParticipantID),
+		Time:          d.instant(&r.EvidenceTime),
+		Tier:          d.required(&r.EvidenceTier),
+		Kind:          d.optional(&r.Kind),
 		Position:      d.at,
 	}
-	if value := d.values[content]; value.IsString() {
-		e.Content = string(value.Text())
-	} else if value != nil && string(value) != "null" {
-		e.Content = value.Compact()
+	if r.Content.isString() {
+		e.Content = string(r.Content.text())
+	} else if r.Content != nil && string(r.Content) != "null" {
+		e.Content = r.Content.compact()
 	}
 	return e
 }
@@ -193,136 +223,90 @@ func (d *decoder) evidence() forecast.Evidence {
 // An answerList is an answer space of distinct labels.
 type answerList struct {
 	labels []string
-	// places is made only for a list too long to search.
 	places map[string]int
 }
 
-const shortList = 16
-
-func (l *answerList) index(label string) int {
-	if l.places == nil {
-		return slices.Index(l.labels, label)
-	}
-	return l.places[label] - 1
-}
-
-func (l *answerList) add(label string) {
-	l.labels = append(l.labels, label)
-	if len(l.labels) <= shortList {
-		return
-	}
-	if l.places == nil {
-		l.places = map[string]int{}
-	}
-	for i := len(l.places); i < len(l.labels); i++ {
-		l.places[l.labels[i]] = i + 1
-	}
-}
-
-// find is index for a label that may be a whole number written as 2.0.
-func (l *answerList) find(label string) int {
-	if i := l.index(label); i >= 0 {
-		return i
+// find returns the index of a label, which may be a whole number written as 2.0.
+func (l *answerList) find(label string) (int, error) {
+	if i, ok := l.places[label]; ok {
+		return i, nil
 	}
 	whole := numbers.WholeText(label)
-	return slices.IndexFunc(l.labels, func(other string) bool { return numbers.WholeText(other) == whole })
-}
-
-// unlisted says why label is not an answer.
-func (l *answerList) unlisted(label string) error {
-	if i := slices.IndexFunc(l.labels, func(other string) bool { return strings.EqualFold(other, label) }); i >= 0 {
-		return invalid.New(fmt.Sprintf("it differs only by letter case from the answer %q", shorten(l.labels[i])), "spell it as answer_space does")
+	if i := slices.IndexFunc(l.labels, func(other string) bool { return numbers.WholeText(other) == whole }); i >= 0 {
+		return i, nil
 	}
-	return invalid.New("it is not in answer_space", "correct it, or list it there")
+	if i := slices.IndexFunc(l.labels, func(other string) bool { return strings.EqualFold(other, label) }); i >= 0 {
+		cause := fmt.Sprintf("it differs only by letter case from the answer %q", shorten(l.labels[i]))
+		return 0, invalid.New(cause, "spell it as answer_space does")
+	}
+	return 0, invalid.New("it is not in answer_space", "correct it, or list it there")
 }
 
 // answerList returns nil if the answer space cannot be read.
-func (d *decoder) answerList() *answerList {
-	if !d.has(answerSpace) {
+func (d *decoder) answerList(field *value) *answerList {
+	if !d.has(field) {
 		return nil
 	}
-	list, err := d.answerSet.get(d.values[answerSpace], d.readAnswers)
-	d.refuse(answerSpace, err)
+	list, err := d.answerLists.get(*field, d.readAnswers)
+	d.refuse(field, err)
 	return list
 }
 
-func (d *decoder) readAnswers(value jsonscan.Value) (*answerList, error) {
-	if !value.IsArray() {
+func (d *decoder) readAnswers(v value) (*answerList, error) {
+	elements := v.elements()
+	switch {
+	case !v.isArray():
 		return nil, invalid.New("the answers must be a list", `write them like ["a", "b"]`)
-	}
-	list := &answerList{labels: make([]string, 0, 8)}
-	for element := range value.Elements() {
-		label, err := labelText(element)
-		switch {
-		case err != nil, label == "":
-			return nil, invalid.New("an answer is empty, null or not text", "give every answer a label")
-		case list.index(label) >= 0:
-			return nil, invalid.New(fmt.Sprintf("the answer %q is listed twice", shorten(label)), "list each answer once")
-		case int64(len(list.labels)) == d.answers.Max:
-			return nil, d.answers.Exceeded(0, "the question has more than %d answers")
-		}
-		list.add(label)
-	}
-	if len(list.labels) < 2 {
+	case len(elements) < 2:
 		return nil, invalid.New("a question needs at least 2 answers", "list them all")
+	case int64(len(elements)) > d.answers.Max:
+		return nil, d.answers.Exceeded(0, "the question has more than %d answers")
 	}
-	list.labels = slices.Clip(list.labels)
+	list := &answerList{labels: make([]string, len(elements)), places: make(map[string]int, len(elements))}
+	for i, element := range elements {
+		label, err := labelText(element)
+		if err != nil || label == "" {
+			return nil, invalid.New("an answer is empty, null or not text", "give every answer a label")
+		}
+		if _, listed := list.places[label]; listed {
+			return nil, invalid.New(fmt.Sprintf("the answer %q is listed twice", shorten(label)), "list each answer once")
+		}
+		list.labels[i], list.places[label] = label, i
+	}
 	return list, nil
 }
 
 // probabilities returns one for each answer, as written, and 0 where none is.
-func (d *decoder) probabilities(answers *answerList) []float64 {
-	object := d.values[probabilities]
-	if !d.has(probabilities) || answers == nil {
+func (d *decoder) probabilities(field *value, answers *answerList) []float64 {
+	if !d.has(field) || answers == nil {
 		return nil
 	}
-	if !object.IsObject() {
-		d.refuse(probabilities, invalid.New("the probabilities must be an object keyed by answer", `write them like {"a": 0.7, "b": 0.3}`))
+	if !field.isObject() {
+		d.refuse(field, invalid.New("the probabilities must be an object keyed by answer", `write them like {"a": 0.7, "b": 0.3}`))
 		return nil
 	}
-	values := d.takeFloats(len(answers.labels))
-	for i := range values {
-		values[i] = math.NaN()
-	}
+	values := make([]float64, len(answers.labels))
+	given := make([]bool, len(values))
 	next := 0
-	for key, value := range object.Members() {
+	for key, v := range field.members(&d.object) {
 		i := next // keys nearly always follow the order of the answers
-		if text := key.Text(); i >= len(values) || answers.labels[i] != string(text) {
-			label := normalize(string(text))
-			i = answers.find(label)
-			if i < 0 {
-				d.fail(probabilities.String(), label, answers.unlisted(label))
+		if i == len(values) || answers.labels[i] != string(key.text()) {
+			label := normalize(string(key.text()))
+			var err error
+			if i, err = answers.find(label); err != nil {
+				d.fail(keyOf(d.fields, field), label, err)
 				return nil
 			}
 		}
-		p, err := probability(value)
-		if !math.IsNaN(values[i]) {
+		p, err := probability(v)
+		if given[i] {
 			err = errDuplicateKey
 		}
-		values[i], next = p, i+1
+		values[i], given[i], next = p, true, i+1
 		if err != nil {
-			d.fail(probabilities.String()+"."+answers.labels[i], string(value.Text()), err)
+			d.fail(keyOf(d.fields, field)+"."+answers.labels[i], string(v.text()), err)
 		}
 	}
-	for i, p := range values {
-		if math.IsNaN(p) {
-			values[i] = 0
-		}
-	}
-	return values
-}
-
-// takeFloats returns room for n numbers. A stream's records share one allocation among many.
-func (d *decoder) takeFloats(n int) []float64 {
-	if len(d.floats) < n {
-		size := n
-		if d.answerSet != nil {
-			size = max(n, 1024)
-		}
-		d.floats = make([]float64, size)
-	}
-	values := d.floats[:n:n]
-	d.floats = d.floats[n:]
 	return values
 }
 
@@ -332,16 +316,16 @@ var (
 	errNotProbability  = invalid.New("a probability must be a finite number that is not negative", "correct it")
 )
 
-func probability(value jsonscan.Value) (float64, error) {
-	value = value.Unboxed()
-	if plain, ok := numbers.ParsePlain(value); ok && plain.Value >= 0 {
+func probability(v value) (float64, error) {
+	v = v.unboxed()
+	if plain, ok := numbers.ParsePlain(v); ok && plain.Value >= 0 {
 		return plain.Value, nil
 	}
-	text := value.Text()
+	text := v.text()
 	switch p, err := strconv.ParseFloat(string(text), 64); {
-	case err == nil && 0 <= p && p <= math.MaxFloat64 && !value.IsString():
+	case err == nil && 0 <= p && p <= math.MaxFloat64 && !v.isString():
 		return p, nil
-	case value.IsNull():
+	case v.isNull():
 		return 0, errNullProbability
 	case slices.Contains(text, '%'):
 		return 0, errPercentage

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/holdout/holdout/casefmt/internal/jsonscan"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
@@ -74,25 +73,22 @@ func UnmarshalForecast(data []byte) (forecast.Forecast, error) {
 // UnmarshalOutcome is [UnmarshalForecast] for an outcome record.
 func UnmarshalOutcome(data []byte) (forecast.Outcome, error) { return outcomeRecords.unmarshal(data) }
 
-func (k *recordKind[T]) unmarshal(data []byte) (record T, err error) {
+func (k *recordKind[T]) unmarshal(data []byte) (none T, _ error) {
 	s, _ := Options{Limits: Limits{LineBytes: len(data) + 1, Answers: len(data) + 1}}.settings()
 	d := decoder{settings: s}
-	d.scanner.Reset(jsonscan.Chunk{Text: data, Line: 1, Last: true}, s.json)
-	object, _, err := d.scanner.Next()
-	if err == nil {
-		if _, _, after := d.scanner.Next(); after != io.EOF || d.scanner.SawArray {
-			err = io.EOF
-		}
-	}
-	if err == io.EOF {
-		err = invalid.New("the text is not exactly one record", "give one JSON object")
+	d.scanner.reset(chunk{text: data})
+	record, err := k.next(&d, k.newFields())
+	hasMore := err == nil && (d.scanner.toRecord() != io.EOF || d.scanner.sawArray)
+	if err == io.EOF || hasMore {
+		d.problems, err = nil, invalid.New("the text is not exactly one record", "give one JSON object")
 	}
 	if err != nil {
 		d.fail("", "", err)
-	} else if decoded := k.decode(&d, object, forecast.Position{}); d.problems == nil {
-		return decoded, nil
 	}
-	return record, (&problemList{d.problems, s.maxProblems}).err()
+	if d.problems != nil {
+		return none, (&problemList{d.problems, s.maxProblems}).err()
+	}
+	return record, nil
 }
 
 func readerInput(r io.Reader, name string) []input {
@@ -192,16 +188,19 @@ type input struct {
 // A batch is a chunk and what was read from it.
 type batch[T any] struct {
 	file  string
-	chunk jsonscan.Chunk
+	chunk chunk
 	done  chan struct{}
 
-	records []T
-	lines   []int
-	// problems are in line order, and each came after the number of records in after.
-	problems []Problem
-	after    []int
+	entries  []entry[T]
 	counts   warningCounts
 	sawArray bool
+}
+
+// An entry is a record, or else what is wrong with it.
+type entry[T any] struct {
+	record   T
+	line     int
+	problems []Problem
 }
 
 // A stream hands records to its caller in order, on the caller's goroutine,
@@ -263,16 +262,16 @@ func (s *stream[T]) read(ctx context.Context, in input) error {
 	if err != nil {
 		return s.failFile(ctx, in.name, err)
 	}
-	chunker := jsonscan.NewChunker(text, s.chunkSize, s.json.Bytes.Max)
+	chunker := chunker{r: text, size: s.chunkSize, maxRecord: s.lineBytes.Max}
 	for last := false; !last; {
 		if err := s.deliverUntil(ctx, 2*cap(s.decoders)+spareChunks); err != nil {
 			return err
 		}
 		b := s.newBatch(in.name)
-		if b.chunk, err = chunker.Next(b.chunk.Text); err != nil {
+		if b.chunk, err = chunker.next(b.chunk.text); err != nil {
 			return s.failFile(ctx, in.name, err)
 		}
-		last, s.waiting = b.chunk.Last, append(s.waiting, b)
+		last, s.waiting = b.chunk.last, append(s.waiting, b)
 		s.running.Go(func() {
 			d := <-s.decoders
 			s.decode(d, b)
@@ -297,29 +296,26 @@ func (s *stream[T]) newBatch(file string) *batch[T] {
 	if n := len(s.spare); n > 0 {
 		b, s.spare = s.spare[n-1], s.spare[:n-1]
 	}
-	*b = batch[T]{file: file, chunk: b.chunk, done: make(chan struct{}), records: b.records[:0], lines: b.lines[:0]}
+	*b = batch[T]{file: file, chunk: b.chunk, done: make(chan struct{}), entries: b.entries[:0]}
 	return b
 }
 
 func (s *stream[T]) decode(d *decoder, b *batch[T]) {
-	d.scanner.Reset(b.chunk, s.json)
-	for len(b.problems) <= s.maxProblems {
-		object, line, err := d.scanner.Next()
+	d.scanner.reset(b.chunk)
+	d.at.File = b.file
+	fields := s.kind.newFields()
+	for problems := 0; problems <= s.maxProblems; problems += len(d.problems) {
+		record, err := s.kind.next(d, fields)
 		if err == io.EOF {
 			break
 		}
-		at := forecast.Position{File: b.file, Line: line}
 		if err != nil {
-			d.problems = []Problem{newProblem(at, "", "", err)}
-		} else if record := s.kind.decode(d, object, at); d.problems == nil {
-			b.records, b.lines = append(b.records, record), append(b.lines, line)
-			b.counts.add(d.counts)
+			d.fail("", "", err)
 		}
-		for _, p := range d.problems {
-			b.problems, b.after = append(b.problems, p), append(b.after, len(b.records))
-		}
+		b.entries = append(b.entries, entry[T]{record, d.at.Line, d.problems})
+		b.counts.add(d.counts)
 	}
-	b.sawArray = d.scanner.SawArray
+	b.sawArray = d.scanner.sawArray
 }
 
 // deliverUntil delivers the oldest batches until at most n are waiting.
@@ -336,24 +332,20 @@ func (s *stream[T]) deliverUntil(ctx context.Context, n int) error {
 }
 
 func (s *stream[T]) deliver(b *batch[T]) error {
-	for i, p := 0, 0; i < len(b.records) || p < len(b.problems); {
+	for _, e := range b.entries {
 		var err error
-		if p < len(b.problems) && b.after[p] == i {
-			err = s.record(b.problems[p])
-			p++
-		} else {
-			if err = s.yield(b.records[i]); err != nil && errors.Is(err, forecast.ErrInvalid) {
-				err = s.record(newProblem(forecast.Position{File: b.file, Line: b.lines[i]}, "", "", err))
-			}
-			i++
+		if e.problems != nil {
+			err = s.record(e.problems...)
+		} else if err = s.yield(e.record); errors.Is(err, forecast.ErrInvalid) {
+			err = s.record(newProblem(forecast.Position{File: b.file, Line: e.line}, "", "", err))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	s.counts.add(b.counts)
-	s.hasContent = s.hasContent || len(b.records) > 0 || len(b.problems) > 0 || b.sawArray
-	if b.chunk.Last {
+	s.hasContent = s.hasContent || len(b.entries) > 0 || b.sawArray
+	if b.chunk.last {
 		if !s.hasContent {
 			s.counts.emptyFiles++
 		}
@@ -362,8 +354,8 @@ func (s *stream[T]) deliver(b *batch[T]) error {
 	return nil
 }
 
-func (s *stream[T]) record(p Problem) error {
-	if !s.problems.add(p) {
+func (s *stream[T]) record(problems ...Problem) error {
+	if !s.problems.add(problems...) {
 		return errTooManyProblems
 	}
 	return nil

@@ -117,9 +117,12 @@ func TestNumericAndDecomposedLabels(t *testing.T) {
 
 func TestRecordErrorsSayWhatIsWrong(t *testing.T) {
 	for _, c := range [][3]string{
-		{`"model":"m"`, `"model":"m","model":"n"`, "model: duplicate key"},
-		{`"model":"m"`, `"model":"m","x":1,"x":2`, "x: duplicate key"},
-		{`"gym":0.25`, `"gym":0.25,"gym":0.25`, `probabilities.gym "0.25": duplicate key`},
+		{`"model":"m"`, `"model":"m","model":"n"`, `duplicate key "model"`},
+		{`"model":"m"`, `"model":"m","Model":"n"`, `duplicate key "Model"`},
+		{`"model":"m"`, `"model":"m","evidence tier":"L2"`, "evidence tier: duplicate key"},
+		{`"model":"m"`, `"model":"m","x":1,"x":2`, `duplicate key "x"`},
+		{`"gym":0.25`, `"gym":0.25,"gym":0.25`, `duplicate key "gym"`},
+		{`"gym":0.25`, `"gym":0.25," gym":0.25`, `probabilities.gym "0.25": duplicate key`},
 		{"0.25", "null", "probability is null"},
 		{`0.25,"café":0.74`, `25,"café":75`, "look like percentages"},
 		{"0.25", `"25%"`, "is a percentage"},

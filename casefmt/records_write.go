@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -56,14 +58,15 @@ func MarshalForecast(f forecast.Forecast) ([]byte, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	o, err := questionObject(f)
-	o = o.raw(probabilities.String(), "")
-	for i, answer := range f.Answers {
-		o = append(appendQuoted(append(o, "{,"[min(i, 1)]), answer), ':')
-		o = append(o, formatNumber(f.Probabilities[i])...)
+	r, err := questionOf(f)
+	if err != nil {
+		return nil, err
 	}
-	o = append(o, '}').text(model.String(), f.Model).text(evidenceTier.String(), f.EvidenceTier)
-	return finish(o, err)
+	for i, answer := range f.Answers {
+		r.Probabilities = r.Probabilities.with(answer, value(formatNumber(f.Probabilities[i])))
+	}
+	r.Model, r.EvidenceTier = quoted(f.Model), quoted(f.EvidenceTier)
+	return json.Marshal(r)
 }
 
 func marshalQuestion(q forecast.Question) ([]byte, error) {
@@ -76,19 +79,27 @@ func marshalQuestion(q forecast.Question) ([]byte, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	o, err := questionObject(f)
-	return finish(o.raw(formatVersion.String(), strconv.Itoa(ownFormatVersion)), err)
+	r, err := questionOf(f)
+	if err != nil {
+		return nil, err
+	}
+	r.FormatVersion = value(strconv.Itoa(ownFormatVersion))
+	return json.Marshal(r)
 }
 
-func questionObject(f forecast.Forecast) (object, error) {
+var thisProtocol = commonFields{ProtocolVersion: quoted(pwmVersion)}
+
+func questionOf(f forecast.Forecast) (*forecastFields, error) {
 	at, err := formatInstant(f.Time)
-	return make(object, 0, 512).
-		text(participantID.String(), f.ParticipantID).
-		text(forecastTime.String(), at).
-		text(horizon.String(), dates.FormatDuration(f.Horizon)).
-		text(task.String(), f.Task).
-		text(question.String(), f.Question).
-		list(answerSpace.String(), f.Answers), err
+	return &forecastFields{
+		ParticipantID: quoted(f.ParticipantID),
+		ForecastTime:  quoted(at),
+		Horizon:       quoted(dates.FormatDuration(f.Horizon)),
+		Task:          quoted(f.Task),
+		Question:      quoted(f.Question),
+		AnswerSpace:   quotedList(f.Answers),
+		commonFields:  thisProtocol,
+	}, err
 }
 
 // MarshalOutcome is [MarshalForecast] for an outcome.
@@ -103,16 +114,21 @@ func MarshalOutcome(o forecast.Outcome) ([]byte, error) {
 	if err == nil && !o.ResolutionTime.IsZero() {
 		resolvedAt, err = formatInstant(o.ResolutionTime)
 	}
-	return finish(make(object, 0, 512).
-		text(participantID.String(), o.ParticipantID).
-		text(forecastRef.String(), o.ParticipantID+"-"+at+"-"+o.Task).
-		text(task.String(), o.Task).
-		optional(resolutionTime.String(), resolvedAt).
-		raw(resolved.String(), strconv.FormatBool(o.Resolved)).
-		optional(outcome.String(), o.Answer).
-		list(answerSpace.String(), o.Answers).
-		text(resolutionMethod.String(), o.ResolutionMethod).
-		text(adjudication.String(), o.Adjudication), err)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(&outcomeFields{
+		ParticipantID:    quoted(o.ParticipantID),
+		ForecastRef:      quoted(o.ParticipantID + "-" + at + "-" + o.Task),
+		Task:             quoted(o.Task),
+		ResolutionTime:   quotedOrNull(resolvedAt),
+		Resolved:         value(strconv.FormatBool(o.Resolved)),
+		Outcome:          quotedOrNull(o.Answer),
+		AnswerSpace:      quotedList(o.Answers),
+		ResolutionMethod: quoted(o.ResolutionMethod),
+		Adjudication:     quoted(o.Adjudication),
+		commonFields:     thisProtocol,
+	})
 }
 
 func marshalEvidence(e forecast.Evidence) ([]byte, error) {
@@ -121,20 +137,18 @@ func marshalEvidence(e forecast.Evidence) ([]byte, error) {
 		return nil, invalid.Errorf("the evidence has no time or no tier: give it both")
 	}
 	at, err := formatInstant(e.Time)
-	return finish(object{}.
-		optional(participantID.String(), e.ParticipantID).
-		text(evidenceTime.String(), at).
-		text(evidenceTier.String(), e.Tier).
-		text(evidenceKind.String(), e.Kind).
-		text(content.String(), e.Content).
-		raw(formatVersion.String(), strconv.Itoa(ownFormatVersion)), err)
-}
-
-func finish(o object, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.text(protocolVersion.String(), pwmVersion).end(), nil
+	return json.Marshal(&evidenceFields{
+		ParticipantID: quotedOrNull(e.ParticipantID),
+		EvidenceTime:  quoted(at),
+		EvidenceTier:  quoted(e.Tier),
+		Kind:          quoted(e.Kind),
+		Content:       quoted(e.Content),
+		FormatVersion: value(strconv.Itoa(ownFormatVersion)),
+		commonFields:  thisProtocol,
+	})
 }
 
 func formatInstant(t time.Time) (string, error) {

@@ -1,4 +1,4 @@
-package jsonscan
+package casefmt
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-var roomy = Limits{Bytes: invalid.Limit{Max: 1 << 20}, Depth: invalid.Limit{Max: 64}}
+var roomySize, roomyDepth = invalid.Limit{Max: 1 << 20}, invalid.Limit{Max: 64}
 
 // reference returns the records of text by encoding/json, and whether text is
 // only objects and arrays of objects.
@@ -37,36 +37,33 @@ func reference(text string) (records []map[string]json.RawMessage, ok bool) {
 
 // scan reads all of text in chunks of about size bytes, and returns the first error.
 func scan(text string, size int) (records []map[string]json.RawMessage, lines []int, first error) {
-	chunker := NewChunker(strings.NewReader(text), size, roomy.Bytes.Max)
-	for {
-		chunk, err := chunker.Next(nil)
+	chunks := chunker{r: strings.NewReader(text), size: size, maxRecord: roomySize.Max}
+	for last := false; !last; {
+		c, err := chunks.next(nil)
 		if err != nil {
 			return nil, nil, err
 		}
-		var s Scanner
-		s.Reset(chunk, roomy)
-		for err != io.EOF {
-			var members []Member
+		var s recordScanner
+		s.reset(c)
+		for last = c.last; err != io.EOF; {
+			var record map[string]json.RawMessage
 			var line int
-			if members, line, err = s.Next(); err == nil {
-				record := map[string]json.RawMessage{}
-				for _, m := range members {
-					record[string(m.Name.Text())] = json.RawMessage(m.Value)
-				}
+			if line, err = s.next(&record, roomySize, roomyDepth); err == nil {
 				records, lines = append(records, record), append(lines, line)
 			} else if first == nil && err != io.EOF {
 				first = err
 			}
 		}
-		if chunk.Last {
-			return records, lines, first
-		}
 	}
+	return records, lines, first
 }
 
 // checkAgainstReference holds the scanner to encoding/json, in both directions.
 func checkAgainstReference(t rapid.TB, text string, size int) {
 	got, _, err := scan(text, size)
+	if err != nil && strings.Contains(err.Error(), "duplicate key") {
+		return // encoding/json keeps the last
+	}
 	want, valid := reference(text)
 	if valid != (err == nil) || valid && !reflect.DeepEqual(got, want) {
 		t.Fatalf("%q in chunks of %d gives %s, %v; encoding/json gives %s, %v", text, size, got, err, want, valid)
@@ -97,8 +94,8 @@ func TestAnyOneByteEditIsReadOnlyIfItIsJSON(t *testing.T) {
 	const record = `{"id": "a", "n":-1.5e+3,"list":[0,true] ,"map":{"b":null},"k":1}` + "\n"
 	for text, check := range map[string]func(edited string, size int){
 		sample: func(edited string, size int) { checkAgainstReference(t, edited, size) },
-		// Among its like, a record is read by comparison with the one before.
-		record: func(edited string, _ int) { checkAgainstReference(t, record+edited+record, 1000) },
+		// JSON Lines are cut without being parsed.
+		record: func(edited string, size int) { checkAgainstReference(t, record+edited+record, size) },
 	} {
 		for i := range len(text) {
 			check(text[:i], 1+i%40)
@@ -117,7 +114,7 @@ func FuzzScanner(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		// The two differ by design on stray bytes, byte-order marks, lone surrogates and depth.
-		if !utf8.ValidString(text) || strings.Contains(text, bom) || strings.Contains(strings.ToLower(text), `\ud`) || strings.Count(text, "[")+strings.Count(text, "{") > 64 {
+		if !utf8.ValidString(text) || strings.Contains(text, "\ufeff") || strings.Contains(strings.ToLower(text), `\ud`) || strings.Count(text, "[")+strings.Count(text, "{") > 64 {
 			t.Skip()
 		}
 		checkAgainstReference(t, text, 1+int(size))
@@ -156,28 +153,8 @@ func TestMistakesAreQuotedWithTheirLine(t *testing.T) {
 		" \n":                       "empty",
 		strings.Repeat("[", 20_000): "more than 64 levels",
 	} {
-		if _, err := Document([]byte(text), roomy.Depth); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := soleValue([]byte(text), roomyDepth); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: error %v, want %q", text, err, want)
-		}
-	}
-}
-
-func TestElementsAreThoseOfEncodingJSON(t *testing.T) {
-	values := []string{`1`, `-1.5e+3`, `null`, `""`, `"\\"`, `"a\",]"`, `"é"`, `[]`, `[ [1], "]" ]`, `{"}": {"a":1}}`}
-	texts := []string{`[]`, "[ \n]"}
-	for _, a := range values {
-		for _, b := range values {
-			texts = append(texts, "["+a+","+b+"]", "[ "+a+"\t,\r\n"+b+" ]")
-		}
-	}
-	for _, text := range texts {
-		var want []json.RawMessage
-		if err := json.Unmarshal([]byte(text), &want); err != nil {
-			t.Fatal(err)
-		}
-		got := slices.Collect(Value(text).Elements())
-		if !slices.EqualFunc(got, want, func(a Value, b json.RawMessage) bool { return string(a) == string(b) }) {
-			t.Errorf("%q has the elements %q, want %q", text, got, want)
 		}
 	}
 }

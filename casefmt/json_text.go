@@ -1,0 +1,237 @@
+package casefmt
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
+)
+
+// A chunk is a run of whole records. A stream is valid JSON if each of its chunks is.
+type chunk struct {
+	text []byte
+	// line is the line on which text starts.
+	line int
+	last bool
+	// overflow is set when no record ends within the limit. Such a chunk is the last.
+	overflow bool
+}
+
+// A chunker cuts a stream between records, so that they can be decoded in parallel.
+type chunker struct {
+	r         io.Reader
+	size      int
+	maxRecord int64
+	lineEnds  int
+	rest      []byte
+}
+
+// next reads the next chunk into the memory of buffer.
+func (c *chunker) next(buffer []byte) (chunk, error) {
+	read := bytes.NewBuffer(append(buffer[:0], c.rest...))
+	for {
+		_, err := io.CopyN(read, c.r, int64(max(c.size, read.Len())))
+		next := chunk{text: read.Bytes(), line: c.lineEnds + 1, last: err == io.EOF}
+		if next.last {
+			return next, nil
+		}
+		if err != nil {
+			return chunk{}, err
+		}
+		if end := lastCut(next.text); end > 0 {
+			c.rest = append(c.rest[:0], next.text[end:]...)
+			next.text = next.text[:end]
+			if c.rest[0] == ',' { // an array is cut into two arrays
+				next.text, c.rest[0] = append(next.text, ']'), '['
+			}
+			c.lineEnds += textfile.LineEnds(next.text)
+			return next, nil
+		}
+		// A cut needs a record and the space before the next, and each may reach the limit.
+		if int64(read.Len()-c.size)/2 > c.maxRecord {
+			next.last, next.overflow = true, true
+			return next, nil
+		}
+	}
+}
+
+// lastCut returns an index near the end of text that lies between two records, or 0.
+func lastCut(text []byte) (cut int) {
+	// No string holds a line end, and no value holds } and { with only space between.
+	// So JSON Lines are cut without being parsed.
+	end := max(0, bytes.LastIndex(text, []byte("\n{")))
+	if before := bytes.TrimRight(text[:end], jsonSpace); bytes.HasSuffix(before, []byte("}")) {
+		return len(before)
+	}
+	var s recordScanner
+	s.reset(chunk{text: text})
+	for s.toRecord() == nil {
+		if s.StackDepth() == 0 {
+			cut = s.offset()
+		} else if comma := s.afterSpace(); text[comma] == ',' {
+			cut = comma
+		}
+		if s.SkipValue() != nil {
+			break
+		}
+	}
+	return cut
+}
+
+// A recordScanner finds the objects of a chunk, which may stand in a row or in arrays.
+type recordScanner struct {
+	jsontext.Decoder
+	chunk
+	// base is the index at which the decoder started, and counted the index that chunk.line has reached.
+	base, counted int
+	sawArray      bool
+}
+
+func (s *recordScanner) reset(c chunk) {
+	s.chunk, s.counted, s.sawArray = c, 0, false
+	s.restart(0)
+}
+
+func (s *recordScanner) restart(i int) {
+	s.base = i
+	s.Reset(bytes.NewBuffer(s.text[i:]), anyCase) // a Buffer is decoded in place
+}
+
+func (s *recordScanner) offset() int     { return s.base + int(s.InputOffset()) }
+func (s *recordScanner) afterSpace() int { return len(s.text) - len(trimSpace(s.text[s.offset():])) }
+
+var errNotObject = errors.New("not an object")
+
+// toRecord moves to just before the next object, or returns [io.EOF].
+func (s *recordScanner) toRecord() error {
+	for {
+		start, inArray := s.afterSpace(), s.StackDepth() > 0
+		rest := s.text[start:]
+		if !inArray && bytes.HasPrefix(rest, byteOrderMark) { // as where files were joined
+			s.restart(start + len(byteOrderMark))
+			continue
+		}
+		switch kind := s.PeekKind(); {
+		case kind == '{':
+			return nil
+		case kind == '[' && !inArray, kind == ']' && inArray:
+			s.sawArray = true
+		case inArray && kind != 0, !inArray && len(rest) > 0 && rest[0] != ',':
+			return errNotObject
+		}
+		if _, err := s.ReadToken(); err != nil {
+			return err
+		}
+	}
+}
+
+// next decodes the next object into the struct at fields and returns its line, or [io.EOF].
+// After an error it goes on at the next line that opens an object, unless it is inside an array.
+func (s *recordScanner) next(fields any, size, depth invalid.Limit) (line int, err error) {
+	const tooLong = "the record, with the space before it, is longer than %d bytes"
+	err = s.toRecord()
+	if err == io.EOF && !s.overflow {
+		return 0, err
+	}
+	from, start, inArray := s.offset(), s.afterSpace(), s.StackDepth() > 0
+	if err == nil || err == errNotObject {
+		start = len(s.text) - len(trimSpace(bytes.TrimPrefix(s.text[start:], []byte(","))))
+	}
+	s.line += textfile.LineEnds(s.text[s.counted:start])
+	s.counted = start
+	if err == nil {
+		err = json.UnmarshalDecode(&s.Decoder, fields)
+	}
+	switch endsEarly := err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF); {
+	case err == nil && int64(s.offset()-from) > size.Max:
+		return s.line, size.Exceeded(s.line, tooLong)
+	case err == nil:
+		return s.line, checkDepth(s.text[start:s.offset()], s.line, depth)
+	case err == errNotObject:
+		err = invalid.At(s.line, "a record must be a JSON object, but here is "+excerpt(s.text[start:]),
+			"write one {…} for each record; CSV and comments are not read here")
+	case s.overflow && endsEarly:
+		err = size.Exceeded(s.line, tooLong)
+	default:
+		err = explainJSON(err, s.text[s.base:], start-s.base, s.line, depth)
+	}
+	resume := len(s.text)
+	if i := bytes.Index(s.text[start:], []byte("\n{")); i >= 0 && !inArray {
+		resume = start + i + 1
+	}
+	s.overflow = false
+	s.restart(resume)
+	return s.line, err
+}
+
+// soleValue returns the one JSON value in text, which has no duplicate key.
+func soleValue(text []byte, depth invalid.Limit) (value, error) {
+	start := len(text) - len(trimSpace(text))
+	if start == len(text) {
+		return nil, invalid.New("the file is empty", "write its contents, or delete it")
+	}
+	line := lineOf(text, start)
+	root, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue()
+	if err != nil {
+		return nil, explainJSON(err, text, start, line, depth)
+	}
+	if rest := trimSpace(text[start+len(root):]); len(rest) > 0 {
+		return nil, invalid.At(lineOf(text, len(text)-len(rest)), "more text follows the JSON value",
+			"delete it, or put the values in one array")
+	}
+	return value(root), checkDepth(root, line, depth)
+}
+
+// checkDepth reads as much of text as is valid.
+func checkDepth(text []byte, line int, limit invalid.Limit) error {
+	if int64(bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("["))) <= limit.Max {
+		return nil
+	}
+	for d := jsontext.NewDecoder(bytes.NewBuffer(text)); int64(d.StackDepth()) <= limit.Max; {
+		if _, err := d.ReadToken(); err != nil {
+			return nil
+		}
+	}
+	return limit.Exceeded(line, "the JSON nests more than %d levels deep")
+}
+
+// explainJSON adds a line and a remedy to the decoder's error about text. The
+// value that failed opens at start, on line.
+func explainJSON(err error, text []byte, start, line int, depth invalid.Limit) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return invalid.At(line, "not valid JSON", "correct it")
+	}
+	at := min(max(int(syntax.ByteOffset), start), len(text))
+	before, rest := text[start:at], text[at:]
+	if err := checkDepth(before, line, depth); err != nil {
+		return err
+	}
+	errorLine := line + textfile.LineEnds(before)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return invalid.At(line, "the JSON never ends, so it looks cut short", "export or copy the file again, or complete it")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return invalid.At(errorLine, fmt.Sprintf("duplicate key %.60q", syntax.JSONPointer.LastToken()), "keep one of them")
+	case bytes.HasSuffix(before, []byte("\n")) && bytes.HasPrefix(rest, []byte("{")):
+		return invalid.At(line, "the record is not finished when the next begins, so it looks cut short", "complete it or delete it")
+	}
+	return invalid.At(errorLine, fmt.Sprintf("not valid JSON near %s (%v)", excerpt(rest), syntax.Err),
+		"correct it; JSON has no trailing commas, comments, single quotes, NaN or None")
+}
+
+const jsonSpace = " \t\r\n"
+
+var byteOrderMark = []byte("\ufeff")
+
+func trimSpace(text []byte) []byte { return bytes.TrimLeft(text, jsonSpace) }
+
+func lineOf(text []byte, i int) int { return 1 + textfile.LineEnds(text[:i]) }
+
+func excerpt(text []byte) string { return fmt.Sprintf("%.32q", text) }
