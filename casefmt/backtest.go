@@ -277,6 +277,7 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 		return nil, err
 	}
 	var raw io.ReadCloser = file
+	var size int64
 	encoding := s.encoding
 	if k := slices.IndexFunc(s.opts.Converters, func(c Converter) bool { return strings.EqualFold(filepath.Ext(path), c.Extension()) }); k >= 0 {
 		file.Close()
@@ -288,11 +289,14 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 			defer lifecycle.Recover("the converter", &err)
 			err = s.opts.Converters[k].WriteCSV(w, path)
 		}()
-	} else if info, err := file.Stat(); err == nil && info.Size() > s.tableBytes.Max {
+	} else if info, err := file.Stat(); err == nil {
+		size = info.Size()
+	}
+	if size > s.tableBytes.Max {
 		file.Close()
 		return nil, s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
 	}
-	opened := &frame.File{Closer: raw, Path: path}
+	opened := &frame.File{Closer: raw, Path: path, Size: size}
 	text, err := textfile.NewReader(raw, s.tableBytes, encoding)
 	if err == nil {
 		opened.Stream, err = delimited.NewStream(text, s.tableBytes, s.table, func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) })

@@ -70,7 +70,7 @@ func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, 
 		if length == 0 {
 			break
 		}
-		if int64(len(bytes.TrimRight(line, "\r\n"))) > limits.LineBytes.Max {
+		if int64(len(trimLineEnd(line))) > limits.LineBytes.Max {
 			return Start{}, false, limits.LineBytes.Exceeded(next.Line, tooLong)
 		}
 		start, accepted := next.bestSplit(candidates, accept)

@@ -60,12 +60,19 @@ func splitLine(text []byte, atEOF bool) (int, []byte, error) {
 	return end, text[:end], nil
 }
 
+func trimLineEnd(line []byte) []byte {
+	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
+		line = line[:len(line)-1]
+	}
+	return line
+}
+
 // scan adds a line to the row.
 func (r *reader) scan() error {
 	more := r.lines.Scan()
 	line := r.lines.Bytes()
 	r.written = append(r.written, r.unpadQuotes(line)...)
-	ending := len(line) - len(bytes.TrimRight(line, "\r\n"))
+	ending := len(line) - len(trimLineEnd(line))
 	err := r.lines.Err()
 	if err == bufio.ErrTooLong || int64(len(r.written)-ending) > r.lineBytes.Max {
 		if r.nextLine > r.line {
@@ -109,7 +116,7 @@ func (r *reader) row() ([]string, error) {
 	if err := r.scan(); err != nil {
 		return nil, err
 	}
-	if r.written[0] == '\r' || r.written[0] == '\n' {
+	if len(trimLineEnd(r.written)) == 0 {
 		return nil, nil
 	}
 	// Trimming is slow there, and needed only before a quote.

@@ -74,6 +74,9 @@ func (s Start) Below() *Stream {
 	return stream
 }
 
+// BytesRead returns the length of the text so far.
+func (s *Stream) BytesRead() int64 { return s.rows.size }
+
 // Next returns the next row and its line, or no cells at the end. There is a
 // trimmed cell for each column, until the next call. A row that cannot be read
 // is passed to report, which returns false to stop.

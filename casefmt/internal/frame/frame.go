@@ -4,6 +4,7 @@ package frame
 
 import (
 	"math"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -61,6 +62,8 @@ const (
 	// A cell of text is held as its code.
 	text
 )
+
+func (f form) isOpen() bool { return f == openPoint || f == openComma }
 
 // A Column can be read as labels or as numbers, however it is held.
 type Column struct {
@@ -123,7 +126,7 @@ func (c *Column) Decimals(row int) int {
 		return -1
 	case c.forms[row] >= styled:
 		return -1
-	case c.forms[row] >= openPoint:
+	case c.forms[row].isOpen():
 		return 3
 	}
 	return int(c.forms[row])
@@ -185,53 +188,59 @@ func (c *Column) Count() (good, bad int) {
 // is passed to fail. The first cell like 1,234 is passed to settle, for the
 // column's decimal mark. The result may be the column's own memory.
 func (c *Column) Numbers(settle func(cell string) byte, fail func(row int, err error)) []float64 {
-	mark, settled := numbers.Unknown, false
-	parsed, errs := make([]float64, len(c.texts)), make([]error, len(c.texts))
-	onlyGaps := true
+	mark := numbers.Unknown
+	if cell := c.firstOpen(); cell != "" {
+		mark = settle(cell)
+	}
+	regrouped := mark != numbers.Point && slices.Contains(c.forms, openPoint) ||
+		mark != numbers.Comma && slices.Contains(c.forms, openComma)
+	if len(c.texts) == 0 && !regrouped {
+		return c.values
+	}
+	parsed, errs := slices.Repeat([]float64{math.NaN()}, len(c.texts)), make([]error, len(c.texts))
 	for code, cell := range c.texts {
-		if numbers.Missing(cell) {
-			parsed[code] = math.NaN()
-			continue
-		}
-		onlyGaps = false
-		parsed[code], _, errs[code] = numbers.Parse(cell, mark)
-		if errs[code] == numbers.ErrAmbiguous && !settled {
-			mark, settled = settle(cell), true
-			parsed[code], _, errs[code] = numbers.Parse(cell, mark)
-		}
-		if errs[code] != nil {
-			parsed[code] = math.NaN()
+		if value, _, err := numbers.Parse(cell, mark); err == nil {
+			parsed[code] = value
+		} else if !numbers.Missing(cell) {
+			errs[code] = err
 		}
 	}
-	values, inPlace := c.values, onlyGaps && !c.IsText
+	onlyGaps := !slices.ContainsFunc(c.texts, func(cell string) bool { return !numbers.Missing(cell) })
+	values, inPlace := c.values, onlyGaps && !regrouped && !c.IsText
 	if !inPlace {
 		values = make([]float64, c.Len())
-		copy(values, c.values)
 	}
 	for row := range values {
-		if code, ok := c.code(row); ok {
-			if values[row] = parsed[code]; errs[code] != nil {
-				fail(row, errs[code])
-			}
-		} else if f := c.forms[row]; f == openPoint || f == openComma {
-			if !settled {
-				mark, settled = settle(c.Cell(row)), true
-			}
-			if mark == numbers.Unknown {
-				fail(row, numbers.ErrAmbiguous)
-			}
-			if mark == numbers.Unknown || (f == openPoint) == (mark == numbers.Point) {
-				continue
-			}
-			values[row] = math.Round(1000 * values[row])
-		} else {
-			continue
+		var err error
+		switch code, isText := c.code(row); {
+		case isText && inPlace:
+			values[row], c.forms[row] = math.NaN(), styled
+		case isText:
+			values[row], err = parsed[code], errs[code]
+		case regrouped && c.forms[row].isOpen():
+			values[row], _, err = numbers.Parse(c.Cell(row), mark)
+		default:
+			values[row] = c.values[row]
 		}
-		if inPlace {
-			c.forms[row] = styled
+		if err != nil {
+			values[row] = math.NaN()
+			fail(row, err)
 		}
 	}
 	return values
+}
+
+// firstOpen returns a cell like 1,234, or "" if there is none.
+func (c *Column) firstOpen() string {
+	if row := slices.IndexFunc(c.forms, form.isOpen); row >= 0 {
+		return c.Cell(row)
+	}
+	for _, cell := range c.texts {
+		if _, _, err := numbers.Parse(cell, numbers.Unknown); err == numbers.ErrAmbiguous {
+			return cell
+		}
+	}
+	return ""
 }
 
 // Select returns a copy of the rows for which keep is true.

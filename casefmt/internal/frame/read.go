@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
@@ -17,6 +18,8 @@ type File struct {
 	*delimited.Stream
 	io.Closer
 	Path string
+	// Size is the file's in bytes, or 0 if that is not known.
+	Size int64
 	// Sources has the index of each column's cell in a row, to which Constants are appended.
 	Sources   []int
 	Constants []string
@@ -50,37 +53,63 @@ type Reader struct {
 	file    *File
 	opened  int
 	stopped bool
+
+	splitting, adding sync.Mutex
 }
 
 // batchCells is about how many cells are split before they go to their columns.
-const batchCells = 1 << 15
+const batchCells = 1 << 14
 
 // Read returns the rows of all files. Its only error is the context's.
 func (r *Reader) Read(ctx context.Context) (*Frame, error) {
 	r.frame = &Frame{Columns: r.Columns, Separator: r.First.Separator, HeaderLine: r.First.HeaderLine}
 	r.file = r.First
 	defer r.closeFile()
-	var batch, next []string
-	for !r.stopped || len(batch) > 0 {
-		// One task splits the next batch, while the others add the last to the columns.
-		err := parallel.For(ctx, 1+len(r.Columns), r.Workers, func(_, task int) error {
-			if task == 0 {
-				next = r.split(next[:0])
-			} else {
-				r.Columns[task-1].add(batch, task-1, len(r.Columns))
-			}
-			return nil
-		})
-		if err != nil {
-			return r.frame, err
+	workers := min(2, parallel.Workers(r.Workers))
+	err := parallel.For(ctx, workers, workers, func(int, int) error {
+		var batch []string
+		for more := true; more && ctx.Err() == nil; {
+			batch, more = r.step(batch[:0])
 		}
-		batch, next = next, batch
-	}
+		return ctx.Err()
+	})
 	for _, c := range r.Columns {
 		c.seen = nil
 	}
 	r.frame.Unterminated = r.More == 0 && r.First.Unterminated
-	return r.frame, nil
+	return r.frame, err
+}
+
+// step splits a batch and adds it to the columns, while another worker splits the next.
+// Taking the second lock before giving up the first keeps the batches in order.
+func (r *Reader) step(batch []string) (used []string, more bool) {
+	r.splitting.Lock()
+	handOver := sync.OnceFunc(r.splitting.Unlock)
+	defer handOver()
+	batch = r.split(batch)
+	room, more := r.room(), !r.stopped
+	r.adding.Lock()
+	defer r.adding.Unlock()
+	handOver()
+	for i, c := range r.Columns {
+		c.add(batch, i, len(r.Columns), room)
+	}
+	return batch, more
+}
+
+// room is the number of rows to which a full column grows. It nears the number
+// that the first file's size suggests in long steps, so that little is copied.
+func (r *Reader) room() int {
+	const step, margin = 16, 1.05
+	rows := float64(r.frame.Rows)
+	expected := margin * rows * float64(r.First.Size) / float64(r.First.BytesRead())
+	for expected > step*rows {
+		expected /= step
+	}
+	if expected < margin*rows || r.opened > 0 {
+		return 2 * r.frame.Rows
+	}
+	return int(expected)
 }
 
 // split appends the cells of some rows to batch, row after row.
@@ -170,29 +199,30 @@ func (r *Reader) checkSize(rows int64, line int) error {
 }
 
 // add appends one column of a batch of rows.
-func (c *Column) add(batch []string, column, width int) {
-	if rows := len(batch) / width; c.IsText {
-		c.codes = grow(c.codes, rows)
-	} else {
-		c.values, c.forms = grow(c.values, rows), grow(c.forms, rows)
-	}
-	for i := column; i < len(batch); i += width {
-		if c.IsText {
-			c.codes = append(c.codes, c.intern(batch[i]))
-		} else {
-			value, f := c.readNumber(batch[i])
-			c.values, c.forms = append(c.values, value), append(c.forms, f)
+func (c *Column) add(batch []string, column, width, room int) {
+	rows := len(batch) / width
+	if c.IsText {
+		codes := extend(&c.codes, rows, room)
+		for row := range codes {
+			codes[row] = c.intern(batch[row*width+column])
 		}
+		return
+	}
+	values, forms := extend(&c.values, rows, room), extend(&c.forms, rows, room)
+	for row := range values {
+		values[row], forms[row] = c.readNumber(batch[row*width+column])
 	}
 }
 
-// grow makes room for n more. It doubles, where append would copy a long column many times.
-func grow[T any](all []T, n int) []T {
-	if len(all)+n <= cap(all) {
-		return all
+// extend lengthens a slice by n, and returns the new part.
+func extend[T any](all *[]T, n, room int) []T {
+	old := len(*all)
+	if old+n > cap(*all) {
+		// Unlike slices.Grow, make leaves the unused memory untouched.
+		*all = append(make([]T, 0, room), *all...)
 	}
-	// Unlike slices.Grow, make leaves the unused memory untouched.
-	return append(make([]T, 0, 2*len(all)+n), all...)
+	*all = (*all)[:old+n]
+	return (*all)[old:]
 }
 
 // intern returns the code of a cell. Most cells repeat the one above, or follow it as they did before.
