@@ -179,7 +179,7 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 		CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.copier.targets(known, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
 	}
 	for _, column := range w.advance {
-		query.Known = append(query.Known, Column{column.Name, slices.Clone(column.Values[known : known+steps])})
+		query.Known = append(query.Known, Column{Name: column.Name, Values: slices.Clone(column.Values[known : known+steps])})
 	}
 	seen := max(start, w.known)
 	w.known = known
@@ -220,7 +220,8 @@ func (w *walker) checkPath(path []float64, steps int) ([]float64, error) {
 	case width == 1:
 		return nil, invalid.Errorf("it returned %d values for %d targets: return one for each", len(path), steps)
 	case len(path) != steps:
-		return nil, invalid.Errorf("it returned %d values for %d targets and %d levels: return each target's quantiles in turn, or one point for each", len(path), steps, width)
+		return nil, invalid.Errorf("it returned %d values for %d targets and %d levels: "+
+			"return each target's quantiles in turn, or one point for each", len(path), steps, width)
 	case err != nil:
 		return nil, err
 	}
@@ -278,7 +279,7 @@ func (c *seriesCopier) points(start, end int) Series {
 	if len(c.source.Columns) > 0 {
 		part.Columns = make([]Column, len(c.source.Columns))
 		for i, column := range c.source.Columns {
-			part.Columns[i] = Column{column.Name, withoutGaps(c, column.Values, start, end)}
+			part.Columns[i] = Column{Name: column.Name, Values: withoutGaps(c, column.Values, start, end)}
 		}
 	}
 	if len(c.source.Dates) > 0 {

@@ -2,7 +2,6 @@ package pvu
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/csv"
@@ -100,11 +99,12 @@ func unlisted(dir string, m *manifest) ([]string, error) {
 			listed[file.Name] = true
 		}
 	}
+	const enough = 100
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !listed[name] && !isSystemFile(name) {
 			names = append(names, name)
-			if len(names) == 100 {
+			if len(names) == enough {
 				return fs.SkipAll // it may be someone's whole home folder
 			}
 		}
@@ -124,13 +124,9 @@ func (r *runner) writeArchive(ctx context.Context, result *Result, table func() 
 		return err
 	}
 	m := r.manifest
-	m.Created, m.Files = time.Now().UTC().Truncate(time.Second), make([]filePin, len(files))
-	err = parallel.For(ctx, len(files), r.plan.cfg.Workers, func(_, i int) error {
-		m.Files[i] = filePin{Name: files[i].Name, SHA256: texthash.Sum(files[i].Data)}
-		return nil
-	})
-	if err != nil {
-		return err
+	m.Created = time.Now().UTC().Truncate(time.Second)
+	for _, file := range files {
+		m.Files = append(m.Files, filePin{Name: file.Name, SHA256: texthash.Sum(file.Data)})
 	}
 	data, err := strictjson.Marshal(m)
 	if err != nil {
@@ -160,6 +156,20 @@ func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.F
 	files = append(files, modelFiles(r.model)...)
 	slices.SortFunc(files, func(a, b safefile.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, nil
+}
+
+// decodeStored reads a JSON file that holdout wrote, which errors describe as what.
+func decodeStored[T any](data []byte, what string, version int, file *T) error {
+	if gitrepo.IsLFSPointer(data) {
+		return invalid.Errorf("%s is a Git LFS pointer: run git lfs pull", what)
+	}
+	if err := strictjson.CheckVersion(data, what, version); err != nil {
+		return err
+	}
+	if err := strictjson.Unmarshal(data, file); err != nil {
+		return invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", what, err)
+	}
+	return nil
 }
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
@@ -272,7 +282,9 @@ func (r *runner) checkOutput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m, _ := readManifest(out); m != nil && m.Registration != nil && r.registration != nil && m.Registration.ID == r.registration.ID {
+	m, _ := readManifest(out)
+	bothRegistered := m != nil && m.Registration != nil && r.registration != nil
+	if bothRegistered && m.Registration.ID == r.registration.ID {
 		return r.openArchived(ctx)
 	}
 	for _, other := range []string{".", r.log.Path} {
@@ -281,7 +293,13 @@ func (r *runner) checkOutput(ctx context.Context) error {
 			return invalid.Errorf("the output folder %s is replaced as a whole, so it cannot hold the current folder or the run log: name a new folder", r.opts.Out)
 		}
 	}
-	if err := cmp.Or(mayReplace(out, r.opts.Out), safefile.CheckPlace(filepath.Dir(out)), r.log.CheckPlace()); err != nil {
+	if err := mayReplace(out, r.opts.Out); err != nil {
+		return err
+	}
+	if err := safefile.CheckPlace(filepath.Dir(out)); err != nil {
+		return err
+	}
+	if err := r.log.CheckPlace(); err != nil {
 		return err
 	}
 	probe, err := makeStage(out)
@@ -317,22 +335,21 @@ func mayReplace(dir, name string) error {
 		foreign = append(foreign, editedFiles(dir, old)...)
 	}
 	if err == nil && len(foreign) > 0 {
-		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): move them, or choose another output folder", name, wording.Quoted(foreign))
+		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): "+
+			"move them, or choose another output folder", name, wording.Quoted(foreign))
 	}
 	return err
 }
 
 // editedFiles names the files of an archive that are there, and not as they were written.
-func editedFiles(dir string, m *manifest) []string {
-	edited := make([]string, len(m.Files))
-	parallel.For(context.Background(), len(edited), 0, func(_, i int) error {
-		digest, err := texthash.File(filepath.Join(dir, filepath.FromSlash(m.Files[i].Name)))
-		if digest != m.Files[i].SHA256 && !errors.Is(err, fs.ErrNotExist) {
-			edited[i] = m.Files[i].Name + " (edited)"
+func editedFiles(dir string, m *manifest) (edited []string) {
+	for _, file := range m.Files {
+		digest, err := texthash.File(filepath.Join(dir, filepath.FromSlash(file.Name)))
+		if digest != file.SHA256 && !errors.Is(err, fs.ErrNotExist) {
+			edited = append(edited, file.Name+" (edited)")
 		}
-		return nil
-	})
-	return slices.DeleteFunc(edited, func(name string) bool { return name == "" })
+	}
+	return edited
 }
 
 // makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.

@@ -213,7 +213,8 @@ func (f claimFacts) independent() Criterion {
 	}
 	c := criterionWithout(kinds, "no violation")
 	c.Code, c.Name = "independent", "Independence"
-	c.Remedy = "Before registering, give dependent cases one cluster_id. Overlapping windows alone can be answered by a statement of why the units are independent (--independence)."
+	c.Remedy = "Before registering, give dependent cases one cluster_id. " +
+		"Overlapping windows alone can be answered by a statement of why the units are independent (--independence)."
 	return c
 }
 

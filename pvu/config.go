@@ -40,7 +40,7 @@ type Config struct {
 	Statistics    StatisticsConfig             `json:"statistics"`
 
 	// ExtraBaselines join B1 to B4 in the Holm family, and must be beaten for Silver and Gold.
-	ExtraBaselines []forecast.SeriesForecaster `json:"-"`
+	ExtraBaselines []forecast.Baseline[forecast.SeriesQuery, []float64] `json:"-"`
 	// Scorers are your own losses, reported as [Result.Scores]. They decide
 	// nothing and are not registered. They get the clipped forecasts, one call at a time.
 	Scorers []forecast.Scorer[float64, float64] `json:"-"`

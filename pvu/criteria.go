@@ -193,7 +193,8 @@ func (r *Result) acrossUnitCriterion(b levelRule, against string) Criterion {
 		// The statistic grows with the root of the number of units.
 		critical := (o.GainHigh - o.MeanGain) * o.Statistic / o.MeanGain
 		units := math.Ceil(float64(len(r.Units)) * math.Pow(critical/o.Statistic, 2))
-		c.Remedy = fmt.Sprintf("The gain over %s could be chance. If it is real, a new study would need about %.0f units for an even chance of showing it.", hardest, units)
+		c.Remedy = fmt.Sprintf("The gain over %s could be chance. "+
+			"If it is real, a new study would need about %.0f units for an even chance of showing it.", hardest, units)
 	}
 	return c
 }

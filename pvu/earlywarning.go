@@ -3,6 +3,8 @@ package pvu
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/stats"
 )
 
@@ -13,19 +15,13 @@ const minWarningWindow = 5
 // autocorrelation that rise over windows of half the training part, once its
 // least-squares line has been removed.
 func earlyWarning(train []float64) EarlyWarning {
-	signal := EarlyWarning{VarianceTau: math.NaN(), AutocorrelationTau: math.NaN()}
-	if len(train)/2 < minWarningWindow {
-		return signal
+	window := len(train) / 2
+	if window < minWarningWindow {
+		return EarlyWarning{VarianceTau: math.NaN(), AutocorrelationTau: math.NaN()}
 	}
-	signal.Window = len(train) / 2
-	signal.Variance, signal.Autocorrelation = rollingMoments(detrend(train), signal.Window)
-	steps := make([]float64, len(signal.Variance))
-	for i := range steps {
-		steps[i] = float64(i)
-	}
-	signal.VarianceTau = trend(steps, signal.Variance)
-	signal.AutocorrelationTau = trend(steps, signal.Autocorrelation)
-	return signal
+	variances, autocorrelations := rollingMoments(detrend(train), window)
+	steps := floats.Span(make([]float64, len(variances)), 0, 1)
+	return EarlyWarning{Window: window, VarianceTau: trend(steps, variances), AutocorrelationTau: trend(steps, autocorrelations)}
 }
 
 // trend is NaN when some window has no value.
@@ -53,7 +49,8 @@ func detrend(y []float64) []float64 {
 }
 
 // rollingMoments returns each window's population variance and its lag-1
-// autocorrelation Σ(xₜ−x̄)(xₜ₊₁−x̄)/Σ(xₜ−x̄)², from running sums.
+// autocorrelation Σ(xₜ−x̄)(xₜ₊₁−x̄)/Σ(xₜ−x̄)², from running sums:
+// a window is half the series, so summing each afresh would take quadratic time.
 func rollingMoments(x []float64, window int) (variances, autocorrelations []float64) {
 	n, w := len(x)-window+1, float64(window)
 	variances, autocorrelations = make([]float64, n), make([]float64, n)

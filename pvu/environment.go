@@ -137,7 +137,8 @@ func (r *runner) addProvenance(result *Result) {
 	if env := m.Environment; env != nil {
 		p.Interpreter, p.HashSeed = env.Interpreter, env.HashSeed
 		if env.PackagesFrom == "" {
-			(*warningList)(&result.Warnings).add(warnNoEnvironment, "§7 asks for the versions of the model's packages, and they could not be listed: name a command that prints them in CommandOptions.EnvironmentCmd")
+			(*warningList)(&result.Warnings).add(warnNoEnvironment, "§7 asks for the versions of the model's packages, "+
+				"and they could not be listed: name a command that prints them in CommandOptions.EnvironmentCmd")
 		}
 	}
 }

@@ -101,7 +101,7 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, ho
 		return nil, err
 	}
 	f.model = identify(model)
-	if table, ok := findLayer[forecastTable](model); ok {
+	if table, ok := findLayer[*tableModel](model); ok {
 		if p.cfg.ConsistencyCheck {
 			return nil, invalid.Errorf("a table of forecasts cannot be run with five seeds: turn consistency_check off")
 		}
@@ -132,7 +132,8 @@ func (f *predictions) callChecker(hooks runHooks) func(Identifier) error {
 		if _, done := checked[adapter]; !done {
 			checked[adapter] = nil
 			if inner := adapter.Identity(); !f.model.includes(inner) {
-				f.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s", inner.Kind.inWords(), inner.Name, addUnwrap)
+				f.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s",
+					inner.Kind.inWords(), inner.Name, addUnwrap)
 				if hooks.onUndeclared != nil {
 					checked[adapter] = hooks.onUndeclared(inner)
 				}
@@ -157,7 +158,7 @@ func (c Config) seeds(model Identity) []uint64 {
 
 // forecastBaselines returns predictions that lack only the model's.
 func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
-	all := append([]forecast.SeriesForecaster{
+	all := append([]forecast.Baseline[forecast.SeriesQuery, []float64]{
 		baselines.Naive(), baselines.MovingAverage(movingAverageWindow), baselines.AR1(), baselines.RandomRegime(),
 	}, p.cfg.ExtraBaselines...)
 	f := &predictions{cases: make([]casePredictions, len(p.cases))}
@@ -212,8 +213,8 @@ func (p *plan) workersFor(model forecast.SeriesForecaster) int {
 	if m, ok := model.(forecast.Concurrent); !ok || !m.Concurrent() {
 		return 1
 	}
-	if m, ok := findLayer[interface{ workers() int }](model); ok {
-		return m.workers() // it waits for a server, not for a core
+	if m, ok := findLayer[*llmModel](model); ok {
+		return m.opts.Concurrency // it waits for a server, not for a core
 	}
 	return p.cfg.Workers
 }
@@ -222,11 +223,11 @@ func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, 
 	if c.skipped() {
 		return nil, nil
 	}
-	// A wrapper cannot have the table's unexported methods, so it is never bypassed.
-	if table, ok := job.model.(forecastTable); ok {
+	// A bare table needs no history, and can name all the dates that it lacks at once.
+	if table, ok := job.model.(*tableModel); ok {
 		return table.lookUp(c.ID, c.Dates[c.nTrain:])
 	}
-	scope := &caseScope{plan: p, testStart: c.Dates[c.nTrain], checkCall: job.checkCall, replies: job.replies}
+	scope := &caseScope{hashSeed: p.hashSeed(), testStart: c.Dates[c.nTrain], checkCall: job.checkCall, replies: job.replies}
 	ctx = context.WithValue(ctx, caseScopeKey{}, scope)
 	if h := p.cfg.WalkForward; h > 0 {
 		opts := forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed, BeforeTestValue: job.beforeTestValue}
@@ -234,7 +235,11 @@ func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, 
 	} else {
 		values, err = forecast.SingleOrigin(ctx, c.Case, job.model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
 	}
-	return values, cmp.Or(err, scope.close())
+	closeErr := scope.close()
+	if err != nil {
+		return nil, err
+	}
+	return values, closeErr
 }
 
 // failedCases gives the first few distinct causes in full, and names the other cases.
@@ -242,12 +247,16 @@ func (p *plan) failedCases(model string, failures []error, stopped bool) error {
 	const inFull = 3
 	var causes []error
 	var others []string
-	for i, perCase := 0, len(failures)/len(p.cases); i < len(p.cases); i++ {
-		switch failure := cmp.Or(failures[i*perCase : (i+1)*perCase]...); {
-		case failure == nil:
-		case len(causes) < inFull && !slices.ContainsFunc(causes, func(err error) bool { return causeOf(err) == causeOf(failure) }):
+	perCase := len(failures) / len(p.cases)
+	for i := range p.cases {
+		failure := cmp.Or(failures[i*perCase : (i+1)*perCase]...)
+		if failure == nil {
+			continue
+		}
+		sameCause := func(err error) bool { return causeOf(err) == causeOf(failure) }
+		if len(causes) < inFull && !slices.ContainsFunc(causes, sameCause) {
 			causes = append(causes, failure)
-		default:
+		} else {
 			others = append(others, strconv.Quote(p.cases[i].ID))
 		}
 	}

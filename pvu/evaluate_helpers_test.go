@@ -1,9 +1,7 @@
 package pvu
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -70,11 +69,11 @@ func scripted(forecasts map[string][]float64) forecast.SeriesForecaster {
 
 func resultJSON(t testing.TB, r *Result) string {
 	t.Helper()
-	var out bytes.Buffer
-	if err := errors.Join(r.WriteMetrics(&out), r.WriteSummary(&out)); err != nil {
+	out, err := strictjson.Marshal([]any{r.caseRecords(), r})
+	if err != nil {
 		t.Fatal(err)
 	}
-	return out.String()
+	return string(out)
 }
 
 func warned(r *Result, code string) bool {

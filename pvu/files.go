@@ -1,22 +1,15 @@
 package pvu
 
 import (
-	"context"
-	"io"
+	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 
-	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 )
-
-// WriteMetrics writes metrics.json: an array with the figures of each case.
-func (r *Result) WriteMetrics(w io.Writer) error { return strictjson.Write(w, r.caseRecords()) }
-
-// WriteSummary writes summary.json: the verdict, and the figures of the units and of the run.
-func (r *Result) WriteSummary(w io.Writer) error { return strictjson.Write(w, (*summaryJSON)(r)) }
 
 // WriteDir writes metrics.json, summary.json and the reports into dir, each
 // whole or not at all. It is for looking at a result: the archive that others
@@ -34,16 +27,14 @@ func (r *Result) WriteDir(dir string) error {
 // files encodes side by side, since with many cases that takes as long as scoring them.
 func (r *Result) files() ([]safefile.File, error) {
 	var metrics, summary []byte
-	var reports []safefile.File
-	parts := []func() error{
-		func() (err error) { metrics, err = strictjson.Marshal(r.caseRecords()); return err },
-		func() (err error) { summary, err = strictjson.Marshal((*summaryJSON)(r)); return err },
-		func() (err error) { reports, err = r.reportFiles(); return err },
-	}
-	if err := parallel.For(context.Background(), len(parts), len(parts), func(_, i int) error { return parts[i]() }); err != nil {
-		return nil, err
-	}
-	return append([]safefile.File{{Name: metricsName, Data: metrics}, {Name: summaryName, Data: summary}}, reports...), nil
+	var metricsErr, summaryErr error
+	var encoders sync.WaitGroup
+	encoders.Go(func() { metrics, metricsErr = strictjson.Marshal(r.caseRecords()) })
+	encoders.Go(func() { summary, summaryErr = strictjson.Marshal((*summaryJSON)(r)) })
+	reports, err := report.Files(r.document(), r.Tables())
+	encoders.Wait()
+	files := append([]safefile.File{{Name: metricsName, Data: metrics}, {Name: summaryName, Data: summary}}, reports...)
+	return files, errors.Join(metricsErr, summaryErr, err)
 }
 
 // A caseRecord writes null for an absent cluster or reason, as the protocol's

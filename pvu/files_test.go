@@ -23,12 +23,13 @@ func (s *study) evaluate() *pvu.Result {
 
 func TestEncodingJSONKeepsAnUndefinedFigureUndefined(t *testing.T) {
 	t.Parallel()
-	result := newStudy(t, 1).evaluate()
-	var encoded, summary bytes.Buffer
+	s := newStudy(t, 1)
+	result := s.evaluate()
+	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(*result), result.WriteSummary(&summary)); err != nil || encoded.String() != summary.String() {
+	if err := errors.Join(encoder.Encode(*result), result.WriteDir(s.Path("out"))); err != nil || encoded.String() != s.Read("out/summary.json") {
 		t.Fatalf("it is not summary.json: %v\n%.500s", err, &encoded)
 	}
 	var read pvu.Result

@@ -3,6 +3,7 @@ package pvu
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -88,12 +89,11 @@ func (p *plan) sharing(names func(*splitCase) []string) []namedGroup {
 		}
 	}
 	var groups []namedGroup
-	for name, cases := range holders {
-		if p.spansUnits(cases) {
-			groups = append(groups, namedGroup{name, cases})
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		if p.spansUnits(holders[name]) {
+			groups = append(groups, namedGroup{name, holders[name]})
 		}
 	}
-	slices.SortFunc(groups, func(a, b namedGroup) int { return strings.Compare(a.name, b.name) })
 	return groups
 }
 
@@ -156,29 +156,17 @@ func (p *plan) uncheckable() []string {
 	if len(p.units) < 2 {
 		return nil
 	}
-	var noNetwork, noShocks, noPlatform int
-	scored := p.scored()
-	for _, i := range scored {
-		c := &p.cases[i]
-		if len(c.Nodes) == 0 {
-			noNetwork++
-		}
-		if len(c.Shocks) == 0 {
-			noShocks++
-		}
-		if foldName(c.Platform) == "" {
-			noPlatform++
-		}
-	}
 	var notes []string
-	note := func(n int, what, lack string) {
-		if n > 0 {
-			notes = append(notes, fmt.Sprintf("%s could not be checked for %d of %d cases, which %s.", what, n, len(scored), lack))
+	scored := p.scored()
+	note := func(what, lack string, has func(*splitCase) bool) {
+		lacking := slices.DeleteFunc(slices.Clone(scored), func(i int) bool { return has(&p.cases[i]) })
+		if len(lacking) > 0 {
+			notes = append(notes, fmt.Sprintf("%s could not be checked for %d of %d cases, which %s.", what, len(lacking), len(scored), lack))
 		}
 	}
-	note(noNetwork, "Network overlap", "have no network.csv")
-	note(noShocks, "Shared shocks", "list no shocks in meta.json")
-	note(noPlatform, "Shared platforms", "name no platform in meta.json")
+	note("Network overlap", "have no network.csv", func(c *splitCase) bool { return len(c.Nodes) > 0 })
+	note("Shared shocks", "list no shocks in meta.json", func(c *splitCase) bool { return len(c.Shocks) > 0 })
+	note("Shared platforms", "name no platform in meta.json", func(c *splitCase) bool { return foldName(c.Platform) != "" })
 	return notes
 }
 

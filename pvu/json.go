@@ -9,7 +9,7 @@ import (
 // A summaryJSON is a Result without its JSON methods, so that a large one is encoded only once.
 type summaryJSON Result
 
-// MarshalJSON returns what [Result.WriteSummary] writes, with null for each NaN.
+// MarshalJSON returns summary.json, with null for each NaN.
 func (r Result) MarshalJSON() ([]byte, error) { return strictjson.Marshal((*summaryJSON)(&r)) }
 
 // UnmarshalJSON reads a summary.json, which has no Cases. A null figure becomes NaN.

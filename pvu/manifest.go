@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/strictjson"
-	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 )
 
@@ -144,18 +142,8 @@ func currentBuild() buildState {
 
 func decodeManifest(data []byte, path string) (*manifest, error) {
 	var m manifest
-	data = withoutBOM(data)
-	if gitrepo.IsLFSPointer(data) {
-		return nil, invalid.Errorf("%s is a Git LFS pointer: run git lfs pull", path)
-	}
-	err := strictjson.Unmarshal(data, &m)
-	if err != nil || m.FormatVersion != manifestVersion {
-		if err := strictjson.CheckVersion(data, "the archive's manifest "+path, manifestVersion); err != nil {
-			return nil, err
-		}
-	}
-	if err != nil {
-		return nil, invalid.Errorf("%s is damaged (%v): restore it as holdout wrote it", path, err)
+	if err := decodeStored(withoutBOM(data), "the archive's manifest "+path, manifestVersion, &m); err != nil {
+		return nil, err
 	}
 	if m.Format != manifestFormat || (m.RunKind == RunRegistered) != (m.Registration != nil) {
 		return nil, invalid.Errorf("%s is not the manifest of a PVU archive: restore it as holdout wrote it", path)

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
@@ -141,7 +140,8 @@ func (id Identity) includes(inner Identity) bool {
 // A caseScope is the state of forecasting one case. It travels in the context, so
 // it reaches a [Table], [Command] or [LLM] through any wrapper.
 type caseScope struct {
-	plan *plan
+	// hashSeed is the PYTHONHASHSEED of a command.
+	hashSeed string
 	// testStart is the first date that is scored.
 	testStart time.Time
 	// checkCall and replies are nil for a baseline.
@@ -169,7 +169,7 @@ func checkCall(ctx context.Context, adapter Identifier) error {
 
 func (s *caseScope) close() (err error) {
 	for _, run := range s.processes.Range {
-		err = errors.Join(err, run.(io.Closer).Close())
+		err = errors.Join(err, run.(*commandRun).Close())
 	}
 	return err
 }
@@ -277,8 +277,6 @@ func compareTableKeys(a, b tableKey) int {
 	return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.Compare(b.date))
 }
 
-func (t *tableModel) rows() int { return len(t.values) }
-
 func (t *tableModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
 	if err := checkCall(ctx, t); err != nil {
 		return nil, err
@@ -286,8 +284,9 @@ func (t *tableModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([
 	// The first origins of a walk-forward also ask for steps before the test part.
 	// Those are not scored and a table lacks them, so they get the first test date's value.
 	dates := slices.Clone(query.Targets)
-	if scope := scopeOf(ctx); scope != nil && len(dates) > 0 && !dates[len(dates)-1].Before(scope.testStart) {
-		for i := 0; dates[i].Before(scope.testStart); i++ {
+	if scope := scopeOf(ctx); scope != nil {
+		firstScored := slices.IndexFunc(dates, func(date time.Time) bool { return !date.Before(scope.testStart) })
+		for i := range firstScored {
 			dates[i] = scope.testStart
 		}
 	}
@@ -308,24 +307,20 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 		}
 	}
 	if len(missing) > 0 {
-		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: add those rows, or check the split. A rehearsal scores the end of the training part, and any other run the test part",
+		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: "+
+			"add those rows, or check the split. A rehearsal scores the end of the training part, and any other run the test part",
 			caseID, len(missing), len(dates), wording.Date(dates[0].UTC()), wording.Date(dates[len(dates)-1].UTC()), wording.Date(missing[0].UTC()))
 	}
 	return values, nil
 }
 
-// A forecastTable is a model that needs no history.
-type forecastTable interface {
-	lookUp(caseID string, dates []time.Time) ([]float64, error)
-	rows() int
-}
-
-func (p *plan) warnOfUnusedRows(table forecastTable, list *warningList) {
-	unused := table.rows()
+func (p *plan) warnOfUnusedRows(table *tableModel, list *warningList) {
+	unused := len(table.values)
 	for _, i := range p.scored() {
 		unused -= p.cases[i].nTest()
 	}
 	if unused > 0 {
-		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: check that the table was made for these cases and this split", wording.Count(unused, "row"), p.cfg.heldOut())
+		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: "+
+			"check that the table was made for these cases and this split", wording.Count(unused, "row"), p.cfg.heldOut())
 	}
 }

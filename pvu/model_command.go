@@ -142,7 +142,7 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (v
 	if r.process == nil {
 		opts := r.model.process
 		if scope := scopeOf(ctx); scope != nil {
-			opts.Env = append(os.Environ(), "PYTHONHASHSEED="+scope.plan.hashSeed())
+			opts.Env = append(os.Environ(), "PYTHONHASHSEED="+scope.hashSeed)
 		}
 		if r.process, err = subprocess.Start(opts); err != nil {
 			return nil, stoppingError{err, 1}

@@ -79,7 +79,9 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 		unseen[c.ID] = c
 	}
 	if len(pinned) > 0 && !slices.ContainsFunc(pinned, func(c casePin) bool { return unseen[c.ID].ID != "" }) {
-		return []Difference{{Where: allCases, Message: fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those", wording.Count(len(pinned), "case"), pinned[0].ID)}}, nil
+		message := fmt.Sprintf("none is among the %s recorded, such as %q: name the folder that holds those",
+			wording.Count(len(pinned), "case"), pinned[0].ID)
+		return []Difference{{Where: allCases, Message: message}}, nil
 	}
 	differ := func(id, message string) {
 		differences = append(differences, Difference{Where: "case " + id, Message: message})
@@ -333,8 +335,9 @@ func (h *hasher) points(s forecast.Series, first, end int) string {
 		h.texts(column.Name)
 		h.numbers(column.Values[first:end])
 	}
+	knownBy := func(n int, event forecast.Intervention) bool { return n > 0 && !event.Date.After(s.Dates[n-1]) }
 	for _, event := range s.Interventions {
-		if first < end && !event.Date.After(s.Dates[end-1]) && (first == 0 || event.Date.After(s.Dates[first-1])) {
+		if knownBy(end, event) && !knownBy(first, event) {
 			h.date(event.Date)
 			h.texts(event.Label, event.Source)
 		}

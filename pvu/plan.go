@@ -1,11 +1,12 @@
 package pvu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,7 @@ func newPlan(cases []forecast.Case, cfg Config) (*plan, error) {
 	for i, c := range cases {
 		p.cases[i] = splitCase{Case: c, unit: -1}
 	}
-	sort.Slice(p.cases, func(i, j int) bool { return p.cases[i].ID < p.cases[j].ID })
+	slices.SortFunc(p.cases, func(a, b splitCase) int { return strings.Compare(a.ID, b.ID) })
 	var problems []error
 	for i := range p.cases {
 		if i > 0 && p.cases[i].ID == p.cases[i-1].ID {
@@ -83,10 +84,7 @@ func (p *plan) formUnits() error {
 		if c.skipped() {
 			continue
 		}
-		id := c.ClusterID
-		if id == "" {
-			id = c.ID
-		}
+		id := cmp.Or(c.ClusterID, c.ID)
 		if others := members[id]; len(others) > 0 && p.cases[others[0]].ClusterID != c.ClusterID {
 			return invalid.Errorf("%q is the id of a cluster and of a case outside it: give that case the cluster_id too, or rename one", id)
 		}
@@ -96,12 +94,9 @@ func (p *plan) formUnits() error {
 		first := p.cases[0]
 		return invalid.Errorf("no case is long enough to test (in %q, %s): use longer series or a shorter horizon", first.ID, first.skipReason)
 	}
-	for id, cases := range members {
-		p.units = append(p.units, unit{id, cases})
-	}
-	slices.SortFunc(p.units, func(a, b unit) int { return strings.Compare(a.id, b.id) })
-	for u := range p.units {
-		for _, i := range p.units[u].members {
+	for u, id := range slices.Sorted(maps.Keys(members)) {
+		p.units = append(p.units, unit{id, members[id]})
+		for _, i := range members[id] {
 			p.cases[i].unit = u
 		}
 	}
@@ -119,11 +114,7 @@ type splitter struct {
 func newSplitter(cfg Config) splitter {
 	s := splitter{train: decimal(cfg.TrainRatio), horizon: cfg.horizon()}
 	if cfg.Rehearsal {
-		share := cfg.ValRatio
-		if share == 0 {
-			share = defaultValRatio
-		}
-		s.fit = new(big.Rat).Sub(big.NewRat(1, 1), decimal(share))
+		s.fit = new(big.Rat).Sub(big.NewRat(1, 1), decimal(cmp.Or(cfg.ValRatio, defaultValRatio)))
 	}
 	return s
 }

@@ -13,14 +13,16 @@ func (p *plan) warnOfShortTests(list *warningList) bool {
 	if p.largeGainWins(func(c *splitCase) int { return c.nSealed }) {
 		return false
 	}
-	list.add(warnNoUnitCanWin, "the test parts are too short for any unit to be likely to win after Holm's correction, even with 40%% less error than naive, and every level needs a win: use longer series before you open them")
+	list.add(warnNoUnitCanWin, "the test parts are too short for any unit to be likely to win after Holm's correction, "+
+		"even with 40%% less error than naive, and every level needs a win: use longer series before you open them")
 	return true
 }
 
 // warnOfShortParts explains a rehearsal in which no unit wins.
 func (s *scoring) warnOfShortParts(list *warningList) {
 	if s.result.Overall[Naive].Wins == 0 && !s.warnOfShortTests(list) && !s.largeGainWins((*splitCase).nTest) {
-		list.add(warnNoUnitCanWin, "the validation parts are too short for any unit to be likely to win, though the test parts are long enough: judge this rehearsal by the across-unit test")
+		list.add(warnNoUnitCanWin, "the validation parts are too short for any unit to be likely to win, "+
+			"though the test parts are long enough: judge this rehearsal by the across-unit test")
 	}
 }
 

@@ -102,16 +102,10 @@ func ReadRegistration(path string) (*Registration, error) {
 
 func decodeRegistration(data []byte, name string) (*Registration, error) {
 	data = withoutBOM(data)
-	if gitrepo.IsLFSPointer(data) {
-		return nil, invalid.Errorf("the registration %s is a Git LFS pointer: run git lfs pull", name)
-	}
-	if err := strictjson.CheckVersion(data, "the registration "+name, registrationVersion); err != nil {
-		return nil, err
-	}
 	// Settings that a later release adds keep their defaults.
 	file := registrationFile{Config: DefaultConfig().stored()}
-	if err := strictjson.Unmarshal(data, &file); err != nil {
-		return nil, invalid.Errorf("the registration %s is damaged (%v): restore it from git", name, err)
+	if err := decodeStored(data, "the registration "+name, registrationVersion, &file); err != nil {
+		return nil, err
 	}
 	if file.Format != registrationFormat || len(file.Cases) == 0 || file.Log.Path == "" {
 		return nil, invalid.Errorf("%s is not a registration: name the file that pvu-register wrote", name)
@@ -153,8 +147,8 @@ func (r *Registration) committedAs(ctx context.Context, repo *gitrepo.Repo, path
 // compareSettings says how a run's configuration departs from the registered one.
 func (r *Registration) compareSettings(cfg Config, extraBaselines []string) []Difference {
 	differences := compareValues("setting", r.file.Config, cfg.stored())
-	if !slices.Equal(r.file.ExtraBaselines, extraBaselines) {
-		differences = append(differences, Difference{Where: "extra baselines", Message: fmt.Sprintf("registered %q, now %q", r.file.ExtraBaselines, extraBaselines)})
+	if !slices.Equal(r.ExtraBaselines, extraBaselines) {
+		differences = append(differences, Difference{Where: "extra baselines", Message: fmt.Sprintf("registered %q, now %q", r.ExtraBaselines, extraBaselines)})
 	}
 	return differences
 }
@@ -256,7 +250,8 @@ func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesFore
 		return nil, err
 	}
 	if len(ignored) > 0 {
-		f.warnings.add(warnNotPinned, "the model seems to use code that git does not track, so a change to it would go unnoticed (%s): commit it, or name it among the model's files", wording.Quoted(ignored))
+		f.warnings.add(warnNotPinned, "the model seems to use code that git does not track, "+
+			"so a change to it would go unnoticed (%s): commit it, or name it among the model's files", wording.Quoted(ignored))
 	}
 	f.describe(p)
 	f.Cases, err = p.pinCases(ctx)
@@ -274,16 +269,19 @@ func (f *registrationFile) describe(p *plan) {
 	if share := cfg.Statistics.WinShare; share > 0 {
 		winners = fmt.Sprintf("a share of %v of the units wins", share)
 	}
-	f.Hypothesis = fmt.Sprintf("On the test parts below, the model %s has a significantly lower error than the naive baseline, after Holm's correction.", f.Model.Name)
+	f.Hypothesis = fmt.Sprintf("On the test parts below, the model %s has a significantly lower error than the naive baseline, "+
+		"after Holm's correction.", f.Model.Name)
 	f.AnalysisPlan = []string{
 		fmt.Sprintf("Cases: %d. Units: %d. The first %v of each series, rounded down, is its training part.", len(p.cases), len(p.units), cfg.TrainRatio),
 		origin,
 		"The baselines are " + strings.Join(append([]string{Naive, MovingAverage, AR1, RandomRegime}, f.ExtraBaselines...), ", ") + ".",
-		fmt.Sprintf("Each unit is tested against each baseline by a two-sided Diebold-Mariano test of squared errors with h = %d, and Holm's correction runs once over all those tests at alpha = %v.", h, cfg.Statistics.Alpha),
+		fmt.Sprintf("Each unit is tested against each baseline by a two-sided Diebold-Mariano test of squared errors with h = %d, "+
+			"and Holm's correction runs once over all those tests at alpha = %v.", h, cfg.Statistics.Alpha),
 		"A baseline is beaten when a t-test of the units' gains favours the model at that alpha and at least " + winners + ".",
 		"Effect sizes and turning-point F1 are reported beside the tests, and the level follows section 4.4 of the protocol.",
 	}
-	f.ExclusionRule = fmt.Sprintf("A case is left out only if it has under %d training points or under %d test points. Any other failure fails the run.", h+minPoints, max(minPoints, h+1))
+	f.ExclusionRule = fmt.Sprintf("A case is left out only if it has under %d training points or under %d test points. "+
+		"Any other failure fails the run.", h+minPoints, max(minPoints, h+1))
 }
 
 // pinLog records the log's entries so far, and returns the rules that they
@@ -298,9 +296,11 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 		return nil, err
 	}
 	f.Log.Path = name
-	if unseen, err := log.Unseen(ctx); err != nil {
+	unseen, err := log.Unseen(ctx)
+	if err != nil {
 		return nil, err
-	} else if unseen != "" {
+	}
+	if unseen != "" {
 		f.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
 	}
 	checker := newLeakChecker(p, f.Model, "")
@@ -308,7 +308,7 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 		return nil, err
 	}
 	var leaks []Leak
-	err := log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+	err = log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		if err := checkReplaceable(opts.Out, known); err != nil {
 			return nil, err
 		}

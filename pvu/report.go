@@ -11,7 +11,6 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/report"
-	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -41,10 +40,6 @@ func (r *Result) WriteHTML(w io.Writer) error { return r.document().WriteHTML(w)
 // interventions and turning points. An id that is not safe as a file name is
 // changed in the chart's Name; its Title is the id itself.
 func (r *Result) Charts() []casefmt.Chart { return report.Charts[casefmt.Chart](r.document()) }
-
-func (r *Result) reportFiles() ([]safefile.File, error) {
-	return report.Files(r.document(), r.Tables())
-}
 
 // A reporter builds the content of a result's report.
 type reporter struct {
@@ -150,7 +145,8 @@ func (b reporter) finding() string {
 
 // bronzeMisses names the misses, unless the finding already explains them.
 func (b reporter) bronzeMisses() string {
-	if b.LevelByNumbers > NoLevel || !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze) {
+	explained := !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze)
+	if b.LevelByNumbers > NoLevel || explained {
 		return ""
 	}
 	return " Not met for Bronze: " + checkNames(missedChecks(b.Criteria, Bronze)) + "."
@@ -238,7 +234,8 @@ func (b reporter) runStatus() []string {
 	case len(b.Leaks) > 0:
 		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
 	case b.Level < b.LevelByNumbers:
-		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))+".")
+		missed := checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))
+		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+missed+".")
 	case b.Level == NoLevel:
 		lines = append(lines, "This run is registered and clean.")
 	}
@@ -339,7 +336,8 @@ const errorDecimals = 4
 
 func (b reporter) comparison() report.Section {
 	s := report.Section{Title: "Against the baselines"}
-	tests := report.Tabular{Labels: 1, Header: []string{"Baseline", "Relative ΔMAE", "Mean gain", "Across-unit p", "Wins", "Losses", "Ties", "Untestable", "Beaten"}}
+	tests := report.Tabular{Labels: 1,
+		Header: []string{"Baseline", "Relative ΔMAE", "Mean gain", "Across-unit p", "Wins", "Losses", "Ties", "Untestable", "Beaten"}}
 	effects := report.Tabular{Labels: 1, Header: []string{"Baseline", "ΔMAE", "95% bootstrap interval", "ΔRMSE", "Directional lift",
 		report.Confidence(1-b.alpha()) + " interval of the mean gain", "t", "df"}}
 	for _, name := range b.Baselines {
@@ -383,7 +381,8 @@ func (b reporter) accuracy() report.Section {
 	if skipped := b.Metrics.MAPESkipped; skipped > 0 {
 		s.Add(report.Caveats{"MAPE leaves out " + wording.Count(skipped, "point") + " whose true value is under 0.001."})
 	}
-	s.Add(report.Caveats{"Naive never moves, so its direction is right only where a series is flat. A fairer mark is always guessing each case's commonest direction, which scores " +
+	s.Add(report.Caveats{"Naive never moves, so its direction is right only where a series is flat. " +
+		"A fairer mark is always guessing each case's commonest direction, which scores " +
 		report.Percent(b.CommonestDirection) + "."})
 
 	tp := b.TurningPoints
@@ -409,7 +408,7 @@ func (b reporter) consistency() report.Section {
 		return s
 	}
 	check := report.Check{Name: "Variation over five seeds", Status: report.Met, Word: "met", Needed: "CV of the MAE at most 0.15",
-		Found: report.Against(b.Consistency.CV, 0.15, 3) + ", from MAEs of " + b.Consistency.list()}
+		Found: report.Against(b.Consistency.CV, maxCV, 3) + ", from MAEs of " + b.Consistency.list()}
 	if b.Consistency.Flagged {
 		check.Status, check.Word = report.Missed, "flagged"
 		check.Remedy = "Publish this flag with the result. To steady the model, lower its temperature or average several draws within it."
@@ -417,7 +416,7 @@ func (b reporter) consistency() report.Section {
 	cases := report.Tabular{Title: "Each case", Labels: 2, Header: []string{"Case", "MAE under each seed", "CV", "Flagged"}}
 	for i := range b.Cases {
 		if c := b.Cases[i].Consistency; c != nil {
-			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, 0.15, 3), wording.YesNo(c.Flagged))
+			cases.Add(b.Cases[i].ID, c.list(), report.Against(c.CV, maxCV, 3), wording.YesNo(c.Flagged))
 		}
 	}
 	s.Add(report.Checks{check}, report.Paragraph("The first seed was fixed in advance, and is the one evaluated."), cases)
@@ -453,7 +452,7 @@ func (b reporter) independence() report.Section {
 	f.Add("The user's statement", in.Statement)
 	if e := in.ErrorCorrelation; e != nil {
 		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+wording.Count(e.Units, "unit")+
-			" that share dates; one-sided p = "+report.P(e.P, 0.01))
+			" that share dates; one-sided p = "+report.P(e.P, correlationAlpha))
 	}
 	s.Add(f)
 	for _, ids := range in.SuggestedClusters {
@@ -479,7 +478,8 @@ func (b reporter) method() report.Section {
 	}
 	f.Add("Prompt", strings.Join(strings.Fields(model.Prompt), " "))
 	for _, served := range b.Provenance.Served {
-		f.Add("Served by", served.name()+": "+wording.Int(served.Replies)+" of the replies, with "+wording.Count(served.PromptTokens, "token")+" in and "+wording.Int(served.CompletionTokens)+" out")
+		f.Add("Served by", served.name()+": "+wording.Int(served.Replies)+" of the replies, with "+
+			wording.Count(served.PromptTokens, "token")+" in and "+wording.Int(served.CompletionTokens)+" out")
 	}
 	f.Add("Interpreter", b.Provenance.Interpreter)
 	f.Add("PYTHONHASHSEED", b.Provenance.HashSeed)

@@ -72,7 +72,8 @@ func gainsByRank(rows []chart.Row, mean chart.Row) chart.Plot {
 		layers = append(layers, points)
 	}
 	layers = append(layers,
-		chart.Boxes{Style: chart.Style{Color: chart.Black}, Pale: true, Boxes: []chart.Box{{Left: math.Inf(-1), Right: math.Inf(1), Bottom: mean.Low, Top: mean.High}}},
+		chart.Boxes{Style: chart.Style{Color: chart.Black}, Pale: true,
+			Boxes: []chart.Box{{Left: math.Inf(-1), Right: math.Inf(1), Bottom: mean.Low, Top: mean.High}}},
 		chart.Rules{Style: chart.Style{Label: mean.Style.Label, Color: chart.Black, Dash: chart.Dashed}, Y: []float64{mean.Value}})
 	return chart.Plot{X: chart.Axis{Label: "Units, best first", Kind: chart.Counts}, Y: chart.Axis{Label: gainLabel}, Height: 150, Layers: layers}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -34,7 +36,7 @@ func resultToReport(t testing.TB, opts SyntheticOptions, edit func([]forecast.Ca
 }
 
 func everyReportFile(t testing.TB, r *Result) map[string]string {
-	return testkit.Outputs(t, r.WriteText, r.reportFiles)
+	return testkit.Outputs(t, r.WriteText, func() ([]safefile.File, error) { return report.Files(r.document(), r.Tables()) })
 }
 
 func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {
@@ -193,7 +195,7 @@ func BenchmarkReportFiles(b *testing.B) {
 	r := resultToReport(b, thousandCases, nil)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := r.reportFiles(); err != nil {
+		if _, err := report.Files(r.document(), r.Tables()); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -307,7 +307,4 @@ type EarlyWarning struct {
 	Window             int     `json:"window"`
 	VarianceTau        float64 `json:"variance_tau"`
 	AutocorrelationTau float64 `json:"autocorrelation_tau"`
-	// Variance and Autocorrelation have one value for each position of the window.
-	Variance        []float64 `json:"-"`
-	Autocorrelation []float64 `json:"-"`
 }

@@ -1,9 +1,7 @@
 package pvu
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -270,7 +268,11 @@ func (s *scoring) scoreCase(i int) (CaseResult, []stats.LossSeries, error) {
 			return CaseResult{}, nil, err
 		}
 	}
-	return result, losses, errors.Join(s.addTurningPoints(&result), s.addConsistency(&result, i))
+	if err := s.addTurningPoints(&result); err != nil {
+		return CaseResult{}, nil, err
+	}
+	err = s.addConsistency(&result, i)
+	return result, losses, err
 }
 
 // testCase adds the gain, and for a cluster's member its supplementary test.
@@ -305,18 +307,24 @@ func (s *scoring) measure(c *splitCase, raw []float64) (measuredForecast, error)
 		}
 		a.values[t], a.losses[t] = value, miss*miss
 	}
-	var errs [4]error
+	var err error
+	if a.MAE, err = forecast.MAE(a.values, actual); err != nil {
+		return a, err
+	}
+	if a.RMSE, err = forecast.RMSE(a.values, actual); err != nil {
+		return a, err
+	}
+	if a.MAPE, a.MAPESkipped, err = forecast.MAPE(a.values, actual); err != nil {
+		return a, err
+	}
 	var direction forecast.DirectionScore
-	a.MAE, errs[0] = forecast.MAE(a.values, actual)
-	a.RMSE, errs[1] = forecast.RMSE(a.values, actual)
-	a.MAPE, a.MAPESkipped, errs[2] = forecast.MAPE(a.values, actual)
 	if h := s.cfg.WalkForward; h > 0 {
-		direction, errs[3] = forecast.DirectionalAccuracyFrom(a.values, actual, c.Values[c.nTrain-h:len(c.Values)-h])
+		direction, err = forecast.DirectionalAccuracyFrom(a.values, actual, c.Values[c.nTrain-h:len(c.Values)-h])
 	} else {
-		direction, errs[3] = forecast.DirectionalAccuracy(a.values, actual)
+		direction, err = forecast.DirectionalAccuracy(a.values, actual)
 	}
 	a.DirectionalAccuracy, a.commonestDirection = direction.Accuracy, direction.Commonest
-	return a, errors.Join(errs[:]...)
+	return a, err
 }
 
 func (s *scoring) addTurningPoints(c *CaseResult) error {
@@ -470,21 +478,28 @@ func (s *scoring) addScores(ctx context.Context, scorer forecast.Scorer[float64,
 
 func (c *CaseResult) applyScorer(scorer forecast.Scorer[float64, float64], baselines []string) (score Score, err error) {
 	defer lifecycle.Recover("it", &err)
-	meanLoss := func(who string, predicted []float64) float64 {
-		losses, failure := forecast.Losses(scorer, predicted, c.Series.Values[c.NTrain:])
-		loss := mean(losses)
-		if failure != nil {
-			err = cmp.Or(err, fmt.Errorf("scoring %s: %w", who, failure))
-		} else if math.IsNaN(loss) || math.IsInf(loss, 0) {
-			err = cmp.Or(err, invalid.Errorf("the mean loss of %s is %v: return a finite loss for every point", who, loss))
-		}
-		return loss
+	if score.Model, err = c.meanLoss(scorer, "the model", c.Forecast); err != nil {
+		return score, err
 	}
-	score = Score{Scorer: scorer.Name(), Model: meanLoss("the model", c.Forecast), Baselines: map[string]float64{}}
+	score.Scorer, score.Baselines = scorer.Name(), map[string]float64{}
 	for _, name := range baselines {
-		score.Baselines[name] = meanLoss(name, c.BaselineForecasts[name])
+		if score.Baselines[name], err = c.meanLoss(scorer, name, c.BaselineForecasts[name]); err != nil {
+			return score, err
+		}
 	}
-	return score, err
+	return score, nil
+}
+
+func (c *CaseResult) meanLoss(scorer forecast.Scorer[float64, float64], who string, predicted []float64) (float64, error) {
+	losses, err := forecast.Losses(scorer, predicted, c.Series.Values[c.NTrain:])
+	if err != nil {
+		return 0, fmt.Errorf("scoring %s: %w", who, err)
+	}
+	loss := mean(losses)
+	if math.IsNaN(loss) || math.IsInf(loss, 0) {
+		return 0, invalid.Errorf("the mean loss of %s is %v: return a finite loss for every point", who, loss)
+	}
+	return loss, nil
 }
 
 func meanScore(scores []Score, weights []float64) Score {
@@ -497,20 +512,16 @@ func meanScore(scores []Score, weights []float64) Score {
 }
 
 func meanMetrics[T any](items []T, weights []float64, of func(*T) Metrics) Metrics {
-	if len(items) == 1 {
-		return of(&items[0])
+	m := Metrics{
+		MAE:                 weightedMean(items, weights, func(x *T) float64 { return of(x).MAE }),
+		RMSE:                weightedMean(items, weights, func(x *T) float64 { return of(x).RMSE }),
+		MAPE:                weightedMean(items, weights, func(x *T) float64 { return of(x).MAPE }),
+		DirectionalAccuracy: weightedMean(items, weights, func(x *T) float64 { return of(x).DirectionalAccuracy }),
 	}
-	all := make([]Metrics, len(items))
-	var m Metrics
 	for i := range items {
-		all[i] = of(&items[i])
-		m.MAPESkipped += all[i].MAPESkipped
-		m.Clipped += all[i].Clipped
+		m.MAPESkipped += of(&items[i]).MAPESkipped
+		m.Clipped += of(&items[i]).Clipped
 	}
-	m.MAE = weightedMean(all, weights, func(m *Metrics) float64 { return m.MAE })
-	m.RMSE = weightedMean(all, weights, func(m *Metrics) float64 { return m.RMSE })
-	m.MAPE = weightedMean(all, weights, func(m *Metrics) float64 { return m.MAPE })
-	m.DirectionalAccuracy = weightedMean(all, weights, func(m *Metrics) float64 { return m.DirectionalAccuracy })
 	return m
 }
 

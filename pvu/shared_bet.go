@@ -27,7 +27,8 @@ func (s *scoring) warnOfLevel(list *warningList) {
 		// One side is enough for a warning. The t-test fails on no finite input.
 		test, _ := stats.TTest(s.gainsOverCommonMove(scale), stats.TTestOptions{})
 		if !(test.Mean > 0 && test.P/2 < s.cfg.Statistics.Alpha) {
-			list.add(warnSharedBet, "the model does not beat naive moved by the model's own mean move in the other units, and the test windows overlap: its gain may be one bet on a common trend, counted as %s. Test it on other periods too",
+			list.add(warnSharedBet, "the model does not beat naive moved by the model's own mean move in the other units, "+
+				"and the test windows overlap: its gain may be one bet on a common trend, counted as %s. Test it on other periods too",
 				wording.Count(len(s.units), "unit"))
 			return
 		}

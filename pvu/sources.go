@@ -155,7 +155,9 @@ func addWords(set map[string]bool, text string) {
 func (m *mentions) addFile(path string) bool {
 	const maxSettingsBytes = 1 << 20 // a larger file is data
 	code, bareScript := codeName.MatchString(path), filepath.Ext(path) == "" && shebang(path) != ""
-	if info, err := os.Stat(path); err == nil && (code || bareScript || settingsName.MatchString(path) && info.Size() <= maxSettingsBytes) {
+	info, err := os.Stat(path)
+	isSettings := err == nil && settingsName.MatchString(path) && info.Size() <= maxSettingsBytes
+	if code || bareScript || isSettings {
 		text, _ := os.ReadFile(path) // hashing the file reports a failure
 		m.add(string(text), filepath.Ext(path) == ".py", bareScript || unquotedName.MatchString(path))
 	}
@@ -176,7 +178,9 @@ func (m *mentions) code(name string) bool {
 // data reports whether name is another file that is mentioned, and no log, case or archive.
 func (m *mentions) data(repo *gitrepo.Repo, name string) bool {
 	base := path.Base(name)
-	if !m.files[base] || len(path.Ext(base)) < 2 || path.Ext(base) == ".log" || base == runlog.FileName || installed.MatchString(name) {
+	hasExtension := len(path.Ext(base)) > 1
+	isLog := path.Ext(base) == ".log" || base == runlog.FileName
+	if !m.files[base] || !hasExtension || isLog || installed.MatchString(name) {
 		return false
 	}
 	dir := filepath.Dir(repo.Abs(name))

@@ -46,7 +46,7 @@ func (v *Verification) differ(where, format string, args ...any) {
 }
 
 func (v *Verification) warn(code, format string, args ...any) {
-	v.Warnings = append(v.Warnings, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+	(*warningList)(&v.Warnings).add(code, format, args...)
 }
 
 // Verify checks the archive in dir against the cases that it was made from. It
@@ -62,13 +62,16 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 		return nil, err
 	}
 	v, err := a.verify(ctx, cases, false, opts)
-	if err == nil && !v.OK() {
+	if err != nil {
+		return nil, err
+	}
+	if !v.OK() {
 		v.Level, v.Unconfirmed = NoLevel, NoLevel
 	}
-	if err == nil && v.Unconfirmed > NoLevel {
+	if v.Unconfirmed > NoLevel {
 		v.Level = NoLevel
 	}
-	return v, err
+	return v, nil
 }
 
 // A verifier takes one archive through its checks.
@@ -232,8 +235,8 @@ func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
 		v.differ(forecastsName, "its baselines are %q, which are not %q followed by others", names, fresh.baselines)
 		return false, nil
 	}
-	if v.registration != nil && !slices.Equal(names[standard:], v.registration.file.ExtraBaselines) {
-		v.differ(forecastsName, "its extra baselines are %q, and %q were registered", names[standard:], v.registration.file.ExtraBaselines)
+	if v.registration != nil && !slices.Equal(names[standard:], v.registration.ExtraBaselines) {
+		v.differ(forecastsName, "its extra baselines are %q, and %q were registered", names[standard:], v.registration.ExtraBaselines)
 	}
 	for i, c := range v.plan.cases {
 		for b, want := range fresh.cases[i].baselines {
@@ -270,7 +273,7 @@ func (v *verifier) checkRegistration() {
 		v.differ(registrationName, "it is not the registration that the run names")
 	}
 	cases, _ := compareCases(r.file.Cases, v.manifest.Cases)
-	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.file.ExtraBaselines), compareModels(r.file.Model, v.manifest.Model), cases) {
+	for _, d := range slices.Concat(r.compareSettings(v.cfg, r.ExtraBaselines), compareModels(r.file.Model, v.manifest.Model), cases) {
 		v.differ(registrationName+", "+d.Where, "%s", d.Message)
 	}
 	if v.Level == Gold && v.Replication != nil {
@@ -304,9 +307,11 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if unseen, err := log.Unseen(ctx); err != nil {
+	unseen, err := log.Unseen(ctx)
+	if err != nil {
 		return err
-	} else if unseen != "" {
+	}
+	if unseen != "" {
 		v.leaveUnconfirmed(unseen)
 	}
 	checker := newLeakChecker(v.plan, v.manifest.Model, ref.ID)

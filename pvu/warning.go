@@ -80,7 +80,8 @@ func (s *scoring) warnOfCases(list *warningList) {
 
 func (s *scoring) warnOfTests(list *warningList) {
 	if s.cfg.WalkForward == 0 {
-		list.add(warnSingleOrigin, "forecasts from a single origin are one path, in effect one observation, so the p-values of single units are far too small: rely on the across-unit test")
+		list.add(warnSingleOrigin, "forecasts from a single origin are one path, in effect one observation, "+
+			"so the p-values of single units are far too small: rely on the across-unit test")
 		return
 	}
 	var serial, short int
@@ -94,10 +95,12 @@ func (s *scoring) warnOfTests(list *warningList) {
 	}
 	// Chance alone gives a few such units in a large run.
 	if serial*10 > len(s.units) {
-		list.add(warnSerialLoss, "in %d of %d units the loss differences against naive are correlated beyond the horizon, so their p-values may be too small: rely on the across-unit test", serial, len(s.units))
+		list.add(warnSerialLoss, "in %d of %d units the loss differences against naive are correlated beyond the horizon, "+
+			"so their p-values may be too small: rely on the across-unit test", serial, len(s.units))
 	}
 	if short > 0 {
-		list.add(warnShortTest, "%d of %d units have a test part of fewer than %d points, ten times the horizon, so their p-values may be too small: use longer series or a shorter horizon", short, len(s.units), 10*s.cfg.WalkForward)
+		list.add(warnShortTest, "%d of %d units have a test part of fewer than %d points, ten times the horizon, "+
+			"so their p-values may be too small: use longer series or a shorter horizon", short, len(s.units), 10*s.cfg.WalkForward)
 	}
 }
 
@@ -106,7 +109,8 @@ func (s *scoring) warnOfTurningPoints(list *warningList) {
 	warn := func(code, who string, f1 float64) {
 		for i := len(levelRules) - 1; i >= 0; i-- {
 			if b := levelRules[i]; b.f1 > 0 && f1 >= b.f1-negligible {
-				list.add(code, "%s scores a turning-point F1 of %.2f, which clears the %s bar of %.2f: on these series, reaching that bar shows no skill", who, f1, b.level, b.f1)
+				list.add(code, "%s scores a turning-point F1 of %.2f, which clears the %s bar of %.2f: "+
+					"on these series, reaching that bar shows no skill", who, f1, b.level, b.f1)
 				return
 			}
 		}
@@ -131,7 +135,8 @@ func (s *scoring) warnOfModel(list *warningList) {
 		list.add(warnLLMWalkForward, "walk-forward puts test values in the prompt (§3.5), so this run can earn no level: use a single origin")
 	}
 	if s.cfg.WalkForward > 0 && r.Model.Kind == KindTable {
-		list.add(warnTableWalkForward, "nothing shows what walk-forward forecasts from a table had seen, so this run can earn no level: run the model as Go code or as a command")
+		list.add(warnTableWalkForward, "nothing shows what walk-forward forecasts from a table had seen, "+
+			"so this run can earn no level: run the model as Go code or as a command")
 	}
 }
 
@@ -144,10 +149,12 @@ func (s *scoring) warnOfDependence(list *warningList) {
 		}
 	}
 	if len(violations) > 0 {
-		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s", wording.Count(len(violations), "finding"), violations[0].Message)
+		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s",
+			wording.Count(len(violations), "finding"), violations[0].Message)
 	}
 	if c := in.ErrorCorrelation; c != nil && c.P < correlationAlpha {
-		list.add(warnCorrelatedErrors, "forecast errors move together across %d units (mean correlation %.2f, p = %.3f), so the across-unit p-values are too small: find the common cause, and give the cases that it affects one cluster_id",
+		list.add(warnCorrelatedErrors, "forecast errors move together across %d units (mean correlation %.2f, p = %.3f), "+
+			"so the across-unit p-values are too small: find the common cause, and give the cases that it affects one cluster_id",
 			c.Units, c.Mean, c.P)
 	}
 }

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -27,15 +26,23 @@ var help = cli.Help{
 
 func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
-	settings := pvuflags.DefineSettings(flags)
 	var opts pvu.RegisterOptions
+	settings := pvuflags.DefineCases(flags)
 	flags.StringVar(&opts.Out, "out", "", "the `file` to write, in a git work tree")
-	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")
-	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
-	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
 	modelFlags := pvuflags.DefineModel(flags)
+	flags.StringVar(&opts.By, "by", "", "the `name` of whoever registers (default: git's user.name)")
+	settings.DefineConfig()
+	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
+	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
+	modelFlags.DefineIdentity()
 	input := flags.CaseFlags()
-	if err := cmp.Or(flags.Parse(), flags.Require("out"), modelFlags.Check()); err != nil {
+	if err := flags.Parse(); err != nil {
+		return err
+	}
+	if err := flags.Require("out"); err != nil {
+		return err
+	}
+	if err := modelFlags.Check(); err != nil {
 		return err
 	}
 	cfg, err := settings.Config(pvu.DefaultConfig())

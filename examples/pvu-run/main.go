@@ -47,28 +47,40 @@ type call struct {
 
 func parse(env *cli.Env) (*call, error) {
 	flags := env.Flags(help)
-	c := &call{settings: pvuflags.DefineSettings(flags)}
+	c := &call{settings: pvuflags.DefineCases(flags)}
 	flags.StringVar(&c.opts.Out, "out", "", "the `dir` of the archive, whose name is the run's id (default: below reports/validation)")
+	c.model = pvuflags.DefineModel(flags)
 	flags.BoolVar(&c.rehearse, "rehearse", false, "score the end of each training part, and leave the test parts sealed")
 	flags.BoolVar(&c.opts.OpenTest, "open-test", false, "open the test parts without a registration; no later run on them can earn a level")
 	flags.StringVar(&c.opts.Registration, "registration", "", "run the committed `file` from pvu-register, with its settings; only such a run can earn a level")
+	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
+	c.settings.DefineConfig()
+	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
 	flags.StringVar(&c.opts.Log, "log", "", "the run log `file` (default: pvu-runs.jsonl at the top of the git work tree, or beside --out)")
 	flags.StringVar(&c.opts.Replication, "replication", "", "the `archive` of someone else's run of this model, which Gold needs")
 	flags.StringVar(&c.replicationCases, "replication-cases", "", "the `dir` of that run's cases, to recompute its figures from")
-	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, so that none is asked for twice (default: the registration or OUT, with .replies added)")
-	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
-	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
-	c.model = pvuflags.DefineModel(flags)
+	c.model.DefineIdentity()
+	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, "+
+		"so that none is asked for twice (default: the registration or OUT, with .replies added)")
+	c.model.DefineRunning()
 	c.input = flags.CaseFlags()
-	err := cmp.Or(flags.Parse(), flags.Exclusive("rehearse", "open-test", "registration"), c.model.Check())
-	if err == nil && flags.Given("replication", "replication-cases") {
-		err = flags.Require("registration", "replication")
+	if err := flags.Parse(); err != nil {
+		return nil, err
 	}
-	if err == nil && flags.Given("registration") && c.opts.Registration == "" {
-		err = cli.Usagef("--registration is empty")
+	if err := flags.Exclusive("rehearse", "open-test", "registration"); err != nil {
+		return nil, err
+	}
+	if err := c.model.Check(); err != nil {
+		return nil, err
 	}
 	c.opts.Deviations = *deviations
-	return c, err
+	if flags.Given("registration") && c.opts.Registration == "" {
+		return nil, cli.Usagef("--registration is empty")
+	}
+	if flags.Given("replication", "replication-cases") {
+		return c, flags.Require("registration", "replication")
+	}
+	return c, nil
 }
 
 // config starts from the registered settings, if there are any, and settles the folders.
@@ -83,8 +95,11 @@ func (c *call) config() (pvu.Config, error) {
 		base, name, baselines = registration.Config, registration.ID[:12], registration.ExtraBaselines
 	}
 	cfg, err := c.settings.Config(base, baselines...)
-	if err == nil && c.opts.Registration != "" && cfg.CasesDir == "" {
-		err = cli.Usagef("--registration needs --cases, and the model flags that were registered")
+	if err != nil {
+		return cfg, err
+	}
+	if c.opts.Registration != "" && cfg.CasesDir == "" {
+		return cfg, cli.Usagef("--registration needs --cases, and the model flags that were registered")
 	}
 	if c.rehearse || c.opts.OpenTest || c.opts.Registration != "" {
 		cfg.Rehearsal = c.rehearse
@@ -92,7 +107,7 @@ func (c *call) config() (pvu.Config, error) {
 	c.opts.Out = cmp.Or(c.opts.Out, cfg.OutputDir, filepath.Join("reports", "validation", name))
 	c.replies = cmp.Or(c.replies, c.opts.ReplyDir())
 	c.input.Workers = cfg.Workers
-	return cfg, err
+	return cfg, nil
 }
 
 func run(ctx context.Context, env *cli.Env) error {

@@ -29,9 +29,9 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
 	opts, require := pvu.VerifyOptions{Progress: env.Progress}, pvu.NoLevel
 	dir := flags.String("cases", "", "the `dir` of case folders (default: the built-in samples)")
+	flags.TextVar(&require, "require", pvu.NoLevel, "exit with 3 unless the archive has earned this `level`: bronze, silver or gold")
 	asJSON := flags.Bool("json", false, "print the claim and every difference as JSON")
 	flags.StringVar(&opts.Dir, "repo", "", "a `dir` of the git work tree that holds the run log (default: the archive's)")
-	flags.TextVar(&require, "require", pvu.NoLevel, "exit with 3 unless the archive has earned this `level`: bronze, silver or gold")
 	input := flags.CaseFlags()
 	operands, err := flags.ParseOperands(1, 1)
 	if err != nil {

@@ -67,7 +67,8 @@ func Start(opts Options) (*Process, error) {
 	opts.MaxReplyBytes = cmp.Or(opts.MaxReplyBytes, DefaultMaxReplyBytes)
 	p := &Process{opts: opts, cmd: exec.Command(opts.Args[0], opts.Args[1:]...), exited: make(chan struct{})}
 	if err := p.start(); err != nil {
-		return nil, fmt.Errorf("cannot start the model command %q: %w (it is run without a shell: check the program's name and that it is executable)", opts.Args[0], err)
+		return nil, fmt.Errorf("cannot start the model command %q: %w (it is run without a shell: "+
+			"check the program's name and that it is executable)", opts.Args[0], err)
 	}
 	return p, nil
 }
@@ -154,7 +155,10 @@ func (p *Process) exchange(ctx context.Context, request []byte) ([]byte, error) 
 	// Writing and reading go on at once, or a child that prints before it has
 	// read a large request would block both sides. A failed write shows as an exit.
 	written, scanned := make(chan struct{}), make(chan bool, 1)
-	go func() { p.stdin.Write(request); close(written) }()
+	go func() {
+		p.stdin.Write(request)
+		close(written)
+	}()
 	go func() {
 		ok := p.scanLine()
 		if ok && bytes.HasPrefix(bytes.TrimSpace(p.replies.Bytes()), []byte("{")) {
@@ -198,7 +202,8 @@ func (p *Process) whyNoReply() error {
 
 func decode(line []byte, reply any) error {
 	if err := strictjson.Unmarshal(line, reply); err != nil {
-		return fmt.Errorf("the model command replied %.120q, which is not the JSON expected (%v): print one JSON object a line, and send other output to standard error", line, err)
+		return fmt.Errorf("the model command replied %.120q, which is not the JSON expected (%v): "+
+			"print one JSON object a line, and send other output to standard error", line, err)
 	}
 	return nil
 }

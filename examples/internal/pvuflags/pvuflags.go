@@ -38,10 +38,16 @@ type Settings struct {
 	baselines *[]string
 }
 
-// DefineSettings adds --cases, --config and the flags that win over that file.
-func DefineSettings(flags *cli.Flags) *Settings {
+// DefineCases adds --cases.
+func DefineCases(flags *cli.Flags) *Settings {
 	s := &Settings{flags: flags}
 	flags.StringVar(&s.given.CasesDir, "cases", "", "the `dir` of case folders")
+	return s
+}
+
+// DefineConfig adds --config and the flags that win over that file.
+func (s *Settings) DefineConfig() {
+	flags := s.flags
 	flags.StringVar(&s.file, "config", "", "read settings from this pvu.yaml `file`; flags win over it")
 	flags.Uint64Var(&s.given.Seed, "seed", pvu.DefaultConfig().Seed, "the seed `n` of all randomness")
 	flags.IntVar(&s.given.WalkForward, "walk-forward", 0, "forecast each test point from `h` steps before it, instead of all from one origin")
@@ -49,7 +55,6 @@ func DefineSettings(flags *cli.Flags) *Settings {
 	flags.StringVar(&s.given.IndependenceStatement, "independence", "", "`text` that says why the units are independent although their test windows overlap")
 	s.baselines = flags.Strings("baseline", "add the baseline of this `name`, which Silver must beat too: "+baselineNames)
 	flags.IntVar(&s.given.Workers, "workers", 0, "use `n` cores instead of all; it changes no result")
-	return s
 }
 
 // Config returns the --config file, or else base, with the flags applied. The
@@ -76,23 +81,26 @@ func (s *Settings) Config(base pvu.Config, registered ...string) (pvu.Config, er
 	cfg.Workers = s.given.Workers
 	override(s.flags, "baseline", &registered, *s.baselines)
 	for _, name := range registered {
-		baseline := baselineNamed(name)
-		if baseline == nil {
-			return cfg, cli.Usagef("the baseline %q cannot be added: naive, moving_average (of 4), ar1 and random_regime always run, and the others are %s", name, baselineNames)
+		extra := baselineNamed(name)
+		if extra == nil {
+			return cfg, cli.Usagef("the baseline %q cannot be added: "+
+				"naive, moving_average (of 4), ar1 and random_regime always run, and the others are %s", name, baselineNames)
 		}
-		cfg.ExtraBaselines = append(cfg.ExtraBaselines, baseline)
+		cfg.ExtraBaselines = append(cfg.ExtraBaselines, extra)
 	}
 	return cfg, nil
 }
 
 const baselineNames = "drift, historical_mean, damped_trend, moving_average_N or seasonal_naive_N"
 
-func baselineNamed(name string) forecast.SeriesForecaster {
-	all := []forecast.SeriesForecaster{baselines.Drift(), baselines.HistoricalMean(), baselines.DampedTrend()}
+type baseline = forecast.Baseline[forecast.SeriesQuery, []float64]
+
+func baselineNamed(name string) baseline {
+	all := []baseline{baselines.Drift(), baselines.HistoricalMean(), baselines.DampedTrend()}
 	if n, err := strconv.Atoi(name[strings.LastIndex(name, "_")+1:]); err == nil && n > 0 {
 		all = append(all, baselines.MovingAverage(n), baselines.SeasonalNaive(n))
 	}
-	if i := slices.IndexFunc(all, func(b forecast.SeriesForecaster) bool { return b.Name() == name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(b baseline) bool { return b.Name() == name }); i >= 0 {
 		return all[i]
 	}
 	return nil
@@ -109,40 +117,50 @@ const maxPromptBytes = 1 << 20
 // Model holds the flags that choose and describe a model.
 type Model struct {
 	flags                      *cli.Flags
-	offline, useLLM            bool
+	useLLM                     bool
 	commandLine, table, prompt string
 	files                      *[]string
 	command                    pvu.CommandOptions
 	llm                        pvu.LLMOptions
 }
 
-// DefineModel adds --offline, --llm, --model-cmd, --forecasts and the flags that go with them.
+// DefineModel adds the flags that choose a model.
 func DefineModel(flags *cli.Flags) *Model {
 	m := &Model{flags: flags}
-	flags.BoolVar(&m.offline, "offline", false, "test the built-in damped-trend model, as is done when no model is named")
-	flags.StringVar(&m.table, "forecasts", "", "test the forecasts in this `csv` of case_id,date,forecast. Scoring them OPENS THE TEST PARTS for good, unless you rehearse")
-
 	flags.StringVar(&m.commandLine, "model-cmd", "", "test a `command` that answers JSON Lines on standard input and output")
+	flags.StringVar(&m.table, "forecasts", "", "test the forecasts in this `csv` of case_id,date,forecast. "+
+		"Scoring them OPENS THE TEST PARTS for good, unless you rehearse")
+	flags.BoolVar(&m.useLLM, "llm", false, "test a language model, with OPENROUTER_API_KEY, OPENAI_API_KEY or --llm-url")
+	flags.Bool("offline", false, "test the built-in damped-trend model, as is done when no model is named")
+	return m
+}
+
+// DefineIdentity adds the flags that describe the model, and that a registration pins.
+func (m *Model) DefineIdentity() {
+	flags := m.flags
 	flags.StringVar(&m.command.Name, "model-name", "", "the `name` of the command or of the forecasts in reports")
 	flags.StringVar(&m.command.Version, "model-version", "", "the `version` that you declare for the command")
 	m.files = flags.Strings("model-file", "a `file` of the command's code or weights to hash, besides those that its arguments and its code name")
-	flags.StringVar(&m.command.EnvironmentCmd, "environment-cmd", "", "a `command` that prints the model's package versions for the archive (default for Python: pip freeze)")
 	flags.BoolVar(&m.command.LLM, "model-uses-llm", false, "declare that the command shows its queries to a language model")
-	flags.BoolVar(&m.command.Concurrent, "model-concurrent", false, "run the command on several cases at once")
-	flags.DurationVar(&m.command.Timeout, "timeout", 0, "the longest `time` that the command or LLM may take over one request, such as 30s (default 5m)")
-	flags.IntVar(&m.command.MaxReplyBytes, "max-reply-bytes", 0, "refuse a reply of the command or LLM that is over `n` bytes (default 16777216)")
-
-	flags.BoolVar(&m.useLLM, "llm", false, "test a language model, with OPENROUTER_API_KEY, OPENAI_API_KEY or --llm-url")
 	flags.StringVar(&m.llm.Model, "llm-model", "", "the server's `name` for the language model; --llm needs it")
 	flags.StringVar(&m.llm.URL, "llm-url", "", "the base `url` of an OpenAI-compatible server; its key, if any, is HOLDOUT_LLM_KEY")
 	flags.StringVar(&m.prompt, "llm-prompt", "", "a `file` whose text replaces the description of the task")
 	flags.Float64Var(&m.llm.Temperature, "llm-temperature", 0, "the temperature `t`, which is sent even when it is 0")
+	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "send `n` as max_completion_tokens (default 8192)")
 	flags.BoolVar(&m.llm.OmitTemperature, "llm-omit-temperature", false, "send no temperature, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitSeed, "llm-omit-seed", false, "send no seed, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitMaxTokens, "llm-omit-max-tokens", false, "send no limit on tokens, for a server that refuses max_completion_tokens")
-	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "send `n` as max_completion_tokens (default 8192)")
+}
+
+// DefineRunning adds the flags that matter only when the model is run.
+func (m *Model) DefineRunning() {
+	flags := m.flags
+	flags.StringVar(&m.command.EnvironmentCmd, "environment-cmd", "", "a `command` that prints the model's package versions for "+
+		"the archive (default for Python: pip freeze)")
+	flags.BoolVar(&m.command.Concurrent, "model-concurrent", false, "run the command on several cases at once")
 	flags.IntVar(&m.llm.Concurrency, "llm-concurrency", 0, "keep at most `n` requests in flight (default 4)")
-	return m
+	flags.DurationVar(&m.command.Timeout, "timeout", 0, "the longest `time` that the command or LLM may take over one request, such as 30s (default 5m)")
+	flags.IntVar(&m.command.MaxReplyBytes, "max-reply-bytes", 0, "refuse a reply of the command or LLM that is over `n` bytes (default 16777216)")
 }
 
 var choices = []string{"offline", "llm", "model-cmd", "forecasts"}
@@ -160,24 +178,32 @@ func (m *Model) AnnounceDefault(env *cli.Env) {
 // Check returns a usage error for flags that do not fit together. A flag of
 // another model is never passed over, as the wrong model would then be tested.
 func (m *Model) Check() error {
-	err := cmp.Or(m.flags.Exclusive(choices...), m.flags.Exclusive("llm-max-tokens", "llm-omit-max-tokens"))
-	m.flags.Visit(func(given *flag.Flag) {
-		switch name := given.Name; {
-		case err != nil:
-		case (name == "model-cmd" || name == "forecasts") && strings.TrimSpace(given.Value.String()) == "":
-			err = cli.Usagef("--%s is empty", name)
-		case strings.HasPrefix(name, "llm-") && !m.useLLM:
-			err = cli.Usagef("--%s needs --llm", name)
-		case (name == "timeout" || name == "max-reply-bytes") && m.commandLine == "" && !m.useLLM:
-			err = cli.Usagef("--%s needs --model-cmd or --llm", name)
-		case (strings.HasPrefix(name, "model-") || name == "environment-cmd") && m.commandLine == "" && (name != "model-name" || m.table == ""):
-			err = cli.Usagef("--%s needs --model-cmd", name)
+	if err := m.flags.Exclusive(choices...); err != nil {
+		return err
+	}
+	if err := m.flags.Exclusive("llm-max-tokens", "llm-omit-max-tokens"); err != nil {
+		return err
+	}
+	var given []*flag.Flag
+	m.flags.Visit(func(f *flag.Flag) { given = append(given, f) })
+	for _, f := range given {
+		ofCommand := strings.HasPrefix(f.Name, "model-") || f.Name == "environment-cmd"
+		namesTable := f.Name == "model-name" && m.table != ""
+		switch {
+		case (f.Name == "model-cmd" || f.Name == "forecasts") && strings.TrimSpace(f.Value.String()) == "":
+			return cli.Usagef("--%s is empty", f.Name)
+		case strings.HasPrefix(f.Name, "llm-") && !m.useLLM:
+			return cli.Usagef("--%s needs --llm", f.Name)
+		case (f.Name == "timeout" || f.Name == "max-reply-bytes") && m.commandLine == "" && !m.useLLM:
+			return cli.Usagef("--%s needs --model-cmd or --llm", f.Name)
+		case ofCommand && m.commandLine == "" && !namesTable:
+			return cli.Usagef("--%s needs --model-cmd", f.Name)
 		}
-	})
-	if err == nil && m.useLLM && m.llm.Model == "" {
+	}
+	if m.useLLM && m.llm.Model == "" {
 		return cli.Usagef("--llm needs --llm-model, the server's name for the model: no model is chosen for you")
 	}
-	return err
+	return nil
 }
 
 // Build returns the model, and the warnings of reading its file. An LLM keeps
