@@ -84,10 +84,11 @@ func (s *inputFile) unnamedNodes(start delimited.Start) []string {
 	spaced := len(t.Columns) == 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !strings.Contains(cell, " ") })
 	switch {
 	case len(t.Columns) > 3 || cells[0] == "" || halfNamed:
-		t.report(invalid.At(start.Line, "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)", nameNetworkColumns))
+		const cause = "this is not plainly an edge list or a list of nodes (an adjacency matrix is not read)"
+		t.report(invalid.At(start.Line, cause, nameNetworkColumns))
 	case spaced:
-		t.fail(start.Line, "", cells[0], invalid.New("every row holds a space, so this could be an edge list, a list of names or no table at all",
-			"separate cells with commas, and "+nameNetworkColumns))
+		const cause = "every row holds a space, so this could be an edge list, a list of names or no table at all"
+		t.fail(start.Line, "", cells[0], invalid.New(cause, "separate cells with commas, and "+nameNetworkColumns))
 	}
 	// Words above numbers are a header, whatever they are.
 	isWord := func(cell string) bool { return !numbers.AllDigits(numbers.WholeText(cell)) }

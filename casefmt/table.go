@@ -7,16 +7,16 @@ import (
 	"github.com/holdout/holdout/internal/strictjson"
 )
 
-// A Table holds figures of a result in tidy form: a column for each variable,
+// A TidyTable holds figures of a result in tidy form: a column for each variable,
 // a row for each observation, and numbers unrounded.
-type Table struct {
+type TidyTable struct {
 	// Name is unique within a result, and safe as a file name. A report's
 	// folder holds the table as tables/NAME.csv.
 	Name    string
 	Columns []Column
 }
 
-// A Column is one variable of a [Table]. It holds either Text or Numbers.
+// A Column is one variable of a [TidyTable]. It holds either Text or Numbers.
 type Column struct {
 	Name string
 	Text []string
@@ -27,7 +27,7 @@ type Column struct {
 func (c Column) len() int { return len(c.Text) + len(c.Numbers) }
 
 // Len returns the number of rows.
-func (t Table) Len() int {
+func (t TidyTable) Len() int {
 	if len(t.Columns) == 0 {
 		return 0
 	}
@@ -35,7 +35,7 @@ func (t Table) Len() int {
 }
 
 // Column returns the column of that name, and whether there is one.
-func (t Table) Column(name string) (Column, bool) {
+func (t TidyTable) Column(name string) (Column, bool) {
 	for _, c := range t.Columns {
 		if c.Name == name {
 			return c, true
@@ -48,7 +48,7 @@ func (t Table) Column(name string) (Column, bool) {
 // exactly, and one that is not finite is an empty cell. Text that a spreadsheet
 // would run as a formula gets an apostrophe before it, and control characters
 // are written as escapes such as \n.
-func (t Table) WriteCSV(w io.Writer) error { return report.WriteCSV(w, t) }
+func (t TidyTable) WriteCSV(w io.Writer) error { return report.WriteCSV(w, t) }
 
 // MarshalJSON writes undefined numbers as null.
 func (c Column) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(c) }

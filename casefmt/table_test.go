@@ -18,7 +18,7 @@ import (
 )
 
 func ExampleTable_WriteCSV() {
-	table := casefmt.Table{Name: "gains", Columns: []casefmt.Column{
+	table := casefmt.TidyTable{Name: "gains", Columns: []casefmt.Column{
 		{Name: "unit", Text: []string{"north, coast", "=1+1", "east"}},
 		{Name: "gain", Numbers: []float64{-0.25, math.NaN(), 2e6}},
 	}}
@@ -37,7 +37,7 @@ func TestTableReadsBackWithExactNumbersAndNoFormula(t *testing.T) {
 		text := rapid.SliceOfN(rapid.StringOf(rapid.RuneFrom([]rune("=+-@\t\r\n\x1b\",; 'aé"))), 1, 5).Draw(t, "text")
 		numbers := rapid.SliceOfN(rapid.Float64(), len(text), len(text)).Draw(t, "numbers")
 		var out bytes.Buffer
-		table := casefmt.Table{Columns: []casefmt.Column{{Name: "id", Text: text}, {Name: "x", Numbers: numbers}}}
+		table := casefmt.TidyTable{Columns: []casefmt.Column{{Name: "id", Text: text}, {Name: "x", Numbers: numbers}}}
 		if err := table.WriteCSV(&out); err != nil {
 			t.Fatal(err)
 		}
@@ -58,7 +58,7 @@ func TestTableReadsBackWithExactNumbersAndNoFormula(t *testing.T) {
 
 func TestTableKeepsARowWithOneEmptyCell(t *testing.T) {
 	var out strings.Builder
-	table := casefmt.Table{Columns: []casefmt.Column{{Name: "x", Numbers: []float64{math.Inf(1), 1}}}}
+	table := casefmt.TidyTable{Columns: []casefmt.Column{{Name: "x", Numbers: []float64{math.Inf(1), 1}}}}
 	if err := table.WriteCSV(&out); err != nil || out.String() != "x\n\"\"\n1\n" {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
@@ -70,7 +70,7 @@ func TestMalformedTableIsRefused(t *testing.T) {
 		"mixed":  {{Name: "b", Text: []string{"x"}, Numbers: []float64{1}}},
 	} {
 		var out bytes.Buffer
-		err := casefmt.Table{Columns: columns}.WriteCSV(&out)
+		err := casefmt.TidyTable{Columns: columns}.WriteCSV(&out)
 		if !errors.Is(err, forecast.ErrInvalid) || !strings.Contains(err.Error(), `"b"`) || out.Len() > 0 {
 			t.Errorf("%s: wrote %q, error %v", name, out.String(), err)
 		}
@@ -79,6 +79,6 @@ func TestMalformedTableIsRefused(t *testing.T) {
 
 func TestTextWithASemicolonIsQuoted(t *testing.T) {
 	var out strings.Builder
-	err := casefmt.Table{Columns: []casefmt.Column{{Name: "a;b", Text: []string{"x;=1+1"}}}}.WriteCSV(&out)
+	err := casefmt.TidyTable{Columns: []casefmt.Column{{Name: "a;b", Text: []string{"x;=1+1"}}}}.WriteCSV(&out)
 	wantSame(t, out.String(), "\"a;b\"\n\"x;=1+1\"\n", err)
 }

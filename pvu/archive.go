@@ -183,7 +183,7 @@ const (
 
 var forecastColumns = []string{"case_id", "date", "forecast"}
 
-// encodeForecasts does not use casefmt.Table, which escapes control characters in an id.
+// encodeForecasts does not use casefmt.TidyTable, which escapes control characters in an id.
 func encodeForecasts(p *plan, f *predictions) []byte {
 	scored := p.scored()
 	header := slices.Clone(forecastColumns)

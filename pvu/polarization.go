@@ -3,6 +3,7 @@ package pvu
 import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/polarization"
 )
 
 // Polarization is the index of §2.3 with its two parts.
@@ -20,7 +21,7 @@ type Polarization struct {
 // PolarizationIndex measures opinions on [−1, 1]. Weights may be nil, and need
 // not sum to 1.
 func PolarizationIndex(opinions, weights []float64) (Polarization, error) {
-	variance, extremeShare, err := casefmt.MeasureOpinions(opinions, weights)
+	variance, extremeShare, err := polarization.Measure(opinions, weights)
 	sum := variance + extremeShare
 	return Polarization{Variance: variance, ExtremeShare: extremeShare, Sum: sum, Index: sum / 2}, err
 }
@@ -28,5 +29,6 @@ func PolarizationIndex(opinions, weights []float64) (Polarization, error) {
 // PolarizationSeries turns dated opinions, in any order, into the series of a
 // case: the halved index of each date.
 func PolarizationSeries(rows []casefmt.OpinionRow) (forecast.Series, error) {
-	return casefmt.OpinionSeries(rows)
+	dates, values, err := polarization.Series(rows)
+	return forecast.Series{Dates: dates, Values: values}, err
 }

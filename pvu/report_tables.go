@@ -22,7 +22,7 @@ import (
 // "scores" is there only for a result with [Result.Scores]. Every other table is
 // always there, with the same columns. A case that is a unit by itself has its
 // tests in "unit_tests".
-func (r *Result) Tables() []casefmt.Table {
+func (r *Result) Tables() []casefmt.TidyTable {
 	var caseTests []testRow
 	unitTests := make([]testRow, 0, len(r.Units)*len(r.Baselines))
 	metrics := make([]metricsRow, 0, len(r.Cases)*(1+len(r.Baselines)))
@@ -44,19 +44,19 @@ func (r *Result) Tables() []casefmt.Table {
 			}
 		}
 	}
-	tables := []casefmt.Table{
-		report.NewTidy[casefmt.Table]("criteria", r.Criteria, tidyCriterion),
-		report.NewTidy[casefmt.Table]("overall", r.Baselines, r.tidyOverall),
-		report.NewTidy[casefmt.Table]("units", r.Units, tidyUnit),
-		report.NewTidy[casefmt.Table]("unit_tests", unitTests, tidyUnitTest),
-		report.NewTidy[casefmt.Table]("cases", r.Cases, tidyCase),
-		report.NewTidy[casefmt.Table]("case_metrics", metrics, func(t *report.Tidy, row metricsRow) {
+	tables := []casefmt.TidyTable{
+		report.NewTidy[casefmt.TidyTable]("criteria", r.Criteria, tidyCriterion),
+		report.NewTidy[casefmt.TidyTable]("overall", r.Baselines, r.tidyOverall),
+		report.NewTidy[casefmt.TidyTable]("units", r.Units, tidyUnit),
+		report.NewTidy[casefmt.TidyTable]("unit_tests", unitTests, tidyUnitTest),
+		report.NewTidy[casefmt.TidyTable]("cases", r.Cases, tidyCase),
+		report.NewTidy[casefmt.TidyTable]("case_metrics", metrics, func(t *report.Tidy, row metricsRow) {
 			t.Text("case", row.id)
 			t.Text("role", row.role)
 			t.Text("forecaster", row.name)
 			row.tidy(t)
 		}),
-		report.NewTidy[casefmt.Table]("case_tests", caseTests, func(t *report.Tidy, row testRow) {
+		report.NewTidy[casefmt.TidyTable]("case_tests", caseTests, func(t *report.Tidy, row testRow) {
 			t.Text("case", row.id)
 			row.tidy(t)
 		}),
@@ -67,7 +67,7 @@ func (r *Result) Tables() []casefmt.Table {
 	return tables
 }
 
-func (r *Result) scoresTable() casefmt.Table {
+func (r *Result) scoresTable() casefmt.TidyTable {
 	type row struct {
 		scope, id, scorer, role, name string
 		loss                          float64
@@ -88,7 +88,7 @@ func (r *Result) scoresTable() casefmt.Table {
 	for i := range r.Cases {
 		add("case", r.Cases[i].ID, r.Cases[i].Scores)
 	}
-	return report.NewTidy[casefmt.Table]("scores", rows, func(t *report.Tidy, row row) {
+	return report.NewTidy[casefmt.TidyTable]("scores", rows, func(t *report.Tidy, row row) {
 		t.Text("scope", row.scope)
 		t.Text("id", row.id)
 		t.Text("scorer", row.scorer)

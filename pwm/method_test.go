@@ -100,7 +100,7 @@ func TestSpellsOfGoodDaysAreFlagged(t *testing.T) {
 }
 
 func tableNamed(r *Result, name string) bool {
-	return slices.ContainsFunc(r.Tables(), func(t casefmt.Table) bool { return t.Name == name })
+	return slices.ContainsFunc(r.Tables(), func(t casefmt.TidyTable) bool { return t.Name == name })
 }
 
 func TestPrimaryTasksScoreAsIfAlone(t *testing.T) {

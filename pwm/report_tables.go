@@ -24,18 +24,18 @@ import (
 //
 // "scores", "tiers" and "other_tasks" are there only when they have rows. Every other
 // table is always there, with the same columns. Each is as aggregate as the result.
-func (r *Result) Tables() []casefmt.Table {
-	tables := []casefmt.Table{
-		report.NewTidy[casefmt.Table]("systems", r.Systems, tidySystem),
+func (r *Result) Tables() []casefmt.TidyTable {
+	tables := []casefmt.TidyTable{
+		report.NewTidy[casefmt.TidyTable]("systems", r.Systems, tidySystem),
 		tidyBySystem(r, "gates", System.gates),
 		tidyBySystem(r, "skill", func(s System) []Gain { return s.Skill.allGains() }),
-		report.NewTidy[casefmt.Table]("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
+		report.NewTidy[casefmt.TidyTable]("leaderboard", r.Leaderboard.Standings, func(t *report.Tidy, s Standing) {
 			s.tidyID(t, "")
 			t.Int("rank", s.Rank)
 			t.Number("log_score_bits", s.LogScoreBits)
 			s.R2.tidy(t)
 		}),
-		report.NewTidy[casefmt.Table]("differences", r.Leaderboard.Differences, func(t *report.Tidy, d Difference) {
+		report.NewTidy[casefmt.TidyTable]("differences", r.Leaderboard.Differences, func(t *report.Tidy, d Difference) {
 			d.First.tidyID(t, "first_")
 			d.Second.tidyID(t, "second_")
 			d.Interval.tidy(t)
@@ -50,7 +50,7 @@ func (r *Result) Tables() []casefmt.Table {
 		tables = append(tables, tidyBySystem(r, "scores", func(s System) []Score { return s.Scores }))
 	}
 	if len(r.Leaderboard.Tiers) > 0 {
-		tables = append(tables, report.NewTidy[casefmt.Table]("tiers", r.Leaderboard.Tiers, tidyTier))
+		tables = append(tables, report.NewTidy[casefmt.TidyTable]("tiers", r.Leaderboard.Tiers, tidyTier))
 	}
 	if slices.ContainsFunc(r.Systems, func(s System) bool { return len(s.OtherTasks) > 0 }) {
 		tables = append(tables, tidyBySystem(r, "other_tasks", func(s System) []TaskSkill { return s.OtherTasks }))
@@ -59,7 +59,7 @@ func (r *Result) Tables() []casefmt.Table {
 }
 
 // tidyBySystem stacks the rows of every system, each after the system's name.
-func tidyBySystem[Row interface{ tidy(*report.Tidy) }](r *Result, name string, rowsOf func(System) []Row) casefmt.Table {
+func tidyBySystem[Row interface{ tidy(*report.Tidy) }](r *Result, name string, rowsOf func(System) []Row) casefmt.TidyTable {
 	type systemRow struct {
 		id  SystemID
 		row Row
@@ -70,7 +70,7 @@ func tidyBySystem[Row interface{ tidy(*report.Tidy) }](r *Result, name string, r
 			rows = append(rows, systemRow{s.SystemID, row})
 		}
 	}
-	return report.NewTidy[casefmt.Table](name, rows, func(t *report.Tidy, s systemRow) {
+	return report.NewTidy[casefmt.TidyTable](name, rows, func(t *report.Tidy, s systemRow) {
 		s.id.tidyID(t, "")
 		s.row.tidy(t)
 	})

@@ -81,7 +81,7 @@ func Files[T ~table[C], C ~column](d Document, tables []T) ([]safefile.File, err
 	return files, nil
 }
 
-// WriteCSV is casefmt.Table.WriteCSV.
+// WriteCSV is casefmt.TidyTable.WriteCSV.
 func WriteCSV[T ~table[C], C ~column](w io.Writer, tidy T) error {
 	t, rows := table[C](tidy), 0
 	columns := make([]column, len(t.Columns))

@@ -62,7 +62,8 @@ func parseAny(text string) (written, error) {
 	if numbers.Missing(text) || text == "NaT" {
 		return written{}, errEmpty
 	}
-	if len(text) > 80 {
+	const longestDate = 80
+	if len(text) > longestDate {
 		return written{}, ErrNotDate
 	}
 	date, clock := cutClock(strings.ToLower(respell.Replace(width.Fold.String(text))))
@@ -155,7 +156,7 @@ func fullYear(year int, short bool) int {
 
 func civil(year, month, day int) (time.Time, error) {
 	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if month < 1 || month > 12 || day < 1 || day > 28 && t.Day() != day || day > 31 {
+	if t.Month() != time.Month(month) || t.Day() != day {
 		return time.Time{}, errNoSuchDay
 	}
 	return t, nil

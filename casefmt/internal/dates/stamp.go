@@ -100,7 +100,7 @@ func (s Stamp) at(offset int) time.Time {
 
 // Day returns the calendar day, at midnight UTC, and whether the stamp says no more than that.
 func (s Stamp) Day() (time.Time, bool) {
-	return s.wall, s.wall.Unix()%86400 == 0 && s.wall.Nanosecond() == 0
+	return s.wall, s.wall.Equal(s.wall.Truncate(24 * time.Hour))
 }
 
 // MaxOffset is the largest UTC offset that is read, in seconds.
@@ -145,7 +145,9 @@ func withClock(day time.Time, clock string) (Stamp, error) {
 	}
 	since := time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(nanosecond)
 	offset := atoi(m[8])*3600 + atoi(m[9])*60
-	if since > 24*time.Hour || minute > 59 || second > 59 || offset > MaxOffset || atoi(m[9]) > 59 {
+	badClock := since > 24*time.Hour || minute > 59 || second > 59
+	badOffset := offset > MaxOffset || atoi(m[9]) > 59
+	if badClock || badOffset {
 		return Stamp{}, errClock
 	}
 	if m[7] == "-" {
