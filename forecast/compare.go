@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -209,7 +207,7 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 		units = make([][]float64, len(p.losses))
 		for m := range units {
 			units[m] = d.pool(p.losses[m].Values)
-			figures[m].MeanLoss = floats.Sum(units[m]) / float64(d.units)
+			figures[m].MeanLoss = sum(units[m]) / float64(d.units)
 		}
 	}
 	key := func(s Standing) float64 { return s.RelativeLoss }
@@ -239,4 +237,12 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 		}
 	}
 	return ranked, nil
+}
+
+// sum adds in order. gonum's sum depends on where the slice lies in memory, in the last bit.
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/stats"
@@ -132,7 +130,7 @@ func (p *panel) describeForecasts(s *Standing, model int, levels []float64) erro
 			probabilities, happened = append(probabilities, values[0]), append(happened, actual == 1)
 			return
 		}
-		total := floats.Sum(values)
+		total := sum(values)
 		for k, value := range values {
 			probabilities, happened = append(probabilities, value/total), append(happened, actual == float64(k))
 		}

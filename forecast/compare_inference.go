@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
@@ -102,7 +100,7 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 		defer progress.Add(1)
 		on := p.pairingOf(d, nil, results[k].First, results[k].Second)
 		c.Pairs[k].Targets = len(on.design.rows)
-		c.Pairs[k].Difference = (floats.Sum(on.first) - floats.Sum(on.second)) / float64(on.design.units)
+		c.Pairs[k].Difference = (sum(on.first) - sum(on.second)) / float64(on.design.units)
 		if on.design.obstacle != "" {
 			return nil
 		}
@@ -189,7 +187,7 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 		}
 		on := p.pairingOf(d, units, others[k], b)
 		n := float64(on.design.units)
-		model.Skill = 1 - ratio(floats.Sum(on.first)/n, floats.Sum(on.second)/n)
+		model.Skill = 1 - ratio(sum(on.first)/n, sum(on.second)/n)
 		if math.IsNaN(pair.Low) {
 			return nil
 		}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/running"
 	"github.com/holdout/holdout/internal/wording"
@@ -207,6 +205,6 @@ func (p *panel) spreadOf(model int) (s spread) {
 			s.series, s.seriesShare = p.table.Series.At(int(series[0].index)), own
 		}
 	}
-	s.seriesShare, s.topShare = s.seriesShare/total, floats.Sum(largest)/total
+	s.seriesShare, s.topShare = s.seriesShare/total, sum(largest)/total
 	return s
 }
