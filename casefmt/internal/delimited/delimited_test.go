@@ -53,3 +53,16 @@ func TestALongRowIsRefusedBeforeItIsSplit(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyLinesCountTowardsTheLimitOnRows(t *testing.T) {
+	limit := invalid.Limit{Max: 1 << 20}
+	text := "a,b" + strings.Repeat("\n", 1<<21) + "1,2\n"
+	start, _, err := Find([]byte(text), Limits{limit, limit, limit}, func([]string) bool { return true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	row, _ := start.Below().Next(func(problem error) bool { err = problem; return true })
+	if row != nil || err == nil || !strings.Contains(err.Error(), "more than 1048576 rows") {
+		t.Errorf("got %q and %v", row, err)
+	}
+}

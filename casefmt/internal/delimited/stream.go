@@ -32,18 +32,24 @@ type Stream struct {
 
 // NewStream reads the first lines of text, in which find must find the header.
 func NewStream(text io.Reader, size invalid.Limit, limits Limits, find func(head []byte) (Start, error)) (*Stream, error) {
-	head, err := io.ReadAll(io.LimitReader(text, 2*limits.searchBytes()+1))
-	if err != nil {
-		return nil, err
+	var head bytes.Buffer
+	for bytes.Count(head.Bytes(), []byte("\n")) <= 2*headerSearch && int64(head.Len()) <= 2*limits.searchBytes() {
+		_, err := io.CopyN(&head, text, int64(max(head.Len(), 1<<15)))
+		if err == io.EOF {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	start, err := find(head)
+	start, err := find(head.Bytes())
 	if err != nil {
 		return nil, err
 	}
 	start.rest = text
 	s := start.Below()
 	s.size = size
-	s.rows.size += int64(len(head) - len(start.text))
+	s.rows.size += int64(head.Len() - len(start.text))
 	return s, nil
 }
 

@@ -256,7 +256,7 @@ func (f *Frame) Select(keep func(row int) bool) *Frame {
 	}
 	part.Rows = len(rows)
 	for _, c := range f.Columns {
-		picked := &Column{Name: c.Name, IsText: c.IsText, evidence: c.evidence}
+		picked := &Column{Name: c.Name, IsText: c.IsText, evidence: c.evidence, seen: map[string]int32{}}
 		for _, row := range rows {
 			switch code, isText := c.code(int(row)); {
 			case c.IsText:

@@ -25,6 +25,13 @@ type File struct {
 	Constants []string
 }
 
+func (f *File) cell(row []string, source int) string {
+	if source < len(row) {
+		return row[source]
+	}
+	return f.Constants[source-len(row)]
+}
+
 // A Filter keeps the rows whose cell in a column it accepts. Keep is asked once about each distinct cell.
 type Filter struct {
 	Column int
@@ -129,7 +136,6 @@ func (r *Reader) split(batch []string) []string {
 			r.closeFile()
 			continue
 		}
-		cells = append(cells, r.file.Constants...)
 		if !r.keeps(cells) {
 			f.Filtered++
 			continue
@@ -140,7 +146,7 @@ func (r *Reader) split(batch []string) []string {
 			break
 		}
 		for _, source := range r.file.Sources {
-			batch = append(batch, cells[source])
+			batch = append(batch, r.file.cell(cells, source))
 		}
 		f.Places.add(place{r.file.Path, f.Rows, line})
 		f.Rows++
@@ -177,7 +183,7 @@ func (r *Reader) keeps(cells []string) bool {
 		if filter.kept == nil {
 			filter.kept = map[string]bool{}
 		}
-		cell := cells[r.file.Sources[filter.Column]]
+		cell := r.file.cell(cells, r.file.Sources[filter.Column])
 		keep, known := filter.kept[cell]
 		if !known {
 			keep = filter.Keep(cell)
@@ -201,6 +207,9 @@ func (r *Reader) checkSize(rows int64, line int) error {
 // add appends one column of a batch of rows.
 func (c *Column) add(batch []string, column, width, room int) {
 	rows := len(batch) / width
+	if c.seen == nil {
+		c.seen = make(map[string]int32, rows)
+	}
 	if c.IsText {
 		codes := extend(&c.codes, rows, room)
 		for row := range codes {
@@ -235,9 +244,6 @@ func (c *Column) intern(cell string) int32 {
 	}
 	code, ok := c.seen[cell]
 	if !ok {
-		if c.seen == nil {
-			c.seen = map[string]int32{}
-		}
 		code = int32(len(c.texts))
 		c.texts = append(c.texts, strings.Clone(cell)) // a cell shares the memory of its row
 		c.seen[c.texts[code]] = code
