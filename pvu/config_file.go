@@ -218,7 +218,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		case !root.IsZero():
 			return nil, fmt.Errorf("line %d starts a second YAML document: keep one", document.Line)
 		case document.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf(`line %d: expected "key: value" lines: %s`, document.Content[0].Line, syntaxRemedy(text))
+			return nil, fmt.Errorf("line %d is no setting: %s", document.Content[0].Line, syntaxRemedy(text))
 		default:
 			root = document.Content[0]
 		}

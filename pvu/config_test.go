@@ -94,7 +94,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 		"statistics:\n  alfa: 0.01":                          `pvu.yaml:2: unknown key "statistics.alfa"`,
 		"statistics: 0.05":                                   "pvu.yaml:1: statistics is a block",
 		"statistics: &a {statistics: *a}":                    "unknown key",
-		"- seed":                                             `expected "key: value"`,
+		"- seed":                                             `line 1 is no setting: write each setting as "key: value"`,
 		"statistics:\n\talpha: 0.01":                         "indent with spaces",
 		"seed: 1\n---\nseed: 2":                              "second YAML document",
 		"new_key: 1\nformat_version: 2":                      "format version 2",

@@ -131,6 +131,7 @@ func (r *runner) addProvenance(result *Result) {
 	}
 	if m.LLM != nil {
 		for _, s := range p.Served {
+			//lint:ignore S1016 a conversion would tie the stored form to the public type
 			m.LLM.Served = append(m.LLM.Served, servedRef{s.Model, s.Provider, s.Replies, s.PromptTokens, s.CompletionTokens})
 		}
 	}
