@@ -34,7 +34,7 @@ func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOpti
 	fed := &federation{holders: map[string]*Ledger{}}
 	progress := parallel.NewCounter(opts.Progress, "verifying ledgers", len(dirs))
 	for _, dir := range dirs {
-		l, err := readVerified(ctx, dir, LedgerOptions{Workers: opts.Workers})
+		l, err := OpenLedger(ctx, dir, LedgerOptions{Workers: opts.Workers})
 		if err != nil {
 			return nil, err
 		}

@@ -27,9 +27,8 @@ var ErrDamaged = sealedlog.ErrDamaged
 // Goroutines may share a Ledger and processes may share its
 // folder. It keeps no file open, and so needs no closing.
 type Ledger struct {
-	opts      LedgerOptions
-	canonical bool // see ledger.Options
-	key       string
+	opts LedgerOptions
+	key  string
 
 	mu       sync.Mutex
 	recorded Study // the first entry, which has no roster
@@ -120,7 +119,7 @@ func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	return l, nil
 }
 
-// OpenLedger reads the ledger in a folder, and checks its hashes and its
+// OpenLedger reads the ledger in a folder, and checks its hashes, rules and
 // signature. The ledger's records are held in memory.
 func OpenLedger(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
@@ -221,7 +220,7 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 
 // readBook reads the log from its start.
 func (l *Ledger) readBook(ctx context.Context) error {
-	opts := ledger.Options{ParseStudy: l.parseStudy, Canonical: l.canonical, Workers: l.opts.Workers, Progress: l.opts.Progress}
+	opts := ledger.Options{ParseStudy: l.parseStudy, Workers: l.opts.Workers, Progress: l.opts.Progress}
 	l.book = ledger.NewBook(l.log, opts)
 	return l.book.ReadOn(ctx)
 }

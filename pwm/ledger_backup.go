@@ -25,7 +25,6 @@ func RecoverLedger(ctx context.Context, dir string, opts VerifyOptions) (recover
 		return 0, err
 	}
 	l := newLedger(dir, LedgerOptions{Workers: opts.Workers, Progress: opts.Progress})
-	l.canonical = true
 	unlock, err := l.log.Lock(ctx, true)
 	if err != nil {
 		return 0, err
@@ -33,9 +32,6 @@ func RecoverLedger(ctx context.Context, dir string, opts VerifyOptions) (recover
 	defer unlock()
 	return l.log.Recover(ctx, func() error {
 		if err := l.readBook(ctx); err != nil {
-			return err
-		}
-		if err := l.checkRecords(ctx); err != nil {
 			return err
 		}
 		if err := opts.checkKey(l.log.Head().Key); err != nil {

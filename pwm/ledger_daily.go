@@ -16,12 +16,9 @@ import (
 )
 
 // eachInstance visits the instances that are not voided, with their people's tables loaded.
-func (l *Ledger) eachInstance(ctx context.Context, visit func(*ledger.Member, *ledger.Instance, *ledger.Labels) error) error {
+func (l *Ledger) eachInstance(visit func(*ledger.Member, *ledger.Instance, *ledger.Labels) error) error {
 	labels := l.book.Labels()
 	for _, m := range l.book.Members {
-		if err := l.book.Load(ctx, m); err != nil {
-			return err
-		}
 		for _, in := range m.Instances {
 			if in.Voided {
 				continue
@@ -42,7 +39,7 @@ func (l *Ledger) eachInstance(ctx context.Context, visit func(*ledger.Member, *l
 func (l *Ledger) Outcomes(ctx context.Context) ([]forecast.Outcome, error) {
 	var outcomes []forecast.Outcome
 	err := l.locked(ctx, false, func() error {
-		return l.eachInstance(ctx, func(m *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
+		return l.eachInstance(func(m *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
 			sealed, _ := in.Corrected()
 			if sealed == nil {
 				return nil
@@ -110,7 +107,7 @@ func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
 		if a.Time, err = l.now(l.book.Last); err != nil {
 			return err
 		}
-		err = l.eachInstance(ctx, func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
+		err = l.eachInstance(func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
 			if len(in.Outcomes) == 0 {
 				a.add(in, labels.Question(in), l.recorded.Entrants)
 			}

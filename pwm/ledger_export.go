@@ -44,9 +44,6 @@ func (l *Ledger) Export(ctx context.Context, dir string) (*Export, error) {
 		if l.book.Unredacted != nil {
 			return invalid.Errorf("an erasure was interrupted, and its records are still in %s: repeat it before you export", l.dir())
 		}
-		if err := l.book.Load(ctx, l.book.Members...); err != nil {
-			return err
-		}
 		export = l.describeExport()
 		return l.log.Export(dir)
 	})

@@ -209,7 +209,7 @@ func TestAClearTextDoesNotVerifyInAPrivateLedger(t *testing.T) {
 	noLedgerError(t, err)
 	entry.Member, entry.Time = 1, l.now
 	log := sealedlog.New(l.dir)
-	noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
+	noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int) {}))
 	noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{entry.Entry}))
 	_, err = l.verify()
 	wantLedgerError(t, err, pwm.ErrDamaged, "has a text in clear")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
@@ -110,7 +109,7 @@ func VerifyLedgers(ctx context.Context, dirs []string, opts VerifyOptions) ([]Le
 
 // verifyOwn checks a ledger against those of the anchors that have its key.
 func (o VerifyOptions) verifyOwn(ctx context.Context, dir string, anchors []anchor) (LedgerStatus, error) {
-	l, err := readVerified(ctx, dir, LedgerOptions{Workers: o.Workers, Progress: o.Progress})
+	l, err := OpenLedger(ctx, dir, LedgerOptions{Workers: o.Workers, Progress: o.Progress})
 	if err != nil {
 		return LedgerStatus{}, err
 	}
@@ -130,26 +129,6 @@ func (l *Ledger) statusAgainst(anchors []anchor) (LedgerStatus, error) {
 		status.Stamped += oneIf(!a.stamped.IsZero())
 	}
 	return status, nil
-}
-
-func readVerified(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
-	l := newLedger(dir, opts)
-	l.canonical = true
-	if err := l.open(ctx); err != nil {
-		return nil, err
-	}
-	return l, l.checkRecords(ctx)
-}
-
-func (l *Ledger) checkRecords(ctx context.Context) error {
-	progress := parallel.NewCounter(l.opts.Progress, "checking each person's records", len(l.book.Members))
-	for _, m := range l.book.Members {
-		if err := l.book.Load(ctx, m); err != nil {
-			return err
-		}
-		progress.Add(1)
-	}
-	return nil
 }
 
 func (l *Ledger) status() LedgerStatus {
@@ -192,10 +171,7 @@ type ReceiptOptions struct {
 // It discloses that forecast, and nothing of any other record.
 func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
 	err = l.locked(ctx, false, func() error {
-		in, err := l.book.Find(ctx, ref)
-		if err != nil {
-			return err
-		}
+		in := l.book.Find(ref)
 		if in == nil {
 			return fmt.Errorf("%s: %w", ref, ledger.ErrNoInstance)
 		}

@@ -132,7 +132,7 @@ func TestVerifyAppliesTheRulesToSignedEntries(t *testing.T) {
 	} {
 		l := base.clone(t)
 		log := sealedlog.New(l.dir)
-		noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
+		noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int) {}))
 		noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{forged}))
 		_, err := l.verify()
 		wantLedgerError(t, err, pwm.ErrDamaged, want)
@@ -198,7 +198,7 @@ func FuzzLedger(f *testing.F) {
 			}
 		default:
 			log := sealedlog.New(dir)
-			noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int, int) error { return nil }))
+			noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int) {}))
 			noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{{Kind: kinds[part-3], Member: 1, Time: base.now, Record: data}}))
 		}
 		switch _, err := pwm.VerifyLedger(t.Context(), dir, pwm.VerifyOptions{Workers: 1}); {

@@ -87,10 +87,7 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 	return l.write(ctx, func(batch *ledgerBatch) error {
 		for i, ref := range refs {
 			place := batchPlace{index: i, ref: ref}
-			in, err := l.book.Find(ctx, ref)
-			if err != nil {
-				return err
-			}
+			in := l.book.Find(ref)
 			if in == nil {
 				batch.refuse(place, nil, ledger.ErrNoInstance)
 				continue
@@ -99,7 +96,7 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 			if err != nil {
 				return err
 			}
-			if err := batch.offer(ctx, place, entry); err != nil {
+			if err := batch.offer(place, entry); err != nil {
 				return err
 			}
 		}
@@ -139,13 +136,7 @@ func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	var mark bool
 	err := l.locked(ctx, false, func() error {
 		checkpoint = slices.Clone(l.log.Head().Note)
-		now := l.opts.Now()
-		if end := l.book.End; !end.IsZero() && !now.Before(end) {
-			if err := l.book.Load(ctx, l.book.Members...); err != nil {
-				return err
-			}
-			mark = !l.book.Final() && !now.Before(l.book.FinalAt())
-		}
+		mark = !l.book.End.IsZero() && !l.book.Final() && !l.opts.Now().Before(l.book.FinalAt())
 		return l.log.Sync() // a power cut must not undo what was published
 	})
 	if err != nil || !mark {
@@ -186,7 +177,7 @@ func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func
 				batch.refuse(place(i, records[i]), nil, ledger.Violationf("malformed", "%v", malformed[i]))
 				continue
 			}
-			if err := batch.offer(ctx, place(i, records[i]), entry); err != nil {
+			if err := batch.offer(place(i, records[i]), entry); err != nil {
 				return err
 			}
 		}
@@ -284,11 +275,8 @@ type ledgerBatch struct {
 }
 
 // offer adds a record to the batch or to its refusals. An error is the ledger's fault.
-func (b *ledgerBatch) offer(ctx context.Context, place batchPlace, entry ledger.Entry) error {
+func (b *ledgerBatch) offer(place batchPlace, entry ledger.Entry) error {
 	if m := b.book.ByID[entry.Participant]; m != nil {
-		if err := b.book.Load(ctx, m); err != nil {
-			return err
-		}
 		if err := b.labels.Load(m); err != nil {
 			return err
 		}

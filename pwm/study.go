@@ -213,7 +213,7 @@ func (s Study) withdrawalWarnings(people int) warningList {
 // peopleNeeded is the fewest people with whom an entrant can pass the identity test.
 func (s Study) peopleNeeded() int { return peopleNeeded(s.Settings.orDefault().Alpha) }
 
-// forecastsPrimary reports whether a loaded member has a forecast of a primary task.
+// forecastsPrimary reports whether a member has a forecast of a primary task.
 func (s Study) forecastsPrimary(m *ledger.Member) bool {
 	return slices.ContainsFunc(m.Instances, func(in *ledger.Instance) bool { return len(in.Forecasts) > 0 && s.isPrimary(in.Task) })
 }

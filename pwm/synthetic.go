@@ -36,9 +36,7 @@ type SyntheticOptions struct {
 	Signal float64
 	// Shock is the standard deviation of log-odds that everyone shares for a day.
 	Shock float64
-	// Persistence, in [0, 1), is the correlation of shocks and plans with those of the day before.
-	Persistence float64
-	Seed        uint64
+	Seed  uint64
 }
 
 // A Panel is a made-up study with the forecasts of two systems.
@@ -86,8 +84,6 @@ func (o SyntheticOptions) check() error {
 		return invalid.Errorf("%d people × %d days × %d a day is over 10 million questions: ask for fewer", o.People, o.Days, o.PerDay)
 	case !(o.Signal >= 0 && o.Signal <= 10 && o.Shock >= 0 && o.Shock <= 10):
 		return invalid.Errorf("Signal and Shock are %v and %v: each must lie between 0 and 10", o.Signal, o.Shock)
-	case !(o.Persistence >= 0 && o.Persistence < 1):
-		return invalid.Errorf("Persistence is %v: it must be at least 0 and under 1", o.Persistence)
 	}
 	if err := routine.CheckTime(o.Start); err != nil {
 		return err
@@ -110,7 +106,6 @@ type syntheticPerson struct {
 	entry   int
 	answers []string
 	habit   []float64
-	plans   [][]float64 // for each question of a day
 }
 
 func newPanelMaker(opts SyntheticOptions) *panelMaker {
@@ -124,7 +119,7 @@ func newPanelMaker(opts SyntheticOptions) *panelMaker {
 		id := fmt.Sprintf("P%03d", i+1)
 		person := syntheticPerson{
 			id: id, random: rng.New(rng.Derive(opts.Seed, "synthetic person", id)), entry: i * opts.StaggerDays / max(1, opts.People-1),
-			answers: []string{"work", "family", "leisure", "errands"}, plans: make([][]float64, opts.PerDay),
+			answers: []string{"work", "family", "leisure", "errands"},
 		}
 		if opts.PrivateLabels {
 			person.answers = make([]string, 3+person.random.IntN(4))
@@ -132,25 +127,20 @@ func newPanelMaker(opts SyntheticOptions) *panelMaker {
 				person.answers[k] = fmt.Sprintf("project-%d%c", i+1, 'a'+k)
 			}
 		}
-		person.habit = g.step(person.random, nil, len(person.answers), 1)
+		person.habit = drawLogOdds(person.random, len(person.answers), 1)
 		g.addEvidence(id, opts.Start, "L1", "habit", person.habit)
 		g.people = append(g.people, person)
 	}
 	return g
 }
 
-// step takes one step of a stationary AR(1) process, from nil for the first.
-// It is rounded, so that the evidence states it exactly.
-func (g *panelMaker) step(random *rand.Rand, before []float64, size int, deviation float64) []float64 {
-	now := make([]float64, size)
-	for k := range now {
-		now[k] = deviation * random.NormFloat64()
-		if before != nil {
-			now[k] = g.Persistence*before[k] + math.Sqrt(1-g.Persistence*g.Persistence)*now[k]
-		}
-		now[k] = math.Round(now[k]*1000) / 1000
+// drawLogOdds rounds its draws, so that the evidence states them exactly.
+func drawLogOdds(random *rand.Rand, size int, deviation float64) []float64 {
+	logOdds := make([]float64, size)
+	for k := range logOdds {
+		logOdds[k] = math.Round(deviation*random.NormFloat64()*1000) / 1000
 	}
-	return now
+	return logOdds
 }
 
 func (g *panelMaker) addEvidence(participant string, at time.Time, tier, kind string, logOdds []float64) {
@@ -163,7 +153,7 @@ func (g *panelMaker) addEvidence(participant string, at time.Time, tier, kind st
 
 func (g *panelMaker) addDay(day int) {
 	start := g.Start.Add(time.Duration(day) * 24 * time.Hour)
-	g.shock = g.step(g.random, g.shock, len(g.popularity), g.Shock)
+	g.shock = drawLogOdds(g.random, len(g.popularity), g.Shock)
 	if g.Shock > 0 {
 		g.addEvidence("", start, "L0", "shock", g.shock)
 	}
@@ -171,15 +161,15 @@ func (g *panelMaker) addDay(day int) {
 	for turn := range g.PerDay {
 		for i := range g.people {
 			if person := &g.people[i]; day >= person.entry && day < person.entry+g.Days {
-				person.plans[turn] = g.step(person.random, person.plans[turn], len(person.answers), g.Signal)
-				g.addQuestion(person, start.Add(time.Duration(turn)*horizon), horizon, person.plans[turn])
+				g.addQuestion(person, start.Add(time.Duration(turn)*horizon), horizon)
 			}
 		}
 	}
 }
 
-func (g *panelMaker) addQuestion(person *syntheticPerson, at time.Time, horizon time.Duration, plan []float64) {
+func (g *panelMaker) addQuestion(person *syntheticPerson, at time.Time, horizon time.Duration) {
 	const task, text = "attention", "Which of these will get the most attention?"
+	plan := drawLogOdds(person.random, len(person.answers), g.Signal)
 	g.addEvidence(person.id, at, "L2", "plan", plan)
 	truth := softmax(len(plan), g.popularity, g.shock, person.habit, plan)
 	question := forecast.Question{ParticipantID: person.id, Task: task, Time: at, Horizon: horizon, Text: text, Answers: slices.Clone(person.answers)}

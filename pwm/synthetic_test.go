@@ -68,7 +68,7 @@ func logOddsOf(item forecast.Evidence) []float64 {
 }
 
 func TestEachSystemKnowsJustTheEvidenceOfItsTier(t *testing.T) {
-	panel, err := SyntheticPanel(SyntheticOptions{People: 5, Days: 4, PerDay: 3, StaggerDays: 2, PrivateLabels: true, Shock: 1, Persistence: 0.5})
+	panel, err := SyntheticPanel(SyntheticOptions{People: 5, Days: 4, PerDay: 3, StaggerDays: 2, PrivateLabels: true, Shock: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,8 +99,8 @@ func TestEachSystemKnowsJustTheEvidenceOfItsTier(t *testing.T) {
 	}
 }
 
-func TestShocksHaveTheirSpreadAndPersistence(t *testing.T) {
-	panel, err := SyntheticPanel(SyntheticOptions{People: 1, Days: 4000, PerDay: 1, Shock: 2, Persistence: 0.6})
+func TestShocksHaveTheirSpread(t *testing.T) {
+	panel, err := SyntheticPanel(SyntheticOptions{People: 1, Days: 4000, PerDay: 1, Shock: 2})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,11 +112,11 @@ func TestShocksHaveTheirSpreadAndPersistence(t *testing.T) {
 	}
 	// Each tolerance is four standard errors.
 	testkit.Close(t, "deviation", stat.StdDev(shocks, nil), 2, 0.13)
-	testkit.Close(t, "correlation", stat.Correlation(shocks[1:], shocks[:len(shocks)-1], nil), 0.6, 0.051)
+	testkit.Close(t, "correlation", stat.Correlation(shocks[1:], shocks[:len(shocks)-1], nil), 0, 4/math.Sqrt(4000))
 }
 
 func TestImpossiblePanelsAreRefused(t *testing.T) {
-	for _, opts := range []SyntheticOptions{{People: -1}, {PerDay: 25}, {People: 1 << 30}, {Shock: math.NaN()}, {Persistence: 1}, {Start: dayZero.AddDate(500, 0, 0)}} {
+	for _, opts := range []SyntheticOptions{{People: -1}, {PerDay: 25}, {People: 1 << 30}, {Shock: math.NaN()}, {Start: dayZero.AddDate(500, 0, 0)}} {
 		if _, err := SyntheticPanel(opts); !errors.Is(err, forecast.ErrInvalid) {
 			t.Errorf("%+v: error = %v", opts, err)
 		}

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -54,10 +53,8 @@ func (t Terms) EndFor(first time.Time) time.Time {
 type Options struct {
 	// ParseStudy decodes and checks the record of the first entry.
 	ParseStudy func(record []byte) (Terms, error)
-	// Canonical requires each record to be in the form of RFC 8785.
-	Canonical bool
-	Workers   int
-	Progress  forecast.Progress
+	Workers    int
+	Progress   forecast.Progress
 }
 
 // A Book is the state that a ledger's entries add up to. Writing and verifying
@@ -90,7 +87,6 @@ func (b *Book) Apply(e Entry) error {
 		return err
 	}
 	var err error
-	e.index = b.Entries
 	switch e.Kind {
 	case KindStudy:
 		b.Terms, err = b.opts.ParseStudy(e.Record)
@@ -129,7 +125,7 @@ func (b *Book) checkOrder(e Entry) error {
 }
 
 func (b *Book) enrol(e Entry) error {
-	m := &Member{Number: len(b.Members) + 1, ID: e.Participant, blank: e.Record == nil}
+	m := &Member{Number: len(b.Members) + 1, ID: e.Participant, blank: e.Record == nil, byTask: map[string][]*Instance{}}
 	if e.Member != m.Number || !m.blank && (m.ID == "" || b.ByID[m.ID] != nil) {
 		return invalid.Errorf("member %d is out of order, or has no id of its own", e.Member)
 	}
@@ -158,14 +154,7 @@ func (b *Book) applyToMember(e Entry) error {
 			m.Forecasts++
 		}
 		return nil
-	case e.undecoded:
-		m.waiting = append(m.waiting, waitingEntry{e.Entry, e.index})
-		return nil
 	}
-	return b.applyRecord(m, e)
-}
-
-func (b *Book) applyRecord(m *Member, e Entry) error {
 	if b.Private {
 		if err := b.checkHidden(e); err != nil {
 			return err
@@ -190,11 +179,6 @@ func (b *Book) erase(m *Member) {
 	if !m.blank {
 		b.Unredacted = m
 	}
-	for _, e := range m.waiting {
-		if e.Kind == KindForecast {
-			m.Forecasts++
-		}
-	}
 	delete(b.ByID, m.ID)
 	*m = Member{Number: m.Number, Erased: true, Forecasts: m.Forecasts}
 }
@@ -215,7 +199,7 @@ func (b *Book) checkWhole() error {
 
 // FinalAt returns when the study is over as far as this ledger goes: at its end,
 // or later if an unanswered forecast's horizon is still running. It is zero for
-// a study with no end. Every member must be loaded.
+// a study with no end.
 func (b *Book) FinalAt() time.Time {
 	final := b.End
 	if final.IsZero() {
@@ -237,18 +221,30 @@ func (b *Book) Final() bool { return !b.End.IsZero() && !b.Last.Before(b.FinalAt
 
 // ReadOn applies the entries that are new in the log. After an error the book is unusable.
 func (b *Book) ReadOn(ctx context.Context) error {
-	const progressEvery = 4096
-	err := b.log.Read(ctx, func(stored sealedlog.Entry, index, total int) error {
-		if err := b.replay(stored); err != nil {
-			return b.log.DamageAt(index, err)
-		}
-		if done := index + 1; b.opts.Progress != nil && (done%progressEvery == 0 || done == total) {
-			b.opts.Progress("reading the ledger", done, total)
+	var stored []sealedlog.Entry
+	err := b.log.Read(ctx, func(entry sealedlog.Entry, _ int) {
+		entry.Record = bytes.Clone(entry.Record)
+		stored = append(stored, entry)
+	})
+	if err != nil {
+		return err
+	}
+	entries := make([]Entry, len(stored))
+	progress := parallel.NewCounter(b.opts.Progress, "reading the ledger", len(stored))
+	err = parallel.For(ctx, len(stored), b.opts.Workers, func(_, i int) (err error) {
+		defer progress.Add(1)
+		if entries[i], err = Decode(stored[i]); err != nil {
+			return b.log.DamageAt(b.Entries+i, err)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	for _, entry := range entries {
+		if err := b.Apply(entry); err != nil {
+			return b.log.DamageAt(b.Entries, err)
+		}
 	}
 	if err := b.checkWhole(); err != nil {
 		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", b.log.Path(sealedlog.LogFile), err)
@@ -256,86 +252,27 @@ func (b *Book) ReadOn(ctx context.Context) error {
 	return nil
 }
 
-// replay applies a stored entry. Decoding records is most of the cost of opening
-// a ledger, and no rule about them looks beyond one person, so a person's
-// records wait until [Book.Load] is called for them.
-func (b *Book) replay(stored sealedlog.Entry) error {
-	if Erasable(stored) && stored.Kind != KindMember {
-		stored.Record = bytes.Clone(stored.Record)
-		return b.Apply(Entry{Entry: stored, undecoded: true})
-	}
-	entry, err := b.decode(stored)
-	if err != nil {
-		return err
-	}
-	return b.Apply(entry)
-}
-
-func (b *Book) decode(stored sealedlog.Entry) (Entry, error) {
-	entry, err := Decode(stored)
-	if err != nil || !b.opts.Canonical || stored.Record == nil {
-		return entry, err
-	}
-	canonical, err := sealedlog.Canonical(stored.Record)
-	if err == nil && !bytes.Equal(canonical, stored.Record) {
-		err = invalid.Errorf("the record is not in the canonical form of RFC 8785")
-	}
-	return entry, err
-}
-
-// Load decodes and applies the records that are waiting for the members.
-func (b *Book) Load(ctx context.Context, members ...*Member) error {
-	for _, m := range members {
-		if len(m.waiting) == 0 {
-			continue
-		}
-		entries := make([]Entry, len(m.waiting))
-		err := parallel.For(ctx, len(entries), b.opts.Workers, func(_, i int) (err error) {
-			if entries[i], err = b.decode(m.waiting[i].Entry); err != nil {
-				return b.log.DamageAt(m.waiting[i].index, err)
-			}
-			entries[i].index = m.waiting[i].index
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if err := b.applyRecord(m, entry); err != nil {
-				return b.log.DamageAt(entry.index, err)
-			}
-			m.waiting = m.waiting[1:]
-		}
-		m.waiting = nil
-	}
-	return nil
-}
-
 // Find returns the instance that a forecast_ref names, however its time is spelt, or nil.
 // Ids and tasks may hold hyphens, so every split is tried.
-func (b *Book) Find(ctx context.Context, ref string) (*Instance, error) {
+func (b *Book) Find(ref string) *Instance {
 	parts := strings.Split(protocol.NormalName(ref), "-")
 	for i := 1; i < len(parts); i++ {
 		m := b.ByID[strings.Join(parts[:i], "-")]
 		if m == nil {
 			continue
 		}
-		if err := b.Load(ctx, m); err != nil {
-			return nil, err
-		}
 		// A time has two hyphens, and a third if its offset is negative.
 		for j := i + 3; j <= i+4 && j < len(parts); j++ {
 			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
 			if in := m.At(strings.Join(parts[j:], "-"), at); err == nil && in != nil {
-				return in, nil
+				return in
 			}
 		}
 	}
-	return nil, nil
+	return nil
 }
 
-// A Member is a participant with their records. The fields that depend on the
-// records are complete only after [Book.Load].
+// A Member is a participant with their records.
 type Member struct {
 	Number int    // from 1
 	ID     string // empty once erased
@@ -345,46 +282,23 @@ type Member struct {
 	FirstForecast time.Time
 	Instances     []*Instance
 
-	blank   bool           // the entries have no records, so an erase entry must follow
-	waiting []waitingEntry // not yet decoded
-	// byMinute holds the latest instance of each minute, which links to the others.
-	byMinute map[taskMinute]*Instance
+	blank bool // the entries have no records, so an erase entry must follow
+	// byTask holds the instances in time order.
+	byTask map[string][]*Instance
 }
 
-type waitingEntry struct {
-	sealedlog.Entry
-	index int
-}
-
-type taskMinute struct {
-	task   string
-	minute int64
-}
-
-// near yields the instances of a task that are under a minute from a time.
-func (m *Member) near(task string, at time.Time) iter.Seq[*Instance] {
-	return func(yield func(*Instance) bool) {
-		minute := minuteOf(at)
-		for _, minute := range [...]int64{minute, minute - 1, minute + 1} {
-			for in := m.byMinute[taskMinute{task, minute}]; in != nil; in = in.sameMinute {
-				if in.At.Sub(at).Abs() < time.Minute && !yield(in) {
-					return
-				}
-			}
-		}
-	}
+// place returns where an instance of a task at an instant is, or would be, in byTask.
+func (m *Member) place(task string, at time.Time) (i int, found bool) {
+	return slices.BinarySearchFunc(m.byTask[task], at, func(in *Instance, at time.Time) int { return in.At.Compare(at) })
 }
 
 // At returns the instance of a task at an instant, or nil.
 func (m *Member) At(task string, at time.Time) *Instance {
-	in := m.byMinute[taskMinute{task, minuteOf(at)}]
-	for in != nil && !in.At.Equal(at) {
-		in = in.sameMinute
+	if i, found := m.place(task, at); found {
+		return m.byTask[task][i]
 	}
-	return in
+	return nil
 }
-
-func minuteOf(t time.Time) int64 { return t.Truncate(time.Minute).Unix() / 60 }
 
 // instanceFor returns the instance of a record. A new one is not in the book
 // until keep is called. A time that misses an instance by under a minute is
@@ -393,7 +307,9 @@ func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []strin
 	if in := m.At(task, at); in != nil {
 		return in, protocol.CheckAnswerSets(in.answers, answers)
 	}
-	for in := range m.near(task, at) {
+	from, _ := m.place(task, at.Add(-time.Minute+1))
+	to, _ := m.place(task, at.Add(time.Minute))
+	for _, in := range m.byTask[task][from:to] {
 		if b.Version < 2 || !distinct(in) {
 			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: use the scheduled time, and not the moment of writing", timeText(in.At))
 		}
@@ -402,16 +318,10 @@ func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []strin
 }
 
 func (m *Member) keep(in *Instance) {
-	if len(in.Forecasts) > 0 || len(in.Outcomes) > 0 {
-		return
+	if i, found := m.place(in.Task, in.At); !found {
+		m.byTask[in.Task] = slices.Insert(m.byTask[in.Task], i, in)
+		m.Instances = append(m.Instances, in)
 	}
-	if m.byMinute == nil {
-		m.byMinute = map[taskMinute]*Instance{}
-	}
-	minute := taskMinute{in.Task, minuteOf(in.At)}
-	in.sameMinute = m.byMinute[minute]
-	m.byMinute[minute] = in
-	m.Instances = append(m.Instances, in)
 }
 
 // An Instance is one question about a member at one time, with its records.
@@ -426,7 +336,6 @@ type Instance struct {
 	Voided       bool
 
 	member     *Member
-	sameMinute *Instance
 	answers    []string
 	amendments []amendment
 	// afterFirstSeal means that the outcome was entered when the person already had a forecast.

@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
@@ -30,9 +32,6 @@ type Entry struct {
 	Outcome     *forecast.Outcome
 	reason      string
 	void        *voidRecord
-
-	index     int
-	undecoded bool
 }
 
 // Encode makes an entry of a record that is a struct.
@@ -97,6 +96,9 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 	e.Entry = stored
 	if e.Record == nil {
 		return e, nil
+	}
+	if canonical, err := sealedlog.Canonical(e.Record); err != nil || !bytes.Equal(canonical, e.Record) {
+		return e, invalid.Errorf("the record is not in the canonical form of RFC 8785")
 	}
 	switch e.Kind {
 	case KindMember:

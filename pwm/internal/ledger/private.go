@@ -132,7 +132,7 @@ type Labels struct {
 // Labels returns a translator that has read no table yet.
 func (b *Book) Labels() *Labels { return &Labels{book: b, tables: map[*Member]*table{}} }
 
-// Load reads the table of a member whose records are loaded. The other methods
+// Load reads the table of a member. The other methods
 // take a member for whom it was not called to be new.
 func (ls *Labels) Load(m *Member) error {
 	if !ls.book.Private || ls.tables[m] != nil {

@@ -57,7 +57,7 @@ func (b *Book) seal(m *Member, e Entry) error {
 		return Violationf("late", "it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, an hour at most), and the ledger's time is %s", timeText(SealDeadline(f)), timeText(e.Time.In(f.Time.Location())))
 	}
 	m.keep(in)
-	in.Forecasts = append(in.Forecasts, Sealed{f, e.index, e.Time})
+	in.Forecasts = append(in.Forecasts, Sealed{f, b.Entries, e.Time})
 	m.Forecasts++
 	if m.Forecasts == 1 || f.Time.Before(m.FirstForecast) {
 		m.FirstForecast = f.Time
@@ -111,7 +111,7 @@ func (b *Book) resolve(m *Member, e Entry) error {
 	}
 	m.keep(in)
 	in.Outcomes = append(in.Outcomes, o)
-	in.OutcomeIndex = e.index
+	in.OutcomeIndex = b.Entries
 	in.afterFirstSeal = m.Forecasts > 0
 	return nil
 }

@@ -176,11 +176,10 @@ func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte,
 		return nil, err
 	}
 	r := receipt{Format: receiptFormat, Version: under.Version, Index: index, Proof: encodeProof(proof), Checkpoint: string(under.Note)}
-	err = l.rescan(ctx, func(entry Entry, at, _ int) error {
+	err = l.rescan(ctx, func(entry Entry, at int) {
 		if at == index {
 			r.Entry = string(entry.appendTo(nil))
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err

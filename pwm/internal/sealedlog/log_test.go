@@ -35,12 +35,11 @@ func must(t testing.TB, err error) {
 func read(t testing.TB, dir string) (*Log, string, error) {
 	var records []string
 	log := New(dir)
-	err := log.Read(t.Context(), func(entry Entry, _, _ int) error {
+	err := log.Read(t.Context(), func(entry Entry, _ int) {
 		if entry.Record == nil {
 			entry.Record = []byte("-")
 		}
 		records = append(records, strings.Trim(string(entry.Record), `{"n:}`))
-		return nil
 	})
 	return log, strings.Join(records, " "), err
 }

@@ -25,9 +25,8 @@ import (
 
 const restore = "restore the ledger from a backup"
 
-// A Visitor is handed an entry with its index, and the number in the whole log.
-// The record is only valid during the call.
-type Visitor func(entry Entry, index, total int) error
+// A Visitor is handed an entry with its index. The record is only valid during the call.
+type Visitor func(entry Entry, index int)
 
 // Read hands visit the entries that are new since the last call. They are only
 // vouched for once it returns nil; after an error, call [Log.Rewind].
@@ -122,14 +121,12 @@ func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, total int, v
 		}
 		l.tree.append(entry.leaf())
 		l.end += int64(len(line))
-		if err := visit(entry, index, total); err != nil {
-			return err
-		}
+		visit(entry, index)
 	}
 	return nil
 }
 
-func skipEntry(Entry, int, int) error { return nil }
+func skipEntry(Entry, int) {}
 
 // DamageAt returns an error that names the line of the entry with an index.
 func (l *Log) DamageAt(index int, cause error) error {

@@ -164,12 +164,11 @@ func (l *Log) stageCopy(ctx context.Context, to *Log, erase func(Entry) bool, mo
 			size += int64(len(text))
 		}
 		add(header(l.head))
-		err := l.rescan(ctx, func(entry Entry, _, _ int) error {
+		err := l.rescan(ctx, func(entry Entry, _ int) {
 			if erase(entry) {
 				entry.Record = nil
 			}
 			add(append(entry.appendTo(nil), '\n'))
-			return nil
 		})
 		if err != nil {
 			return err
