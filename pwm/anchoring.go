@@ -74,11 +74,11 @@ func (fed *federation) chains(keys []string) []Chain {
 	return chains
 }
 
-// A timeline is a ledger's published checkpoints by size. Each has the time of
+// checkpointTimes are a ledger's published checkpoints by size. Each has the time of
 // the earliest stamp on it or on a larger one, which covers its entries too.
-type timeline []ConsistencyProof
+type checkpointTimes []ConsistencyProof
 
-func newTimeline(proofs []ConsistencyProof) timeline {
+func newCheckpointTimes(proofs []ConsistencyProof) checkpointTimes {
 	t := slices.Clone(proofs)
 	for i := len(t) - 2; i >= 0; i-- {
 		t[i].Stamped = earliest(t[i].Stamped, t[i+1].Stamped)
@@ -87,7 +87,7 @@ func newTimeline(proofs []ConsistencyProof) timeline {
 }
 
 // judge goes by the smallest checkpoint that holds a forecast of a resolved instance.
-func (t timeline) judge(in *ledger.Instance, f ledger.Sealed) (covered, stamped bool) {
+func (t checkpointTimes) judge(in *ledger.Instance, f ledger.Sealed) (covered, stamped bool) {
 	i, _ := slices.BinarySearchFunc(t, f.Index+1, func(p ConsistencyProof, size int) int { return cmp.Compare(p.Size, size) })
 	if i == len(t) {
 		return false, false
@@ -111,15 +111,15 @@ func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
 	}
 	type witnessed struct {
 		*ledger.Instance
-		timeline *timeline
+		published checkpointTimes
 	}
 	instances := map[key]witnessed{}
 	for id, proofs := range fed.proofs {
-		t := newTimeline(proofs)
+		t := newCheckpointTimes(proofs)
 		for _, m := range fed.withKey(id).book.Members {
 			for _, in := range m.Instances {
 				if len(in.Forecasts) > 0 && !in.Voided {
-					instances[key{m.ID, in.Forecasts[0].Task, in.At.UnixNano()}] = witnessed{in, &t}
+					instances[key{m.ID, in.Forecasts[0].Task, in.At.UnixNano()}] = witnessed{in, t}
 				}
 			}
 		}
@@ -134,7 +134,7 @@ func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
 				continue
 			}
 			own := slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return SystemID{f.Model, f.EvidenceTier} == card.id })
-			covered, stamped := in.timeline.judge(in.Instance, in.Forecasts[own])
+			covered, stamped := in.published.judge(in.Instance, in.Forecasts[own])
 			a.Covered += oneIf(covered)
 			a.Stamped += oneIf(stamped)
 		}
@@ -151,7 +151,8 @@ const minAnchoredShare = 0.9
 func (s *StudySummary) warnOfAnchoring(systems []System) {
 	for i, a := range s.Anchoring {
 		s.warnings.addIf(systems[i].Claims() && max(a.CoveredShare, a.StampedShare) < minAnchoredShare, "ledger_unanchored",
-			"Only %s of the scored forecasts of %s are anchored, and the times of the others rest on the ledgers' holders' word. Publish or stamp a checkpoint between each seal and its outcomes, and give them all.",
+			"Only %s of the scored forecasts of %s are anchored, and the times of the others rest on the ledgers' holders' word. "+
+				"Publish or stamp a checkpoint between each seal and its outcomes, and give them all.",
 			report.Percent(max(a.CoveredShare, a.StampedShare)), a.SystemID)
 	}
 }
@@ -172,7 +173,8 @@ func (b reporter) claimGrounds() (lines []string) {
 		}
 		s := b.Systems[i]
 		gain := s.Skill.lesser()
-		lines = append(lines, fmt.Sprintf("The claim of %s has a %s interval of %s bits, from %s for %s on %s. A given checkpoint covered %s before their outcome was entered, and %s were stamped before their horizon ended.",
+		lines = append(lines, fmt.Sprintf("The claim of %s has a %s interval of %s bits, from %s for %s on %s. "+
+			"A given checkpoint covered %s before their outcome was entered, and %s were stamped before their horizon ended.",
 			s.SystemID, report.Confidence(s.Skill.Confidence), report.Interval(gain.Low, gain.High, 3), wording.Count(a.Scored, "forecast"),
 			wording.Count(s.People, "person"), wording.Count(s.Days, "day"), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored)))
 	}
@@ -180,7 +182,8 @@ func (b reporter) claimGrounds() (lines []string) {
 }
 
 func (s *StudySummary) anchoringTable() report.Tabular {
-	t := report.Tabular{Title: "Anchoring of the scored forecasts", Labels: 1, Header: []string{"System", "Scored", "Covered before the outcome", "Stamped before the horizon's end"}}
+	t := report.Tabular{Title: "Anchoring of the scored forecasts", Labels: 1,
+		Header: []string{"System", "Scored", "Covered before the outcome", "Stamped before the horizon's end"}}
 	for _, a := range s.Anchoring {
 		t.Add(a.SystemID.String(), wording.Int(a.Scored), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored))
 	}
@@ -218,7 +221,8 @@ type ResultStatus struct {
 // It cannot check the scores or the anchoring, which takes the ledgers.
 func VerifyResult(result *Result, opts VerifyOptions) (ResultStatus, error) {
 	if result == nil || result.Study == nil || len(result.Study.Chains) == 0 {
-		return ResultStatus{}, invalid.Errorf("the result names no ledger's checkpoint: it was scored from plain files or by an earlier release, so score the ledgers again")
+		return ResultStatus{}, invalid.Errorf("the result names no ledger's checkpoint: " +
+			"it was scored from plain files or by an earlier release, so score the ledgers again")
 	}
 	given, err := opts.evidence()
 	if err != nil {
@@ -229,7 +233,8 @@ func VerifyResult(result *Result, opts VerifyOptions) (ResultStatus, error) {
 	}
 	study, anchors := result.Study, distinct(given.anchors)
 	if len(study.Chains) != len(study.PublicKeys) || len(study.Chains) != study.Ledgers {
-		return ResultStatus{}, sealedlog.Damagef("the result was changed: it has %s, %s and %s", wording.Count(study.Ledgers, "ledger"), wording.Count(len(study.PublicKeys), "key"), wording.Count(len(study.Chains), "chain"))
+		return ResultStatus{}, sealedlog.Damagef("the result was changed: it has %s, %s and %s",
+			wording.Count(study.Ledgers, "ledger"), wording.Count(len(study.PublicKeys), "key"), wording.Count(len(study.Chains), "chain"))
 	}
 	only := strings.ToLower(strings.TrimSpace(opts.PublicKey))
 	if only != "" && !slices.Contains(study.PublicKeys, only) {
@@ -257,8 +262,10 @@ func VerifyResult(result *Result, opts VerifyOptions) (ResultStatus, error) {
 		unanchored += oneIf(len(chain.Proofs) == 0)
 		statesStamps = statesStamps || slices.ContainsFunc(chain.Proofs, func(p ConsistencyProof) bool { return !p.Stamped.IsZero() })
 	}
-	given.warnings.addIf(unanchored > 0, "ledger_unanchored", "For %d of the %d ledgers the result holds no proof from an earlier checkpoint.", unanchored, status.Ledgers)
-	given.warnings.addIf(statesStamps && len(given.stamps) == 0, "stamps_unchecked", "The result states the times of stamps, which went unchecked: give the stamps and VerifyOptions.Roots.")
+	given.warnings.addIf(unanchored > 0, "ledger_unanchored",
+		"For %d of the %d ledgers the result holds no proof from an earlier checkpoint.", unanchored, status.Ledgers)
+	given.warnings.addIf(statesStamps && len(given.stamps) == 0, "stamps_unchecked",
+		"The result states the times of stamps, which went unchecked: give the stamps and VerifyOptions.Roots.")
 	status.Warnings = given.warnings
 	return status, nil
 }
@@ -276,20 +283,25 @@ func (c Chain) verify(key string, anchors []anchor, checkStamps bool) error {
 		i := slices.IndexFunc(c.Proofs, func(p ConsistencyProof) bool { return p.Size == a.Size })
 		switch {
 		case a.Size > last.Size:
-			return sealedlog.Damagef("%s vouches for %d entries, and the result was scored from %d: it is of an early copy of the ledger, or entries were cut off", a.name, a.Size, last.Size)
+			return sealedlog.Damagef("%s vouches for %d entries, and the result was scored from %d: "+
+				"it is of an early copy of the ledger, or entries were cut off", a.name, a.Size, last.Size)
 		case a.Size == last.Size && !a.Equal(last), i >= 0 && !last.Follows(a.Checkpoint, c.Proofs[i].Hashes):
-			return sealedlog.Damagef("%s does not lead to the result's checkpoint of its ledger: the ledger was rewritten, or a checkpoint or the proof was swapped", a.name)
+			return sealedlog.Damagef("%s does not lead to the result's checkpoint of its ledger: "+
+				"the ledger was rewritten, or a checkpoint or the proof was swapped", a.name)
 		case i < 0 && a.Size < last.Size:
-			return sealedlog.Damagef("%s, of %d entries, is not among the checkpoints that the result was scored with: ask for a result that is scored with it", a.name, a.Size)
+			return sealedlog.Damagef("%s, of %d entries, is not among the checkpoints that the result was scored with: "+
+				"ask for a result that is scored with it", a.name, a.Size)
 		}
 	}
 	for _, proof := range c.Proofs {
 		i := slices.IndexFunc(anchors, func(a anchor) bool { return a.Size == proof.Size })
 		if i < 0 {
-			return sealedlog.Damagef("the result relies on a checkpoint of %d entries of ledger %s, which was not given: give every published one, or name your own ledger with VerifyOptions.PublicKey", proof.Size, key)
+			return sealedlog.Damagef("the result relies on a checkpoint of %d entries of ledger %s, which was not given: "+
+				"give every published one, or name your own ledger with VerifyOptions.PublicKey", proof.Size, key)
 		}
 		if a := anchors[i]; checkStamps && !earliest(a.stamped, proof.Stamped).Equal(a.stamped) {
-			return sealedlog.Damagef("the result says that %s was stamped by %s, and no given stamp shows that: give the stamp that it was scored with", a.name, proof.Stamped.Format(time.RFC3339))
+			return sealedlog.Damagef("the result says that %s was stamped by %s, and no given stamp shows that: "+
+				"give the stamp that it was scored with", a.name, proof.Stamped.Format(time.RFC3339))
 		}
 	}
 	return nil

@@ -104,7 +104,8 @@ func (o VerifyOptions) evidence() (*evidence, error) {
 		}
 	}
 	if len(o.Roots) == 0 {
-		e.warnings.addIf(len(e.stamps) > 0, "stamps_unchecked", "%s went unchecked and uncounted: give the authority's certificate as VerifyOptions.Roots.", wording.Count(len(e.stamps), "stamp"))
+		e.warnings.addIf(len(e.stamps) > 0, "stamps_unchecked", "%s went unchecked and uncounted: "+
+			"give the authority's certificate as VerifyOptions.Roots.", wording.Count(len(e.stamps), "stamp"))
 		return e, nil
 	}
 	e.warnings.addIf(len(e.stamps) == 0, "no_stamps", "Roots were given, but no stamp: give each %s file too, or the folder that holds them.", stampExtension)
@@ -181,7 +182,8 @@ func (e *evidence) addFolder(dir string) error {
 	if err == nil && len(e.anchors)+len(e.stamps) == before {
 		return invalid.Errorf("%s holds no checkpoint: name the folder in which they were published", dir)
 	}
-	e.warnings.addIf(others > 0, "evidence_skipped", "A folder of checkpoints has files that are neither a checkpoint nor a %s stamp: %d, which were passed over.", stampExtension, others)
+	e.warnings.addIf(others > 0, "evidence_skipped",
+		"A folder of checkpoints has files that are neither a checkpoint nor a %s stamp: %d, which were passed over.", stampExtension, others)
 	return err
 }
 

@@ -27,14 +27,15 @@ func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOpti
 	if len(dirs) == 0 {
 		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
 	}
-	given, err := VerifyOptions{Checkpoints: opts.Checkpoints, Stamps: opts.Stamps, Published: opts.Published, Roots: opts.Roots}.evidence()
+	trusted := VerifyOptions{Checkpoints: opts.Checkpoints, Stamps: opts.Stamps, Published: opts.Published, Roots: opts.Roots}
+	given, err := trusted.evidence()
 	if err != nil {
 		return nil, err
 	}
 	fed := &federation{holders: map[string]*Ledger{}}
 	progress := parallel.NewCounter(opts.Progress, "verifying ledgers", len(dirs))
 	for _, dir := range dirs {
-		l, err := OpenLedger(ctx, dir, LedgerOptions{Workers: opts.Workers})
+		l, err := OpenLedger(ctx, dir, LedgerOptions{verifying: true, Workers: opts.Workers})
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +61,8 @@ func (fed *federation) add(l *Ledger) error {
 		fed.study.Roster = slices.Clone(l.study.Roster)
 	}
 	if parts := fed.study.differences(l.study); len(parts) > 0 {
-		return invalid.Errorf("%s and %s froze studies that differ in their %s: only ledgers of one study are scored together", fed.ledgers[0].dir(), l.dir(), strings.Join(parts, ", "))
+		return invalid.Errorf("%s and %s froze studies that differ in their %s: only ledgers of one study are scored together",
+			fed.ledgers[0].dir(), l.dir(), strings.Join(parts, ", "))
 	}
 	for i, id := range l.study.Roster {
 		if id != "" {
@@ -86,7 +88,8 @@ func (fed *federation) checkErasures() error {
 	for _, l := range fed.ledgers {
 		for i, id := range fed.study.Roster {
 			if l.book.Members[i].Erased && fed.holders[id] != nil {
-				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too", id, l.dir(), fed.holders[id].dir())
+				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too",
+					id, l.dir(), fed.holders[id].dir())
 			}
 		}
 	}
@@ -119,7 +122,8 @@ func (fed *federation) findHolders() error {
 		ledgers := ledgersOf[id]
 		slices.SortFunc(ledgers, func(a, b *Ledger) int { return cmp.Or(live(b)-live(a), size(b)-size(a), cmp.Compare(a.key, b.key)) })
 		if len(ledgers) > 1 && live(ledgers[1]) > 0 {
-			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, so that it can order them; void those that went to the wrong one", id, ledgers[0].dir(), ledgers[1].dir())
+			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, "+
+				"so that it can order them; void those that went to the wrong one", id, ledgers[0].dir(), ledgers[1].dir())
 		}
 		fed.holders[id] = ledgers[0]
 	}
@@ -147,7 +151,7 @@ func (s *StudySummary) countMisrouted(fed *federation) {
 		for _, m := range l.book.Members {
 			if fed.misrouted(l, m) {
 				s.Misrouted += len(m.Instances)
-				forecasts[m.ID] += countInstances(m, func(in *ledger.Instance) bool { return len(in.Forecasts) > 0 && fed.study.isPrimary(in.Task) })
+				forecasts[m.ID] += countInstances(m, fed.study.isPrimaryForecast)
 			}
 		}
 	}
@@ -155,11 +159,12 @@ func (s *StudySummary) countMisrouted(fed *federation) {
 	for id, elsewhere := range forecasts {
 		s.misroutedPrimary += elsewhere
 		answered := countInstances(fed.holders[id].book.ByID[id], func(in *ledger.Instance) bool {
-			return len(in.Forecasts) > 0 && fed.study.isPrimary(in.Task) && in.Resolved() && !in.Voided
+			return fed.study.isPrimaryForecast(in) && in.Resolved() && !in.Voided
 		})
 		doubtful += oneIf(float64(elsewhere) > maxMisroutedShare*float64(answered))
 	}
 	if doubtful > 0 {
-		s.addObstacle("For %d of the participants, other ledgers voided over half as many instances as their own has answered, so the better set of forecasts could have been kept.", doubtful)
+		s.addObstacle("For %d of the participants, other ledgers voided over half as many instances as their own has answered, "+
+			"so the better set of forecasts could have been kept.", doubtful)
 	}
 }

@@ -45,7 +45,8 @@ func (s *System) decide() {
 		s.Reason = fmt.Sprintf("It fails no gate, but is undecided on %s.", joinAll(gates[Inconclusive]))
 	default:
 		s.Verdict = Pass
-		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.", bitsText(s.Skill.lesser().Bits))
+		s.Reason = fmt.Sprintf("It beats the person's own routine by %s bits, is calibrated, and loses its skill when identities are swapped.",
+			bitsText(s.Skill.lesser().Bits))
 	}
 }
 
@@ -230,15 +231,19 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 		return s.unscoredGate(gate, Shortfall{Days: 1})
 	case missing > 0:
 		gate.More.People = missing
-		gate.Advice = fmt.Sprintf("With fewer than %d people no swap of identities can be significant. Add at least %d, asked at the same times.", peopleNeeded(alpha), missing)
+		gate.Advice = fmt.Sprintf("With fewer than %d people no swap of identities can be significant. "+
+			"Add at least %d, asked at the same times.", peopleNeeded(alpha), missing)
 	case !enoughArrangements(arrangements, alpha):
-		gate.Advice = fmt.Sprintf("Too few people can be swapped. Ask at least %d the same task, with the same horizon, in the same part of the same day.", peopleNeeded(alpha))
+		gate.Advice = fmt.Sprintf("Too few people can be swapped. "+
+			"Ask at least %d the same task, with the same horizon, in the same part of the same day.", peopleNeeded(alpha))
 	case !test.Exact && !enoughArrangements(float64(test.Draws+1), alpha):
 		gate.Advice = fmt.Sprintf("With %d draws no p-value can be under %.3g. Raise the number of draws.", test.Draws, alpha)
 	case !(test.P < alpha):
-		gate.Verdict, gate.Advice = Fail, "The forecasts fit other people about as well as those they were made for. The system needs evidence about the person."
+		gate.Verdict, gate.Advice = Fail, "The forecasts fit other people about as well as those they were made for. "+
+			"The system needs evidence about the person."
 	case test.WrongPersonBits > limit+negligibleBits:
-		gate.Verdict, gate.Advice = Fail, "Too much of the skill survives a swap of identities: it comes from what people have in common, not from knowing the person."
+		gate.Verdict, gate.Advice = Fail, "Too much of the skill survives a swap of identities: "+
+			"it comes from what people have in common, not from knowing the person."
 	default:
 		gate.Verdict = Pass
 	}
@@ -267,7 +272,8 @@ func (s Settings) coverageGate(scored, coverable int) Gate {
 
 func (s Settings) unscoredGate(gate Gate, more Shortfall) Gate {
 	gate.Verdict, gate.Found, gate.More = Inconclusive, "no scored forecast", more
-	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved that was made at least %s after the person's first outcome. Go on for at least %s beyond that",
+	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved that was made at least %s after the person's first outcome. "+
+		"Go on for at least %s beyond that",
 		wording.Count(s.WarmUpDays, "day"), wording.Count(more.Days, "day"))
 	if s.WarmUpDays > 0 {
 		gate.Advice += "; earlier outcomes, added as history, shorten the wait"

@@ -102,7 +102,8 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	if earlier := j.entryOf(in, system); earlier != nil {
 		if textsDiffer(text, earlier.text) {
 			return j.conflict(f.Position, f.Ref(), earlier.origin,
-				invalid.Errorf("%q forecasts two different questions of one task at the same instant: space them by a second, and their outcomes too", j.systems.List[system]))
+				invalid.Errorf("%q forecasts two different questions of one task at the same instant: "+
+					"space them by a second, and their outcomes too", j.systems.List[system]))
 		}
 		if !slices.Equal(extended[start:], j.probabilities[earlier.probabilities:][:len(f.Answers)]) {
 			return j.conflict(f.Position, f.Ref(), earlier.origin,
@@ -236,7 +237,8 @@ func (j *Join) merge(in, closed *instance) error {
 		in.offset = min(in.offset, closed.offset)
 		in.history = in.history && closed.history
 		j.repeats++
-	case in.state == stateResolved && closed.closedAt > in.closedAt, in.state == stateUnresolved && in.closedAt > closed.closedAt:
+	case in.state == stateResolved && closed.closedAt > in.closedAt,
+		in.state == stateUnresolved && in.closedAt > closed.closedAt:
 		return errors.New("the instance is marked unresolved after it was resolved: keep the record that is right")
 	case in.state < closed.state:
 		*in = *closed

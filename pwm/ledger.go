@@ -48,6 +48,9 @@ type LedgerOptions struct {
 	// Holds binds a ledger that is being created to these people on the roster, so
 	// that it refuses records meant for another client. Opening ignores it.
 	Holds []string
+
+	// verifying adds the check that each record is in canonical form, which is a third of the time to open.
+	verifying bool
 }
 
 func newLedger(dir string, opts LedgerOptions) *Ledger {
@@ -220,7 +223,7 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 
 // readBook reads the log from its start.
 func (l *Ledger) readBook(ctx context.Context) error {
-	opts := ledger.Options{ParseStudy: l.parseStudy, Workers: l.opts.Workers, Progress: l.opts.Progress}
+	opts := ledger.Options{ParseStudy: l.parseStudy, Canonical: l.opts.verifying, Workers: l.opts.Workers, Progress: l.opts.Progress}
 	l.book = ledger.NewBook(l.log, opts)
 	return l.book.ReadOn(ctx)
 }

@@ -10,7 +10,8 @@ import (
 // lost, or the two will contradict each other's checkpoints.
 func (l *Ledger) Backup(ctx context.Context, dir string) error {
 	return l.locked(ctx, false, func() error {
-		return l.log.Backup(ctx, dir, func(member int) bool { return member <= len(l.book.Members) && l.book.Members[member-1].Erased })
+		erased := func(member int) bool { return member <= len(l.book.Members) && l.book.Members[member-1].Erased }
+		return l.log.Backup(ctx, dir, erased)
 	})
 }
 
@@ -24,7 +25,7 @@ func RecoverLedger(ctx context.Context, dir string, opts VerifyOptions) (recover
 	if err != nil {
 		return 0, err
 	}
-	l := newLedger(dir, LedgerOptions{Workers: opts.Workers, Progress: opts.Progress})
+	l := newLedger(dir, LedgerOptions{verifying: true, Workers: opts.Workers, Progress: opts.Progress})
 	unlock, err := l.log.Lock(ctx, true)
 	if err != nil {
 		return 0, err

@@ -153,7 +153,9 @@ func (a *Agenda) add(in *ledger.Instance, question string, entrants []SystemID) 
 
 // WriteText writes the agenda for a terminal.
 func (a *Agenda) WriteText(w io.Writer) error {
-	verdict := report.Verdict{Headline: fmt.Sprintf("At %s: %d overdue, %d due and %d pending.", a.Time.Format(time.RFC3339), len(a.Overdue), len(a.Due), len(a.Pending))}
+	var verdict report.Verdict
+	verdict.Headline = fmt.Sprintf("At %s: %d overdue, %d due and %d pending.",
+		a.Time.Format(time.RFC3339), len(a.Overdue), len(a.Due), len(a.Pending))
 	if len(a.Unasked) > 0 {
 		verdict.Details = append(verdict.Details, "This ledger has no forecast yet for "+wording.Quoted(a.Unasked)+".")
 	}
@@ -178,12 +180,8 @@ func agendaSection(title, deadline string, instances []OpenInstance) report.Sect
 	var list report.List
 	for _, in := range instances {
 		item := fmt.Sprintf("%s (%s %s): %s", in.Ref, deadline, in.Deadline.Format(time.RFC3339), in.Question)
-		var entrants []string
-		for _, id := range in.Entrants {
-			entrants = append(entrants, id.String())
-		}
-		if len(entrants) > 0 {
-			item += " Waiting for " + joinAll(entrants) + "."
+		if len(in.Entrants) > 0 {
+			item += " Waiting for " + joinAll(namesOf(in.Entrants)) + "."
 		}
 		list = append(list, item)
 	}

@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -71,7 +70,8 @@ func (l *Ledger) describeExport() *Export {
 
 // WriteText says what the export holds, for whoever is about to hand it over.
 func (e *Export) WriteText(w io.Writer) error {
-	verdict := report.Verdict{Headline: fmt.Sprintf("The export holds %s and %s.", wording.Count(e.Status.Forecasts, "forecast"), wording.Count(e.Status.Outcomes, "outcome"))}
+	forecasts, outcomes := wording.Count(e.Status.Forecasts, "forecast"), wording.Count(e.Status.Outcomes, "outcome")
+	verdict := report.Verdict{Headline: "The export holds " + forecasts + " and " + outcomes + "."}
 	if !e.Status.Final {
 		verdict.Details = []string{"The ledger is not final, so its result will be interim."}
 	}

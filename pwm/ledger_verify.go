@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -109,7 +110,7 @@ func VerifyLedgers(ctx context.Context, dirs []string, opts VerifyOptions) ([]Le
 
 // verifyOwn checks a ledger against those of the anchors that have its key.
 func (o VerifyOptions) verifyOwn(ctx context.Context, dir string, anchors []anchor) (LedgerStatus, error) {
-	l, err := OpenLedger(ctx, dir, LedgerOptions{Workers: o.Workers, Progress: o.Progress})
+	l, err := OpenLedger(ctx, dir, LedgerOptions{verifying: true, Workers: o.Workers, Progress: o.Progress})
 	if err != nil {
 		return LedgerStatus{}, err
 	}
@@ -144,7 +145,8 @@ func (l *Ledger) status() LedgerStatus {
 	}
 	var w warningList
 	w.addIf(l.log.Torn() > 0, "ledger_torn",
-		"%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them; in a copy made during a write, use recover first", l.log.Torn())
+		"%d bytes after the last entry are from an interrupted write: they were never acknowledged, and the next write drops them; "+
+			"in a copy made during a write, use recover first", l.log.Torn())
 	w.addIf(l.book.Unredacted != nil, "erasure_unfinished", "an erasure was interrupted, and its records are still in the file: repeat it")
 	status.Warnings = w
 	return status
@@ -200,7 +202,7 @@ func forecastOf(in *ledger.Instance, want SystemID) (ledger.Sealed, error) {
 		if id == want {
 			return f, nil
 		}
-		if (want.Model == "" || want.Model == f.Model) && (want.EvidenceTier == "" || want.EvidenceTier == f.EvidenceTier) {
+		if id == (SystemID{cmp.Or(want.Model, f.Model), cmp.Or(want.EvidenceTier, f.EvidenceTier)}) {
 			matches = append(matches, f)
 		}
 		systems = append(systems, id.String())
@@ -243,7 +245,8 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	anchors := distinct(given.anchors)
 	own := slices.IndexFunc(anchors, func(a anchor) bool { return a.Equal(under) })
 	if len(anchors) > 0 && own < 0 {
-		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: ask for a receipt under the one that you hold", under.Size)
+		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: "+
+			"ask for a receipt under the one that you hold", under.Size)
 	}
 	entry, err := ledger.Decode(stored)
 	if err != nil || entry.Forecast == nil || entry.Time.After(ledger.SealDeadline(entry.Forecast)) {

@@ -376,7 +376,8 @@ func (b *ledgerBatch) warnOfFewPeople() {
 	needed := b.study.peopleNeeded()
 	b.warnings.addIf(left < needed, "study_few_people", "the identity test needs at least %d people, and %d remain: no system can pass it now", needed, left)
 	b.warnings = append(b.warnings, b.study.withdrawalWarnings(left)...)
-	b.warnings.addIf(float64(roster-left)/float64(roster) > maxErasedShare, "many_erased", "over a fifth of the roster is erased, so no system can claim Personal Skill")
+	b.warnings.addIf(float64(roster-left)/float64(roster) > maxErasedShare, "many_erased",
+		"over a fifth of the roster is erased, so no system can claim Personal Skill")
 }
 
 func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
@@ -384,11 +385,15 @@ func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
 		b.warnings.add("not_an_entrant", "%s is not an entrant: it will be scored, but cannot claim Personal Skill", id)
 	}
 	b.warnings.addIf(slices.ContainsFunc(b.secondary, func(m *ledger.Member) bool { return !b.study.forecastsPrimary(m) }), "no_primary_task",
-		"someone has forecasts, and none yet of a primary task: the claim is about %s alone, so check the task's spelling", wording.Quoted(b.study.PrimaryTasks))
+		"someone has forecasts, and none yet of a primary task: the claim is about %s alone, so check the task's spelling",
+		wording.Quoted(b.study.PrimaryTasks))
 	b.warnings.addIf(len(b.labels.Similar) > 0, "similar_names",
-		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
-	b.warnings.addIf(b.unforecast > 0, "outcome_without_forecast", "outcomes that match no sealed forecast: %d; resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
-	b.warnings.addIf(b.lateHistory > 0, "late_history", "outcomes from before a person's first forecast, which is already sealed: %d; they are history, but a claim must hold without them too", b.lateHistory)
+		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; "+
+			"if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
+	b.warnings.addIf(b.unforecast > 0, "outcome_without_forecast", "outcomes that match no sealed forecast: %d; "+
+		"resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
+	b.warnings.addIf(b.lateHistory > 0, "late_history", "outcomes from before a person's first forecast, which is already sealed: %d; "+
+		"they are history, but a claim must hold without them too", b.lateHistory)
 	b.ack.Warnings = b.warnings
 	b.ack.Checkpoint = slices.Clone(checkpoint)
 	return b.ack

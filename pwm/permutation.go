@@ -56,7 +56,8 @@ func nullHistogram(null []float64) []NullBin {
 	if high-low <= negligibleBits {
 		return []NullBin{{low, low, len(null)}}
 	}
-	bins := make([]NullBin, min(40, len(null)))
+	const mostBins = 40
+	bins := make([]NullBin, min(mostBins, len(null)))
 	width := (high - low) / float64(len(bins))
 	for b := range bins {
 		bins[b].From = low + float64(b)*width

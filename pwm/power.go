@@ -51,6 +51,7 @@ type DesignChange struct {
 // the habit baseline updated by a noisy sign of the outcome. A real study is
 // less tidy, so take its chances to be lower.
 func (s Study) Power(ctx context.Context, plan StudyPlan) (*Power, error) {
+	const likelyEnough, steepest = 0.9, 0.4 // the chance rises fastest from about 0.4
 	full, err := s.design(plan)
 	if err != nil {
 		return nil, err
@@ -60,13 +61,13 @@ func (s Study) Power(ctx context.Context, plan StudyPlan) (*Power, error) {
 	if power.Chances, err = d.chances(ctx, signalStrengths); err != nil {
 		return nil, err
 	}
-	if power.Reduced || !slices.ContainsFunc(power.Chances, func(c Chance) bool { return c.Probability < 0.9 }) {
+	if power.Reduced || !slices.ContainsFunc(power.Chances, func(c Chance) bool { return c.Probability < likelyEnough }) {
 		return power, nil
 	}
-	// The chance rises fastest from about 0.4. Among hopeless sizes the largest is taken.
+	// Among hopeless sizes the largest is taken.
 	size := 0
 	for i, c := range power.Chances {
-		if c.Probability < 0.9 && math.Abs(c.Probability-0.4) <= math.Abs(power.Chances[size].Probability-0.4) {
+		if c.Probability < likelyEnough && math.Abs(c.Probability-steepest) <= math.Abs(power.Chances[size].Probability-steepest) {
 			size = i
 		}
 	}

@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -125,7 +126,8 @@ func (b reporter) gates() report.Section {
 		system := b.Systems[i]
 		var checks report.Checks
 		for _, g := range system.gates() {
-			checks = append(checks, report.Check{Name: g.title, Status: g.Verdict.status(), Word: string(g.Verdict), Needed: g.Needed, Found: g.Found, Remedy: g.Advice})
+			checks = append(checks, report.Check{Name: g.title, Status: g.Verdict.status(),
+				Word: string(g.Verdict), Needed: g.Needed, Found: g.Found, Remedy: g.Advice})
 		}
 		s.Summarize(report.Heading(system.String()+": "+string(system.Verdict)), checks)
 		s.Summarize(report.NewWarnings(system.Warnings).Take(verdictCaveats...))
@@ -144,15 +146,16 @@ func (v Verdict) status() report.Status {
 const (
 	caveatSynthetic       = "synthetic_data"
 	caveatSmallPanel      = "small_panel"
-	caveatSharedSkill     = "shared_skill"
 	caveatFewMatched      = "few_matched"
 	caveatZeroProbability = "zero_probability"
 )
 
 var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
-	verdictCaveats = []string{caveatSharedSkill, "shared_skill_unmeasured", "small_skill", "persistent_gains", "claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
-	studyCaveats   = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing", "many_stopped", "erasure_incomplete", "entrant_absent"}
+	verdictCaveats = []string{"shared_skill", "shared_skill_unmeasured", "small_skill", "persistent_gains",
+		"claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
+	studyCaveats = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing",
+		"many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
 func (b reporter) leaderboard() report.Section {
@@ -185,7 +188,8 @@ func (b reporter) leaderboard() report.Section {
 	}
 	s.Add(pairs)
 	if len(b.Systems) > 2 && len(board.Differences) > 0 {
-		s.Add(report.Caveats{"The pairs' intervals are widened for their number, so that they all hold at once with " + report.Confidence(board.Confidence) + " confidence."})
+		s.Add(report.Caveats{"The pairs' intervals are widened for their number, " +
+			"so that they all hold at once with " + report.Confidence(board.Confidence) + " confidence."})
 	}
 	return s
 }
@@ -255,18 +259,24 @@ func (b reporter) headline() report.Verdict {
 // tally says which systems pass, are undecided and fail.
 func (b reporter) tally() string {
 	var phrases []string
-	for i, verdict := range bestFirst {
-		var names []string
-		for _, s := range b.byVerdict[verdict] {
-			names = append(names, s.String())
-		}
-		if len(names) == 1 {
-			phrases = append(phrases, names[0]+[]string{" passes every gate", " is inconclusive", " fails"}[i])
+	ofOne := map[Verdict]string{Pass: " passes every gate", Inconclusive: " is inconclusive", Fail: " fails"}
+	ofMany := map[Verdict]string{Pass: " pass every gate", Inconclusive: " are inconclusive", Fail: " fail"}
+	for _, verdict := range bestFirst {
+		if names := namesOf(b.byVerdict[verdict]); len(names) == 1 {
+			phrases = append(phrases, names[0]+ofOne[verdict])
 		} else if len(names) > 1 {
-			phrases = append(phrases, wording.Join(names, namedSystems)+[]string{" pass every gate", " are inconclusive", " fail"}[i])
+			phrases = append(phrases, wording.Join(names, namedSystems)+ofMany[verdict])
 		}
 	}
 	return strings.Join(phrases, "; ")
+}
+
+func namesOf[S fmt.Stringer](systems []S) []string {
+	names := make([]string, len(systems))
+	for i, system := range systems {
+		names[i] = system.String()
+	}
+	return names
 }
 
 func (s System) summary() string {
@@ -302,7 +312,8 @@ func (b reporter) obstacles() []string {
 	}
 	switch {
 	case b.interim():
-		lines = append(lines, "The gates hold for one look at the data, so only the final result counts. Looking often and stopping on a good day would give false passes.")
+		lines = append(lines, "The gates hold for one look at the data, so only the final result counts. "+
+			"Looking often and stopping on a good day would give false passes.")
 	case len(passes) > 0:
 	case !b.Sealed:
 		lines = append(lines, "This result is retrospective: plain records cannot show that the forecasts came first. A claim needs a ledger.")
@@ -322,10 +333,7 @@ func (b reporter) study() report.Section {
 	if !study.End.IsZero() {
 		end = study.End.Format(time.RFC3339)
 	}
-	var entrants []string
-	for _, id := range study.Entrants {
-		entrants = append(entrants, id.String())
-	}
+	entrants := namesOf(study.Entrants)
 	var f report.Facts
 	f.Add("Verified ledgers", wording.Int(study.Ledgers))
 	f.Add("End", end)
@@ -366,7 +374,8 @@ func (b reporter) records() report.Section {
 	c := b.Counts
 	var f report.Facts
 	f.Add("Panel", wording.Count(c.People, "person")+", "+wording.Count(c.Tasks, "task")+", "+wording.Count(c.Forecasts, "forecast"))
-	f.Add("Instances", wording.Int(c.Instances)+": "+wording.Int(c.Resolved)+" resolved, "+wording.Int(c.Unresolved)+" unresolved, "+wording.Int(c.Pending)+" pending")
+	f.Add("Instances", wording.Int(c.Instances)+": "+wording.Int(c.Resolved)+" resolved, "+
+		wording.Int(c.Unresolved)+" unresolved, "+wording.Int(c.Pending)+" pending")
 	s.Summarize(f)
 	var more report.Facts
 	more.Add("History", wording.Count(c.History, "resolved instance")+" without a forecast, from which only the baselines learn")
@@ -396,7 +405,8 @@ func (b reporter) method() report.Section {
 	f.Add("Least data", wording.Count(set.MinDays, "day")+" and "+wording.Count(set.MinHorizons, "horizon")+"; coverage "+report.Confidence(set.MinCoverage))
 	f.Add("Calibration", "tolerance "+report.Exact(set.CalibrationTolerance)+"; ceiling "+report.Exact(set.CalibrationCeiling)+
 		"; at least "+wording.Count(set.MinCalibrationForecasts, "forecast"))
-	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; groups of up to "+wording.Count(set.MaxGroupPeople, "person"))
+	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; "+
+		"groups of up to "+wording.Count(set.MaxGroupPeople, "person"))
 	f.Add("R2", wording.Int(set.BucketHours)+"-hour buckets; half-lives of "+report.Exact(set.FastHalfLifeDays)+" and "+
 		report.Exact(set.SlowHalfLifeDays)+" days; learning rate "+report.Exact(set.LearningRate))
 	f.Add("Smallest published cell", wording.Count(set.MinCellPeople, "person"))

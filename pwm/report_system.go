@@ -59,12 +59,10 @@ func (s Skill) table() report.Tabular {
 	level := report.Confidence(s.Confidence)
 	t := report.Tabular{Labels: 1, Header: []string{"Against", "Skill", level + " interval, these people",
 		level + " interval, people in general", "Standard error", "Its log score", "Instances"}}
-	for i, g := range s.allGains() {
-		name := g.Baseline
-		if i < 2 {
-			name += [...]string{" (population)", " (routine)"}[i]
-		}
-		t.Add(name, report.Signed(g.Bits, 3), report.Interval(g.Low, g.High, 3), report.Interval(g.GeneralLow, g.GeneralHigh, 3),
+	s.R1.Baseline += " (population)"
+	s.R2.Baseline += " (routine)"
+	for _, g := range s.allGains() {
+		t.Add(g.Baseline, report.Signed(g.Bits, 3), report.Interval(g.Low, g.High, 3), report.Interval(g.GeneralLow, g.GeneralHigh, 3),
 			report.Fine(g.StdErr, 4), report.Fixed(g.BaselineLogScoreBits, 3), wording.Int(g.Scored))
 	}
 	return t
@@ -176,7 +174,8 @@ func (s System) cumulativeFigure(prefix, baseline string, mean func(CumulativeSk
 		Chart: chart.Chart{
 			Title: "Cumulative skill over " + baseline,
 			Description: "Running total of the bits that " + s.String() + " gains over " + baseline + ", from " + first.Day.Format(time.DateOnly) +
-				" to " + last.Day.Format(time.DateOnly) + ". It ends at " + report.Signed(line.Y[len(line.Y)-1], 1) + " bits after " + wording.Count(last.Scored, "forecast") + ".",
+				" to " + last.Day.Format(time.DateOnly) + ". It ends at " +
+				report.Signed(line.Y[len(line.Y)-1], 1) + " bits after " + wording.Count(last.Scored, "forecast") + ".",
 			Drawing: chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: "Bits gained so far"}, Height: 170,
 				Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}, line}},
 		}}
@@ -231,10 +230,12 @@ func (s System) reliabilityFigure(prefix string) report.Figure {
 	}
 	plot.Layers = []chart.Layer{bands, chart.Line{Style: chart.Style{Label: "perfect", Color: chart.Grey, Dash: chart.Dashed}, X: unit, Y: unit}, points}
 	return report.Figure{Name: prefix + "reliability", Subject: s.String(),
-		Caption: "Points below the diagonal came true less often than stated. A band is the uncertainty of its bin's share. A dash along the top is a withheld bin.",
+		Caption: "Points below the diagonal came true less often than stated. " +
+			"A band is the uncertainty of its bin's share. A dash along the top is a withheld bin.",
 		Chart: chart.Chart{Title: "Reliability", Drawing: plot,
 			Description: "Stated probability against observed frequency for " + s.String() + ". The widest gap is where it stated " +
-				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " + wording.Count(worst.Count, "answer") + "."}}
+				report.Fixed(worst.MeanProbability, 2) + " and " + report.Fixed(worst.Frequency, 2) + " came true, over " +
+				wording.Count(worst.Count, "answer") + "."}}
 }
 
 func (s System) permutationFigure(prefix string, alpha float64) report.Figure {
@@ -254,8 +255,10 @@ func (s System) permutationFigure(prefix string, alpha float64) report.Figure {
 		Chart: chart.Chart{
 			Title: "Identity permutation",
 			Description: "Histogram of the permutation statistic of " + s.String() + " over " + wording.Count(p.Draws, "permutation") + ", which ran from " +
-				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, alpha) + ".",
-			Drawing: chart.Plot{X: chart.Axis{Label: "Better fit to own person, in bits"}, Y: chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
+				report.Interval(p.Null[0].From, p.Null[len(p.Null)-1].To, 3) + " bits. " +
+				"The observed value is " + report.Signed(p.Statistic, 3) + ", with p = " + report.P(p.P, alpha) + ".",
+			Drawing: chart.Plot{X: chart.Axis{Label: "Better fit to own person, in bits"},
+				Y:      chart.Axis{Label: "Permutations", Kind: chart.Counts, Tight: true},
 				Height: 234, Layers: []chart.Layer{bars, observed}},
 		}}
 }

@@ -70,7 +70,7 @@ func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {
 func TestReportShowsEachWarningOnce(t *testing.T) {
 	for _, days := range []int{3, 20} { // with and without scored forecasts
 		r := resultToReport(t, SyntheticOptions{People: 6, Days: days}, nil)
-		codes := []string{caveatSharedSkill, caveatFewMatched, caveatZeroProbability, "few_days", caveatSmallPanel, "from_a_reader"}
+		codes := []string{"shared_skill", caveatFewMatched, caveatZeroProbability, "few_days", caveatSmallPanel, "from_a_reader"}
 		for i, code := range codes {
 			list := &r.Systems[0].Warnings
 			if i >= 4 {

@@ -109,9 +109,10 @@ func (p *panel) score(card *scorecard, s scoredForecast) {
 func (p *panel) coverable(card *scorecard) int {
 	var n int
 	for _, row := range p.rows {
-		if in := &p.join.instances[row.instance]; row.warm && card.tasks[row.task] && p.days[row.day] >= card.firstDay && (!in.history || in.latest != noEntry) {
-			n++
-		}
+		in := &p.join.instances[row.instance]
+		onlyHistory := in.history && in.latest == noEntry
+		takingPart := card.tasks[row.task] && p.days[row.day] >= card.firstDay
+		n += oneIf(row.warm && takingPart && !onlyHistory)
 	}
 	return n
 }

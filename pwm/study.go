@@ -14,7 +14,10 @@ import (
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
-const oneDay = 24 * time.Hour
+const (
+	oneDay      = 24 * time.Hour
+	centuryDays = 36500
+)
 
 // A Study is what a ledger freezes before the first forecast. Personal Skill
 // can only be claimed by a study with an end, entrants and a roster. The
@@ -84,7 +87,7 @@ func (id SystemID) normalized() SystemID {
 
 // validate checks a normalized study.
 func (s Study) validate() error {
-	if s.FollowDays < 0 || s.FollowDays > 36500 {
+	if s.FollowDays < 0 || s.FollowDays > centuryDays {
 		return invalid.Errorf("each person is to be followed for %d days: give 1 to 36500, or 0 to follow everyone until the end", s.FollowDays)
 	}
 	for i, id := range s.Roster {
@@ -181,12 +184,14 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 	warmUp := max(0, settings.WarmUpDays-max(0, plan.HistoryDays))
 	scoredDays := func(end time.Time) int { return horizonDays(end.Sub(plan.Start)) - warmUp }
 	days, daysNeeded := scoredDays(s.End), settings.daysNeeded(max(plan.Horizon, oneDay))
-	found.addIf(days < daysNeeded, "study_few_days", "the skill and calibration gates need %d days after the %d of warm-up, and the study has %d: end it %d days later, or enter history",
+	found.addIf(days < daysNeeded, "study_few_days",
+		"the skill and calibration gates need %d days after the %d of warm-up, and the study has %d: end it %d days later, or enter history",
 		daysNeeded, warmUp, max(0, days), daysNeeded-days)
 	each := max(0, scoredDays(s.endFor(plan.Start)))
 	scored := plan.ForecastsPerDay * float64(people*each)
 	found.addIf(people > 0 && plan.ForecastsPerDay > 0 && scored < float64(settings.MinCalibrationForecasts), "study_few_forecasts",
-		"the calibration gate needs at least %d scored forecasts, and %d people with %g a day for %d days after the warm-up give %.0f: add people, days or forecasts",
+		"the calibration gate needs at least %d scored forecasts, and %d people with %g a day for %d days after the warm-up give %.0f: "+
+			"add people, days or forecasts",
 		settings.MinCalibrationForecasts, people, plan.ForecastsPerDay, each, scored)
 	return found
 }
@@ -206,7 +211,8 @@ func (s Study) Warnings() []forecast.Warning {
 
 func (s Study) withdrawalWarnings(people int) warningList {
 	var found warningList
-	found.addIf(people == s.peopleNeeded(), "study_no_spare_person", "the identity test needs all of the study's %d people: after one withdrawal no system can pass it", people)
+	found.addIf(people == s.peopleNeeded(), "study_no_spare_person",
+		"the identity test needs all of the study's %d people: after one withdrawal no system can pass it", people)
 	return found
 }
 
@@ -215,5 +221,9 @@ func (s Study) peopleNeeded() int { return peopleNeeded(s.Settings.orDefault().A
 
 // forecastsPrimary reports whether a member has a forecast of a primary task.
 func (s Study) forecastsPrimary(m *ledger.Member) bool {
-	return slices.ContainsFunc(m.Instances, func(in *ledger.Instance) bool { return len(in.Forecasts) > 0 && s.isPrimary(in.Task) })
+	return slices.ContainsFunc(m.Instances, s.isPrimaryForecast)
+}
+
+func (s Study) isPrimaryForecast(in *ledger.Instance) bool {
+	return len(in.Forecasts) > 0 && s.isPrimary(in.Task)
 }

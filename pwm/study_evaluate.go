@@ -110,7 +110,10 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 		return nil, err
 	}
 	summary := fed.summarize(opts.Now())
-	scoring := Options{Settings: fed.study.Settings, PrimaryTasks: fed.study.PrimaryTasks, Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress}
+	scoring := Options{
+		Settings: fed.study.Settings, PrimaryTasks: fed.study.PrimaryTasks,
+		Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress,
+	}
 	result, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Corrected)
 	if err != nil {
 		return nil, err
@@ -229,7 +232,8 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	s.countMisrouted(fed)
 
 	if s.Interim && !s.End.IsZero() && now.After(s.End) {
-		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers have no entry from after their last horizon. Make a checkpoint of each then, and score those copies.", s.Ledgers-final, s.Ledgers)
+		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers have no entry from after their last horizon. "+
+			"Make a checkpoint of each then, and score those copies.", s.Ledgers-final, s.Ledgers)
 	}
 	if latest.Sub(now) > time.Hour {
 		s.addObstacle("A ledger is dated %s, which is in the future.", latest.Format(time.RFC3339))
@@ -253,7 +257,7 @@ func (s *StudySummary) countMember(m *ledger.Member, study Study, now time.Time)
 		s.ResolvedLate += oneIf(in.ResolvedLate())
 		s.Respelled += oneIf(in.Respelled())
 		s.voidedPrimary += oneIf(in.Voided && study.isPrimary(in.Task))
-		if len(in.Forecasts) == 0 || !study.isPrimary(in.Task) {
+		if !study.isPrimaryForecast(in) {
 			continue
 		}
 		s.Instances++
@@ -291,7 +295,8 @@ func (s *StudySummary) countRoster(fed *federation) {
 		}
 	}
 	if stillNamed > 0 {
-		s.warnings.add("erasure_incomplete", "Of those who withdrew, %d can still be found on the roster of some ledger. Erase them from every ledger.", stillNamed)
+		s.warnings.add("erasure_incomplete",
+			"Of those who withdrew, %d can still be found on the roster of some ledger. Erase them from every ledger.", stillNamed)
 	}
 }
 
@@ -300,17 +305,21 @@ func (s *StudySummary) checkAttrition() {
 		s.addObstacle("The study froze no roster, so nothing shows that every participant is here.")
 	}
 	if s.Missing > 0 {
-		s.addObstacle("The ledgers have no forecast for %d of the %d people on the roster. Add their ledgers, or erase those who withdrew.", s.Missing, s.Roster)
-		s.warnings.add("roster_missing", "The figures leave out %d of the %d people on the roster, for whom these ledgers have no forecast.", s.Missing, s.Roster)
+		s.addObstacle("The ledgers have no forecast for %d of the %d people on the roster. "+
+			"Add their ledgers, or erase those who withdrew.", s.Missing, s.Roster)
+		s.warnings.add("roster_missing",
+			"The figures leave out %d of the %d people on the roster, for whom these ledgers have no forecast.", s.Missing, s.Roster)
 	}
 	switch left := float64(s.Erased+s.StoppedEarly) / float64(s.Roster); {
 	case s.Roster == 0:
 	case float64(s.Erased)/float64(s.Roster) > maxErasedShare:
 		s.addObstacle("Over a fifth of the roster was erased: of %d people, %d withdrew.", s.Roster, s.Erased)
 	case left > maxLeaverShare:
-		s.addObstacle("Over half of the roster left before the end: of %d people, %d withdrew and %d stopped early. A study with rolling enrolment must freeze the days to follow each person.", s.Roster, s.Erased, s.StoppedEarly)
+		s.addObstacle("Over half of the roster left before the end: of %d people, %d withdrew and %d stopped early. "+
+			"A study with rolling enrolment must freeze the days to follow each person.", s.Roster, s.Erased, s.StoppedEarly)
 	case left > maxErasedShare:
-		s.warnings.add("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.", s.Roster, s.Erased, s.StoppedEarly)
+		s.warnings.add("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.",
+			s.Roster, s.Erased, s.StoppedEarly)
 	}
 	if lost := s.NeverResolved + s.voidedPrimary; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
 		s.addObstacle("Over half of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
@@ -332,11 +341,13 @@ func (s *StudySummary) addWarnings(result *Result) {
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {
 		system := &result.Systems[i]
-		if lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts; lost > 0 && system.Claims() {
+		lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts
+		if lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
 			breakEven := min(system.Skill.lesser().Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
-				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to %s.", lost, breakEven, system.Skill.lesser().name())})
+				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to %s.",
+				lost, breakEven, system.Skill.lesser().name())})
 		}
 	}
 }

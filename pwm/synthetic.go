@@ -76,8 +76,9 @@ func SyntheticPanel(opts SyntheticOptions) (*Panel, error) {
 
 func (o SyntheticOptions) check() error {
 	switch {
-	case o.People < 0 || o.Days < 0 || o.StaggerDays < 0 || o.Days > 36500 || o.StaggerDays > 36500:
-		return invalid.Errorf("People, Days and StaggerDays are %d, %d and %d: none may be negative, nor a number of days over 36500", o.People, o.Days, o.StaggerDays)
+	case min(o.People, o.Days, o.StaggerDays) < 0 || max(o.Days, o.StaggerDays) > centuryDays:
+		return invalid.Errorf("People, Days and StaggerDays are %d, %d and %d: "+
+			"none may be negative, nor a number of days over 36500", o.People, o.Days, o.StaggerDays)
 	case o.PerDay < 0 || o.PerDay > 24:
 		return invalid.Errorf("PerDay is %d: it must lie between 1 and 24", o.PerDay)
 	case float64(o.People)*float64(o.Days)*float64(o.PerDay) > 1e7:

@@ -36,7 +36,8 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	skill, test, minPeople := s.Skill.R2.Bits, &s.Permutation, p.opts.MinCellPeople
 	w.addIf(s.Forecasts == 0, "no_outcomes", "The system has no forecast of a primary task.")
 	w.addIf(s.Forecasts > 0 && s.Resolved == 0, "no_outcomes",
-		"None of the system's forecasts has a resolved outcome. If some should, check that each forecast_ref holds the forecast's own participant, time and task.")
+		"None of the system's forecasts has a resolved outcome. "+
+			"If some should, check that each forecast_ref holds the forecast's own participant, time and task.")
 	w.addIf(s.People > 0 && s.People < minPeople && p.counts.People >= minPeople, "small_panel",
 		"The system was scored on fewer than %d people, so its totals are not anonymous.", minPeople)
 	w.addIf(s.ZeroProbability > 0, "zero_probability",
@@ -44,14 +45,18 @@ func (p *panel) systemWarnings(s *System, card *scorecard) []forecast.Warning {
 	w.addIf(s.Days > 0 && s.Days < p.opts.daysNeeded(card.horizon), "few_days",
 		"Intervals from only %s are unreliable, and decide nothing.", wording.Count(s.Days, "scored day"))
 	w.addIf(skill > negligibleBits && test.SharedBits > skill/2, "shared_skill",
-		"The system's forecasts for other people alone gain %s bits over R2, against its own %s. Much of its skill is knowledge of what everyone does, not of the person.",
+		"The system's forecasts for other people alone gain %s bits over R2, against its own %s. "+
+			"Much of its skill is knowledge of what everyone does, not of the person.",
 		bitsText(test.SharedBits), bitsText(skill))
 	w.addIf(s.Verdict == Pass && test.CommonLabelShare < 0.5, "shared_skill_unmeasured",
-		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. Add a baseline that has that knowledge, or use answer ids that people share.")
+		"Knowledge of what everyone does on a day could explain this skill, and too few people have the same answers to measure how much. "+
+			"Add a baseline that has that knowledge, or use answer ids that people share.")
 	w.addIf(s.Verdict == Pass && s.Skill.lesser().Bits < smallSkillBits, "small_skill",
-		"A gain of under %g bits can come from counting a person's answers alone: the baselines pay a little to learn which kind of routine a person has.", smallSkillBits)
+		"A gain of under %g bits can come from counting a person's answers alone: "+
+			"the baselines pay a little to learn which kind of routine a person has.", smallSkillBits)
 	w.addIf(s.Days >= p.opts.daysNeeded(card.horizon) && card.persistence > persistenceLimit(s.Days), "persistent_gains",
-		"Good and bad days come in spells: the daily gains have an autocorrelation of %.2f. The interval may be too narrow, and a pass may be one lucky spell.", card.persistence)
+		"Good and bad days come in spells: the daily gains have an autocorrelation of %.2f. "+
+			"The interval may be too narrow, and a pass may be one lucky spell.", card.persistence)
 	w.addIf(test.MatchedShare < 0.5, "few_matched",
 		"Only %s of the scored forecasts had someone to swap with, and the identity test speaks for those alone.", percentText(test.MatchedShare))
 	for _, gain := range s.Skill.Added {
@@ -73,13 +78,16 @@ func (p *panel) warnings() []forecast.Warning {
 	w.addIf(3*c.Unresolved > c.Instances, "many_unresolved",
 		"%d of %d instances closed unresolved. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved, c.Instances)
 	w.addIf(3*c.Unresolved <= c.Instances && 3*(c.Unresolved+c.Pending) > c.Instances, "many_unresolved",
-		"%d of %d instances are unresolved or still lack an outcome. If the hard ones go unanswered, the scores flatter every system.", c.Unresolved+c.Pending, c.Instances)
+		"%d of %d instances are unresolved or still lack an outcome. "+
+			"If the hard ones go unanswered, the scores flatter every system.", c.Unresolved+c.Pending, c.Instances)
 	w.addIf(c.NewLabelShare > manyNewLabels, "new_labels",
-		"%s of the outcomes fell on labels first offered in the last %d days. Renaming an answer erases its history from R2 and so gifts skill: keep labels stable.",
+		"%s of the outcomes fell on labels first offered in the last %d days. "+
+			"Renaming an answer erases its history from R2 and so gifts skill: keep labels stable.",
 		percentText(c.NewLabelShare), newLabelDays)
 	w.addIf(c.Repeats > 0, "repeated_records", "%s repeated an earlier one and counted once.", wording.Count(c.Repeats, "record"))
 	w.addIf(p.nearMisses > 0, "near_miss_times",
-		"%s came under a minute after another of the same person and task, with no other question text. Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
+		"%s came under a minute after another of the same person and task, with no other question text. "+
+			"Records match on the exact instant: give them all the scheduled time, not the moment of writing.",
 		wording.Count(p.nearMisses, "instance"))
 	misspelt := p.join.misspelt()
 	w.addIf(len(misspelt) > 0, "similar_names",
@@ -95,14 +103,19 @@ func (j *Join) misspelt() []string {
 		tiers.ID(id.EvidenceTier)
 	}
 	var kinds []string
-	for i, names := range [][]string{j.people.List, j.tasks.List, j.catalog.Labels(), models.List, tiers.List} {
+	check := func(kind string, names []string) {
 		var folded routine.Names[string]
 		for _, name := range names {
 			folded.ID(strings.Trim(strings.ToLower(norm.NFKC.String(name)), " \t."))
 		}
 		if len(folded.List) < len(names) {
-			kinds = append(kinds, []string{"participant ids", "tasks", "answer labels", "models", "evidence tiers"}[i])
+			kinds = append(kinds, kind)
 		}
 	}
+	check("participant ids", j.people.List)
+	check("tasks", j.tasks.List)
+	check("answer labels", j.catalog.Labels())
+	check("models", models.List)
+	check("evidence tiers", tiers.List)
 	return kinds
 }

@@ -16,7 +16,8 @@ func initLedger(ctx context.Context, c *command) error {
 	like := c.flags.String("like", "", "copy the study from the ledger or export in this `dir`")
 	holds := c.flags.Strings("holds", "take records only of this `id` on the roster")
 	plan := pwm.StudyPlan{Start: time.Now()}
-	c.flags.Float64Var(&plan.ForecastsPerDay, "per-day", 0, "the planned `number` of primary questions a day for each person, to estimate the chance of a claim")
+	c.flags.Float64Var(&plan.ForecastsPerDay, "per-day", 0,
+		"the planned `number` of primary questions a day for each person, to estimate the chance of a claim")
 	c.flags.IntVar(&plan.HistoryDays, "history-days", 0, "the planned `days` of history for each person, for that estimate")
 	c.flags.DurationVar(&plan.Horizon, "horizon", 0, "the longest planned `horizon`, such as 168h, for that estimate")
 	if _, err := c.parse(0); err != nil {

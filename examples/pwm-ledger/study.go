@@ -16,9 +16,7 @@ const maxTextBytes = 64 << 20
 // studyFlags defines the flags of what a ledger freezes. Call the result once they are parsed.
 func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 	study := pwm.Study{Settings: pwm.DefaultSettings()}
-	flags.StringVar(&study.Name, "name", "", "the study's `name`, which reports show")
 	end := flags.String("end", "", "the `date` (from midnight in --zone, or UTC) or RFC 3339 time before which all forecast times lie")
-	flags.IntVar(&study.FollowDays, "follow-days", 0, "follow each person for this many `days` from their first forecast, and not until the end")
 	flags.Func("entrant", "a system that may claim Personal Skill, as `model:tier` (repeatable)", func(value string) error {
 		colon := strings.LastIndex(value, ":")
 		if colon < 0 {
@@ -27,16 +25,18 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 		study.Entrants = append(study.Entrants, pwm.SystemID{Model: value[:colon], EvidenceTier: value[colon+1:]})
 		return nil
 	})
-	participants := flags.Strings("participant", "an `id` on the roster")
 	rosters := flags.Strings("roster", "a `file` with the ids of participants in the study, one a line")
-	flags.EncodingFlag(new(string))
-	flags.Uint64Var(&study.Settings.Seed, "seed", 0, "the `seed` of the bootstrap and the permutations")
-	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
-	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")
-	flags.StringVar(&study.Settings.Zone, "zone", "", "the IANA `zone` of days and hours; by default each record's own offset")
+	participants := flags.Strings("participant", "an `id` on the roster")
 	primary := flags.Strings("primary-task", "a `task` that the claim is about; by default all are")
 	flags.BoolVar(&study.Private, "private", false, "seal opaque ids in place of questions, answer labels, notes and reasons")
 	public := flags.Strings("public-label", "an answer `label`, such as other, that a private study seals as it is")
+	flags.IntVar(&study.FollowDays, "follow-days", 0, "follow each person for this many `days` from their first forecast, and not until the end")
+	flags.StringVar(&study.Name, "name", "", "the study's `name`, which reports show")
+	flags.StringVar(&study.Settings.Zone, "zone", "", "the IANA `zone` of days and hours; by default each record's own offset")
+	flags.Uint64Var(&study.Settings.Seed, "seed", 0, "the `seed` of the bootstrap and the permutations")
+	flags.Float64Var(&study.Settings.Alpha, "alpha", study.Settings.Alpha, "the significance `level`, which the entrants share")
+	flags.IntVar(&study.Settings.WarmUpDays, "warm-up-days", study.Settings.WarmUpDays, "the `days` before a person's forecasts are scored")
+	flags.EncodingFlag(new(string))
 	return func() (_ pwm.Study, err error) {
 		if study.End, err = parseEnd(*end, study.Settings.Zone); err != nil {
 			return study, err

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -41,13 +40,13 @@ func run(ctx context.Context, env *cli.Env) error {
 	evidence := flags.Strings("evidence", "a file or folder of evidence records, at `path`")
 	commandLine := flags.String("model-cmd", "", "the `command` that runs the model, without a shell")
 	flags.StringVar(&command.Name, "model-name", "command", "the model's `name` in its forecasts")
-	flags.DurationVar(&command.Timeout, "model-timeout", 0, "wait this `long` for each reply, instead of 5m")
-	flags.IntVar(&command.MaxReplyBytes, "max-reply-bytes", 0, "accept replies of up to `n` bytes, instead of 16 MiB")
 	flags.StringVar(&walk.Tier, "tier", "", "the highest evidence `tier` that the model may see, instead of the lowest")
-	tiers := flags.String("tiers", "L0,L1,L2,L3,L4,L5", "the `list` of evidence tiers, lowest first")
-	flags.Uint64Var(&walk.Seed, "seed", 0, "the seed `n` of the model and of the resampling")
 	records := flags.String("records", "", "write the forecasts to this `file`, and score them only if --out is given")
 	out := flags.String("out", "", "write metrics.json and the reports into this `dir`")
+	tiers := flags.String("tiers", "L0,L1,L2,L3,L4,L5", "the `list` of evidence tiers, lowest first")
+	flags.Uint64Var(&walk.Seed, "seed", 0, "the seed `n` of the model and of the resampling")
+	flags.DurationVar(&command.Timeout, "model-timeout", 0, "wait this `long` for each reply, instead of 5m")
+	flags.IntVar(&command.MaxReplyBytes, "max-reply-bytes", 0, "accept replies of up to `n` bytes, instead of 16 MiB")
 	format := flags.RecordFlags()
 	if err := flags.Parse(); err != nil {
 		return err
@@ -64,15 +63,22 @@ func run(ctx context.Context, env *cli.Env) error {
 		opts.Zone = format.Zone.String()
 	}
 	model, err := pwm.Command(*commandLine, command)
-	if err := cmp.Or(err, opts.Validate()); err != nil {
+	if err != nil {
+		return cli.Usagef("%w", err)
+	}
+	if err := opts.Validate(); err != nil {
 		return cli.Usagef("%w", err)
 	}
 	inputs := slices.Concat(*questions, *outcomes, *evidence)
-	if err := cmp.Or(safefile.Forecasts.Check(*records, inputs...), safefile.PWMReport.Check(*out, inputs...)); err != nil {
+	if err := safefile.Forecasts.Check(*records, inputs...); err != nil {
+		return err
+	}
+	if err := safefile.PWMReport.Check(*out, inputs...); err != nil {
 		return err
 	}
 
-	timeline, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Ledgers: *ledgers, Evidence: *evidence, Format: *format})
+	files := pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Ledgers: *ledgers, Evidence: *evidence, Format: *format}
+	timeline, warnings, err := pwm.ReadTimeline(ctx, files)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,8 @@ func (w panelWorld) drawPanel(ctx context.Context, random *rand.Rand, people []p
 		for round := range w.perDay {
 			at := firstDay.AddDate(0, 0, day).Add(time.Duration(8+6*round) * time.Hour)
 			for i := range people {
-				if start := i * (w.days / 3) / (len(people) - 1); !w.staggered || day >= start && day < start+w.days*2/3 {
+				start := i * (w.days / 3) / (len(people) - 1)
+				if enrolled := day >= start && day < start+w.days*2/3; enrolled || !w.staggered {
 					p.ask(random, &people[i], at, tilt, goodDay)
 				}
 			}

@@ -16,7 +16,9 @@ import (
 
 const pilotPeople, pilotDays, pilotPerDay = 5, 30, 4
 
-var pilotEntrants = []pwm.SystemID{{Model: "personal", EvidenceTier: "L2"}, {Model: "overconfident", EvidenceTier: "L2"}, {Model: "underconfident", EvidenceTier: "L2"}}
+var pilotEntrants = []pwm.SystemID{
+	{Model: "personal", EvidenceTier: "L2"}, {Model: "overconfident", EvidenceTier: "L2"}, {Model: "underconfident", EvidenceTier: "L2"},
+}
 
 // A pilot is the protocol's first study, on [pwm.SyntheticPanel].
 type pilot struct {
@@ -123,9 +125,10 @@ func (p pilot) run(ctx context.Context, seed uint64) (pilotTrial, error) {
 	if err := errors.Join(failures...); err != nil {
 		return pilotTrial{}, err
 	}
+	otherGatesPass := alone.Calibration.Verdict == pwm.Pass && alone.Permutation.Verdict == pwm.Pass && alone.CoverageGate.Verdict == pwm.Pass
 	trial := pilotTrial{
 		skill:         shared.Skill.Habit.Bits,
-		claimed:       passedSkill(shared) && alone.Calibration.Verdict == pwm.Pass && alone.Permutation.Verdict == pwm.Pass && alone.CoverageGate.Verdict == pwm.Pass,
+		claimed:       passedSkill(shared) && otherGatesPass,
 		overconfident: passesMiscalibrated(1.02), underconfident: passesMiscalibrated(1 / 1.02),
 	}
 	return trial, errors.Join(failures...)

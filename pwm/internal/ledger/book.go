@@ -43,7 +43,8 @@ func (t Terms) MayHold(m *Member) bool {
 // forecast. It is zero if it never does.
 func (t Terms) EndFor(first time.Time) time.Time {
 	own := first.Add(time.Duration(t.FollowDays) * 24 * time.Hour)
-	if t.FollowDays == 0 || first.IsZero() || !t.End.IsZero() && t.End.Before(own) {
+	studyEndsFirst := !t.End.IsZero() && t.End.Before(own)
+	if t.FollowDays == 0 || first.IsZero() || studyEndsFirst {
 		return t.End
 	}
 	return own
@@ -53,8 +54,10 @@ func (t Terms) EndFor(first time.Time) time.Time {
 type Options struct {
 	// ParseStudy decodes and checks the record of the first entry.
 	ParseStudy func(record []byte) (Terms, error)
-	Workers    int
-	Progress   forecast.Progress
+	// Canonical requires each record to be in the form of RFC 8785.
+	Canonical bool
+	Workers   int
+	Progress  forecast.Progress
 }
 
 // A Book is the state that a ledger's entries add up to. Writing and verifying
@@ -126,7 +129,8 @@ func (b *Book) checkOrder(e Entry) error {
 
 func (b *Book) enrol(e Entry) error {
 	m := &Member{Number: len(b.Members) + 1, ID: e.Participant, blank: e.Record == nil, byTask: map[string][]*Instance{}}
-	if e.Member != m.Number || !m.blank && (m.ID == "" || b.ByID[m.ID] != nil) {
+	hasOwnID := m.ID != "" && b.ByID[m.ID] == nil
+	if e.Member != m.Number || !m.blank && !hasOwnID {
 		return invalid.Errorf("member %d is out of order, or has no id of its own", e.Member)
 	}
 	b.Members = append(b.Members, m)
@@ -233,7 +237,7 @@ func (b *Book) ReadOn(ctx context.Context) error {
 	progress := parallel.NewCounter(b.opts.Progress, "reading the ledger", len(stored))
 	err = parallel.For(ctx, len(stored), b.opts.Workers, func(_, i int) (err error) {
 		defer progress.Add(1)
-		if entries[i], err = Decode(stored[i]); err != nil {
+		if entries[i], err = b.decode(stored[i]); err != nil {
 			return b.log.DamageAt(b.Entries+i, err)
 		}
 		return nil
@@ -250,6 +254,15 @@ func (b *Book) ReadOn(ctx context.Context) error {
 		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", b.log.Path(sealedlog.LogFile), err)
 	}
 	return nil
+}
+
+func (b *Book) decode(stored sealedlog.Entry) (Entry, error) {
+	if b.opts.Canonical && stored.Record != nil {
+		if canonical, err := sealedlog.Canonical(stored.Record); err != nil || !bytes.Equal(canonical, stored.Record) {
+			return Entry{}, invalid.Errorf("the record is not in the canonical form of RFC 8785")
+		}
+	}
+	return Decode(stored)
 }
 
 // Find returns the instance that a forecast_ref names, however its time is spelt, or nil.
@@ -311,7 +324,8 @@ func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []strin
 	to, _ := m.place(task, at.Add(time.Minute))
 	for _, in := range m.byTask[task][from:to] {
 		if b.Version < 2 || !distinct(in) {
-			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: use the scheduled time, and not the moment of writing", timeText(in.At))
+			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: "+
+				"use the scheduled time, and not the moment of writing", timeText(in.At))
 		}
 	}
 	return &Instance{At: at, member: m, Task: task, answers: answers}, routine.CheckTime(at)

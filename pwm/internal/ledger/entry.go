@@ -1,11 +1,9 @@
 package ledger
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
@@ -91,14 +89,11 @@ func EmptyEntry(kind string, member int) Entry {
 	return Entry{Entry: sealedlog.Entry{Kind: kind, Member: member, Record: []byte("{}")}}
 }
 
-// Decode decodes the record of any entry but the study's.
+// Decode reads the record of any entry but the study's.
 func Decode(stored sealedlog.Entry) (e Entry, err error) {
 	e.Entry = stored
 	if e.Record == nil {
 		return e, nil
-	}
-	if canonical, err := sealedlog.Canonical(e.Record); err != nil || !bytes.Equal(canonical, e.Record) {
-		return e, invalid.Errorf("the record is not in the canonical form of RFC 8785")
 	}
 	switch e.Kind {
 	case KindMember:

@@ -157,7 +157,8 @@ func (ls *Labels) Load(m *Member) error {
 	if err := strictjson.Unmarshal(data, t); err != nil || !t.intact() {
 		return sealedlog.Damagef("%s was changed, since its ids do not follow from its key and texts: %s", path, remedy)
 	}
-	if t.PublicKey != ls.book.log.Head().Key || t.ParticipantID != m.ID || len(m.Instances) > 0 && !t.knows(m.Instances[0].answers) {
+	madeFirstIDs := len(m.Instances) == 0 || t.knows(m.Instances[0].answers)
+	if t.PublicKey != ls.book.log.Head().Key || t.ParticipantID != m.ID || !madeFirstIDs {
 		return sealedlog.Damagef("%s does not hold the key of participant %q in this ledger: %s", path, m.ID, remedy)
 	}
 	ls.tables[m] = t
@@ -273,7 +274,8 @@ func (ls *Labels) Outcome(m *Member, o forecast.Outcome) (forecast.Outcome, erro
 		return o, nil
 	}
 	if !t.knows(o.Answers) {
-		return o, invalid.Errorf("%s is older than the log, and lacks a label of %s: put back the latest file, or enter that outcome again", ls.book.log.PrivatePath(m.Number), o.Ref())
+		return o, invalid.Errorf("%s is older than the log, and lacks a label of %s: "+
+			"put back the latest file, or enter that outcome again", ls.book.log.PrivatePath(m.Number), o.Ref())
 	}
 	return rewrite(t.plain).outcome(o), nil
 }

@@ -172,9 +172,13 @@ func normalizeOutcome(o *forecast.Outcome) error {
 func normalize(answers *[]string, texts ...*string) {
 	*answers = slices.Clone(*answers)
 	for i := range *answers {
-		texts = append(texts, &(*answers)[i])
+		(*answers)[i] = normalText((*answers)[i])
 	}
 	for _, text := range texts {
-		*text = protocol.NormalName(strings.ReplaceAll(strings.ToValidUTF8(*text, "\uFFFD"), "\u00a0", " "))
+		*text = normalText(*text)
 	}
+}
+
+func normalText(text string) string {
+	return protocol.NormalName(strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\u00a0", " "))
 }

@@ -54,7 +54,8 @@ func (b *Book) seal(m *Member, e Entry) error {
 	case !end.IsZero() && !f.Time.Before(end):
 		return Violationf("after_end", "the study ends for this participant at %s: the forecast time must be before that", timeText(end))
 	case e.Time.After(SealDeadline(f)):
-		return Violationf("late", "it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, an hour at most), and the ledger's time is %s", timeText(SealDeadline(f)), timeText(e.Time.In(f.Time.Location())))
+		return Violationf("late", "it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, "+
+			"an hour at most), and the ledger's time is %s", timeText(SealDeadline(f)), timeText(e.Time.In(f.Time.Location())))
 	}
 	m.keep(in)
 	in.Forecasts = append(in.Forecasts, Sealed{f, b.Entries, e.Time})
@@ -74,7 +75,8 @@ func (in *Instance) checkAgrees(f *forecast.Forecast) error {
 		if sameForecast(earlier.Forecast, f) {
 			return ErrRepeat
 		}
-		return Violationf("revision", "%s sealed a different forecast of this instance at %s, and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), timeText(earlier.SealedAt))
+		return Violationf("revision", "%s sealed a different forecast of this instance at %s, "+
+			"and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), timeText(earlier.SealedAt))
 	}
 	if len(in.Forecasts) == 0 {
 		return nil
@@ -123,11 +125,13 @@ func (in *Instance) checkResolutionTime(o *forecast.Outcome, now time.Time) erro
 		return nil
 	}
 	if o.ResolutionTime.After(now) {
-		return Violationf("future", "the resolution time %s is in the future (the ledger's time is %s): enter an outcome once it is known", timeText(o.ResolutionTime), timeText(now.In(o.ResolutionTime.Location())))
+		return Violationf("future", "the resolution time %s is in the future (the ledger's time is %s): "+
+			"enter an outcome once it is known", timeText(o.ResolutionTime), timeText(now.In(o.ResolutionTime.Location())))
 	}
 	// Most records give whole seconds, and the ledger's clock does not.
 	if n := len(in.Forecasts); n > 0 && o.ResolutionTime.Before(in.Forecasts[n-1].SealedAt.Truncate(time.Second)) {
-		return invalid.Errorf("the outcome was known at %s, before a forecast of it was sealed at %s: correct the resolution time if it is wrong, or else void the instance", timeText(o.ResolutionTime), timeText(in.Forecasts[n-1].SealedAt))
+		return invalid.Errorf("the outcome was known at %s, before a forecast of it was sealed at %s: "+
+			"correct the resolution time if it is wrong, or else void the instance", timeText(o.ResolutionTime), timeText(in.Forecasts[n-1].SealedAt))
 	}
 	return routine.CheckTime(o.ResolutionTime)
 }
@@ -161,7 +165,8 @@ func (b *Book) amend(m *Member, e Entry) error {
 }
 
 // ErrNoInstance says that a forecast_ref names nothing in the book.
-var ErrNoInstance = invalid.Errorf("the ledger has no such instance: give the forecast_ref as an outcome writes it, such as P001-2026-07-01T08:00:00-07:00-task")
+var ErrNoInstance = invalid.Errorf("the ledger has no such instance: " +
+	"give the forecast_ref as an outcome writes it, such as P001-2026-07-01T08:00:00-07:00-task")
 
 func (m *Member) void(record *voidRecord) error {
 	switch in := m.At(record.Task, record.ForecastTime); {

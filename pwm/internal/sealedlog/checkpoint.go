@@ -126,9 +126,11 @@ func (c Checkpoint) Equal(other Checkpoint) bool {
 func (l *Log) Extends(old Checkpoint) error {
 	switch {
 	case old.Key != l.head.Key:
-		return Damagef("%s has key %s, and the checkpoint has key %s: the checkpoint is of another ledger, or the ledger was made anew", l.dir, l.head.Key, old.Key)
+		return Damagef("%s has key %s, and the checkpoint has key %s: "+
+			"the checkpoint is of another ledger, or the ledger was made anew", l.dir, l.head.Key, old.Key)
 	case old.Size > l.head.Size:
-		return Damagef("%s has %d entries, and the checkpoint vouches for %d: entries were cut off, or this is an old copy of the ledger", l.dir, l.head.Size, old.Size)
+		return Damagef("%s has %d entries, and the checkpoint vouches for %d: "+
+			"entries were cut off, or this is an old copy of the ledger", l.dir, l.head.Size, old.Size)
 	case old.Root != l.tree.root(old.Size):
 		return Damagef("the first %d entries of %s are not those that the checkpoint vouches for: the ledger was rewritten", old.Size, l.dir)
 	}

@@ -24,11 +24,12 @@ func (l *Log) CheckExport(dir string) error {
 		return safefile.CheckPlace(dir)
 	}
 	earlier, err := ParseCheckpoint(to.beginning(CheckpointFile))
-	log := to.beginning(LogFile)
-	if err == nil && l.Extends(earlier) == nil && (safefile.IsEmpty(to.Path(LogFile)) || bytes.HasPrefix(log, header(l.head))) {
+	ownLog := safefile.IsEmpty(to.Path(LogFile)) || bytes.HasPrefix(to.beginning(LogFile), header(l.head))
+	if err == nil && l.Extends(earlier) == nil && ownLog {
 		return nil
 	}
-	return invalid.Errorf("%s holds a %s or a %s that is not from an earlier export of this ledger, so it is not replaced: choose another folder", dir, LogFile, CheckpointFile)
+	return invalid.Errorf("%s holds a %s or a %s that is not from an earlier export of this ledger, so it is not replaced: "+
+		"choose another folder", dir, LogFile, CheckpointFile)
 }
 
 // beginning returns enough of a file to tell what it is, or nothing if it cannot be read.

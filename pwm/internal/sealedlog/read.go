@@ -100,7 +100,8 @@ func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
 	case bytes.HasSuffix(first, []byte("\r\n")):
 		return Checkpoint{}, Damagef("%s has had its line ends converted to CRLF: convert them back to LF, and copy ledgers as binary files", l.Path(LogFile))
 	}
-	return Checkpoint{}, Damagef("%s:1: the header does not name the key and version of the checkpoint: one of the two was changed or swapped; %s", l.Path(LogFile), restore)
+	return Checkpoint{}, Damagef("%s:1: the header does not name the key and version of the checkpoint: "+
+		"one of the two was changed or swapped; %s", l.Path(LogFile), restore)
 }
 
 // readEntries grows the tree to total entries. It returns [io.EOF] if the lines end first.
@@ -152,7 +153,8 @@ func (l *Log) checkTail(lines *bufio.Reader) error {
 			written = entry.Time
 		}
 		if !interrupted || !entry.Time.Equal(written) {
-			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, use recover if this is a copy made during a write, or delete these lines if holdout did not write them", l.Path(LogFile), lineOf(l.tree.size))
+			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, "+
+				"use recover if this is a copy made during a write, or delete these lines if holdout did not write them", l.Path(LogFile), lineOf(l.tree.size))
 		}
 	}
 }

@@ -96,10 +96,11 @@ func (s Stamp) Verify(roots []*x509.Certificate) error {
 	token.Certificates = slices.Concat(token.Certificates, roots)
 	signer := token.GetOnlySigner()
 	var content asn1.ObjectIdentifier
+	isStamp := token.UnmarshalSignedAttribute(pkcs7.OIDAttributeContentType, &content) == nil && content.Equal(oidTSTInfo)
 	switch {
 	case signer == nil:
 		return errors.New("it does not carry its signer's certificate: give that among the roots")
-	case token.UnmarshalSignedAttribute(pkcs7.OIDAttributeContentType, &content) != nil || !content.Equal(oidTSTInfo) || s.info.Time.IsZero():
+	case !isStamp || s.info.Time.IsZero():
 		return errors.New("what was signed is not a time stamp")
 	case !slices.Contains(signer.ExtKeyUsage, x509.ExtKeyUsageTimeStamping): // x509 lets a certificate with no stated usage pass
 		return fmt.Errorf("its signer, %q, is not certified for time stamping", signer.Subject)
