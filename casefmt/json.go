@@ -27,7 +27,11 @@ var (
 type value []byte
 
 // UnmarshalJSON keeps a slice of the input, which is always decoded in place.
+// It refuses a second value, which costs less than the decoder's own check of keys.
 func (v *value) UnmarshalJSON(text []byte) error {
+	if *v != nil {
+		return jsontext.ErrDuplicateName
+	}
 	*v = text
 	return nil
 }
@@ -48,7 +52,7 @@ func (v value) isNull() bool {
 
 // elements returns those of an array. Any other value is a list of one.
 func (v value) elements() (list []value) {
-	if !v.isArray() || json.Unmarshal(v, &list) != nil {
+	if !v.isArray() || json.Unmarshal(v, &list, readOptions) != nil {
 		return []value{v}
 	}
 	return list
@@ -85,7 +89,7 @@ func (v value) compact() string {
 // members yields the keys, still quoted, and the values of an object in their order, using the memory of d.
 func (v value) members(d *jsontext.Decoder) iter.Seq2[value, value] {
 	return func(yield func(key, v value) bool) {
-		d.Reset(bytes.NewBuffer(v), allowDuplicates) // they were refused when v was read
+		d.Reset(bytes.NewBuffer(v), readOptions)
 		_, _ = d.ReadToken()
 		for d.PeekKind() == '"' {
 			key, _ := d.ReadValue() // v is valid
@@ -97,10 +101,7 @@ func (v value) members(d *jsontext.Decoder) iter.Seq2[value, value] {
 	}
 }
 
-var (
-	allowDuplicates = jsontext.AllowDuplicateNames(true)
-	anyCase         = json.MatchCaseInsensitiveNames(true)
-)
+var readOptions = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
 
 // adoptLooseKeys moves from unknown to the struct at fields the members with
 // keys such as "Case ID" or "case.id", which package json does not match. It

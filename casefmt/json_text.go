@@ -100,7 +100,7 @@ func (s *recordScanner) reset(c chunk) {
 
 func (s *recordScanner) restart(i int) {
 	s.base = i
-	s.Reset(bytes.NewBuffer(s.text[i:]), anyCase) // a Buffer is decoded in place
+	s.Reset(bytes.NewBuffer(s.text[i:]), readOptions) // a Buffer is decoded in place
 }
 
 func (s *recordScanner) offset() int     { return s.base + int(s.InputOffset()) }
@@ -205,7 +205,9 @@ func checkDepth(text []byte, line int, limit invalid.Limit) error {
 // value that failed opens at start, on line.
 func explainJSON(err error, text []byte, start, line int, depth invalid.Limit) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if !ok {
+	if refusal, isRefusal := errors.AsType[*json.SemanticError](err); isRefusal {
+		syntax = &jsontext.SyntacticError{ByteOffset: refusal.ByteOffset, JSONPointer: refusal.JSONPointer, Err: refusal.Err}
+	} else if !ok {
 		return invalid.At(line, "not valid JSON", "correct it")
 	}
 	at := min(max(int(syntax.ByteOffset), start), len(text))

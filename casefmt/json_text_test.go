@@ -61,9 +61,6 @@ func scan(text string, size int) (records []map[string]json.RawMessage, lines []
 // checkAgainstReference holds the scanner to encoding/json, in both directions.
 func checkAgainstReference(t rapid.TB, text string, size int) {
 	got, _, err := scan(text, size)
-	if err != nil && strings.Contains(err.Error(), "duplicate key") {
-		return // encoding/json keeps the last
-	}
 	want, valid := reference(text)
 	if valid != (err == nil) || valid && !reflect.DeepEqual(got, want) {
 		t.Fatalf("%q in chunks of %d gives %s, %v; encoding/json gives %s, %v", text, size, got, err, want, valid)

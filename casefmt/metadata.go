@@ -37,7 +37,7 @@ func (d document) lineOf(v value) int {
 
 // decode fills the struct at fields, whose other members go to unknown, from an object.
 func (d document) decode(object value, fields any, unknown *map[string]value) {
-	if err := json.Unmarshal(object, fields, anyCase); err != nil {
+	if err := json.Unmarshal(object, fields, readOptions); err != nil {
 		d.report(explainJSON(err, object, 0, d.lineOf(object), d.depth))
 	}
 	adoptLooseKeys(fields, *unknown, func(key string, v value) { d.refuse(key, v, errDuplicateKey) })

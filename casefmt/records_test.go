@@ -121,7 +121,7 @@ func TestRecordErrorsSayWhatIsWrong(t *testing.T) {
 		{`"model":"m"`, `"model":"m","Model":"n"`, `duplicate key "Model"`},
 		{`"model":"m"`, `"model":"m","evidence tier":"L2"`, "evidence tier: duplicate key"},
 		{`"model":"m"`, `"model":"m","x":1,"x":2`, `duplicate key "x"`},
-		{`"gym":0.25`, `"gym":0.25,"gym":0.25`, `duplicate key "gym"`},
+		{`"gym":0.25`, `"gym":0.25,"gym":0.25`, `probabilities.gym "0.25": duplicate key`},
 		{`"gym":0.25`, `"gym":0.25," gym":0.25`, `probabilities.gym "0.25": duplicate key`},
 		{"0.25", "null", "probability is null"},
 		{`0.25,"café":0.74`, `25,"café":75`, "look like percentages"},
