@@ -155,8 +155,8 @@ func FuzzRecords(f *testing.F) {
 		f.Add([]byte("["+line+","+strings.ReplaceAll(line, `,"`, ",\n\"")+"]"), uint8(7))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, size uint8) {
-		checkRecords(t, forecastRecords, text, int(size)+1, MarshalForecast)
-		checkRecords(t, outcomeRecords, text, int(size)+1, MarshalOutcome)
+		checkRecords(t, forecastRecords, text, int(size)+1, marshalForecast)
+		checkRecords(t, outcomeRecords, text, int(size)+1, marshalOutcome)
 		checkRecords(t, questionRecords, text, int(size)+1, marshalQuestion)
 		checkRecords(t, evidenceRecords, text, int(size)+1, marshalEvidence)
 	})

@@ -117,12 +117,15 @@ func (s *recordScanner) toRecord() error {
 			s.restart(start + len(byteOrderMark))
 			continue
 		}
-		switch kind := s.PeekKind(); {
+		kind := s.PeekKind()
+		strayInArray := inArray && kind != 0
+		strayOutside := !inArray && len(rest) > 0 && rest[0] != ','
+		switch {
 		case kind == '{':
 			return nil
 		case kind == '[' && !inArray, kind == ']' && inArray:
 			s.sawArray = true
-		case inArray && kind != 0, !inArray && len(rest) > 0 && rest[0] != ',':
+		case strayInArray, strayOutside:
 			return errNotObject
 		}
 		if _, err := s.ReadToken(); err != nil {
@@ -148,7 +151,8 @@ func (s *recordScanner) next(fields any, size, depth invalid.Limit) (line int, e
 	if err == nil {
 		err = json.UnmarshalDecode(&s.Decoder, fields)
 	}
-	switch endsEarly := err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF); {
+	endsEarly := err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF)
+	switch {
 	case err == nil && int64(s.offset()-from) > size.Max:
 		return s.line, size.Exceeded(s.line, tooLong)
 	case err == nil:
@@ -205,7 +209,7 @@ func checkDepth(text []byte, line int, limit invalid.Limit) error {
 // value that failed opens at start, on line.
 func explainJSON(err error, text []byte, start, line int, depth invalid.Limit) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if refusal, isRefusal := errors.AsType[*json.SemanticError](err); isRefusal {
+	if refusal, repeated := errors.AsType[*json.SemanticError](err); repeated { // the only error of a value
 		syntax = &jsontext.SyntacticError{ByteOffset: refusal.ByteOffset, JSONPointer: refusal.JSONPointer, Err: refusal.Err}
 	} else if !ok {
 		return invalid.At(line, "not valid JSON", "correct it")
@@ -232,7 +236,13 @@ const jsonSpace = " \t\r\n"
 
 var byteOrderMark = []byte("\ufeff")
 
-func trimSpace(text []byte) []byte { return bytes.TrimLeft(text, jsonSpace) }
+// trimSpace trims the start. Mostly there is nothing to trim, and bytes.TrimLeft is slow to find that.
+func trimSpace(text []byte) []byte {
+	if len(text) > 0 && text[0] > ' ' {
+		return text
+	}
+	return bytes.TrimLeft(text, jsonSpace)
+}
 
 func lineOf(text []byte, i int) int { return 1 + textfile.LineEnds(text[:i]) }
 

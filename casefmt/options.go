@@ -2,6 +2,7 @@ package casefmt
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/holdout/holdout/casefmt/internal/dates"
@@ -103,12 +104,14 @@ func DefaultLimits() Limits {
 // Validate reports the first option that is out of range.
 func (o Options) Validate() error {
 	l := o.Limits
+	leastCount := min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Columns, l.Models, l.Problems)
+	leastSize := min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes)
 	switch {
-	case o.DateOrder != "" && o.DateOrder != DayFirst && o.DateOrder != MonthFirst && o.DateOrder != YearFirst:
+	case !slices.Contains([]DateOrder{"", DayFirst, MonthFirst, YearFirst}, o.DateOrder):
 		return invalid.Errorf("the date order is %q: use dmy, mdy or ymd", o.DateOrder)
-	case o.Decimal != "" && o.Decimal != DecimalPoint && o.Decimal != DecimalComma:
+	case !slices.Contains([]DecimalMark{"", DecimalPoint, DecimalComma}, o.Decimal):
 		return invalid.Errorf("the decimal mark is %q: use point or comma", o.Decimal)
-	case min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Columns, l.Models, l.Problems) < 0, min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes) < 0:
+	case leastCount < 0 || leastSize < 0:
 		return invalid.Errorf("a limit is negative: give a positive one, or 0 for the default")
 	}
 	return textfile.CheckEncoding(o.Encoding)
@@ -135,8 +138,8 @@ func (o Options) settings() (*settings, error) {
 	given, usual := o.Limits, DefaultLimits()
 	line := limit(given.LineBytes, usual.LineBytes, "LineBytes")
 	s := &settings{
-		encoding: o.Encoding,
-		order:    dates.Order(o.DateOrder), zone: o.Zone, dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
+		encoding: o.Encoding, order: dates.Order(o.DateOrder), zone: o.Zone,
+		dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
 		table: delimited.Limits{
 			LineBytes: line,
 			Rows:      limit(given.Rows, usual.Rows, "Rows"),

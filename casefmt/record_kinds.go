@@ -22,8 +22,6 @@ var (
 	evidenceRecords = &recordKind[forecast.Evidence]{"evidence", func() recordFields[forecast.Evidence] { return new(evidenceFields) }}
 )
 
-// The structs below are read and written. Ledgers store them, so their keys and order never change.
-
 type forecastFields struct {
 	ParticipantID value `json:"participant_id"`
 	ForecastTime  value `json:"forecast_time"`

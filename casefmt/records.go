@@ -102,7 +102,8 @@ func (k *recordKind[T]) readPath(ctx context.Context, path string, opts Options,
 	}
 	warnings, err := k.readInputs(ctx, path, inputs, opts, yield)
 	if err == nil && skipped > 0 {
-		message := fmt.Sprintf("The folder of %s records has %s that went unread: only .json, .jsonl and .ndjson files count.", k.name, wording.Count(skipped, "file"))
+		message := fmt.Sprintf("The folder of %s records has %s that went unread: only .json, .jsonl and .ndjson files count.",
+			k.name, wording.Count(skipped, "file"))
 		warnings = append(warnings, forecast.Warning{Code: skippedFile.code, Message: message})
 	}
 	return warnings, err
@@ -131,7 +132,8 @@ func (o warningCounts) warnings(kind string) (warnings []forecast.Warning) {
 	add(o.noVersion, "no_protocol_version", "With no protocol_version, "+pwmVersion+" was assumed for %s.")
 	add(o.noTier, "no_evidence_tier", "No evidence_tier is stated in %s; those form a system apart from the same model's other forecasts.")
 	if o.emptyFiles > 0 {
-		message := fmt.Sprintf("The folder of %s records has %s with nothing in it; check that no export failed.", kind, wording.Count(o.emptyFiles, "file"))
+		message := fmt.Sprintf("The folder of %s records has %s with nothing in it; check that no export failed.",
+			kind, wording.Count(o.emptyFiles, "file"))
 		warnings = append(warnings, forecast.Warning{Code: "empty_file", Message: message})
 	}
 	return warnings
@@ -149,7 +151,8 @@ func recordFiles(path string) (inputs []input, skipped int, err error) {
 	// The separator makes the walk enter a folder that is named by a link.
 	root := path + string(filepath.Separator)
 	err = filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		switch system := err == nil && name != root && isSystemFile(entry.Name()); {
+		system := err == nil && name != root && isSystemFile(entry.Name())
+		switch {
 		case err != nil:
 			inputs = append(inputs, input{name, func() (io.ReadCloser, error) { return nil, err }})
 		case system && entry.IsDir():
@@ -229,7 +232,8 @@ func newStream[T any](s *settings, kind *recordKind[T], yield func(T) error) *st
 	for range cap(decoders) {
 		decoders <- s.newStreamDecoder()
 	}
-	return &stream[T]{settings: s, kind: kind, yield: yield, chunkSize: chunkBytes, decoders: decoders, problems: problemList{max: s.maxProblems}}
+	problems := problemList{max: s.maxProblems}
+	return &stream[T]{settings: s, kind: kind, yield: yield, chunkSize: chunkBytes, decoders: decoders, problems: problems}
 }
 
 // run reads the inputs, which together go by name.

@@ -1,6 +1,7 @@
 package casefmt_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -208,6 +209,24 @@ func TestPunctuationBetweenRecordsMustBeJSON(t *testing.T) {
 	}
 	_, _, err := decodeForecasts(t, "[\n"+strings.Repeat(forecastLine+",\n", 3000)+"]", casefmt.Options{})
 	wantRefusal(t, err, "f.jsonl:3001: not valid JSON", "trailing comma")
+}
+
+func TestKeysInAnySpelling(t *testing.T) {
+	wantForecast(t, "forecast_time", "forecastTime", "answer_space", "answer.space", "protocol_version", " Protocol Version")
+}
+
+func TestRecordsKeepNoneOfTheChunksThatAreReused(t *testing.T) {
+	lines := manyForecasts(20_000)
+	for i := range lines {
+		lines[i] = edited(lines[i], "Where", strconv.Itoa(i), "home", "h"+strconv.Itoa(i))
+	}
+	got, _, err := decodeForecasts(t, strings.Join(lines, "\n"), casefmt.Options{Workers: 1})
+	wantSame(t, len(got), len(lines), err)
+	for i, f := range got {
+		if n := strconv.Itoa(i); f.Question != n+" to?" || f.Answers[2] != "h"+n {
+			t.Fatalf("record %d is %+v", i, f)
+		}
+	}
 }
 
 func TestProbabilitiesGoByKeyNotByPlace(t *testing.T) {

@@ -16,13 +16,14 @@ import (
 )
 
 // WriteForecasts writes records as JSON Lines. It stops at one that is not valid.
+// Probabilities and offsets are written as they are, and text in the form in which it would be read.
 func WriteForecasts(w io.Writer, forecasts []forecast.Forecast) error {
-	return writeLines(w, forecasts, MarshalForecast)
+	return writeLines(w, forecasts, marshalForecast)
 }
 
 // WriteOutcomes is [WriteForecasts] for outcome records.
 func WriteOutcomes(w io.Writer, outcomes []forecast.Outcome) error {
-	return writeLines(w, outcomes, MarshalOutcome)
+	return writeLines(w, outcomes, marshalOutcome)
 }
 
 // WriteQuestions is [WriteForecasts] for question records.
@@ -49,10 +50,7 @@ func writeLines[T any](w io.Writer, records []T, marshal func(T) ([]byte, error)
 	return buffered.Flush()
 }
 
-// MarshalForecast returns a valid forecast as one line of JSON, with no line
-// end. Its probabilities and its time's offset are written as they are, and its
-// text in the form in which it would be read.
-func MarshalForecast(f forecast.Forecast) ([]byte, error) {
+func marshalForecast(f forecast.Forecast) ([]byte, error) {
 	normalizeAll(&f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
 	f.Answers = normalizeAnswers(f.Answers)
 	if err := f.Validate(); err != nil {
@@ -102,20 +100,21 @@ func questionOf(f forecast.Forecast) (*forecastFields, error) {
 	}, err
 }
 
-// MarshalOutcome is [MarshalForecast] for an outcome.
-func MarshalOutcome(o forecast.Outcome) ([]byte, error) {
+func marshalOutcome(o forecast.Outcome) ([]byte, error) {
 	normalizeAll(&o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
 	o.Answers = normalizeAnswers(o.Answers)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
 	at, err := formatInstant(o.ForecastTime)
-	var resolvedAt string
-	if err == nil && !o.ResolutionTime.IsZero() {
-		resolvedAt, err = formatInstant(o.ResolutionTime)
-	}
 	if err != nil {
 		return nil, err
+	}
+	var resolvedAt string
+	if !o.ResolutionTime.IsZero() {
+		if resolvedAt, err = formatInstant(o.ResolutionTime); err != nil {
+			return nil, err
+		}
 	}
 	return json.Marshal(&outcomeFields{
 		ParticipantID:    quoted(o.ParticipantID),

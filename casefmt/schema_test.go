@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
@@ -35,11 +36,13 @@ func schemaOf(t *testing.T, kind string) func(record []byte) error {
 func TestSchemasAcceptWhatIsWritten(t *testing.T) {
 	unresolved := cleanOutcome
 	unresolved.Resolved, unresolved.Answer, unresolved.ResolutionTime = false, "", day(1, 1, 1)
-	f, err1 := casefmt.MarshalForecast(cleanForecast)
-	o, err2 := casefmt.MarshalOutcome(cleanOutcome)
-	u, err3 := casefmt.MarshalOutcome(unresolved)
+	var forecastText, outcomeText bytes.Buffer
+	err1 := casefmt.WriteForecasts(&forecastText, []forecast.Forecast{cleanForecast})
+	err2 := casefmt.WriteOutcomes(&outcomeText, []forecast.Outcome{cleanOutcome, unresolved})
+	f := forecastText.Bytes()
+	o, u, _ := bytes.Cut(outcomeText.Bytes(), []byte("\n"))
 	outcomes := schemaOf(t, "outcome")
-	if err := errors.Join(err1, err2, err3, schemaOf(t, "forecast")(f), outcomes(o), outcomes(u)); err != nil {
+	if err := errors.Join(err1, err2, schemaOf(t, "forecast")(f), outcomes(o), outcomes(u)); err != nil {
 		t.Error(err)
 	}
 	wantSame(t, string(o), outcomeLine, nil)

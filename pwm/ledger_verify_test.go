@@ -108,9 +108,9 @@ func TestOldCheckpointShowsARewriteOrANewKey(t *testing.T) {
 // The holder of the key can sign anything, so a signature cannot stand in for the rules.
 func TestVerifyAppliesTheRulesToSignedEntries(t *testing.T) {
 	record := func(f forecast.Forecast) []byte {
-		data, err := casefmt.MarshalForecast(f)
-		noLedgerError(t, err)
-		data, err = sealedlog.Canonical(data)
+		var line bytes.Buffer
+		noLedgerError(t, casefmt.WriteForecasts(&line, []forecast.Forecast{f}))
+		data, err := sealedlog.Canonical(line.Bytes())
 		noLedgerError(t, err)
 		return data
 	}

@@ -167,7 +167,10 @@ func TestZoneFlag(t *testing.T) {
 }
 
 func TestBadInputFlagsSayWhatIsAllowed(t *testing.T) {
-	for args, want := range map[string]string{"--date-order us": "dmy", "--decimal ,": "comma", "--zone Mars": "Europe/Berlin", "--zone Local": "UTC"} {
+	for args, want := range map[string]string{
+		"--date-order us": "dmy", "--decimal ,": "comma", "--encoding ansi": "windows-1252",
+		"--zone Mars": "Europe/Berlin", "--zone Local": "UTC",
+	} {
 		if _, err := parseInput((*Flags).CaseFlags, args); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v", args, err)
 		}

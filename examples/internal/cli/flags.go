@@ -20,7 +20,8 @@ type Flags struct {
 	env  *Env
 	help Help
 	// order has the names of the flags as they were defined.
-	order []string
+	order    []string
+	encoding string
 }
 
 // Flags returns an empty flag set for the program's arguments.

@@ -39,11 +39,14 @@ func (f *Flags) RecordFlags() *casefmt.Options {
 
 // EncodingFlag defines --encoding, for a program that needs no other flag of these groups.
 func (f *Flags) EncodingFlag(name *string) {
-	f.StringVar(name, "encoding", "", "the `name` of the input's encoding, such as windows-1252, if it is not UTF-8")
+	f.Func("encoding", "the `name` of the input's encoding, such as windows-1252, if it is not UTF-8", func(value string) error {
+		*name, f.encoding = value, value
+		return casefmt.Options{Encoding: value}.Validate()
+	})
 }
 
 // Encoding returns the value of --encoding.
-func (f *Flags) Encoding() string { return f.Lookup("encoding").Value.String() }
+func (f *Flags) Encoding() string { return f.encoding }
 
 var usual = casefmt.DefaultLimits()
 
