@@ -17,7 +17,7 @@ import (
 	"github.com/holdout/holdout/internal/testkit"
 )
 
-func ExampleTable_WriteCSV() {
+func ExampleTidyTable_WriteCSV() {
 	table := casefmt.TidyTable{Name: "gains", Columns: []casefmt.Column{
 		{Name: "unit", Text: []string{"north, coast", "=1+1", "east"}},
 		{Name: "gain", Numbers: []float64{-0.25, math.NaN(), 2e6}},
