@@ -11,7 +11,6 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/routine"
-	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
@@ -30,11 +29,10 @@ type Ledger struct {
 	opts LedgerOptions
 	key  string
 
-	mu       sync.Mutex
-	recorded Study // the first entry, which has no roster
-	study    Study // with the roster as of the latest call
-	log      *sealedlog.Log
-	book     *ledger.Book // nil when the log must be read from the start
+	mu    sync.Mutex
+	study Study // with the roster as of the latest call
+	log   *sealedlog.Log
+	book  *ledger.Book // nil when the log must be read from the start
 }
 
 // LedgerOptions configure an open ledger. The zero value is the default.
@@ -105,7 +103,7 @@ func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	if err != nil {
 		return nil, err
 	}
-	if err := l.log.Create(ctx, stored.version(), entries); err != nil {
+	if err := l.log.Create(ctx, stored.Version(), entries); err != nil {
 		return nil, err
 	}
 	if err := l.open(ctx); err != nil {
@@ -213,7 +211,7 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	}
 	err = work()
 	if l.book != nil {
-		l.study = l.recorded
+		l.study = readStudy(l.book.Study)
 		for _, m := range l.book.Members[:l.book.RosterSize] {
 			l.study.Roster = append(l.study.Roster, m.ID) // empty if erased
 		}
@@ -223,25 +221,15 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 
 // readBook reads the log from its start.
 func (l *Ledger) readBook(ctx context.Context) error {
-	opts := ledger.Options{ParseStudy: l.parseStudy, Canonical: l.opts.verifying, Workers: l.opts.Workers, Progress: l.opts.Progress}
-	l.book = ledger.NewBook(l.log, opts)
+	l.book = ledger.NewBook(l.log, ledger.Options{
+		CheckStudy: func(stored ledger.Study) error { return readStudy(stored).validate() },
+		Canonical:  l.opts.verifying, Workers: l.opts.Workers, Progress: l.opts.Progress,
+	})
 	return l.book.ReadOn(ctx)
 }
 
-func (l *Ledger) parseStudy(data []byte) (_ ledger.Terms, err error) {
-	var stored storedStudy
-	if err := strictjson.Unmarshal(data, &stored); err != nil {
-		return ledger.Terms{}, err
-	}
-	l.recorded, err = stored.read()
-	return ledger.Terms{
-		Version: stored.version(), End: stored.End, FollowDays: stored.FollowDays, RosterSize: stored.RosterSize,
-		Holds: stored.Holds, Private: stored.Private, PublicLabels: stored.PublicLabels,
-	}, err
-}
-
 // firstEntries open a ledger. An empty id on the roster is that of someone who was erased.
-func firstEntries(study storedStudy, roster []string, now time.Time) ([]sealedlog.Entry, error) {
+func firstEntries(study ledger.Study, roster []string, now time.Time) ([]sealedlog.Entry, error) {
 	entry, err := ledger.Encode(ledger.KindStudy, study)
 	if err != nil {
 		return nil, err

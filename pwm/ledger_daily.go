@@ -109,7 +109,7 @@ func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
 		}
 		err = l.eachInstance(func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
 			if len(in.Outcomes) == 0 {
-				a.add(in, labels.Question(in), l.recorded.Entrants)
+				a.add(in, labels.Question(in), l.study.Entrants)
 			}
 			return nil
 		})

@@ -221,3 +221,14 @@ func TestAZeroLedgerReturnsErrors(t *testing.T) {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
+
+func TestOnlyATimeUnderAMinuteFromAnInstanceIsASlip(t *testing.T) {
+	for apart, slip := range map[time.Duration]bool{-time.Minute: false, 1 - time.Minute: true, time.Minute - 1: true, time.Minute: false} {
+		l, f := newTestLedger(t, pwm.Study{}), dailyForecast("ana", 0)
+		l.ok(l.seal(f))
+		f.Time = f.Time.Add(apart)
+		if _, err := l.seal(f); (err != nil) != slip {
+			t.Errorf("%v apart: %v", apart, err)
+		}
+	}
+}

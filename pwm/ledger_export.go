@@ -63,7 +63,7 @@ func (l *Ledger) describeExport() *Export {
 		}
 	}
 	return &Export{
-		Status: l.status(), Private: l.recorded.Private, PublicLabels: slices.Clone(l.recorded.PublicLabels),
+		Status: l.status(), Private: l.study.Private, PublicLabels: slices.Clone(l.study.PublicLabels),
 		Participants: slices.Sorted(maps.Keys(l.book.ByID)), Tasks: slices.Sorted(maps.Keys(tasks)), Systems: slices.Sorted(maps.Keys(systems)),
 	}
 }

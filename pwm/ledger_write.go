@@ -188,7 +188,7 @@ func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func
 // write commits the batch that fill makes, unless any of it is refused.
 func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack Ack, err error) {
 	err = l.locked(ctx, true, func() error {
-		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.recorded}
+		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.study}
 		err := l.commit(ctx, batch, fill)
 		if err != nil && (len(batch.entries) > 0 || l.book.Unredacted != nil) {
 			l.book = nil // it holds entries that the log may not

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
@@ -31,14 +30,11 @@ func storedAgain(kind string, record []byte) (ledger.Entry, error) {
 		json.Unmarshal(record, &amend)
 		return ledger.AmendEntry(*entry.Outcome, amend.Reason)
 	}
-	var stored storedStudy
-	if err := strictjson.Unmarshal(record, &stored); err != nil {
+	book := ledger.NewBook(sealedlog.New(""), ledger.Options{CheckStudy: func(ledger.Study) error { return nil }})
+	if err := book.Apply(entry); err != nil {
 		return entry, err
 	}
-	study, err := stored.read()
-	if err != nil {
-		return entry, err
-	}
+	stored, study := book.Study, readStudy(book.Study)
 	study.Roster = make([]string, stored.RosterSize)
 	again := storeStudy(study)
 	again.Holds, again.Settings.Method = stored.Holds, stored.Settings.Method
@@ -81,7 +77,7 @@ func TestEverySettingIsFrozen(t *testing.T) {
 		MinDays: 107, MinHorizons: 108, MinCoverage: 109, CalibrationTolerance: 110, CalibrationCeiling: 111,
 		MinCalibrationForecasts: 112, MaxWrongPersonShare: 113, MaxGroupPeople: 114, BucketHours: 115,
 		FastHalfLifeDays: 116, SlowHalfLifeDays: 117, LearningRate: 118, MinCellPeople: 119}
-	if got := storeSettings(want).read(); got != want {
+	if got := readSettings(storeSettings(want)); got != want {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -110,6 +106,9 @@ func TestAStoredRecordThatBreaksTheFormatIsRefused(t *testing.T) {
 		{study, `"method":2`, `"method":3`}, {study, `"roster_size":0`, `"roster_size":-1`},
 	} {
 		changed := strings.Replace(string(c.entry.Record), c.from, c.to, 1)
+		if _, err := storedAgain(c.entry.Kind, c.entry.Record); err != nil {
+			t.Fatal(err)
+		}
 		if _, err := storedAgain(c.entry.Kind, []byte(changed)); err == nil {
 			t.Errorf("%s is read", changed)
 		}

@@ -198,7 +198,8 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 
 // endFor returns when the part of a person ends who is first forecast at a time.
 func (s Study) endFor(first time.Time) time.Time {
-	return ledger.Terms{End: s.End, FollowDays: s.FollowDays}.EndFor(first)
+	stored := storeStudy(s)
+	return stored.EndFor(first)
 }
 
 // Warnings returns the risks of a study that could end in a claim.

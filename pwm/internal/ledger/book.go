@@ -20,40 +20,10 @@ import (
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
-// Terms are the parts of a study that the rules depend on.
-type Terms struct {
-	// Version is the format version that the study needs.
-	Version    int
-	End        time.Time
-	FollowDays int
-	RosterSize int
-	// Holds numbers the members whose records the ledger takes; empty for all.
-	Holds []int
-	// Private means that texts other than PublicLabels are sealed as ids.
-	Private      bool
-	PublicLabels []string
-}
-
-// MayHold reports whether the ledger takes records of a member.
-func (t Terms) MayHold(m *Member) bool {
-	return len(t.Holds) == 0 || slices.Contains(t.Holds, m.Number)
-}
-
-// EndFor returns when a person's part ends, given the time of their first
-// forecast. It is zero if it never does.
-func (t Terms) EndFor(first time.Time) time.Time {
-	own := first.Add(time.Duration(t.FollowDays) * 24 * time.Hour)
-	studyEndsFirst := !t.End.IsZero() && t.End.Before(own)
-	if t.FollowDays == 0 || first.IsZero() || studyEndsFirst {
-		return t.End
-	}
-	return own
-}
-
 // Options say how a book reads its log.
 type Options struct {
-	// ParseStudy decodes and checks the record of the first entry.
-	ParseStudy func(record []byte) (Terms, error)
+	// CheckStudy may refuse the record of the first entry.
+	CheckStudy func(Study) error
 	// Canonical requires each record to be in the form of RFC 8785.
 	Canonical bool
 	Workers   int
@@ -63,7 +33,7 @@ type Options struct {
 // A Book is the state that a ledger's entries add up to. Writing and verifying
 // both go through [Book.Apply], so they cannot disagree on a rule.
 type Book struct {
-	Terms
+	Study
 	Entries int
 	Last    time.Time // of the latest entry
 	Members []*Member // member n is at n-1
@@ -92,7 +62,7 @@ func (b *Book) Apply(e Entry) error {
 	var err error
 	switch e.Kind {
 	case KindStudy:
-		b.Terms, err = b.opts.ParseStudy(e.Record)
+		err = b.freeze(e.Record)
 	case KindMember:
 		err = b.enrol(e)
 	case KindMark:
@@ -189,8 +159,8 @@ func (b *Book) erase(m *Member) {
 
 // checkWhole applies the rules that only the end of the log can settle.
 func (b *Book) checkWhole() error {
-	if stated := b.log.Head().Version; stated != b.Version {
-		return invalid.Errorf("the ledger has format version %d, and its study is of version %d", stated, b.Version)
+	if stated := b.log.Head().Version; stated != b.Version() {
+		return invalid.Errorf("the ledger has format version %d, and its study is of version %d", stated, b.Version())
 	}
 	if len(b.Members) < b.RosterSize {
 		return invalid.Errorf("the roster has %d of its %d members", len(b.Members), b.RosterSize)
@@ -323,7 +293,7 @@ func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []strin
 	from, _ := m.place(task, at.Add(-time.Minute+1))
 	to, _ := m.place(task, at.Add(time.Minute))
 	for _, in := range m.byTask[task][from:to] {
-		if b.Version < 2 || !distinct(in) {
+		if b.Version() < 2 || !distinct(in) {
 			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: "+
 				"use the scheduled time, and not the moment of writing", timeText(in.At))
 		}

@@ -70,15 +70,15 @@ func (r rewrite) outcome(o forecast.Outcome) forecast.Outcome {
 }
 
 // staysClear reports whether a private ledger seals a text as it is.
-func (t Terms) staysClear(kind textKind, text string) bool {
-	return protocol.NormalName(text) == "" || kind == kindLabel && slices.Contains(t.PublicLabels, text)
+func (s *Study) staysClear(kind textKind, text string) bool {
+	return protocol.NormalName(text) == "" || kind == kindLabel && slices.Contains(s.PublicLabels, text)
 }
 
 // checkHidden refuses an entry of a private ledger that has a private text in clear.
-func (t Terms) checkHidden(e Entry) error {
+func (s *Study) checkHidden(e Entry) error {
 	hidden := true
 	check := rewrite(func(kind textKind, text string) string {
-		hidden = hidden && (IsID(text) || t.staysClear(kind, text))
+		hidden = hidden && (IsID(text) || s.staysClear(kind, text))
 		return text
 	})
 	check(kindNote, e.reason)

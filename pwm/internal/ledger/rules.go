@@ -41,7 +41,7 @@ func (b *Book) seal(m *Member, e Entry) error {
 	}
 	if err != nil && in != nil && asksOther(in) {
 		gap := "a second"
-		if b.Version < 2 {
+		if b.Version() < 2 {
 			gap = "a minute"
 		}
 		return fmt.Errorf("%w; if this is another question of the same task, space the two by %s", err, gap)
