@@ -60,7 +60,7 @@ func (fed *federation) anchor(given *evidence) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", a.name, err)
 		}
-		fed.proofs[a.Key] = append(fed.proofs[a.Key], ConsistencyProof{a.Size, hashes, a.stamped})
+		fed.proofs[a.Key] = append(fed.proofs[a.Key], ConsistencyProof{Size: a.Size, Hashes: hashes, Stamped: a.stamped})
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (fed *federation) anchor(given *evidence) error {
 func (fed *federation) chains(keys []string) []Chain {
 	chains := make([]Chain, len(keys))
 	for i, key := range keys {
-		chains[i] = Chain{string(fed.withKey(key).log.Head().Note), fed.proofs[key]}
+		chains[i] = Chain{Checkpoint: string(fed.withKey(key).log.Head().Note), Proofs: fed.proofs[key]}
 	}
 	return chains
 }
@@ -133,7 +133,7 @@ func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
 			if !found {
 				continue
 			}
-			own := slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return SystemID{f.Model, f.EvidenceTier} == card.id })
+			own := slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return systemOf(f.Forecast) == card.id })
 			covered, stamped := in.published.judge(in.Instance, in.Forecasts[own])
 			a.Covered += oneIf(covered)
 			a.Stamped += oneIf(stamped)

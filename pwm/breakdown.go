@@ -29,7 +29,7 @@ func (c cellSums) cell(name string, withheld bool) Cell {
 		return Cell{Name: name, Withheld: true, LogScoreBits: math.NaN(), R1Bits: math.NaN(), R2Bits: math.NaN()}
 	}
 	n := float64(c.Observations)
-	return Cell{name, false, c.Size(), c.Observations, c.logScores / n, c.r1Bits / n, c.r2Bits / n}
+	return Cell{Name: name, People: c.Size(), Scored: c.Observations, LogScoreBits: c.logScores / n, R1Bits: c.r1Bits / n, R2Bits: c.r2Bits / n}
 }
 
 // An atom is the finest cell, of which every published one is a union.
@@ -161,7 +161,8 @@ func cumulate(weeks, days *partition, minPeople int) []CumulativeSkill {
 				days.blocks[d] = len(points)
 			}
 			soFar := running.cell("", false)
-			points = append(points, CumulativeSkill{routine.Date(int32(days.keys[from+step.To-1])), soFar.Scored, soFar.R1Bits, soFar.R2Bits})
+			day := routine.Date(int32(days.keys[from+step.To-1]))
+			points = append(points, CumulativeSkill{Day: day, Scored: soFar.Scored, R1Bits: soFar.R1Bits, R2Bits: soFar.R2Bits})
 		}
 		from = to
 	}

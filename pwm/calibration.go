@@ -33,7 +33,8 @@ func (p *panel) calibration(system *System, card *scorecard) error {
 		if withheld {
 			bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High = 0, nan, nan, nan, nan
 		}
-		result.Bins = append(result.Bins, ReliabilityBin{bin.From, bin.To, bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High, withheld})
+		result.Bins = append(result.Bins, ReliabilityBin{From: bin.From, To: bin.To, Count: bin.Count, Withheld: withheld,
+			MeanProbability: bin.MeanProbability, Frequency: bin.Frequency, Low: bin.Low, High: bin.High})
 	}
 	system.Calibration = result
 	return nil

@@ -55,7 +55,7 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			record := forecastOfQuestion(question, SystemID{name, ordered.tier}, nil)
+			record := forecastOfQuestion(question, SystemID{Model: name, EvidenceTier: ordered.tier}, nil)
 			failedOn = " on " + record.Ref()
 			if record.Probabilities, err = w.ask(ctx, question); err != nil {
 				return err

@@ -96,7 +96,7 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	if in.latest != noEntry && in.horizon != f.Horizon {
 		return refuse(j.entries[in.latest].origin, protocol.CheckHorizons(f.Horizon, in.horizon))
 	}
-	system := j.systems.ID(SystemID{f.Model, f.EvidenceTier})
+	system := j.systems.ID(systemOf(&f))
 	start := len(j.probabilities)
 	extended := appendInSetOrder(withRoom(j.probabilities, len(f.Probabilities)), f.Probabilities, answers)
 	if earlier := j.entryOf(in, system); earlier != nil {

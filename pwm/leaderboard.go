@@ -42,7 +42,7 @@ func (p *panel) comparePairs(ctx context.Context, board *Leaderboard, cards []*s
 				return err
 			}
 			isClear := interval.Days >= p.opts.daysNeeded(c.horizon) && interval.Low > negligibleBits
-			after[i] = append(after[i], Difference{first.id, second.id, interval, isClear})
+			after[i] = append(after[i], Difference{First: first.id, Second: second.id, Interval: interval, Clear: isClear})
 		}
 		return nil
 	})

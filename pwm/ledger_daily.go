@@ -144,7 +144,7 @@ func (a *Agenda) add(in *ledger.Instance, question string, entrants []SystemID) 
 	}
 	open.Deadline = ledger.SealDeadline(first)
 	open.Entrants = slices.DeleteFunc(slices.Clone(entrants), func(id SystemID) bool {
-		return slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return id == SystemID{f.Model, f.EvidenceTier} })
+		return slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return id == systemOf(f.Forecast) })
 	})
 	if len(open.Entrants) > 0 && !a.Time.After(open.Deadline) {
 		a.Unsealed = append(a.Unsealed, open)

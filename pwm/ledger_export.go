@@ -58,7 +58,7 @@ func (l *Ledger) describeExport() *Export {
 		for _, in := range m.Instances {
 			tasks[in.Task] = true
 			for _, f := range in.Forecasts {
-				systems[SystemID{f.Model, f.EvidenceTier}.String()] = true
+				systems[systemOf(f.Forecast).String()] = true
 			}
 		}
 	}

@@ -198,11 +198,11 @@ func forecastOf(in *ledger.Instance, want SystemID) (ledger.Sealed, error) {
 	var matches []ledger.Sealed
 	var systems []string
 	for _, f := range in.Forecasts {
-		id := SystemID{f.Model, f.EvidenceTier}
+		id := systemOf(f.Forecast)
 		if id == want {
 			return f, nil
 		}
-		if id == (SystemID{cmp.Or(want.Model, f.Model), cmp.Or(want.EvidenceTier, f.EvidenceTier)}) {
+		if id == (SystemID{Model: cmp.Or(want.Model, f.Model), EvidenceTier: cmp.Or(want.EvidenceTier, f.EvidenceTier)}) {
 			matches = append(matches, f)
 		}
 		systems = append(systems, id.String())

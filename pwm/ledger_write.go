@@ -213,7 +213,7 @@ func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledg
 		return err
 	}
 	if len(batch.refused) > 0 {
-		return &RefusedError{batch.refused}
+		return &RefusedError{Refusals: batch.refused}
 	}
 	if err := batch.labels.Save(); err != nil {
 		return err
@@ -306,7 +306,7 @@ func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
 	case err != nil:
 		return err
 	case entry.Kind == ledger.KindForecast:
-		id := SystemID{entry.Forecast.Model, entry.Forecast.EvidenceTier}
+		id := systemOf(entry.Forecast)
 		if len(b.study.Entrants) > 0 && !slices.Contains(b.study.Entrants, id) && !slices.Contains(b.nonEntrants, id) {
 			b.nonEntrants = append(b.nonEntrants, id)
 		}
@@ -364,7 +364,8 @@ func (b *ledgerBatch) refuse(p batchPlace, m *ledger.Member, cause error) {
 		code = violation.Code
 	}
 	place := cmp.Or(p.position.String(), fmt.Sprint("record ", p.index+1))
-	b.refused = append(b.refused, Refusal{p.index, p.ref, code, fmt.Sprintf("%s (%s): %s", place, p.ref, b.labels.Message(m, cause.Error()))})
+	message := fmt.Sprintf("%s (%s): %s", place, p.ref, b.labels.Message(m, cause.Error()))
+	b.refused = append(b.refused, Refusal{Index: p.index, Ref: p.ref, Code: code, Message: message})
 }
 
 // warnOfFewPeople says what an erasure has done to the chance of a claim.

@@ -54,7 +54,7 @@ func nullHistogram(null []float64) []NullBin {
 	}
 	low, high := slices.Min(null), slices.Max(null)
 	if high-low <= negligibleBits {
-		return []NullBin{{low, low, len(null)}}
+		return []NullBin{{From: low, To: low, Count: len(null)}}
 	}
 	const mostBins = 40
 	bins := make([]NullBin, min(mostBins, len(null)))

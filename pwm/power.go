@@ -76,7 +76,7 @@ func (s Study) Power(ctx context.Context, plan StudyPlan) (*Power, error) {
 		if err != nil {
 			return nil, err
 		}
-		change.Chance = Chance{power.Chances[size].SkillBits, chances[0].Probability}
+		change.Chance = Chance{SkillBits: power.Chances[size].SkillBits, Probability: chances[0].Probability}
 		power.Changes = append(power.Changes, change)
 	}
 	slices.SortStableFunc(power.Changes, func(a, b DesignChange) int { return cmp.Compare(b.Probability, a.Probability) })

@@ -82,7 +82,7 @@ func (d design) chances(ctx context.Context, strengths []float64) ([]Chance, err
 		})
 	}
 	for i, total := range chances {
-		chances[i] = Chance{total.SkillBits / runs[i], total.Probability / runs[i]}
+		chances[i] = Chance{SkillBits: total.SkillBits / runs[i], Probability: total.Probability / runs[i]}
 	}
 	return chances, nil
 }

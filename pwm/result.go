@@ -59,6 +59,10 @@ type SystemID struct {
 	EvidenceTier string `json:"evidence_tier"`
 }
 
+func systemOf(f *forecast.Forecast) SystemID {
+	return SystemID{Model: f.Model, EvidenceTier: f.EvidenceTier}
+}
+
 // String returns "model (tier)".
 func (id SystemID) String() string { return protocol.SystemName(id.Model, id.EvidenceTier) }
 

@@ -84,7 +84,8 @@ func (c *comparison) interval(ctx context.Context, alpha float64) (Interval, err
 	found, err := stats.DayBlockedInterval(ctx, sums, counts, stats.DayBlockedOptions{
 		MinRun: horizonDays(c.horizon), Draws: c.draws, Confidence: 1 - alpha, Seed: opts.Seed, Workers: opts.Workers,
 	})
-	return Interval{found.Estimate, found.StdErr, finiteOrNaN(found.Low), finiteOrNaN(found.High), found.N, found.Days, found.Run}, err
+	return Interval{Bits: found.Estimate, StdErr: found.StdErr, Low: finiteOrNaN(found.Low), High: finiteOrNaN(found.High),
+		Scored: found.N, Days: found.Days, Run: found.Run}, err
 }
 
 func finiteOrNaN(x float64) float64 {
@@ -104,7 +105,8 @@ func (c *comparison) gain(ctx context.Context, baseline string, alpha float64) (
 		margin = tdist.Quantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
 	}
 	low, high := min(interval.Bits-margin, interval.Low), max(interval.Bits+margin, interval.High)
-	return Gain{baseline, interval, low, high, c.otherLogScores / float64(c.total.n)}, err
+	return Gain{Baseline: baseline, Interval: interval, GeneralLow: low, GeneralHigh: high,
+		BaselineLogScoreBits: c.otherLogScores / float64(c.total.n)}, err
 }
 
 // jackknifeVariance leaves out one person at a time.

@@ -82,7 +82,7 @@ func (s Study) isPrimary(task string) bool {
 }
 
 func (id SystemID) normalized() SystemID {
-	return SystemID{protocol.NormalName(id.Model), protocol.NormalName(id.EvidenceTier)}
+	return SystemID{Model: protocol.NormalName(id.Model), EvidenceTier: protocol.NormalName(id.EvidenceTier)}
 }
 
 // validate checks a normalized study.

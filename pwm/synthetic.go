@@ -181,8 +181,8 @@ func (g *panelMaker) addQuestion(person *syntheticPerson, at time.Time, horizon 
 		ResolutionMethod: protocol.SyntheticMethod, Adjudication: "random-draw",
 	})
 	g.panel.Forecasts = append(g.panel.Forecasts,
-		forecastOfQuestion(question, SystemID{"personal", "L2"}, truth),
-		forecastOfQuestion(question, SystemID{"crowd", "L0"}, softmax(len(plan), g.popularity, g.shock)))
+		forecastOfQuestion(question, SystemID{Model: "personal", EvidenceTier: "L2"}, truth),
+		forecastOfQuestion(question, SystemID{Model: "crowd", EvidenceTier: "L0"}, softmax(len(plan), g.popularity, g.shock)))
 }
 
 // softmax rounds to four decimals, which keeps files short and the same on every processor.
