@@ -197,7 +197,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		report(files[0].path, err)
 		return nil
 	}
-	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
+	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Report: report}
 	r.Open = func(i int) (string, *frame.File, error) {
 		file, err := s.open(files[i+1].path, required)
 		if err == nil {

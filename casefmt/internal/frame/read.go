@@ -5,12 +5,10 @@ import (
 	"io"
 	"math"
 	"strings"
-	"sync"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/parallel"
 )
 
 // A File is an open table, with the place in it of each column of the frame.
@@ -25,11 +23,13 @@ type File struct {
 	Constants []string
 }
 
-func (f *File) cell(row []string, source int) string {
-	if source < len(row) {
-		return row[source]
+// column returns the cells from a column's first on, and the distance from each of its cells to the next.
+func (f *File) column(rows []string, column int) (cells []string, stride int) {
+	source, width := f.Sources[column], len(f.Header)
+	if source < width {
+		return rows[source:], width
 	}
-	return f.Constants[source-len(row)]
+	return f.Constants[source-width:], 0
 }
 
 // A Filter keeps the rows whose cell in a column it accepts. Keep is asked once about each distinct cell.
@@ -51,57 +51,79 @@ type Reader struct {
 	Open  func(i int) (path string, file *File, err error)
 
 	Rows, Cells invalid.Limit
-	Workers     int
 	// Report gets the problems in the order of files and lines, and returns false to stop.
 	Report func(path string, err error) bool
 
 	frame *Frame
-	// file is the one being read, or nil between two.
-	file    *File
-	opened  int
+	// batch has the cells of some rows, one row after another.
+	batch   []string
 	stopped bool
-
-	splitting, adding sync.Mutex
 }
 
 // batchCells is about how many cells are split before they go to their columns.
-const batchCells = 1 << 14
+const batchCells = 1 << 11
 
 // Read returns the rows of all files. Its only error is the context's.
 func (r *Reader) Read(ctx context.Context) (*Frame, error) {
 	r.frame = &Frame{Columns: r.Columns, Separator: r.First.Separator, HeaderLine: r.First.HeaderLine}
-	r.file = r.First
-	defer r.closeFile()
-	workers := min(2, parallel.Workers(r.Workers))
-	err := parallel.For(ctx, workers, workers, func(int, int) error {
-		var batch []string
-		for more := true; more && ctx.Err() == nil; {
-			batch, more = r.step(batch[:0])
+	r.readFile(ctx, r.First)
+	for i := 0; i < r.More && !r.stopped && ctx.Err() == nil; i++ {
+		path, file, err := r.Open(i)
+		if err != nil {
+			r.stopped = !r.Report(path, err)
+			continue
 		}
-		return ctx.Err()
-	})
+		r.readFile(ctx, file)
+		file.Close()
+	}
 	for _, c := range r.Columns {
 		c.seen = nil
 	}
 	r.frame.Unterminated = r.More == 0 && r.First.Unterminated
-	return r.frame, err
+	return r.frame, ctx.Err()
 }
 
-// step splits a batch and adds it to the columns, while another worker splits the next.
-// Taking the second lock before giving up the first keeps the batches in order.
-func (r *Reader) step(batch []string) (used []string, more bool) {
-	r.splitting.Lock()
-	handOver := sync.OnceFunc(r.splitting.Unlock)
-	defer handOver()
-	batch = r.split(batch)
-	room, more := r.room(), !r.stopped
-	r.adding.Lock()
-	defer r.adding.Unlock()
-	handOver()
-	for i, c := range r.Columns {
-		c.add(batch, i, len(r.Columns), room)
+func (r *Reader) readFile(ctx context.Context, file *File) {
+	for more := true; more && ctx.Err() == nil; {
+		more = r.split(file)
+		if len(r.batch) == 0 {
+			continue
+		}
+		rows, room := len(r.batch)/len(file.Header), r.room()
+		for i, c := range r.Columns {
+			cells, stride := file.column(r.batch, i)
+			c.add(cells, stride, rows, room)
+		}
 	}
-	return batch, more
+}
+
+// split fills the batch, and reports whether the file may have more rows.
+func (r *Reader) split(file *File) bool {
+	f := r.frame
+	report := func(err error) bool {
+		r.stopped = !r.Report(file.Path, err)
+		return !r.stopped
+	}
+	r.batch = r.batch[:0]
+	for n := 0; n < batchCells; n += len(file.Header) {
+		cells, line := file.Next(report)
+		if cells == nil {
+			return false
+		}
+		if !r.keeps(file, cells) {
+			f.Filtered++
+			continue
+		}
+		if err := r.checkSize(int64(f.Rows+1), line); err != nil {
+			report(err)
+			r.stopped = true
+			return false
+		}
+		r.batch = append(r.batch, cells...)
+		f.Places.add(place{file.Path, f.Rows, line})
+		f.Rows++
+	}
+	return true
 }
 
 // room is the number of rows to which a full column grows. It nears the number
@@ -113,77 +135,22 @@ func (r *Reader) room() int {
 	for expected > step*rows {
 		expected /= step
 	}
-	if expected < margin*rows || r.opened > 0 {
+	if expected < margin*rows || r.More > 0 {
 		return 2 * r.frame.Rows
 	}
 	return int(expected)
 }
 
-// split appends the cells of some rows to batch, row after row.
-func (r *Reader) split(batch []string) []string {
-	f := r.frame
-	report := func(err error) bool {
-		r.stopped = !r.Report(r.file.Path, err)
-		return !r.stopped
-	}
-	for n := 0; n < batchCells && !r.stopped; n += len(r.Columns) {
-		if r.file == nil {
-			r.openFile()
-			continue
-		}
-		cells, line := r.file.Next(report)
-		if cells == nil {
-			r.closeFile()
-			continue
-		}
-		if !r.keeps(cells) {
-			f.Filtered++
-			continue
-		}
-		if err := r.checkSize(int64(f.Rows+1), line); err != nil {
-			report(err)
-			r.stopped = true
-			break
-		}
-		for _, source := range r.file.Sources {
-			batch = append(batch, r.file.cell(cells, source))
-		}
-		f.Places.add(place{r.file.Path, f.Rows, line})
-		f.Rows++
-	}
-	return batch
-}
-
-func (r *Reader) openFile() {
-	if r.opened == r.More {
-		r.stopped = true
-		return
-	}
-	path, file, err := r.Open(r.opened)
-	r.opened++
-	if err != nil {
-		r.stopped = !r.Report(path, err)
-		return
-	}
-	r.file = file
-}
-
-func (r *Reader) closeFile() {
-	if r.file != nil && r.file != r.First {
-		r.file.Close()
-	}
-	r.file = nil
-}
-
 // keeps asks every filter, so that each learns of all the values in its column.
-func (r *Reader) keeps(cells []string) bool {
+func (r *Reader) keeps(file *File, row []string) bool {
 	all := true
 	for i := range r.Filters {
 		filter := &r.Filters[i]
 		if filter.kept == nil {
 			filter.kept = map[string]bool{}
 		}
-		cell := r.file.cell(cells, r.file.Sources[filter.Column])
+		cells, _ := file.column(row, filter.Column)
+		cell := cells[0]
 		keep, known := filter.kept[cell]
 		if !known {
 			keep = filter.Keep(cell)
@@ -204,22 +171,21 @@ func (r *Reader) checkSize(rows int64, line int) error {
 	return nil
 }
 
-// add appends one column of a batch of rows.
-func (c *Column) add(batch []string, column, width, room int) {
-	rows := len(batch) / width
+// add appends the cells of some rows, which lie a stride apart.
+func (c *Column) add(cells []string, stride, rows, room int) {
 	if c.seen == nil {
 		c.seen = make(map[string]int32, rows)
 	}
 	if c.IsText {
 		codes := extend(&c.codes, rows, room)
 		for row := range codes {
-			codes[row] = c.intern(batch[row*width+column])
+			codes[row] = c.intern(cells[row*stride])
 		}
 		return
 	}
 	values, forms := extend(&c.values, rows, room), extend(&c.forms, rows, room)
 	for row := range values {
-		values[row], forms[row] = c.readNumber(batch[row*width+column])
+		values[row], forms[row] = c.readNumber(cells[row*stride])
 	}
 }
 

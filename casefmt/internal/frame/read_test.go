@@ -14,7 +14,7 @@ import (
 	"github.com/holdout/holdout/internal/testkit"
 )
 
-func TestRowsDoNotDependOnReadsOrWorkers(t *testing.T) {
+func TestRowsKeepTheirCellsAndLines(t *testing.T) {
 	// Each cell as it is written, and as it is read.
 	cells := [][2]string{{"x", "x"}, {"1.5", "1.5"}, {"-20", "-20"}, {`"a,b"`, "a,b"}, {"\"two\nlines\"", "two\nlines"}, {`"say ""hi"""`, `say "hi"`}, {" é ", "é"}}
 	large := invalid.Limit{Max: 1 << 20}
@@ -40,7 +40,7 @@ func TestRowsDoNotDependOnReadsOrWorkers(t *testing.T) {
 		}
 		r := &Reader{
 			Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
-			Rows: large, Cells: large, Workers: rapid.IntRange(1, 4).Draw(t, "workers"),
+			Rows: large, Cells: large,
 			Report: func(_ string, err error) bool {
 				got = append(got, err.Error())
 				return true
@@ -76,7 +76,7 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 	}
 	r := &Reader{
 		Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
-		Rows: roomy, Cells: roomy, Workers: 3, Report: func(_ string, err error) bool { t.Error(err); return false },
+		Rows: roomy, Cells: roomy, Report: func(_ string, err error) bool { t.Error(err); return false },
 	}
 	f, err := r.Read(t.Context())
 	if err != nil || f.Rows != rows {
