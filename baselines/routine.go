@@ -25,7 +25,7 @@ import (
 // It is a [forecast.Learner] of [forecast.Observation] and a [forecast.Renewer],
 // and ignores evidence. A forecast takes constant time, except that outcomes it
 // was never asked about can make the next one go over the task's history again.
-func Routine() forecast.ChoiceForecaster {
+func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 	return newChoiceLearner("R2", func(p *routine.Prediction) []float64 { return p.Routine })
 }
 
@@ -43,7 +43,7 @@ func Routine() forecast.ChoiceForecaster {
 // The weights start with half on R2, and are kept for everyone together and for
 // each person. Those two forecasts are mixed by Bayes' rule too, from ½ each.
 // In all else it behaves as [Routine] does.
-func Habit() forecast.ChoiceForecaster {
+func Habit() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 	return newChoiceLearner("habit", func(p *routine.Prediction) []float64 { return p.Habit })
 }
 
@@ -176,6 +176,6 @@ func (m *taskMemory) refresh(ctx context.Context, people []string) error {
 //
 // It is a [forecast.Learner] of [forecast.Observation] and a [forecast.Renewer],
 // and ignores evidence.
-func Population() forecast.ChoiceForecaster {
+func Population() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 	return newChoiceLearner("R1", func(p *routine.Prediction) []float64 { return p.Population })
 }

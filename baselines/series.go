@@ -140,7 +140,7 @@ func flatPath(path []float64, level float64) {
 }
 
 // Naive returns B1, "naive", which repeats the last value.
-func Naive() forecast.SeriesForecaster {
+func Naive() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "naive", newFit: func() seriesFit { return new(lastValue) }}
 }
 
@@ -152,7 +152,7 @@ func (l *lastValue) extend(path []float64, _ uint64) { flatPath(path, l.value) }
 // MovingAverage repeats the mean of the last window values, or of all if there
 // are fewer. With a window of 4 it is B2, "moving_average"; any other window is
 // part of the name, as in "moving_average_12".
-func MovingAverage(window int) forecast.SeriesForecaster {
+func MovingAverage(window int) forecast.Baseline[forecast.SeriesQuery, []float64] {
 	m := &seriesMethod{name: "moving_average", newFit: func() seriesFit { return &windowMean{recentValues{size: window}} }}
 	if window != 4 {
 		m.name += "_" + strconv.Itoa(window)
@@ -184,7 +184,7 @@ func (w *windowMean) extend(path []float64, _ uint64) {
 
 // SeasonalNaive repeats the last period values, and needs that many. The
 // period, in steps, is part of its name, as in "seasonal_naive_7".
-func SeasonalNaive(period int) forecast.SeriesForecaster {
+func SeasonalNaive(period int) forecast.Baseline[forecast.SeriesQuery, []float64] {
 	m := &seriesMethod{
 		name:       "seasonal_naive_" + strconv.Itoa(period),
 		newFit:     func() seriesFit { return &lastSeason{recentValues{size: period}} },
@@ -225,7 +225,7 @@ func (r *recentValues) add(value float64) {
 
 // Drift returns "drift", which extends the line through the first and the last
 // value. From a single value it is flat.
-func Drift() forecast.SeriesForecaster {
+func Drift() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "drift", newFit: func() seriesFit { return new(chord) }}
 }
 
@@ -251,7 +251,7 @@ func (c *chord) extend(path []float64, _ uint64) {
 }
 
 // HistoricalMean returns "historical_mean", which repeats the mean of all values so far.
-func HistoricalMean() forecast.SeriesForecaster {
+func HistoricalMean() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return scaled(new(overallMean)) }}
 }
 
@@ -265,7 +265,7 @@ func (m *overallMean) extend(path []float64, _ uint64) { flatPath(path, m.values
 // squares with an intercept, and iterates that line. The slope is 0 when the
 // earlier values are constant, and is not otherwise limited: an explosive path
 // stops only at the largest finite number.
-func AR1() forecast.SeriesForecaster {
+func AR1() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "ar1", newFit: func() seriesFit { return scaled(new(lagRegression)) }}
 }
 
@@ -320,7 +320,7 @@ func (r *lagRegression) extend(path []float64, _ uint64) {
 // the parameters with the least squared one-step error so far, from a grid:
 // α in {1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05}, each with no trend or with β
 // in {0.03, 0.1, 0.3} and φ in {0.8, 0.95}.
-func DampedTrend() forecast.SeriesForecaster {
+func DampedTrend() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "damped_trend", newFit: func() seriesFit { return scaled(new(smootherGrid)) }}
 }
 
@@ -389,7 +389,7 @@ func (g *smootherGrid) extend(path []float64, _ uint64) {
 // RandomRegime returns B4, "random_regime": a random walk from the last value.
 // Its steps are normal, with the population standard deviation of the changes
 // so far, and are drawn from the query's seed.
-func RandomRegime() forecast.SeriesForecaster {
+func RandomRegime() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "random_regime", newFit: func() seriesFit {
 		w := new(randomWalk)
 		w.random = rand.New(&w.source)

@@ -25,13 +25,13 @@ const (
 )
 
 // ReadConfig reads a pvu.yaml. A key that is left out keeps its default, and an
-// unknown key is an error. The encoding is as in casefmt.Options: "" is UTF-8.
-func ReadConfig(path, encoding string) (Config, error) {
-	text, err := textfile.Read(path, maxConfigBytes, encoding)
+// unknown key is an error. For a file that is not Unicode, see [DecodeConfig].
+func ReadConfig(path string) (Config, error) {
+	text, err := textfile.Read(path, maxConfigBytes, textfile.UTF8)
 	if err != nil {
 		return Config{}, invalid.Errorf("%s: %w", path, err)
 	}
-	return decodeConfig(text, path)
+	return DecodeConfig(text, path)
 }
 
 // A configFile has the known keys of pvu.yaml.
@@ -44,8 +44,8 @@ type configFile struct {
 // nullableKeys may be null, which leaves the default.
 var nullableKeys = []string{"cases_dir", "output_dir", "val_ratio", "independence_statement", "statistics.win_share"}
 
-// decodeConfig reads the text of the pvu.yaml called name.
-func decodeConfig(text []byte, name string) (Config, error) {
+// DecodeConfig is [ReadConfig] for UTF-8 text, which errors call name.
+func DecodeConfig(text []byte, name string) (Config, error) {
 	root, err := parseYAML(text)
 	if err != nil {
 		return Config{}, invalid.Errorf("%s: %v", name, err)

@@ -34,7 +34,7 @@ func readConfigText(t *testing.T, text string) (Config, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return ReadConfig(path, "")
+	return ReadConfig(path)
 }
 
 func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
@@ -62,7 +62,7 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
 		}
 	}
-	if got, err := ReadConfig("../testdata/pvu.yaml", ""); err != nil || !cmp.Equal(got, DefaultConfig()) {
+	if got, err := ReadConfig("../testdata/pvu.yaml"); err != nil || !cmp.Equal(got, DefaultConfig()) {
 		t.Errorf("the sample of the defaults: got %+v, %v", got, err)
 	}
 	if got, err := readConfigText(t, "# nothing is set\n"); err != nil || !cmp.Equal(got, DefaultConfig()) {
@@ -105,7 +105,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 			t.Errorf("%.40q: %v does not match ErrInvalid", text, err)
 		}
 	}
-	if _, err := ReadConfig(filepath.Join(t.TempDir(), "absent.yaml"), ""); !errors.Is(err, os.ErrNotExist) {
+	if _, err := ReadConfig(filepath.Join(t.TempDir(), "absent.yaml")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: got %v", err)
 	}
 }
@@ -113,7 +113,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 func checkConfigRoundTrip(t testkit.Reporter, cfg Config) {
 	text := cfg.stored().yaml()
 	cfg.CasesDir, cfg.OutputDir = "", "" // an archive has no paths
-	if got, err := decodeConfig(text, "pvu.yaml"); err != nil || !cmp.Equal(got, cfg) {
+	if got, err := DecodeConfig(text, "pvu.yaml"); err != nil || !cmp.Equal(got, cfg) {
 		t.Errorf("%v\n%s\n%s", err, text, cmp.Diff(cfg, got))
 	}
 }
@@ -139,7 +139,7 @@ func FuzzConfig(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		cfg, err := decodeConfig(text, "pvu.yaml")
+		cfg, err := DecodeConfig(text, "pvu.yaml")
 		if err == nil {
 			checkConfigRoundTrip(t, cfg)
 		} else if !errors.Is(err, forecast.ErrInvalid) {
@@ -151,7 +151,7 @@ func FuzzConfig(f *testing.F) {
 // The digests are those in the samples' run logs.
 func TestStoredSettingsKeepTheirBytes(t *testing.T) {
 	for _, study := range []string{"../testdata/v1/pvu/", "../testdata/v2/pvu/", "testdata/command-v1/"} {
-		cfg, err := ReadConfig(study+"archive/pvu.yaml", "")
+		cfg, err := ReadConfig(study + "archive/pvu.yaml")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -30,7 +30,7 @@ func storedStudy(t *testing.T, dir string) *study {
 		s.cases, _, err = casefmt.ReadCases(t.Context(), s.Path("cases"), casefmt.Options{})
 	}
 	if err == nil {
-		s.cfg, err = pvu.ReadConfig(s.Path("archive/pvu.yaml"), "")
+		s.cfg, err = pvu.ReadConfig(s.Path("archive/pvu.yaml"))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -81,7 +81,7 @@ func TestNewerVersionsAreRefusedByName(t *testing.T) {
 		case "registration.json", runLog:
 			_, err = s.try(s.registered())
 		case "archive/pvu.yaml":
-			_, err = pvu.ReadConfig(s.Path(name), "")
+			_, err = pvu.ReadConfig(s.Path(name))
 		default:
 			_, err = pvu.Verify(t.Context(), s.cases, s.Path("archive"), pvu.VerifyOptions{})
 		}

@@ -155,7 +155,7 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	}
 	a.claim = summary.Claim
 	v.Claim, v.model = summary.Claim, summary.Model
-	if v.cfg, err = decodeConfig(a.files[configName], configName); err != nil {
+	if v.cfg, err = DecodeConfig(a.files[configName], configName); err != nil {
 		v.differ(configName, "it cannot be read: %v", err)
 		return v, false, nil
 	}

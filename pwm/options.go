@@ -20,7 +20,7 @@ type Options struct {
 	// ExtraBaselines are forecasters to beat besides the method's own. Each is walked
 	// forward over the resolved instances, and sees outcomes but neither
 	// evidence nor the wording of a question.
-	ExtraBaselines []forecast.ChoiceForecaster
+	ExtraBaselines []forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution]
 	// BaselineModels names models whose forecast records are baselines to beat,
 	// and not systems under test.
 	BaselineModels []string

@@ -62,8 +62,11 @@ func (s *Settings) DefineConfig() {
 func (s *Settings) Config(base pvu.Config, registered ...string) (pvu.Config, error) {
 	cfg := base
 	if s.file != "" {
-		var err error
-		if cfg, err = pvu.ReadConfig(s.file, s.flags.Encoding()); err != nil {
+		text, err := textfile.Read(s.file, maxTextBytes, s.flags.Encoding())
+		if err != nil {
+			return cfg, fmt.Errorf("%s: %w", s.file, err)
+		}
+		if cfg, err = pvu.DecodeConfig(text, s.file); err != nil {
 			return cfg, err
 		}
 	}
@@ -112,7 +115,7 @@ func override[T any](flags *cli.Flags, name string, setting *T, value T) {
 	}
 }
 
-const maxPromptBytes = 1 << 20
+const maxTextBytes = 1 << 20
 
 // Model holds the flags that choose and describe a model.
 type Model struct {
@@ -228,7 +231,7 @@ func (m *Model) buildLLM(replyDir string) (forecast.SeriesForecaster, error) {
 	opts := m.llm
 	opts.ReplyDir, opts.Timeout, opts.MaxReplyBytes = replyDir, m.command.Timeout, m.command.MaxReplyBytes
 	if m.prompt != "" {
-		text, err := textfile.Read(m.prompt, maxPromptBytes, m.flags.Encoding())
+		text, err := textfile.Read(m.prompt, maxTextBytes, m.flags.Encoding())
 		if err != nil {
 			return nil, fmt.Errorf("--llm-prompt %s: %w", m.prompt, err)
 		}
