@@ -28,7 +28,7 @@ func (p *panel) permutation(ctx context.Context, system *System, card *scorecard
 	if err != nil {
 		return 0, err
 	}
-	groups, err := p.identityGroups(ctx, grouped, slots)
+	groups, err := p.identityGroups(ctx, card, grouped, slots)
 	if err != nil {
 		return 0, err
 	}
@@ -110,10 +110,6 @@ type slot struct {
 	// scores[i*width+k] is the log score of member i if outcome k came true, less
 	// the means of its row and column, plus the grand mean.
 	scores []float64
-	// When the commonest outcome has more people than the group has outside the
-	// slot, common is that outcome and absent are their columns. Else common is −1.
-	common int
-	absent []int32
 
 	wrongPersonBits, sharedBits float64 // sums over the members
 }
@@ -196,34 +192,11 @@ func (p *panel) align(card *scorecard, grouped grouping, s *slot) {
 	for i, member := range s.members {
 		s.columns[i] = grouped.column[p.resolved[card.scored[member].row].Person]
 	}
-	s.findCommon(grouped.sizes[s.group])
 }
 
 func (s *slot) width() int { return len(s.starts) - 1 }
 
 func (s *slot) count(outcome int) int { return int(s.starts[outcome+1] - s.starts[outcome]) }
-
-func (s *slot) findCommon(groupSize int) {
-	s.common = 0
-	for k := range s.width() {
-		if s.count(k) > s.count(s.common) {
-			s.common = k
-		}
-	}
-	if s.count(s.common) <= groupSize-len(s.columns) {
-		s.common = -1
-		return
-	}
-	present := make([]bool, groupSize)
-	for _, column := range s.columns {
-		present[column] = true
-	}
-	for column := range present {
-		if !present[column] {
-			s.absent = append(s.absent, int32(column))
-		}
-	}
-}
 
 // memberLogs fills logs with log₂ of a member's floored probability for each of
 // the slot's outcomes, and returns their total over the members' outcomes.
@@ -298,136 +271,40 @@ func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
 	return bits
 }
 
-// bandRows is how many rows of the matrices S and N are filled together. They
-// share one pass over a slot's columns, and still fit the nearest cache.
-const bandRows = 4
-
-// A band is some consecutive rows of one group's matrices.
-type band struct {
-	group, firstRow int
-	slots           []bandSlot
-}
-
-// A bandSlot holds the places in a slot of a band's people, counted from 1; 0 is for one who is absent.
-type bandSlot struct {
-	slot   int32
-	places [bandRows]int32
-}
-
-func bandsOf(grouped grouping, slots []slot) []band {
-	var bands []band
-	firstBand := make([]int, len(grouped.sizes))
-	for g, size := range grouped.sizes {
-		firstBand[g] = len(bands)
-		for row := 0; row < size; row += bandRows {
-			bands = append(bands, band{group: g, firstRow: row})
-		}
-	}
-	for i := range slots {
-		for place, column := range slots[i].columns {
-			b := &bands[firstBand[slots[i].group]+int(column/bandRows)]
-			if n := len(b.slots); n == 0 || b.slots[n-1].slot != int32(i) {
-				b.slots = append(b.slots, bandSlot{slot: int32(i)})
-			}
-			b.slots[len(b.slots)-1].places[column%bandRows] = int32(place + 1)
-		}
-	}
-	return bands
-}
-
 // identityGroups fills the matrices S and N, in which row i holds person i's
 // forecasts scored against everyone's outcomes.
-func (p *panel) identityGroups(ctx context.Context, grouped grouping, slots []slot) ([]stats.IdentityGroup, error) {
+func (p *panel) identityGroups(ctx context.Context, card *scorecard, grouped grouping, slots []slot) ([]stats.IdentityGroup, error) {
 	groups := make([]stats.IdentityGroup, len(grouped.sizes))
 	for g, size := range grouped.sizes {
 		groups[g] = stats.IdentityGroup{Size: size, Scores: make([]float64, size*size), Counts: make([]int32, size*size)}
 	}
-	bands := bandsOf(grouped, slots)
-	progress := parallel.NewCounter(p.opts.Progress, "swapping identities", len(bands))
-	return groups, parallel.For(ctx, len(bands), p.opts.Workers, func(_, i int) error {
-		defer progress.Add(1)
-		group := groups[bands[i].group]
-		sums := bandSums{scores: make([][bandRows]float64, group.Size), counts: make([][bandRows]int32, group.Size)}
-		for _, at := range bands[i].slots {
-			sums.add(&slots[at.slot], at.places)
+	type seat struct{ slot, member int32 }
+	seats := make([][]seat, len(p.people))
+	for i := range slots {
+		for m, member := range slots[i].members {
+			person := p.resolved[card.scored[member].row].Person
+			seats[person] = append(seats[person], seat{int32(i), int32(m)})
 		}
-		sums.copyTo(group, bands[i].firstRow)
+	}
+	progress := parallel.NewCounter(p.opts.Progress, "swapping identities", len(seats))
+	return groups, parallel.For(ctx, len(seats), p.opts.Workers, func(_, person int) error {
+		defer progress.Add(1)
+		for _, at := range seats[person] {
+			s := &slots[at.slot]
+			group := &groups[s.group]
+			row := int(grouped.column[person]) * group.Size
+			s.addToRow(int(at.member), group.Scores[row:][:group.Size], group.Counts[row:][:group.Size])
+		}
 		return nil
 	})
 }
 
-// bandSums are the cells of a band, column by column.
-type bandSums struct {
-	scores [][bandRows]float64
-	counts [][bandRows]int32
-	// The base is added to every column at the end. It holds each slot's commonest
-	// outcome, so that only the people with another outcome need a visit.
-	baseScores [bandRows]float64
-	baseCounts [bandRows]int32
-}
-
-// add scores the members at the given places against each member's outcome.
-func (b *bandSums) add(s *slot, places [bandRows]int32) {
-	var base, minusBase [bandRows]float64
-	var present, minus [bandRows]int32
-	for row, place := range places {
-		if place > 0 {
-			present[row], minus[row] = 1, -1
-		}
-	}
-	if s.common >= 0 {
-		base = s.scoresAt(places, s.common)
-		for row := range places {
-			b.baseScores[row] += base[row]
-			b.baseCounts[row] += present[row]
-			minusBase[row] = -base[row]
-		}
-		addAt(b.scores, s.absent, minusBase)
-		addAt(b.counts, s.absent, minus)
-	} else {
-		addAt(b.counts, s.columns, present)
-	}
-	for k := range s.width() {
-		if k == s.common || s.count(k) == 0 {
-			continue
-		}
-		scores := s.scoresAt(places, k)
-		for row := range scores {
-			scores[row] -= base[row]
-		}
-		addAt(b.scores, s.columns[s.starts[k]:s.starts[k+1]], scores)
-	}
-}
-
-func (s *slot) scoresAt(places [bandRows]int32, outcome int) (scores [bandRows]float64) {
-	for row, place := range places {
-		if place > 0 {
-			scores[row] = s.scores[int(place-1)*s.width()+outcome]
-		}
-	}
-	return scores
-}
-
-func addAt[T int32 | float64](columns [][bandRows]T, at []int32, amounts [bandRows]T) {
-	a, b, c, d := amounts[0], amounts[1], amounts[2], amounts[3]
-	for _, j := range at {
-		column := &columns[j]
-		column[0] += a
-		column[1] += b
-		column[2] += c
-		column[3] += d
-	}
-}
-
-func (b *bandSums) copyTo(group stats.IdentityGroup, firstRow int) {
-	for row := range min(bandRows, group.Size-firstRow) {
-		for j := range group.Size {
-			cell := (firstRow+row)*group.Size + j
-			// A cell without a count stays 0, and not what rounding left.
-			group.Counts[cell] = b.counts[j][row] + b.baseCounts[row]
-			if group.Counts[cell] != 0 {
-				group.Scores[cell] = b.scores[j][row] + b.baseScores[row]
-			}
+// addToRow scores one member's forecast against each member's outcome.
+func (s *slot) addToRow(member int, scores []float64, counts []int32) {
+	for k, score := range s.scores[member*s.width():][:s.width()] {
+		for _, column := range s.columns[s.starts[k]:s.starts[k+1]] {
+			scores[column] += score
+			counts[column]++
 		}
 	}
 }
