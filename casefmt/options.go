@@ -35,8 +35,8 @@ type Options struct {
 	// percentages from 0 to 100.
 	Percent bool
 	Limits  Limits
-	// Workers is the number of goroutines that decode; 0 means all cores. It
-	// never changes a result.
+	// Workers is the number of goroutines that read cases or decode records; 0
+	// means all cores. It never changes a result.
 	Workers int
 }
 
