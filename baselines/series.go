@@ -10,7 +10,6 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/rng"
-	"github.com/holdout/holdout/internal/running"
 )
 
 // A seriesFit is all that one method remembers of a series.
@@ -255,7 +254,7 @@ func HistoricalMean() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "historical_mean", newFit: func() seriesFit { return scaled(new(overallMean)) }}
 }
 
-type overallMean struct{ values running.Moments }
+type overallMean struct{ values moments }
 
 func (m *overallMean) add(value float64)               { m.values.Add(value) }
 func (m *overallMean) rescale(factor float64)          { m.values.Rescale(factor) }
@@ -272,7 +271,7 @@ func AR1() forecast.Baseline[forecast.SeriesQuery, []float64] {
 type lagRegression struct {
 	started   bool
 	last      float64
-	earlier   running.Moments
+	earlier   moments
 	laterMean float64
 	// products is the sum of the products of both deviations.
 	products float64
@@ -400,7 +399,7 @@ func RandomRegime() forecast.Baseline[forecast.SeriesQuery, []float64] {
 type randomWalk struct {
 	started bool
 	last    float64
-	changes running.Moments
+	changes moments
 	source  rng.Source
 	random  *rand.Rand
 }

@@ -180,7 +180,8 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 				column = len(file.Header) + slices.Index(files[i].names, name)
 			case i == 0 && files[i].names == nil:
 			case len(found) != 1:
-				return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, files[0].path), "give every file the same columns")
+				return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, files[0].path),
+					"give every file the same columns")
 			default:
 				column = found[0]
 			}
@@ -188,7 +189,8 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		}
 		for _, name := range slices.Concat(file.Header, files[i].names) {
 			if !isUnnamed(name) && !modelNames.matches(name) && (columnNames{name}).in(header) == nil && !columnNames(s.opts.Ignore).matches(name) {
-				return invalid.At(file.HeaderLine, fmt.Sprintf("%s has no column %q", files[0].path, name), "give every file the same columns, or name it in TableOptions.Ignore")
+				return invalid.At(file.HeaderLine, fmt.Sprintf("%s has no column %q", files[0].path, name),
+					"give every file the same columns, or name it in TableOptions.Ignore")
 			}
 		}
 		return nil

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/running"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -92,32 +93,32 @@ func (p *panel) warnAboutSkipping(leftOut []row) {
 	if p.incomplete == 0 {
 		return
 	}
-	skipped, given := make([]running.Moments, len(p.losses)), make([]running.Moments, len(p.losses))
-	for _, rows := range [][]row{p.rows, leftOut} {
-		for _, r := range rows {
-			var total, n float64
-			for _, model := range p.losses {
-				if loss := model.Values[r.index]; !math.IsNaN(loss) {
-					total += loss
-					n++
-				}
-			}
-			for m, model := range p.losses {
-				if loss := model.Values[r.index]; math.IsNaN(loss) {
-					skipped[m].Add(total / n)
-				} else if n > 1 {
-					given[m].Add((total - loss) / (n - 1))
-				}
+	rows := slices.Concat(p.rows, leftOut)
+	totals, counts := make([]float64, len(rows)), make([]float64, len(rows))
+	for _, model := range p.losses {
+		for i, r := range rows {
+			if loss := model.Values[r.index]; !math.IsNaN(loss) {
+				totals[i] += loss
+				counts[i]++
 			}
 		}
 	}
 	var names []string
-	for m, hard := range skipped {
-		rest := given[m]
-		gap := hard.Mean - rest.Mean
-		stdErr := math.Sqrt((hard.Squares + rest.Squares) / (hard.N + rest.N - 2) * (1/hard.N + 1/rest.N))
-		if hard.N >= 5 && gap > 0.2*math.Abs(rest.Mean) && gap > 3*stdErr {
-			names = append(names, p.losses[m].Name)
+	for _, model := range p.losses {
+		var skipped, given []float64
+		for i, r := range rows {
+			if loss := model.Values[r.index]; math.IsNaN(loss) {
+				skipped = append(skipped, totals[i]/counts[i])
+			} else if counts[i] > 1 {
+				given = append(given, (totals[i]-loss)/(counts[i]-1))
+			}
+		}
+		hard, hardVariance := stat.PopMeanVariance(skipped, nil)
+		rest, restVariance := stat.PopMeanVariance(given, nil)
+		m, n := float64(len(skipped)), float64(len(given))
+		stdErr := math.Sqrt((m*hardVariance + n*restVariance) / (m + n - 2) * (1/m + 1/n))
+		if m >= 5 && hard-rest > 0.2*math.Abs(rest) && hard-rest > 3*stdErr {
+			names = append(names, model.Name)
 		}
 	}
 	if len(names) > 0 {

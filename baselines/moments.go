@@ -1,15 +1,14 @@
-// Package running keeps a mean and a variance up to date, a value at a time.
-package running
+package baselines
 
-// Moments follow Welford's update, which stays accurate far from zero.
-type Moments struct {
+// moments keep a mean and a variance up to date. They follow Welford's update, which stays accurate far from zero.
+type moments struct {
 	N, Mean float64
 	// Squares is the sum of squared deviations from the mean.
 	Squares float64
 }
 
 // Add takes in the next value.
-func (m *Moments) Add(x float64) {
+func (m *moments) Add(x float64) {
 	m.N++
 	deviation := x - m.Mean
 	m.Mean += deviation / m.N
@@ -17,7 +16,7 @@ func (m *Moments) Add(x float64) {
 }
 
 // Rescale makes it as if every value so far had been multiplied by factor.
-func (m *Moments) Rescale(factor float64) {
+func (m *moments) Rescale(factor float64) {
 	m.Mean *= factor
 	m.Squares = m.Squares * factor * factor
 }
