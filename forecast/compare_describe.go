@@ -98,11 +98,10 @@ func (p *panel) runningDifference(model int, ends []int) []float64 {
 
 // eachForecast visits the forecasts behind a model's mean loss.
 func (p *panel) eachForecast(model int, visit func(values []float64, actual float64)) {
-	var values []float64
+	var buffer []float64
 	for _, r := range p.rows {
 		if !math.IsNaN(p.losses[model].Values[r.index]) {
-			values = p.table.given(values, model, int(r.index))
-			visit(values, p.table.Actual[r.index])
+			visit(p.table.given(&buffer, p.table.Forecast(model, int(r.index))), p.table.Actual[r.index])
 		}
 	}
 }

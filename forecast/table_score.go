@@ -43,7 +43,8 @@ func (t *Table) Scorer(loss string) (Scorer[[]float64, float64], error) {
 
 func (t *Table) scorers() []tableScorer {
 	of := func(loss string, scorer Scorer[float64, float64], point func([]float64) float64) tableScorer {
-		return tableScorer{ScorerFunc(scorer.Name(), func(values []float64, y float64) (float64, error) { return scorer.Score(point(values), y) }), loss}
+		score := func(values []float64, y float64) (float64, error) { return scorer.Score(point(values), y) }
+		return tableScorer{ScorerFunc(scorer.Name(), score), loss}
 	}
 	first := func(values []float64) float64 { return values[0] }
 	points := []tableScorer{of("squared", SquaredError{}, first), of("absolute", AbsoluteError{}, first)}
@@ -107,17 +108,18 @@ func mean(values []float64) (mean float64) {
 	return mean
 }
 
-// given copies a forecast into buffer, without a sample's padding. It is empty for a gap.
-func (t *Table) given(buffer []float64, model, row int) []float64 {
-	values := t.Forecast(model, row)
-	if !slices.ContainsFunc(values, func(x float64) bool { return !math.IsNaN(x) }) {
-		return buffer[:0]
-	}
-	buffer = append(buffer[:0], values...)
+// given returns a forecast without a sample's padding, for which it uses buffer. It is empty for a gap.
+func (t *Table) given(buffer *[]float64, values []float64) []float64 {
 	if t.Kind == Samples {
-		return slices.DeleteFunc(buffer, math.IsNaN)
+		*buffer = slices.DeleteFunc(append((*buffer)[:0], values...), math.IsNaN)
+		return *buffer
 	}
-	return buffer
+	for _, value := range values {
+		if !math.IsNaN(value) {
+			return values
+		}
+	}
+	return nil
 }
 
 // checkForecast refuses what is no forecast of the table's kind, under any loss.
@@ -146,9 +148,11 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 	score, workers := func([]float64, float64) (float64, error) { return 0, nil }, 1
 	switch s := any(scorer).(type) {
 	case tableScorer:
-		score, workers = s.Score, opts.Workers
+		score, workers = s.Scorer.Score, opts.Workers
+
 	case Scorer[[]float64, float64]:
-		score = s.Score
+		// A scorer of the user's may reorder its numbers.
+		score = func(values []float64, y float64) (float64, error) { return s.Score(slices.Clone(values), y) }
 	case Scorer[float64, float64]:
 		if t.width() != 1 {
 			return nil, nil, invalid.Errorf("%s scores single numbers, and the forecasts are of the kind %q: take a scorer from Table.Scorer", s.Name(), t.Kind)
@@ -158,9 +162,10 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 	losses, dropped := make([]Column, len(t.Models)), make([]int, len(t.Models))
 	err := parallel.For(ctx, len(t.Models), workers, func(_, m int) error {
 		losses[m] = Column{t.Models[m].Name, gaps(t.Len())}
-		var values []float64
+		var buffer []float64
+		width := len(t.Models[m].Values) / max(1, t.Len())
 		for row, actual := range t.Actual {
-			values = t.given(values, m, row)
+			values := t.given(&buffer, t.Models[m].Values[row*width:][:width])
 			if math.IsNaN(actual) || len(values) == 0 {
 				continue
 			}

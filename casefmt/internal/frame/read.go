@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
@@ -57,15 +58,29 @@ type Reader struct {
 	frame *Frame
 	// batch has the cells of some rows, one row after another.
 	batch   []string
+	spare   chan []string
 	stopped bool
 }
 
-// batchCells is about how many cells are split before they go to their columns.
-const batchCells = 1 << 11
+// A batch is some rows on their way to the columns, with the length to which a full column grows.
+type batch struct {
+	cells []string
+	room  int
+}
+
+const (
+	// batchCells is about how many cells are split before they go to their columns.
+	batchCells = 1 << 15
+	batches    = 4
+)
 
 // Read returns the rows of all files. Its only error is the context's.
 func (r *Reader) Read(ctx context.Context) (*Frame, error) {
 	r.frame = &Frame{Columns: r.Columns, Separator: r.First.Separator, HeaderLine: r.First.HeaderLine}
+	r.spare = make(chan []string, batches+1)
+	for range batches {
+		r.spare <- nil
+	}
 	r.readFile(ctx, r.First)
 	for i := 0; i < r.More && !r.stopped && ctx.Err() == nil; i++ {
 		path, file, err := r.Open(i)
@@ -83,18 +98,28 @@ func (r *Reader) Read(ctx context.Context) (*Frame, error) {
 	return r.frame, ctx.Err()
 }
 
+// readFile splits rows on this goroutine. Another adds them to the columns.
 func (r *Reader) readFile(ctx context.Context, file *File) {
+	full := make(chan batch, batches)
+	var adding sync.WaitGroup
+	adding.Go(func() {
+		for b := range full {
+			for i, c := range r.Columns {
+				cells, stride := file.column(b.cells, i)
+				c.add(cells, stride, len(b.cells)/len(file.Header), b.room)
+			}
+			r.spare <- b.cells
+		}
+	})
 	for more := true; more && ctx.Err() == nil; {
 		more = r.split(file)
-		if len(r.batch) == 0 {
-			continue
-		}
-		rows, room := len(r.batch)/len(file.Header), r.room()
-		for i, c := range r.Columns {
-			cells, stride := file.column(r.batch, i)
-			c.add(cells, stride, rows, room)
+		if len(r.batch) > 0 {
+			full <- batch{r.batch, r.room()}
+			r.batch = <-r.spare
 		}
 	}
+	close(full)
+	adding.Wait()
 }
 
 // split fills the batch, and reports whether the file may have more rows.
