@@ -205,10 +205,10 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 	figures, units := p.figures(p.rows)
 	if c.Mode != ModeRelative && p.allShare() {
 		units = make([][]float64, len(p.losses))
-		for m := range units {
+		p.eachModel(p.rows, func(m int) {
 			units[m] = d.pool(p.losses[m].Values)
 			figures[m].MeanLoss = sum(units[m]) / float64(d.units)
-		}
+		})
 	}
 	key := func(s Standing) float64 { return s.RelativeLoss }
 	if c.Mode == ModeShared {

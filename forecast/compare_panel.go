@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
@@ -44,6 +46,8 @@ type panel struct {
 	guess    string
 	warnings []Warning
 
+	// anyNegative is whether a loss is negative, on any row of the table.
+	anyNegative bool
 	// scored counts the targets of each model.
 	scored                                 []int
 	shared, incomplete, unscored, repeated int
@@ -93,6 +97,7 @@ func (p *panel) checkTargets() error {
 func (p *panel) checkLosses() error {
 	for _, model := range p.losses {
 		for i, loss := range model.Values {
+			p.anyNegative = p.anyNegative || loss < 0
 			if math.IsInf(loss, 0) {
 				return invalid.Errorf("model %q, %s: the loss is %v: use a score that stays finite, such as the Brier score or a log score with a floor",
 					model.Name, p.table.describe(i), loss)
@@ -354,6 +359,18 @@ func (p *panel) selectRows() error {
 	return nil
 }
 
+// eachModel visits the models, on several goroutines if there are enough rows to pay for them.
+func (p *panel) eachModel(rows []row, visit func(model int)) {
+	workers := p.opts.Workers
+	if len(rows) < 10_000 {
+		workers = 1
+	}
+	_ = parallel.For(context.Background(), len(p.losses), workers, func(_, m int) error { // nothing here fails
+		visit(m)
+		return nil
+	})
+}
+
 // allShare reports whether every model has a loss on every row that is compared.
 func (p *panel) allShare() bool { return len(p.rows) == p.shared }
 
@@ -385,11 +402,11 @@ func (p *panel) meanLoss(model int, rows []row) (mean float64, n int) {
 func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) {
 	nan := math.NaN()
 	figures = make([]Standing, len(p.losses))
-	for m, model := range p.losses {
-		figures[m] = Standing{Name: model.Name, RelativeLoss: nan, Skill: nan, WinRate: nan,
+	p.eachModel(rows, func(m int) {
+		figures[m] = Standing{Name: p.losses[m].Name, RelativeLoss: nan, Skill: nan, WinRate: nan,
 			SkillLow: nan, SkillHigh: nan, BaselineP: nan, SetP: nan, InSet: true, Bias: nan}
 		figures[m].MeanLoss, figures[m].Targets = p.meanLoss(m, rows)
-	}
+	})
 	// An error leaves the ratios undefined. Where they decide, rank says why.
 	switch {
 	case p.opts.Relative:
@@ -440,7 +457,7 @@ func (p *panel) seriesRatios(rows []row) [][]float64 {
 }
 
 func (p *panel) hasNegativeLoss(rows []row) bool {
-	return slices.ContainsFunc(p.losses, func(model Column) bool {
+	return p.anyNegative && slices.ContainsFunc(p.losses, func(model Column) bool {
 		return slices.ContainsFunc(rows, func(r row) bool { return model.Values[r.index] < 0 })
 	})
 }

@@ -147,9 +147,10 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 	bar := max(0.5, 1.8/float64(c.Series))
 	var names []string
 	least, ofAll := 1.0, map[string]int{}
+	spreads := make([]spread, len(p.losses))
+	p.eachModel(p.rows, func(m int) { spreads[m] = p.spreadOf(m) })
 	for i := range c.Models {
-		model := &c.Models[i]
-		spread := p.spreadOf(p.ranking[i])
+		model, spread := &c.Models[i], spreads[p.ranking[i]]
 		switch {
 		case c.Series > 1 && spread.seriesShare > bar:
 			model.Note = fmt.Sprintf("series %q holds %.0f%% of its loss: see CompareOptions.Relative", spread.series, 100*spread.seriesShare)

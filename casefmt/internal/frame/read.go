@@ -70,8 +70,8 @@ type batch struct {
 
 const (
 	// batchCells is about how many cells are split before they go to their columns.
-	batchCells = 1 << 15
-	batches    = 4
+	batchCells = 1 << 17
+	batches    = 2
 )
 
 // Read returns the rows of all files. Its only error is the context's.
