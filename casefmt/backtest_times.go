@@ -194,7 +194,9 @@ func (l *layout) parseTimes(columns ...*frame.Column) (times [][]time.Time, grou
 		cells, groups = append(cells, labels...), append(groups, grouped)
 	}
 	all, ok := stepTimes(cells)
-	l.result.Steps = ok && len(columns) > 0
+	if ok && len(columns) > 0 {
+		l.result.Steps = forecast.UndeclaredSteps
+	}
 	if ok && all[0].Unix() >= 10000 {
 		l.warn(stepNumbers, columns[0].Name)
 	} else if !ok {

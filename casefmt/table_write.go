@@ -27,7 +27,7 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 		return invalid.Errorf("the table cannot be written: give points or quantiles, with a time and an origin in each row")
 	}
 	formatTime := func(when time.Time) string { return wording.Date(when.UTC()) }
-	if t.Steps {
+	if t.Steps != "" {
 		formatTime = func(when time.Time) string { return strconv.FormatInt(when.Unix(), 10) }
 	}
 	firstColumn := 0

@@ -68,7 +68,7 @@ func (p *panel) shownPeriods() (ends []int) {
 	return ends
 }
 
-func (p *panel) inSteps() bool { return p.table.Steps || !p.dated }
+func (p *panel) inSteps() bool { return p.table.Steps != "" || !p.dated }
 
 func (p *panel) periodTime(period int) time.Time {
 	date := time.Unix(int64(math.Floor(p.periods[period])), 0).UTC()
@@ -111,7 +111,7 @@ func (p *panel) describeForecasts(s *Standing, model int, levels []float64) erro
 	if kind == Quantiles || kind == Samples {
 		s.Quantiles, s.Bias = p.quantileScores(model, levels, share)
 	}
-	if kind == Points || kind == Probabilities {
+	if kind == Points || kind == Medians || kind == Probabilities {
 		s.Bias = 0
 		for _, r := range p.rows {
 			if !math.IsNaN(p.losses[model].Values[r.index]) {

@@ -251,7 +251,7 @@ func TestAStoredComparisonOpens(t *testing.T) {
 
 func TestStepsAreNeverShownAsDates(t *testing.T) {
 	for _, first := range []int64{0, 100_000, 5e11} {
-		table := &forecast.Table{Kind: forecast.ComputedLosses, Steps: true, Models: twoModels(alternating(6, 5, 1), alternating(6, 9, 2))}
+		table := &forecast.Table{Kind: forecast.ComputedLosses, Steps: forecast.SharedSteps, Models: twoModels(alternating(6, 5, 1), alternating(6, 9, 2))}
 		var steps []int64
 		for n := range int32(6) {
 			steps = append(steps, first+int64(n))

@@ -149,8 +149,11 @@ var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMo
 
 // periodName writes a period in the first day of the Unix epoch as the [Step] that it must be.
 func periodName(period time.Time) string {
-	n := period.Unix()
-	return (&Table{Steps: n != 0 && max(n, -n) < 24*60*60}).timeName(period)
+	var t Table
+	if n := period.Unix(); n != 0 && max(n, -n) < 24*60*60 {
+		t.Steps = SharedSteps
+	}
+	return t.timeName(period)
 }
 
 func (m *Monitor[P, Y]) meanLosses(observed []Y, forecasts map[string][]P) ([]float64, error) {

@@ -69,7 +69,12 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 	if err := checkRollingInput(series, models); err != nil {
 		return nil, err
 	}
-	t.Steps = len(series[0].Dates) == 0
+	if len(series[0].Dates) == 0 {
+		t.Steps = UndeclaredSteps
+		if opts.Windows > 0 {
+			t.Steps = OwnSteps
+		}
+	}
 	plans, err := t.layOut(series, opts)
 	if err != nil {
 		return nil, err

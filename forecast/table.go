@@ -18,7 +18,9 @@ type Kind string
 const (
 	// Points are one number each. The empty Kind means the same.
 	Points Kind = "point"
-	// Probabilities are of an event, whose actual value is 0 or 1.
+	// Medians are one number each, scored by absolute error.
+	Medians Kind = "median"
+	// Probabilities are of an event, whose actual value is 0 or 1, or between for a draw.
 	Probabilities Kind = "probability"
 	// Quantiles have a number for each of [Table.Levels].
 	Quantiles Kind = "quantile"
@@ -30,6 +32,21 @@ const (
 	CategoryProbabilities Kind = "category"
 	// ComputedLosses stand in place of forecasts, and need no actual values.
 	ComputedLosses Kind = "loss"
+)
+
+// Steps says that a table's times are step numbers, each made by [Step], and how
+// those of different series line up. The zero value stands for dates.
+type Steps string
+
+// The ways to count steps.
+const (
+	// UndeclaredSteps may be either of the others. If the series' last origins
+	// differ, that matters, and there is no verdict over time.
+	UndeclaredSteps Steps = "undeclared"
+	// SharedSteps are one calendar: a step is the same moment in every series.
+	SharedSteps Steps = "shared"
+	// OwnSteps are each series' own count. The series are lined up at their last origins.
+	OwnSteps Steps = "own"
 )
 
 // A Factor is a column whose values repeat: row i has Values[Codes[i]]. Values
@@ -59,14 +76,16 @@ type Table struct {
 	Levels []float64
 	// Categories are those of [CategoryProbabilities], in their natural order if they have one.
 	Categories []string
+	// Unordered says that the order of the Categories is not known, which rules out the ranked probability score.
+	Unordered bool
 	// Loss names [ComputedLosses].
 	Loss string
 
 	// Series, Time and Origin are as in a [Target]. Each may be absent.
 	Series       Factor[string]
 	Time, Origin Factor[time.Time]
-	// Steps says that the times and origins are step numbers, each made by [Step], and not dates.
-	Steps bool
+	// Steps is set if the times and origins are step numbers. Without times, rows count as steps.
+	Steps Steps
 	// Groups are further columns to break a comparison down by.
 	Groups []Factor[string]
 	// Actual is NaN where the outcome is not known.
@@ -89,6 +108,8 @@ type Table struct {
 	Reading []string
 	// Position, if set, says where a row was read, for messages.
 	Position func(row int) Position `json:"-"`
+	// ForecastPosition, if set, says where the forecast of Models[model] for a row was read.
+	ForecastPosition func(model, row int) Position `json:"-"`
 
 	index *tableIndex
 }
@@ -205,7 +226,7 @@ func (t *Table) width() int {
 
 // check refuses columns that do not fit together.
 func (t *Table) check() error {
-	if !slices.Contains([]Kind{"", Points, Probabilities, Quantiles, Samples, CategoryProbabilities, ComputedLosses}, t.Kind) {
+	if !slices.Contains([]Kind{"", Points, Medians, Probabilities, Quantiles, Samples, CategoryProbabilities, ComputedLosses}, t.Kind) {
 		return invalid.Errorf("the table's kind is %q: use a constant such as forecast.Points", t.Kind)
 	}
 	n, width := t.Len(), t.width()

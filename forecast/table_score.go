@@ -24,6 +24,7 @@ type tableScorer struct {
 // The empty name gives the first of those that suit it:
 //
 //	Points                 squared, absolute; brier and log if they are probabilities
+//	Medians                absolute
 //	Probabilities          brier, log, squared, absolute
 //	Quantiles              wis; absolute and squared, of the median
 //	Samples                crps; absolute, of the median; squared, of the mean
@@ -31,6 +32,10 @@ type tableScorer struct {
 //
 // The log loss is in nats. For [ComputedLosses] the name must be empty.
 func (t *Table) Scorer(loss string) (Scorer[[]float64, float64], error) {
+	if loss == "rps" && t.Unordered {
+		return nil, invalid.Errorf("the ranked probability score needs the order of the categories %s: give it with TableOptions.Order",
+			wording.Quoted(t.Categories))
+	}
 	var names []string
 	for _, scorer := range t.scorers() {
 		if loss == "" || loss == scorer.loss {
@@ -52,6 +57,8 @@ func (t *Table) scorers() []tableScorer {
 	switch t.Kind {
 	case ComputedLosses:
 		return []tableScorer{{Scorer: ScorerFunc(cmp.Or(t.Loss, "loss"), func(values []float64, _ float64) (float64, error) { return values[0], nil })}}
+	case Medians:
+		return points[1:]
 	case Probabilities:
 		return append(events, points...)
 	case Quantiles:
@@ -179,8 +186,7 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 				losses[m].Values[row], err = score(values, actual)
 			}
 			if err != nil {
-				// A row's place is its target's first, which may be another model's line or file.
-				return fmt.Errorf("model %q, for the target of %s: %w", t.Models[m].Name, t.describe(row), err)
+				return fmt.Errorf("%s: %w", t.describeForecast(m, row), err)
 			}
 		}
 		return nil

@@ -39,7 +39,7 @@ func tableOf(targets []Target) *Table {
 
 // timeName writes one of the table's times or origins.
 func (t *Table) timeName(when time.Time) string {
-	if t.Steps {
+	if t.Steps != "" {
 		return "step " + strconv.FormatInt(when.Unix(), 10)
 	}
 	return wording.Date(when)
@@ -67,10 +67,24 @@ func (t *Table) place(row int) string {
 }
 
 // describe names a row by its place and its target.
-func (t *Table) describe(row int) string {
+func (t *Table) describe(row int) string { return t.withTarget(t.place(row), row) }
+
+// describeForecast names a model and its forecast for a row.
+func (t *Table) describeForecast(model, row int) string {
+	// A row's place is its target's first, which may be another model's line or file.
+	place := "for the target of " + t.place(row)
+	if t.ForecastPosition != nil {
+		if position := t.ForecastPosition(model, row); position.Line > 0 {
+			place = position.String()
+		}
+	}
+	return fmt.Sprintf("model %q, %s", t.Models[model].Name, t.withTarget(place, row))
+}
+
+func (t *Table) withTarget(place string, row int) string {
 	target := t.Target(row)
 	if target.Series == "" && target.Time.IsZero() {
-		return t.place(row)
+		return place
 	}
-	return t.place(row) + " (" + t.targetName(target) + ")"
+	return place + " (" + t.targetName(target) + ")"
 }
