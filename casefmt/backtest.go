@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
-	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -43,12 +42,6 @@ type TableOptions struct {
 	Bounds bool
 	// Converters read further file formats.
 	Converters []Converter
-}
-
-// A Filter keeps the rows that have one of the values in a column.
-type Filter struct {
-	Column string
-	Values []string
 }
 
 // A Converter reads a file format, such as Parquet, whose library few programs
@@ -139,9 +132,6 @@ func orNames(given string, usual columnNames) columnNames {
 
 // label returns a cell as an id or a name.
 func label(cell string) string { return normalize(plaintext.Uncell(cell)) }
-
-// sameLabel also takes 1.0 for 1.
-func sameLabel(a, b string) bool { return numbers.WholeText(label(a)) == numbers.WholeText(label(b)) }
 
 func (w columnNames) matches(name string) bool { return w.in([]string{name}) != nil }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/textfile"
-	"github.com/holdout/holdout/internal/wording"
 )
 
 // A sourceFile is one of the files that make up a frame. Its path may give
@@ -94,31 +93,13 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		_, _, notNumber := numbers.Parse(cell, numbers.Point)
 		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: s.holdsLabels(name) || notNumber != nil && !numbers.Missing(cell)})
 	}
-	matched := make([]map[string]bool, len(filters))
-	for i, filter := range filters {
-		found := (columnNames{filter.Column}).in(header)
-		if found == nil {
-			report(s.path, noColumn(filter.Column, header))
-			return nil
-		}
-		matched[i] = map[string]bool{}
-		r.Filters = append(r.Filters, frame.Filter{Column: found[0], Keep: func(cell string) bool {
-			k := slices.IndexFunc(filter.Values, func(value string) bool { return sameLabel(value, cell) })
-			if k >= 0 {
-				matched[i][filter.Values[k]] = true
-			}
-			return k >= 0
-		}})
-		s.reading = append(s.reading, fmt.Sprintf("%q: only %s", header[found[0]], wording.Quoted(filter.Values)))
+	var checkFilters func()
+	r.Filters, checkFilters = s.rowFilters(filters, header)
+	if s.failed() {
+		return nil
 	}
 	f, err := r.Read(ctx)
-	for i, filter := range filters {
-		for _, value := range filter.Values {
-			if !matched[i][value] && !s.failed() {
-				s.report(invalid.New(fmt.Sprintf("no row has %q in the column %q", value, filter.Column), "check its spelling in TableOptions.Where"))
-			}
-		}
-	}
+	checkFilters()
 	if !s.failed() && f.Rows == 0 && f.Filtered > 0 {
 		s.report(invalid.New("no row passes all the filters", "loosen TableOptions.Where"))
 	} else if !s.failed() && f.Rows == 0 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ losses. HUB is the folder of a hubverse hub. Columns with their usual names need
 
 var losses = []string{"squared", "absolute", "wis", "crps", "brier", "log", "rps"}
 
+var filterSyntax = regexp.MustCompile(`^(.+?)(!=|<=|>=|=|<|>)(.*)$`)
+
 func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
 	opts := &casefmt.TableOptions{Converters: []casefmt.Converter{parquetFiles{}}}
 	repeatable := func(name, usage string, values *[]string) {
@@ -50,12 +53,12 @@ func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
 	flags.StringVar(&opts.Score, "score", "", "the `column` of losses that were already computed")
 	repeatable("ignore", "leave out this `column`", &opts.Ignore)
 	repeatable("only", "compare only this `model`", &opts.Only)
-	flags.Func("where", "keep the rows that pass this `filter`, as in horizon=0,1 (repeatable)", func(filter string) error {
-		column, values, found := strings.Cut(filter, "=")
-		if !found {
-			return errors.New("write it as COLUMN=A,B")
+	flags.Func("where", "keep the rows that pass this `filter`, as in horizon=0,1, split!=train or 'ds>=2024-06-01' (repeatable)", func(filter string) error {
+		parts := filterSyntax.FindStringSubmatch(filter)
+		if parts == nil {
+			return errors.New("write it as COLUMN=A,B, or with !=, <, <=, > or >=")
 		}
-		opts.Where = append(opts.Where, casefmt.Filter{Column: column, Values: strings.Split(values, ",")})
+		opts.Where = append(opts.Where, casefmt.Filter{Column: parts[1], Operator: parts[2], Values: strings.Split(parts[3], ",")})
 		return nil
 	})
 	flags.BoolVar(&opts.Events, "events", false, "rows that share a time are separate events of one period")
