@@ -79,7 +79,7 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	s := &tableSource{inputFile: settings.inputFile(path), opts: opts}
 	var tables []*forecast.Table
 	if f := s.read(ctx); f != nil {
-		for _, part := range s.split(f) {
+		for _, part := range s.scorable(s.split(f)) {
 			if table := s.newLayout(part.Frame).build(); !s.failed() {
 				table.Name = cmp.Or(part.name, table.Name)
 				if part.name != "" {
@@ -117,6 +117,9 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 		required = columnNames{s.opts.Actual}
 	}
 	f := s.readFrame(ctx, files, required, s.opts.Where)
+	if f != nil && s.hub != nil {
+		s.hub.respell(f, orNames(s.opts.Forecast, forecastNames))
+	}
 	if f != nil && f.Filtered > 0 {
 		s.reading = append(s.reading, wording.Count(f.Filtered, "row")+": left out by the filters")
 	}
@@ -159,7 +162,7 @@ func (s *tableSource) split(f *frame.Frame) []framePart {
 	var groups []frame.Groups
 	for _, c := range f.Columns {
 		given := slices.Concat(columnNames{s.opts.Actual}, s.opts.Series, s.opts.Ignore).matches(c.Name)
-		if given || !slices.Concat(targetNames, outputTypeNames).matches(c.Name) || !isText(c) {
+		if given || !slices.Concat(s.hub.targetNames(), outputTypeNames).matches(c.Name) || !isText(c) {
 			continue
 		}
 		values, codes := c.Labels()

@@ -22,6 +22,8 @@ import (
 type sourceFile struct {
 	path          string
 	names, values []string
+	// optional columns are empty in a file that lacks them, as are the task ids of a hub's other rounds.
+	optional columnNames
 }
 
 // replaces reports whether the path stands in for one of the file's own columns.
@@ -40,6 +42,11 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	}
 	defer first.Close()
 	header := append(slices.DeleteFunc(slices.Clone(first.Header), files[0].replaces), files[0].names...)
+	for _, name := range files[0].optional {
+		if (columnNames{name}).in(header) == nil {
+			header = append(header, name)
+		}
+	}
 	// A hub's files need not all have a column that is ignored.
 	if files[0].names != nil {
 		header = slices.DeleteFunc(header, columnNames(s.opts.Ignore).matches)
@@ -49,12 +56,14 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		return nil
 	}
 	attach := func(file *frame.File, i int) error {
-		file.Constants = files[i].values
+		file.Constants = append(slices.Clip(files[i].values), "")
 		for column, name := range header {
 			switch found := (columnNames{name}).in(file.Header); {
 			case slices.Contains(files[i].names, name):
 				column = len(file.Header) + slices.Index(files[i].names, name)
 			case i == 0 && files[i].names == nil:
+			case found == nil && files[i].optional.matches(name):
+				column = len(file.Header) + len(files[i].values)
 			case len(found) != 1:
 				return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, files[0].path),
 					"give every file the same columns")

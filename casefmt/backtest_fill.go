@@ -291,7 +291,12 @@ func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int)
 	labels, items := l.labels(l.item)
 	places := make([]int, len(labels))
 	if t.Kind == forecast.CategoryProbabilities {
-		t.Categories = l.hub.inOrder(labels)
+		t.Categories = labels
+		if ordered, ok := l.tasks.order(labels); ok {
+			t.Categories = ordered
+		} else {
+			t.Unordered = l.hub != nil
+		}
 		for i, name := range labels {
 			places[i] = slices.Index(t.Categories, name)
 		}

@@ -42,7 +42,9 @@ func (s *tableSource) rowFilters(filters []Filter, header []string) (all []frame
 			waiting := &Filter{Column: filter.Column, Values: slices.Clone(filter.Values)}
 			unseen = append(unseen, waiting)
 			keep = func(cell string) bool {
-				isCell := func(value string) bool { return sameLabel(value, cell) }
+				isCell := func(value string) bool {
+					return sameLabel(s.hub.spell(filter.Column, value), s.hub.spell(filter.Column, cell))
+				}
 				waiting.Values = slices.DeleteFunc(waiting.Values, isCell)
 				return slices.ContainsFunc(filter.Values, isCell) == (operator == "=")
 			}

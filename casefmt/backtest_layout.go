@@ -52,7 +52,7 @@ var (
 
 	outputKinds = map[string]forecast.Kind{
 		"quantile": forecast.Quantiles, "sample": forecast.Samples, "pmf": forecast.CategoryProbabilities,
-		"mean": forecast.Points, "median": forecast.Points,
+		"mean": forecast.Points, "median": forecast.Medians,
 	}
 
 	foldLabel = regexp.MustCompile(`(?i)^(fold|split|window|cv)[-_ ]?\d+$`)
@@ -64,6 +64,8 @@ type layout struct {
 	opts    TableOptions
 	hub     *hub
 	reading []string
+	// tasks are those of a hub that the rows belong to.
+	tasks modelTasks
 	// roles says how each column is read. One without is still free.
 	roles  map[*frame.Column]string
 	result *forecast.Table
@@ -164,7 +166,7 @@ func (l *layout) findValues() {
 			l.refuseSummaryRow(c)
 		}
 	}
-	nextTarget := func() *frame.Column { return l.take("the target", "", targetNames, isText) }
+	nextTarget := func() *frame.Column { return l.take("the target", "", l.hub.targetNames(), isText) }
 	for target := nextTarget(); target != nil; target = nextTarget() {
 		l.result.Name = strings.TrimSpace(l.result.Name + " " + target.Cell(0))
 	}
@@ -195,7 +197,7 @@ func (l *layout) findItems() (forecast.Kind, *frame.Column) {
 		kind := outputKinds[strings.ToLower(outputType.Cell(0))]
 		item := l.take("the level, sample or category", "", outputIDNames, nil)
 		switch {
-		case kind == forecast.Points:
+		case kind == forecast.Points, kind == forecast.Medians:
 			return kind, nil
 		case kind == "":
 			l.failCell(0, outputType, invalid.New("this output type cannot be scored",
@@ -262,12 +264,7 @@ func (l *layout) findRows() {
 		l.actuals = l.numbers(l.actual)
 	}
 	if l.hub != nil {
-		if l.origin.Codes == nil {
-			l.doubt("the hub has no reference_date: name the column of origins with TableOptions.Origin")
-		}
-		for _, c := range l.free(func(c *frame.Column) bool { return !forecastNames.matches(c.Name) }) {
-			l.addSeries(c)
-		}
+		l.findHubSeries()
 		return
 	}
 	candidates := l.free(l.mayNameSeries)

@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -60,11 +61,10 @@ func holdsWholeNumbers(c *frame.Column) bool {
 
 // findTimes sets the result's times and origins, as far as the columns say them.
 func (l *layout) findTimes() {
-	usual := timeNames
-	if l.hub != nil {
-		usual = l.hub.dateNames
+	if l.hub != nil && !l.nameHubDates() {
+		return
 	}
-	target := l.take("the time", l.opts.Time, usual, nil)
+	target := l.take("the time", l.opts.Time, timeNames, nil)
 	origin := l.take("the origin", l.opts.Origin, originNames, func(c *frame.Column) bool { return holdsOrigins(c, target) })
 	if target == nil {
 		target = l.guessTime()
@@ -82,7 +82,7 @@ func (l *layout) findTimes() {
 		l.findOrigins(target)
 	}
 	horizon := l.take("the horizon", "", horizonName, func(*frame.Column) bool { return l.origin.Codes != nil })
-	followsHubverse := l.hub != nil || origin != nil && referenceDateName.matches(origin.Name)
+	followsHubverse := l.hub != nil || columnNamed(l.Frame, outputTypeNames...) != nil || origin != nil && referenceDateName.matches(origin.Name)
 	if target != nil && origin != nil && followsHubverse {
 		l.setDelay(horizon)
 	}
@@ -385,5 +385,5 @@ func (l *layout) setDelay(horizon *frame.Column) {
 			}
 		}
 	}
-	l.result.Delay = step - least
+	l.result.Delay = cmp.Or(timeUnits[l.tasks.timeUnit()], step) - least
 }
