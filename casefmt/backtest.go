@@ -30,8 +30,24 @@ type TableOptions struct {
 	// are losses in Score.
 	Model, Forecast, Quantile, Sample, Score string
 
-	// Ignore names columns to leave out, and Only the models to keep.
+	// Losses says that the table has a column of losses for each model.
+	Losses bool
+	// HigherIsBetter negates scores, so that they are losses. Scores that are
+	// negative or named like gains need it or LowerIsBetter.
+	HigherIsBetter, LowerIsBetter bool
+	// Order lists the categories in their natural order.
+	Order []string
+	// Missing lists codes, such as -999, that stand for no value. A value that looks
+	// like such a code is an error, unless Missing has it or is "none".
+	Missing []string
+	// OriginIsFirstStep says that an origin is the first date forecast, and not the last one seen.
+	OriginIsFirstStep bool
+
+	// Ignore names columns or models to leave out, and Only the models to keep.
 	Ignore, Only []string
+	// Named are models that the caller will ask about, such as the baseline.
+	// Like those of Only, their columns are models whatever they look like.
+	Named []string
 	// Where keeps the rows that pass every filter.
 	Where []Filter
 	// By names columns to keep as [forecast.Table.Groups].
@@ -57,24 +73,27 @@ type Converter interface {
 // or from the folder of a hubverse hub. docs/formats.md has the layouts. If it
 // stays open what the rows are, the table's Unclear says why.
 //
-// Several targets or output types are an error unless Where chooses one.
+// Several targets, output types, metrics or scales are an error unless Where chooses one.
 func ReadTable(ctx context.Context, path string, opts TableOptions) (*forecast.Table, []forecast.Warning, error) {
 	tables, warnings, err := ReadTables(ctx, path, opts)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(tables) > 1 {
-		return nil, nil, invalid.Errorf("%s holds %d tables, since By names its targets or output types: call ReadTables", path, len(tables))
+		return nil, nil, invalid.Errorf("%s holds %d tables, since By names a column that splits it: call ReadTables", path, len(tables))
 	}
 	return tables[0], warnings, nil
 }
 
-// ReadTables is [ReadTable], except that if By names the column of several targets
-// or output types, there is a table for each. Those describe, and get no verdict.
+// ReadTables is [ReadTable], except that if By names the column of several targets,
+// output types, metrics or scales, there is a table for each. Those describe, and get no verdict.
 func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecast.Table, []forecast.Warning, error) {
 	settings, err := opts.settings()
 	if err != nil {
 		return nil, nil, err
+	}
+	if opts.HigherIsBetter && opts.LowerIsBetter {
+		return nil, nil, invalid.Errorf("TableOptions.HigherIsBetter and TableOptions.LowerIsBetter contradict each other: choose one")
 	}
 	s := &tableSource{inputFile: settings.inputFile(path), opts: opts}
 	var tables []*forecast.Table
@@ -112,9 +131,13 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 			return nil
 		}
 	}
-	required := slices.Concat(orNames(s.opts.Actual, actualNames), orNames(s.opts.Model, modelNames), outputTypeNames)
+	required := slices.Concat(orNames(s.opts.Actual, actualNames), orNames(s.opts.Model, modelNames), outputTypeNames, metricNames)
 	if s.opts.Actual != "" {
 		required = columnNames{s.opts.Actual}
+	}
+	if s.opts.Losses {
+		required = slices.Concat(required, s.opts.Series, s.opts.Only, s.opts.Named, orNames(s.opts.Time, timeNames),
+			orNames(s.opts.Origin, originNames), seriesNames, likelySeriesNames, stepNames, baselineNames)
 	}
 	f := s.readFrame(ctx, files, required, s.opts.Where)
 	if f != nil && s.hub != nil {
@@ -150,19 +173,19 @@ func (s *tableSource) holdsLabels(name string) bool {
 	return labels.matches(name) && name != "" && !(columnNames{o.Actual}).matches(name)
 }
 
-// A framePart is the rows of one target and output type. It has a name if there are others.
+// A framePart is the rows of one target, output type, metric and scale. It has a name if there are others.
 type framePart struct {
 	*frame.Frame
 	name string
 }
 
-// split keeps targets and output types apart, since their losses must not be averaged.
+// split keeps targets, output types, metrics and scales apart, since their losses must not be averaged.
 func (s *tableSource) split(f *frame.Frame) []framePart {
 	var columns []*frame.Column
 	var groups []frame.Groups
 	for _, c := range f.Columns {
 		given := slices.Concat(columnNames{s.opts.Actual}, s.opts.Series, s.opts.Ignore).matches(c.Name)
-		if given || !slices.Concat(s.hub.targetNames(), outputTypeNames).matches(c.Name) || !isText(c) {
+		if given || !slices.Concat(s.hub.targetNames(), outputTypeNames, metricNames, scaleNames).matches(c.Name) || !isText(c) {
 			continue
 		}
 		values, codes := c.Labels()

@@ -3,8 +3,10 @@ package casefmt
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -20,7 +22,7 @@ func (l *layout) fill() {
 	// firsts has a row of the frame for each of the table's, or is nil if they are the same.
 	var firsts []int32
 	if l.model == nil {
-		t.Actual = l.actuals
+		t.Actual, t.Loss = l.actuals, l.metric
 		l.fillWide()
 	} else {
 		firsts = l.fillLong()
@@ -28,6 +30,7 @@ func (l *layout) fill() {
 	if l.failed() {
 		return
 	}
+	l.orientLosses()
 	codes := func(g frame.Groups) []int32 {
 		if firsts == nil || g.Codes == nil {
 			return g.Codes
@@ -80,7 +83,7 @@ func areProbabilities(t *forecast.Table) bool {
 }
 
 // choose returns the indices of the models to keep.
-func (l *layout) choose(names []string) (kept []int) {
+func (l *layout) choose(names []string) (kept []int32) {
 	for _, name := range l.opts.Only {
 		if !slices.Contains(names, label(name)) {
 			l.report(invalid.New(fmt.Sprintf("there are no forecasts of the model %q, only of %s", name, wording.Quoted(names)),
@@ -89,7 +92,7 @@ func (l *layout) choose(names []string) (kept []int) {
 	}
 	for m, name := range names {
 		if len(l.opts.Only) == 0 || slices.ContainsFunc(l.opts.Only, func(only string) bool { return label(only) == name }) {
-			kept = append(kept, m)
+			kept = append(kept, int32(m))
 		}
 	}
 	if len(kept) < len(names) {
@@ -101,133 +104,94 @@ func (l *layout) choose(names []string) (kept []int) {
 	return kept
 }
 
-// isForecast leaves out, with a warning, a free column that holds no forecasts.
-func (l *layout) isForecast(c *frame.Column) bool {
-	good, bad := c.Count()
-	onlyText := good == 0 && (c.IsText || c.Evidence() == numbers.Evidence{})
-	namedAsTime := slices.Concat(timeNames, originNames, foldNames, stepNames, horizonNames).matches(c.Name) && !isAmbiguous(c)
-	switch {
-	case isUnnamed(c.Name):
-		l.roles[c] = rowIndexRole
-	case good == 0 && bad == 0:
-		l.leaveOut(c, "no values")
-	case columnNames(l.opts.By).matches(c.Name), l.isFiltered(c):
-	case onlyText:
-		l.leaveOut(c, "text")
-	case columnNames(l.opts.Only).matches(c.Name):
-		return true
-	case counterNames.matches(c.Name) && holdsWholeNumbers(c), c.Name == "X" && isCounter(c):
-		l.roles[c] = rowIndexRole
-	case namedAsTime, likelySeriesNames.matches(c.Name) && holdsWholeNumbers(c), holdsDates(c):
-		l.leaveOut(c, "a time or a count, to judge by its name")
-	case l.counts(c):
-		l.leaveOut(c, "a counter")
-	case errorName.MatchString(c.Name) && l.result.Kind != forecast.ComputedLosses:
-		l.leaveOut(c, "errors, to judge by its name")
-	default:
-		return true
-	}
-	return false
-}
-
-// fillWide takes a column for each model, and perhaps further ones for its quantiles.
-func (l *layout) fillWide() {
-	t := l.result
-	columns := l.free(l.isForecast)
-	described := partsAmong(namesOf(columns))
-	var names []string
-	parts := map[part]*frame.Column{}
-	for _, c := range columns {
-		p, isPart := described[c.Name]
-		model, level := p.model, p.level
-		switch {
-		case !isPart || columnNames(l.opts.Only).matches(c.Name):
-			model, level = c.Name, -1
-		case !l.opts.Bounds || model == "" || math.IsNaN(level):
-			l.leaveOut(c, "a bound, quantile or parameter of a forecast")
-			continue
-		}
-		key := part{label(model), math.Round(level*1e9) / 1e9}
-		if first := parts[key]; first != nil {
-			l.failSameName(first, c)
-		}
-		parts[key], l.roles[c] = c, "models"
-		if !slices.Contains(names, key.model) {
-			names = append(names, key.model)
-		}
-		if level >= 0 {
-			t.Levels, l.roles[c] = append(t.Levels, key.level, 0.5), "quantiles of the models"
-		}
-	}
-	t.Levels = slices.Compact(slices.Sorted(slices.Values(t.Levels)))
-	for _, m := range l.choose(names) {
-		if l.failed() {
-			return
-		}
-		point := parts[part{names[m], -1}]
-		if len(t.Levels) == 0 {
-			t.Models = append(t.Models, forecast.Column{Name: names[m], Values: l.numbers(point)})
-			continue
-		}
-		t.Kind = forecast.Quantiles
-		values := slices.Repeat([]float64{math.NaN()}, l.Rows*len(t.Levels))
-		for k, level := range t.Levels {
-			c := parts[part{names[m], level}]
-			if c == nil && level == 0.5 {
-				c = point
-			}
-			if c == nil {
-				cause := fmt.Sprintf("the model has no column for the quantile at %v, which another has", level)
-				l.fail(l.HeaderLine, names[m], "", invalid.New(cause, "add it, or choose the models with TableOptions.Only"))
-				break
-			}
-			for row, value := range l.numbers(c) {
-				values[row*len(t.Levels)+k] = value
-			}
-		}
-		t.Models = append(t.Models, forecast.Column{Name: names[m], Values: values})
-	}
-}
-
-// valueColumn finds the one column of forecasts or losses in a table with a row for each model.
-func (l *layout) valueColumn() *frame.Column {
-	role, given, usual, option := "the forecasts", l.opts.Forecast, forecastNames, "TableOptions.Forecast"
-	if l.result.Kind == forecast.ComputedLosses {
-		role, given, usual, option = "the losses", l.opts.Score, nil, "TableOptions.Score"
-		hasForecasts := l.opts.Forecast != "" || l.item != nil || predictionNames.in(namesOf(l.Columns)) != nil
-		if hasForecasts && l.opts.Score == "" {
+// valueColumns finds the numbers of a table with a row for each model: one column of forecasts
+// or losses, or a column for each quantile in order of level.
+func (l *layout) valueColumns() []*frame.Column {
+	o, t := l.opts, l.result
+	role, given, usual, remedy := "the forecasts", o.Forecast, forecastNames, "name one with TableOptions.Forecast"
+	if t.Kind == forecast.ComputedLosses {
+		role, given, usual = "the losses", o.Score, nil
+		remedy = "if they are forecasts and actual values, name TableOptions.Actual and TableOptions.Forecast; " +
+			"if they are losses, name one with TableOptions.Score"
+		hasForecasts := o.Forecast != "" || l.item != nil || predictionNames.in(namesOf(l.Columns)) != nil
+		if hasForecasts && o.Score == "" {
 			l.failHeader(invalid.New("the table has forecasts but no actual values", nameActual))
 			return nil
 		}
 	}
-	if c := l.take(role, given, usual, nil); c != nil || l.failed() {
-		return c
+	point := l.take(role, given, usual, nil)
+	if t.Kind == forecast.Points && (o.Bounds || point == nil) {
+		if quantiles := l.quantileColumns(point); quantiles != nil {
+			return quantiles
+		}
+	}
+	if point != nil {
+		return []*frame.Column{point}
 	}
 	candidates := l.free(l.isForecast)
-	if len(candidates) != 1 {
+	if len(candidates) == 1 {
+		l.roles[candidates[0]] = role
+		return candidates
+	}
+	if !l.failed() {
 		cause := fmt.Sprintf("%q names the models, and %s could hold %s: %s",
 			l.model.Name, wording.Count(len(candidates), "column"), role, wording.Quoted(namesOf(candidates)))
-		l.failHeader(invalid.New(cause, "name one with "+option+", or leave out that of the models with TableOptions.Ignore"))
+		l.failHeader(invalid.New(cause, remedy+"; or leave out that of the models with TableOptions.Ignore"))
+	}
+	return nil
+}
+
+// quantileColumns takes the columns that are named for levels, as 0.1, q0.9 and p50 are, if there
+// are several. The point forecast, which may be nil, stands in for a median that has none.
+func (l *layout) quantileColumns(point *frame.Column) (columns []*frame.Column) {
+	free := l.free(func(c *frame.Column) bool { return !mayHoldText(c) })
+	parts, byLevel := partsAmong(namesOf(free)), map[float64]*frame.Column{}
+	for _, c := range free {
+		level, err := strconv.ParseFloat(c.Name, 64)
+		if p, isPart := parts[c.Name]; err != nil && isPart {
+			level = p.level
+		}
+		if !(level > 0 && level < 1) {
+			continue
+		}
+		if byLevel[level] != nil {
+			l.failSameName(byLevel[level], c)
+		}
+		byLevel[level] = c
+	}
+	if len(byLevel) < 2 {
 		return nil
 	}
-	l.roles[candidates[0]] = role
-	return candidates[0]
+	if byLevel[0.5] == nil && point != nil {
+		byLevel[0.5] = point
+	}
+	l.result.Kind, l.result.Levels = forecast.Quantiles, slices.Sorted(maps.Keys(byLevel))
+	if point != nil {
+		delete(l.roles, point)
+	}
+	for _, level := range l.result.Levels {
+		l.roles[byLevel[level]] = "the quantiles"
+		columns = append(columns, byLevel[level])
+	}
+	return columns
 }
 
 // fillLong gathers each model's rows of a target, and returns each target's first row.
 func (l *layout) fillLong() (firsts []int32) {
 	t := l.result
-	column := l.valueColumn()
-	if column == nil {
+	sources := l.valueColumns()
+	if l.failed() {
 		return nil
 	}
 	if t.Kind == forecast.ComputedLosses {
-		t.Loss = column.Name
+		t.Loss = cmp.Or(l.metric, sources[0].Name)
 	}
-	values, targets := l.numbers(column), l.key()
+	targets := l.key()
 	names, _ := l.labels(l.model)
 	kept := l.choose(names)
+	l.refuseSeparateOrigins(names, kept)
 	slots, width := l.slots(targets)
+	width *= len(sources)
 	firsts = targets.Firsts()
 	if int64(len(kept))*int64(len(firsts)) > l.table.Cells.Max/int64(width) {
 		l.report(l.table.Cells.Exceeded(0, "the models, targets and levels make more than %d cells"))
@@ -243,32 +207,54 @@ func (l *layout) fillLong() (firsts []int32) {
 		t.Models = append(t.Models, forecast.Column{Name: names[m], Values: columns[m]})
 	}
 	repeats := 0
-	for row, value := range values {
-		own := columns[l.models.At(row)]
-		if own == nil {
-			continue
-		}
-		switch cell := &own[int(targets.At(row))*width+slots(row)]; {
-		case math.Float64bits(*cell) == unfilled:
-			*cell = value
-		case cmp.Compare(*cell, value) == 0:
-			repeats++
-		default:
-			first := 0
-			for targets.At(first) != targets.At(row) || l.models.At(first) != l.models.At(row) || slots(first) != slots(row) {
-				first++
+	for k, source := range sources {
+		values := l.values(source)
+		l.refuseCodes(source, values)
+		for row, value := range values {
+			own := columns[l.models.At(row)]
+			if own == nil {
+				continue
 			}
-			l.failCell(row, column, invalid.New(fmt.Sprintf("%s gives the same model another value for this target", l.place(first)),
-				"keep one, or tell the rows apart with TableOptions.Series or TableOptions.Origin; "+
-					"if it is the hour that repeats when clocks go back, write the times with their offsets"))
-			return nil
+			switch cell := &own[int(targets.At(row))*width+slots(row)+k]; {
+			case math.Float64bits(*cell) == unfilled:
+				*cell = value
+			case cmp.Compare(*cell, value) == 0:
+				repeats++
+			default:
+				l.failConflict(row, source, targets, slots)
+				return nil
+			}
 		}
 	}
 	if repeats > 0 {
-		l.warn(repeatedRows, wording.Count(repeats, "row"))
+		l.warn(repeatedRows, wording.Count(repeats/len(sources), "row"))
 	}
 	l.fillActuals(targets, firsts)
+	t.ForecastPosition = forecastPositions(l.Places, l.Rows, targets, l.models, kept)
 	return firsts
+}
+
+// forecastPositions searches for a model's first row of a target. It keeps no column alive.
+func forecastPositions(places frame.Places, rows int, targets, models frame.Groups, kept []int32) func(model, target int) forecast.Position {
+	return func(model, target int) (at forecast.Position) {
+		for row := range rows {
+			if int(targets.At(row)) == target && model < len(kept) && models.At(row) == kept[model] {
+				at.File, at.Line = places.At(row)
+				break
+			}
+		}
+		return at
+	}
+}
+
+func (l *layout) failConflict(row int, c *frame.Column, targets frame.Groups, slots func(row int) int) {
+	first := 0
+	for targets.At(first) != targets.At(row) || l.models.At(first) != l.models.At(row) || slots(first) != slots(row) {
+		first++
+	}
+	l.failCell(row, c, invalid.New(fmt.Sprintf("%s gives the same model another value for this target", l.place(first)),
+		"keep one, or tell the rows apart with TableOptions.Series or TableOptions.Origin; "+
+			"if it is the hour that repeats when clocks go back, write the times with their offsets"))
 }
 
 // slots returns the place of each row's number within its forecast, and how many there are.
@@ -291,16 +277,17 @@ func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int)
 	labels, items := l.labels(l.item)
 	places := make([]int, len(labels))
 	if t.Kind == forecast.CategoryProbabilities {
-		t.Categories = labels
-		if ordered, ok := l.tasks.order(labels); ok {
-			t.Categories = ordered
-		} else {
-			t.Unordered = l.hub != nil
+		ordered, known := l.tasks.order(labels)
+		if !known || len(l.opts.Order) > 0 {
+			ordered, known = l.orderCategories(labels)
 		}
+		t.Categories, t.Unordered = ordered, !known
 		for i, name := range labels {
 			places[i] = slices.Index(t.Categories, name)
 		}
-		l.reading = append(slices.Clip(l.reading), "the categories, in order: "+strings.Join(t.Categories, ", "))
+		if !t.Unordered {
+			l.reading = append(slices.Clip(l.reading), "the categories, in order: "+strings.Join(t.Categories, ", "))
+		}
 		return func(row int) int { return places[items.At(row)] }, len(labels)
 	}
 	levels := make([]float64, len(labels))

@@ -3,7 +3,6 @@ package casefmt
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,6 +30,8 @@ var (
 	categoryNames = columnNames{"predicted_label"}
 
 	targetNames     = columnNames{"target", "target_type", "target_variable"}
+	metricNames     = columnNames{"metric", "metric_name", "measure", "scoring_rule"}
+	scaleNames      = columnNames{"scale", "transformation"}
 	outputTypeNames = columnNames{"output_type"}
 	outputIDNames   = columnNames{"output_type_id"}
 
@@ -40,6 +41,8 @@ var (
 	stepNames         = slices.Concat(columnNames{"step", "period", "t", "time_idx"}, calendarNames)
 	counterNames      = columnNames{"id", "index", "level_0", "__index_level_0__", "row", "row_id"}
 
+	// baselineNames are those that a baseline has in its name.
+	baselineNames = columnNames{"naive", "baseline", "benchmark"}
 	// ambiguousNames suit a model as well as a role.
 	ambiguousNames = columnNames{"origin", "window", "h", "lead", "t"}
 
@@ -80,6 +83,8 @@ type layout struct {
 	extra []frame.Groups
 	// guessedTime is set if neither an option nor a usual name gave the time.
 	guessedTime bool
+	// metric is the one value of the column of metrics, if there is one.
+	metric string
 }
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
@@ -91,7 +96,7 @@ func (s *tableSource) newLayout(f *frame.Frame) *layout {
 
 // build returns nothing of use after a problem.
 func (l *layout) build() *forecast.Table {
-	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.fill, l.account} {
+	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account} {
 		step()
 		if l.failed() {
 			break
@@ -150,9 +155,12 @@ func groupsOf(c *frame.Column) frame.Groups {
 // findValues finds the columns that say what a row's numbers are.
 func (l *layout) findValues() {
 	o := l.opts
+	var absent []string
 	for _, name := range o.Ignore {
-		if l.hub == nil {
-			l.take("ignored", name, nil, nil)
+		if (columnNames{name}).in(namesOf(l.Columns)) == nil {
+			absent = append(absent, name)
+		} else if c := l.take(ignoredRole, name, nil, nil); c != nil {
+			l.idColumns = append(l.idColumns, c)
 		}
 	}
 	for _, name := range o.Series {
@@ -170,15 +178,29 @@ func (l *layout) findValues() {
 	for target := nextTarget(); target != nil; target = nextTarget() {
 		l.result.Name = strings.TrimSpace(l.result.Name + " " + target.Cell(0))
 	}
-	if l.hub == nil {
+	l.take("the scale", "", scaleNames, isText)
+	if c := l.take("the metric", "", metricNames, isText); c != nil {
+		l.metric = c.Cell(0)
+	}
+	if l.hub == nil && !o.Losses {
 		l.actual = l.take("the actual values", o.Actual, actualNames, nil)
 	}
 	l.model = l.take("the model", o.Model, modelNames, func(c *frame.Column) bool { return l.hub != nil || l.namesModels(c) })
-	if l.actual == nil && l.model == nil {
-		cause := "no column holds the actual values or names several models, among " + wording.Quoted(namesOf(l.Columns))
-		l.failHeader(invalid.New(cause, nameActual))
+	if l.model != nil && l.dropRowsOfNoModel(absent) {
+		l.findValues()
+		return
+	}
+	if len(absent) > 0 && l.hub == nil {
+		l.failHeader(invalid.New(fmt.Sprintf("no column or model is named %s, among the columns %s",
+			wording.Quoted(absent), wording.Quoted(namesOf(l.Columns))), "check its spelling in TableOptions.Ignore"))
 	}
 	if l.model == nil {
+		if l.actual == nil && (o.Losses || l.metric != "") {
+			l.result.Kind = forecast.ComputedLosses
+		} else if l.actual == nil {
+			cause := "no column holds the actual values or names several models, among " + wording.Quoted(namesOf(l.Columns))
+			l.failHeader(invalid.New(cause, nameActual))
+		}
 		return
 	}
 	l.result.Kind, l.item = l.findItems()
@@ -189,6 +211,43 @@ func (l *layout) findValues() {
 	if l.actual == nil && l.hub == nil || o.Score != "" {
 		l.result.Kind = forecast.ComputedLosses
 	}
+}
+
+// dropRowsOfNoModel starts afresh without the rows of ignored models, and those that hold only
+// an observation. It reports whether there were any.
+func (l *layout) dropRowsOfNoModel(ignored []string) bool {
+	names, models := l.model.Labels()
+	isIgnored := func(cell string) bool {
+		return slices.ContainsFunc(ignored, func(name string) bool { return sameLabel(name, cell) })
+	}
+	dropped := make([]bool, len(names))
+	for m, name := range names {
+		dropped[m] = isIgnored(name)
+	}
+	values := orNames(cmp.Or(l.opts.Score, l.opts.Forecast), forecastNames).in(namesOf(l.Columns))
+	hasHistory := values != nil && slices.ContainsFunc(names, numbers.Missing)
+	drop := func(row int) bool {
+		m := models.At(row)
+		return dropped[m] || hasHistory && numbers.Missing(names[m]) && numbers.Missing(l.Columns[values[0]].Cell(row))
+	}
+	if !hasHistory && !slices.Contains(dropped, true) {
+		return false
+	}
+	kept := l.Select(func(row int) bool { return !drop(row) })
+	if kept.Rows == 0 {
+		l.report(invalid.New("no model's forecasts are left", "check the column of models, and TableOptions.Ignore"))
+	}
+	if kept.Rows == 0 || kept.Rows == l.Rows {
+		return false
+	}
+	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub}
+	source.opts.Model = l.model.Name
+	source.opts.Ignore = slices.DeleteFunc(slices.Clone(l.opts.Ignore), func(name string) bool {
+		return slices.Contains(ignored, name) && slices.ContainsFunc(names, func(cell string) bool { return sameLabel(name, cell) })
+	})
+	source.reading = append(slices.Clip(l.reading), wording.Count(l.Rows-kept.Rows, "row")+": left out, as of an ignored model or of none")
+	*l = *source.newLayout(kept)
+	return true
 }
 
 // findItems returns the kind of the forecasts in a table with a row for each model, and the column of their items.
@@ -221,14 +280,18 @@ func (l *layout) findItems() (forecast.Kind, *frame.Column) {
 
 // namesModels is false for text that only describes the rows of a table with a column for each model.
 func (l *layout) namesModels(c *frame.Column) bool {
-	if !isText(c) {
+	// Some models may be named by numbers.
+	if numeric, texts := c.Count(); texts == 0 || numeric > 0 && !l.repeats(c) {
 		return false
 	}
 	if groupsOf(c).N == 1 {
 		return itemNames.in(namesOf(l.Columns)) != nil
 	}
 	times := orNames(l.opts.Time, timeNames).in(namesOf(l.Columns))
-	if l.actual == nil || times == nil {
+	mayBeModels := l.free(func(other *frame.Column) bool {
+		return !mayHoldText(other) && !isUnnamed(other.Name)
+	})
+	if l.actual == nil || times == nil || len(mayBeModels) == 1 {
 		return true
 	}
 	targets := []frame.Groups{l.series, groupsOf(l.Columns[times[0]])}
@@ -242,7 +305,8 @@ func (l *layout) namesModels(c *frame.Column) bool {
 	return combinations < float64(l.Rows) || frame.Cross(targets...).Len() < l.Rows
 }
 
-const nameActual = "say which column holds the actual values with TableOptions.Actual, or name it y"
+const nameActual = "say which column holds the actual values with TableOptions.Actual, or name it y; " +
+	"if each model has a column of losses, set TableOptions.Losses"
 
 func (l *layout) addSeries(c *frame.Column) {
 	if c != nil {
@@ -251,185 +315,6 @@ func (l *layout) addSeries(c *frame.Column) {
 		l.seriesColumns = append(l.seriesColumns, c)
 		l.series = frame.Cross(l.series, groups)
 	}
-}
-
-func (l *layout) key(more ...frame.Groups) frame.Groups {
-	return frame.Cross(slices.Concat([]frame.Groups{l.series, l.time, l.origin}, l.extra, more)...)
-}
-
-// findRows settles what tells the rows apart, or says what is left open.
-func (l *layout) findRows() {
-	t := l.result
-	if l.actual != nil && t.Kind != forecast.CategoryProbabilities {
-		l.actuals = l.numbers(l.actual)
-	}
-	if l.hub != nil {
-		l.findHubSeries()
-		return
-	}
-	candidates := l.free(l.mayNameSeries)
-	t.Events = l.opts.Events
-	if l.time.Codes == nil {
-		l.findUndatedSeries(candidates)
-		return
-	}
-	mayBeEvents := areOutcomes(l.actuals) && l.series.Codes == nil && l.origin.Codes == nil
-	if len(candidates) == 0 && !mayBeEvents && !t.Events {
-		return
-	}
-	known := l.key(l.models, l.items)
-	if known.Len() == l.Rows {
-		return
-	}
-	texts := slices.DeleteFunc(slices.Clone(candidates), func(c *frame.Column) bool { return !isText(c) })
-	if t.Events || mayBeEvents {
-		t.Events = true
-		l.tellApart(texts)
-		return
-	}
-	// Exact repeats of a row are no sign of another series.
-	dividesAll := func(c *frame.Column) bool { return l.repeats(c) && frame.Cross(known, groupsOf(c)).Len() == l.Rows }
-	if slices.ContainsFunc(candidates, dividesAll) {
-		l.findSeries(known, l.Rows, candidates, texts)
-		return
-	}
-	distinct := known
-	isNoRowID := func(c *frame.Column) bool {
-		return !isUnnamed(c.Name) && groupsOf(c).N < l.Rows || !c.IsText && !holdsWholeNumbers(c)
-	}
-	for _, c := range l.free(isNoRowID) {
-		distinct = frame.Cross(distinct, groupsOf(c))
-	}
-	if distinct.Len() > known.Len() {
-		l.findSeries(known, distinct.Len(), candidates, texts)
-	}
-}
-
-// areOutcomes reports whether all known values are 0 or 1.
-func areOutcomes(values []float64) bool {
-	return len(values) > 0 && !slices.ContainsFunc(values, func(y float64) bool { return y != 0 && y != 1 && !math.IsNaN(y) })
-}
-
-// repeats reports whether a column's values stand on two rows each, on average.
-func (l *layout) repeats(c *frame.Column) bool { return 2*groupsOf(c).N <= l.Rows }
-
-func (l *layout) mayNameSeries(c *frame.Column) bool {
-	holdsValues := l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name)
-	holdsIDs := mayHoldText(c) || holdsWholeNumbers(c) && l.repeats(c)
-	if holdsValues || !holdsIDs {
-		return false
-	}
-	groups := groupsOf(c)
-	if groups.N <= 1 || l.model != nil && l.models.Determines(groups) {
-		return false
-	}
-	_, texts := c.Count()
-	return texts > 0 || likelySeriesNames.matches(c.Name) || l.time.Codes != nil || l.counts(c) && !stepNames.matches(c.Name)
-}
-
-// mayHoldText allows for a gap in the first row, by which a column is held as numbers.
-func mayHoldText(c *frame.Column) bool { return c.IsText || numbers.Missing(c.Cell(0)) && isText(c) }
-
-// doubtRepeats gives no verdict if a column that was only taken for the time leaves rows alike, as months of several years are.
-func (l *layout) doubtRepeats() {
-	if l.guessedTime && l.hub == nil && !l.result.Events && l.key(l.models, l.items).Len() < l.Rows {
-		l.doubt("%q may be the time, but repeats: "+
-			"say what the rows are with TableOptions.Time and TableOptions.Series, or TableOptions.Ignore it", l.result.Time.Name)
-		l.tellApart(nil)
-	}
-}
-
-// findSeries looks for the one column that divides the known groups of rows into all the distinct rows.
-func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts []*frame.Column) {
-	_, sizes := known.Occurrences(l.Rows)
-	largest := int(slices.Max(sizes))
-	var found []*frame.Column
-	for _, c := range candidates {
-		groups := groupsOf(c)
-		same := func(other *frame.Column) bool {
-			return groups.N == groupsOf(other).N && groups.Determines(groupsOf(other))
-		}
-		tooMany := !l.repeats(c) && groups.N > largest || !isText(c) && groups.N > 2*largest
-		if tooMany || frame.Cross(known, groups).Len() < distinct {
-			continue
-		}
-		if l.time.N > 1 && groups.Determines(l.time) {
-			continue // an id of the targets
-		}
-		if slices.ContainsFunc(found, same) {
-			l.roles[c] = "another name for the series"
-		} else {
-			found = append(found, c)
-		}
-	}
-	switch {
-	case len(found) == 1 && l.hasOneActual():
-		l.doubt("the rows of one time differ in %q but have the same actual value: "+
-			"name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series", found[0].Name)
-	case len(found) == 1 && l.series.Codes == nil && !holdsDates(found[0]):
-		l.addSeries(found[0])
-		return
-	case len(found) > 0:
-		l.doubt("times repeat, and %s could tell the rows apart: name the series with TableOptions.Series", wording.Quoted(namesOf(found)))
-	case len(texts) > 0:
-		for row, first := range frame.Repeats(l.Rows, known, frame.Groups{}) {
-			l.doubt("%s has the time of %s, and no one column tells such rows apart: "+
-				"name those that do with TableOptions.Series, once for each of %s",
-				l.place(row), l.place(first), wording.Quoted(namesOf(texts)))
-			break
-		}
-	}
-	if l.result.Unclear != "" {
-		l.tellApart(slices.Concat(found, texts))
-	}
-}
-
-// hasOneActual reports whether the actual value is the same on all rows of a time, as it would not be for several series.
-func (l *layout) hasOneActual() bool {
-	if l.actuals == nil {
-		return l.actual != nil && frame.Cross(l.series, l.time).Determines(groupsOf(l.actual))
-	}
-	targets := frame.Cross(l.series, l.time)
-	firsts := targets.Firsts()
-	for row, y := range l.actuals {
-		if cmp.Compare(y, l.actuals[firsts[targets.At(row)]]) != 0 {
-			return false
-		}
-	}
-	return true
-}
-
-func (l *layout) findUndatedSeries(candidates []*frame.Column) {
-	candidates = slices.DeleteFunc(candidates, func(c *frame.Column) bool {
-		namesRows := l.model == nil && !l.repeats(c) && !likelySeriesNames.matches(c.Name)
-		return namesRows || holdsDates(c)
-	})
-	named := likelySeriesNames.in(namesOf(candidates))
-	switch {
-	case l.series.Codes != nil || l.result.Events || len(candidates) == 0:
-	case named != nil:
-		l.addSeries(candidates[named[0]])
-	case len(candidates) == 1 && l.result.Kind == forecast.ComputedLosses:
-		l.addSeries(candidates[0])
-	default:
-		l.doubt("there are no times, and %s may name series: say so with TableOptions.Series, or TableOptions.Ignore it",
-			wording.Quoted(namesOf(candidates)))
-	}
-	l.tellApart(slices.DeleteFunc(candidates, func(c *frame.Column) bool { return l.roles[c] != "" }))
-}
-
-// tellApart pairs up the models' rows by some further columns, and then by their order.
-func (l *layout) tellApart(columns []*frame.Column) {
-	if l.model == nil {
-		return
-	}
-	for _, c := range columns {
-		if groups := groupsOf(c); groups.N < l.Rows {
-			l.extra = append(l.extra, groups)
-		}
-	}
-	order, _ := l.key(l.models, l.items).Occurrences(l.Rows)
-	l.extra = append(l.extra, order)
 }
 
 // account says how each column was read, and warns of those that were left out.
@@ -472,7 +357,10 @@ func (l *layout) wasChosen(c *frame.Column) bool {
 	return l.isFiltered(c) && l.Filtered > 0 || columnNames(l.opts.By).matches(c.Name)
 }
 
-const rowIndexRole = "left out, as a row index"
+const (
+	ignoredRole  = "ignored"
+	rowIndexRole = "left out, as a row index"
+)
 
 func (l *layout) leaveOut(c *frame.Column, holds string) string {
 	l.warn(skippedColumn, fmt.Sprintf("%q holds %s", shorten(c.Name), holds))

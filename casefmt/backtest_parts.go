@@ -11,8 +11,8 @@ var (
 	// These capture the model that a column belongs to, its kind and its level.
 	boundName     = regexp.MustCompile(`(?i)^(?:(.+?)[-_ .])?(lo|hi|low|high|lower|upper|lwr|upr)(?:[-_ .]?(?:bound|ci))?[-_ .]?(\d+(?:\.\d+)?)?%?$`)
 	quantileName  = regexp.MustCompile(`(?i)^(?:(.+?)[-_ .])?(ql|q|p|quantile)[-_ ]?(\d*\.?\d+)$`)
-	parameterName = regexp.MustCompile(`(?i)^(.+?)(?:-(median|mean|var)|` +
-		`[-_ .](loc|scale|mu|sigma|std|sd|se|variance|df|total_count|probs|err|error|resid|residual))$`)
+	parameterName = regexp.MustCompile(`(?i)^(.+?)(?:-(median|mean|var|logits|lambda|weight|log_mu|rho|rate|concentration)|` +
+		`[-_ .](loc|scale|mu|sigma|std|sd|se|variance|df|total_count|probs|err|error|resid|residual))(?:-\d+)?$`)
 	// plainPartName needs no other column to confirm it.
 	plainPartName = regexp.MustCompile(`(?i)(-(lo|hi|q|ql)-?[\d.]+|_(lower|upper))$`)
 	errorName     = regexp.MustCompile(`(?i)^((abs|absolute|sq|squared)[-_ .]?)?(error|residual|resid)s?$`)
@@ -52,9 +52,23 @@ func partsAmong(names []string) map[string]part {
 		}
 		if !paired && !owned && !plainPartName.MatchString(name) {
 			delete(parts, name)
+		} else if isCutPercentile(name, known) {
+			parts[name] = part{f.model, parts[name].level + 0.005}
 		}
 	}
 	return parts
+}
+
+var percentileName = regexp.MustCompile(`^(.+-q-)(\d+)$`)
+
+// isCutPercentile reports whether a level lost half a percent to its name, as 0.025 and 0.975 do in -q-2 and -q-97.
+func isCutPercentile(name string, known map[string]bool) bool {
+	m := percentileName.FindStringSubmatch(name)
+	if m == nil {
+		return false
+	}
+	n, _ := strconv.Atoi(m[2])
+	return known[m[1]+strconv.Itoa(99-n)] && !known[m[1]+strconv.Itoa(100-n)]
 }
 
 // parsePart returns no kind for a name that cannot be a part's.

@@ -2,6 +2,7 @@ package casefmt
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -73,8 +75,13 @@ func (l *layout) findTimes() {
 	if l.failed() {
 		return
 	}
-	fold := l.take("the fold, as an origin", l.opts.Fold, foldNames, func(c *frame.Column) bool {
-		return origin == nil && (!isAmbiguous(c) || isText(c) || isCounter(c))
+	if origin != nil && l.opts.OriginIsFirstStep {
+		l.moveOriginsBack(origin)
+		return
+	}
+	fold := l.take("the fold, as an origin", l.opts.Fold, slices.Concat(foldNames, columnNames{fableFold}), func(c *frame.Column) bool {
+		isFold := c.Name == fableFold || foldNames.matches(c.Name)
+		return origin == nil && isFold && (!isAmbiguous(c) || isText(c) || isCounter(c))
 	})
 	if origin == nil && fold != nil {
 		l.foldsAsOrigins(fold)
@@ -86,6 +93,21 @@ func (l *layout) findTimes() {
 	if target != nil && origin != nil && followsHubverse {
 		l.setDelay(horizon)
 	}
+}
+
+// fableFold is a fold only with its dot. Without, it is any id.
+const fableFold = ".id"
+
+// moveOriginsBack puts each origin one step earlier.
+func (l *layout) moveOriginsBack(c *frame.Column) {
+	if l.time.Codes == nil {
+		return
+	}
+	back := l.stepsBack()
+	for i, first := range l.result.Origin.Values {
+		l.result.Origin.Values[i] = back(first, 1)
+	}
+	l.roles[c] = "the first time forecast, a step after the origin"
 }
 
 // holdsOrigins confirms a column that is named like one of origins.
@@ -127,7 +149,7 @@ func (l *layout) guessTime() *frame.Column {
 
 // mayBeSteps is false for a row index, and for forecasts of counts, which fill a range but unevenly.
 func (l *layout) mayBeSteps(c *frame.Column) bool {
-	hasOtherRole := slices.Concat(forecastNames, likelySeriesNames, l.opts.Only, l.opts.By).matches(c.Name) || c.Name == l.opts.Forecast
+	hasOtherRole := slices.Concat(forecastNames, likelySeriesNames, l.opts.By).matches(c.Name) || l.isNamedModel(c) || c.Name == l.opts.Forecast
 	if l.actual == nil || hasOtherRole || !holdsWholeNumbers(c) {
 		return false
 	}
@@ -176,6 +198,9 @@ func wholeNumbers(c *frame.Column) ([]int, frame.Groups) {
 func (l *layout) readTimes(target, origin *frame.Column) {
 	columns := slices.DeleteFunc([]*frame.Column{target, origin}, func(c *frame.Column) bool { return c == nil })
 	times, groups := l.parseTimes(columns...)
+	for i := range columns {
+		l.alignMonths(times[i], groups[i])
+	}
 	for i, c := range columns {
 		factor, grouped := &l.result.Time, &l.time
 		if c == origin {
@@ -184,6 +209,23 @@ func (l *layout) readTimes(target, origin *frame.Column) {
 		merged, firsts := frame.Merge(groups[i], func(group int) time.Time { return times[i][group] })
 		*factor, *grouped = forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(times[i], firsts)}, merged
 	}
+}
+
+// alignMonths dates each month by its first day, if some models use that and the others its last.
+func (l *layout) alignMonths(times []time.Time, groups frame.Groups) {
+	isLast := func(t time.Time) bool { return t.AddDate(0, 0, 1).Day() == 1 }
+	isOther := func(t time.Time) bool { return t.Day() != 1 && !isLast(t) || !t.Equal(t.Truncate(24*time.Hour)) }
+	if l.model == nil || l.result.Steps != "" || slices.ContainsFunc(times, isOther) {
+		return
+	}
+	styles, _ := frame.Merge(groups, func(group int) bool { return isLast(times[group]) })
+	if styles.N < 2 || !l.models.Determines(styles) {
+		return
+	}
+	for i, t := range times {
+		times[i] = t.AddDate(0, 0, 1-t.Day())
+	}
+	l.reading = append(slices.Clip(l.reading), "the first and the last day of a month: that month")
 }
 
 // parseTimes returns the time of each distinct cell of each column.
@@ -254,7 +296,7 @@ func (l *layout) setOrigins(c *frame.Column, groups frame.Groups, origins []time
 	l.origin, l.result.Origin = merged, forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(origins, firsts)}
 }
 
-// foldsAsOrigins puts each fold's origin one step before its first time.
+// foldsAsOrigins puts each fold's origin one step before its first time, or earlier if its horizons say so.
 func (l *layout) foldsAsOrigins(c *frame.Column) {
 	if l.time.Codes == nil {
 		l.doubt("the folds of %q have no times: name the column of times with TableOptions.Time", c.Name)
@@ -271,18 +313,36 @@ func (l *layout) foldsAsOrigins(c *frame.Column) {
 	for fold, first := range origins {
 		origins[fold] = back(first, 1)
 	}
+	if horizon := l.takeHorizon(); horizon != nil {
+		// The latest of them is right also where the column only gives the fold's length.
+		steps, groups := wholeNumbers(horizon)
+		latest := make([]time.Time, len(origins))
+		for row := range l.Rows {
+			origin := back(l.timeAt(row), steps[groups.At(row)])
+			if own := &latest[folds.At(row)]; own.IsZero() || origin.After(*own) {
+				*own = origin
+			}
+		}
+		for fold, origin := range latest {
+			origins[fold] = slices.MinFunc([]time.Time{origins[fold], origin}, time.Time.Compare)
+		}
+	}
 	l.setOrigins(c, folds, origins)
 }
 
-// findOrigins takes the origins from a column of horizons, and doubts any other column that may give them.
-func (l *layout) findOrigins(target *frame.Column) {
-	horizon := l.take("the horizon", "", horizonNames, func(c *frame.Column) bool {
+// takeHorizon finds the column of steps ahead, counted from 1.
+func (l *layout) takeHorizon() *frame.Column {
+	return l.take("the horizon", "", horizonNames, func(c *frame.Column) bool {
 		steps, _ := wholeNumbers(c)
 		inRange := slices.Min(steps) >= 1 && slices.Max(steps) <= 1e5
 		constant := len(steps) == 1 && steps[0] <= l.time.N
 		return inRange && (!isAmbiguous(c) || constant || isCounter(c))
 	})
-	if horizon != nil {
+}
+
+// findOrigins takes the origins from a column of horizons, and doubts any other column that may give them.
+func (l *layout) findOrigins(target *frame.Column) {
+	if horizon := l.takeHorizon(); horizon != nil {
 		groups, back := frame.Cross(l.time, groupsOf(horizon)), l.stepsBack()
 		var origins []time.Time
 		for _, row := range groups.Firsts() {
@@ -307,7 +367,7 @@ func (l *layout) findOrigins(target *frame.Column) {
 	}
 	for _, c := range l.free(holdsWholeNumbers) {
 		switch {
-		case groupsOf(c).N >= l.time.N:
+		case groupsOf(c).N == 1, groupsOf(c).N >= l.time.N, l.isNamedModel(c):
 		case areOrigins(c, target):
 			l.doubt("the steps of %q lie just before the targets, and may be their origins: "+nameOrigin, c.Name)
 		case !calendarNames.matches(c.Name) && l.counts(c) && l.followsTime(c):
@@ -386,4 +446,37 @@ func (l *layout) setDelay(horizon *frame.Column) {
 		}
 	}
 	l.result.Delay = cmp.Or(timeUnits[l.tasks.timeUnit()], step) - least
+}
+
+// refuseSeparateOrigins finds a model that forecasts over the same stretch as the model with the most origins, and
+// from none of them, as when teams file on different days.
+func (l *layout) refuseSeparateOrigins(names []string, kept []int32) {
+	if l.origin.Codes == nil || len(kept) < 2 {
+		return
+	}
+	origins := make([][]time.Time, len(names))
+	for _, row := range frame.Cross(l.models, l.origin).Firsts() {
+		m := l.models.At(int(row))
+		origins[m] = append(origins[m], l.result.Origin.Values[l.origin.At(int(row))])
+	}
+	fullest := slices.MaxFunc(kept, func(a, b int32) int {
+		return cmp.Or(len(origins[a])-len(origins[b]), strings.Compare(names[b], names[a]))
+	})
+	usual := slices.SortedFunc(slices.Values(origins[fullest]), time.Time.Compare)
+	for _, m := range kept {
+		shared, between := 0, 0
+		for _, origin := range origins[m] {
+			if i, found := slices.BinarySearchFunc(usual, origin, time.Time.Compare); found {
+				shared++
+			} else if i > 0 && i < len(usual) {
+				between++
+			}
+		}
+		if shared == 0 && 2*between > len(origins[m]) {
+			cause := fmt.Sprintf("%q and %q have no origin in common, as when teams file on different days", names[fullest], names[m])
+			l.fail(0, l.result.Origin.Name, "", invalid.New(cause,
+				"give each round one origin, or pair the forecasts by their horizons with TableOptions.Ignore "+l.result.Origin.Name))
+			return
+		}
+	}
 }

@@ -172,11 +172,14 @@ func (s *settings) times(cells, series []string, fail func(row int, err error) b
 	return times
 }
 
-// numbers reads a column in which each bad cell is a problem. A gap is NaN.
-func (t *sheet) numbers(c *frame.Column) []float64 {
+// numbers reads a column in which each bad cell is a problem. A gap is NaN, as is a cell that is one of gaps.
+func (t *sheet) numbers(c *frame.Column, gaps ...string) []float64 {
 	t.checkLastCell(c)
 	ambiguous := false
 	return c.Numbers(t.decimalMark(c), func(row int, err error) {
+		if slices.Contains(gaps, c.Cell(row)) {
+			return
+		}
 		if err != numbers.ErrAmbiguous || !ambiguous {
 			t.failCell(row, c, err)
 		}

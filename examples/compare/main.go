@@ -51,7 +51,16 @@ func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
 	flags.StringVar(&opts.Quantile, "quantile", "", "the `column` of quantile levels")
 	flags.StringVar(&opts.Sample, "sample", "", "the `column` of sample ids")
 	flags.StringVar(&opts.Score, "score", "", "the `column` of losses that were already computed")
-	repeatable("ignore", "leave out this `column`", &opts.Ignore)
+	flags.BoolVar(&opts.Losses, "losses", false, "the table has a column of losses for each model")
+	flags.BoolVar(&opts.HigherIsBetter, "higher-is-better", false, "the scores are gains, or negated losses")
+	flags.BoolVar(&opts.LowerIsBetter, "lower-is-better", false, "the scores are losses, though negative or named like gains")
+	flags.Func("order", "the `categories` from lowest to highest, with commas between", func(list string) error {
+		opts.Order = strings.Split(list, ",")
+		return nil
+	})
+	repeatable("missing", "a `code` for no value, such as -999; or none", &opts.Missing)
+	flags.BoolVar(&opts.OriginIsFirstStep, "origin-is-first-step", false, "the origin is the first date forecast, not the last one seen")
+	repeatable("ignore", "leave out this `column` or model", &opts.Ignore)
 	repeatable("only", "compare only this `model`", &opts.Only)
 	flags.Func("where", "keep the rows that pass this `filter`, as in horizon=0,1, split!=train or 'ds>=2024-06-01' (repeatable)", func(filter string) error {
 		parts := filterSyntax.FindStringSubmatch(filter)
@@ -84,13 +93,14 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis", input.Limits.Models
+	read.Named = slices.DeleteFunc(append([]string{opts.Baseline}, *out.required...), func(name string) bool { return name == "" })
 	tables, warnings, err := casefmt.ReadTables(ctx, files[0], *read)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
 		for _, line := range table.Reading {
-			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(line))
+			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(env.WithFlags(line)))
 		}
 		env.Warn(warnings)
 		scorer, err := table.Scorer(*loss)

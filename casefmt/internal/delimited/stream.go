@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
 )
@@ -72,12 +73,39 @@ func (s Start) Below() *Stream {
 	stream.rows.row() // Find has read it once
 	below := bytes.TrimLeft(s.text[stream.rows.size:], "\r\n")
 	stream.First = s.firstRow(below)
-	// R's write.table numbers rows in quotes, and gives that column no cell in the header.
-	oneMore := len(trimRight(stream.First)) == len(s.Cells)+1
-	if oneMore && below[0] == '"' && numbers.AllDigits(stream.First[0]) {
+	if s.hasRowNames(below) {
 		stream.Header = slices.Concat([]string{""}, stream.Header)
 	}
 	return stream
+}
+
+// hasRowNames reports whether the first rows each start with a name of their own that has no cell
+// in the header, as R's write.table writes them.
+func (s Start) hasRowNames(below []byte) bool {
+	const rowsChecked = 20
+	first := trimRight(s.firstRow(below))
+	if len(first) != len(s.Cells)+1 {
+		return false
+	}
+	// The extra cell could also be the second half of 0,45, or stand at the end of a row that starts with its date.
+	quoted := below[0] == '"'
+	hasPoint := slices.ContainsFunc(first[1:], func(cell string) bool { return strings.Contains(cell, ".") })
+	mayBeSplit := s.Separator == ',' && !(quoted && (hasPoint || numbers.AllDigits(first[0])))
+	if mayBeSplit || !quoted && dates.Looks(first[0]) {
+		return false
+	}
+	rows, names := s.reader(bytes.NewReader(below)), map[string]bool{}
+	for range rowsChecked {
+		cells, err := rows.row()
+		if err != nil || len(cells) == 0 || rows.unterminated {
+			break
+		}
+		if len(cells) < len(first) || names[cells[0]] {
+			return false
+		}
+		names[cells[0]] = true
+	}
+	return true
 }
 
 // BytesRead returns the length of the text so far.
