@@ -170,7 +170,7 @@ func (l *layout) findValues() {
 		l.addSeries(l.take("the series", "", seriesNames, nil))
 	}
 	for _, c := range l.Columns {
-		if l.roles[c] == "" {
+		if l.roles[c] == "" && !outputTypeNames.matches(c.Name) {
 			l.refuseSummaryRow(c)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -190,7 +189,7 @@ func outputTypeOf(f *frame.Frame, row int) string {
 	return ""
 }
 
-var unscoredPart = &warningKind{"unscored_part", "Parts of the hub were left out, as cdf forecasts or for want of observations (%s)."}
+var unscoredPart = &warningKind{"unscored_part", "Parts of the hub cannot be ranked, and were left out (%s)."}
 
 // scorable leaves out, with a warning, the parts of a hub's breakdown that cannot be scored, unless all are such.
 func (s *tableSource) scorable(parts []framePart) (kept []framePart) {
@@ -198,9 +197,14 @@ func (s *tableSource) scorable(parts []framePart) (kept []framePart) {
 		return parts
 	}
 	for _, part := range parts {
-		if outputTypeOf(part.Frame, 0) == "cdf" || s.hub.observations(part.Frame) == nil {
-			s.warn(unscoredPart, strconv.Quote(part.name))
-		} else {
+		switch models := columnNamed(part.Frame, modelNames...); {
+		case outputTypeOf(part.Frame, 0) == "cdf":
+			s.warn(unscoredPart, fmt.Sprintf("%q, as cdf is not scored", part.name))
+		case models != nil && groupsOf(models).N < 2:
+			s.warn(unscoredPart, fmt.Sprintf("%q has one model", part.name))
+		case s.hub.observations(part.Frame) == nil:
+			s.warn(unscoredPart, fmt.Sprintf("%q has no observations", part.name))
+		default:
 			kept = append(kept, part)
 		}
 	}

@@ -37,7 +37,9 @@ func (h *hub) observations(forecasts *frame.Frame) *frame.Frame {
 	f := h.truth.Select(func(row int) bool {
 		return !slices.ContainsFunc(tests, func(passes func(int) bool) bool { return !passes(row) })
 	})
-	f.Columns = slices.DeleteFunc(f.Columns, func(c *frame.Column) bool { return !truthNames.matches(c.Name) && allCells(c, isNull) })
+	f.Columns = slices.DeleteFunc(f.Columns, func(c *frame.Column) bool {
+		return isUnnamed(c.Name) || !truthNames.matches(c.Name) && allCells(c, isNull)
+	})
 	if f.Rows == 0 || isCategory && columnNamed(f, outputIDNames...) == nil {
 		return nil
 	}

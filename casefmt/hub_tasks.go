@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
@@ -28,9 +29,9 @@ func (l *layout) nameHubDates() bool {
 	for _, task := range l.tasks {
 		rounds = append(rounds, task.round)
 	}
-	origin := l.coalesce(l.opts.Origin, rounds, func(c *frame.Column) bool { return holdsMostlyDates(c) || holdsDates(c) })
+	origin := l.coalesce(l.opts.Origin, rounds, holdsDatesOrNulls)
 	if origin == nil {
-		origin = l.coalesce("", originNames, func(c *frame.Column) bool { return holdsOrigins(c, nil) })
+		origin = l.coalesce("", originNames, func(c *frame.Column) bool { return holdsDatesOrNulls(c) || holdsOrigins(c, nil) })
 	}
 	target := l.coalesce(l.opts.Time, l.hub.dateNames, func(c *frame.Column) bool { return c != origin })
 	horizon := l.coalesce("", horizonName, nil)
@@ -51,6 +52,10 @@ func (l *layout) nameHubDates() bool {
 		l.extra = append(l.extra, groupsOf(origin))
 	}
 	return false
+}
+
+func holdsDatesOrNulls(c *frame.Column) bool {
+	return holdsMostlyDates(c) || allCells(c, func(cell string) bool { return cell == nullID || dates.Looks(cell) })
 }
 
 // coalesce returns the column that was named, or else the first with a usual name that suits.
@@ -155,7 +160,7 @@ func (l *layout) findHubSeries() {
 	if l.origin.Codes == nil {
 		l.doubt("the hub's rounds have no dates: name the column of origins with TableOptions.Origin")
 	}
-	dates := frame.Cross(slices.Concat([]frame.Groups{l.time, l.origin}, l.extra)...)
+	rounds := frame.Cross(slices.Concat([]frame.Groups{l.time, l.origin}, l.extra)...)
 	isTaskID := func(c *frame.Column) bool { return !orNames(l.opts.Forecast, forecastNames).matches(c.Name) }
 	for _, c := range l.free(isTaskID) {
 		cells, groups := c.Labels()
@@ -163,7 +168,7 @@ func (l *layout) findHubSeries() {
 			l.failCell(int(groups.Firsts()[gap]), c, invalid.New("tasks.json gives this task id a value in every forecast of the target",
 				"fill it in, or leave the model out with TableOptions.Ignore"))
 		}
-		if groups.N > 1 && dates.Determines(groups) {
+		if groups.N > 1 && rounds.Determines(groups) {
 			l.roles[c] = "a task id that follows from the dates"
 		} else {
 			l.addSeries(c)
