@@ -140,11 +140,7 @@ func (l *layout) quantilesOf(model string, parts map[part]*frame.Column) []float
 }
 
 // A fit has root mean squares, on the rows that have both a column's value and the actual one.
-type fit struct {
-	size, actual, err float64
-	// above is the share of those rows on which the value is over twice the actual one.
-	above float64
-}
+type fit struct{ size, actual, err float64 }
 
 func fitOf(values, actuals []float64) (f fit) {
 	var n float64
@@ -153,13 +149,10 @@ func fitOf(values, actuals []float64) (f fit) {
 			f.size += x * x
 			f.actual += y * y
 			f.err += (x - y) * (x - y)
-			if x*x > 4*y*y {
-				f.above++
-			}
 			n++
 		}
 	}
-	return fit{math.Sqrt(f.size / n), math.Sqrt(f.actual / n), math.Sqrt(f.err / n), f.above / n}
+	return fit{math.Sqrt(f.size / n), math.Sqrt(f.actual / n), math.Sqrt(f.err / n)}
 }
 
 // unlikeForecasts says what some columns hold instead of forecasts: a copy of the actual
@@ -179,7 +172,7 @@ func (l *layout) unlikeForecasts(points map[*frame.Column][]float64) map[*frame.
 	for c, f := range fits {
 		likeBaseline := slices.ContainsFunc(baselineNames, func(word string) bool { return strings.Contains(strings.ToLower(c.Name), word) })
 		// A model that explodes now and then is large only on those rows, and is ranked.
-		otherSize := f.size < f.actual/factor || f.size > factor*f.actual && f.above > 0.5
+		otherSize := f.size < f.actual/factor || f.size > factor*f.actual && mostlyAbove(points[c], 2*f.actual)
 		switch {
 		case likeBaseline || l.isNamedModel(c):
 		case isCopy(f):
@@ -189,6 +182,19 @@ func (l *layout) unlikeForecasts(points map[*frame.Column][]float64) map[*frame.
 		}
 	}
 	return reasons
+}
+
+// mostlyAbove reports whether more values lie beyond ±bound than within it.
+func mostlyAbove(values []float64, bound float64) bool {
+	balance := 0
+	for _, value := range values {
+		if math.Abs(value) > bound {
+			balance++
+		} else if !math.IsNaN(value) {
+			balance--
+		}
+	}
+	return balance > 0
 }
 
 // firstStepName captures what stands around the count 1.

@@ -98,9 +98,11 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	var comparisons []*forecast.Comparison
 	for _, table := range tables {
-		for _, line := range table.Reading {
-			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(env.WithFlags(line)))
+		for i, line := range table.Reading {
+			table.Reading[i] = env.WithFlags(line)
+			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(table.Reading[i]))
 		}
 		env.Warn(warnings)
 		scorer, err := table.Scorer(*loss)
@@ -123,6 +125,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		if err := part.write(env, comparison, warnings); err != nil {
 			return err
 		}
+		comparisons = append(comparisons, comparison)
 	}
-	return nil
+	return out.finish(env, comparisons)
 }

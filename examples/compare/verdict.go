@@ -53,7 +53,7 @@ func checkVerdictFlags(flags *cli.Flags, opts forecast.CompareOptions) error {
 }
 
 // write prints and saves a comparison. The reader's warnings have been printed already.
-func (o *output) write(env *cli.Env, c *forecast.Comparison, read []forecast.Warning) (err error) {
+func (o *output) write(env *cli.Env, c *forecast.Comparison, read []forecast.Warning) error {
 	c.Summary = env.WithFlags(c.Summary)
 	for i := range c.Models {
 		c.Models[i].Note = env.WithFlags(c.Models[i].Note)
@@ -69,16 +69,23 @@ func (o *output) write(env *cli.Env, c *forecast.Comparison, read []forecast.War
 		return err
 	}
 	c.Warnings = all
-	if o.json {
-		err = strictjson.Write(env.Stdout, c)
+	if o.dir == "" {
+		return nil
 	}
-	if err == nil && o.dir != "" {
-		err = c.WriteDir(o.dir)
+	return c.WriteDir(o.dir)
+}
+
+// finish prints the one JSON document, which is a list if the table was split, and checks what is required.
+func (o *output) finish(env *cli.Env, all []*forecast.Comparison) (err error) {
+	if o.json && len(all) == 1 {
+		err = strictjson.Write(env.Stdout, all[0])
+	} else if o.json {
+		err = strictjson.Write(env.Stdout, all)
 	}
-	if err != nil {
-		return err
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = o.require(all[i])
 	}
-	return o.require(c)
+	return err
 }
 
 func (o *output) require(c *forecast.Comparison) error {
