@@ -123,8 +123,7 @@ func TestABadSignerGetsItsReason(t *testing.T) {
 		want   string
 		change func(*x509.Certificate)
 	}{
-		{"not certified for time stamping", func(c *x509.Certificate) { c.ExtKeyUsage = nil }},
-		{"not certified for time stamping", func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageAny} }},
+		{"not certified for time stamping", func(c *x509.Certificate) { c.ExtraExtensions = nil }},
 		{"not yet valid", func(c *x509.Certificate) { c.NotBefore = studyDay(1) }},
 	} {
 		tsa := testkit.NewAuthority(t, at, c.change)

@@ -38,7 +38,7 @@ func NewAuthority(t testing.TB, now func() time.Time, changes ...func(*x509.Cert
 	root, rootKey := certify(t, &x509.Certificate{Subject: pkix.Name{CommonName: "Test root"}, NotBefore: from, NotAfter: to,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil, nil)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Test authority"}, NotBefore: from, NotAfter: to,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping}}
+		ExtraExtensions: KeyUsages(true, TimeStamping)}
 	for _, change := range changes {
 		change(template)
 	}
@@ -48,6 +48,15 @@ func NewAuthority(t testing.TB, now func() time.Time, changes ...func(*x509.Cert
 	t.Cleanup(server.Close)
 	a.URL = server.URL
 	return a
+}
+
+// TimeStamping is the extended key usage of an authority.
+var TimeStamping = asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 8}
+
+// KeyUsages returns the extended key usage extension, which package x509 never marks critical.
+func KeyUsages(critical bool, usages ...asn1.ObjectIdentifier) []pkix.Extension {
+	value, _ := asn1.Marshal(usages) // a bad one fails when the certificate is parsed
+	return []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 37}, Critical: critical, Value: value}}
 }
 
 // certify makes a key and its certificate, which signs itself if parent is nil.

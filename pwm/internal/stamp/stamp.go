@@ -4,6 +4,7 @@ package stamp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -47,17 +48,22 @@ func Parse(reply []byte) (s Stamp, err error) {
 			err = errors.New(notStamp)
 		}
 	}()
-	var outline struct{ Status struct{ Code int } }
-	if _, err := asn1.Unmarshal(reply, &outline); err != nil || len(reply) > MaxBytes {
+	var outline struct {
+		Status struct{ Code timestamp.Status }
+		Token  asn1.RawValue `asn1:"optional"`
+	}
+	if rest, err := asn1.Unmarshal(reply, &outline); err != nil || len(rest) > 0 || len(reply) > MaxBytes {
 		return Stamp{}, errors.New(notStamp)
 	}
-	s.info, err = timestamp.ParseResponse(reply)
+	if code := outline.Status.Code; code != timestamp.Granted && code != timestamp.GrantedWithMods {
+		_, reason := timestamp.ParseResponse(reply)
+		return Stamp{}, fmt.Errorf("the authority did not grant it: %q", cmp.Or(reason, errors.New("unknown status")))
+	}
+	s.info, err = timestamp.Parse(outline.Token.FullBytes)
 	if err == nil {
 		s.token, err = pkcs7.Parse(s.info.RawToken)
 	}
 	switch {
-	case outline.Status.Code != int(timestamp.Granted):
-		return Stamp{}, fmt.Errorf("the authority did not grant it: %q", err)
 	case err != nil:
 		return Stamp{}, fmt.Errorf("it was changed, or its signature cannot be checked: %q", err)
 	case s.info.HashAlgorithm == crypto.SHA1:
@@ -102,8 +108,10 @@ func (s Stamp) Verify(roots []*x509.Certificate) error {
 		return errors.New("it does not carry its signer's certificate: give that among the roots")
 	case !isStamp || s.info.Time.IsZero():
 		return errors.New("what was signed is not a time stamp")
-	case !slices.Contains(signer.ExtKeyUsage, x509.ExtKeyUsageTimeStamping): // x509 lets a certificate with no stated usage pass
-		return fmt.Errorf("its signer, %q, is not certified for time stamping", signer.Subject)
+	case !onlyStamps(signer):
+		return fmt.Errorf("its signer, %q, is not certified for time stamping alone, in a critical extension", signer.Subject)
+	case !namesSigner(&token, signer):
+		return fmt.Errorf("it lacks a signing-certificate attribute that matches its signer, %q", signer.Subject)
 	}
 	if _, err := signer.Verify(opts); err != nil {
 		return fmt.Errorf("the given roots do not vouch for its signer, %q, at its time, %s: %w", signer.Subject, s.info.Time.UTC().Format(time.RFC3339), err)
