@@ -2,16 +2,29 @@ package pwm
 
 import (
 	"context"
+	"errors"
+	"fmt"
 )
 
 // Backup copies the ledger with its private files, while writers wait. The folder
 // must be new, empty, or an earlier backup, which is brought up to date, erasures
 // included. The copy is a working ledger: write to it only once the original is
 // lost, or the two will contradict each other's checkpoints.
+//
+// A person's label file that fails its check against the log never replaces the
+// backup's. All else is copied, and the error matches [ErrDamaged].
 func (l *Ledger) Backup(ctx context.Context, dir string) error {
 	return l.locked(ctx, false, func() error {
+		faults := l.book.CheckLabels()
 		erased := func(member int) bool { return member <= len(l.book.Members) && l.book.Members[member-1].Erased }
-		return l.log.Backup(ctx, dir, erased)
+		bad := func(member int) bool { return member <= len(faults) && faults[member-1] != nil }
+		if err := l.log.Backup(ctx, dir, erased, bad); err != nil {
+			return err
+		}
+		if err := errors.Join(faults...); err != nil {
+			return fmt.Errorf("%s keeps any earlier copy of these files, and has all else up to date:\n%w", dir, err)
+		}
+		return nil
 	})
 }
 

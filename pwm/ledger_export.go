@@ -26,7 +26,7 @@ type Export struct {
 
 // Export checks the ledger, and writes into dir what a scorer needs: the log and
 // its checkpoint, without any key or table of labels. It replaces only an earlier
-// export of this ledger. Like [Ledger.Checkpoint], it makes a ledger final whose
+// export of this ledger, wholly or not at all. Like [Ledger.Checkpoint], it makes a ledger final whose
 // study is over.
 func (l *Ledger) Export(ctx context.Context, dir string) (*Export, error) {
 	if dir == "" {
@@ -39,12 +39,13 @@ func (l *Ledger) Export(ctx context.Context, dir string) (*Export, error) {
 		return nil, err
 	}
 	var export *Export
-	err := l.locked(ctx, false, func() error {
+	// The writer's lock keeps two exports from staging the same files.
+	err := l.locked(ctx, l.log.HasKey(), func() error {
 		if l.book.Unredacted != nil {
 			return invalid.Errorf("an erasure was interrupted, and its records are still in %s: repeat it before you export", l.dir())
 		}
 		export = l.describeExport()
-		return l.log.Export(dir)
+		return l.log.Export(ctx, dir)
 	})
 	if err != nil {
 		return nil, err

@@ -163,12 +163,58 @@ func TestABadTableGetsItsReasonAndChangesNothing(t *testing.T) {
 		wantLedgerError(t, err, forecast.ErrInvalid, c.want)
 		_, err = l.Outcomes(t.Context())
 		wantLedgerError(t, err, forecast.ErrInvalid, c.want)
+		_, err = l.verify()
+		wantLedgerError(t, err, pwm.ErrDamaged, c.want)
+		backup := c.of.clone(t)
+		wantLedgerError(t, l.Backup(t.Context(), backup.dir), pwm.ErrDamaged, c.want)
+		if diff := cmp.Diff(c.of.files(), backup.files()); diff != "" {
+			t.Errorf("%s: the backup changed:\n%s", c.want, diff)
+		}
 		if diff := cmp.Diff(before, l.files()); diff != "" {
 			t.Errorf("%s: the folder changed:\n%s", c.want, diff)
 		}
 		l.ok(l.seal(dailyForecast("ben", 1)))
 		l.ok(l.erase("ana"))
 	}
+}
+
+func TestATableThatLacksAnyTextFailsAndReplacesNoBackup(t *testing.T) {
+	first := dailyForecast("ana", 0)
+	for name, write := range map[string]func(*testLedger) (pwm.Ack, error){
+		"question": func(l *testLedger) (pwm.Ack, error) {
+			return l.seal(varied(dailyForecast("ana", 1), func(f *forecast.Forecast) { f.Question = "And today?" }))
+		},
+		"label": func(l *testLedger) (pwm.Ack, error) {
+			return l.seal(varied(dailyForecast("ana", 1), func(f *forecast.Forecast) { f.Answers = []string{"work", "gym", "other"} }))
+		},
+		"note": func(l *testLedger) (pwm.Ack, error) {
+			return l.resolve(varied(outcomeFor(dailyForecast("ana", -1), "work"), func(o *forecast.Outcome) { o.Adjudication = "by phone" }))
+		},
+		"amendment": func(l *testLedger) (pwm.Ack, error) { return l.amend(outcomeFor(first, "work")) },
+		"voiding":   func(l *testLedger) (pwm.Ack, error) { return l.void(first.Ref()) },
+	} {
+		l, backup := privateLedger(t), &testLedger{t: t, dir: t.TempDir()}
+		older := l.files()["private.1.json"]
+		l.ok(write(l))
+		noLedgerError(t, l.Backup(t.Context(), backup.dir))
+		l.overwrite("private.1.json", older)
+		latest := l.ok(l.seal(dailyForecast("ben", 1))).Checkpoint
+		_, err := l.verify()
+		wantLedgerError(t, err, pwm.ErrDamaged, "private.1.json lacks a text of ana-2025-03-0")
+		wantLedgerError(t, l.Backup(t.Context(), backup.dir), pwm.ErrDamaged, "private.1.json lacks a text")
+		if _, err := backup.verify(latest); err != nil {
+			t.Errorf("%s: the backup lacks ana's texts or ben's forecast: %v", name, err)
+		}
+		l.ok(write(l))
+		l.status()
+	}
+}
+
+func TestVerifyChecksTheSigningKey(t *testing.T) {
+	l := privateLedger(t)
+	l.overwrite("private.key", privateLedger(t).files()["private.key"])
+	_, err := l.verify()
+	wantLedgerError(t, err, pwm.ErrDamaged, "is not the key of this ledger")
 }
 
 func TestAnOlderTableMendsWhenTheOutcomeIsRepeated(t *testing.T) {

@@ -68,8 +68,8 @@ type LedgerStatus struct {
 }
 
 // VerifyLedger checks every hash and rule of the ledger in a folder, and its
-// signature. It changes nothing and needs no private key. A failed check
-// gives an error that matches [ErrDamaged].
+// signature. It changes nothing and needs no private file, but checks those that
+// are there against the log. A failed check gives an error that matches [ErrDamaged].
 func VerifyLedger(ctx context.Context, dir string, opts VerifyOptions) (LedgerStatus, error) {
 	statuses, err := VerifyLedgers(ctx, []string{dir}, opts)
 	if err != nil {
@@ -117,7 +117,14 @@ func (o VerifyOptions) verifyOwn(ctx context.Context, dir string, anchors []anch
 	if err := o.checkKey(l.key); err != nil {
 		return LedgerStatus{}, fmt.Errorf("%s: %w", dir, err)
 	}
+	if err := l.locked(ctx, false, l.checkPrivateFiles); err != nil {
+		return LedgerStatus{}, err
+	}
 	return l.statusAgainst(slices.DeleteFunc(slices.Clone(anchors), func(a anchor) bool { return a.Key != l.key }))
+}
+
+func (l *Ledger) checkPrivateFiles() error {
+	return errors.Join(append(l.book.CheckLabels(), l.log.CheckKey())...)
 }
 
 func (l *Ledger) statusAgainst(anchors []anchor) (LedgerStatus, error) {

@@ -58,7 +58,7 @@ var outputs = []output{
 	{command: "pwm-ledger checkpoint --ledger ledger --out OUT", input: "ledger/checkpoint"},
 	{command: "pwm-ledger checkpoint --ledger ledger --tsa AUTHORITY --out OUT", input: "ledger/checkpoint", readBack: true},
 	{command: "pwm-ledger receipt --ledger ledger --ref REF --checkpoint monday.txt --out OUT", input: "monday.txt"},
-	{command: "pwm-ledger export --ledger ledger --out OUT", input: "ledger/checkpoint", file: "log.jsonl"},
+	{command: "pwm-ledger export --ledger ledger --out OUT", input: "ledger/checkpoint", file: "log.jsonl", whole: true},
 	{command: "pwm-ledger backup --ledger ledger --out OUT", input: "ledger/checkpoint", file: "log.jsonl", whole: true},
 }
 

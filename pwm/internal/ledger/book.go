@@ -322,6 +322,7 @@ type Instance struct {
 	member     *Member
 	answers    []string
 	amendments []amendment
+	voidReason string
 	// afterFirstSeal means that the outcome was entered when the person already had a forecast.
 	afterFirstSeal bool
 }

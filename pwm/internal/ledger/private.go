@@ -69,6 +69,21 @@ func (r rewrite) outcome(o forecast.Outcome) forecast.Outcome {
 	return o
 }
 
+// instance passes every text of an instance through the rewrite.
+func (r rewrite) instance(in *Instance) {
+	for _, f := range in.Forecasts {
+		r.forecast(*f.Forecast)
+	}
+	for _, o := range in.Outcomes {
+		r.outcome(*o)
+	}
+	for _, a := range in.amendments {
+		r.outcome(*a.outcome)
+		r(kindNote, a.reason)
+	}
+	r(kindNote, in.voidReason)
+}
+
 // staysClear reports whether a private ledger seals a text as it is.
 func (s *Study) staysClear(kind textKind, text string) bool {
 	return protocol.NormalName(text) == "" || kind == kindLabel && slices.Contains(s.PublicLabels, text)
@@ -146,12 +161,12 @@ func (ls *Labels) Load(m *Member) error {
 		ls.tableOf(m)
 		return nil
 	case missing: // with a new key, the baselines would take every label for a new one
-		return invalid.Errorf("%s is missing, which holds the key and labels of participant %q: %s", path, m.ID, remedy)
+		return sealedlog.Damagef("%s is missing, which holds the key and labels of participant %q: %s", path, m.ID, remedy)
 	case err != nil:
 		return err
 	}
 	if err := strictjson.CheckVersion(data, path, tableVersion); err != nil {
-		return err
+		return sealedlog.Damagef("%v", err)
 	}
 	t := new(table)
 	if err := strictjson.Unmarshal(data, t); err != nil || !t.intact() {
@@ -162,6 +177,41 @@ func (ls *Labels) Load(m *Member) error {
 		return sealedlog.Damagef("%s does not hold the key of participant %q in this ledger: %s", path, m.ID, remedy)
 	}
 	ls.tables[m] = t
+	return nil
+}
+
+// CheckLabels holds each member's table against their ids in the log, and
+// returns the fault of member n, if any, at n-1. An export is meant to have no tables.
+func (b *Book) CheckLabels() []error {
+	if !b.Private {
+		return nil
+	}
+	faults := make([]error, len(b.Members))
+	for i, m := range b.Members {
+		_, err := os.Lstat(b.log.PrivatePath(m.Number))
+		if expected := err == nil || b.log.HasKey(); expected && !m.Erased {
+			faults[i] = b.Labels().check(m)
+		}
+	}
+	return faults
+}
+
+func (ls *Labels) check(m *Member) error {
+	if err := ls.Load(m); err != nil {
+		return err
+	}
+	t, complete := ls.tables[m], true
+	look := rewrite(func(kind textKind, text string) string {
+		complete = complete && (!IsID(text) || t.Texts[kind][text] != "")
+		return text
+	})
+	for _, in := range m.Instances {
+		look.instance(in)
+		if !complete {
+			return sealedlog.Damagef("%s lacks a text of %s-%s-%s: put back the latest file, or enter that instance's records again",
+				ls.book.log.PrivatePath(m.Number), m.ID, timeText(in.At), in.Task)
+		}
+	}
 	return nil
 }
 

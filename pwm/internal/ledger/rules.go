@@ -176,6 +176,7 @@ func (m *Member) void(record *voidRecord) error {
 		return ErrRepeat
 	default:
 		in.Voided = true
+		in.voidReason = record.Reason
 		return nil
 	}
 }

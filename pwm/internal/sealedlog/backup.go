@@ -51,13 +51,12 @@ func (l *Log) guardFromGit() error {
 
 // Backup copies the log, its checkpoint and the private files into a folder that
 // is new, empty, or an earlier copy which the log extends. It can be repeated
-// after an interruption. The copy loses the private files of erased members.
-func (l *Log) Backup(ctx context.Context, dir string, erased func(member int) bool) error {
+// after an interruption. The copy loses the private files of erased members,
+// and keeps its own of those whose file here is bad.
+func (l *Log) Backup(ctx context.Context, dir string, erased, bad func(member int) bool) error {
 	to := &Log{dir: dir, disk: l.disk}
-	if l.has(KeyFile) {
-		if _, err := l.readKey(); err != nil { // a damaged key must not replace a good one
-			return err
-		}
+	if err := l.CheckKey(); err != nil {
+		return err
 	}
 	if err := to.checkBackupPlace(l); err != nil {
 		return err
@@ -70,25 +69,12 @@ func (l *Log) Backup(ctx context.Context, dir string, erased func(member int) bo
 		return err
 	}
 	defer unlock()
-	order := []string{CheckpointFile, LogFile} // a new folder becomes a ledger last
 	if to.Exists() {
 		if err := to.checkReplaceable(ctx, l); err != nil {
 			return fmt.Errorf("%s holds a ledger that this one cannot replace, so name another folder: %w", dir, err)
 		}
-		slices.Reverse(order) // as in a write, the checkpoint must not be ahead of the log
 	}
-	if err := l.stageBackup(ctx, to); err != nil {
-		return err
-	}
-	for _, name := range order {
-		if err := to.disk.syncDir(dir); err != nil {
-			return err
-		}
-		if err := to.publish(name); err != nil {
-			return err
-		}
-	}
-	if err := to.disk.syncDir(dir); err != nil {
+	if err := l.copyTo(ctx, to, func() error { return l.copyPrivate(to, bad) }); err != nil {
 		return err
 	}
 	return to.RemovePrivate(erased)
@@ -127,14 +113,8 @@ func (l *Log) checkReplaceable(ctx context.Context, source *Log) error {
 	return source.Extends(l.head)
 }
 
-// stageBackup copies the private files, and stages the log and the checkpoint.
-func (l *Log) stageBackup(ctx context.Context, to *Log) error {
-	if _, err := l.stageCopy(ctx, to, func(Entry) bool { return false }, nil); err != nil {
-		return err
-	}
-	if err := to.guardFromGit(); err != nil {
-		return err
-	}
+// copyPrivate copies a bad file only where there is none, since it may still hold a key.
+func (l *Log) copyPrivate(to *Log, bad func(member int) bool) error {
 	files, err := os.ReadDir(l.dir)
 	if err != nil {
 		return err
@@ -142,6 +122,9 @@ func (l *Log) stageBackup(ctx context.Context, to *Log) error {
 	for _, file := range files {
 		name := file.Name()
 		if !strings.HasPrefix(name, privatePrefix) || strings.HasSuffix(name, staged) || file.IsDir() {
+			continue
+		}
+		if member := memberOfFile(name); member > 0 && bad(member) && to.has(name) {
 			continue
 		}
 		data, err := os.ReadFile(l.Path(name))
@@ -152,7 +135,7 @@ func (l *Log) stageBackup(ctx context.Context, to *Log) error {
 			return err
 		}
 	}
-	return to.writeFrom(CheckpointFile+staged, 0, bytesOf(l.head.Note))
+	return nil
 }
 
 // Recover signs the whole entries that follow the stored checkpoint, and returns

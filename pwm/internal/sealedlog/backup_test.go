@@ -15,16 +15,16 @@ func TestInterruptedBackupKeepsTheEarlierOneAndCanBeRepeated(t *testing.T) {
 		for failAt, done := 1, false; !done; failAt++ {
 			log, dir := created(t, 2), filepath.Join(t.TempDir(), "backup")
 			if earlier {
-				must(t, log.Backup(t.Context(), dir, nobody))
+				must(t, log.Backup(t.Context(), dir, nobody, nobody))
 			}
 			must(t, log.Append(t.Context(), numbered(2, 2)))
 			log.disk = &faultyDisk{failAt: failAt, staysDown: true}
-			done = log.Backup(t.Context(), dir, nobody) == nil
+			done = log.Backup(t.Context(), dir, nobody, nobody) == nil
 			if _, records, err := read(t, dir); earlier && (err != nil || records != "0 1" && records != "0 1 2 3") {
 				t.Fatalf("failing at step %d left %q, %v", failAt, records, err)
 			}
 			log.disk = osDisk{}
-			must(t, log.Backup(t.Context(), dir, nobody))
+			must(t, log.Backup(t.Context(), dir, nobody, nobody))
 			copied, records, err := read(t, dir)
 			if err != nil || records != "0 1 2 3" {
 				t.Fatalf("repeated after step %d: %q, %v", failAt, records, err)

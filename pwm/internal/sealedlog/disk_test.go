@@ -17,6 +17,7 @@ type faultyDisk struct {
 	osDisk
 	failAt    int
 	staysDown bool
+	onFailure func()
 	steps     []string
 }
 
@@ -26,6 +27,9 @@ func (d *faultyDisk) step(name, path string, do func() error) error {
 	}
 	d.steps = append(d.steps, name)
 	if n := len(d.steps); d.failAt > 0 && (n == d.failAt || n > d.failAt && d.staysDown) {
+		if d.onFailure != nil {
+			d.onFailure()
+		}
 		return errDiskFull
 	}
 	return do()

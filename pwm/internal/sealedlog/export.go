@@ -2,6 +2,9 @@ package sealedlog
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,10 +23,18 @@ func (l *Log) CheckExport(dir string) error {
 	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), privatePrefix) }) {
 		return invalid.Errorf("%s holds a ledger's private files, which must not leave with an export: choose another folder", dir)
 	}
-	if safefile.IsEmpty(to.Path(CheckpointFile)) && safefile.IsEmpty(to.Path(LogFile)) {
+	if slices.ContainsFunc(files, func(file fs.DirEntry) bool {
+		return (file.Name() == LogFile || file.Name() == CheckpointFile) && !file.Type().IsRegular()
+	}) {
+		return invalid.Errorf("%s holds a link, pipe or folder named %s or %s, which an export cannot replace: choose another folder", dir, LogFile, CheckpointFile)
+	}
+	if to.has(LogFile+staged) && !l.isStartOfCopy(to.beginning(LogFile+staged)) {
+		return invalid.Errorf("%s is not from an export of this ledger, so it is not replaced: choose another folder", to.Path(LogFile+staged))
+	}
+	if safefile.IsEmpty(to.Path(to.headFile())) && safefile.IsEmpty(to.Path(LogFile)) {
 		return safefile.CheckPlace(dir)
 	}
-	earlier, err := ParseCheckpoint(to.beginning(CheckpointFile))
+	earlier, err := ParseCheckpoint(to.beginning(to.headFile()))
 	ownLog := safefile.IsEmpty(to.Path(LogFile)) || bytes.HasPrefix(to.beginning(LogFile), header(l.head))
 	if err == nil && l.Extends(earlier) == nil && ownLog {
 		return nil
@@ -46,25 +57,32 @@ func (l *Log) beginning(name string) []byte {
 	return data
 }
 
-// Export writes the log and its checkpoint into dir, and no private file. The
-// checkpoint goes first, so that an interrupted call can be repeated.
-func (l *Log) Export(dir string) error {
+// isStartOfCopy reports whether a file's beginning is that of this log, however early it was cut.
+func (l *Log) isStartOfCopy(beginning []byte) bool {
+	return bytes.HasPrefix(beginning, header(l.head)) || bytes.HasPrefix(header(l.head), beginning)
+}
+
+// Export writes the log and its checkpoint into dir, both or neither, and no
+// private file. It first removes what an interrupted export left there.
+func (l *Log) Export(ctx context.Context, dir string) error {
 	if err := l.CheckExport(dir); err != nil {
 		return err
 	}
-	log, err := os.ReadFile(l.Path(LogFile))
-	if err != nil {
+	to := &Log{dir: dir, disk: l.disk}
+	if err := to.makeDir(); err != nil {
 		return err
 	}
-	if int64(len(log)) < l.end {
-		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
+	// The release of format version 2 staged its exports under such names.
+	temporary, _ := fs.Glob(os.DirFS(dir), ".tmp-*") // the pattern is well formed
+	for _, name := range temporary {
+		if beginning := to.beginning(name); len(beginning) > 0 && l.isStartOfCopy(beginning) {
+			if err := to.disk.remove(to.Path(name)); err != nil {
+				return err
+			}
+		}
 	}
-	to := New(dir)
-	if err := safefile.Write(to.Path(CheckpointFile), l.head.Note, 0o600); err != nil {
-		return err
+	if err := l.copyTo(ctx, to, func() error { return nil }); err != nil {
+		return fmt.Errorf("the export was not completed, and any earlier one is whole: %w", errors.Join(err, to.dropLeftovers()))
 	}
-	if err := to.guardFromGit(); err != nil {
-		return err
-	}
-	return safefile.Write(to.Path(LogFile), log[:l.end], 0o600)
+	return nil
 }

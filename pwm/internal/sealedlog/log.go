@@ -92,6 +92,11 @@ func (l *Log) Lock(ctx context.Context, write bool) (unlock func(), err error) {
 		return nil, invalid.Errorf("%s is not a ledger, since it has no %s: name the ledger's folder, or start one with init", l.dir, LogFile)
 	}
 	unlock, err = l.lock(ctx, write)
+	if write && err == nil {
+		if err = l.settle(); err != nil {
+			unlock()
+		}
+	}
 	if write {
 		return unlock, err
 	}
@@ -229,6 +234,18 @@ func (l *Log) writeFirst(version int, entries []Entry) error {
 		}
 	}
 	return l.publish(LogFile)
+}
+
+// HasKey reports whether the folder has the file of the signing key, which an export lacks.
+func (l *Log) HasKey() bool { return l.has(KeyFile) }
+
+// CheckKey returns an error if that file is there, and is not the log's key.
+func (l *Log) CheckKey() error {
+	if !l.HasKey() {
+		return nil
+	}
+	_, err := l.readKey()
+	return err
 }
 
 func (l *Log) readKey() (ed25519.PrivateKey, error) {

@@ -11,6 +11,14 @@ const privateFormat = privatePrefix + "%d.json"
 // PrivatePath returns the path of a member's private file.
 func (l *Log) PrivatePath(member int) string { return l.Path(fmt.Sprintf(privateFormat, member)) }
 
+// memberOfFile returns the member whose private file a name starts with, or 0.
+func memberOfFile(name string) (member int) {
+	if _, err := fmt.Sscanf(name, privateFormat, &member); err != nil {
+		return 0
+	}
+	return member
+}
+
 // WritePrivate replaces a member's private file, and returns once it is on disk.
 // It needs the log's key, so that nothing private lands in a copy that was handed over.
 func (l *Log) WritePrivate(member int, data []byte) error {
@@ -34,8 +42,7 @@ func (l *Log) RemovePrivate(gone func(member int) bool) error {
 	}
 	removed := false
 	for _, file := range files {
-		var member int
-		if _, err := fmt.Sscanf(file.Name(), privateFormat, &member); err != nil || member < 1 || !gone(member) {
+		if member := memberOfFile(file.Name()); member < 1 || !gone(member) {
 			continue
 		}
 		if err := l.disk.remove(l.Path(file.Name())); err != nil {

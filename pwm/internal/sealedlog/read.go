@@ -82,7 +82,7 @@ func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
 	if l.proposed != nil {
 		return *l.proposed, nil
 	}
-	text, err := os.ReadFile(l.Path(CheckpointFile))
+	text, err := os.ReadFile(l.Path(l.headFile()))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Checkpoint{}, Damagef("%s is missing: put back the latest checkpoint under that name", l.Path(CheckpointFile))
 	} else if err != nil {
