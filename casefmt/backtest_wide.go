@@ -172,7 +172,7 @@ func (l *layout) unlikeForecasts(points map[*frame.Column][]float64) map[*frame.
 	for c, f := range fits {
 		likeBaseline := slices.ContainsFunc(baselineNames, func(word string) bool { return strings.Contains(strings.ToLower(c.Name), word) })
 		// A model that explodes now and then is large only on those rows, and is ranked.
-		otherSize := f.size < f.actual/factor || f.size > factor*f.actual && mostlyAbove(points[c], 2*f.actual)
+		otherSize := f.size < f.actual/factor || f.size > factor*f.actual && mostlyAbove(points[c], 2*max(f.actual, best))
 		switch {
 		case likeBaseline || l.isNamedModel(c):
 		case isCopy(f):
