@@ -141,7 +141,9 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	}
 	f := s.readFrame(ctx, files, required, s.opts.Where)
 	if f != nil && s.hub != nil {
-		s.hub.respell(f, orNames(s.opts.Forecast, forecastNames))
+		if s.finishHub(f); s.failed() {
+			return nil
+		}
 	}
 	if f != nil && f.Filtered > 0 {
 		s.reading = append(s.reading, wording.Count(f.Filtered, "row")+": left out by the filters")

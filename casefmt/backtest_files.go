@@ -56,6 +56,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		return nil
 	}
 	attach := func(file *frame.File, i int) error {
+		s.hub.noteColumns(file.Header)
 		file.Constants = append(slices.Clip(files[i].values), "")
 		for column, name := range header {
 			switch found := (columnNames{name}).in(file.Header); {

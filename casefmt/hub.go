@@ -27,6 +27,8 @@ type hub struct {
 	spellings map[string]spellings
 	// dateNames are the names that the observations' dates may have, first that in target-data.json.
 	dateNames columnNames
+	// unseen are the names in Ignore that no file has had as a column.
+	unseen columnNames
 }
 
 var truthNames = columnNames{"oracle_value", "observation"}
@@ -53,15 +55,7 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		s.report(invalid.New("this folder has no "+folder+" folder", "name a table, or the top folder of a hubverse hub"))
 		return nil, nil
 	}
-	var files []sourceFile
-	taskIDs := tasks.taskIDs()
-	for _, model := range models {
-		if dir := filepath.Join(output, model.Name()); isFolder(dir) && !strings.HasPrefix(model.Name(), ".") {
-			for _, path := range s.tableFiles(dir) {
-				files = append(files, sourceFile{path: path, names: modelNames[:1], values: []string{model.Name()}, optional: taskIDs})
-			}
-		}
-	}
+	files := s.forecastFiles(output, models, tasks)
 	var truth []sourceFile
 	var truthName string
 	for _, name := range []string{"oracle-output", "time-series"} {
@@ -84,6 +78,7 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		s.reading = append(s.reading, wording.Quoted(s.opts.Ignore)+": ignored, in the files that have it")
 	}
 	h := &hub{truth: s.readFrame(ctx, truth, truthNames, nil), tasks: tasks, spellings: tasks.spellings(), dateNames: timeNames}
+	h.unseen = slices.Clone(s.opts.Ignore)
 	if h.truth != nil {
 		h.respell(h.truth, truthNames)
 	}
@@ -91,6 +86,54 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		h.dateNames = slices.Concat(columnNames{targetData.Date}, timeNames)
 	}
 	return h, files
+}
+
+// forecastFiles lists the files of each model. Those of an ignored model are not opened, and its name leaves Ignore.
+func (s *tableSource) forecastFiles(output string, models []os.DirEntry, tasks modelTasks) (files []sourceFile) {
+	optional := slices.DeleteFunc(tasks.taskIDs(), tasks.require)
+	for _, model := range models {
+		dir := filepath.Join(output, model.Name())
+		isModel := func(name string) bool { return sameLabel(name, model.Name()) }
+		switch {
+		case !isFolder(dir) || strings.HasPrefix(model.Name(), "."):
+		case slices.ContainsFunc(s.opts.Ignore, isModel):
+			s.opts.Ignore = slices.DeleteFunc(slices.Clone(s.opts.Ignore), isModel)
+			s.reading = append(s.reading, fmt.Sprintf("%q: a model, ignored", model.Name()))
+		default:
+			for _, path := range s.tableFiles(dir) {
+				files = append(files, sourceFile{path: path, names: modelNames[:1], values: []string{model.Name()}, optional: optional})
+			}
+		}
+	}
+	return files
+}
+
+// noteColumns takes the header of a file of forecasts.
+func (h *hub) noteColumns(header []string) {
+	if h != nil {
+		h.unseen = slices.DeleteFunc(h.unseen, columnNames(header).matches)
+	}
+}
+
+// finishHub spells the forecasts' task ids, and refuses gaps in those that every task needs.
+func (s *tableSource) finishHub(f *frame.Frame) {
+	if len(s.hub.unseen) > 0 {
+		s.report(invalid.New("the hub has no model or column named "+wording.Quoted(s.hub.unseen), "check its spelling in TableOptions.Ignore"))
+	}
+	s.hub.respell(f, orNames(s.opts.Forecast, forecastNames))
+	for _, c := range f.Columns {
+		if outputTypeNames.matches(c.Name) || s.hub.tasks.require(c.Name) {
+			(&sheet{inputFile: s.inputFile, Frame: f}).refuseNull(c)
+		}
+	}
+}
+
+func (t *sheet) refuseNull(c *frame.Column) {
+	cells, groups := c.Labels()
+	if gap := slices.Index(cells, nullID); gap >= 0 {
+		t.failCell(int(groups.Firsts()[gap]), c, invalid.New("the hub needs a value here",
+			"fill it in, delete the row if it holds totals or notes, or leave the model out with TableOptions.Ignore"))
+	}
 }
 
 // partition reads the folders of a Hive partition, such as target=wk%20inc%20flu%20hosp, as columns.

@@ -22,8 +22,13 @@ import (
 func (s *tableSource) readConfig(name string, config any) {
 	path := filepath.Join(s.path, "hub-config", name)
 	text, err := textfile.ReadVerbatim(path, s.metadataBytes, s.encoding)
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), config)
+		err = json.Unmarshal(text, config)
+	}
+	line := 0
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line = 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("the hubverse's schema allows no %s at %q", wrong.Value, wrong.Field)
@@ -31,7 +36,7 @@ func (s *tableSource) readConfig(name string, config any) {
 	if errors.Is(err, invalid.Err) {
 		s.failIn(path, 0, "", "", err)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.failIn(path, 0, "", "", invalid.New("it cannot be read: "+err.Error(), "correct the hub's configuration"))
+		s.failIn(path, line, "", "", invalid.New("it cannot be read: "+err.Error(), "correct the hub's configuration"))
 	}
 }
 

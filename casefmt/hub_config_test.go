@@ -67,6 +67,13 @@ func TestAHubsDateIsTheOriginPlusTheHorizon(t *testing.T) {
 	}
 }
 
+func TestAHorizonGivesNoDateToATargetThatIsNoStepAhead(t *testing.T) {
+	rounds := roundOf("origin_date", `"target_metadata": [{"is_step_ahead": false, "time_unit": "week"}]`)
+	forecasts := "origin_date,horizon,output_type,output_type_id,value\n2024-01-06,0,mean,NA,5\n2024-01-13,0,mean,NA,6\n"
+	table := readHub(t, smallHub(t, rounds, forecasts, "date,oracle_value\n2024-01-06,1\nNA,7\n", nil), casefmt.TableOptions{})
+	wantSame(t, []any{table.Actual, strings.Contains(table.Unclear, "no date")}, []any{[]float64{7, 7}, true}, nil)
+}
+
 func TestAHubsRoundsMayDifferInTheirTaskIDs(t *testing.T) {
 	rounds := roundOf("origin_date", `"task_ids": {"origin_date": {}, "horizon": {}, "location": {"required": ["01"]}}, `+stepsOf("week")) + "," +
 		roundOf("reference_date", `"task_ids": {"reference_date": {}, "horizon": {}, "target_date": {}, "location": {"optional": ["01"]},
@@ -77,9 +84,15 @@ func TestAHubsRoundsMayDifferInTheirTaskIDs(t *testing.T) {
 	table := readHub(t, smallHub(t, rounds, first, truth, files{"model-output/a/2.csv": second}), casefmt.TableOptions{})
 	wantSame(t, []any{table.Actual, table.Origin.At(1), table.Unclear}, []any{[]float64{50, 60}, day(2024, 1, 13), ""}, nil)
 
-	noLocation := "origin_date,horizon,output_type,output_type_id,value\n2024-01-13,1,mean,NA,5\n"
-	_, _, err := casefmt.ReadTable(t.Context(), smallHub(t, rounds, first, truth, files{"model-output/b/1.csv": noLocation}), casefmt.TableOptions{})
-	wantRefusal(t, err, "1.csv:2", "location", "tasks.json")
+	for want, text := range map[string]string{
+		"needs a value": strings.Replace(first, ",1,1,", ",1,NA,", 1),
+		"same columns":  "origin_date,horizon,output_type,output_type_id,value\n2024-01-13,1,mean,NA,5\n",
+	} {
+		hub := smallHub(t, rounds, first, truth, files{"model-output/b/1.csv": text})
+		_, _, err := casefmt.ReadTable(t.Context(), hub, casefmt.TableOptions{})
+		wantRefusal(t, err, "location", want)
+		wantSame(t, readHub(t, hub, casefmt.TableOptions{Ignore: []string{"b"}}).Actual, []float64{50}, nil)
+	}
 }
 
 func TestAHubsIDsAreSpeltByItsTasks(t *testing.T) {
@@ -138,6 +151,8 @@ func TestHubsThatTheirConfigurationDoesNotSettle(t *testing.T) {
 	const forecasts = "origin_date,horizon,target,output_type,output_type_id,value\n2024-01-06,1,cases,mean,NA,5\n"
 	const truth = "date,target,oracle_value\n2024-01-13,cases,7\n"
 	for want, changed := range map[string]files{
+		"tasks.json:2":          {"hub-config/tasks.json": "{\n,}"},
+		"no dates to count":     {"model-output/a/1.csv": strings.Replace(forecasts, "origin_date", "issued", 1)},
 		"time_unit":             {"hub-config/tasks.json": "{}"},
 		"allows no object":      {"hub-config/tasks.json": `{"rounds": {}}`},
 		"outside the hub":       {"hub-config/admin.json": `{"model_output_dir": "../forecasts"}`},

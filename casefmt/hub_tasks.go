@@ -29,21 +29,31 @@ func (l *layout) nameHubDates() bool {
 	for _, task := range l.tasks {
 		rounds = append(rounds, task.round)
 	}
-	origin := l.coalesce(l.opts.Origin, rounds, holdsDatesOrNulls)
+	origin := l.coalesce(l.opts.Origin, rounds, hasDate)
 	if origin == nil {
-		origin = l.coalesce("", originNames, func(c *frame.Column) bool { return holdsDatesOrNulls(c) || holdsOrigins(c, nil) })
+		origin = l.coalesce("", originNames, func(c *frame.Column) bool { return hasDate(c) || holdsOrigins(c, nil) })
 	}
 	target := l.coalesce(l.opts.Time, l.hub.dateNames, func(c *frame.Column) bool { return c != origin })
-	horizon := l.coalesce("", horizonName, nil)
+	horizon, targets := l.coalesce("", horizonName, nil), l.tasks.targets()
+	if len(targets) > 0 && !slices.ContainsFunc(targets, func(t targetMetadata) bool { return t.Stepped }) {
+		horizon = nil
+	}
 	if origin != nil {
 		l.opts.Origin = origin.Name
 	}
 	if origin != nil && horizon != nil && (target == nil || hasLabel(target, nullID)) {
 		target = l.deriveDates(target, cmp.Or(l.coalesce("", horizonBaseNames, nil), origin), horizon)
 	}
+	if l.failed() {
+		return false
+	}
 	if target != nil {
 		l.opts.Time = target.Name
-		return !l.failed()
+		return true
+	}
+	if horizon != nil {
+		l.fail(0, horizon.Name, "", invalid.New("the forecasts have horizons, but no dates to count them from", "name their column with TableOptions.Origin"))
+		return false
 	}
 	l.doubt("the target has no date, so that every round forecasts the same outcome: " +
 		"if a column does hold the dates, name it with TableOptions.Time")
@@ -54,8 +64,8 @@ func (l *layout) nameHubDates() bool {
 	return false
 }
 
-func holdsDatesOrNulls(c *frame.Column) bool {
-	return holdsMostlyDates(c) || allCells(c, func(cell string) bool { return cell == nullID || dates.Looks(cell) })
+func hasDate(c *frame.Column) bool {
+	return holdsDates(c) || !allCells(c, func(cell string) bool { return isNumber(cell) || !dates.Looks(cell) })
 }
 
 // coalesce returns the column that was named, or else the first with a usual name that suits.
@@ -163,12 +173,10 @@ func (l *layout) findHubSeries() {
 	rounds := frame.Cross(slices.Concat([]frame.Groups{l.time, l.origin}, l.extra)...)
 	isTaskID := func(c *frame.Column) bool { return !orNames(l.opts.Forecast, forecastNames).matches(c.Name) }
 	for _, c := range l.free(isTaskID) {
-		cells, groups := c.Labels()
-		if gap := slices.Index(cells, nullID); gap >= 0 && l.tasks.require(c.Name) {
-			l.failCell(int(groups.Firsts()[gap]), c, invalid.New("tasks.json gives this task id a value in every forecast of the target",
-				"fill it in, or leave the model out with TableOptions.Ignore"))
+		if l.tasks.require(c.Name) {
+			l.refuseNull(c)
 		}
-		if groups.N > 1 && rounds.Determines(groups) {
+		if groups := groupsOf(c); groups.N > 1 && rounds.Determines(groups) {
 			l.roles[c] = "a task id that follows from the dates"
 		} else {
 			l.addSeries(c)

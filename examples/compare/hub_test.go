@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/testkit"
 )
@@ -48,5 +49,14 @@ func TestEachTargetOfAHub(t *testing.T) {
 		if got.Calibrated != c.tested {
 			t.Errorf("%s: %s", c.args, got.Summary)
 		}
+	}
+}
+
+func TestAHubsModelIsIgnored(t *testing.T) {
+	if c, models := comparisonOf(t, hubs+"locations", "--ignore", "team-b"); len(models) != 2 || c.Winner != "team-a" {
+		t.Errorf("%d models: %s", len(models), c.Summary)
+	}
+	if got := cli.Capture(t.Context(), run, "", hubs+"locations", "--ignore", "team-bb"); got.Code != 1 || !strings.Contains(got.Stderr, `"team-bb"`) {
+		t.Errorf("a misspelt model: %+v", got)
 	}
 }
