@@ -16,14 +16,16 @@ import (
 // WriteTable writes the result of [forecast.RollingOrigin] as CSV that [ReadTable]
 // reads, with a line for each model, target and quantile. A gap is an empty cell.
 func WriteTable(w io.Writer, t *forecast.Table) error {
-	header, levels := []string{"unique_id", "ds", "cutoff", "observed", "model", "predicted"}, 1
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	header := []string{"unique_id", "ds", "cutoff", "observed", "model", "predicted"}
 	if t.Kind == forecast.Quantiles {
-		header, levels = append(header, "quantile_level"), len(t.Levels)
+		header = append(header, "quantile_level")
 	}
 	knownKind := t.Kind == "" || t.Kind == forecast.Points || t.Kind == forecast.Quantiles
 	dated := len(t.Time.Codes) == t.Len() && len(t.Origin.Codes) == t.Len()
-	isRagged := func(model forecast.Column) bool { return len(model.Values) != t.Len()*levels }
-	if !knownKind || !dated || slices.ContainsFunc(t.Models, isRagged) {
+	if !knownKind || !dated {
 		return invalid.Errorf("the table cannot be written: give points or quantiles, with a time and an origin in each row")
 	}
 	formatTime := func(when time.Time) string { return wording.Date(when.UTC()) }

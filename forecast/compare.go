@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +14,9 @@ import (
 
 // CompareOptions configure [Compare] and [CompareTable]. The zero value is the default.
 type CompareOptions struct {
-	// Baseline is the model that skill is measured against. The default is the
-	// one named "naive", in any case, or else the first.
+	// Baseline is the model that skill is measured against. The default is the one
+	// named "naive", or else the only one with "naive", "baseline" or "benchmark" in its
+	// name, in any case. Without one, models are still ranked and pairs tested.
 	Baseline string
 	// Pairwise compares each two models on the targets that those two share, and
 	// ranks by [Standing.RelativeLoss]. It suits a hub, where models skip targets.
@@ -27,13 +29,16 @@ type CompareOptions struct {
 	// champion, so that the comparison may be repeated as the table grows. It says
 	// which models beat the baseline, and tests no other pair.
 	Sequential bool
-	// Horizon is how many steps of its series ahead each forecast was made; 0
-	// means 1, with a warning that this was assumed. Targets that have origins
-	// do not need it.
+	// Horizon is how many steps of its series ahead each forecast was made. A
+	// verdict over time needs it, or SingleOrigin, or targets that have origins.
+	// For [ComputedLosses] with origins and no times, a step is an origin.
 	Horizon int
 	// SingleOrigin says that the forecasts of each series were all made at
 	// once. Targets that have origins do not need it.
 	SingleOrigin bool
+	// Steps is [SharedSteps] or [OwnSteps], and overrides the table's. A verdict over
+	// time needs one where series without dates differ in their last origins.
+	Steps Steps
 	// IndependentSeries declares that no shock moves several series. It lets
 	// five or more series stand as the independent units, in place of time.
 	IndependentSeries bool
@@ -43,6 +48,9 @@ type CompareOptions struct {
 	// DropInvalid leaves out and counts the forecasts whose quantiles are missing
 	// or cross, or whose probabilities are not valid. Without it they are an error.
 	DropInvalid bool
+	// Floor keeps a log score finite, as in [LogScore]: it is the weight of each
+	// forecast that is spread evenly over the outcomes.
+	Floor float64
 	// By asks for a [Breakdown] by each of these: the name of one of the table's
 	// factors, or "series", "time", "origin" or "horizon".
 	By []string
@@ -69,7 +77,8 @@ type CompareOptions struct {
 // end. The losses are pooled into units, and the tests run on those: see
 // [Design]. Where the data hold too few units for a test that keeps its error
 // rate, as when all forecasts come from one origin, the models are ranked but
-// no winner is named.
+// no winner is named. A model that skipped targets must also survive a charge
+// for them: see [PairTest.ChargedP]. One with no loss at all is left out, and named.
 func Compare(ctx context.Context, targets []Target, losses []Column, opts CompareOptions) (*Comparison, error) {
 	for _, model := range losses {
 		if targets != nil && len(model.Values) != len(targets) {
@@ -77,7 +86,7 @@ func Compare(ctx context.Context, targets []Target, losses []Column, opts Compar
 		}
 	}
 	t := tableOf(targets)
-	t.Kind, t.Models = ComputedLosses, losses
+	t.Kind, t.Models, t.Steps = ComputedLosses, losses, opts.Steps
 	return CompareTable[float64](ctx, t, nil, opts)
 }
 
@@ -85,36 +94,29 @@ func Compare(ctx context.Context, targets []Target, losses []Column, opts Compar
 // [Compare] does. The scorer takes a float64 for points and probabilities, or all
 // of a forecast's numbers; [Table.Scorer] has the usual ones. [ComputedLosses] need none.
 //
-// If neither the table nor the options say where the origins are, and some
-// model's point forecast never changes within a series, all forecasts are taken to
-// come from one origin. Set Horizon to say that they do not.
+// A scorer that does not fit the table's kind or levels is refused. Where the
+// models give different numbers of samples, the [CRPS] is the fair one.
 func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer Scorer[P, float64], opts CompareOptions) (*Comparison, error) {
-	switch {
-	case t == nil:
-		return nil, invalid.Errorf("the table is nil: fill one with Table.Add, or read one with package casefmt")
-	case t.Kind == ComputedLosses:
-		opts.Loss = cmp.Or(opts.Loss, t.Loss)
-	case scorer == nil:
-		return nil, errNoScorer
-	default:
-		opts.Loss = cmp.Or(opts.Loss, scorer.Name())
+	if err := cmp.Or(opts.check(), t.Validate()); err != nil {
+		return nil, err
 	}
-	opts, err := opts.resolve(t.Models)
+	s, err := t.scoringOf(scorer, opts.Floor)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.check(); err != nil {
+	opts.Alpha, opts.Loss = cmp.Or(opts.Alpha, 0.05), cmp.Or(opts.Loss, s.Name(), "loss")
+	if err := opts.checkModels(t.Models); err != nil {
 		return nil, err
 	}
-	losses, warnings, err := tableLosses(ctx, t, scorer, opts)
+	losses, warnings, err := t.losses(ctx, s, opts)
 	if err != nil {
 		return nil, err
 	}
-	p, err := newPanel(t, losses, opts)
+	p, err := newPanel(*t, losses, opts, s.unclear)
 	if err != nil {
 		return nil, err
 	}
-	return p.compare(ctx, warnings)
+	return p.compare(ctx, slices.Concat(s.warnings, warnings))
 }
 
 func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, error) {
@@ -122,24 +124,23 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 	if err := p.selectRows(); err != nil {
 		return nil, err
 	}
+	p.countSkipped()
 	d := p.chooseDesign(p.rows)
 	c := &Comparison{
 		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Mode: opts.mode(), Reading: p.table.Reading,
-		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed,
+		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed, Floor: opts.Floor,
 		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
 		Series: d.series, Targets: p.table.Len(), Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
-		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings(), d.warnings),
+		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings()),
 	}
 	units, err := c.rank(p, d)
 	if err != nil {
 		return nil, err
 	}
-	if opts.Sequential && p.unclear == "" && p.guess == "" {
-		// The warnings about too few periods are those of a single look.
-		ofOneLook := func(w Warning) bool { return w.Code != "assumed_horizon" && slices.Contains(d.warnings, w) }
-		c.Warnings = slices.DeleteFunc(c.Warnings, ofOneLook)
+	if opts.Sequential && p.unclear == "" && p.unknownTiming() == "" {
 		err = c.replay(ctx, p)
 	} else {
+		c.Warnings = append(c.Warnings, d.warnings...)
 		err = c.test(ctx, p, d, units)
 	}
 	if err != nil {
@@ -152,38 +153,66 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 	return c, nil
 }
 
-// resolve checks the options and the models' names, and fills in the defaults.
-func (o CompareOptions) resolve(models []Column) (CompareOptions, error) {
-	names := make([]string, len(models))
-	for i, model := range models {
-		names[i] = model.Name
-		if o.Baseline == "" && strings.EqualFold(model.Name, "naive") {
-			o.Baseline = model.Name
-		}
-	}
-	if len(names) < 2 {
-		return o, invalid.Errorf("a comparison needs at least two models, and has %d %q: add a baseline, such as the last known value", len(names), names)
-	}
-	o.Baseline, o.Alpha, o.Loss = cmp.Or(o.Baseline, names[0]), cmp.Or(o.Alpha, 0.05), cmp.Or(o.Loss, "loss")
-	switch name, repeated := firstRepeat(names); {
-	case len(names) > cmp.Or(o.MaxModels, 1000):
-		return o, invalid.Errorf("%s are over the limit of %s, and every pair is tested: compare fewer, or raise CompareOptions.MaxModels",
-			wording.Count(len(names), "model"), wording.Int(cmp.Or(o.MaxModels, 1000)))
-	case slices.Contains(names, ""):
-		return o, invalid.Errorf("model %d has no name: give each its own", slices.Index(names, "")+1)
-	case repeated:
-		return o, invalid.Errorf("two models are named %q: give each its own name", name)
-	case !slices.Contains(names, o.Baseline):
-		return o, invalid.Errorf("the baseline %q is not among the models: choose one of %q", o.Baseline, names)
-	case o.Horizon < 0:
-		return o, invalid.Errorf("the horizon is %d: give the number of steps ahead, 1 or more", o.Horizon)
+// maxHorizon is that of a [stats.Monitor].
+const maxHorizon = 1_000_000
+
+func (o CompareOptions) check() error {
+	switch {
+	case o.Horizon < 0 || o.Horizon > maxHorizon:
+		return invalid.Errorf("CompareOptions.Horizon is %d: give a number of steps ahead from 1 to %d", o.Horizon, maxHorizon)
+	case o.Steps != "" && o.Steps != SharedSteps && o.Steps != OwnSteps:
+		return invalid.Errorf("CompareOptions.Steps is %q: choose %s or %s", o.Steps, SharedSteps, OwnSteps)
+	case !(o.Floor >= 0 && o.Floor < 1):
+		return invalid.Errorf("CompareOptions.Floor is %v: give a weight between 0 and 1, such as 0.001", o.Floor)
 	case o.Sequential && (o.Relative || o.IndependentSeries || o.SingleOrigin):
-		return o, invalid.Errorf("CompareOptions.Sequential tests over time: " +
+		return invalid.Errorf("CompareOptions.Sequential tests over time: " +
 			"leave out CompareOptions.Relative, CompareOptions.IndependentSeries and CompareOptions.SingleOrigin")
 	case o.Pairwise && o.Relative:
-		return o, invalid.Errorf("CompareOptions.Pairwise and CompareOptions.Relative are two ways to rank: choose one")
+		return invalid.Errorf("CompareOptions.Pairwise and CompareOptions.Relative are two ways to rank: choose one")
 	}
-	return o, checkFraction("alpha", o.Alpha)
+	return checkFraction("alpha", cmp.Or(o.Alpha, 0.05))
+}
+
+func (o CompareOptions) checkModels(models []Column) error {
+	names := columnNames(models)
+	switch name, repeated := firstRepeat(names); {
+	case len(names) < 2:
+		return invalid.Errorf("a comparison needs at least two models, and has %d %q: add a baseline, such as the last known value", len(names), names)
+	case len(names) > cmp.Or(o.MaxModels, 1000):
+		return invalid.Errorf("%s are over the limit of %s, and every pair is tested: compare fewer, or raise CompareOptions.MaxModels",
+			wording.Count(len(names), "model"), wording.Int(cmp.Or(o.MaxModels, 1000)))
+	case slices.Contains(names, ""):
+		return invalid.Errorf("model %d has no name: give each its own", slices.Index(names, "")+1)
+	case repeated:
+		return invalid.Errorf("two models are named %q: give each its own name", name)
+	case o.Baseline != "" && !slices.Contains(names, o.Baseline):
+		return invalid.Errorf("the baseline %q is not among the models: choose one of %q", o.Baseline, names)
+	}
+	return nil
+}
+
+func columnNames(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+var baselineWords = regexp.MustCompile(`(?i)naive|baseline|benchmark`)
+
+// defaultBaseline is empty unless the names settle it.
+func defaultBaseline(names []string) string {
+	for _, matches := range []func(string) bool{
+		func(name string) bool { return name == "naive" },
+		func(name string) bool { return strings.EqualFold(name, "naive") },
+		baselineWords.MatchString,
+	} {
+		if i := slices.IndexFunc(names, matches); i >= 0 && !slices.ContainsFunc(names[i+1:], matches) {
+			return names[i]
+		}
+	}
+	return ""
 }
 
 func (o CompareOptions) mode() Mode {
@@ -227,7 +256,7 @@ func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
 	var ranked [][]float64
 	for i, m := range p.ranking {
 		s := figures[m]
-		s.Rank, s.Coverage = i+1, float64(p.scored[m])/float64(p.shared+p.incomplete)
+		s.Rank, s.Skipped, s.Coverage = i+1, p.skipped[m], float64(p.scored[m])/float64(p.shared+p.incomplete)
 		if i > 0 && key(s) == key(c.Models[i-1]) {
 			s.Rank = c.Models[i-1].Rank
 		}

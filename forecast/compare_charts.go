@@ -21,7 +21,33 @@ func (c *Comparison) leaders(most int) (models []Standing, caption string) {
 	return c.Models[:most], fmt.Sprintf(" These are the first %d of %s.", most, wording.Count(len(c.Models), "model"))
 }
 
+// leaderFigure stands for the chart of skill where there is no baseline.
+func (c *Comparison) leaderFigure() report.Figures {
+	models, caption := c.leaders(mostCharted)
+	drawing := chart.Ranking{Label: "mean " + c.lossName() + " minus that of " + models[0].Name}
+	for i := 1; i < len(models); i++ {
+		pair := c.pair(i, 0)
+		style := chart.Style{Label: "not shown to be worse", Color: chart.Grey, Shape: chart.Circle, Hollow: true}
+		if pair.Reversed || c.Best != "" {
+			style = chart.Style{Label: "worse", Color: chart.Red, Shape: chart.Circle}
+		}
+		drawing.Rows = append(drawing.Rows, chart.Row{Name: pair.First, Value: pair.Difference, Low: pair.Low, High: pair.High, Style: style})
+	}
+	return report.Figures{{Name: "ranking", Caption: "Right of zero is worse than the leader." + c.aboutIntervals() + caption,
+		Chart: chart.Chart{Title: "Distance from the leader", Description: "Each model's loss minus the leader's. " + c.Summary, Drawing: drawing}}}
+}
+
+func (c *Comparison) aboutIntervals() string {
+	if !c.Calibrated || c.Monitor != nil {
+		return ""
+	}
+	return " The lines are " + report.Confidence(1-c.Alpha) + " intervals, each for one model alone."
+}
+
 func (c *Comparison) rankingFigure() report.Figures {
+	if c.Baseline == "" {
+		return c.leaderFigure()
+	}
 	models, caption := c.leaders(mostCharted)
 	drawing := chart.Ranking{Label: "skill against " + c.Baseline + ", %"}
 	// One model with many times the baseline's loss would squeeze the rest into a line.
@@ -51,10 +77,7 @@ func (c *Comparison) rankingFigure() report.Figures {
 	if far > 0 {
 		caption += fmt.Sprintf(" The table has %d more, whose skill is undefined or under %.0f%%.", far, 100*lowest)
 	}
-	if c.Calibrated && c.Monitor == nil {
-		caption = " The lines are " + report.Confidence(1-c.Alpha) + " intervals, each for one model alone." + caption
-	}
-	return report.Figures{{Name: "ranking", Caption: "Right of zero is better than the baseline." + caption,
+	return report.Figures{{Name: "ranking", Caption: "Right of zero is better than the baseline." + c.aboutIntervals() + caption,
 		Chart: chart.Chart{Title: "Skill", Description: "Each model's skill against the baseline. " + c.Summary, Drawing: drawing}}}
 }
 
@@ -113,8 +136,9 @@ func (c *Comparison) replayFigures() (figures report.Figures) {
 		end.Label = "interval at all looks"
 		plot.Layers = append(plot.Layers, chart.Line{Style: end, X: x, Y: within(s.Replay.High)},
 			chart.Line{Style: chart.Style{Label: "mean so far", Color: chart.Black, Width: 1.8}, X: x, Y: within(s.Replay.Mean)})
-		figures = append(figures, report.Figure{Name: "monitor-" + strconv.Itoa(len(figures)+1), Caption: "The first interval that leaves zero decides.",
-			Chart: chart.Chart{Title: "Gain of " + s.Name, Description: "Its interval over time. Against the baseline: " + c.monitorVerdict(s) + ".", Drawing: plot}})
+		figures = append(figures, report.Figure{Name: "monitor-" + strconv.Itoa(len(figures)+1),
+			Caption: "Periods weigh by their number of targets, the first as 1. The first interval that leaves zero decides.",
+			Chart:   chart.Chart{Title: "Gain of " + s.Name, Description: "Its interval over time. Against the baseline: " + c.monitorVerdict(s) + ".", Drawing: plot}})
 	}
 	return figures
 }
@@ -123,9 +147,13 @@ func (c *Comparison) runningFigure() report.Figures {
 	if c.shownPeriods() == 0 {
 		return nil
 	}
-	plot, x := c.plotOverTime("total " + c.lossName() + " minus the baseline's")
-	others := slices.DeleteFunc(slices.Clone(c.Models), func(s Standing) bool { return s.Name == c.Baseline })
-	caption := "A line falls while its model does better than the baseline. A steady slope is a lasting difference; one drop is one episode."
+	reference, role := c.Baseline, "baseline"
+	if reference == "" {
+		reference, role = c.Models[0].Name, "leader"
+	}
+	plot, x := c.plotOverTime("total " + c.lossName() + " minus the " + role + "'s")
+	others := slices.DeleteFunc(slices.Clone(c.Models), func(s Standing) bool { return s.Name == reference })
+	caption := "A line falls while its model does better than the " + role + ". A steady slope is a lasting difference; one drop is one episode."
 	if len(others) > len(lineStyles) {
 		others = others[:len(lineStyles)]
 		caption += fmt.Sprintf(" These are the first %d models.", len(others))
@@ -135,10 +163,10 @@ func (c *Comparison) runningFigure() report.Figures {
 		style.Label, style.Width = s.Name, 1.8
 		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: x, Y: s.Running})
 	}
-	description := fmt.Sprintf("The running total of each leading model's loss minus the baseline's. That of %s ends at %s.",
-		others[0].Name, digits(others[0].Running[len(x)-1], 4))
+	description := fmt.Sprintf("The running total of each leading model's loss minus the %s's. That of %s ends at %s.",
+		role, others[0].Name, digits(others[0].Running[len(x)-1], 4))
 	return report.Figures{{Name: "running", Caption: caption,
-		Chart: chart.Chart{Title: "Running difference from " + c.Baseline, Description: description, Drawing: plot}}}
+		Chart: chart.Chart{Title: "Running difference from " + reference, Description: description, Drawing: plot}}}
 }
 
 func (c *Comparison) pairFigure() report.Figures {
@@ -177,7 +205,7 @@ func (c *Comparison) pairFigure() report.Figures {
 				row.Cells[j] = worse
 			case math.IsNaN(pair.P):
 				row.Cells[j] = untestable
-			case pair.P >= c.Alpha:
+			case pair.decidingP() >= c.Alpha:
 				row.Cells[j] = notShown
 			case pair.Difference < 0:
 				row.Cells[j] = betterAlone

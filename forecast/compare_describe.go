@@ -80,9 +80,13 @@ func (p *panel) periodTime(period int) time.Time {
 
 func (p *panel) runningDifference(model int, ends []int) []float64 {
 	totals := make([]float64, len(p.periods))
-	own, baseline := p.losses[model].Values, p.losses[p.baseline].Values
+	reference := p.baseline
+	if reference < 0 {
+		reference = p.ranking[0]
+	}
+	own, other := p.losses[model].Values, p.losses[reference].Values
 	for _, r := range p.rows {
-		if d := own[r.index] - baseline[r.index]; !math.IsNaN(d) {
+		if d := own[r.index] - other[r.index]; !math.IsNaN(d) {
 			totals[r.period] += d
 		}
 	}
@@ -122,19 +126,21 @@ func (p *panel) describeForecasts(s *Standing, model int, levels []float64) erro
 	if kind != Probabilities && kind != CategoryProbabilities {
 		return nil
 	}
-	var probabilities []float64
-	var happened []bool
+	var probabilities, outcomes []float64
 	p.eachForecast(model, func(values []float64, actual float64) {
 		if kind == Probabilities {
-			probabilities, happened = append(probabilities, values[0]), append(happened, actual == 1)
+			probabilities, outcomes = append(probabilities, values[0]), append(outcomes, actual)
 			return
 		}
 		total := sum(values)
 		for k, value := range values {
-			probabilities, happened = append(probabilities, value/total), append(happened, actual == float64(k))
+			probabilities, outcomes = append(probabilities, value/total), append(outcomes, 0)
+			if actual == float64(k) {
+				outcomes[len(outcomes)-1] = 1
+			}
 		}
 	})
-	corp, err := stats.CORP(probabilities, happened)
+	corp, err := stats.CORP(probabilities, outcomes)
 	s.CORP = &corp
 	return err
 }

@@ -32,6 +32,8 @@ type design struct {
 	independence           string
 	// obstacle completes "no winner can be named, as …". It is empty for a calibrated design.
 	obstacle string
+	// untested is set if not even uncalibrated p-values are given.
+	untested bool
 	warnings []Warning
 }
 
@@ -51,9 +53,13 @@ func (d *design) pool(losses []float64) []float64 {
 func (p *panel) chooseDesign(rows []row) design {
 	d := p.divide(rows)
 	if p.unclear != "" {
-		d.obstacle, d.independence, d.warnings = p.unclear, "Nothing is tested, since it is not known which rows belong together.", nil
+		d.withhold(p.unclear)
 	}
 	return d
+}
+
+func (d *design) withhold(obstacle string) {
+	d.obstacle, d.untested, d.independence, d.warnings = obstacle, true, "Nothing is tested.", nil
 }
 
 func (p *panel) divide(rows []row) design {
@@ -76,17 +82,19 @@ func (p *panel) divide(rows []row) design {
 	}
 	d := p.overTime(rows, across.unitOf, series)
 	short := d.units/d.horizon < ampleHorizons
-	need := max(minUnits, minHorizons*min(d.horizon, math.MaxInt32/minHorizons))
-	if d.units < need {
+	need := max(minUnits, minHorizons*d.horizon)
+	if unknown := p.unknownTiming(); unknown != "" {
+		d.withhold(unknown)
+	} else if d.units < need {
 		d = p.uncalibrated(d, need, across.independence)
 	}
 	switch {
 	case p.opts.IndependentSeries:
 		d.warnings = append(d.warnings, Warning{Code: "few_series", Message: fmt.Sprintf(
 			"a verdict across independent series needs at least %d of them, not %d", minUnits, series)})
-	case short && series >= minUnits:
+	case (short || d.untested) && series >= minUnits:
 		d.warnings = append(d.warnings, Warning{Code: "undeclared_series", Message: fmt.Sprintf(
-			"the backtest is short but has %d series: if no shock moves several of them, "+
+			"the backtest has %d series: if no shock moves several of them, "+
 				"declare them independent to test across them (CompareOptions.IndependentSeries)", series)})
 	}
 	return d
@@ -120,13 +128,8 @@ func (p *panel) overTime(rows []row, unitOf []int32, series int) design {
 	if series > 1 {
 		d.independence += fmt.Sprintf(" The %d series may be correlated, and the result is about these series.", series)
 	}
-	if series > 1 && !p.dated {
-		d.independence += " Having no dates, they are taken to start together."
-	}
-	if !p.hasOrigins && p.opts.Horizon == 0 {
-		d.warnings = append(d.warnings, Warning{Code: "assumed_horizon",
-			Message: "each forecast was taken to be one step ahead, from its own origin: " +
-				"if that is not so, give the cutoffs or the horizon, or declare a single origin (CompareOptions.Horizon, CompareOptions.SingleOrigin)"})
+	if series > 1 && cmp.Or(p.opts.Steps, p.table.Steps) == OwnSteps {
+		d.independence += " Having no dates, they are lined up at their last origins."
 	}
 	return d
 }
@@ -142,7 +145,7 @@ func (p *panel) uncalibrated(short design, need int, acrossSeries string) design
 	}
 	d.series = short.series
 	if p.hasOrigins && hasOneOriginEach(d.rows) {
-		d.obstacle = cmp.Or(p.guess, oneOrigin)
+		d.obstacle = oneOrigin
 		d.warnings = []Warning{{Code: "single_origin",
 			Message: "a path forecast from one origin is in effect one observation, however long it is, " +
 				"so equally good models often differ with a tiny p-value, under any variance estimator: forecast from more origins"}}

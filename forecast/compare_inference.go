@@ -41,33 +41,48 @@ func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]flo
 	if err != nil {
 		return err
 	}
-	raw := make([]float64, len(results))
-	for k, r := range results {
-		raw[k] = r.P
-	}
-	adjusted, err := stats.Holm(raw)
-	if err != nil {
-		return err
-	}
 	for k, r := range results {
 		pair := &c.Pairs[k]
-		pair.PlainP, pair.CosineP, pair.SkewP, pair.P, pair.AdjustedP = r.PlainP, r.CosineP, r.SkewP, r.P, adjusted[k]
+		pair.PlainP, pair.CosineP, pair.SkewP, pair.P = r.PlainP, r.CosineP, r.SkewP, r.P
 		pair.Low, pair.High = math.NaN(), math.NaN()
 		if c.Calibrated {
 			pair.Low, pair.High = r.Low, r.High
-			pair.Significant = adjusted[k] < c.Alpha && pair.Difference < 0
-			pair.Reversed = adjusted[k] < c.Alpha && pair.Difference > 0
 		}
 	}
-	c.warnAboutPairs(results)
-	if err := c.testAgainstBaseline(ctx, p, d, units); err != nil {
+	if err := c.chargePairs(ctx, p); err != nil {
 		return err
+	}
+	adjusted, err := holm(c.Pairs, PairTest.decidingP)
+	if err != nil {
+		return err
+	}
+	for k := range c.Pairs {
+		pair, differs := &c.Pairs[k], c.Calibrated && adjusted[k] < c.Alpha
+		pair.AdjustedP, pair.Significant, pair.Reversed = adjusted[k], differs && pair.Difference < 0, differs && pair.Difference > 0
+	}
+	c.warnAboutPairs(results)
+	var charged []string
+	if p.baseline >= 0 {
+		if charged, err = c.testAgainstBaseline(ctx, p, d, units); err != nil {
+			return err
+		}
 	}
 	if err := c.findConfidenceSet(ctx, units, p.opts); err != nil {
 		return err
 	}
-	c.conclude(d.obstacle)
+	c.conclude(d.obstacle, charged)
 	return nil
+}
+
+// decidingP is ChargedP, which a stored comparison may lack.
+func (t PairTest) decidingP() float64 { return max(t.P, t.ChargedP) }
+
+func holm(pairs []PairTest, pOf func(PairTest) float64) ([]float64, error) {
+	raw := make([]float64, len(pairs))
+	for k, pair := range pairs {
+		raw[k] = pOf(pair)
+	}
+	return stats.Holm(raw)
 }
 
 // testPairs lists the pairs with their differences, and returns their tests.
@@ -83,7 +98,7 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 			}
 		}
 	}
-	if units != nil && d.units >= 2 && p.unclear == "" {
+	if units != nil && d.units >= 2 && !d.untested {
 		return stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers))
 	}
 	results := make([]stats.PairResult, 0, count)
@@ -154,18 +169,28 @@ func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
 }
 
 // testAgainstBaseline sets each model's skill with its interval, and whether it beats the baseline.
-func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design, units [][]float64) error {
+// It returns those that would, but for the charge for gaps.
+func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design, units [][]float64) (charged []string, err error) {
 	b := slices.Index(p.ranking, p.baseline)
 	var others []int
-	var raw []float64
+	var pairs []PairTest
 	for i := range c.Models {
 		if i != b {
-			others, raw = append(others, i), append(raw, c.pair(i, b).P)
+			others, pairs = append(others, i), append(pairs, c.pair(i, b))
 		}
 	}
-	adjusted, err := stats.Holm(raw)
+	adjusted, err := holm(pairs, PairTest.decidingP)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	uncharged, err := holm(pairs, func(t PairTest) float64 { return t.P })
+	if err != nil {
+		return nil, err
+	}
+	for k, pair := range pairs {
+		if pair.Skipped > 0 && pair.Difference < 0 && uncharged[k] < c.Alpha && adjusted[k] >= c.Alpha {
+			charged = append(charged, pair.First)
+		}
 	}
 	hasSkill := !math.IsNaN(c.Models[b].RelativeLoss)
 	if hasSkill {
@@ -175,7 +200,7 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 			Message: "skill is a ratio, and is undefined when a loss is negative or the baseline's is zero: read the differences of the pairs"})
 	}
 	err = parallel.For(ctx, len(others), p.opts.Workers, func(_, k int) error {
-		model, pair := &c.Models[others[k]], c.pair(others[k], b)
+		model, pair := &c.Models[others[k]], pairs[k]
 		model.BaselineP = adjusted[k]
 		model.BeatsBaseline = c.Calibrated && adjusted[k] < c.Alpha && pair.Difference < 0
 		if c.Mode == ModeRelative {
@@ -205,7 +230,7 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 		c.Warnings = append(c.Warnings, Warning{Code: "unbounded_skill",
 			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 3) + ": it needs more units, or units of more even size"})
 	}
-	return err
+	return charged, err
 }
 
 func (c *Comparison) findConfidenceSet(ctx context.Context, units [][]float64, opts CompareOptions) error {

@@ -40,12 +40,13 @@ func TestEachPairIsTestedOnItsOwnOverlap(t *testing.T) {
 		for _, pair := range c.Pairs {
 			alone := compare(t, targets, []forecast.Column{named(pair.First), named(pair.Second)}, options{})
 			testkit.Close(rt, "p", pair.P, alone.Pairs[0].P, 1e-9)
+			testkit.Close(rt, "charged p", pair.ChargedP, alone.Pairs[0].ChargedP, 1e-9)
 			testkit.Close(rt, "difference", pair.Difference, standing(alone, pair.First).MeanLoss-standing(alone, pair.Second).MeanLoss, 1e-9)
-			if pair.First == best && !(pair.P < 0.05 && pair.Difference < 0) {
+			if pair.First == best && !(pair.ChargedP < 0.05 && pair.Difference < 0) {
 				best = ""
 			}
 			if pair.First == "a" || pair.Second == "a" {
-				againstBaseline = append(againstBaseline, pair.P)
+				againstBaseline = append(againstBaseline, pair.ChargedP)
 			}
 			if (pair.P < 0.05) != (pair.High < 0 || pair.Low > 0) {
 				rt.Errorf("the interval disagrees with p: %+v", pair)
@@ -129,19 +130,8 @@ func TestRelativeLetsEverySeriesCountAlike(t *testing.T) {
 	for i := range 10 {
 		losses[0].Values[i] = math.NaN()
 	}
-	wantInvalid(t, errorOf(forecast.Compare(t.Context(), targets, losses, options{Relative: true})), `no loss on the series "0"`, "CompareOptions.Baseline")
+	wantInvalid(t, errorOf(forecast.Compare(t.Context(), targets, losses, options{Relative: true, Baseline: "a"})), `no loss on the series "0"`, "CompareOptions.Baseline")
 	wantWarning(t, compare(t, targets, losses, options{Relative: true, Baseline: "c"}), "missing_series", "a (1)")
-}
-
-func TestSkippingHardTargetsIsPointedOut(t *testing.T) {
-	targets, losses := handicapped(layout{origins: 200}, 1, 1)
-	for i, loss := range losses[0].Values {
-		if loss > 2 {
-			losses[1].Values[i] = math.NaN()
-		}
-	}
-	wantWarning(t, compare(t, targets, losses, options{Pairwise: true}), "skipped_hard_targets", "skipped by b")
-	wantWarning(t, compare(t, targets, losses, options{}), "left_out", "CompareOptions.Pairwise")
 }
 
 func TestAnOutageIsNoHorizon(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
@@ -26,60 +28,125 @@ type row struct {
 	from, to float64
 	// index is the row in the table, series the rank of its id, and period an index in panel.periods.
 	index, series, period int32
+	// leftOut is set where some model has a gap, if only shared targets are compared.
+	leftOut bool
 }
 
 // A panel is a table's losses in a canonical order, and an account of the rows left out.
 type panel struct {
-	table    *Table
-	losses   []Column
-	opts     CompareOptions
+	table  *Table
+	losses []Column
+	opts   CompareOptions
+	// baseline is an index in losses, or −1.
 	baseline int
 	// rows are in order of series, date and origin. selectRows keeps those that are compared.
 	rows []row
+	// offered are the rows that any model has a loss for.
+	offered []row
 	// periods are the distinct origins if hasOrigins, and otherwise the dates, in order.
 	periods []float64
 	// hasOrigins is whether the rows' origins were given rather than inferred from a horizon.
 	dated, hasOrigins bool
 	// unclear completes "no winner can be named, as …", if the rows are not known.
 	unclear string
-	// guess is why one origin was assumed, if it was.
-	guess    string
-	warnings []Warning
+	// unaligned is whether it matters, and is not known, how the series' steps line up.
+	unaligned bool
+	warnings  []Warning
 
 	// anyNegative is whether a loss is negative, on any row of the table.
 	anyNegative bool
 	// scored counts the targets of each model.
 	scored                                 []int
 	shared, incomplete, unscored, repeated int
+	// skipped counts the gaps of each model from its firstPeriod on.
+	skipped     []int
+	firstPeriod []int32
 	// datesOf holds the distinct dates of each series, if there are breakdowns.
 	datesOf map[int32][]float64
 	// ranking holds the index in losses of each standing.
 	ranking []int
 }
 
-func newPanel(t *Table, losses []Column, opts CompareOptions) (*panel, error) {
-	p := &panel{table: t, losses: losses, opts: opts, unclear: t.Unclear, scored: make([]int, len(losses)), datesOf: map[int32][]float64{}}
-	p.baseline = slices.IndexFunc(losses, func(c Column) bool { return c.Name == opts.Baseline })
+// newPanel takes a copy of the table, to rearrange. The losses are in the order of its models.
+func newPanel(t Table, losses []Column, opts CompareOptions, unclear string) (*panel, error) {
+	p := &panel{table: &t, opts: opts, unclear: cmp.Or(t.Unclear, unclear), datesOf: map[int32][]float64{}}
+	if err := p.chooseModels(losses); err != nil {
+		return nil, err
+	}
 	if t.Len() == 0 {
 		return nil, p.tooFewShared()
 	}
-	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
-	for _, step := range []func() error{p.checkTargets, p.checkLosses, p.sortRows} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if t.Kind == ComputedLosses && t.Time.At(0).IsZero() && !t.Origin.At(0).IsZero() {
+		// Each origin is a period, and how far its forecasts reach is not known.
+		t.Time, t.Origin = t.Origin, t.Time
 	}
-	p.guessOneOrigin()
+	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
+	if err := p.checkTargets(); err != nil {
+		return nil, err
+	}
+	if err := p.sortRows(); err != nil {
+		return nil, err
+	}
 	for series := range runs(p.rows, bySeries) {
 		p.placeInTime(series)
 	}
 	p.hasOrigins = p.hasOrigins || p.opts.SingleOrigin
+	if p.inSteps() {
+		p.alignSteps()
+	}
 	p.numberPeriods()
 	return p, nil
 }
 
+// chooseModels puts the models in order of name, leaves out those with no loss, and finds the baseline.
+func (p *panel) chooseModels(losses []Column) error {
+	var kept []int
+	var empty []string
+	for m, model := range losses {
+		if slices.ContainsFunc(model.Values, func(loss float64) bool { return !math.IsNaN(loss) }) {
+			kept = append(kept, m)
+		} else {
+			empty = append(empty, model.Name)
+		}
+	}
+	slices.Sort(empty)
+	switch nothing := "no forecast with a known outcome"; {
+	case p.table.Len() == 0:
+		return nil
+	case len(kept) < 2:
+		return invalid.Errorf("a comparison needs at least two models, and there is %s from %s: fill in the actual values or the forecasts",
+			nothing, wording.Quoted(empty))
+	case slices.Contains(empty, p.opts.Baseline):
+		return invalid.Errorf("the baseline %q has %s: choose another with CompareOptions.Baseline", p.opts.Baseline, nothing)
+	case len(empty) > 0:
+		p.warnings = []Warning{{Code: "unscored_models", Message: fmt.Sprintf("left out, with %s: %s", nothing, wording.Join(empty, len(empty)))}}
+	}
+	slices.SortFunc(kept, func(a, b int) int { return strings.Compare(losses[a].Name, losses[b].Name) })
+	var forecasts []Column
+	for _, m := range kept {
+		forecasts, p.losses = append(forecasts, p.table.Models[m]), append(p.losses, losses[m])
+		p.anyNegative = p.anyNegative || slices.ContainsFunc(losses[m].Values, func(loss float64) bool { return loss < 0 })
+	}
+	p.table.Models, p.table.ForecastPosition, p.scored = forecasts, nil, make([]int, len(kept))
+
+	names := columnNames(p.losses)
+	p.opts.Baseline = cmp.Or(p.opts.Baseline, defaultBaseline(names))
+	p.baseline = slices.Index(names, p.opts.Baseline)
+	if p.baseline < 0 && (p.opts.Relative || p.opts.Sequential) {
+		option := "CompareOptions.Relative"
+		if p.opts.Sequential {
+			option = "CompareOptions.Sequential"
+		}
+		return invalid.Errorf("%s needs a baseline: choose one of %s with CompareOptions.Baseline", option, wording.Quoted(names))
+	}
+	return nil
+}
+
 func (p *panel) checkTargets() error {
 	t := p.table
+	if p.opts.Steps == OwnSteps && !p.inSteps() {
+		return invalid.Errorf("the times are dates, which all series share: leave out CompareOptions.Steps")
+	}
 	for i := range t.Len() {
 		switch date, origin := t.Time.At(i), t.Origin.At(i); {
 		case date.IsZero() == p.dated || origin.IsZero() == p.hasOrigins:
@@ -87,21 +154,12 @@ func (p *panel) checkTargets() error {
 		case p.hasOrigins && !p.dated:
 			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", t.describe(i))
 		case p.hasOrigins && origin.Sub(date) >= t.Delay:
-			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier",
-				t.describe(i), t.timeName(origin))
-		}
-	}
-	return nil
-}
-
-func (p *panel) checkLosses() error {
-	for _, model := range p.losses {
-		for i, loss := range model.Values {
-			p.anyNegative = p.anyNegative || loss < 0
-			if math.IsInf(loss, 0) {
-				return invalid.Errorf("model %q, %s: the loss is %v: use a score that stays finite, such as the Brier score or a log score with a floor",
-					model.Name, p.table.describe(i), loss)
+			remedy := ""
+			if origin.Equal(date) {
+				remedy = "; if it is the first date forecast, say so with TableOptions.OriginIsFirstStep"
 			}
+			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier%s",
+				t.describe(i), t.timeName(origin), remedy)
 		}
 	}
 	return nil
@@ -195,44 +253,6 @@ func (t *Table) repeatError(later, earlier int) error {
 	return invalid.Errorf("%s repeats %s with other values: %s", t.describe(later), t.place(earlier), remedy)
 }
 
-// guessOneOrigin looks for a model that repeats one value throughout each
-// series, as naive does from a single origin.
-func (p *panel) guessOneOrigin() {
-	t := p.table
-	if p.hasOrigins || p.opts.Horizon > 0 || p.opts.SingleOrigin || p.opts.Relative || t.Events || p.unclear != "" || cmp.Or(t.Kind, Points) != Points {
-		return
-	}
-	for _, model := range t.Models {
-		if p.isFlat(model.Values) {
-			p.opts.SingleOrigin = true
-			p.guess = fmt.Sprintf("all forecasts seem to come from one origin; "+
-				"that is a guess, since the forecast of %q never changes, and CompareOptions.Horizon overrides it", model.Name)
-			p.warnings = append(p.warnings, Warning{Code: "flat_forecast", Message: fmt.Sprintf(
-				"the forecast of %q never changes within a series, so all forecasts were taken to come from one origin: "+
-					"if they do not, give the cutoffs or the horizon (CompareOptions.Horizon)", model.Name)})
-			return
-		}
-	}
-}
-
-func (p *panel) isFlat(values []float64) (repeats bool) {
-	for series := range runs(p.rows, bySeries) {
-		level := math.NaN()
-		for _, r := range series {
-			switch value := values[r.index]; {
-			case math.IsNaN(value):
-			case math.IsNaN(level):
-				level = value
-			case value != level:
-				return false
-			default:
-				repeats = true
-			}
-		}
-	}
-	return repeats
-}
-
 // placeInTime sets the stretch of each row of one series.
 func (p *panel) placeInTime(series []row) {
 	for i := range series {
@@ -303,11 +323,52 @@ func longestUsualStep(dates []float64) float64 {
 
 func seconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
 
-func (p *panel) numberPeriods() {
-	key := byDate
+func (p *panel) periodKey() func(row) float64 {
 	if p.hasOrigins {
-		key = byOrigin
+		return byOrigin
 	}
+	return byDate
+}
+
+// alignSteps moves series that count their own steps, so that their last origins meet.
+func (p *panel) alignSteps() {
+	key := p.periodKey()
+	lastOf := func(rows []row) float64 {
+		return key(slices.MaxFunc(rows, func(a, b row) int { return cmp.Compare(key(a), key(b)) }))
+	}
+	steps, last := cmp.Or(p.opts.Steps, p.table.Steps), lastOf(p.rows)
+	for series := range runs(p.rows, bySeries) {
+		shift := last - lastOf(series)
+		if shift == 0 || steps == SharedSteps {
+			continue
+		}
+		if steps != OwnSteps {
+			p.unaligned = true
+			return
+		}
+		for i := range series {
+			series[i].from += shift
+			series[i].to += shift
+		}
+		floats.AddConst(shift, p.datesOf[series[0].series])
+	}
+}
+
+// unknownTiming completes "no winner can be named, as …", if it is not known which forecasts overlap in time.
+func (p *panel) unknownTiming() string {
+	switch {
+	case !p.hasOrigins && p.opts.Horizon == 0:
+		return "it is not known how far ahead the forecasts were made: " +
+			"give each one's cutoff and date, or CompareOptions.Horizon, or CompareOptions.SingleOrigin for a train/test split"
+	case p.unaligned:
+		return "the series have no dates, and end at different steps: " +
+			"set CompareOptions.Steps to shared if a step is the same moment in all, or to own if they end at the same moment"
+	}
+	return ""
+}
+
+func (p *panel) numberPeriods() {
+	key := p.periodKey()
 	numbers := map[float64]int32{}
 	for same := range runs(p.rows, key) {
 		numbers[key(same[0])] = 0
@@ -326,7 +387,6 @@ func (p *panel) numberPeriods() {
 
 // selectRows counts the gaps, and keeps the rows that the mode compares.
 func (p *panel) selectRows() error {
-	var incomplete []row
 	kept := p.rows[:0]
 	for _, r := range p.rows {
 		models := 0
@@ -344,18 +404,17 @@ func (p *panel) selectRows() error {
 			p.shared++
 		default:
 			p.incomplete++
-			if p.opts.mode() == ModeShared {
-				incomplete = append(incomplete, r)
-				continue
-			}
+			r.leftOut = p.opts.mode() == ModeShared
 		}
 		kept = append(kept, r)
 	}
-	p.rows = kept
+	p.rows, p.offered = kept, kept
+	if p.incomplete > 0 && p.opts.mode() == ModeShared {
+		p.rows = slices.DeleteFunc(slices.Clone(kept), func(r row) bool { return r.leftOut })
+	}
 	if len(p.rows) < minShared {
 		return p.tooFewShared()
 	}
-	p.warnAboutSkipping(incomplete)
 	return nil
 }
 
@@ -397,8 +456,8 @@ func (p *panel) meanLoss(model int, rows []row) (mean float64, n int) {
 	return mean * (float64(len(rows)) / float64(n)), n
 }
 
-// figures returns what the mode ranks by, on some rows and for the models in the
-// order of the table. In ModeRelative it also returns each one's log ratio on each series.
+// figures returns what the mode ranks by, on some rows and for the models in
+// order of name. In ModeRelative it also returns each one's log ratio on each series.
 func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) {
 	nan := math.NaN()
 	figures = make([]Standing, len(p.losses))
@@ -417,7 +476,7 @@ func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) 
 			}
 			logRatios = r.LogRatios
 		}
-	case p.opts.Pairwise && !p.allShare():
+	case p.opts.Pairwise && (!p.allShare() || p.baseline < 0):
 		losses := make([][]float64, len(p.losses))
 		for m, model := range p.losses {
 			losses[m] = make([]float64, len(rows))
@@ -429,7 +488,7 @@ func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) 
 		for m, value := range relative {
 			figures[m].RelativeLoss = value
 		}
-	case !p.hasNegativeLoss(rows):
+	case p.baseline >= 0 && !p.hasNegativeLoss(rows):
 		for m := range figures {
 			figures[m].RelativeLoss = ratio(figures[m].MeanLoss, figures[p.baseline].MeanLoss)
 		}
@@ -481,9 +540,12 @@ func (p *panel) checkRatios() error {
 				model.Name, wording.Count(p.scored[m], "scored target"))
 		}
 	}
+	if !p.opts.Relative {
+		return nil
+	}
 	var lacking []string
 	for series := range runs(p.rows, bySeries) {
-		if _, n := p.meanLoss(p.baseline, series); n == 0 && p.opts.Relative {
+		if _, n := p.meanLoss(p.baseline, series); n == 0 {
 			lacking = append(lacking, p.table.Series.At(int(series[0].index)))
 		}
 	}

@@ -51,22 +51,31 @@ func (c *Comparison) WriteDir(dir string) error {
 
 // check guards against a value that no comparison made, such as the zero value.
 func (c *Comparison) check() error {
+	if c == nil {
+		return errNotWhole
+	}
 	n, periods := len(c.Models), c.shownPeriods()
-	whole := n >= 2 && (c.Monitor != nil || len(c.Pairs) == n*(n-1)/2) && (len(c.Periods) == 0 || len(c.Steps) == 0)
+	replayed := c.Monitor != nil && len(c.Pairs) == 0 && c.Baseline != ""
+	whole := n >= 2 && (replayed || len(c.Pairs) == n*(n-1)/2) && (len(c.Periods) == 0 || len(c.Steps) == 0)
+	named := map[string]bool{}
 	for _, s := range c.Models {
+		whole = whole && !named[s.Name]
+		named[s.Name] = true
 		whole = whole && len(s.Running) == periods
 		if r := s.Replay; r != nil {
-			whole = whole && len(r.Mean) == periods && len(r.Low) == periods && len(r.High) == periods
+			whole = whole && replayed && len(r.Mean) == periods && len(r.Low) == periods && len(r.High) == periods
 		}
 		if q := s.Quantiles; q != nil {
 			whole = whole && len(q.Below) == len(c.Levels)
 		}
 	}
 	if !whole {
-		return invalid.Errorf("the comparison is not whole: write one that Compare returned")
+		return errNotWhole
 	}
 	return nil
 }
+
+var errNotWhole = invalid.Errorf("the comparison is not whole: write one that Compare returned")
 
 // fewModels is the most for which a terminal shows more than the ranking.
 const fewModels = 5
@@ -117,6 +126,8 @@ func (c *Comparison) lossName() string {
 		return "WIS"
 	case CRPS{}.Name():
 		return "CRPS"
+	case CRPS{Fair: true}.Name():
+		return "fair CRPS"
 	case EventBrier{}.Name():
 		return "Brier score"
 	}
@@ -129,6 +140,12 @@ func (c *Comparison) scope() string {
 		used += c.Incomplete
 	}
 	scope := fmt.Sprintf("Compared on %s of %s in %s.", wording.Int(used), wording.Count(c.Targets, "target"), wording.Count(c.Series, "series"))
+	if c.Floor > 0 {
+		scope += " The log score has a floor: " + report.Exact(c.Floor) + " of each forecast is spread evenly over the outcomes."
+	}
+	if !slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return !math.IsNaN(t.PlainP) }) && !c.Calibrated {
+		return scope
+	}
 	if !c.Calibrated {
 		return scope + " The p-values are not calibrated, and decide nothing."
 	}
@@ -141,12 +158,15 @@ func (c *Comparison) scope() string {
 func (c *Comparison) method() report.Section {
 	s := report.Section{Title: "Method"}
 	var facts report.Facts
-	switch c.Mode {
-	case ModePairwise:
-		facts.Add("Ranking", "Each two models' mean "+c.lossName()+" is compared on the targets that both forecast. "+
-			"The relative loss is the geometric mean of a model's ratios, divided by the baseline's. "+
+	switch pairwise := "Each two models' mean " + c.lossName() + " is compared on the targets that both forecast. "; {
+	case c.Mode == ModePairwise && c.Baseline == "":
+		facts.Add("Ranking", pairwise+"The relative loss is the geometric mean of a model's ratios, and its mean loss is on its own targets.")
+	case c.Mode == ModePairwise:
+		facts.Add("Ranking", pairwise+"The relative loss is the geometric mean of a model's ratios, divided by the baseline's. "+
 			"Skill is 1 minus its ratio to the baseline alone, and its mean loss is on its own targets.")
-	case ModeRelative:
+	case c.Baseline == "":
+		facts.Add("Ranking", "By the mean "+c.lossName()+" on the targets that all models forecast.")
+	case c.Mode == ModeRelative:
 		facts.Add("Ranking", "On each series, a model's "+c.lossName()+" is divided by the baseline's and clipped to between 0.01 and 100. "+
 			"Skill is 1 minus the geometric mean, and the tests are of the logarithms. "+
 			"The win rate is the share of series and other models that it beats.")
@@ -154,7 +174,10 @@ func (c *Comparison) method() report.Section {
 		facts.Add("Ranking", "By the mean "+c.lossName()+" on the targets that all models forecast. Skill is 1 minus its ratio to the baseline's.")
 	}
 	alpha := report.Exact(c.Alpha)
-	facts.Add("Baseline", c.Baseline)
+	facts.Add("Baseline", cmp.Or(c.Baseline, "None was named, so no model has a skill."))
+	if c.hasSkips() {
+		facts.Add("Charge for gaps", "A model that skipped targets after its first period must also win with as many more differences, equal to its worst.")
+	}
 	if c.Monitor != nil {
 		facts.Add("Verdict", "The first period at which a model's interval for its mean gain over the baseline excluded 0. "+
 			"The intervals hold at all looks together, and the models share the risk of "+alpha+".")
@@ -164,11 +187,17 @@ func (c *Comparison) method() report.Section {
 	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, "+
 		"and over time the cosine test's, which allows for serial correlation.")
 	facts.Add("Best", "The leader, if it has the lower loss and p under "+alpha+" against every other model.")
-	facts.Add("Beats the baseline", "The lower loss, and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
+	if c.Baseline != "" {
+		facts.Add("Beats the baseline", "The best model, and any with the lower loss and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
+	}
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
 		"Repeating the comparison as the data grow makes a false win likelier.")
 	return c.withReading(s, facts)
+}
+
+func (c *Comparison) hasSkips() bool {
+	return slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Skipped > 0 })
 }
 
 func (c *Comparison) withReading(s report.Section, facts report.Facts) report.Section {
@@ -231,12 +260,14 @@ func (c *Comparison) rankingTable() report.Tabular {
 	if c.Mode == ModePairwise {
 		fields = append(fields, field{"relative", func(s Standing) string { return report.Fixed(s.RelativeLoss, 3) }})
 	}
-	fields = append(fields,
-		field{"mean " + c.lossName(), func(s Standing) string { return digits(s.MeanLoss, 5) }},
-		field{"skill", unlessBaseline("baseline", func(s Standing) string { return percent(s.Skill) })})
+	fields = append(fields, field{"mean " + c.lossName(), func(s Standing) string { return digits(s.MeanLoss, 5) }})
+	hasBaseline := c.Baseline != ""
+	if hasBaseline {
+		fields = append(fields, field{"skill", unlessBaseline("baseline", func(s Standing) string { return percent(s.Skill) })})
+	}
 	if c.Monitor != nil {
 		fields = append(fields, field{"against the baseline", c.monitorVerdict})
-	} else if c.Calibrated {
+	} else if c.Calibrated && hasBaseline {
 		fields = append(fields, field{report.Confidence(1-c.Alpha) + " interval", unlessBaseline("", func(s Standing) string {
 			if math.IsNaN(s.SkillLow) {
 				return report.Undefined
@@ -250,15 +281,20 @@ func (c *Comparison) rankingTable() report.Tabular {
 	if c.Incomplete > 0 {
 		fields = append(fields, field{"submitted", func(s Standing) string { return report.Percent(s.Coverage) }})
 	}
-	if c.Calibrated && c.Monitor == nil {
-		fields = append(fields,
-			field{"beats baseline", unlessBaseline("", func(s Standing) string {
-				if s.BaselineP < c.Alpha && !s.BeatsBaseline {
-					return "no, worse"
-				}
-				return shown(s.BeatsBaseline, s.BaselineP)
-			})},
-			field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
+	if c.hasSkips() {
+		fields = append(fields, field{"skipped", func(s Standing) string { return wording.Int(s.Skipped) }})
+	}
+	tested := c.Calibrated && c.Monitor == nil
+	if tested && hasBaseline {
+		fields = append(fields, field{"beats baseline", unlessBaseline("", func(s Standing) string {
+			if s.BaselineP < c.Alpha && !s.BeatsBaseline {
+				return "no, worse"
+			}
+			return shown(s.BeatsBaseline, s.BaselineP)
+		})})
+	}
+	if tested {
+		fields = append(fields, field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
 	}
 	table := c.modelTable(2, fields)
 	for i, model := range c.Models {
@@ -351,6 +387,10 @@ func (c *Comparison) pairTable() report.Tabular {
 	if len(pairs) > mostListedPairs {
 		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
 	}
+	var notes []string
+	if slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Skipped > 0 }) {
+		notes = []string{"Holm's p includes the charge for the targets that the model with the lower loss skipped."}
+	}
 	for _, t := range pairs {
 		interval, verdict := report.Undefined, "untestable"
 		if !math.IsNaN(t.Low) {
@@ -360,11 +400,13 @@ func (c *Comparison) pairTable() report.Tabular {
 			verdict = "no, worse"
 		}
 		if t.Second == c.Baseline && !t.Significant && slices.Contains(c.BeatsBaseline, t.First) {
-			table.Notes = []string{"Holm's correction is over all pairs here. For \"beats baseline\" it is over the baseline's pairs alone, which asks for less."}
+			table.Notes = []string{"Holm's correction is over all pairs here. For \"beats baseline\" it is over the baseline's pairs alone, " +
+				"and the best model needs none."}
 		}
 		table.Add(t.First, t.Second, digits(t.Difference, 4), interval,
 			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)
 	}
+	table.Notes = append(table.Notes, notes...)
 	return table
 }
 
@@ -475,6 +517,7 @@ func tidyStanding(t *report.Tidy, s Standing) {
 	t.Int("rank", s.Rank)
 	t.Int("targets", s.Targets)
 	t.Number("submitted", s.Coverage)
+	t.Int("skipped", s.Skipped)
 	t.Number("mean_loss", s.MeanLoss)
 	t.Number("relative_loss", s.RelativeLoss)
 	t.Number("skill", s.Skill)
@@ -508,6 +551,8 @@ func tidyPair(t *report.Tidy, pair PairTest) {
 	t.Number("low", pair.Low)
 	t.Number("high", pair.High)
 	t.Number("p", pair.P)
+	t.Int("skipped", pair.Skipped)
+	t.Number("charged_p", pair.decidingP())
 	t.Number("adjusted_p", pair.AdjustedP)
 	t.Bool("significant", pair.Significant)
 	t.Bool("reversed", pair.Reversed)

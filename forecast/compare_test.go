@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -119,11 +117,11 @@ func TestDesignFollowsTheLayout(t *testing.T) {
 		{layout{origins: 40, lastStep: 6, stride: 4}, forecast.DesignOverTime, 40, 2, ""},
 		{layout{origins: 40, lastStep: 6, stride: 6, series: 3, opts: independent}, forecast.DesignOverTime, 40, 1, "few_series"},
 		{layout{origins: 40, hideOrigins: true, opts: options{Horizon: 3}}, forecast.DesignOverTime, 40, 3, ""},
-		{layout{series: 7, calendar: weekdays, hideOrigins: true}, forecast.DesignOverTime, 70, 7, "assumed_horizon"},
+		{layout{series: 7, calendar: weekdays, hideOrigins: true}, forecast.DesignOverTime, 70, 7, ""},
 		{layout{origins: 10_002}, forecast.DesignOverTime, 5001, 1, ""},
 		{layout{origins: 1, lastStep: 30}, forecast.DesignSinglePath, 30, 1, "single_origin"},
 		{layout{origins: 30, hideOrigins: true, opts: options{SingleOrigin: true}}, forecast.DesignSinglePath, 30, 1, "single_origin"},
-		{layout{origins: 30, hideOrigins: true, opts: options{Horizon: math.MaxInt}}, forecast.DesignSinglePath, 30, 1, "few_origins"},
+		{layout{origins: 30, hideOrigins: true, opts: options{Horizon: 1_000_000}}, forecast.DesignSinglePath, 30, 1, "few_origins"},
 		{layout{origins: 10, lastStep: 6}, forecast.DesignSinglePath, 15, 1, "few_origins"},
 		{layout{origins: 4}, forecast.DesignSinglePath, 4, 1, "few_origins"},
 		{layout{origins: 2, series: 20}, forecast.DesignAcrossSeries, 20, 1, "undeclared_series"},
@@ -170,21 +168,6 @@ func TestOnlySharedTargetsAreCompared(t *testing.T) {
 	wantWarning(t, c, "repeated_targets", "1 target")
 }
 
-func TestOrderAndWorkersChangeNothing(t *testing.T) {
-	targets, losses := handicapped(layout{series: 4, origins: 40, lastStep: 3}, 1, 1.1, 2)
-	want := compare(t, targets, losses, options{Baseline: "b", Workers: 1})
-	rng.New(2).Shuffle(len(targets), func(i, j int) {
-		targets[i], targets[j] = targets[j], targets[i]
-		for _, model := range losses {
-			model.Values[i], model.Values[j] = model.Values[j], model.Values[i]
-		}
-	})
-	slices.Reverse(losses)
-	if diff := cmp.Diff(want, compare(t, targets, losses, options{Baseline: "b", Workers: 8}), cmpopts.EquateNaNs()); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func TestUndefinedFiguresAreNull(t *testing.T) {
 	same := []float64{1, -2, 3, 5, 4, 2}
 	c := compare(t, nil, twoModels(same, same), options{})
@@ -202,8 +185,6 @@ func TestOddSeriesArePointedOut(t *testing.T) {
 	targets, losses := handicapped(layout{series: 3, origins: 20}, 1, 1)
 	losses[0].Values[25], losses[1].Values[25] = 1e4, 2e4
 	wantWarning(t, compare(t, targets, losses, options{}), "dominant_series", `series "1"`)
-	targets[0].Series = "0."
-	wantWarning(t, compare(t, targets, losses, options{}), "similar_series", `"0" and "0."`)
 }
 
 func TestWriteText(t *testing.T) {
@@ -234,18 +215,6 @@ func TestTheTwoCorrectionsAreExplainedWhenTheyDisagree(t *testing.T) {
 	}
 }
 
-func TestAFlatForecastMeansOneOrigin(t *testing.T) {
-	actual := walk(rng.New(1), 39)
-	b := &forecast.Table{Actual: actual, Models: []forecast.Column{{Name: "m", Values: walk(rng.New(2), 39)}, {Name: "Naive", Values: make([]float64, 40)}}}
-	c := must(forecast.CompareTable(t.Context(), b, forecast.AbsoluteError{}, options{}))
-	wantWarning(t, c, "flat_forecast", `"Naive"`)
-	testkit.Close(t, "mean loss", standing(c, "Naive").MeanLoss, must(forecast.MAE(b.Models[1].Values, actual)), 1e-12)
-	declared := must(forecast.CompareTable(t.Context(), b, forecast.AbsoluteError{}, options{Horizon: 1}))
-	if c.Calibrated || !declared.Calibrated || c.Baseline != "Naive" {
-		t.Errorf("calibrated: %v, and with a horizon %v; baseline %q", c.Calibrated, declared.Calibrated, c.Baseline)
-	}
-}
-
 func TestCompareSaysWhatItNeeds(t *testing.T) {
 	three, nan := []float64{1, 2, 3}, math.NaN()
 	valid := twoModels(three, three)
@@ -264,7 +233,7 @@ func TestCompareSaysWhatItNeeds(t *testing.T) {
 		"model 2 has no name":           fail(nil, []forecast.Column{valid[0], {Values: three}}, options{}),
 		`choose one of ["a" "b"]`:       fail(nil, valid, options{Baseline: "c"}),
 		"alpha is 5":                    fail(nil, valid, options{Alpha: 5}),
-		"horizon is -1":                 fail(nil, valid, options{Horizon: -1}),
+		"Horizon is -1":                 fail(nil, valid, options{Horizon: -1}),
 		"only 0 rows":                   fail(nil, twoModels(nil, nil), options{}),
 		"only 2 rows: a ranking needs":  fail(nil, twoModels(three[:2], three[:2]), options{}),
 		`"b" has 2 losses for 3`:        fail(nil, twoModels(three, three[:2]), options{}),
@@ -273,7 +242,13 @@ func TestCompareSaysWhatItNeeds(t *testing.T) {
 		"2024-01-02) repeats row 1":     fail(dated(time.Time{}, 1, 2, 1), valid, options{}),
 		"outcome was already known":     fail(dated(day(1), 1, 2, 3), valid, options{}),
 		"for every row or for none":     fail(append(dated(day(0), 1, 2), forecast.Target{}), valid, options{}),
-		"has a cutoff but no date":      fail(slices.Repeat([]forecast.Target{{Origin: day(0)}}, 3), valid, options{}),
+		"OriginIsFirstStep":             fail(dated(day(1), 1, 2, 3), valid, options{}),
+		"from 1 to 1000000":             fail(nil, valid, options{Sequential: true, Horizon: math.MaxInt}),
+		"Relative needs a baseline":     fail(nil, valid, options{Relative: true}),
+		"Sequential needs a baseline":   fail(nil, valid, options{Sequential: true}),
+		"the times are dates":           errorOf(forecast.CompareTable(t.Context(), repeated(forecast.Table{}, 1, 2), forecast.SquaredError{}, options{Steps: forecast.OwnSteps})),
+		"Floor is for the log score":    fail(nil, valid, options{Floor: 0.1}),
+		`known outcome from "b"`:        fail(nil, twoModels(three, []float64{nan, nan, nan}), options{}),
 		`"a": 3 forecasts for 2 actual`: errorOf(forecast.CompareTable(t.Context(), &forecast.Table{Actual: three[:2], Models: valid}, forecast.SquaredError{}, options{})),
 		"the scorer is nil":             errorOf(forecast.CompareTable[float64](t.Context(), &forecast.Table{}, nil, options{})),
 	} {

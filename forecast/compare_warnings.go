@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -61,71 +59,17 @@ func (p *panel) rowWarnings() (warnings []Warning) {
 		remedy := ""
 		if 10*(scored-len(p.rows)) > scored {
 			remedy = ". To compare each pair on all the targets that those two share, use CompareOptions.Pairwise"
-		} else if scored > len(p.rows) {
-			remedy = ". A model that skipped hard targets looks better than it is: fill the gaps to compare on all"
 		}
 		add("left_out", "left out for every model: %d of %d targets (%s)%s", left, p.table.Len(), p.gaps(), remedy)
 	}
 	if p.repeated > 0 {
 		add("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
 	}
-	if lacks := scored - p.scored[p.baseline]; lacks > 0 && p.opts.mode() != ModeShared {
+	if p.baseline >= 0 && p.scored[p.baseline] < scored && p.opts.mode() != ModeShared {
 		add("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: "+
-			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(lacks, "target"))
-	}
-	spellings := map[string]string{}
-	for series := range runs(p.rows, bySeries) {
-		id := p.table.Series.At(int(series[0].index))
-		key := strings.ToLower(strings.Trim(id, " ."))
-		if earlier, seen := spellings[key]; seen {
-			add("similar_series", "%q and %q count as two series: spell them alike if they are one", earlier, id)
-			break
-		}
-		spellings[key] = id
+			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(scored-p.scored[p.baseline], "target"))
 	}
 	return warnings
-}
-
-// warnAboutSkipping names the models on whose skipped targets the other models'
-// mean loss is over a fifth higher than on the rest, and Student's t over 3.
-// The rows that were left out are given, since p.rows lacks them.
-func (p *panel) warnAboutSkipping(leftOut []row) {
-	if p.incomplete == 0 {
-		return
-	}
-	rows := slices.Concat(p.rows, leftOut)
-	totals, counts := make([]float64, len(rows)), make([]float64, len(rows))
-	for _, model := range p.losses {
-		for i, r := range rows {
-			if loss := model.Values[r.index]; !math.IsNaN(loss) {
-				totals[i] += loss
-				counts[i]++
-			}
-		}
-	}
-	var names []string
-	for _, model := range p.losses {
-		var skipped, given []float64
-		for i, r := range rows {
-			if loss := model.Values[r.index]; math.IsNaN(loss) {
-				skipped = append(skipped, totals[i]/counts[i])
-			} else if counts[i] > 1 {
-				given = append(given, (totals[i]-loss)/(counts[i]-1))
-			}
-		}
-		hard, hardVariance := stat.PopMeanVariance(skipped, nil)
-		rest, restVariance := stat.PopMeanVariance(given, nil)
-		m, n := float64(len(skipped)), float64(len(given))
-		stdErr := math.Sqrt((m*hardVariance + n*restVariance) / (m + n - 2) * (1/m + 1/n))
-		if m >= 5 && hard-rest > 0.2*math.Abs(rest) && hard-rest > 3*stdErr {
-			names = append(names, model.Name)
-		}
-	}
-	if len(names) > 0 {
-		slices.Sort(names)
-		p.warnings = append(p.warnings, Warning{Code: "skipped_hard_targets", Message: "the other models' losses are clearly higher on the targets skipped by " +
-			wording.Join(names, 3) + ", and skipping hard targets can flatter a model"})
-	}
 }
 
 // warnAboutLosses points out a mean loss that rests on one series or a few targets.
@@ -145,7 +89,6 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 	}
 	// One series stands out if it holds over half, and far more than its due.
 	bar := max(0.5, 1.8/float64(c.Series))
-	var names []string
 	least, ofAll := 1.0, map[string]int{}
 	spreads := make([]spread, len(p.losses))
 	p.eachModel(p.rows, func(m int) { spreads[m] = p.spreadOf(m) })
@@ -161,7 +104,6 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 		default:
 			continue
 		}
-		names = append(names, model.Name)
 		if ofAll[spread.series] == len(c.Models) {
 			c.Warnings = append(c.Warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(
 				"series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: "+
@@ -171,10 +113,6 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 			}
 			return
 		}
-	}
-	if len(names) > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "concentrated_loss", Message: "one series or a few targets hold most of the loss of " +
-			wording.Join(names, 3) + ", so its mean may be far from the long-run one"})
 	}
 }
 

@@ -51,7 +51,7 @@ type Comparison struct {
 	FormatVersion int `json:"format_version"`
 	// Summary says in a sentence who is best, and who beats the baseline.
 	Summary string `json:"summary"`
-	// Best is the leader if it has the lower loss, and a P under Alpha, against
+	// Best is the leader if it has the lower loss, and a ChargedP under Alpha, against
 	// every other model, and is otherwise empty. Picking the leader needs no
 	// correction for the number of models (Gutmann and Maymin, 1987).
 	Best string `json:"best"`
@@ -102,19 +102,21 @@ type Comparison struct {
 	Breakdowns []Breakdown `json:"breakdowns,omitempty"`
 
 	// Name, Kind and Reading are the table's.
-	Name     string   `json:"name,omitempty"`
-	Kind     Kind     `json:"kind"`
-	Reading  []string `json:"reading,omitempty"`
-	Loss     string   `json:"loss"`
-	Baseline string   `json:"baseline"`
-	Alpha    float64  `json:"alpha"`
-	Seed     uint64   `json:"seed"`
-	// Warnings have the codes "left_out", "repeated_targets", "invalid_forecasts",
-	// "baseline_gaps", "missing_series", "skipped_hard_targets", "dominant_series",
-	// "concentrated_loss", "similar_series", "flat_forecast", "assumed_horizon",
-	// "single_origin", "few_origins", "few_series", "undeclared_series", "low_power",
-	// "little_overlap", "serial_correlation", "persistent", "degenerate", "no_skill",
-	// "open_periods" and "unbounded_skill".
+	Name    string   `json:"name,omitempty"`
+	Kind    Kind     `json:"kind"`
+	Reading []string `json:"reading,omitempty"`
+	Loss    string   `json:"loss"`
+	// Floor is that of the log score, if there is one.
+	Floor float64 `json:"floor,omitempty"`
+	// Baseline is empty if there is none. No model then has a skill.
+	Baseline string  `json:"baseline"`
+	Alpha    float64 `json:"alpha"`
+	Seed     uint64  `json:"seed"`
+	// Warnings say what was compared, or why there is no verdict or figure. Their codes are
+	// "left_out", "unscored_models", "repeated_targets", "invalid_forecasts", "baseline_gaps",
+	// "missing_series", "fair_crps", "dominant_series", "open_periods", "single_origin",
+	// "few_origins", "few_series", "undeclared_series", "low_power", "little_overlap",
+	// "serial_correlation", "persistent", "degenerate", "no_skill" and "unbounded_skill".
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
@@ -128,8 +130,11 @@ type Standing struct {
 	Targets  int     `json:"targets"`
 	// Coverage is the share that the model submitted of the targets that any model has a loss for.
 	Coverage float64 `json:"coverage"`
+	// Skipped counts the rest, from the model's own first period on.
+	Skipped int `json:"skipped"`
 	// RelativeLoss is 1 for the baseline. It is a ratio of mean losses, that of
 	// [stats.PairwiseRelativeLoss] in [ModePairwise], and 1 − Skill in [ModeRelative].
+	// Without a baseline it is θ itself in [ModePairwise], and otherwise NaN.
 	RelativeLoss float64 `json:"relative_loss"`
 	// Skill is 1 − the model's mean loss ÷ the baseline's, on the targets that the
 	// two are compared on. It needs losses that are never negative. In [ModeRelative]
@@ -141,8 +146,8 @@ type Standing struct {
 	// has a P under Alpha. They are NaN where the data give no bounds.
 	SkillLow  float64 `json:"skill_low"`
 	SkillHigh float64 `json:"skill_high"`
-	// BaselineP is that P after Holm's correction over the pairs with the baseline.
-	// BeatsBaseline is set if it is under Alpha, and the model has the lower loss.
+	// BaselineP is that pair's ChargedP after Holm's correction over the pairs with the baseline.
+	// BeatsBaseline is set if it is under Alpha and the model has the lower loss, or if the model is Best.
 	BaselineP     float64 `json:"baseline_p"`
 	BeatsBaseline bool    `json:"beats_baseline"`
 	// SetP is the p-value of [stats.ModelConfidenceSet] on the units. It is NaN
@@ -160,7 +165,8 @@ type Standing struct {
 	Quantiles *QuantileScores `json:"quantiles,omitempty"`
 	// CORP is set for probabilities. Each category counts as an event of its own.
 	CORP *stats.CORPResult `json:"corp,omitempty"`
-	// Running is the total of the model's loss minus the baseline's, up to each of [Comparison.Periods].
+	// Running is the total of the model's loss minus the baseline's, or without one the
+	// leader's, up to each of [Comparison.Periods].
 	Running []float64 `json:"running,omitempty"`
 	// Replay is set by Sequential, except for the baseline.
 	Replay *Replay `json:"replay,omitempty"`
@@ -205,7 +211,13 @@ type PairTest struct {
 	SkewP float64 `json:"skew_p"`
 	// P is the largest of those, or NaN for an untestable pair.
 	P float64 `json:"p"`
-	// AdjustedP is P after Holm's correction over all pairs.
+	// ChargedP is P, unless that is under Alpha and the model with the lower loss
+	// skipped targets that the other forecast, from its own first period on. Skipped
+	// then counts them, the test is repeated with as many more differences, equal to
+	// that model's worst, and ChargedP is the larger p-value, or 1 if its lead is gone.
+	ChargedP float64 `json:"charged_p"`
+	Skipped  int     `json:"skipped"`
+	// AdjustedP is ChargedP after Holm's correction over all pairs.
 	AdjustedP float64 `json:"adjusted_p"`
 	// Significant means that First is better: the comparison is calibrated, AdjustedP
 	// is under Alpha, and Difference is negative. In [ModePairwise] a pair can go

@@ -133,7 +133,7 @@ func ExampleCompare() {
 		climate = append(climate, 2*math.Pow(0.5-rained, 2))
 	}
 	losses := []forecast.Column{{Name: "climate", Values: climate}, {Name: "sky", Values: sky}}
-	result, err := forecast.Compare(context.Background(), nil, losses, forecast.CompareOptions{Horizon: 1})
+	result, err := forecast.Compare(context.Background(), nil, losses, forecast.CompareOptions{Baseline: "climate", Horizon: 1})
 	if err != nil {
 		log.Fatal(err)
 	}

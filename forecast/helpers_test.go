@@ -1,6 +1,7 @@
 package forecast_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -47,8 +48,10 @@ func wantInvalid(t testkit.Reporter, err error, parts ...string) {
 	}
 }
 
+// compare takes the first model as the baseline, and forecasts as one step ahead, unless the options say otherwise.
 func compare(t *testing.T, targets []forecast.Target, losses []forecast.Column, opts forecast.CompareOptions) *forecast.Comparison {
 	t.Helper()
+	opts.Baseline, opts.Horizon = cmp.Or(opts.Baseline, losses[0].Name), max(opts.Horizon, 1)
 	c, err := forecast.Compare(t.Context(), targets, losses, opts)
 	if err != nil {
 		t.Fatal(err)

@@ -39,6 +39,8 @@ type monitorState struct {
 	first   time.Time
 	// lastLosses are the mean losses of the latest period, the champion's first.
 	lastLosses []float64
+	// unit is the number of outcomes in the first period.
+	unit int
 }
 
 type challenger struct {
@@ -107,7 +109,8 @@ func newChallengers(names []string, opts stats.MonitorOptions) ([]challenger, er
 }
 
 // Observe takes all the outcomes of one period, and under each model's name its
-// forecast of each. The period counts as one step, however many outcomes it has.
+// forecast of each. The period is one step, and weighs by its number of outcomes,
+// the first period as 1. With a Bound all weigh 1, so that it bounds their means.
 // Periods come in order. If forecasts overlap, a period is an origin, and is
 // observed once all its outcomes are in.
 //
@@ -142,7 +145,7 @@ func (m *Monitor[P, Y]) count(period time.Time, observed []Y, forecasts map[stri
 	if len(m.state.counted) > 0 && !period.After(m.state.last()) {
 		return false, m.state.checkRepeat(period, losses)
 	}
-	return true, m.state.add(period, losses)
+	return true, m.state.add(period, losses, len(observed))
 }
 
 var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMonitor")
@@ -206,14 +209,18 @@ func (s *monitorState) checkRepeat(period time.Time, losses []float64) error {
 	}
 }
 
-func (s *monitorState) add(period time.Time, losses []float64) error {
-	updated := slices.Clone(s.challengers)
+func (s *monitorState) add(period time.Time, losses []float64, outcomes int) error {
+	updated, unit := slices.Clone(s.challengers), cmp.Or(s.unit, outcomes)
+	weight := float64(outcomes) / float64(unit)
+	if updated[0].Monitor.Result().Options.Bound > 0 {
+		weight = 1
+	}
 	for i := range updated {
-		if err := updated[i].update(period, losses[0]-losses[i+1]); err != nil {
+		if err := updated[i].update(period, weight*(losses[0]-losses[i+1])); err != nil {
 			return err
 		}
 	}
-	s.challengers, s.lastLosses = updated, losses
+	s.challengers, s.lastLosses, s.unit = updated, losses, unit
 	if len(s.counted) == 0 {
 		s.first = period
 	} else if latest := &s.counted[len(s.counted)-1]; latest.Step == 0 || latest.Step == period.Sub(latest.To) {
@@ -229,7 +236,7 @@ func (s *monitorState) add(period time.Time, losses []float64) error {
 func (m Monitor[P, Y]) MarshalJSON() ([]byte, error) {
 	s := m.state
 	saved := monitorstate.Contest{
-		Loss: s.loss, Champion: s.champion, Counted: s.counted, First: s.first, LastLosses: s.lastLosses,
+		Loss: s.loss, Champion: s.champion, Counted: s.counted, First: s.first, LastLosses: s.lastLosses, Unit: s.unit,
 		Challengers: make([]monitorstate.Challenger, len(s.challengers)),
 	}
 	for i, c := range s.challengers {
@@ -264,7 +271,7 @@ func (m *Monitor[P, Y]) UnmarshalJSON(data []byte) error {
 		return monitorstate.Damaged("it has no challengers")
 	}
 	loaded := monitorState{
-		loss: saved.Loss, champion: saved.Champion, counted: saved.Counted, first: saved.First, lastLosses: saved.LastLosses,
+		loss: saved.Loss, champion: saved.Champion, counted: saved.Counted, first: saved.First, lastLosses: saved.LastLosses, unit: saved.Unit,
 		challengers: make([]challenger, len(saved.Challengers)),
 	}
 	for i, c := range saved.Challengers {
@@ -314,16 +321,22 @@ type ChallengerStatus struct {
 
 // Status returns where the monitor stands. Looking changes nothing.
 func (m *Monitor[P, Y]) Status() MonitorStatus {
-	return newMonitorStatus(m.state.champion, m.state.loss, m.state.challengers, m.state.last())
+	var statuses []ChallengerStatus
+	for i := range m.state.challengers {
+		statuses = append(statuses, m.state.challengers[i].status())
+	}
+	return newMonitorStatus(m.state.champion, m.state.loss, statuses, m.state.last())
 }
 
-func newMonitorStatus(champion, loss string, challengers []challenger, last time.Time) MonitorStatus {
-	s := MonitorStatus{Champion: champion, Loss: loss, Last: last}
+func (c *challenger) status() ChallengerStatus {
+	return ChallengerStatus{Name: c.Name, DecidedAt: c.DecidedAt, Result: c.Monitor.Result()}
+}
+
+func newMonitorStatus(champion, loss string, challengers []ChallengerStatus, last time.Time) MonitorStatus {
+	s := MonitorStatus{Champion: champion, Loss: loss, Last: last, Challengers: challengers}
 	var gain float64
-	for i := range challengers {
-		c := &challengers[i]
-		r := c.Monitor.Result()
-		s.Challengers = append(s.Challengers, ChallengerStatus{Name: c.Name, DecidedAt: c.DecidedAt, Result: r})
+	for _, c := range challengers {
+		r := c.Result
 		s.Periods = max(s.Periods, r.N)
 		if r.Winner == stats.Challenger && r.Mean > gain {
 			s.Promote, gain = c.Name, r.Mean

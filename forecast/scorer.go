@@ -149,7 +149,8 @@ func (SymmetricPercentageError) Score(predicted, observed float64) (float64, err
 	return 200 * math.Abs(p-y) / (math.Abs(p) + math.Abs(y)), nil
 }
 
-// EventBrier is the Brier score (p − y)² of the probability of an event, where y is 0 or 1.
+// EventBrier is the Brier score (p − y)² of the probability of an event.
+// The outcome y is 0 or 1, or between, as 0.5 is for a draw.
 type EventBrier struct{}
 
 // Name returns "brier".
@@ -163,7 +164,7 @@ func (EventBrier) Score(p, y float64) (float64, error) {
 	return (p - y) * (p - y), nil
 }
 
-// EventLogLoss is −ln p if the event happened, and −ln(1 − p) if not. Unlike
+// EventLogLoss is −y·ln p − (1 − y)·ln(1 − p), with y as for [EventBrier]. Unlike
 // [LogScore] it is in nats, as R's and Python's tools report it.
 type EventLogLoss struct{}
 
@@ -175,15 +176,19 @@ func (EventLogLoss) Score(p, y float64) (float64, error) {
 	if err := checkEvent(p, y); err != nil {
 		return 0, err
 	}
-	if y == 0 {
-		return 0 - math.Log1p(-p), nil
+	var loss float64
+	if y > 0 {
+		loss -= y * math.Log(p)
 	}
-	return 0 - math.Log(p), nil
+	if y < 1 {
+		loss -= (1 - y) * math.Log1p(-p)
+	}
+	return loss, nil
 }
 
 func checkEvent(p, y float64) error {
-	if !(p >= 0 && p <= 1) || y != 0 && y != 1 {
-		return invalid.Errorf("the forecast is %v and the outcome %v: an event needs a probability from 0 to 1, and an outcome of 0 or 1", p, y)
+	if !(p >= 0 && p <= 1) || !(y >= 0 && y <= 1) {
+		return invalid.Errorf("the forecast is %v and the outcome %v: an event needs a probability and an outcome, each from 0 to 1", p, y)
 	}
 	return nil
 }

@@ -135,10 +135,15 @@ func (s WeightedIntervalScore) Underprediction() Scorer[[]float64, float64] {
 }
 
 func (s WeightedIntervalScore) part(name string, of func(WISParts) float64) Scorer[[]float64, float64] {
-	return ScorerFunc(name, func(quantiles []float64, observed float64) (float64, error) {
+	return wisPart{ScorerFunc(name, func(quantiles []float64, observed float64) (float64, error) {
 		parts, err := s.Parts(quantiles, observed)
 		return of(parts), err
-	})
+	}), s.Levels}
+}
+
+type wisPart struct {
+	Scorer[[]float64, float64]
+	levels []float64
 }
 
 func checkQuantiles(levels, quantiles []float64, observed float64) error {
@@ -232,7 +237,7 @@ func (s CRPS) Score(samples []float64, observed float64) (float64, error) {
 		partners--
 	}
 	if partners < 1 {
-		return 0, invalid.Errorf("%d samples: the CRPS needs at least one, and the fair CRPS two", len(samples))
+		return 0, invalid.Errorf("%d samples: the CRPS needs at least one, and the fair CRPS two: give a point forecast twice", len(samples))
 	}
 	if err := checkFinite("sample", samples); err != nil {
 		return 0, err

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -24,7 +25,8 @@ type Replay struct {
 // replay answers the comparison with a monitor for each model, in place of the tests.
 // Periods are never merged, so that a longer table cannot change an earlier step.
 func (c *Comparison) replay(ctx context.Context, p *panel) error {
-	rows := p.completePeriods()
+	offered := p.completePeriods()
+	rows := slices.DeleteFunc(slices.Clone(offered), func(r row) bool { return r.leftOut })
 	horizon, err := p.steadyOverlap(rows)
 	if err != nil {
 		return err
@@ -40,18 +42,19 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 		return err
 	}
 	ends := p.shownPeriods()
-	for k := range challengers {
-		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == challengers[k].Name })
+	statuses := make([]ChallengerStatus, len(challengers))
+	for k, fresh := range challengers {
+		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == fresh.Name })
 		model := &c.Models[i]
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		model.Replay, err = p.replayOne(&challengers[k], p.ranking[i], rows, ends)
+		statuses[k], model.Replay, err = p.replayOne(fresh, p.ranking[i], offered, ends)
 		if err != nil {
 			return err
 		}
 		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
-		r := challengers[k].Monitor.Result()
+		r := statuses[k].Result
 		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, r.Winner == stats.Challenger && r.Mean > 0
 	}
 	var last time.Time
@@ -60,16 +63,17 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 			last = at
 		}
 	}
-	status := newMonitorStatus(c.Baseline, c.Loss, challengers, last)
+	status := newMonitorStatus(c.Baseline, c.Loss, statuses, last)
 	c.Monitor, c.Summary = &status, status.Summary
 	c.Design, c.Calibrated = DesignOverTime, true
 	c.Units, c.Horizon = status.Periods, horizon
-	c.Independence = fmt.Sprintf("Each period's mean difference in loss is one step of the monitor, and forecasts span %s.", wording.Count(horizon, "period"))
+	c.Independence = fmt.Sprintf("Each period's total difference in loss is one step of the monitor, and forecasts span %s.", wording.Count(horizon, "period"))
 	if waiting := len(p.rows) - len(rows); waiting > 0 {
 		c.Warnings = append(c.Warnings, Warning{Code: "open_periods",
 			Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
 	}
 	c.concludeReplay()
+	c.Summary += c.aboutGaps(nil)
 	return nil
 }
 
@@ -90,7 +94,7 @@ func (c *Comparison) concludeReplay() {
 	}
 }
 
-// completePeriods returns the rows of the periods that can gain no more outcomes:
+// completePeriods returns the offered rows of the periods that can gain no more outcomes:
 // those whose longest forecast has come due. Where a date has several rows, the
 // last date may still be coming in.
 func (p *panel) completePeriods() []row {
@@ -101,7 +105,7 @@ func (p *panel) completePeriods() []row {
 			lead = max(lead, r.to-r.from)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(p.rows), func(r row) bool {
+	return slices.DeleteFunc(slices.Clone(p.offered), func(r row) bool {
 		due := p.periods[r.period] + lead
 		return due > last || several && due == last
 	})
@@ -128,18 +132,56 @@ func (p *panel) steadyOverlap(rows []row) (int, error) {
 	return all, nil
 }
 
-func (p *panel) replayOne(c *challenger, model int, rows []row, ends []int) (*Replay, error) {
+// replayOne runs a model through a copy of the fresh monitor. A winner with gaps must win again with the charge.
+func (p *panel) replayOne(fresh challenger, model int, offered []row, ends []int) (ChallengerStatus, *Replay, error) {
 	totals, counts := make([]float64, len(p.periods)), make([]float64, len(p.periods))
-	for _, r := range p.overlap(nil, rows, model, p.baseline) {
-		totals[r.period] += p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]
-		counts[r.period]++
+	for _, r := range offered {
+		if gain := p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]; !math.IsNaN(gain) && !r.leftOut {
+			totals[r.period] += gain
+			counts[r.period]++
+		}
 	}
+	status, replay, err := p.feed(fresh, totals, counts, ends)
+	winner, rival, sign := model, p.baseline, -1.0
+	if status.Result.Winner == stats.Champion {
+		winner, rival, sign = rival, winner, 1
+	}
+	if err != nil || status.Result.Winner == "" || p.skipped[winner] == 0 {
+		return status, replay, err
+	}
+	rows, excess, skipped := p.withSkipped(offered, winner, rival)
+	periods := make([][]float64, len(p.periods))
+	for i, r := range rows {
+		periods[r.period] = append(periods[r.period], excess[i])
+	}
+	fillWithWorstSoFar(periods)
+	for period, own := range periods {
+		totals[period], counts[period] = sign*sum(own), float64(len(own))
+	}
+	charged, _, err := p.feed(fresh, totals, counts, nil)
+	r := &status.Result
+	leadIsCharged := sign*r.Mean < 0 && sign*charged.Result.Mean >= 0
+	if charged.Result.Winner != r.Winner || leadIsCharged {
+		r.Winner, r.DecidedAt, status.DecidedAt = "", 0, time.Time{}
+		r.Warnings = []Warning{{Code: "charged", Message: fmt.Sprintf("the charge for gaps alone costs a win: %s skipped %s",
+			p.losses[winner].Name, wording.Count(skipped, "target"))}}
+	} else if charged.DecidedAt.After(status.DecidedAt) {
+		r.DecidedAt, status.DecidedAt = charged.Result.DecidedAt, charged.DecidedAt
+	}
+	return status, replay, err
+}
+
+// feed gives the monitor each period's total gain, so that it tests the mean over targets.
+// The unit is the first period's number of targets, which no later period changes.
+func (p *panel) feed(c challenger, totals, counts []float64, ends []int) (ChallengerStatus, *Replay, error) {
 	finite := func(x float64) float64 { return x + (x - x) } // NaN for ±Inf
 	replay := new(Replay)
+	var unit float64
 	for period, total := range totals {
 		if counts[period] > 0 {
-			if err := c.update(p.periodTime(period), total/counts[period]); err != nil {
-				return nil, err
+			unit = cmp.Or(unit, counts[period])
+			if err := c.update(p.periodTime(period), total/unit); err != nil {
+				return ChallengerStatus{}, nil, err
 			}
 		}
 		if k := len(replay.Mean); k < len(ends) && ends[k] == period {
@@ -149,5 +191,5 @@ func (p *panel) replayOne(c *challenger, model int, rows []row, ends []int) (*Re
 			replay.High = append(replay.High, finite(r.High))
 		}
 	}
-	return replay, nil
+	return c.status(), replay, nil
 }

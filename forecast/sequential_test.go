@@ -53,7 +53,7 @@ func TestALongerTableChangesNoEarlierStep(t *testing.T) {
 func TestAReplayRefusesAnOverlapThatGrows(t *testing.T) {
 	targets, losses := handicapped(layout{origins: 100}, 2, 1)
 	targets[60].Time = day(65)
-	wantInvalid(t, errorOf(forecast.Compare(t.Context(), targets, losses, options{Sequential: true})), "CompareOptions.Horizon to 5")
+	wantInvalid(t, errorOf(forecast.Compare(t.Context(), targets, losses, options{Sequential: true, Baseline: "a"})), "CompareOptions.Horizon to 5")
 	if c := compare(t, targets, losses, options{Sequential: true, Horizon: 5}); c.Horizon != 5 {
 		t.Errorf("the horizon is %d", c.Horizon)
 	}

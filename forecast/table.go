@@ -57,9 +57,9 @@ type Factor[T comparable] struct {
 	Codes  []int32
 }
 
-// At returns the value of a row, or the zero value if the factor is absent.
+// At returns the value of a row, or the zero value if the factor has none for it.
 func (f *Factor[T]) At(row int) (value T) {
-	if len(f.Codes) == 0 {
+	if uint(row) >= uint(len(f.Codes)) || uint(f.Codes[row]) >= uint(len(f.Values)) {
 		return value
 	}
 	return f.Values[f.Codes[row]]
@@ -127,8 +127,12 @@ func (t *Table) Target(row int) Target {
 	return Target{Series: t.Series.At(row), Time: t.Time.At(row), Origin: t.Origin.At(row)}
 }
 
-// Forecast returns the numbers that Models[model] gave for a row, as a part of its column.
+// Forecast returns the numbers that Models[model] gave for a row, as a part of its
+// column. It is nil if there is no such model or row.
 func (t *Table) Forecast(model, row int) []float64 {
+	if uint(model) >= uint(len(t.Models)) || uint(row) >= uint(t.Len()) {
+		return nil
+	}
 	values := t.Models[model].Values
 	width := len(values) / t.Len()
 	return values[row*width:][:width:width]
@@ -136,6 +140,7 @@ func (t *Table) Forecast(model, row int) []float64 {
 
 // A tableIndex lets Add find rows, and the codes of their values.
 type tableIndex struct {
+	added         int
 	series        map[string]int32
 	times, origin map[time.Time]int32
 	// rows lists the rows of each target, and used counts those that a model has filled.
@@ -153,11 +158,14 @@ type modelTarget struct {
 // starts a new row, so undated targets and events pair up in the order added.
 // Add cannot extend a table whose columns were set directly.
 func (t *Table) Add(model string, target Target, actual float64, forecast ...float64) error {
+	if t == nil {
+		return errNoTable
+	}
 	if t.index == nil {
-		if t.Len() > 0 || len(t.Models) > 0 {
-			return invalid.Errorf("the table's columns were not made by Add: append to them, or start from an empty table")
-		}
-		t.index = &tableIndex{map[string]int32{}, map[time.Time]int32{}, map[time.Time]int32{}, map[Target][]int{}, map[modelTarget]int{}}
+		t.index = &tableIndex{0, map[string]int32{}, map[time.Time]int32{}, map[time.Time]int32{}, map[Target][]int{}, map[modelTarget]int{}}
+	}
+	if len(t.Actual) != t.index.added || t.index.added == 0 && len(t.Models) > 0 {
+		return invalid.Errorf("the table's columns were not made by Add: append to them, or start from an empty table")
 	}
 	target.Time, target.Origin = target.Time.UTC(), target.Origin.UTC()
 	m := slices.IndexFunc(t.Models, func(c Column) bool { return c.Name == model })
@@ -194,6 +202,7 @@ func (t *Table) addRow(target Target, actual float64) {
 	}
 	t.index.rows[target] = append(t.index.rows[target], len(t.Actual))
 	t.Actual = append(t.Actual, actual)
+	t.index.added++
 	t.Series.add(target.Series, t.index.series)
 	t.Time.add(target.Time, t.index.times)
 	t.Origin.add(target.Origin, t.index.origin)
@@ -224,8 +233,16 @@ func (t *Table) width() int {
 	return 1
 }
 
-// check refuses columns that do not fit together.
-func (t *Table) check() error {
+var errNoTable = invalid.Errorf("the table is nil: fill one with Table.Add, or read one with package casefmt")
+
+// Validate refuses columns that do not fit together.
+func (t *Table) Validate() error {
+	if t == nil {
+		return errNoTable
+	}
+	if !slices.Contains([]Steps{"", UndeclaredSteps, SharedSteps, OwnSteps}, t.Steps) {
+		return invalid.Errorf("Table.Steps is %q: use a constant such as forecast.SharedSteps", t.Steps)
+	}
 	if !slices.Contains([]Kind{"", Points, Medians, Probabilities, Quantiles, Samples, CategoryProbabilities, ComputedLosses}, t.Kind) {
 		return invalid.Errorf("the table's kind is %q: use a constant such as forecast.Points", t.Kind)
 	}

@@ -32,31 +32,54 @@ type tableScorer struct {
 //
 // The log loss is in nats. For [ComputedLosses] the name must be empty.
 func (t *Table) Scorer(loss string) (Scorer[[]float64, float64], error) {
+	if t == nil {
+		return nil, errNoTable
+	}
+	scorer, err := t.scorer(loss, 0)
+	if err != nil {
+		return nil, err
+	}
+	return scorer, nil
+}
+
+func (t *Table) scorer(loss string, floor float64) (tableScorer, error) {
 	if loss == "rps" && t.Unordered {
-		return nil, invalid.Errorf("the ranked probability score needs the order of the categories %s: give it with TableOptions.Order",
+		return tableScorer{}, invalid.Errorf("the ranked probability score needs the order of the categories %s: give it with TableOptions.Order",
 			wording.Quoted(t.Categories))
 	}
 	var names []string
-	for _, scorer := range t.scorers() {
+	for _, scorer := range t.scorers(floor) {
 		if loss == "" || loss == scorer.loss {
 			return scorer, nil
 		}
 		names = append(names, cmp.Or(scorer.loss, "none, as they are losses already"))
 	}
-	return nil, invalid.Errorf("the loss %q does not suit forecasts of the kind %q: choose %s", loss, cmp.Or(t.Kind, Points), strings.Join(names, " or "))
+	return tableScorer{}, invalid.Errorf("the loss %q does not suit forecasts of the kind %q: choose %s",
+		loss, cmp.Or(t.Kind, Points), strings.Join(names, " or "))
 }
 
-func (t *Table) scorers() []tableScorer {
+func (t *Table) scorers(floor float64) []tableScorer {
 	of := func(loss string, scorer Scorer[float64, float64], point func([]float64) float64) tableScorer {
-		score := func(values []float64, y float64) (float64, error) { return scorer.Score(point(values), y) }
+		score := func(values []float64, y float64) (float64, error) {
+			if len(values) == 0 || t.Kind == Quantiles && len(values) != len(t.Levels) {
+				return 0, invalid.Errorf("the forecast has %s: give all that Table.Forecast does", wording.Count(len(values), "number"))
+			}
+			return scorer.Score(point(values), y)
+		}
 		return tableScorer{ScorerFunc(scorer.Name(), score), loss}
 	}
 	first := func(values []float64) float64 { return values[0] }
 	points := []tableScorer{of("squared", SquaredError{}, first), of("absolute", AbsoluteError{}, first)}
-	events := []tableScorer{of("brier", EventBrier{}, first), of("log", EventLogLoss{}, first)}
+	floored := func(values []float64) float64 {
+		if p := values[0]; p >= 0 && p <= 1 {
+			return (1-floor)*p + floor/2
+		}
+		return values[0] // to be refused as it was given
+	}
+	events := []tableScorer{of("brier", EventBrier{}, first), of("log", EventLogLoss{}, floored)}
 	switch t.Kind {
 	case ComputedLosses:
-		return []tableScorer{{Scorer: ScorerFunc(cmp.Or(t.Loss, "loss"), func(values []float64, _ float64) (float64, error) { return values[0], nil })}}
+		return []tableScorer{of("", ScorerFunc(cmp.Or(t.Loss, "loss"), func(loss, _ float64) (float64, error) { return loss, nil }), first)}
 	case Medians:
 		return points[1:]
 	case Probabilities:
@@ -73,7 +96,7 @@ func (t *Table) scorers() []tableScorer {
 		return []tableScorer{{CRPS{}, "crps"}, of("absolute", AbsoluteError{}, median), of("squared", SquaredError{}, mean)}
 	case CategoryProbabilities:
 		return []tableScorer{
-			t.categoryScorer("log", "log_loss", LogScore{}, math.Ln2),
+			t.categoryScorer("log", "log_loss", LogScore{Floor: floor}, math.Ln2),
 			t.categoryScorer("brier", "brier", Brier{}, 1),
 			t.categoryScorer("rps", "ranked_probability_score", RankedProbabilityScore{}, 1),
 		}
@@ -85,6 +108,9 @@ func (t *Table) categoryScorer(loss, name string, scorer Scorer[Distribution, st
 	return tableScorer{ScorerFunc(name, func(probabilities []float64, actual float64) (float64, error) {
 		predicted, err := NewDistribution(t.Categories, probabilities)
 		if err != nil {
+			return 0, err
+		}
+		if err := t.checkCategory(actual); err != nil {
 			return 0, err
 		}
 		score, err := scorer.Score(predicted, t.Categories[int(actual)])
@@ -139,32 +165,33 @@ func (t *Table) checkForecast(values []float64, actual float64) (err error) {
 	case Samples:
 		return checkFinite("sample", values)
 	case CategoryProbabilities:
-		if !(actual >= 0 && actual < float64(len(t.Categories))) || actual != math.Trunc(actual) {
-			return invalid.Errorf("the actual value is %v: give the index of one of the %d categories", actual, len(t.Categories))
+		if err = t.checkCategory(actual); err == nil {
+			_, err = probabilitySum(t.Categories, values)
 		}
-		_, err = probabilitySum(t.Categories, values)
 	}
 	return err
 }
 
-// tableLosses scores every forecast that has an actual value.
-func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Scorer[P, float64], opts CompareOptions) ([]Column, []Warning, error) {
+func (t *Table) checkCategory(actual float64) error {
+	if !(actual >= 0 && actual < float64(len(t.Categories))) || actual != math.Trunc(actual) {
+		return invalid.Errorf("the actual value is %v: give the index of one of the %d categories", actual, len(t.Categories))
+	}
+	return nil
+}
+
+// losses scores every forecast that has an actual value.
+func (t *Table) losses(ctx context.Context, s scoring, opts CompareOptions) ([]Column, []Warning, error) {
 	if t.Kind == ComputedLosses {
+		for m, model := range t.Models {
+			if row := slices.IndexFunc(model.Values, func(loss float64) bool { return math.IsInf(loss, 0) }); row >= 0 {
+				return nil, nil, fmt.Errorf("%s: %w", t.describeForecast(m, row), s.infiniteError(model.Values[row]))
+			}
+		}
 		return t.Models, nil, nil
 	}
-	score, workers := func([]float64, float64) (float64, error) { return 0, nil }, 1
-	switch s := any(scorer).(type) {
-	case tableScorer:
-		score, workers = s.Scorer.Score, opts.Workers
-
-	case Scorer[[]float64, float64]:
-		// A scorer of the user's may reorder its numbers.
-		score = func(values []float64, y float64) (float64, error) { return s.Score(slices.Clone(values), y) }
-	case Scorer[float64, float64]:
-		if t.width() != 1 {
-			return nil, nil, invalid.Errorf("%s scores single numbers, and the forecasts are of the kind %q: take a scorer from Table.Scorer", s.Name(), t.Kind)
-		}
-		score = func(values []float64, y float64) (float64, error) { return s.Score(values[0], y) }
+	workers := 1
+	if s.concurrent {
+		workers = opts.Workers
 	}
 	losses, dropped := make([]Column, len(t.Models)), make([]int, len(t.Models))
 	err := parallel.For(ctx, len(t.Models), workers, func(_, m int) error {
@@ -183,7 +210,10 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 			} else if err != nil {
 				err = fmt.Errorf("%w; or leave such forecasts out, and count them, with CompareOptions.DropInvalid", err)
 			} else {
-				losses[m].Values[row], err = score(values, actual)
+				losses[m].Values[row], err = s.Score(values, actual)
+			}
+			if loss := losses[m].Values[row]; err == nil && math.IsInf(loss, 0) {
+				err = s.infiniteError(loss)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", t.describeForecast(m, row), err)
@@ -202,4 +232,11 @@ func tableLosses[P float64 | []float64](ctx context.Context, t *Table, scorer Sc
 	}
 	slices.Sort(counts)
 	return losses, []Warning{{Code: "invalid_forecasts", Message: "invalid forecasts were left out: " + wording.Join(counts, len(counts))}}, err
+}
+
+func (s scoring) infiniteError(loss float64) error {
+	if s.loss == "log" {
+		return invalid.Errorf("the loss is %v, as what happened was given no chance: set a floor such as 0.001 with CompareOptions.Floor", loss)
+	}
+	return invalid.Errorf("the loss is %v: correct it, or use a score that stays finite", loss)
 }

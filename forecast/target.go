@@ -15,14 +15,15 @@ type Target struct {
 	// Series tells the series apart. It may be empty when there is only one.
 	Series string
 	// Time is the date or the [Step] that was forecast. If no target has one, the targets
-	// of each series are taken to be in time order, and all series to start together.
+	// of each series are taken to be in time order: see [CompareOptions.Steps].
 	Time time.Time
 	// Origin is the last date that the forecasters had seen, also called the
 	// cutoff. It is zero in every target when that is not known.
 	Origin time.Time
 }
 
-// Step returns the time that stands for step n where [Table.Steps] is set. Its Unix method gives n back.
+// Step returns the time that stands for step n where [Table.Steps] or
+// [CompareOptions.Steps] is set. Its Unix method gives n back.
 func Step(n int64) time.Time { return time.Unix(n, 0).UTC() }
 
 // tableOf returns a table with the targets and nothing else.
@@ -72,7 +73,10 @@ func (t *Table) describe(row int) string { return t.withTarget(t.place(row), row
 // describeForecast names a model and its forecast for a row.
 func (t *Table) describeForecast(model, row int) string {
 	// A row's place is its target's first, which may be another model's line or file.
-	place := "for the target of " + t.place(row)
+	place := t.place(row)
+	if t.Position != nil {
+		place = "for the target of " + place
+	}
 	if t.ForecastPosition != nil {
 		if position := t.ForecastPosition(model, row); position.Line > 0 {
 			place = position.String()

@@ -285,22 +285,23 @@ type CORPStep struct {
 }
 
 // CORP returns the reliability curve of probabilities for an event, given
-// whether it happened each time. The curve is the isotonic regression of the
+// whether it happened each time, or outcomes from 0 to 1 with 0.5 for a draw. The curve is the isotonic regression of the
 // outcomes on the probabilities, so there are no bins to choose (Dimitriadis,
 // Gneiting and Jordan, 2021). Equal probabilities always share a step.
-func CORP(probabilities []float64, happened []bool) (CORPResult, error) {
+func CORP[Y bool | float64](probabilities []float64, happened []Y) (CORPResult, error) {
 	pools, err := singlePools(probabilities, happened)
 	if err != nil {
 		return CORPResult{}, err
 	}
 	result, n := CORPResult{N: len(pools)}, float64(len(pools))
-	var events float64
+	var events, drawn float64
 	for _, p := range pools {
 		result.Brier += (p.low - p.events) * (p.low - p.events) / n
 		events += p.events
+		drawn += p.events * (1 - p.events)
 	}
 	baseRate := events / n
-	result.Uncertainty = baseRate * (1 - baseRate)
+	result.Uncertainty = max(0, baseRate*(1-baseRate)-drawn/n)
 
 	pools = mergeAdjacent(pools, func(a, b eventPool) bool { return a.high == b.low })
 	pools = mergeAdjacent(pools, func(a, b eventPool) bool { return a.events*b.count >= b.events*a.count })
@@ -317,7 +318,7 @@ func CORP(probabilities []float64, happened []bool) (CORPResult, error) {
 type eventPool struct{ low, high, probability, events, count float64 }
 
 // singlePools returns a pool for each forecast, in ascending order.
-func singlePools(probabilities []float64, happened []bool) ([]eventPool, error) {
+func singlePools[Y bool | float64](probabilities []float64, happened []Y) ([]eventPool, error) {
 	if len(probabilities) != len(happened) || len(happened) == 0 {
 		return nil, invalid.Errorf("%d probabilities and %d outcomes: give one outcome for each probability, and at least one", len(probabilities), len(happened))
 	}
@@ -327,8 +328,16 @@ func singlePools(probabilities []float64, happened []bool) ([]eventPool, error) 
 			return nil, invalid.Errorf("probabilities[%d] is %v: a probability lies between 0 and 1", i, p)
 		}
 		pools[i] = eventPool{low: p, high: p, probability: p, count: 1}
-		if happened[i] {
-			pools[i].events = 1
+		switch y := any(happened[i]).(type) {
+		case bool:
+			if y {
+				pools[i].events = 1
+			}
+		case float64:
+			if !(y >= 0 && y <= 1) {
+				return nil, invalid.Errorf("happened[%d] is %v: an outcome lies between 0 and 1", i, y)
+			}
+			pools[i].events = y
 		}
 	}
 	slices.SortFunc(pools, func(a, b eventPool) int { return cmp.Or(cmp.Compare(a.low, b.low), cmp.Compare(a.events, b.events)) })

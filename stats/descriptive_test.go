@@ -89,7 +89,7 @@ func TestCORPPoolsEqualProbabilities(t *testing.T) {
 		},
 	})
 	wantInvalid(t, errorOf(stats.CORP([]float64{.2, 20}, []bool{true, true})), "probabilities[1] is 20")
-	wantInvalid(t, errorOf(stats.CORP([]float64{.2}, nil)), "0 outcomes")
+	wantInvalid(t, errorOf(stats.CORP([]float64{.2}, []bool{})), "0 outcomes")
 }
 
 func TestCORPCurveIsCalibrated(t *testing.T) {

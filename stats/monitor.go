@@ -131,8 +131,8 @@ func (m *Monitor) initialize() {
 func (m *Monitor) alpha() float64 { return m.opts.Alpha / float64(m.opts.Challengers) }
 
 // Update takes the next step's difference: the champion's loss minus the
-// challenger's. Feed one mean for each period, in order of origin, and skip a
-// period without outcomes. An error leaves the monitor as it was.
+// challenger's. Feed one for each period, in order of origin: its total, if periods
+// differ in size. Skip a period without outcomes. An error leaves the monitor as it was.
 func (m *Monitor) Update(difference float64) error {
 	m.initialize()
 	size, bound := math.Abs(difference), m.opts.Bound

@@ -11,10 +11,15 @@ import (
 // hubs do (Cramer and others, 2022). losses[m][t] is the loss of model m on target
 // t, or NaN if it has none. With rᵢⱼ the ratio of i's mean loss to j's on the
 // targets that those two share, θᵢ is the geometric mean of rᵢⱼ over the models j
-// that overlap with i, itself included. The result is θᵢ ÷ the baseline's θ.
+// that overlap with i, itself included. The result is θᵢ ÷ the baseline's θ, or θᵢ
+// itself for a baseline of −1.
 //
 // It is NaN for a model that overlaps with no other, and where a ratio is of zero.
 func PairwiseRelativeLoss(losses [][]float64, baseline int) ([]float64, error) {
+	hasBaseline := baseline != -1
+	if !hasBaseline {
+		baseline = 0
+	}
 	if err := checkRelative(losses, baseline); err != nil {
 		return nil, err
 	}
@@ -38,9 +43,12 @@ func PairwiseRelativeLoss(losses [][]float64, baseline int) ([]float64, error) {
 	}
 	relative := make([]float64, len(losses))
 	for i := range relative {
-		log := logs[i]/(partners[i]+1) - logs[baseline]/(partners[baseline]+1)
+		log := logs[i] / (partners[i] + 1)
+		if hasBaseline {
+			log -= logs[baseline] / (partners[baseline] + 1)
+		}
 		relative[i] = math.Exp(log)
-		if partners[i] == 0 || partners[baseline] == 0 || !isFinite(log) {
+		if partners[i] == 0 || hasBaseline && partners[baseline] == 0 || !isFinite(log) {
 			relative[i] = math.NaN()
 		}
 	}

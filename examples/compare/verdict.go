@@ -18,15 +18,17 @@ type output struct {
 
 // verdictFlags defines the flags that say how to rank, test and report.
 func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
-	flags.StringVar(&opts.Baseline, "baseline", "", "the `model` to measure skill against (default naive, or else the first)")
+	flags.StringVar(&opts.Baseline, "baseline", "", "the `model` to measure skill against (default naive, or the only one named like a baseline)")
 	flags.BoolVar(&opts.Pairwise, "pairwise", false, "compare each two models on the targets that those two share, as forecast hubs do")
 	flags.BoolVar(&opts.Relative, "relative", false, "divide each series' loss by the baseline's, so that every series counts alike")
 	flags.BoolVar(&opts.Sequential, "sequential", false, "replay the periods through a monitor, so that the verdict holds however often this is rerun")
-	flags.IntVar(&opts.Horizon, "horizon", 0, "without cutoffs: each forecast was made `h` steps ahead (default 1)")
+	flags.IntVar(&opts.Horizon, "horizon", 0, "without cutoffs: each forecast was made `h` steps ahead")
 	flags.BoolVar(&opts.SingleOrigin, "single-origin", false, "without cutoffs: the forecasts of each series were all made at once")
+	flags.StringVar((*string)(&opts.Steps), "steps", "", "without dates: `how` steps count: shared by all series, or each one's own, ending together")
 	flags.BoolVar(&opts.IndependentSeries, "independent-series", false, "declare that no shock moves several series, and test across them")
 	flags.BoolVar(&opts.Revised, "revised", false, "declare that actual values were revised, so that a date may have one for each cutoff")
 	flags.BoolVar(&opts.DropInvalid, "drop-invalid", false, "leave out and count forecasts with missing or crossing quantiles, or invalid probabilities")
+	flags.Float64Var(&opts.Floor, "floor", 0, "keep a log score finite: spread this `weight` of each forecast evenly over the outcomes")
 	flags.Func("by", "add a breakdown by this `column`, or by horizon (repeatable)", func(column string) error {
 		opts.By = append(opts.By, column)
 		return nil
@@ -42,7 +44,9 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 func checkVerdictFlags(flags *cli.Flags, opts forecast.CompareOptions) error {
 	switch {
 	case flags.Given("horizon") && opts.Horizon < 1:
-		return cli.Usagef("--horizon is %d: give the number of steps ahead, 1 or more", opts.Horizon)
+		return cli.Usagef("--horizon is %d: give a number of steps ahead from 1 to 1000000", opts.Horizon)
+	case opts.Steps != "" && opts.Steps != forecast.SharedSteps && opts.Steps != forecast.OwnSteps:
+		return cli.Usagef("--steps is %q: choose shared or own", opts.Steps)
 	case !(opts.Alpha > 0 && opts.Alpha < 1):
 		return cli.Usagef("--alpha is %v: give a fraction between 0 and 1, such as 0.05", opts.Alpha)
 	}
@@ -89,6 +93,9 @@ func (o *output) finish(env *cli.Env, all []*forecast.Comparison) (err error) {
 }
 
 func (o *output) require(c *forecast.Comparison) error {
+	if len(*o.required) > 0 && c.Baseline == "" {
+		return cli.Usagef("--require needs a baseline to beat: name one with --baseline")
+	}
 	var unmet []string
 	for _, name := range *o.required {
 		if name == c.Baseline || !slices.ContainsFunc(c.Models, func(s forecast.Standing) bool { return s.Name == name }) {

@@ -88,7 +88,7 @@ func TestVerdictsThatWereWrong(t *testing.T) {
 	if c, _ := comparisonOf(t, "testdata/outage.csv", "--horizon", "1"); c.Winner != "a" {
 		t.Errorf("an outage: %s", c.Summary)
 	}
-	if c, _ := comparisonOf(t, "testdata/zero-benchmark.csv"); !strings.Contains(c.Summary, "a guess") || !strings.Contains(c.Summary, "--horizon") {
+	if c, _ := comparisonOf(t, "testdata/zero-benchmark.csv"); !strings.Contains(c.Summary, "how far ahead") || !strings.Contains(c.Summary, "--horizon") {
 		t.Errorf("a constant benchmark: %s", c.Summary)
 	}
 	if _, models := comparisonOf(t, "testdata/drifting-model.csv", "--horizon", "1"); models["broken"].InSet || !models["good"].InSet {
@@ -124,7 +124,7 @@ func TestRequireSetsTheExitCode(t *testing.T) {
 
 func TestASequentialComparisonOfBaseball(t *testing.T) {
 	path := testkit.RealData(t, "benchmarks", "baseball.csv")
-	c, _ := comparisonOf(t, path, "--sequential", "--only", "vegas", "--only", "fivethirtyeight", "--baseline", "fivethirtyeight", "--require", "vegas")
+	c, _ := comparisonOf(t, path, "--sequential", "--horizon", "1", "--only", "vegas", "--only", "fivethirtyeight", "--baseline", "fivethirtyeight", "--require", "vegas")
 	if c.Best != "vegas" || c.DecidedAt == nil || *c.DecidedAt != 462 {
 		t.Errorf("want vegas on day 462: %s", c.Summary)
 	}
@@ -150,7 +150,7 @@ func TestASequentialComparisonOfBaseball(t *testing.T) {
 				a[row], b[row] = b[row], a[row]
 			}
 		}
-		c, err := forecast.CompareTable(t.Context(), table, forecast.SquaredError{}, forecast.CompareOptions{Sequential: true})
+		c, err := forecast.CompareTable(t.Context(), table, forecast.SquaredError{}, forecast.CompareOptions{Sequential: true, Horizon: 1, Baseline: "fivethirtyeight"})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -59,6 +59,8 @@ type Contest struct {
 	Counted     []Span       `json:"counted"`
 	First       time.Time    `json:"first"`
 	LastLosses  []float64    `json:"last_losses"`
+	// Unit is the number of outcomes in a period of weight 1. If it is 0, the next period sets it.
+	Unit int `json:"unit,omitempty"`
 }
 
 // A Challenger is one model's part of a Contest.

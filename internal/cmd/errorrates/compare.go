@@ -147,7 +147,7 @@ func tasks(models int, gains ...float64) lossWorld {
 type compareOutcome struct{ anyBest, lastIsBest, anyBeats, lastBeats, warned bool }
 
 func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld, opts forecast.CompareOptions) ([]compareOutcome, error) {
-	opts.Horizon, opts.Workers = 1, 1
+	opts.Baseline, opts.Horizon, opts.Workers = "0", 1, 1
 	return repeat(ctx, s, cell, func(seed uint64) (compareOutcome, error) {
 		var columns []forecast.Column
 		for m, losses := range world(rng.New(seed)) {
