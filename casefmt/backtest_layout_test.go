@@ -127,7 +127,8 @@ func TestSmallTablesOfEachKind(t *testing.T) {
 		a, b       float64
 	}{
 		// E|X − y| − E|X − X′|/2 is 1 − 1/2, and 3 − 4/9.
-		"samples": {text: "date,model,sample_id,observed,predicted\n@,a,1,2,1\n@,a,2,2,3\n@,b,s1,2,4\n@,b,s2,2,5\n@,b,s3,2,6\n", a: 0.5, b: 3 - 4.0/9},
+		// The counts differ, so the CRPS is the fair one.
+		"samples": {text: "date,model,sample_id,observed,predicted\n@,a,1,2,1\n@,a,2,2,3\n@,b,s1,2,4\n@,b,s2,2,5\n@,b,s3,2,6\n", a: 1 - 4.0/4, b: 3 - 8.0/12},
 		"categories": {text: "date,model,predicted_label,observed,predicted\n@,a,up,down,0.2\n@,a,down,down,0.8\n@,b,down,down,0.5\n@,b,up,down,0.5\n",
 			a: -math.Log(0.8), b: math.Ln2},
 		// WIS is (|y − median|/2 + α/2 · interval score)/1.5, with α = 0.2.

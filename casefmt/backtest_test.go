@@ -23,7 +23,7 @@ func compareFile(t *testing.T, path, loss string, opts casefmt.TableOptions) (*f
 	if err != nil {
 		return nil, err
 	}
-	return forecast.CompareTable(t.Context(), table, scorer, forecast.CompareOptions{})
+	return forecast.CompareTable(t.Context(), table, scorer, forecast.CompareOptions{Horizon: 1})
 }
 
 func mustCompare(t *testing.T, path, loss string, opts casefmt.TableOptions) *forecast.Comparison {

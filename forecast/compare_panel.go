@@ -119,7 +119,7 @@ func (p *panel) chooseModels(losses []Column) error {
 	case slices.Contains(empty, p.opts.Baseline):
 		return invalid.Errorf("the baseline %q has %s: choose another with CompareOptions.Baseline", p.opts.Baseline, nothing)
 	case len(empty) > 0:
-		p.warnings = []Warning{{Code: "unscored_models", Message: fmt.Sprintf("left out, with %s: %s", nothing, wording.Join(empty, len(empty)))}}
+		p.warnings = []Warning{{Code: "unscored_models", Message: fmt.Sprintf("left out, with nothing to score: %s", wording.Join(empty, len(empty)))}}
 	}
 	slices.SortFunc(kept, func(a, b int) int { return strings.Compare(losses[a].Name, losses[b].Name) })
 	var forecasts []Column

@@ -57,7 +57,7 @@ func TestTextAndMessages(t *testing.T) {
 		{[]string{sample, "--drop-missing"}, 2, "drop-missing"},
 		{[]string{sample, "--baseline", "arima"}, 1, "choose one of"},
 		{[]string{sample, "--loss", "cubic"}, 2, "squared or absolute"},
-		{[]string{sample, "--horizon", "0"}, 2, "1 or more"},
+		{[]string{sample, "--horizon", "0"}, 2, "from 1 to 1000000"},
 		{[]string{sample, "--alpha", "5"}, 2, "between 0 and 1"},
 		{nil, 2, "an argument is missing"},
 	} {
@@ -69,7 +69,7 @@ func TestTextAndMessages(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
-	out := cli.Capture(t.Context(), run, "", "--json", "--loss", "absolute", write(t, "y,a,b\n1,2,3\n2,2,5\n4,2,0\n"))
+	out := cli.Capture(t.Context(), run, "", "--json", "--baseline", "a", "--loss", "absolute", write(t, "y,a,b\n1,2,3\n2,2,5\n4,2,0\n"))
 	var c forecast.Comparison
 	if err := json.Unmarshal([]byte(out.Stdout), &c); err != nil {
 		t.Fatalf("%v in %+v", err, out)
@@ -86,7 +86,7 @@ func TestJSON(t *testing.T) {
 
 func TestNamesStayPlainText(t *testing.T) {
 	path := write(t, table("ds,y,a\x1b[2Jz,b\u202e|<i>", "", 60)+"61,3,NA,4\n")
-	out := cli.Capture(t.Context(), run, "", path)
+	out := cli.Capture(t.Context(), run, "", path, "--horizon", "1")
 	if strings.ContainsAny(out.Stdout+out.Stderr, "\x1b\u202e") || !strings.Contains(out.Stdout, `a\x1b[2Jz is better than b`) {
 		t.Errorf("got %#v", out)
 	}

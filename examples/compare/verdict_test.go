@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/stats"
 )
 
 func comparisonOf(t *testing.T, args ...string) (c forecast.Comparison, byName map[string]forecast.Standing) {
@@ -125,15 +127,25 @@ func TestRequireSetsTheExitCode(t *testing.T) {
 func TestASequentialComparisonOfBaseball(t *testing.T) {
 	path := testkit.RealData(t, "benchmarks", "baseball.csv")
 	c, _ := comparisonOf(t, path, "--sequential", "--horizon", "1", "--only", "vegas", "--only", "fivethirtyeight", "--baseline", "fivethirtyeight", "--require", "vegas")
-	if c.Best != "vegas" || c.DecidedAt == nil || *c.DecidedAt != 462 {
-		t.Errorf("want vegas on day 462: %s", c.Summary)
-	}
-	if testing.Short() {
-		return
-	}
 	table, _, err := casefmt.ReadTable(t.Context(), path, casefmt.TableOptions{Only: []string{"vegas", "fivethirtyeight"}})
 	if err != nil {
 		t.Fatal(err)
+	}
+	totals := map[int64]float64{}
+	for row, y := range table.Actual {
+		totals[table.Time.At(row).Unix()] += math.Pow(table.Models[0].Values[row]-y, 2) - math.Pow(table.Models[1].Values[row]-y, 2)
+	}
+	var twin stats.Monitor
+	for _, day := range slices.Sorted(maps.Keys(totals)) {
+		if err := twin.Update(totals[day]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := twin.Result().DecidedAt; c.Best != "vegas" || c.DecidedAt == nil || *c.DecidedAt != want {
+		t.Errorf("want vegas on day %d: %s", want, c.Summary)
+	}
+	if testing.Short() {
+		return
 	}
 	table.Kind = forecast.Points // which spares a calibration curve in each run
 	const runs = 200
