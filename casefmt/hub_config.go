@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
@@ -156,9 +157,16 @@ func (tasks modelTasks) require(name string) bool {
 	})
 }
 
-// order sorts categories as the tasks list them. It fails for a nominal
-// target, and unless some list has them all and no such list disagrees.
+// order sorts categories as the tasks list them, and dates by the calendar. It fails
+// for a nominal target, and unless some list has them all and no such list disagrees.
 func (tasks modelTasks) order(categories []string) (ordered []string, ok bool) {
+	isNoDate := func(category string) bool {
+		_, err := time.Parse(time.DateOnly, category)
+		return err != nil
+	}
+	if !slices.ContainsFunc(categories, isNoDate) {
+		return slices.Sorted(slices.Values(categories)), true
+	}
 	for _, task := range tasks {
 		for _, list := range task.categories() {
 			list = slices.DeleteFunc(list, func(name string) bool { return !slices.Contains(categories, name) })

@@ -133,6 +133,13 @@ func TestAHubsCategoriesInEachSchema(t *testing.T) {
 	}
 }
 
+func TestAPeaksWeeksAreInTheOrderOfTheCalendar(t *testing.T) {
+	forecasts := "reference_date,output_type,output_type_id,value\n2024-11-02,pmf,2025-01-04,0.5\n2024-11-02,pmf,2024-12-28,0.5\n"
+	truth := "output_type,output_type_id,oracle_value\npmf,2025-01-04,1\n"
+	table := readHub(t, smallHub(t, "", forecasts, truth, nil), casefmt.TableOptions{})
+	wantSame(t, []any{table.Categories, table.Unordered, table.Actual}, []any{[]string{"2024-12-28", "2025-01-04"}, false, []float64{1}}, nil)
+}
+
 func TestAHubsTargetKeyMayHaveAnyName(t *testing.T) {
 	rounds := roundOf("reference_date", `"target_metadata": [{"target_keys": {"outcome": "cases"}}, {"target_keys": {"outcome": "deaths"}}]`)
 	forecasts := "reference_date,target_date,outcome,output_type,output_type_id,value\n" +
