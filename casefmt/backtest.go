@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -56,21 +54,11 @@ type TableOptions struct {
 	Events bool
 	// Bounds reads columns such as ets-lo-90 as their model's quantiles.
 	Bounds bool
-	// Converters read further file formats.
-	Converters []Converter
-}
-
-// A Converter reads a file format, such as Parquet, whose library few programs
-// want to link. The compare program has one.
-type Converter interface {
-	// Extension is how the format's file names end, such as ".parquet".
-	Extension() string
-	// WriteCSV writes the table in the file at path as CSV. It may be called from several goroutines.
-	WriteCSV(w io.Writer, path string) error
 }
 
 // ReadTable reads forecasts from a table with a column or a row for each model,
-// or from the folder of a hubverse hub. docs/formats.md has the layouts. If it
+// in one file or a folder of parts, or from a hubverse hub. Parquet needs package
+// [github.com/holdout/holdout/casefmt/parquet]. docs/formats.md has the layouts. If it
 // stays open what the rows are, the table's Unclear says why.
 //
 // Several targets, output types, metrics or scales are an error unless Where chooses one.
@@ -126,10 +114,13 @@ type tableSource struct {
 
 func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	files := []sourceFile{{path: s.path}}
-	if info, err := os.Stat(s.path); err == nil && info.IsDir() {
-		if s.hub, files = s.openHub(ctx); s.failed() {
-			return nil
-		}
+	if isHub(s.path) {
+		s.hub, files = s.openHub(ctx)
+	} else if isFolder(s.path) {
+		files = s.parts()
+	}
+	if s.failed() {
+		return nil
 	}
 	required := slices.Concat(orNames(s.opts.Actual, actualNames), orNames(s.opts.Model, modelNames), outputTypeNames, metricNames)
 	if s.opts.Actual != "" {

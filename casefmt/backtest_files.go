@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
+	"unicode"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/frame"
-	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/lifecycle"
 	"github.com/holdout/holdout/internal/textfile"
 )
 
@@ -48,7 +45,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		}
 	}
 	// A hub's files need not all have a column that is ignored.
-	if files[0].names != nil {
+	if files[0].names != nil && isHub(s.path) {
 		header = slices.DeleteFunc(header, columnNames(s.opts.Ignore).matches)
 	}
 	if len(header) > int(s.columns.Max) {
@@ -85,7 +82,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		report(files[0].path, err)
 		return nil
 	}
-	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Report: report}
+	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
 	r.Open = func(i int) (string, *frame.File, error) {
 		file, err := s.open(files[i+1].path, required)
 		if err == nil {
@@ -96,12 +93,12 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 		return files[i+1].path, file, err
 	}
 	for column, name := range header {
-		cell := "text"
-		if source := first.Sources[column]; source < len(first.First) {
-			cell = first.First[source]
+		source := first.Sources[column]
+		isText := s.holdsLabels(name) || source >= len(first.Header)
+		if text := first.Text; text != nil && !isText {
+			isText = source >= len(text.First) || frame.StartsText(text.First[source])
 		}
-		_, _, notNumber := numbers.Parse(cell, numbers.Point)
-		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: s.holdsLabels(name) || notNumber != nil && !numbers.Missing(cell)})
+		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: isText})
 	}
 	var checkFilters func()
 	r.Filters, checkFilters = s.rowFilters(filters, header)
@@ -127,36 +124,82 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 	if err != nil {
 		return nil, err
 	}
-	var raw io.ReadCloser = file
-	var size int64
-	encoding := s.encoding
-	if k := slices.IndexFunc(s.opts.Converters, func(c Converter) bool { return strings.EqualFold(filepath.Ext(path), c.Extension()) }); k >= 0 {
-		file.Close()
-		text, w := io.Pipe()
-		raw, encoding = text, textfile.UTF8
-		go func() {
-			var err error
-			defer func() { w.CloseWithError(err) }()
-			defer lifecycle.Recover("the converter", &err)
-			err = s.opts.Converters[k].WriteCSV(w, path)
-		}()
-	} else if info, err := file.Stat(); err == nil {
-		size = info.Size()
+	opened := &frame.File{Closer: file, Path: path}
+	if info, err := file.Stat(); err == nil {
+		opened.Size = info.Size()
 	}
-	if size > s.tableBytes.Max {
-		file.Close()
-		return nil, s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
-	}
-	opened := &frame.File{Closer: raw, Path: path, Size: size}
-	text, err := textfile.NewReader(raw, s.tableBytes, encoding)
-	if err == nil {
-		opened.Stream, err = delimited.NewStream(text, s.tableBytes, s.table, func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) })
+	switch {
+	case opened.Size > s.tableBytes.Max:
+		err = s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
+	case isParquet(path):
+		err = s.openParquet(opened, file)
+	default:
+		err = s.openText(opened, file, required)
 	}
 	if err != nil {
-		raw.Close()
+		file.Close()
 		return nil, err
 	}
 	return opened, nil
+}
+
+// isParquet goes by a file's first bytes. The fifth starts a Thrift struct, which tells it from a header such as PARENT.
+func isParquet(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false // a pipe can be read only once
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var head [5]byte
+	if _, err := io.ReadFull(file, head[:]); err != nil {
+		return false
+	}
+	magic, isText := string(head[:4]), head[4] >= ' ' || unicode.IsSpace(rune(head[4]))
+	return (magic == "PAR1" || magic == "PARE") && !isText
+}
+
+func (s *tableSource) openParquet(opened *frame.File, file io.ReaderAt) (err error) {
+	if frame.OpenParquet == nil {
+		return invalid.New("the file is Parquet, which this program does not read",
+			`save it as CSV, or import _ "github.com/holdout/holdout/casefmt/parquet"`)
+	}
+	opened.Typed, err = frame.OpenParquet(file, opened.Size, frame.TypedOptions{
+		LineBytes: s.lineBytes, TableBytes: s.tableBytes, MetadataBytes: s.metadataBytes, Rows: s.table.Rows, Zone: s.zone,
+	})
+	if err != nil {
+		return err
+	}
+	opened.Header = opened.Typed.Header
+	if k := slices.IndexFunc(opened.Typed.Nested, s.needs); k >= 0 {
+		return invalid.New(fmt.Sprintf("the column %q holds lists or records", opened.Typed.Nested[k]),
+			"give each value a row or a column of its own, or leave it out with TableOptions.Ignore")
+	}
+	return nil
+}
+
+// needs reports whether an option or a usual name gives a column a role.
+func (s *tableSource) needs(name string) bool {
+	o := s.opts
+	named := slices.Concat(orNames(o.Actual, actualNames), orNames(o.Forecast, forecastNames), orNames(o.Model, modelNames),
+		orNames(o.Score, nil), o.Only, targetNames, outputTypeNames)
+	isFiltered := slices.ContainsFunc(o.Where, func(f Filter) bool { return columnNames{f.Column}.matches(name) })
+	return isFiltered || (named.matches(name) || s.holdsLabels(name)) && !columnNames(o.Ignore).matches(name)
+}
+
+func (s *tableSource) openText(opened *frame.File, file io.Reader, required columnNames) error {
+	text, err := textfile.NewReader(file, s.tableBytes, s.encoding)
+	if err != nil {
+		return err
+	}
+	find := func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) }
+	if opened.Text, err = delimited.NewStream(text, s.tableBytes, s.table, find); err != nil {
+		return err
+	}
+	opened.Header, opened.HeaderLine = opened.Text.Header, opened.Text.HeaderLine
+	return nil
 }
 
 func (s *tableSource) findHeader(head []byte, required columnNames) (delimited.Start, error) {

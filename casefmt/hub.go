@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -134,57 +132,6 @@ func (t *sheet) refuseNull(c *frame.Column) {
 		t.failCell(int(groups.Firsts()[gap]), c, invalid.New("the hub needs a value here",
 			"fill it in, delete the row if it holds totals or notes, or leave the model out with TableOptions.Ignore"))
 	}
-}
-
-// partition reads the folders of a Hive partition, such as target=wk%20inc%20flu%20hosp, as columns.
-func (s *tableSource) partition(path string) sourceFile {
-	file := sourceFile{path: path}
-	folders, _ := filepath.Rel(s.path, filepath.Dir(path))
-	for folder := range strings.SplitSeq(filepath.ToSlash(folders), "/") {
-		name, value, found := strings.Cut(folder, "=")
-		if !found {
-			continue
-		}
-		if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
-			value = ""
-		} else if err == nil {
-			value = plain
-		}
-		file.names, file.values = append(file.names, name), append(file.values, value)
-	}
-	return file
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-// tableFiles lists the tables at or below path. Other files are named in a warning.
-func (s *tableSource) tableFiles(path string) (files []string) {
-	extensions := []string{".csv", ".tsv", ".gz"}
-	for _, converter := range s.opts.Converters {
-		extensions = append(extensions, converter.Extension())
-	}
-	if isFolder(path) {
-		path += string(filepath.Separator) // which follows a link
-	}
-	err := filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
-		switch extension := strings.ToLower(filepath.Ext(file)); {
-		case err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
-		case slices.Contains(extensions, extension):
-			files = append(files, file)
-		case extension == ".parquet" || extension == ".arrow":
-			s.failIn(file, 0, "", "", invalid.New("there is no reader for this format", "save it as CSV, or add one to TableOptions.Converters"))
-		default:
-			s.warn(skippedTable, file)
-		}
-		return err
-	})
-	if err != nil {
-		s.report(err)
-	}
-	return files
 }
 
 // spell returns a cell of a column as tasks.json writes it, such as 01 for 1, and NA for any gap in a task id.

@@ -113,7 +113,7 @@ func TestHubsThatGetNoVerdict(t *testing.T) {
 		"0 of observations":                 {},
 		"another value for the same target": {"target-data/time-series.csv": national + week(3) + ",wk hosp,99\n"},
 		"tasks.json":                        {"target-data/oracle-output.csv": oracle, "hub-config/tasks.json": "{"},
-		"TableOptions.Converters":           {"target-data/oracle-output.csv": oracle, "model-output/team-far/x.parquet": "PAR1"},
+		"casefmt/parquet":                   {"target-data/oracle-output.csv": oracle, "model-output/team-far/x.parquet": "PAR1\x15"},
 		"same columns":                      {"target-data/oracle-output.csv": oracle, "model-output/team-far/x.csv": "output_type,value\nmean,1\n"},
 	} {
 		_, _, err := casefmt.ReadTable(t.Context(), hubWith(t, changed), admissions)

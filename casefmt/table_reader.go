@@ -52,7 +52,8 @@ func (s *inputFile) findSheet(text []byte, required ...columnNames) *sheet {
 // readSheet returns nil if there are no rows. The first column keeps its spelling, as do those that isText names.
 func (s *inputFile) readSheet(rows *delimited.Stream, isText func(name string) bool) *sheet {
 	r := frame.Reader{
-		First: &frame.File{Stream: rows, Path: s.path}, Rows: s.table.Rows, Cells: s.table.Cells,
+		First: &frame.File{Text: rows, Header: rows.Header, HeaderLine: rows.HeaderLine, Path: s.path},
+		Rows:  s.table.Rows, Cells: s.table.Cells,
 		Report: func(_ string, err error) bool { return s.report(err) },
 	}
 	for i, name := range rows.Header {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/casefmt"
+	_ "github.com/holdout/holdout/casefmt/parquet"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/plaintext"
@@ -34,7 +35,7 @@ var losses = []string{"squared", "absolute", "wis", "crps", "brier", "log", "rps
 var filterSyntax = regexp.MustCompile(`^(.+?)(!=|<=|>=|=|<|>)(.*)$`)
 
 func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
-	opts := &casefmt.TableOptions{Converters: []casefmt.Converter{parquetFiles{}}}
+	opts := &casefmt.TableOptions{}
 	repeatable := func(name, usage string, values *[]string) {
 		flags.Func(name, usage+" (repeatable)", func(value string) error {
 			*values = append(*values, value)

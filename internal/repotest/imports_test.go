@@ -1,6 +1,7 @@
 package repotest
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -129,17 +130,15 @@ func TestTheScoringCoreIsLightToEmbed(t *testing.T) {
 	}
 }
 
-func TestOnlyAProgramLinksParquet(t *testing.T) {
-	links := func(pkg string) bool {
-		return slices.Contains(dependencies(t, pkg, "{{.ImportPath}}"), "github.com/parquet-go/parquet-go")
-	}
-	for pkg := range mayImport {
-		if links(pkg + "/...") {
-			t.Errorf("%s links parquet-go", pkg)
+func TestParquetIsLinkedOnlyByThoseWhoAsk(t *testing.T) {
+	modules := []string{"github.com/parquet-go/parquet-go", "github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4/v4"}
+	for _, pkg := range append(slices.Collect(maps.Keys(mayImport)), "casefmt/parquet") {
+		linked := dependencies(t, pkg, "{{with .Module}}{{.Path}}{{end}}")
+		for _, name := range modules {
+			if got, want := slices.Contains(linked, name), pkg == "casefmt/parquet"; got != want {
+				t.Errorf("%s links %s: %t, want %t", pkg, name, got, want)
+			}
 		}
-	}
-	if !links("examples/compare") {
-		t.Error("compare does not link parquet-go, so this test looks for the wrong package")
 	}
 }
 

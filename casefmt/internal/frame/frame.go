@@ -57,7 +57,7 @@ const (
 	// An open number is like 1.234 or 1,234, and is held as if its mark were decimal.
 	openPoint form = 252 + iota
 	openComma
-	// A styled number has an exponent, a percent sign or grouped digits, or is a gap.
+	// A styled number has an exponent, a percent sign or grouped digits, is a gap, or was never text.
 	styled
 	// A cell of text is held as its code.
 	text
@@ -144,7 +144,11 @@ func (c *Column) Labels() ([]string, Groups) {
 	var labels []string
 	seen, codes := map[cell]int32{}, make([]int32, len(c.forms))
 	for row, f := range c.forms {
-		key := cell{math.Float64bits(c.values[row]), f}
+		value := c.values[row]
+		if f == styled && value == math.Trunc(value) {
+			f = 0 // it is spelt as the plain whole number is
+		}
+		key := cell{math.Float64bits(value), f}
 		code, ok := seen[key]
 		if !ok {
 			code = int32(len(labels))

@@ -14,9 +14,14 @@ import (
 
 // A File is an open table, with the place in it of each column of the frame.
 type File struct {
-	*delimited.Stream
 	io.Closer
-	Path string
+	Path   string
+	Header []string
+	// HeaderLine is 0 in a typed file, whose rows count as its lines.
+	HeaderLine int
+	// One of Text and Typed has the rows.
+	Text  *delimited.Stream
+	Typed *Typed
 	// Size is the file's in bytes, or 0 if that is not known.
 	Size int64
 	// Sources has the index of each column's cell in a row, to which Constants are appended.
@@ -41,9 +46,21 @@ type Filter struct {
 	kept map[string]bool
 }
 
+func (f *Filter) keeps(cell string) bool {
+	if f.kept == nil {
+		f.kept = map[string]bool{}
+	}
+	keep, known := f.kept[cell]
+	if !known {
+		keep = f.Keep(cell)
+		f.kept[strings.Clone(cell)] = keep
+	}
+	return keep
+}
+
 // A Reader reads files into a frame.
 type Reader struct {
-	// Columns are empty, and are filled by Read.
+	// Columns are empty, and are filled by Read. A typed file makes one IsText if it [StartsText].
 	Columns []*Column
 	Filters []Filter
 	// First is the first file, which the caller closes. Open opens file i of the More after it.
@@ -52,6 +69,7 @@ type Reader struct {
 	Open  func(i int) (path string, file *File, err error)
 
 	Rows, Cells invalid.Limit
+	Workers     int
 	// Report gets the problems in the order of files and lines, and returns false to stop.
 	Report func(path string, err error) bool
 
@@ -76,7 +94,7 @@ const (
 
 // Read returns the rows of all files. Its only error is the context's.
 func (r *Reader) Read(ctx context.Context) (*Frame, error) {
-	r.frame = &Frame{Columns: r.Columns, Separator: r.First.Separator, HeaderLine: r.First.HeaderLine}
+	r.frame = &Frame{Columns: r.Columns, HeaderLine: r.First.HeaderLine}
 	r.spare = make(chan []string, batches+1)
 	for range batches {
 		r.spare <- nil
@@ -94,12 +112,23 @@ func (r *Reader) Read(ctx context.Context) (*Frame, error) {
 	for _, c := range r.Columns {
 		c.seen = nil
 	}
-	r.frame.Unterminated = r.More == 0 && r.First.Unterminated
+	if text := r.First.Text; text != nil {
+		r.frame.Separator, r.frame.Unterminated = text.Separator, r.More == 0 && text.Unterminated
+	}
 	return r.frame, ctx.Err()
 }
 
-// readFile splits rows on this goroutine. Another adds them to the columns.
 func (r *Reader) readFile(ctx context.Context, file *File) {
+	if file.Text != nil {
+		r.readText(ctx, file)
+	} else if err := r.readTyped(ctx, file); err != nil && ctx.Err() == nil {
+		r.Report(file.Path, err)
+		r.stopped = true // the columns may be of unequal length
+	}
+}
+
+// readText splits rows on this goroutine. Another adds them to the columns.
+func (r *Reader) readText(ctx context.Context, file *File) {
 	full := make(chan batch, batches)
 	var adding sync.WaitGroup
 	adding.Go(func() {
@@ -131,7 +160,7 @@ func (r *Reader) split(file *File) bool {
 	}
 	r.batch = r.batch[:0]
 	for n := 0; n < batchCells; n += len(file.Header) {
-		cells, line := file.Next(report)
+		cells, line := file.Text.Next(report)
 		if cells == nil {
 			return false
 		}
@@ -155,12 +184,15 @@ func (r *Reader) split(file *File) bool {
 // that the first file's size suggests in long steps, so that little is copied.
 func (r *Reader) room() int {
 	const step, margin = 16, 1.05
+	if r.More > 0 {
+		return 2 * r.frame.Rows
+	}
 	rows := float64(r.frame.Rows)
-	expected := margin * rows * float64(r.First.Size) / float64(r.First.BytesRead())
+	expected := margin * rows * float64(r.First.Size) / float64(r.First.Text.BytesRead())
 	for expected > step*rows {
 		expected /= step
 	}
-	if expected < margin*rows || r.More > 0 {
+	if expected < margin*rows {
 		return 2 * r.frame.Rows
 	}
 	return int(expected)
@@ -171,17 +203,8 @@ func (r *Reader) keeps(file *File, row []string) bool {
 	all := true
 	for i := range r.Filters {
 		filter := &r.Filters[i]
-		if filter.kept == nil {
-			filter.kept = map[string]bool{}
-		}
 		cells, _ := file.column(row, filter.Column)
-		cell := cells[0]
-		keep, known := filter.kept[cell]
-		if !known {
-			keep = filter.Keep(cell)
-			filter.kept[strings.Clone(cell)] = keep
-		}
-		all = all && keep
+		all = filter.keeps(cells[0]) && all
 	}
 	return all
 }
@@ -194,6 +217,12 @@ func (r *Reader) checkSize(rows int64, line int) error {
 		return r.Cells.Exceeded(line, "the table has more than %d cells")
 	}
 	return nil
+}
+
+// StartsText reports whether a column with this first cell is best held as text.
+func StartsText(cell string) bool {
+	_, _, notNumber := numbers.Parse(cell, numbers.Point)
+	return notNumber != nil && !numbers.Missing(cell)
 }
 
 // add appends the cells of some rows, which lie a stride apart.

@@ -39,7 +39,7 @@ func TestRowsKeepTheirCellsAndLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &Reader{
-			Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
+			Columns: []*Column{{IsText: true}, {}}, First: &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}},
 			Rows: large, Cells: large,
 			Report: func(_ string, err error) bool {
 				got = append(got, err.Error())
@@ -75,7 +75,7 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := &Reader{
-		Columns: []*Column{{IsText: true}, {}}, First: &File{Stream: stream, Sources: []int{0, 1}},
+		Columns: []*Column{{IsText: true}, {}}, First: &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}},
 		Rows: roomy, Cells: roomy, Report: func(_ string, err error) bool { t.Error(err); return false },
 	}
 	f, err := r.Read(t.Context())
