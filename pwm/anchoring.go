@@ -3,6 +3,7 @@ package pwm
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,9 +17,10 @@ import (
 )
 
 // Anchoring says how many of a system's scored forecasts have more than their
-// ledger's word for coming first. It decides no verdict and no claim.
+// ledger's word for coming first. A claim needs 90% of them covered or stamped.
 type Anchoring struct {
 	SystemID
+	// Scored leaves out the missing forecasts that count as the habit baseline's.
 	Scored int `json:"n_scored"`
 	// Covered counts those that a given checkpoint holds without their outcome.
 	// That is evidence only for someone who got the checkpoint at the time.
@@ -98,13 +100,13 @@ func (t checkpointTimes) judge(in *ledger.Instance, f ledger.Sealed) (covered, s
 // countAnchoring acts on the first evaluation of a study, which is the one that is reported.
 func (s *StudySummary) countAnchoring(p *panel, cards []*scorecard) {
 	if s != nil && s.ledgers != nil {
-		s.Anchoring = s.ledgers.anchoring(p, cards)
+		s.Anchoring, s.anchoredForecasts = s.ledgers.anchoring(p, cards)
 		s.ledgers = nil
 	}
 }
 
-// anchoring counts over the forecasts that each card scores.
-func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
+// anchoring counts over the sealed forecasts that each card scores. Anchored ones are covered or stamped.
+func (fed *federation) anchoring(p *panel, cards []*scorecard) (all []Anchoring, anchored []int) {
 	type key struct {
 		person, task string
 		at           int64
@@ -124,10 +126,10 @@ func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
 			}
 		}
 	}
-	all := make([]Anchoring, len(cards))
+	all, anchored = make([]Anchoring, len(cards)), make([]int, len(cards))
 	for i, card := range cards {
-		a := Anchoring{SystemID: card.id, Scored: len(card.scored)}
-		for _, s := range card.scored {
+		a := Anchoring{SystemID: card.id, Scored: len(card.own())}
+		for _, s := range card.own() {
 			query := &p.resolved[s.row]
 			in, found := instances[key{p.people[query.Person], p.tasks[p.rows[s.row].task], query.At}]
 			if !found {
@@ -137,23 +139,27 @@ func (fed *federation) anchoring(p *panel, cards []*scorecard) []Anchoring {
 			covered, stamped := in.published.judge(in.Instance, in.Forecasts[own])
 			a.Covered += oneIf(covered)
 			a.Stamped += oneIf(stamped)
+			anchored[i] += oneIf(covered || stamped)
 		}
 		a.CoveredShare = float64(a.Covered) / float64(a.Scored)
 		a.StampedShare = float64(a.Stamped) / float64(a.Scored)
 		all[i] = a
 	}
-	return all
+	return all, anchored
 }
 
-// A claim carries a warning unless one of its shares reaches this.
 const minAnchoredShare = 0.9
 
-func (s *StudySummary) warnOfAnchoring(systems []System) {
+// requireAnchoring withholds the claim of a system with too few forecasts that are covered or stamped.
+func (s *StudySummary) requireAnchoring(systems []System) {
 	for i, a := range s.Anchoring {
-		s.warnings.addIf(systems[i].Claims() && max(a.CoveredShare, a.StampedShare) < minAnchoredShare, "ledger_unanchored",
-			"Only %s of the scored forecasts of %s are anchored, and the times of the others rest on the ledgers' holders' word. "+
-				"Publish or stamp a checkpoint between each seal and its outcomes, and give them all.",
-			report.Percent(max(a.CoveredShare, a.StampedShare)), a.SystemID)
+		if anchored := s.anchoredForecasts[i]; float64(anchored)/float64(a.Scored) < minAnchoredShare {
+			systems[i].PersonalSkillBits = math.NaN()
+			systems[i].Obstacles = append(systems[i].Obstacles, fmt.Sprintf(
+				"A claim needs %s of its scored forecasts anchored, and %s of %s are. "+
+					"Give every checkpoint that was published or stamped between a seal and its outcomes.",
+				percentText(minAnchoredShare), wording.Int(anchored), wording.Int(a.Scored)))
+		}
 	}
 }
 

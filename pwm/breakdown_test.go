@@ -78,18 +78,24 @@ func TestThinDaysAreJoined(t *testing.T) {
 	testkit.Close(t, "the last point", s.Cumulative[3].R2Bits, s.Skill.R2.Bits, 1e-12)
 }
 
-func TestSmallBinsAreWithheld(t *testing.T) {
-	var records recordSet
-	records.addCrowd(0, "task", time.Hour, 0, 6)
-	records.add(0, "odd", "tea", 0.55)
-	var withheld []int
-	for b, bin := range records.evaluate(t, noWarmUp()).Systems[0].Calibration.Bins {
-		if bin.Withheld && bin.Count == 0 && math.IsNaN(bin.Frequency) && math.IsNaN(bin.MeanProbability) {
-			withheld = append(withheld, b)
+func TestSmallBinsAreJoined(t *testing.T) {
+	for crowd, want := range map[int]string{6: "0-0.3:6 0.3-1:8", 3: "0-1:withheld"} {
+		var records recordSet
+		for i := range crowd {
+			records.add(0, fmt.Sprint("p", i), "tea", 0.75)
 		}
-	}
-	if !slices.Equal(withheld, []int{2, 4, 5}) {
-		t.Errorf("bins %v are withheld, want the odd person's two and one more", withheld)
+		records.add(0, "odd", "tea", 0.55)
+		var bins []string
+		for _, bin := range records.evaluate(t, noWarmUp()).Systems[0].Calibration.Bins {
+			count := fmt.Sprint(bin.Count)
+			if bin.Withheld && bin.Count == 0 && math.IsNaN(bin.Frequency) && math.IsNaN(bin.MeanProbability) {
+				count = "withheld"
+			}
+			bins = append(bins, fmt.Sprint(bin.From, "-", bin.To, ":", count))
+		}
+		if got := fmt.Sprint(bins); got != "["+want+"]" {
+			t.Errorf("with a crowd of %d the bins are %s, want %s", crowd, got, want)
+		}
 	}
 }
 

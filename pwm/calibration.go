@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"math"
+	"slices"
 
 	"github.com/holdout/holdout/pwm/internal/disclosure"
 	"github.com/holdout/holdout/stats"
@@ -21,6 +22,10 @@ func (p *panel) calibration(system *System, card *scorecard) error {
 		}
 	}
 	opts := stats.CalibrationOptions{MinRun: horizonDays(card.horizon), Confidence: 1 - p.opts.Alpha}
+	spans := disclosure.Spans(p.binCohorts(card, len(opts.Joined)), p.opts.MinCellPeople)
+	for b := range opts.Joined {
+		opts.Joined[b] = !slices.ContainsFunc(spans, func(span disclosure.Span) bool { return span.From == b })
+	}
 	found, err := stats.BinnedCalibration(&tally, opts)
 	if err != nil {
 		return err
@@ -28,8 +33,8 @@ func (p *panel) calibration(system *System, card *scorecard) error {
 	// The plain error holds the noise already, so the margin starts from the debiased one.
 	high := found.Debiased + (found.High - found.Error)
 	result := Calibration{Error: found.Error, Debiased: found.Debiased, Low: found.Low, High: high}
-	for b, withheld := range disclosure.Withhold(p.binCohorts(card, len(found.Bins)), p.opts.MinCellPeople) {
-		bin := found.Bins[b]
+	withheld := len(spans) == 0 // all the bins together have too few people
+	for _, bin := range found.Bins {
 		if withheld {
 			bin.Count, bin.MeanProbability, bin.Frequency, bin.Low, bin.High = 0, nan, nan, nan, nan
 		}

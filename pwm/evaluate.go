@@ -64,7 +64,7 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	}
 	p, err := newPanel(ctx, j, opts)
 	if err == nil && study == nil {
-		err = p.checkPrimary()
+		err = cmp.Or(j.checkSpellings(), p.checkPrimary())
 	}
 	if err != nil {
 		return nil, err
@@ -78,6 +78,9 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		Systems: make([]System, len(cards)), Counts: p.counts, Settings: opts.Settings, PrimaryTasks: opts.PrimaryTasks, Warnings: p.warnings(),
 	}
 	for i, card := range cards {
+		if study != nil {
+			p.fillGaps(card)
+		}
 		if result.Systems[i], err = p.evaluateSystem(ctx, card, baselines, study.alphaFor(card.id, opts.Alpha)); err != nil {
 			return nil, err
 		}
@@ -132,6 +135,7 @@ func (p *panel) evaluateSystem(ctx context.Context, card *scorecard, baselines [
 	s.Skill.Gate = p.opts.skillGate(&s, card.horizon)
 	s.Calibration.Gate = p.opts.calibrationGate(&s, card.horizon)
 	s.Permutation.Gate = p.opts.permutationGate(&s, arrangements)
+	p.judgeGaps(&s, card, baselines)
 	s.decide()
 	s.Warnings = p.systemWarnings(&s, card)
 	return s, nil

@@ -68,17 +68,18 @@ func TestAnchoringIsAShareOfTheScoredForecasts(t *testing.T) {
 		lateStamps = append(lateStamps, l.stamp(checkpoint))
 	}
 	const daily, scored = 20, 20 * (60 - 14) // the first 14 days are the warm-up
-	var claim float64
 	for _, c := range []struct {
 		name                string
 		checkpoints, stamps [][]byte
 		covered, stamped    int
 		words               string
 	}{
-		{"none", nil, nil, 0, 0, "covered 0.0% (0)"},
-		{"first day only", checkpoints[:1], stamps[:1], 0, 0, "covered 0.0% (0) before their outcome was entered, and 0.0% (0) were stamped"},
-		{"after the end only", checkpoints[60:], stamps[60:], 0, 0, "covered 0.0% (0) before their outcome was entered, and 0.0% (0) were stamped"},
-		{"one scored day", checkpoints[20:21], stamps[20:21], daily, daily, "covered 2.2% (20)"},
+		{"none", nil, nil, 0, 0, "anchored, and 0 of 920 are"},
+		{"first day only", checkpoints[:1], stamps[:1], 0, 0, "anchored, and 0 of 920 are"},
+		{"after the end only", checkpoints[60:], stamps[60:], 0, 0, "anchored, and 0 of 920 are"},
+		{"one scored day", checkpoints[20:21], stamps[20:21], daily, daily, "anchored, and 20 of 920 are"},
+		{"five days missed", checkpoints[19:], stamps[19:], 820, 820, "anchored, and 820 of 920 are"},
+		{"four days missed", checkpoints[18:], stamps[18:], 840, 840, "covered 91.3% (840)"},
 		{"daily", checkpoints, stamps, scored, scored, "covered 100.0% (920) before their outcome was entered, and 100.0% (920) were stamped"},
 		{"daily, stamped afterwards", checkpoints, lateStamps, scored, 0, "and 0.0% (0) were stamped"},
 		{"daily, half stamped in time", checkpoints, slices.Concat(lateStamps, stamps[37:]), scored, scored / 2, "and 50.0% (460) were stamped"},
@@ -90,14 +91,10 @@ func TestAnchoringIsAShareOfTheScoredForecasts(t *testing.T) {
 		if got := throughJSON(t, result).Study.Anchoring; len(got) != 1 || got[0] != want {
 			t.Errorf("%s: got %+v, want %+v", c.name, got, want)
 		}
-		if warned := strings.Contains(ledgerWarningCodes(result.Warnings), "ledger_unanchored"); warned != (c.covered < scored) {
-			t.Errorf("%s: warnings %v", c.name, result.Warnings)
-		}
-		if c.checkpoints == nil {
-			claim = result.Systems[0].PersonalSkillBits
-		}
-		if got := result.Systems[0].PersonalSkillBits; got != claim {
-			t.Errorf("%s: the claim is %v, and %v without checkpoints", c.name, got, claim)
+		if 10*c.covered < 9*scored {
+			wantObstacle(t, result, c.words)
+		} else {
+			wantObstacle(t, result, "")
 		}
 		for _, text := range []string{testkit.Written(t, result.WriteText), testkit.Written(t, result.WriteMarkdown), testkit.Written(t, result.WriteHTML)} {
 			if text = strings.Join(strings.Fields(strings.ReplaceAll(text, `\`, "")), " "); !strings.Contains(text, c.words) {

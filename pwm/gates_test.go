@@ -168,7 +168,7 @@ func TestAnAddedBaselineMustBeBeatenToo(t *testing.T) {
 			records.forecasts = append(records.forecasts, f)
 		}
 	}
-	for baseline, want := range map[string]Verdict{"crowd": Pass, "rival": Fail} {
+	for baseline, want := range map[string]Verdict{"crowd": Pass, "rival": Inconclusive} {
 		result := records.evaluate(t, Options{BaselineModels: []string{baseline}})
 		s := systemNamed(t, result, "personal")
 		if len(result.Systems) != 2 || s.Skill.Verdict != want || warns(s.Warnings, "partial_baseline") != (baseline == "rival") {

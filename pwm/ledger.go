@@ -66,6 +66,9 @@ func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	if err := study.validate(); err != nil {
 		return nil, err
 	}
+	if err := study.checkSpellings(); err != nil && !sealedlog.New(dir).Exists() {
+		return nil, err
+	}
 	return createLedger(ctx, dir, study, opts)
 }
 
@@ -154,16 +157,13 @@ func (l *Ledger) Study() Study {
 
 // frozenStudy returns a copy of the study, with an empty id for each erased one.
 func (l *Ledger) frozenStudy() Study {
-	if l == nil {
+	if l.checkOpen() != nil {
 		return Study{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	study := l.study
-	study.Entrants = slices.Clone(study.Entrants)
-	study.PrimaryTasks = slices.Clone(study.PrimaryTasks)
-	study.PublicLabels = slices.Clone(study.PublicLabels)
-	study.Roster = slices.Clone(study.Roster)
+	study := l.study.normalized()
+	study.Roster = slices.Clone(l.study.Roster) // in the members' order
 	return study
 }
 
@@ -211,7 +211,7 @@ func (l *Ledger) locked(ctx context.Context, write bool, work func() error) erro
 	}
 	err = work()
 	if l.book != nil {
-		l.study = readStudy(l.book.Study)
+		l.study = readStudy(l.book.Study).normalized()
 		for _, m := range l.book.Members[:l.book.RosterSize] {
 			l.study.Roster = append(l.study.Roster, m.ID) // empty if erased
 		}

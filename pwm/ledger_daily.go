@@ -73,7 +73,7 @@ func readLedgerOutcomes(ctx context.Context, dir string, format casefmt.Options,
 type Agenda struct {
 	// Time is the ledger's time.
 	Time time.Time `json:"time"`
-	// Unsealed instances lack the forecast of an entrant, which can still be sealed.
+	// Unsealed instances lack the forecast of an entrant or a baseline, which can still be sealed.
 	Unsealed []OpenInstance `json:"unsealed"`
 	// The others have no outcome. Pending ones are within their horizon, Due ones
 	// up to a day past it, and Overdue ones later than that.
@@ -95,7 +95,8 @@ type OpenInstance struct {
 	Question string `json:"question"`
 	// Deadline is the last moment to seal for an unsealed instance, and else the horizon's end.
 	Deadline time.Time `json:"deadline"`
-	// Entrants are those that have yet to forecast an unsealed instance.
+	// Entrants are those that have yet to forecast an unsealed instance, and then
+	// such baselines, without a tier.
 	Entrants []SystemID `json:"entrants,omitempty"`
 }
 
@@ -109,7 +110,7 @@ func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
 		}
 		err = l.eachInstance(func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
 			if len(in.Outcomes) == 0 {
-				a.add(in, labels.Question(in), l.study.Entrants)
+				a.add(in, labels.Question(in), l.study)
 			}
 			return nil
 		})
@@ -131,7 +132,7 @@ func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
 	return a, nil
 }
 
-func (a *Agenda) add(in *ledger.Instance, question string, entrants []SystemID) {
+func (a *Agenda) add(in *ledger.Instance, question string, study Study) {
 	first := in.Forecasts[0].Forecast
 	open := OpenInstance{Ref: first.Ref(), Question: question, Deadline: in.HorizonEnd()}
 	switch past := a.Time.Sub(open.Deadline); {
@@ -143,9 +144,14 @@ func (a *Agenda) add(in *ledger.Instance, question string, entrants []SystemID) 
 		a.Overdue = append(a.Overdue, open)
 	}
 	open.Deadline = ledger.SealDeadline(first)
-	open.Entrants = slices.DeleteFunc(slices.Clone(entrants), func(id SystemID) bool {
+	open.Entrants = slices.DeleteFunc(slices.Clone(study.Entrants), func(id SystemID) bool {
 		return slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return id == systemOf(f.Forecast) })
 	})
+	for _, model := range study.Baselines {
+		if !slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return f.Model == model }) {
+			open.Entrants = append(open.Entrants, SystemID{Model: model})
+		}
+	}
 	if len(open.Entrants) > 0 && !a.Time.After(open.Deadline) {
 		a.Unsealed = append(a.Unsealed, open)
 	}

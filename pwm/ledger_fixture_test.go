@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,6 +28,9 @@ type testLedger struct {
 	t   testing.TB
 	dir string
 	now time.Time
+	// published has the checkpoint that followed each seal.
+	published [][]byte
+	mu        sync.Mutex
 }
 
 func newTestLedger(t testing.TB, study pwm.Study) *testLedger {
@@ -44,7 +49,7 @@ func (l *testLedger) options() pwm.LedgerOptions {
 // clone opens a copy of the folder.
 func (l *testLedger) clone(t testing.TB) *testLedger {
 	t.Helper()
-	c := &testLedger{t: t, dir: filepath.Join(t.TempDir(), "copy"), now: l.now}
+	c := &testLedger{t: t, dir: filepath.Join(t.TempDir(), "copy"), now: l.now, published: slices.Clone(l.published)}
 	noLedgerError(t, os.CopyFS(c.dir, os.DirFS(l.dir)))
 	var err error
 	c.Ledger, err = pwm.OpenLedger(t.Context(), c.dir, c.options())
@@ -59,7 +64,13 @@ func (l *testLedger) ok(ack pwm.Ack, err error) pwm.Ack {
 }
 
 func (l *testLedger) seal(forecasts ...forecast.Forecast) (pwm.Ack, error) {
-	return l.Seal(l.t.Context(), forecasts)
+	ack, err := l.Seal(l.t.Context(), forecasts)
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.published = append(l.published, ack.Checkpoint)
+	}
+	return ack, err
 }
 
 func (l *testLedger) resolve(outcomes ...forecast.Outcome) (pwm.Ack, error) {

@@ -370,12 +370,12 @@ func TestNewerLedgerFormatsAreRefusedByName(t *testing.T) {
 	newer := func(name string) []byte {
 		for _, form := range []string{`"format_version":`, `"format_version": `, "format_version "} {
 			if data := ledgerSampleFile(t, name); bytes.Contains(data, []byte(form+"1")) {
-				return bytes.Replace(data, []byte(form+"1"), []byte(form+"3"), 1)
+				return bytes.Replace(data, []byte(form+"1"), []byte(form+"4"), 1)
 			}
 		}
 		return nil
 	}
-	const want = "has format version 3, and this release reads up to version 2"
+	const want = "has format version 4, and this release reads up to version 3"
 	l := (&testLedger{dir: filepath.Join(ledgerSample, "ledger")}).clone(t)
 	_, err := l.verify(newer("checkpoint.txt"))
 	wantLedgerError(t, err, forecast.ErrInvalid, "the checkpoint "+want)

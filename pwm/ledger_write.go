@@ -42,8 +42,9 @@ type Refusal struct {
 	Index int
 	Ref   string
 	// Code is "malformed", "not_on_roster", "other_ledger", "revision", "late",
-	// "has_outcome", "after_end", "future", or "conflict" for any other clash with
-	// what the ledger holds. Message gives the record's place, the cause and the remedy.
+	// "has_outcome", "after_end", "future", "respelled", "off_schedule", or "conflict"
+	// for any other clash with what the ledger holds. Message gives the record's
+	// place, the cause and the remedy.
 	Code    string
 	Message string
 }
@@ -114,7 +115,7 @@ func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
 		if err := l.log.DropTorn(); err != nil {
 			return err
 		}
-		if m := l.book.ByID[protocol.NormalName(participantID)]; m != nil {
+		if m := cmp.Or(l.book.ByID[participantID], l.book.ByID[protocol.NormalName(participantID)]); m != nil {
 			err := batch.add(ledger.EmptyEntry(ledger.KindErase, m.Number))
 			batch.warnOfFewPeople()
 			return err
@@ -188,7 +189,7 @@ func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func
 // write commits the batch that fill makes, unless any of it is refused.
 func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack Ack, err error) {
 	err = l.locked(ctx, true, func() error {
-		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.study}
+		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.study, schedule: l.study.timetable()}
 		err := l.commit(ctx, batch, fill)
 		if err != nil && (len(batch.entries) > 0 || l.book.Unredacted != nil) {
 			l.book = nil // it holds entries that the log may not
@@ -263,6 +264,7 @@ type ledgerBatch struct {
 	book     *ledger.Book
 	labels   *ledger.Labels
 	study    Study
+	schedule timetable
 	entries  []sealedlog.Entry
 	refused  []Refusal
 	ack      Ack
@@ -290,8 +292,14 @@ func (b *ledgerBatch) offer(place batchPlace, entry ledger.Entry) error {
 // addRecord adds an entry about a participant, whom it enrols if there is no
 // roster, and notes what deserves a warning.
 func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
+	if err := b.book.CheckSpellings(entry); err != nil {
+		return err
+	}
 	m, err := b.memberOf(entry.Participant)
 	if err != nil {
+		return err
+	}
+	if err := b.schedule.check(m, entry); err != nil {
 		return err
 	}
 	if entry, err = b.labels.Hide(m, entry); err != nil {
@@ -307,7 +315,8 @@ func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
 		return err
 	case entry.Kind == ledger.KindForecast:
 		id := systemOf(entry.Forecast)
-		if len(b.study.Entrants) > 0 && !slices.Contains(b.study.Entrants, id) && !slices.Contains(b.nonEntrants, id) {
+		named := slices.Contains(b.study.Entrants, id) || slices.Contains(b.study.Baselines, id.Model)
+		if len(b.study.Entrants) > 0 && !named && !slices.Contains(b.nonEntrants, id) {
 			b.nonEntrants = append(b.nonEntrants, id)
 		}
 		if !b.study.isPrimary(entry.Forecast.Task) && !slices.Contains(b.secondary, m) {
@@ -392,7 +401,7 @@ func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
 		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; "+
 			"if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
 	b.warnings.addIf(b.unforecast > 0, "outcome_without_forecast", "outcomes that match no sealed forecast: %d; "+
-		"resolved ones count against coverage, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
+		"they earn no skill, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
 	b.warnings.addIf(b.lateHistory > 0, "late_history", "outcomes from before a person's first forecast, which is already sealed: %d; "+
 		"they are history, but a claim must hold without them too", b.lateHistory)
 	b.ack.Warnings = b.warnings

@@ -31,6 +31,8 @@ type panel struct {
 	days []int32
 	// routineLogs holds log₂ of R2's floored probabilities for each row.
 	routineLogs []float64
+	// habit holds the habit baseline's probabilities, at the same offsets.
+	habit []float64
 	// r1 and r2 hold the probabilities themselves, at the same offsets, if there are added scorers.
 	r1, r2 []float64
 
@@ -207,7 +209,7 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 		p.rows[r].routineLogs = size
 		size += len(p.resolved[r].Answers.Index)
 	}
-	p.routineLogs = make([]float64, size)
+	p.routineLogs, p.habit = make([]float64, size), make([]float64, size)
 	if len(p.opts.Scorers) > 0 {
 		p.r1, p.r2 = make([]float64, size), make([]float64, size)
 	}
@@ -224,6 +226,7 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 			row.r1Loss = -p.flooredLog(predicted.Population, outcome)
 			row.r2Loss = -logs[outcome]
 			row.habitLoss = -p.flooredLog(predicted.Habit, outcome)
+			copy(p.habit[row.routineLogs:], predicted.Habit)
 			if p.r1 != nil {
 				copy(p.r1[row.routineLogs:], predicted.Population)
 				copy(p.r2[row.routineLogs:], predicted.Routine)

@@ -44,8 +44,9 @@ func (p *panel) checkPrimary() error {
 // primaryObstacles keep a claim from resting on only some of the primary tasks.
 func (p *panel) primaryObstacles(card *scorecard) []string {
 	var scored []string
-	for i, s := range card.scored {
-		if task := p.rows[s.row].task; i == 0 || task != p.rows[card.scored[i-1].row].task {
+	own := card.own()
+	for i, s := range own {
+		if task := p.rows[s.row].task; i == 0 || task != p.rows[own[i-1].row].task {
 			scored = append(scored, protocol.NormalName(p.tasks[task]))
 		}
 	}

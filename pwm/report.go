@@ -154,7 +154,7 @@ var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
 	verdictCaveats = []string{"shared_skill", "shared_skill_unmeasured", "small_skill", "persistent_gains",
 		"claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
-	studyCaveats = []string{"stamps_unchecked", "ledger_not_final", "ledger_unanchored", "roster_missing",
+	studyCaveats = []string{"stamps_unchecked", "ledger_not_final", "roster_missing",
 		"many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
@@ -338,6 +338,9 @@ func (b reporter) study() report.Section {
 	f.Add("Verified ledgers", wording.Int(study.Ledgers))
 	f.Add("End", end)
 	f.Add("Entrants", cmp.Or(joinAll(entrants), "none were named"))
+	if len(study.Baselines) > 0 {
+		f.Add("Added baselines", joinAll(study.Baselines))
+	}
 	if len(entrants) > 1 {
 		f.Add("Share of α", "each entrant's skill is tested at "+report.Exact(b.Settings.Alpha)+" ÷ "+wording.Int(len(entrants)))
 	}
@@ -359,6 +362,7 @@ func (s *StudySummary) otherCounts() (facts report.Facts) {
 	add("Checked against an earlier checkpoint", s.Anchored, "ledger")
 	add("Stopped early", s.StoppedEarly, "participant")
 	add("Lost to erasure", s.ErasedForecasts, "forecast")
+	add("Scheduled, and never asked", s.Unasked, "question")
 	add("Never resolved", s.NeverResolved, "instance")
 	add("Voided on the wrong ledger", s.Misrouted, "instance")
 	add("Entered as history", s.History, "outcome")

@@ -51,7 +51,7 @@ func (s System) scoreFacts() report.Facts {
 	f.Add("Brier score", report.Fixed(s.Brier, 3))
 	f.Add("Outcomes given probability 0", wording.Int(s.ZeroProbability))
 	f.Add("Scored after the warm-up", wording.Count(s.Scored, "forecast")+" for "+wording.Count(s.People, "person")+" on "+wording.Count(s.Days, "day"))
-	f.Add("Skill tested at", "α = "+report.Exact(s.Alpha))
+	f.Add("Skill tested at", "α = "+strconv.FormatFloat(s.Alpha, 'g', 3, 64))
 	return f
 }
 

@@ -97,7 +97,8 @@ type System struct {
 	Days   int `json:"n_days"`
 	People int `json:"n_people"`
 	// Coverage is the share that the system forecast of the resolved, warmed-up
-	// instances of its tasks, from its first day on. CoverageGate never fails.
+	// instances of its tasks, from its first day on. CoverageGate never fails. In a
+	// sealed result all days count, and the rest are scored as the habit baseline's.
 	Coverage     float64 `json:"coverage"`
 	CoverageGate Gate    `json:"coverage_gate"`
 
@@ -308,7 +309,8 @@ type Calibration struct {
 	Debiased float64 `json:"debiased"`
 	Low      float64 `json:"low"`
 	High     float64 `json:"high"`
-	// Bins are the ten bins of the reliability diagram; none if nothing is scored.
+	// Bins are those of the reliability diagram: tenths, joined until each has
+	// enough people. There are none if nothing is scored.
 	Bins []ReliabilityBin `json:"bins"`
 }
 

@@ -23,6 +23,8 @@ type scorecard struct {
 	// scored is in order of row. So is others, which has the warmed-up forecasts
 	// of the tasks that are not primary. No other field includes those tasks.
 	scored, others []scoredForecast
+	// sealed is scored as it was before [panel.fillGaps].
+	sealed []scoredForecast
 
 	forecasts, resolved, zeros int
 	logScores, briers          float64

@@ -42,7 +42,7 @@ func storedAgain(kind string, record []byte) (ledger.Entry, error) {
 }
 
 func TestTheSamplesRecordsAreWrittenAsTheyWereStored(t *testing.T) {
-	for _, version := range []string{"v1", "v2"} {
+	for _, version := range []string{"v1", "v2", "v3"} {
 		log, err := os.ReadFile(filepath.Join("../testdata", version, "pwm/ledger/log.jsonl"))
 		if err != nil {
 			t.Fatal(err)
@@ -65,7 +65,7 @@ func TestTheSamplesRecordsAreWrittenAsTheyWereStored(t *testing.T) {
 			}
 		}
 		for kind, n := range seen {
-			if n == 0 {
+			if n == 0 && (version != "v3" || kind != ledger.KindAmend) {
 				t.Errorf("%s has no %s", version, kind)
 			}
 		}

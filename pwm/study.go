@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,12 @@ type Study struct {
 	FollowDays int
 	// Entrants are the systems that may make the claim. They share Alpha.
 	Entrants []SystemID
+	// Baselines names further models that every entrant must beat. Their
+	// forecasts are sealed like any other, under one evidence tier.
+	Baselines []string
+	// Schedule, if there is one, has all that may be asked, and a question that
+	// is not asked counts as unanswered. It needs an End and Settings.Zone.
+	Schedule []ScheduledQuestion
 	// PrimaryTasks are the tasks that the claim is about. The others are only
 	// reported. With none, every task is primary.
 	PrimaryTasks []string
@@ -50,7 +57,7 @@ type Study struct {
 	Roster []string
 }
 
-// normalized returns the one spelling under which the study is stored and compared.
+// normalized returns a copy in the one spelling under which the study is stored and compared.
 func (s Study) normalized() Study {
 	s.Settings, s.End = s.Settings.orDefault(), s.End.UTC()
 	s.Roster, s.Entrants = slices.Clone(s.Roster), slices.Clone(s.Entrants)
@@ -64,6 +71,11 @@ func (s Study) normalized() Study {
 	slices.SortFunc(s.Entrants, SystemID.compare)
 	s.PrimaryTasks = nameSet(s.PrimaryTasks)
 	s.PublicLabels = nameSet(s.PublicLabels)
+	s.Baselines = nameSet(s.Baselines)
+	s.Schedule = slices.Clone(s.Schedule)
+	for i, q := range s.Schedule {
+		s.Schedule[i] = q.normalized()
+	}
 	return s
 }
 
@@ -106,6 +118,11 @@ func (s Study) validate() error {
 			return invalid.Errorf("the entrant %q is listed twice: list each system once", id)
 		}
 	}
+	for _, model := range s.Baselines {
+		if model == "" || !utf8.ValidString(model) || slices.Contains(modelsOf(s.Entrants), model) {
+			return invalid.Errorf("%q cannot be a baseline: name its model as its forecasts will, and not as an entrant's", model)
+		}
+	}
 	for _, name := range slices.Concat(s.PrimaryTasks, s.PublicLabels) {
 		if name == "" || !utf8.ValidString(name) || ledger.IsID(name) {
 			return invalid.Errorf("%q cannot be a primary task or a public label: spell each as the records will", name)
@@ -119,7 +136,7 @@ func (s Study) validate() error {
 			return fmt.Errorf("the study's end: %w", err)
 		}
 	}
-	return s.Settings.Validate()
+	return cmp.Or(s.Settings.Validate(), s.validateSchedule())
 }
 
 // differences names the parts in which two normalized studies differ. An empty
@@ -139,6 +156,8 @@ func (s Study) differences(other Study) []string {
 		{"end", s.End.Equal(other.End)},
 		{"days to follow each person", s.FollowDays == other.FollowDays},
 		{"entrants", slices.Equal(s.Entrants, other.Entrants)},
+		{"baselines", slices.Equal(s.Baselines, other.Baselines)},
+		{"schedule", slices.EqualFunc(s.Schedule, other.Schedule, ScheduledQuestion.equal)},
 		{"roster", slices.EqualFunc(s.Roster, other.Roster, sameID)},
 	} {
 		if !part.same {

@@ -50,9 +50,6 @@ func TestLeavingOutALedgerCostsTheClaim(t *testing.T) {
 	most, last := s.of(s.Roster[:9]...).runAtOnce(t), s.of(s.Roster[9]).runAtOnce(t)
 	whole := scoredLedgers(t, most, last)
 	wantObstacle(t, whole, "")
-	if got := ledgerWarningCodes(whole.Warnings); !strings.Contains(got, "ledger_unanchored") {
-		t.Errorf("warnings: %s", got)
-	}
 	partial := scoredLedgers(t, most)
 	wantObstacle(t, partial, "no forecast for 1 of the 10 people")
 
@@ -103,7 +100,7 @@ func TestStoppingEarlyCostsTheClaim(t *testing.T) {
 	s.FollowDays = 60
 	planned := s.runAtOnce(t)
 	wantObstacle(t, scoredLedgers(t, planned), "")
-	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Now: func() time.Time { return studyDay(61) }}, planned)
+	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: planned.published, Now: func() time.Time { return studyDay(61) }}, planned)
 	noLedgerError(t, err)
 	wantObstacle(t, result, "in the future")
 
@@ -200,7 +197,7 @@ func TestHonestCorrectionsKeepTheClaim(t *testing.T) {
 		calls++
 		return forecast.LogScore{Floor: 1e-4}.Score(d, answer)
 	})
-	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Scorers: []forecast.Scorer[forecast.Distribution, string]{counted}}, l)
+	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: l.published, Scorers: []forecast.Scorer[forecast.Distribution, string]{counted}}, l)
 	noLedgerError(t, err)
 	system := result.Systems[0]
 	if score := system.Scores[0]; calls != 3*system.Scored || !(math.Abs(score.R2-score.Mean-system.PersonalSkillBits) < 1e-12) || !maps.EqualFunc(before, l.files(), bytes.Equal) {

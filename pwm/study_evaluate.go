@@ -1,6 +1,7 @@
 package pwm
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -52,6 +53,8 @@ type StudySummary struct {
 	Interim bool `json:"interim"`
 	// Entrants are the systems that may claim Personal Skill. They share Alpha.
 	Entrants []SystemID `json:"entrants"`
+	// Baselines are the further models that the study froze for them to beat.
+	Baselines []string `json:"baselines,omitempty"`
 
 	// Roster counts the participants named at the start, Erased those who
 	// withdrew, and Missing the others on the roster who have no forecast.
@@ -68,6 +71,10 @@ type StudySummary struct {
 	// the ones among them that are not voided, and have no answer past their horizon.
 	Instances     int `json:"instances"`
 	NeverResolved int `json:"never_resolved"`
+	// Scheduled counts the primary questions that a schedule has called for, and
+	// Unasked those of them with neither a forecast nor an answer.
+	Scheduled int `json:"scheduled,omitzero"`
+	Unasked   int `json:"unasked,omitzero"`
 	// History counts the outcomes from before a person's first forecast.
 	History int `json:"history"`
 	// Misrouted counts instances that were voided on a ledger other than their
@@ -89,6 +96,8 @@ type StudySummary struct {
 
 	// voidedPrimary and misroutedPrimary are the parts of those counts that a claim lacks.
 	voidedPrimary, misroutedPrimary int
+	// anchoredForecasts has a count for each element of Anchoring.
+	anchoredForecasts []int
 	// obstacles are the ledgers' own reasons why no system can make the claim.
 	obstacles []string
 	warnings  warningList
@@ -111,13 +120,14 @@ func EvaluateLedgers(ctx context.Context, dirs []string, opts EvaluateLedgersOpt
 	}
 	summary := fed.summarize(opts.Now())
 	scoring := Options{
-		Settings: fed.study.Settings, PrimaryTasks: fed.study.PrimaryTasks,
+		Settings: fed.study.Settings, PrimaryTasks: fed.study.PrimaryTasks, BaselineModels: fed.study.Baselines,
 		Scorers: opts.Scorers, Workers: opts.Workers, Progress: opts.Progress,
 	}
 	result, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Corrected)
 	if err != nil {
 		return nil, err
 	}
+	summary.requireAnchoring(result.Systems)
 	if summary.edited() && slices.ContainsFunc(result.Systems, System.Claims) {
 		scoring.Scorers = nil // no figure of the unedited record is reported
 		unedited, err := fed.evaluate(ctx, scoring, summary, (*ledger.Instance).Unedited)
@@ -147,6 +157,12 @@ func (fed *federation) evaluate(ctx context.Context, opts Options, summary *Stud
 					return nil, err
 				}
 			}
+		}
+	}
+	// A frozen baseline that sealed nothing is still one to beat.
+	for _, model := range fed.study.Baselines {
+		if !slices.Contains(modelsOf(join.systems.List), model) {
+			join.systems.ID(SystemID{Model: model})
 		}
 	}
 	return join.evaluate(ctx, opts, summary)
@@ -206,7 +222,7 @@ func (s *StudySummary) edited() bool {
 func (fed *federation) summarize(now time.Time) *StudySummary {
 	s := &StudySummary{
 		Name: fed.study.Name, Ledgers: len(fed.ledgers), Anchored: len(fed.proofs), ledgers: fed, warnings: fed.warnings,
-		End: fed.study.End, Entrants: fed.study.Entrants, Roster: len(fed.study.Roster),
+		End: fed.study.End, Entrants: fed.study.Entrants, Baselines: fed.study.Baselines, Roster: len(fed.study.Roster),
 	}
 	var latest time.Time
 	final := 0
@@ -220,10 +236,12 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	slices.Sort(s.PublicKeys)
 	s.Chains = fed.chains(s.PublicKeys)
 	s.Interim = final < s.Ledgers
+	schedule := fed.study.timetable()
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
 			if !fed.misrouted(l, m) {
 				s.countMember(m, fed.study, latest)
+				s.countScheduled(m, fed.study, schedule, l.book.Last)
 			}
 		}
 		s.warnings = append(s.warnings, l.status().Warnings...)
@@ -321,8 +339,9 @@ func (s *StudySummary) checkAttrition() {
 		s.warnings.add("many_stopped", "Of %d people, %d withdrew and %d stopped early, so the later days speak only for those who stayed.",
 			s.Roster, s.Erased, s.StoppedEarly)
 	}
-	if lost := s.NeverResolved + s.voidedPrimary; float64(lost)/float64(max(1, s.Instances)) > maxLostShare {
-		s.addObstacle("Over half of the instances were voided or never resolved: %d of %d.", lost, s.Instances)
+	lost, planned := s.Unasked+s.NeverResolved+s.voidedPrimary, cmp.Or(s.Scheduled, s.Instances)
+	if float64(lost)/float64(max(1, planned)) > maxLostShare {
+		s.addObstacle("Over half of the instances were never asked, voided or never resolved: %d of %d.", lost, planned)
 	}
 }
 
@@ -337,16 +356,16 @@ func (s *StudySummary) addWarnings(result *Result) {
 			s.warnings.add("entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
 		}
 	}
-	s.warnOfAnchoring(result.Systems)
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {
 		system := &result.Systems[i]
-		lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts
+		lost := system.Forecasts - system.Resolved + s.voidedPrimary + s.misroutedPrimary + s.ErasedForecasts + s.Unasked
 		if lost > 0 && system.Claims() {
 			// The loss on each missing forecast that would cancel the total gain at the interval's lower end.
 			breakEven := min(system.Skill.lesser().Low, system.PersonalSkillBits) * float64(system.Scored) / float64(lost)
 			system.Warnings = append(system.Warnings, forecast.Warning{Code: "claim_attrition", Message: fmt.Sprintf(
-				"Up to %d of its forecasts were erased, voided or never resolved. The claim would be in doubt if they had lost %.2f bits each to %s.",
+				"Up to %d of its forecasts were erased, voided, never asked for or never resolved. "+
+					"The claim would be in doubt if they had lost %.2f bits each to %s.",
 				lost, breakEven, system.Skill.lesser().name())})
 		}
 	}

@@ -1,6 +1,8 @@
 package pwm
 
 import (
+	"time"
+
 	"github.com/holdout/holdout/pwm/internal/ledger"
 )
 
@@ -10,6 +12,10 @@ func storeStudy(s Study) ledger.Study {
 	stored := ledger.Study{
 		Name: s.Name, Settings: storeSettings(s.Settings), End: s.End, FollowDays: s.FollowDays,
 		PrimaryTasks: s.PrimaryTasks, Private: s.Private, PublicLabels: s.PublicLabels, RosterSize: len(s.Roster),
+		Baselines: s.Baselines,
+	}
+	for _, q := range s.Schedule {
+		stored.Schedule = append(stored.Schedule, ledger.Question{Task: q.Task, At: q.At, Horizon: ledger.Duration(q.Horizon)})
 	}
 	for _, id := range s.Entrants {
 		stored.Entrants = append(stored.Entrants, ledger.Entrant{Model: id.Model, EvidenceTier: id.EvidenceTier})
@@ -21,7 +27,10 @@ func storeStudy(s Study) ledger.Study {
 func readStudy(r ledger.Study) Study {
 	s := Study{
 		Name: r.Name, Settings: readSettings(r.Settings), End: r.End, FollowDays: r.FollowDays,
-		PrimaryTasks: r.PrimaryTasks, Private: r.Private, PublicLabels: r.PublicLabels,
+		PrimaryTasks: r.PrimaryTasks, Private: r.Private, PublicLabels: r.PublicLabels, Baselines: r.Baselines,
+	}
+	for _, q := range r.Schedule {
+		s.Schedule = append(s.Schedule, ScheduledQuestion{Task: q.Task, At: q.At, Horizon: time.Duration(q.Horizon)})
 	}
 	for _, id := range r.Entrants {
 		s.Entrants = append(s.Entrants, SystemID{Model: id.Model, EvidenceTier: id.EvidenceTier})

@@ -85,9 +85,16 @@ func scoreLedgers(t testing.TB, opts pwm.EvaluateLedgersOptions, ledgers ...*tes
 
 func scoredLedgers(t testing.TB, ledgers ...*testLedger) *pwm.Result {
 	t.Helper()
-	result, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{}, ledgers...)
+	result, err := scoreLedgers(t, withCheckpoints(ledgers...), ledgers...)
 	noLedgerError(t, err)
 	return result
+}
+
+func withCheckpoints(ledgers ...*testLedger) (opts pwm.EvaluateLedgersOptions) {
+	for _, l := range ledgers {
+		opts.Checkpoints = append(opts.Checkpoints, l.published...)
+	}
+	return opts
 }
 
 func sealedSystem(result *pwm.Result, id pwm.SystemID) pwm.System {
@@ -110,10 +117,8 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 		s.daysAWrite = 10
 	}
 	var ledgers []*testLedger
-	var published [][]byte
 	for _, id := range s.Roster {
-		l := s.of(id).runDays(newTestLedger(t, s.Study), 0, 80)
-		ledgers, published = append(ledgers, l), append(published, l.checkpoint())
+		ledgers = append(ledgers, s.of(id).runDays(newTestLedger(t, s.Study), 0, 80))
 	}
 	interim := scoredLedgers(t, ledgers...)
 	if system := sealedSystem(interim, personalSystem); !interim.Study.Interim || system.Verdict != pwm.Pass || !math.IsNaN(system.PersonalSkillBits) {
@@ -123,8 +128,7 @@ func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 		s.of(id).runDays(ledgers[i], 80, 90)
 	}
 	slices.Reverse(ledgers)
-	federated, err := scoreLedgers(t, pwm.EvaluateLedgersOptions{Checkpoints: published}, ledgers...)
-	noLedgerError(t, err)
+	federated := scoredLedgers(t, ledgers...)
 	system := sealedSystem(federated, personalSystem)
 	if !federated.Sealed || federated.Study.Interim || federated.Study.Anchored != 6 || !(system.PersonalSkillBits > 0) || system.PersonalSkillBits != min(system.Skill.R2.Bits, system.Skill.Habit.Bits) {
 		t.Fatalf("claim %v, obstacles %q, study %+v", system.PersonalSkillBits, system.Obstacles, federated.Study)
@@ -233,6 +237,9 @@ func TestPilotGivesAUsefulReport(t *testing.T) {
 	}
 	if text := report.String(); strings.Contains(text, "more scored day") || !strings.Contains(text, "takes a new study") {
 		t.Errorf("the final report asks for more days:\n%s", text)
+	}
+	if third := varied(*result, func(r *pwm.Result) { r.Systems[0].Alpha = 0.05 / 3 }); !strings.Contains(testkit.Written(t, third.WriteMarkdown), "α = 0.0167") {
+		t.Error("α is not rounded to three digits")
 	}
 	for _, private := range []string{"P002", "greenhouse", "mistyped", l.dir} {
 		if strings.Contains(report.String(), private) {

@@ -18,6 +18,9 @@ type CalibrationOptions struct {
 	// Confidence is the level of each one-sided bound on the error, and the
 	// coverage of the bins' bands; 0 means 0.95.
 	Confidence float64
+	// Joined[b] shows the b-th tenth in one bin with the tenth below it. It
+	// changes the result's Bins, and no other figure.
+	Joined [calibrationBins]bool
 }
 
 // CalibrationResult says how far stated probabilities are from observed frequencies.
@@ -32,7 +35,7 @@ type CalibrationResult struct {
 	Low        float64 `json:"low"`
 	High       float64 `json:"high"`
 	Confidence float64 `json:"confidence"`
-	// Bins are the ten bins of the reliability diagram, from 0 upwards.
+	// Bins are those of the reliability diagram, from 0 upwards: ten, unless some are joined.
 	Bins []CalibrationBin `json:"bins"`
 
 	N    int `json:"n"`
@@ -92,7 +95,12 @@ func BinnedCalibration(tally *CalibrationTally, opts CalibrationOptions) (Calibr
 	for b, bin := range total.bins {
 		gaps[b] = bin.residual() / 2 / float64(result.N)
 		result.Error += math.Abs(gaps[b])
-		result.Bins = append(result.Bins, result.describeBin(days, b, bin))
+	}
+	for from, to := 0, 1; from < calibrationBins; to++ {
+		if to == calibrationBins || !opts.Joined[to] {
+			result.Bins = append(result.Bins, result.describeBin(days, &total, from, to))
+			from = to
+		}
 	}
 	if run < len(days) {
 		result.setBounds(gaps, gapCovariance(days, gaps, run, result.N))
@@ -105,9 +113,7 @@ func sumDays(days []*calibrationDay) calibrationDay {
 	for _, day := range days {
 		total.forecasts += day.forecasts
 		for b, bin := range day.bins {
-			total.bins[b].pairs += bin.pairs
-			total.bins[b].hits += bin.hits
-			total.bins[b].probability += bin.probability
+			total.bins[b].add(bin)
 		}
 	}
 	return total
@@ -163,10 +169,12 @@ func (r *CalibrationResult) setBounds(gaps [calibrationBins]float64, covariance 
 	}
 }
 
-func (r *CalibrationResult) describeBin(days []*calibrationDay, b int, total binTally) CalibrationBin {
+// describeBin describes the tenths [from, to) together.
+func (r *CalibrationResult) describeBin(days []*calibrationDay, all *calibrationDay, from, to int) CalibrationBin {
+	total := all.sum(from, to)
 	pairs := float64(total.pairs)
 	bin := CalibrationBin{
-		From: float64(b) / calibrationBins, To: float64(b+1) / calibrationBins, Count: total.pairs,
+		From: float64(from) / calibrationBins, To: float64(to) / calibrationBins, Count: total.pairs,
 		MeanProbability: total.probability / pairs, Frequency: float64(total.hits) / pairs,
 		Low: math.NaN(), High: math.NaN(),
 	}
@@ -175,7 +183,8 @@ func (r *CalibrationResult) describeBin(days []*calibrationDay, b int, total bin
 	}
 	centred := make([]float64, len(days))
 	for d, day := range days {
-		centred[d] = (day.bins[b].residual() - total.residual()/pairs*float64(day.bins[b].pairs)) / pairs
+		own := day.sum(from, to)
+		centred[d] = (own.residual() - total.residual()/pairs*float64(own.pairs)) / pairs
 	}
 	margin := tdist.Quantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(runVariance(centred, r.Run))
 	low, high := wilsonInterval(bin.Frequency, pairs, r.Confidence)
@@ -206,6 +215,19 @@ type calibrationDay struct {
 type binTally struct {
 	pairs, hits int
 	probability float64
+}
+
+func (d *calibrationDay) sum(from, to int) (total binTally) {
+	for _, bin := range d.bins[from:to] {
+		total.add(bin)
+	}
+	return total
+}
+
+func (b *binTally) add(other binTally) {
+	b.pairs += other.pairs
+	b.hits += other.hits
+	b.probability += other.probability
 }
 
 func (b binTally) residual() float64 { return float64(b.hits) - b.probability }

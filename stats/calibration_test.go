@@ -43,6 +43,33 @@ func TestBinnedCalibrationWorkedExample(t *testing.T) {
 	testkit.Close(t, "low", got.Low, 31.0/45-0.8/9-2.919985580354/9, 1e-9)
 }
 
+// Two tenths that are joined hold the same pairs as one tenth would if their probabilities were moved into it.
+func TestJoinedBinsAreDescribedAsOne(t *testing.T) {
+	var apart, together stats.CalibrationTally
+	for day := range 36 {
+		outcome := day * day % 7 % 2
+		for _, err := range []error{
+			apart.Add(day, []float64{0.15, 0.85}, outcome), apart.Add(day, []float64{0.29, 0.71}, day%2),
+			together.Add(day, []float64{0.22, 0.78}, outcome), together.Add(day, []float64{0.22, 0.78}, day%2),
+		} {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	joined, _ := stats.BinnedCalibration(&apart, stats.CalibrationOptions{Joined: [10]bool{2: true}})
+	plain, _ := stats.BinnedCalibration(&apart, stats.CalibrationOptions{})
+	moved, _ := stats.BinnedCalibration(&together, stats.CalibrationOptions{})
+	got, want := joined.Bins[1], moved.Bins[2]
+	if len(joined.Bins) != 9 || got.From != 0.1 || got.To != 0.3 || got.Count != 72 || joined.Error != plain.Error || joined.High != plain.High {
+		t.Errorf("%+v", joined)
+	}
+	testkit.Close(t, "mean probability", got.MeanProbability, 0.22, 1e-12)
+	testkit.Close(t, "frequency", got.Frequency, want.Frequency, 1e-12)
+	testkit.Close(t, "low", got.Low, want.Low, 1e-12)
+	testkit.Close(t, "high", got.High, want.High, 1e-12)
+}
+
 func TestBinnedCalibrationSeesBeyondTheTopAnswer(t *testing.T) {
 	// The top answer comes true 6 times in 10, as stated; the other two are reversed.
 	got := calibrationOf(t, []float64{0.6, 0.3, 0.1}, 0, 0, 0, 0, 0, 0, 1, 2, 2, 2)

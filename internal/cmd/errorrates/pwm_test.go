@@ -25,10 +25,10 @@ func TestAPilotTrialClaimsWhenALedgerDoes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, sealErr := ledger.Seal(t.Context(), truths)
+		ack, sealErr := ledger.Seal(t.Context(), truths)
 		now = study.End.AddDate(0, 0, 1)
 		_, resolveErr := ledger.Resolve(t.Context(), outcomes)
-		result, scoreErr := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.EvaluateLedgersOptions{})
+		result, scoreErr := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.EvaluateLedgersOptions{Checkpoints: [][]byte{ack.Checkpoint}})
 		trial, err := p.run(t.Context(), seed)
 		if err := errors.Join(sealErr, resolveErr, scoreErr, err); err != nil {
 			t.Fatal(err)

@@ -5,6 +5,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,6 +41,8 @@ type Book struct {
 	ByID    map[string]*Member
 	// Unredacted is an erased member whose records are still in the file.
 	Unredacted *Member
+
+	people, tasks, models protocol.Spellings
 
 	log  *sealedlog.Log
 	opts Options
@@ -78,6 +81,22 @@ func (b *Book) Apply(e Entry) error {
 	return err
 }
 
+// CheckSpellings refuses a record that respells a person, task or model. Only
+// writers call it, since a stored ledger may hold such a pair.
+func (b *Book) CheckSpellings(e Entry) error {
+	err := b.people.Check("participant", e.Participant)
+	switch {
+	case e.Forecast != nil:
+		err = cmp.Or(err, b.tasks.Check("task", e.Forecast.Task), b.models.Check("model", e.Forecast.Model))
+	case e.Outcome != nil:
+		err = cmp.Or(err, b.tasks.Check("task", e.Outcome.Task))
+	}
+	if err != nil {
+		return Violation{"respelled", err.Error()}
+	}
+	return nil
+}
+
 func (b *Book) checkOrder(e Entry) error {
 	onRoster := b.Entries > 0 && b.Entries <= b.RosterSize
 	switch {
@@ -99,6 +118,10 @@ func (b *Book) checkOrder(e Entry) error {
 
 func (b *Book) enrol(e Entry) error {
 	m := &Member{Number: len(b.Members) + 1, ID: e.Participant, blank: e.Record == nil, byTask: map[string][]*Instance{}}
+	// A stored roster may have a no-break space, where records have a plain one.
+	if id := protocol.NormalName(m.ID); b.ByID[id] == nil {
+		m.ID = cmp.Or(id, m.ID)
+	}
 	hasOwnID := m.ID != "" && b.ByID[m.ID] == nil
 	if e.Member != m.Number || !m.blank && !hasOwnID {
 		return invalid.Errorf("member %d is out of order, or has no id of its own", e.Member)
@@ -106,6 +129,7 @@ func (b *Book) enrol(e Entry) error {
 	b.Members = append(b.Members, m)
 	if !m.blank {
 		b.ByID[m.ID] = m
+		b.people.Add(m.ID)
 	}
 	return nil
 }
@@ -154,6 +178,7 @@ func (b *Book) erase(m *Member) {
 		b.Unredacted = m
 	}
 	delete(b.ByID, m.ID)
+	b.people.Remove(m.ID)
 	*m = Member{Number: m.Number, Erased: true, Forecasts: m.Forecasts}
 }
 
@@ -301,8 +326,9 @@ func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []strin
 	return &Instance{At: at, member: m, Task: task, answers: answers}, routine.CheckTime(at)
 }
 
-func (m *Member) keep(in *Instance) {
+func (b *Book) keep(m *Member, in *Instance) {
 	if i, found := m.place(in.Task, in.At); !found {
+		b.tasks.Add(in.Task)
 		m.byTask[in.Task] = slices.Insert(m.byTask[in.Task], i, in)
 		m.Instances = append(m.Instances, in)
 	}

@@ -180,5 +180,5 @@ func normalize(answers *[]string, texts ...*string) {
 }
 
 func normalText(text string) string {
-	return protocol.NormalName(strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\u00a0", " "))
+	return protocol.NormalName(strings.ToValidUTF8(text, "\uFFFD"))
 }

@@ -57,7 +57,8 @@ func (b *Book) seal(m *Member, e Entry) error {
 		return Violationf("late", "it is too late to seal: the deadline was %s (the forecast time plus a tenth of the horizon, "+
 			"an hour at most), and the ledger's time is %s", timeText(SealDeadline(f)), timeText(e.Time.In(f.Time.Location())))
 	}
-	m.keep(in)
+	b.keep(m, in)
+	b.models.Add(f.Model)
 	in.Forecasts = append(in.Forecasts, Sealed{f, b.Entries, e.Time})
 	m.Forecasts++
 	if m.Forecasts == 1 || f.Time.Before(m.FirstForecast) {
@@ -111,7 +112,7 @@ func (b *Book) resolve(m *Member, e Entry) error {
 	if err := in.checkResolutionTime(o, e.Time); err != nil {
 		return err
 	}
-	m.keep(in)
+	b.keep(m, in)
 	in.Outcomes = append(in.Outcomes, o)
 	in.OutcomeIndex = b.Entries
 	in.afterFirstSeal = m.Forecasts > 0

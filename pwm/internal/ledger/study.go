@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
 // A Study is a ledger's first record. It holds no public type, and changes
@@ -21,6 +22,9 @@ type Study struct {
 	Private      bool      `json:"private,omitzero"`
 	PublicLabels []string  `json:"public_labels,omitempty"`
 	RosterSize   int       `json:"roster_size"`
+	// Baselines and Schedule are of format version 3.
+	Baselines []string   `json:"baselines,omitempty"`
+	Schedule  []Question `json:"schedule,omitempty"`
 	// Holds has the member numbers whose records the ledger takes; empty for all.
 	Holds []int `json:"holds,omitempty"`
 }
@@ -29,6 +33,28 @@ type Study struct {
 type Entrant struct {
 	Model        string `json:"model"`
 	EvidenceTier string `json:"evidence_tier"`
+}
+
+// A Question is asked of everyone each day, at times of day in the settings' zone.
+type Question struct {
+	Task    string   `json:"task"`
+	At      []string `json:"at"`
+	Horizon Duration `json:"horizon"`
+}
+
+// A Duration is stored as a forecast's horizon is.
+type Duration time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) {
+	return []byte(protocol.DurationName(time.Duration(d))), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
 }
 
 // Method is the method that a new study records. A stored one decides only the format version.
@@ -69,11 +95,24 @@ func (b *Book) freeze(record []byte) error {
 	if b.RosterSize < 0 {
 		return invalid.Errorf("the roster's size is %d", b.RosterSize)
 	}
+	for _, task := range b.PrimaryTasks {
+		b.tasks.Add(protocol.NormalName(task))
+	}
+	for _, q := range b.Schedule {
+		b.tasks.Add(q.Task)
+	}
+	for _, entrant := range b.Entrants {
+		b.models.Add(protocol.NormalName(entrant.Model))
+	}
+	b.models.Add(b.Baselines...)
 	return b.opts.CheckStudy(b.Study)
 }
 
-// Version is the ledger's format version: 1 unless a reader of that would misread it.
+// Version is the ledger's format version: the lowest whose readers would not misread it.
 func (s *Study) Version() int {
+	if len(s.Baselines) > 0 || len(s.Schedule) > 0 {
+		return 3
+	}
 	if s.Settings.Method == Method || s.Private || len(s.PrimaryTasks) > 0 || len(s.Holds) > 0 {
 		return 2
 	}

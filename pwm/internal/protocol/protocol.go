@@ -5,6 +5,7 @@ package protocol
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/unicode/norm"
@@ -50,7 +51,9 @@ func DurationName(d time.Duration) string {
 }
 
 // NormalName returns the spelling under which an id or a name is compared.
-func NormalName(name string) string { return norm.NFC.String(plaintext.Trim(name)) }
+func NormalName(name string) string {
+	return norm.NFC.String(strings.ReplaceAll(plaintext.Trim(name), "\u00a0", " "))
+}
 
 // SystemName returns "model (tier)", or the model if there is no tier.
 func SystemName(model, tier string) string {

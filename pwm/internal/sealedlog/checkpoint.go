@@ -204,6 +204,9 @@ func CheckReceipt(data []byte) (Entry, Checkpoint, error) {
 	if err != nil {
 		return Entry{}, Checkpoint{}, err
 	}
+	if r.Version != under.Version {
+		return Entry{}, Checkpoint{}, Damagef("the receipt was changed: its format version is not its checkpoint's")
+	}
 	entry, err := parseEntry([]byte(r.Entry))
 	if err != nil {
 		return Entry{}, Checkpoint{}, Damagef("the receipt was changed: %v", err)

@@ -23,7 +23,7 @@ import (
 
 // Version is the highest format version. A log keeps the one that it was created
 // with, and its checkpoints and receipts carry it.
-const Version = 2
+const Version = 3
 
 const formatName = "holdout-pwm-ledger"
 
