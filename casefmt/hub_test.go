@@ -18,7 +18,8 @@ func hubForecasts() files {
 	hub := files{"hub-config/tasks.json": `{"rounds": [{"model_tasks": [{"output_type": {"pmf": {"output_type_id": {"required": ["low", "mid", "high"]}}}}]}]}`}
 	for model, miss := range map[string]int{"team-near": 1, "team-far": 3} {
 		for round := 1; round <= 30; round++ {
-			hub[fmt.Sprintf("model-output/%s/%s-%[1]s.csv", model, week(round))] = rowsOf("reference_date,horizon,target_end_date,location,target,output_type,output_type_id,value", 8, func(i int) string {
+			const header = "reference_date,horizon,target_end_date,location,target,output_type,output_type_id,value"
+			hub[fmt.Sprintf("model-output/%s/%s-%[1]s.csv", model, week(round))] = rowsOf(header, 8, func(i int) string {
 				horizon := i/2 - 1
 				task := fmt.Sprintf("%s,%d,%s,%s,", week(round), horizon, week(round+horizon), []string{"01", "US"}[i%2])
 				median := 100*(1+i%2) + round + horizon + miss
@@ -69,7 +70,10 @@ func TestEachFormOfAHubsObservations(t *testing.T) {
 			"target-data/time-series/target=wk%20hosp/as_of=2025-02-01/part-0.csv": shifted(bare, "", 0),
 			"target-data/time-series/target=wk%20rate/as_of=2025-03-01/part-0.csv": shifted(bare, "", 5),
 		},
-		"date_col": {"hub-config/target-data.json": `{"date_col": "week_ending"}`, "target-data/time-series.csv": shifted("week_ending,location,target,observation", "wk hosp,", 0)},
+		"date_col": {
+			"hub-config/target-data.json": `{"date_col": "week_ending"}`,
+			"target-data/time-series.csv": shifted("week_ending,location,target,observation", "wk hosp,", 0),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := mustCompare(t, hubWith(t, truth), "", admissions)

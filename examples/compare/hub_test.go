@@ -60,3 +60,23 @@ func TestAHubsModelIsIgnored(t *testing.T) {
 		t.Errorf("a misspelt model: %+v", got)
 	}
 }
+
+func TestAHubsNewcomerIsLeftOut(t *testing.T) {
+	got := cli.Capture(t.Context(), run, "", hubs+"newcomer", "--pairwise", "--require", "team-a")
+	if got.Code != 0 || !strings.Contains(got.Stdout, "team-new") {
+		t.Errorf("%+v", got)
+	}
+	if _, models := comparisonOf(t, hubs+"newcomer", "--pairwise"); len(models) != 2 {
+		t.Errorf("the models are %v", models)
+	}
+}
+
+func TestAHubsLogScoreNeedsAFloor(t *testing.T) {
+	args := []string{hubs + "targets", "--where", "target=level", "--loss", "log"}
+	got := cli.Capture(t.Context(), run, "", args...)
+	if got.Code != 1 || !strings.Contains(got.Stderr, "--floor") || !strings.Contains(got.Stderr, "team-a.csv:") {
+		t.Errorf("without a floor: %+v", got)
+	}
+	_, models := comparisonOf(t, append(args, "--floor", "0.001")...)
+	testkit.Close(t, "team-a", models["team-a"].MeanLoss, 1.056139, 1e-6) // the mean of −ln(0.999q + 0.001/4), by pandas
+}
