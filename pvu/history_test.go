@@ -52,6 +52,14 @@ func TestAPartialCloneConfirmsNoLevelUntilItIsCompleted(t *testing.T) {
 	s.clonedWith("--no-tags").wantUnconfirmed("--tags")
 	s.clonedWith("--depth=1", "--no-single-branch").wantUnconfirmed("--unshallow")
 
+	s.clonedWith("--no-tags", "--origin=up.stream").wantUnconfirmed("--unset remote.up.stream.tagOpt")
+	s.clonedWith("--config=remote.origin.fetch=^refs/heads/peek").wantUnconfirmed("set-branches origin")
+	twoRemotes := s.clonedWith("--single-branch", "--origin=upstream")
+	twoRemotes.Git("remote", "add", "origin", s.Dir)
+	twoRemotes.wantUnconfirmed("set-branches upstream")
+	twoRemotes.Git("remote", "set-branches", "upstream", "*")
+	twoRemotes.wantConfirmed()
+
 	both := s.clonedWith("--depth=1")
 	both.Git("fetch", "--quiet", "--unshallow")
 	both.wantUnconfirmed("set-branches")

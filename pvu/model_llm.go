@@ -43,7 +43,7 @@ type LLMOptions struct {
 	OmitTemperature bool
 	OmitSeed        bool
 	OmitMaxTokens   bool
-	// MaxTokens is sent as max_completion_tokens, or to OpenRouter as max_tokens; 0 means 8192.
+	// MaxTokens bounds the reply; 0 means 8192.
 	MaxTokens int
 	// Concurrency bounds the requests in flight; 0 means 4.
 	Concurrency int

@@ -149,10 +149,10 @@ func (m *Model) DefineIdentity() {
 	flags.StringVar(&m.llm.URL, "llm-url", "", "the base `url` of an OpenAI-compatible server; its key, if any, is HOLDOUT_LLM_KEY")
 	flags.StringVar(&m.prompt, "llm-prompt", "", "a `file` whose text replaces the description of the task")
 	flags.Float64Var(&m.llm.Temperature, "llm-temperature", 0, "the temperature `t`, which is sent even when it is 0")
-	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "send `n` as max_completion_tokens (default 8192)")
+	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "allow a reply `n` tokens (default 8192)")
 	flags.BoolVar(&m.llm.OmitTemperature, "llm-omit-temperature", false, "send no temperature, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitSeed, "llm-omit-seed", false, "send no seed, for a server that refuses one")
-	flags.BoolVar(&m.llm.OmitMaxTokens, "llm-omit-max-tokens", false, "send no limit on tokens, for a server that refuses max_completion_tokens")
+	flags.BoolVar(&m.llm.OmitMaxTokens, "llm-omit-max-tokens", false, "send no limit on tokens, for a server that refuses one")
 }
 
 // DefineRunning adds the flags that matter only when the model is run.

@@ -61,19 +61,31 @@ type requestBody struct {
 	} `json:"provider,omitzero"`
 }
 
-// body returns the bytes to send.
-func (c *Client) body(r Request) ([]byte, error) {
-	b := requestBody{Model: r.Model, Messages: r.Messages, Temperature: r.Temperature}
+// bodies returns the request as the server's documentation spells its limit on tokens. For an unknown
+// server that is max_tokens, the only name that Ollama reads, and then OpenAI's name, for a gateway that refuses the first.
+func (c *Client) bodies(r Request) (bodies [][]byte, err error) {
+	common := requestBody{Model: r.Model, Messages: r.Messages, Temperature: r.Temperature}
 	if !r.OmitSeed {
-		b.Seed = &r.Seed
+		common.Seed = &r.Seed
 	}
-	if c.Endpoint.Provider == "openrouter" {
-		// Most providers there list the limit as max_tokens, and would be ruled out by its other name.
-		b.Provider.RequireParameters, b.MaxTokens = true, r.MaxTokens
-	} else {
-		b.MaxCompletionTokens = r.MaxTokens
+	common.Provider.RequireParameters = c.Endpoint.Provider == "openrouter"
+	openAI := common
+	common.MaxTokens, openAI.MaxCompletionTokens = r.MaxTokens, r.MaxTokens
+	spellings := []requestBody{common, openAI}
+	switch c.Endpoint.Provider {
+	case "openrouter":
+		spellings = spellings[:1]
+	case "openai":
+		spellings = spellings[1:]
 	}
-	return strictjson.MarshalLine(b)
+	for _, spelling := range spellings {
+		body, err := strictjson.MarshalLine(spelling)
+		if err != nil {
+			return nil, err
+		}
+		bodies = append(bodies, body)
+	}
+	return bodies, nil
 }
 
 // A Message is one turn of a conversation.
@@ -98,20 +110,18 @@ type Client struct {
 // come first, so a rerun gets the answer that the first run got. When accept
 // refuses a new reply, the request is made again, a few times.
 func (c *Client) Complete(ctx context.Context, request Request, accept func(content string) error) (Reply, error) {
-	body, err := c.body(request)
+	bodies, err := c.bodies(request)
 	if err != nil {
 		return Reply{}, err
 	}
 	paid := 0
 	for attempt := 1; ; attempt++ {
-		slot := c.Store.slot(c.Endpoint.URL, body, request.Seed, attempt)
-		text, stored, err := slot.load()
-		if err == nil && !stored {
-			paid++
-			text, err = c.fetch(ctx, body, slot)
-		}
+		text, stored, err := c.answer(ctx, bodies, request.Seed, attempt)
 		if err != nil {
 			return Reply{}, err
+		}
+		if !stored {
+			paid++
 		}
 		reply, err := parseReply(text)
 		if err != nil && stored {
@@ -128,6 +138,23 @@ func (c *Client) Complete(ctx context.Context, request Request, accept func(cont
 			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", paid, reply.content, err)
 		}
 	}
+}
+
+// answer returns the stored reply to any spelling of a request, or else a new reply.
+func (c *Client) answer(ctx context.Context, bodies [][]byte, seed int32, attempt int) (text string, stored bool, err error) {
+	for _, body := range bodies {
+		text, stored, err = c.Store.slot(c.Endpoint.URL, body, seed, attempt).load()
+		if stored || err != nil {
+			return text, stored, err
+		}
+	}
+	for _, body := range bodies {
+		text, err = c.fetch(ctx, body, c.Store.slot(c.Endpoint.URL, body, seed, attempt))
+		if failure, ok := errors.AsType[*serverError](err); !ok || !failure.refusesMaxTokens() {
+			break
+		}
+	}
+	return text, false, err
 }
 
 // fetch returns the body of a reply with status 200, once it is in the store.

@@ -111,6 +111,8 @@ func TestFailuresThatAreNotRetried(t *testing.T) {
 		{200, `{"error":{"message":"oops","code":402}}`, "out of credit"},
 		{200, `{"error":{"message":"oops","code":"401"}}`, "did not accept the key"},
 		{200, `{"choices":[{"error":{"message":"upstream","code":400},"message":{"content":"good"}}]}`, "upstream"},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"provider_name":"P","raw":"bad role"}}}`, "error: P bad role"},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":{"detail":"prompt is too long"}}}}`, "do not fit the LLM's context"},
 		{200, `{"choices":[]}`, "no choices"},
 		{200, `{}`, "no choices"},
 		{200, `{"choices":[{"message":{"content":null}}]}`, "null content"},
@@ -244,8 +246,8 @@ func TestTheBodyHasTheParametersAskedFor(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	bare := `{"model":"m","messages":[],"max_completion_tokens":9}` + "\n"
-	want := []string{`{"model":"m","messages":[],"temperature":0,"max_completion_tokens":9,"seed":0}` + "\n", bare, bare}
+	bare := `{"model":"m","messages":[],"max_tokens":9}` + "\n"
+	want := []string{`{"model":"m","messages":[],"temperature":0,"max_tokens":9,"seed":0}` + "\n", bare, bare}
 	if diff := cmp.Diff(want, s.bodies); diff != "" {
 		t.Error(diff)
 	}
@@ -350,5 +352,23 @@ func TestOpenRouterMustHonourTheParameters(t *testing.T) {
 `
 	if diff := cmp.Diff(want, strings.Join(s.bodies, "")); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheLimitOnTokensGetsTheNameThatTheServerTakes(t *testing.T) {
+	const common, openAI = `{"model":"","messages":[],"max_tokens":9,"seed":0}`, `{"model":"","messages":[],"max_completion_tokens":9,"seed":0}`
+	refusal := answer(400, `{"error":{"message":"'max_tokens' is not supported with this model. Use 'max_completion_tokens'","param":"max_tokens"}}`)
+	for provider, tc := range map[string]struct {
+		s    *scene
+		want []string
+	}{"other": {play(t, refusal, says("good")), []string{common, openAI}}, "openai": {play(t, says("good")), []string{openAI}}} {
+		// The second call is answered from the store.
+		for _, provider := range []string{provider, "other"} {
+			tc.s.client.Endpoint.Provider = provider
+			_, err := tc.s.client.Complete(t.Context(), Request{MaxTokens: 9}, func(string) error { return nil })
+			if got := strings.Fields(strings.Join(tc.s.bodies, "")); err != nil || !cmp.Equal(got, tc.want) {
+				t.Errorf("%s: sent %q, error %v", provider, got, err)
+			}
+		}
 	}
 }

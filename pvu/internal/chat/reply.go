@@ -48,10 +48,15 @@ func (e *errorObject) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*e = errorObject{textOf(fields["message"]), textOf(fields["type"]), textOf(fields["code"]), textOf(fields["param"])}
+	// OpenRouter's message says only that the provider failed.
+	var metadata map[string]jsontext.Value
+	if json.Unmarshal(fields["metadata"], &metadata) == nil && textOf(metadata["raw"]) != "" {
+		e.Message += ": " + strings.Join(strings.Fields(textOf(metadata["provider_name"])+" "+textOf(metadata["raw"])), " ")
+	}
 	return nil
 }
 
-// textOf reads a string, a number or null as text.
+// textOf reads a string or null as text, and leaves any other value as JSON.
 func textOf(value jsontext.Value) string {
 	var text string
 	if json.Unmarshal(value, &text) != nil {
@@ -155,6 +160,12 @@ func (e *serverError) refusedParameter() string {
 		}
 	}
 	return ""
+}
+
+// refusesMaxTokens reports whether the server asks for OpenAI's name in place of max_tokens.
+func (e *serverError) refusesMaxTokens() bool {
+	namesBoth := strings.Contains(e.Message, "max_tokens") && strings.Contains(e.Message, "max_completion_tokens")
+	return namesBoth && e.status/100 == 4 && !e.transient() && !e.says(contextOverflow)
 }
 
 // A Reply is a completion, with what the server says of how it was made.

@@ -119,17 +119,29 @@ func (r *Repo) lfsContent(ctx context.Context, id string, names ...string) ([]by
 func (r *Repo) Omissions(ctx context.Context) ([]string, error) {
 	var omissions []string
 	shallow, err := r.git(ctx, "rev-parse", "--is-shallow-repository")
+	if err != nil {
+		return nil, err
+	}
 	if strings.TrimSpace(shallow) == "true" {
 		omissions = append(omissions, "the clone is shallow (run git fetch --unshallow)")
 	}
-	remotes := r.setting(ctx, "--get-regexp", `^remote\..*\.(fetch|tagopt)$`)
-	if strings.Contains(remotes, ".fetch ") && !everyBranch.MatchString(remotes) {
-		omissions = append(omissions, "the clone has only some branches (run git remote set-branches origin '*', then git fetch)")
-	}
-	if strings.Contains(remotes, "remote.origin.tagopt --no-tags") {
-		omissions = append(omissions, "the clone has no tags (run git config --unset remote.origin.tagOpt, then git fetch --tags)")
+	remotes, err := r.git(ctx, "remote")
+	for _, remote := range strings.Fields(remotes) {
+		specs := r.setting(ctx, "--get-all", "remote."+remote+".fetch")
+		if specs != "" && (!everyBranch.MatchString(specs) || exclusion.MatchString(specs)) {
+			omissions = append(omissions, fmt.Sprintf(
+				"the clone has only some branches of %[1]s (run git remote set-branches %[1]s '*', then git fetch %[1]s)", remote))
+		}
+		if option := "remote." + remote + ".tagOpt"; r.setting(ctx, option) == "--no-tags" {
+			omissions = append(omissions, fmt.Sprintf(
+				"the clone has no tags of %[1]s (run git config --unset %[2]s, then git fetch --tags %[1]s)", remote, option))
+		}
 	}
 	return omissions, err
 }
 
-var everyBranch = regexp.MustCompile(`\.fetch \+?refs/(heads/)?\*:`)
+// These match a line among a remote's fetch specifications.
+var (
+	everyBranch = regexp.MustCompile(`(?m)^\+?refs/(heads/)?\*:`)
+	exclusion   = regexp.MustCompile(`(?m)^\^refs/(heads|tags)/`)
+)
