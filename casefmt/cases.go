@@ -116,7 +116,8 @@ func (s *settings) readCase(f folder) caseResult {
 	}
 	r.Series, r.ID = series, cmp.Or(r.ID, f.name())
 	r.Interventions = readPart(s, &r, f, interventionsFile, parseInterventions)
-	r.Nodes = readPart(s, &r, f, networkFile, parseNetwork)
+	network := readPart(s, &r, f, networkFile, parseNetwork)
+	r.Nodes, r.Edges = network.Nodes, network.Edges
 	if len(r.Absent) > 0 {
 		r.warnings = append(r.warnings, fileWarning{kind: missingMetadata, detail: strings.Join(r.Absent, ", ")})
 	}
@@ -344,7 +345,7 @@ func caseFiles(c forecast.Case, folder string) ([]safefile.File, error) {
 		{Name: path.Join(folder, interventionsFile), Data: interventions},
 	}
 	if len(c.Nodes) > 0 {
-		files = append(files, safefile.File{Name: path.Join(folder, networkFile), Data: formatNetwork(c.Nodes)})
+		files = append(files, safefile.File{Name: path.Join(folder, networkFile), Data: formatNetwork(c.Nodes, c.Edges)})
 	}
 	return files, nil
 }
@@ -354,7 +355,7 @@ func checkWritable(c forecast.Case) error {
 	if len(c.Dates) == 0 {
 		return invalid.Errorf("the series is empty: give it at least one value")
 	}
-	unwritable := func(i forecast.Intervention) bool { return !writable(i.Date) }
+	unwritable := func(i forecast.Intervention) bool { return !writable(i.Date) || !writable(i.Announced) }
 	if !writable(c.Dates[0]) || !writable(c.Dates[len(c.Dates)-1]) || slices.ContainsFunc(c.Interventions, unwritable) {
 		return invalid.Errorf("a date lies outside the years 0 to 9999: correct it")
 	}

@@ -83,10 +83,41 @@ func TestInterventions(t *testing.T) {
 	wantRefusal(t, err, "json:2:", "has no date", `json:3: date "soon"`, "json:4:", "JSON object")
 }
 
+func TestAnnouncedInterventions(t *testing.T) {
+	const list = `[{"date": "01/02/2023", "Announced": "31/01/2023"}, {"date": "02/02/2023", "announced": null}, {"date": "03/02/2023", "announced": ""}]`
+	c, _, err := readCase(t, files{"interventions.json": list}, casefmt.Options{})
+	wantSame(t, c.Interventions, []forecast.Intervention{{Date: day(2023, 2, 1), Announced: day(2023, 1, 31)}, {Date: day(2023, 2, 2)}, {Date: day(2023, 2, 3)}}, err)
+	_, _, err = readCase(t, files{"interventions.json": `[{"date": "2023-01-31", "announced": true}]`}, casefmt.Options{})
+	wantRefusal(t, err, `announced "true"`)
+}
+
+func TestEdges(t *testing.T) {
+	weighted := []forecast.Edge{{Source: "1", Target: "2", Weight: 1.25}, {Source: "3", Target: "1", Weight: -2}}
+	plain := []forecast.Edge{{Source: "1", Target: "2", Weight: 1}, {Source: "1", Target: "2", Weight: 1}}
+	for text, want := range map[string]struct {
+		edges []forecast.Edge
+		codes []string
+	}{
+		"source,target,weight\n3,1.0,-2\n4,,\n1,2,1.25\n": {weighted, nil},
+		"Weight;To;From\n1,25;2;1\n-2;1;3\n":              {weighted, nil},
+		"source,target\n1,2\n1,2\n":                       {plain, nil},
+		"source,target,strength\n1,2,5\n1,2,6\n":          {plain, []string{"unweighted"}},
+		"1,2\n1,2\n":                                      {plain, []string{"network_layout"}},
+		"1,2,5\n1,2,6\n":                                  {nil, []string{"network_layout", "edges_unread"}},
+		"source,target,date\n1,2,2031-01-01\n":            {nil, []string{"edges_unread"}},
+	} {
+		c, warnings, err := readCase(t, files{"network.csv": text}, casefmt.Options{})
+		wantSame(t, c.Edges, want.edges, err)
+		wantCodes(t, warnings, want.codes...)
+	}
+	_, _, err := readCase(t, files{"network.csv": "source,target,weight\na,b,\nb,c,strong\n"}, casefmt.Options{})
+	wantRefusal(t, err, "network.csv:2", "has no weight", `network.csv:3: weight "strong"`)
+}
+
 func TestNetworks(t *testing.T) {
 	for text, codes := range map[string][]string{
 		"source,target,weight\n1,2,9\n3,1.0,9\n":          nil,
-		"Name,Friends\nid;To;From\n7;1;2\n8;3;\n":         nil,
+		"Name,Friends\nid;To;From\n7;1;2\n8;3;\n":         {"unweighted"},
 		"# a graph\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n": nil,
 		",node\n0,3\n1,2\n2,1\n":                          nil,
 		"1,2\n2,3\n":                                      {"network_layout"},

@@ -77,8 +77,8 @@ func FuzzTables(f *testing.F) {
 				}
 			}
 		}
-		if nodes, ok := parseText(t, text, opts, parseNetwork); ok && len(nodes) > 0 {
-			readsBack(t, nodes, formatNetwork(nodes), parseNetwork)
+		if n, ok := parseText(t, text, opts, parseNetwork); ok && len(n.Nodes) > 0 {
+			readsBack(t, n, formatNetwork(n.Nodes, n.Edges), parseNetwork)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package casefmt
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -186,10 +187,11 @@ func indented(v any) ([]byte, error) {
 }
 
 type interventionFields struct {
-	Date    value            `json:"date"`
-	Label   value            `json:"label"`
-	Source  value            `json:"source"`
-	Unknown map[string]value `json:",embed"`
+	Date      value            `json:"date"`
+	Label     value            `json:"label"`
+	Source    value            `json:"source"`
+	Announced value            `json:"announced,omitzero"`
+	Unknown   map[string]value `json:",embed"`
 }
 
 func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
@@ -200,10 +202,27 @@ func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 		d.refuse(key, v, err)
 		return text
 	}
-	var interventions []forecast.Intervention
+	items := d.interventionItems()
+	if len(items) == 0 {
+		return nil
+	}
+	interventions := make([]forecast.Intervention, len(items))
+	// All the dates are read as one column, since any of them may settle the order of day and month.
+	type place struct {
+		key   string
+		value value
+		date  *time.Time
+	}
 	var cells []string
-	var places []value
-	for _, item := range d.interventionItems() {
+	var places []place
+	addDate := func(key string, v value, date *time.Time) {
+		if text, err := labelText(v); err != nil {
+			d.refuse(key, v, err)
+		} else {
+			cells, places = append(cells, text), append(places, place{key, v, date})
+		}
+	}
+	for i, item := range items {
 		if d.problems.full() {
 			return nil
 		}
@@ -217,15 +236,14 @@ func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 			d.refuse("", item, invalid.New("the intervention has no date", remedy))
 			continue
 		}
-		if date, err := labelText(r.Date); err != nil {
-			d.refuse("date", r.Date, err)
-		} else {
-			cells, places = append(cells, date), append(places, r.Date)
-			interventions = append(interventions, forecast.Intervention{Label: label("label", r.Label), Source: label("source", r.Source)})
+		interventions[i] = forecast.Intervention{Label: label("label", r.Label), Source: label("source", r.Source)}
+		addDate("date", r.Date, &interventions[i].Date)
+		if !numbers.Missing(label("announced", r.Announced)) {
+			addDate("announced", r.Announced, &interventions[i].Announced)
 		}
 	}
-	for i, date := range s.times(cells, nil, func(i int, err error) bool { return d.refuse("date", places[i], err) }) {
-		interventions[i].Date = date
+	for i, date := range s.times(cells, nil, func(i int, err error) bool { return d.refuse(places[i].key, places[i].value, err) }) {
+		*places[i].date = date
 	}
 	slices.SortStableFunc(interventions, func(a, b forecast.Intervention) int { return a.Date.Compare(b.Date) })
 	return interventions
@@ -263,6 +281,9 @@ func formatInterventions(interventions []forecast.Intervention) ([]byte, error) 
 	list := make([]interventionFields, len(interventions))
 	for i, in := range interventions {
 		list[i] = interventionFields{Date: quoted(wording.Date(in.Date.UTC())), Label: quoted(in.Label), Source: quoted(in.Source)}
+		if !in.Announced.IsZero() {
+			list[i].Announced = quoted(wording.Date(in.Announced.UTC()))
+		}
 	}
 	return indented(list)
 }

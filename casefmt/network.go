@@ -1,8 +1,10 @@
 package casefmt
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
@@ -21,7 +24,15 @@ var (
 	toColumn   = columnNames{"target", "to", "dst", "target_id", "to_id", "to_node_id", "node2", "node_b", "user2",
 		"followee", "followed", "destination"}
 	nodeColumn = columnNames{"node", "nodes", "node_id", "id", "user_id", "user", "member", "name"}
+	// whenColumn marks a network that changes over time.
+	whenColumn = columnNames{"date", "time", "timestamp", "datetime", "year", "month", "week", "wave", "since", "start", "end", "created_at"}
 )
+
+// A network has its nodes and its edges sorted, so that the order of the rows does not matter.
+type network struct {
+	Nodes []string
+	Edges []forecast.Edge
+}
 
 func edgeColumns(header []string) []int {
 	if from, to := fromColumn.in(header), toColumn.in(header); from != nil && to != nil {
@@ -30,8 +41,8 @@ func edgeColumns(header []string) []int {
 	return nil
 }
 
-// parseNetwork returns the sorted nodes of an edge list or of a list of nodes.
-func parseNetwork(s *inputFile, text []byte) []string {
+// parseNetwork reads an edge list or a list of nodes.
+func parseNetwork(s *inputFile, text []byte) network {
 	var start delimited.Start
 	for _, columnsOf := range []func([]string) []int{edgeColumns, nodeColumn.in} {
 		var found bool
@@ -39,25 +50,25 @@ func parseNetwork(s *inputFile, text []byte) []string {
 		start, found, err = delimited.Find(text, s.table, func(cells []string) bool { return columnsOf(cells) != nil })
 		if err != nil {
 			s.report(err)
-			return nil
+			return network{}
 		}
 		if found {
-			return s.namedNodes(start, columnsOf)
+			return s.namedNetwork(start, columnsOf)
 		}
 	}
 	if start.Cells == nil || isMarkup(text) {
 		s.report(notTable(text, "no columns are named source and target, or node"))
-		return nil
+		return network{}
 	}
-	return s.unnamedNodes(start)
+	return s.unnamedNetwork(start)
 }
 
 func anyName(string) bool { return true }
 
-func (s *inputFile) namedNodes(start delimited.Start, columnsOf func([]string) []int) []string {
+func (s *inputFile) namedNetwork(start delimited.Start, columnsOf func([]string) []int) network {
 	t := s.readSheet(start.Below(), anyName)
 	if s.failed() {
-		return nil
+		return network{}
 	}
 	columns := frame.Pick(t.Columns, columnsOf(namesOf(t.Columns)))
 	if len(t.Columns) > 1 {
@@ -68,16 +79,30 @@ func (s *inputFile) namedNodes(start delimited.Start, columnsOf func([]string) [
 	if len(columns) == 1 && (start.Above() != nil || !standsAlone) {
 		t.warn(networkLayout, fmt.Sprintf("only the column %q below line %d was read", shorten(columns[0].Name), t.HeaderLine))
 	}
-	return t.nodes(columns, 0)
+	n := network{Nodes: t.nodes(columns, 0)}
+	if edgeColumns(namesOf(t.Columns)) == nil {
+		return n
+	}
+	from, to, weight := t.column(fromColumn), t.column(toColumn), t.column(weightColumn)
+	t.idColumns = columns
+	if when := whenColumn.in(namesOf(t.Columns)); when != nil {
+		t.warn(edgesUnread, fmt.Sprintf("the column %q may date some in the test part", shorten(t.Columns[when[0]].Name)))
+		return n
+	}
+	if weight == nil {
+		t.warnOfOtherWeights(from, to)
+	}
+	n.Edges = t.edges(from, to, weight, 0)
+	return n
 }
 
 const nameNetworkColumns = "name the two columns of an edge list source and target, or give one column named node"
 
-// unnamedNodes reads a table whose header, if it has one, is not a known one.
-func (s *inputFile) unnamedNodes(start delimited.Start) []string {
+// unnamedNetwork reads a table whose header, if it has one, is not a known one.
+func (s *inputFile) unnamedNetwork(start delimited.Start) network {
 	t := s.readSheet(start.Headless(), anyName)
 	if s.failed() {
-		return nil
+		return network{}
 	}
 	cells := t.Columns[0].Cells()
 	halfNamed := fromColumn.in(start.Cells) != nil || toColumn.in(start.Cells) != nil
@@ -98,14 +123,46 @@ func (s *inputFile) unnamedNodes(start delimited.Start) []string {
 	}
 	columns := t.Columns[:min(2, len(t.Columns))]
 	t.warn(networkLayout, fmt.Sprintf("nodes were taken from the first %s, from line %d on", wording.Count(len(columns), "column"), t.place(first).Line))
-	return t.nodes(columns, first)
+	n := network{Nodes: t.nodes(columns, first)}
+	switch len(t.Columns) {
+	case 2:
+		n.Edges = t.edges(columns[0], columns[1], nil, first)
+	case 3:
+		t.warn(edgesUnread, "the third column could hold weights or times")
+	}
+	return n
+}
+
+func nodeName(cell string) string { return numbers.WholeText(label(cell)) }
+
+// edges reads the rows from first on that have both ends. weight may be nil.
+func (t *sheet) edges(from, to, weight *frame.Column, first int) (edges []forecast.Edge) {
+	weights := slices.Repeat([]float64{1}, t.Rows)
+	if weight != nil {
+		weights = t.numbers(weight)
+	}
+	sources, targets := from.Cells(), to.Cells()
+	for row := first; row < t.Rows; row++ {
+		e := forecast.Edge{Source: nodeName(sources[row]), Target: nodeName(targets[row]), Weight: weights[row]}
+		if e.Source == "" || e.Target == "" {
+			continue
+		}
+		if math.IsNaN(e.Weight) && numbers.Missing(weight.Cell(row)) {
+			t.failCell(row, weight, invalid.New("the edge has no weight", "fill it in, or delete the row"))
+		}
+		edges = append(edges, e)
+	}
+	slices.SortFunc(edges, func(a, b forecast.Edge) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Weight, b.Weight))
+	})
+	return edges
 }
 
 func (t *sheet) nodes(columns []*frame.Column, first int) []string {
 	seen := map[string]bool{}
 	for _, c := range columns {
 		for _, cell := range c.Cells()[first:] {
-			seen[numbers.WholeText(label(cell))] = true
+			seen[nodeName(cell)] = true
 		}
 	}
 	delete(seen, "") // an edge list gives a lone node no partner
@@ -125,10 +182,24 @@ func (t *sheet) warnOfSimilarNodes(nodes []string) {
 	}
 }
 
-func formatNetwork(nodes []string) []byte {
-	text := plaintext.AppendCSV(nil, nodeColumn[0])
+// formatNetwork writes an edge list, in which a lone node has a row without a target, or else a list of nodes.
+func formatNetwork(nodes []string, edges []forecast.Edge) []byte {
+	cell := func(node string) string { return plaintext.Cell(normalize(node)) }
+	header := []string{nodeColumn[0]}
+	if len(edges) > 0 {
+		header = []string{fromColumn[0], toColumn[0], weightColumn[0]}
+	}
+	text, joined := plaintext.AppendCSV(nil, header...), map[string]bool{}
+	for _, e := range edges {
+		text = plaintext.AppendCSV(text, cell(e.Source), cell(e.Target), formatNumber(e.Weight))
+		joined[e.Source], joined[e.Target] = true, true
+	}
+	row := make([]string, len(header))
 	for _, node := range nodes {
-		text = plaintext.AppendCSV(text, plaintext.Cell(normalize(node)))
+		if !joined[node] {
+			row[0] = cell(node)
+			text = plaintext.AppendCSV(text, row...)
+		}
 	}
 	return text
 }

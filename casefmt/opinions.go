@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/polarization"
@@ -47,10 +48,7 @@ func parseOpinions(s *inputFile, text []byte) []OpinionRow {
 	if weight != nil {
 		weights = t.requiredNumbers(weight)
 	} else {
-		// These may be weights under another name.
-		for _, column := range t.extraColumns(date, opinion) {
-			t.warn(unweighted, shorten(column.Name))
-		}
+		t.warnOfOtherWeights(date, opinion)
 	}
 	for row := range times {
 		if opinions[row] < -1 || opinions[row] > 1 {
@@ -66,6 +64,13 @@ func parseOpinions(s *inputFile, text []byte) []OpinionRow {
 		rows[i] = OpinionRow{times[row], opinions[row], weights[row]}
 	}
 	return rows
+}
+
+// warnOfOtherWeights names the numeric columns besides the two that were read, which may be weights under another name.
+func (t *sheet) warnOfOtherWeights(first, second *frame.Column) {
+	for _, column := range t.extraColumns(first, second) {
+		t.warn(unweighted, shorten(column.Name))
+	}
 }
 
 // parseOpinionSeries reads the opinions of a case folder as its series.

@@ -146,13 +146,15 @@ var (
 	skippedFolder = &warningKind{"skipped_folder", "Folders with none of a case's files were not read (%s)."}
 	networkLayout = &warningKind{"network_layout",
 		"Check that network.csv was read as meant; the header source,target, or node alone, leaves no doubt (%s)."}
+	edgesUnread = &warningKind{"edges_unread",
+		"Models get the nodes of network.csv and no edge; list the edges known before the test part under source,target,weight (%s)."}
 	similarNodes = &warningKind{"similar_nodes", "Nodes that differ only in letter case or punctuation count as different members (%s)."}
 	stepNumbers  = &warningKind{"step_numbers",
 		"Large whole numbers were read as step numbers; if they are serial dates or Unix times, only their order counts (%s)."}
 	skippedFile  = &warningKind{"skipped_file", "Files that are named almost like those of a case were not read; rename them if they should be (%s)."}
 	skippedTable = &warningKind{"skipped_file", "Files that are not tables were not read (%s)."}
 	unweighted   = &warningKind{"unweighted",
-		"No column is named weight, so every opinion counts alike; rename the column if one of these holds weights (%s)."}
+		"No column is named weight, so every row counts alike; rename the column if one of these holds weights (%s)."}
 )
 
 // A fileWarning is one place to which a warning applies.

@@ -58,7 +58,10 @@ func drawCase(t *rapid.T, id string) forecast.Case {
 		column.Values = append(column.Values, []float64{rapid.Float64().Draw(t, "x"), 1.234, math.NaN()}[i%3])
 		c.Interventions = append(c.Interventions, forecast.Intervention{Date: date, Label: labels.Draw(t, "label")})
 	}
-	c.Columns = []forecast.Column{column}
+	c.Columns, c.Interventions[0].Announced = []forecast.Column{column}, date
+	for i := range rapid.IntRange(0, len(c.Nodes)).Draw(t, "edges") {
+		c.Edges = append(c.Edges, forecast.Edge{Source: c.Nodes[i], Target: c.Nodes[i/2], Weight: rapid.Float64Range(-9, 9).Draw(t, "weight")})
+	}
 	return c
 }
 

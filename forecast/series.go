@@ -32,13 +32,36 @@ type Intervention struct {
 	Date   time.Time
 	Label  string
 	Source string
+	// Announced is when the event became known. The zero time stands for its Date.
+	Announced time.Time
+}
+
+// KnownBy reports whether a forecaster whose origin is t may be told of the event.
+func (i Intervention) KnownBy(t time.Time) bool {
+	if i.Announced.IsZero() {
+		return !i.Date.After(t)
+	}
+	return !i.Announced.After(t)
+}
+
+// An Edge is a tie between two nodes of a network. Whether it has a direction is for the model to say.
+type Edge struct {
+	Source, Target string
+	// Weight may be negative. It is 1 where the file has no weights.
+	Weight float64
 }
 
 // A SeriesQuery asks for the values that follow a history.
 type SeriesQuery struct {
-	CaseID string
-	Domain string
-	// History ends at the forecast origin. It is empty for a [Learner].
+	// These are the fields of the [Case] that tell no outcome.
+	CaseID     string
+	Domain     string
+	Population string
+	Platform   string
+	// Nodes and Edges are the case's network. A forecaster's queries on one case share one copy.
+	Nodes []string
+	Edges []Edge
+	// History ends at the forecast origin, though an announced intervention may lie ahead. It is empty for a [Learner].
 	History Series
 	// Targets are the dates wanted: the next steps after the origin, in order.
 	Targets []time.Time
@@ -95,6 +118,8 @@ type Case struct {
 	Shocks     []string
 	// Nodes are the members of the case's network.
 	Nodes []string
+	// Edges join the Nodes. Models get them, so they must be as they were known by the end of the training part.
+	Edges []Edge
 
 	// Absent lists the required fields that the case's meta.json did not have.
 	Absent []string

@@ -95,7 +95,7 @@ func (p Position) locate(err error) error {
 }
 
 // Validate checks that the case has an id and a valid series, whose values
-// lie in [0, 1] as PVU-BS requires.
+// lie in [0, 1] as PVU-BS requires, and that its edges join its nodes.
 func (c Case) Validate() error {
 	if c.ID == "" {
 		return invalid.Errorf("a case has no id: give each case its own")
@@ -106,6 +106,25 @@ func (c Case) Validate() error {
 	for i, v := range c.Values {
 		if v < 0 || v > 1 {
 			return invalid.Errorf("case %q: the value on %s is %v: scale the series to lie in [0, 1]", c.ID, wording.Date(c.Dates[i]), v)
+		}
+	}
+	return c.checkEdges()
+}
+
+func (c Case) checkEdges() error {
+	if len(c.Edges) == 0 {
+		return nil
+	}
+	isNode := make(map[string]bool, len(c.Nodes))
+	for _, node := range c.Nodes {
+		isNode[node] = true
+	}
+	for _, e := range c.Edges {
+		switch {
+		case !isNode[e.Source] || !isNode[e.Target]:
+			return invalid.Errorf("case %q: the edge from %q to %q ends outside the network: list both in Nodes", c.ID, e.Source, e.Target)
+		case !isFinite(e.Weight):
+			return invalid.Errorf("case %q: the edge from %q to %q has the weight %v: give a finite number", c.ID, e.Source, e.Target, e.Weight)
 		}
 	}
 	return nil

@@ -91,6 +91,8 @@ func TestCaseValidate(t *testing.T) {
 		"on 2024-01-03 is 35":          func(c *forecast.Case) { c.Values[2] = 35 },
 		"index 2 is not after":         func(c *forecast.Case) { c.Dates[2] = c.Dates[1] },
 		`column "volume" has 0 values`: func(c *forecast.Case) { c.Columns = []forecast.Column{{Name: "volume"}} },
+		"ends outside the network":     func(c *forecast.Case) { c.Nodes, c.Edges = []string{"a"}, []forecast.Edge{{Source: "a", Target: "b"}} },
+		"has the weight NaN":           func(c *forecast.Case) { c.Nodes, c.Edges = []string{""}, []forecast.Edge{{Weight: math.NaN()}} },
 		"follows a later one":          func(c *forecast.Case) { c.Interventions = []forecast.Intervention{{Date: day(2)}, {Date: day(1)}} },
 	} {
 		c := dailyCase(0.1, 0.2, 0.3)

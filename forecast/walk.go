@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -38,7 +37,7 @@ type WalkOptions struct {
 // SingleOrigin returns the model's forecast of c.Values[opts.Train:], made at
 // once from the points before those.
 //
-// The model is handed copies that hold nothing dated after its origin. A
+// The model is handed copies that hold nothing that became known after its origin. A
 // [Renewer] is renewed for the call. A panic in the model, a wrong number of
 // values or a value that is not finite is an error. The series may have any
 // scale, and forecasts are not clipped.
@@ -129,6 +128,9 @@ type walker struct {
 	levels  []float64
 	// known is the number of points up to the latest origin.
 	known int
+	// nodes and edges are the model's copy of the network.
+	nodes []string
+	edges []Edge
 
 	model   SeriesForecaster
 	learner Learner[Series]
@@ -143,7 +145,11 @@ func (w *walker) run(model SeriesForecaster, walk func() error) error {
 	w.known = 0
 	name, err := lifecycle.Run(model, func(_ string, instance SeriesForecaster, fresh bool) error {
 		w.model, w.copier.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
-		w.learner, _ = instance.(Learner[Series])
+		w.learner, w.copier.inPieces = instance.(Learner[Series])
+		w.nodes, w.edges = nil, nil
+		if !w.copier.valuesOnly {
+			w.nodes, w.edges = slices.Clone(w.c.Nodes), slices.Clone(w.c.Edges)
+		}
 		if w.learner != nil && !fresh {
 			return invalid.Errorf("it has Observe but not Fresh, so what it learns would reach other cases: add a method Fresh() forecast.SeriesForecaster")
 		}
@@ -176,7 +182,8 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 		return nil, nil
 	}
 	query := SeriesQuery{
-		CaseID: w.c.ID, Domain: w.c.Domain, Targets: w.copier.targets(known, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
+		CaseID: w.c.ID, Domain: w.c.Domain, Population: w.c.Population, Platform: w.c.Platform, Nodes: w.nodes, Edges: w.edges,
+		Targets: w.copier.targets(known, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
 	}
 	for _, column := range w.advance {
 		query.Known = append(query.Known, Column{Name: column.Name, Values: slices.Clone(column.Values[known : known+steps])})
@@ -238,6 +245,8 @@ type seriesCopier struct {
 	source     Series
 	valuesOnly bool
 	hasGaps    bool
+	// inPieces is true for a [Learner], which is told of each intervention once.
+	inPieces bool
 }
 
 // allGaps looks from the end, where a value is soon found.
@@ -284,16 +293,20 @@ func (c *seriesCopier) points(start, end int) Series {
 	}
 	if len(c.source.Dates) > 0 {
 		part.Dates = withoutGaps(c, c.source.Dates, start, end)
-		part.Interventions = append(part.Interventions, c.source.Interventions[c.interventionsBy(start):c.interventionsBy(end)]...)
+		part.Interventions = c.interventions(start, end)
 	}
 	return part
 }
 
-// interventionsBy counts the interventions dated up to the last of the first known points.
-func (c *seriesCopier) interventionsBy(known int) int {
-	if known == 0 {
-		return 0
+// interventions copies those known by the last of the points from index start up to end, unless they belong to earlier points.
+func (c *seriesCopier) interventions(start, end int) (known []Intervention) {
+	dates := c.source.Dates
+	for _, event := range c.source.Interventions {
+		toldBefore := start > 0 && event.KnownBy(dates[start-1])
+		belongsEarlier := toldBefore && (c.inPieces || !event.Date.After(dates[start-1]))
+		if end > 0 && event.KnownBy(dates[end-1]) && !belongsEarlier {
+			known = append(known, event)
+		}
 	}
-	all, origin := c.source.Interventions, c.source.Dates[known-1]
-	return sort.Search(len(all), func(i int) bool { return all[i].Date.After(origin) })
+	return known
 }

@@ -195,6 +195,48 @@ func TestALearnerSeesEachPointOnce(t *testing.T) {
 	}
 }
 
+func TestAnAnnouncedInterventionIsToldFromThatDate(t *testing.T) {
+	c := richCase([]float64{1, 2, 3, 4, 5})
+	c.Interventions = []forecast.Intervention{
+		{Date: day(0), Announced: day(3), Label: "revealed"}, {Date: day(3), Label: "sudden"}, {Date: day(9), Announced: day(2), Label: "planned"},
+	}
+	var told []string
+	listener := forecast.Func("listener", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+		var labels []string
+		for _, event := range query.History.Interventions {
+			labels = append(labels, event.Label)
+		}
+		told = append(told, strings.Join(labels, " "))
+		return []float64{0}, nil
+	})
+	must(forecast.WalkForward(t.Context(), c, listener, forecast.WalkOptions{Train: 2}))
+	if diff := cmp.Diff([]string{"", "planned", "revealed sudden planned"}, told); diff != "" {
+		t.Error(diff)
+	}
+	var diary []string
+	must(forecast.WalkForward(t.Context(), c, renewedDiarist{diarist{diary: &diary}}, forecast.WalkOptions{Train: 2}))
+	if got := []string{diary[1], diary[3], diary[5]}; !slices.Equal(got, []string{"observe [1 2] [1 2] 0", "observe [3] [3] 1", "observe [4] [4] 2"}) {
+		t.Errorf("a learner is told of each once, not as in %q", got)
+	}
+}
+
+func TestAModelGetsItsOwnCopyOfTheNetwork(t *testing.T) {
+	c := dailyCase(1, 2)
+	c.Population, c.Nodes, c.Edges = "adults", []string{"a", "b"}, []forecast.Edge{{Source: "a", Target: "b", Weight: 2}}
+	vandal := forecast.Func("vandal", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+		if query.Population != "adults" || !slices.Equal(query.Nodes, c.Nodes) || !slices.Equal(query.Edges, c.Edges) {
+			t.Errorf("the query is %+v", query)
+		}
+		clear(query.Nodes)
+		clear(query.Edges)
+		return []float64{0}, nil
+	})
+	must(forecast.SingleOrigin(t.Context(), c, vandal, forecast.OriginOptions{Train: 1}))
+	if c.Nodes[0] != "a" || c.Edges[0].Weight != 2 {
+		t.Errorf("the model wrote to the case: %v, %v", c.Nodes, c.Edges)
+	}
+}
+
 func TestWalkingReportsFaults(t *testing.T) {
 	ctx, c, naive := t.Context(), dailyCase(1, 2, 3, 4), baselines.Naive()
 	undefined := forecast.SeriesFunc("m", func([]float64, int) []float64 { return []float64{math.NaN()} })

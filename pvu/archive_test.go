@@ -33,6 +33,7 @@ func (s *study) folderText(dir string) map[string]string {
 func TestARerunGivesTheSameBytesButForTheManifest(t *testing.T) {
 	t.Parallel()
 	s := newStudy(t, 10)
+	s.model = s.model.(withFile).SeriesForecaster // a path that a model declares is reported as it is
 	s.register()
 	opts := s.registered()
 	for i, dir := range []string{"a/final", "b/final"} {

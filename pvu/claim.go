@@ -26,6 +26,9 @@ type Claim struct {
 	// RegistrationID and RegisteredBy are empty unless the run is registered.
 	RegistrationID string `json:"registration,omitempty"`
 	RegisteredBy   string `json:"registered_by,omitempty"`
+	// Family is empty unless the registration is one of several, this one included.
+	// The α in [Result.Config] is then its share.
+	Family []FamilyMember `json:"family,omitempty"`
 	// Leaks are the rules of §3 that a registered run broke. A run without any is clean.
 	Leaks []Leak `json:"leaks,omitempty"`
 	// UnfinishedAttempts counts the registration's earlier walk-forward runs
@@ -85,11 +88,22 @@ type claimFacts struct {
 	leaks        []Leak
 	independence Independence
 	replication  *Replication
+	// registration is nil in an unregistered run, or if an archive's cannot be read.
+	registration *Registration
+	ignoredCode  []string
+	served       []servedRef
 }
 
 // facts gathers what decides the claim of the run that m describes.
-func (m *manifest) facts(p *plan, r *Result) claimFacts {
-	return claimFacts{kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication}
+func (m *manifest) facts(p *plan, registration *Registration, r *Result) claimFacts {
+	f := claimFacts{
+		kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication,
+		registration: registration, ignoredCode: m.IgnoredCode,
+	}
+	if m.LLM != nil {
+		f.served = m.LLM.Served
+	}
+	return f
 }
 
 // setLevel sets the result's claim criteria and level.
@@ -107,6 +121,12 @@ func (f claimFacts) criteria() []Criterion {
 	criteria := []Criterion{f.registered()}
 	if f.kind == RunRegistered {
 		criteria = append(criteria, f.clean())
+	}
+	if f.registration != nil {
+		criteria = append(criteria, f.casesPinned(), f.codePinned())
+	}
+	if f.model.LLM {
+		criteria = append(criteria, f.beyondRecall(), f.oneServedModel())
 	}
 	criteria = append(criteria, f.strictSettings(), f.forecastSource(), f.realData(), f.metadata(), f.independent(), f.replicated())
 	for i := range criteria {
@@ -141,6 +161,66 @@ func (f claimFacts) clean() Criterion {
 	if len(f.leaks) == 1 && f.leaks[0].Rule == rulePrompt {
 		c.Remedy = "Test a language model with a single origin."
 	}
+	return c
+}
+
+// casesPinned can be missed only by an archive from before version 3, since a run with another domain is refused.
+func (f claimFacts) casesPinned() Criterion {
+	var amended []string
+	if !f.registration.pinsWholeCases() {
+		_, amended = compareCases(f.registration.file.Cases, f.pins)
+	}
+	c := criterionWithout(amended, "none")
+	c.Code, c.Name = "cases_pinned", "Cases whose domain may have changed"
+	c.Remedy = "A model gets the domain, and this registration cannot tell it from the rest of an amended meta.json: register on other cases."
+	return c
+}
+
+func (f claimFacts) codePinned() Criterion {
+	var faults []string
+	for _, name := range f.ignoredCode {
+		faults = append(faults, "git ignores "+name)
+	}
+	file := f.registration.file
+	hasCode := len(file.Sources) > 0 || file.Model.Kind == KindCommand
+	if hasCode && len(file.Model.Files) == 0 {
+		faults = append(faults, "no file of it")
+	}
+	c := criterionWithout(faults, "pinned")
+	c.Code, c.Name = "code_pinned", "The model's code"
+	c.Remedy = "It could change unnoticed: before registering, put it in the work tree where git tracks it, or name it with --model-file or --source."
+	return c
+}
+
+// beyondRecall rules out a language model that was told which series it forecasts, and may have read the test part.
+func (f claimFacts) beyondRecall() Criterion {
+	var faults []string
+	cutoff, declared := f.model.cutoff()
+	if !declared && f.model.setting(blindSetting) == "" {
+		faults = []string{"names and dates shown, with no cut-off"}
+	}
+	for _, c := range f.plan.cases {
+		// A rehearsal has cut its test parts off.
+		if declared && f.kind != RunRehearsal && !c.skipped() && !c.Dates[c.nTrain].After(cutoff) {
+			faults = append(faults, fmt.Sprintf("%s (from %s)", c.ID, wording.Date(c.Dates[c.nTrain].UTC())))
+		}
+	}
+	c := criterionWithout(faults, "a blind prompt, or test parts after the cut-off")
+	c.Code, c.Name = "beyond_recall", "What the language model may recall"
+	c.Remedy = "Use --llm without --llm-cutoff, which is blind. Or declare the end of its training data with --llm-cutoff, and test on later dates."
+	return c
+}
+
+func (f claimFacts) oneServedModel() Criterion {
+	var names []string
+	if len(f.served) > 1 {
+		for _, s := range f.served {
+			names = append(names, Served{Model: s.Model, Provider: s.Provider}.name())
+		}
+	}
+	c := criterionWithout(names, "one model at one provider")
+	c.Code, c.Name = "one_served_model", "What the server answered with"
+	c.Remedy = "The figures are of no single model: name a fixed version of it, and let the server use one provider only."
 	return c
 }
 
@@ -200,7 +280,7 @@ func (f claimFacts) metadata() Criterion {
 	c := criterionWithout(gaps, "complete")
 	c.Code = "metadata"
 	c.Name = "Metadata of §9"
-	c.Remedy = "Add the fields to meta.json. Doing so after registration costs nothing."
+	c.Remedy = "Add the fields to meta.json. After registration that costs nothing, except for the domain, which is pinned."
 	return c
 }
 

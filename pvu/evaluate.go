@@ -96,6 +96,9 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, ho
 	if model == nil {
 		return nil, errNilModel()
 	}
+	if err := p.checkPrompt(model); err != nil {
+		return nil, err
+	}
 	f, err := p.forecastBaselines(ctx)
 	if err != nil {
 		return nil, err
@@ -113,7 +116,10 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, ho
 	if err != nil {
 		return nil, err
 	}
-	f.served = replies.summarise(&f.warnings)
+	if err := replies.checkUncut(); err != nil {
+		return nil, err
+	}
+	f.served = replies.served()
 	for _, i := range p.scored() {
 		ofCase := runs[i*len(seeds) : (i+1)*len(seeds)]
 		f.cases[i].model, f.cases[i].repeats = ofCase[0], ofCase[1:]

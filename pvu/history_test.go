@@ -86,6 +86,7 @@ func (s *study) commitInLFS(name string) (object string) {
 func TestAStudyMayKeepItsRecordsInLFS(t *testing.T) {
 	t.Parallel()
 	s := newStudy(t, 10)
+	s.Commit()
 	s.run(pvu.RunOptions{Out: s.Path("try")})
 	s.commitInLFS(runLog)
 	if _, err := s.tryRegister(pvu.RegisterOptions{}); err != nil {

@@ -29,6 +29,7 @@ var leakCodes = [...]string{
 // A leakChecker compares one registered run with the run log.
 type leakChecker struct {
 	registration   string
+	family         []runlog.Member
 	model          modelPin
 	settingsDigest string
 	walkForward    bool
@@ -48,7 +49,7 @@ type leakFindings struct {
 
 func newLeakChecker(p *plan, model modelPin, registration string) *leakChecker {
 	series := p.scoredSeries()
-	return &leakChecker{registration, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}
+	return &leakChecker{registration, nil, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}
 }
 
 func (c *leakChecker) isOwn(e *runlog.Entry) bool {
@@ -73,6 +74,7 @@ func (c *leakChecker) check(entries []*runlog.Entry, forecasts *runlog.Sketch) l
 			}
 		case c.isOwn(e) && forecasts != nil && forecasts.Same(e.Forecasts):
 			v.original = e
+		case c.isOfFamily(e):
 		default:
 			if exposed := c.exposedBy(e); len(exposed) > 0 {
 				v.evidence = append(v.evidence, e)

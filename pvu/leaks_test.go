@@ -132,23 +132,11 @@ func TestOnlyTheFirstForecastsCount(t *testing.T) {
 	wantClaim(t, s.run(s.registered()), pvu.Bronze)
 }
 
-func TestASecondRegistrationCostsTheLevel(t *testing.T) {
-	t.Parallel()
-	s := newStudy(t, 10)
-	s.register()
-	s.cfg.Seed++
-	if _, err := s.tryRegister(pvu.RegisterOptions{Out: s.Path("second.json")}); err != nil {
-		t.Fatal(err)
-	}
-	s.Commit()
-	wantClaim(t, s.run(pvu.RunOptions{Registration: s.Path("second.json")}), pvu.Bronze)
-	s.cfg.Seed--
-	wantLeaks(t, s.run(s.registered()), 1, 2)
-}
-
 type llmInDisguise struct{ forecast.SeriesForecaster }
 
-func (llmInDisguise) Identity() pvu.Identity { return pvu.Identity{LLM: true} }
+func (llmInDisguise) Identity() pvu.Identity {
+	return pvu.Identity{LLM: true, Settings: []pvu.Setting{{Name: "llm_cutoff", Value: "1949-12-31"}}}
+}
 
 func TestALanguageModelMayNotWalkForward(t *testing.T) {
 	t.Parallel()

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	manifestFormat  = "PVU-BS 1.0 archive"
-	manifestVersion = 1
+	manifestFormat = "PVU-BS 1.0 archive"
+	// The manifest has no version 2.
+	manifestVersion = 3
 )
 
 // A manifest says how an archive was made (§7), and hashes its inputs and
@@ -30,10 +31,12 @@ type manifest struct {
 	Build         buildState       `json:"build"`
 	Registration  *registrationRef `json:"registration"`
 	Model         modelPin         `json:"model"`
-	LLM           *llmRef          `json:"llm"`
-	Environment   *environment     `json:"environment,omitempty"`
-	Files         []filePin        `json:"files"`
-	Cases         []casePin        `json:"cases"`
+	// IgnoredCode is what the model seems to use and git ignores, so that it is not pinned.
+	IgnoredCode []string     `json:"ignored_code,omitempty"`
+	LLM         *llmRef      `json:"llm"`
+	Environment *environment `json:"environment,omitempty"`
+	Files       []filePin    `json:"files"`
+	Cases       []casePin    `json:"cases"`
 	// Scored lets the cases of a registered run be told from those of its replication.
 	Scored []runlog.Part `json:"scored,omitempty"`
 }
@@ -98,7 +101,7 @@ func (r *runner) describe(ctx context.Context) error {
 			return err
 		}
 	}
-	if m.Model, _, err = pinModel(ctx, r.model, r.sources()); err != nil {
+	if m.Model, m.IgnoredCode, err = pinModel(ctx, r.model, r.sources()); err != nil {
 		return err
 	}
 	if repo != nil && !m.Git.Dirty && len(m.Model.Files) > 0 {
@@ -112,7 +115,18 @@ func (r *runner) describe(ctx context.Context) error {
 		m.LLM = &llmRef{Provider: m.Model.setting("provider"), Model: m.Model.setting("model"), Temperature: m.Model.setting("temperature")}
 	}
 	m.Cases, err = r.plan.pinCases(ctx)
+	if r.registration != nil && !r.registration.pinsWholeCases() {
+		m.dropVersion3Pins()
+	}
 	return err
+}
+
+// dropVersion3Pins leaves what an older registration can be compared with.
+func (m *manifest) dropVersion3Pins() {
+	m.Model.Settings = slices.DeleteFunc(m.Model.Settings, func(s settingPin) bool { return m.Model.LLM && s.Name == cutoffSetting })
+	for i := range m.Cases {
+		m.Cases[i].Network, m.Cases[i].Context = "", ""
+	}
 }
 
 func currentBuild() buildState {

@@ -33,7 +33,8 @@ type Identity struct {
 	Prompt string `json:"prompt,omitempty"`
 	// Files are the paths of the model's code and weights. A registration holds their hashes.
 	Files []string `json:"files,omitempty"`
-	// LLM is true for a model that shows its queries to a language model.
+	// LLM is true for a model that shows its queries to a language model. Unless it is a blind [LLM],
+	// a level needs a setting "llm_cutoff", such as "2024-06-30": see [LLMOptions.Cutoff].
 	LLM bool `json:"llm"`
 	// Stochastic asks for the five-seed consistency check of §6.
 	Stochastic bool `json:"stochastic"`
@@ -174,7 +175,7 @@ func (s *caseScope) close() (err error) {
 	return err
 }
 
-// A queryJSON is a query as an external command or an LLM sees it.
+// A queryJSON is a query as an external command, or an LLM that is not blind, sees it.
 type queryJSON struct {
 	CaseID        string               `json:"case_id"`
 	Domain        string               `json:"domain"`
@@ -186,9 +187,10 @@ type queryJSON struct {
 }
 
 type interventionJSON struct {
-	Date   string `json:"date"`
-	Label  string `json:"label"`
-	Source string `json:"source"`
+	Date      string `json:"date"`
+	Label     string `json:"label"`
+	Source    string `json:"source"`
+	Announced string `json:"announced,omitempty"`
 }
 
 func newQueryJSON(query forecast.SeriesQuery) queryJSON {
@@ -201,7 +203,11 @@ func newQueryJSON(query forecast.SeriesQuery) queryJSON {
 		q.Columns[column.Name] = column.Values
 	}
 	for _, event := range history.Interventions {
-		q.Interventions = append(q.Interventions, interventionJSON{wording.Date(event.Date.UTC()), event.Label, event.Source})
+		told := interventionJSON{Date: wording.Date(event.Date.UTC()), Label: event.Label, Source: event.Source}
+		if !event.Announced.IsZero() {
+			told.Announced = wording.Date(event.Announced.UTC())
+		}
+		q.Interventions = append(q.Interventions, told)
 	}
 	return q
 }

@@ -27,6 +27,8 @@ type CommandOptions struct {
 	Version    string
 	LLM        bool
 	Stochastic bool
+	// Cutoff is the [LLMOptions.Cutoff] of its language model. A command's queries are not blind, so with LLM a level needs it.
+	Cutoff time.Time
 	// Files are the model's code and weights. Arguments of the command that
 	// name a file are added by themselves, and a registration also pins the
 	// files of the work tree that the code names.
@@ -59,6 +61,7 @@ const (
 // The program reads one JSON object a line, with the fields case_id, domain,
 // dates, values, columns, interventions, targets and seed, and answers each with
 // the line {"forecast": [one number for each target]} or {"error": "why not"}.
+// The first line also has the case's network, population and platform.
 func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster, error) {
 	args, err := subprocess.Split(commandLine)
 	if err != nil {
@@ -75,9 +78,13 @@ func Command(commandLine string, opts CommandOptions) (forecast.SeriesForecaster
 		}
 	}
 	commandLine = strings.TrimSpace(commandLine)
+	settings := []Setting{{Name: commandSetting, Value: commandLine}}
+	if !opts.Cutoff.IsZero() {
+		settings = append(settings, cutoffAsSetting(opts.Cutoff))
+	}
 	return &commandModel{process: process, environmentArgs: environmentArgs, concurrent: opts.Concurrent, identity: Identity{
 		Name: cmp.Or(opts.Name, commandLine), Kind: KindCommand, Version: opts.Version, LLM: opts.LLM, Stochastic: opts.Stochastic,
-		Settings: []Setting{{Name: commandSetting, Value: commandLine}}, Files: commandFiles(args, opts),
+		Settings: settings, Files: commandFiles(args, opts),
 	}}, nil
 }
 
@@ -118,6 +125,29 @@ type commandRequest struct {
 	FormatVersion int `json:"format_version"`
 	queryJSON
 	Seed int32 `json:"seed"`
+	// These are in a process's first request only.
+	Population string      `json:"population,omitempty"`
+	Platform   string      `json:"platform,omitempty"`
+	Network    networkJSON `json:"network,omitzero"`
+}
+
+type networkJSON struct {
+	Nodes []string   `json:"nodes"`
+	Edges []edgeJSON `json:"edges"`
+}
+
+type edgeJSON struct {
+	Source string  `json:"source"`
+	Target string  `json:"target"`
+	Weight float64 `json:"weight"`
+}
+
+func (r *commandRequest) addCase(query forecast.SeriesQuery) {
+	r.Population, r.Platform = query.Population, query.Platform
+	r.Network.Nodes = append(r.Network.Nodes, query.Nodes...)
+	for _, e := range query.Edges {
+		r.Network.Edges = append(r.Network.Edges, edgeJSON(e))
+	}
 }
 
 type commandReply struct {
@@ -139,7 +169,9 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (v
 			r.process = nil
 		}
 	}()
+	request := commandRequest{FormatVersion: commandVersion, queryJSON: newQueryJSON(query), Seed: portableSeed(query.Seed)}
 	if r.process == nil {
+		request.addCase(query)
 		opts := r.model.process
 		if scope := scopeOf(ctx); scope != nil {
 			opts.Env = append(os.Environ(), "PYTHONHASHSEED="+scope.hashSeed)
@@ -150,7 +182,7 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (v
 	}
 	var reply commandReply
 	asked := time.Now()
-	if err := r.process.Call(ctx, commandRequest{commandVersion, newQueryJSON(query), portableSeed(query.Seed)}, &reply); err != nil {
+	if err := r.process.Call(ctx, request, &reply); err != nil {
 		if time.Since(asked) >= r.model.process.Timeout {
 			return nil, stoppingError{err, maxTimeouts}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 	"os"
@@ -37,6 +38,10 @@ type LLMOptions struct {
 	URL string
 	// Prompt replaces the description of the task. That of the reply's format is always added.
 	Prompt string
+	// Cutoff is the last day of the model's training data. Without it the model is
+	// blind: it gets no name, label or date by which to recall what happened. With
+	// it the model gets them, and a level needs every test part to start on a later day.
+	Cutoff time.Time
 	// Temperature is sent even when it is 0.
 	Temperature float64
 	// These are for servers that refuse a parameter.
@@ -90,7 +95,6 @@ func LLM(opts LLMOptions) (forecast.SeriesForecaster, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Prompt = cmp.Or(strings.TrimSpace(opts.Prompt), defaultPrompt) + "\n\n" + formatPrompt
 	opts.MaxTokens = cmp.Or(opts.MaxTokens, defaultMaxTokens)
 	opts.Concurrency = cmp.Or(opts.Concurrency, defaultConcurrency)
 	client := &chat.Client{Endpoint: endpoint, Store: chat.NewStore(opts.ReplyDir), Timeout: opts.Timeout, MaxReplyBytes: opts.MaxReplyBytes}
@@ -106,6 +110,16 @@ type llmModel struct {
 
 func (m *llmModel) Name() string     { return m.opts.Model }
 func (m *llmModel) Concurrent() bool { return true }
+
+func (m *llmModel) blind() bool { return m.opts.Cutoff.IsZero() }
+
+func (m *llmModel) systemPrompt() string {
+	format := formatPrompt
+	if m.blind() {
+		format = blindFormatPrompt
+	}
+	return cmp.Or(strings.TrimSpace(m.opts.Prompt), defaultPrompt) + "\n\n" + format
+}
 
 func (m *llmModel) Identity() Identity {
 	temperature := strconv.FormatFloat(m.opts.Temperature, 'g', -1, 64)
@@ -126,7 +140,12 @@ func (m *llmModel) Identity() Identity {
 	if m.opts.OmitSeed {
 		settings = append(settings, Setting{Name: "seed", Value: "omitted"})
 	}
-	return Identity{Name: m.opts.Model, Kind: KindLLM, Settings: settings, Prompt: m.opts.Prompt, LLM: true, Stochastic: true}
+	if m.blind() {
+		settings = append(settings, Setting{Name: blindSetting, Value: "true"})
+	} else {
+		settings = append(settings, cutoffAsSetting(m.opts.Cutoff))
+	}
+	return Identity{Name: m.opts.Model, Kind: KindLLM, Settings: settings, Prompt: m.systemPrompt(), LLM: true, Stochastic: true}
 }
 
 func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
@@ -154,20 +173,27 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	if err != nil {
 		return nil, stoppingError{err, 1}
 	}
+	if n, least := reply.PromptTokens, leastTokens(request.Messages[1].Content); n > 0 && n < least {
+		return nil, stoppingError{errPromptCut(fmt.Sprintf("it counted %d tokens where there are at least %d", n, least)), 1}
+	}
 	if scope := scopeOf(ctx); scope != nil && scope.replies != nil {
-		scope.replies.add(query.CaseID, request.Messages[1].Content, reply)
+		scope.replies.add(query.CaseID, reply)
 	}
 	return values, nil
 }
 
 func (m *llmModel) request(query forecast.SeriesQuery) (chat.Request, error) {
-	data, err := strictjson.MarshalLine(struct {
-		queryJSON
-		Steps int `json:"number_of_targets"`
-	}{newQueryJSON(query), len(query.Targets)})
+	var shown any = newBlindQuery(query)
+	if !m.blind() {
+		shown = struct {
+			queryJSON
+			Steps int `json:"number_of_targets"`
+		}{newQueryJSON(query), len(query.Targets)}
+	}
+	data, err := strictjson.MarshalLine(shown)
 	request := chat.Request{
 		Model: m.opts.Model, MaxTokens: m.opts.MaxTokens, Seed: portableSeed(query.Seed), OmitSeed: m.opts.OmitSeed,
-		Messages: []chat.Message{{Role: "system", Content: m.opts.Prompt}, {Role: "user", Content: strings.TrimSpace(string(data))}},
+		Messages: []chat.Message{{Role: "system", Content: m.systemPrompt()}, {Role: "user", Content: strings.TrimSpace(string(data))}},
 	}
 	if !m.opts.OmitTemperature {
 		request.Temperature = &m.opts.Temperature
@@ -259,66 +285,61 @@ type replyLog struct {
 type loggedReply struct {
 	chat.Reply
 	caseID string
-	// leastTokens is a lower bound on the prompt: in the common tokenizers, a
-	// run of digits and the mark after it are a token each, at the least.
-	leastTokens int
 }
 
-func (l *replyLog) add(caseID, prompt string, reply chat.Reply) {
-	digitRuns := len(strings.FieldsFunc(prompt, func(r rune) bool { return r < '0' || r > '9' }))
+func (l *replyLog) add(caseID string, reply chat.Reply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.replies = append(l.replies, loggedReply{reply, caseID, 2 * digitRuns})
+	l.replies = append(l.replies, loggedReply{reply, caseID})
 }
 
-// summarise counts the replies, and warns if they came from several sources or show a cut prompt.
-func (l *replyLog) summarise(list *warningList) (served []Served) {
+// served counts the replies by what answered.
+func (l *replyLog) served() (served []Served) {
 	slices.SortFunc(l.replies, func(a, b loggedReply) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider))
 	})
-	var names []string
 	for i, r := range l.replies {
 		if i == 0 || r.Model != l.replies[i-1].Model || r.Provider != l.replies[i-1].Provider {
 			served = append(served, Served{Model: r.Model, Provider: r.Provider})
-			names = append(names, served[len(served)-1].name())
 		}
 		s := &served[len(served)-1]
 		s.Replies++
 		s.PromptTokens += r.PromptTokens
 		s.CompletionTokens += r.CompletionTokens
 	}
-	if len(served) > 1 {
-		list.add(warnServedChanged, "the replies came from %s, so the figures are not those of one model as one provider serves it", wording.Join(names, 5))
-	}
-	if cut := l.casesCut(); len(cut) > 0 {
-		list.add(warnPromptCut, "the server's count of tokens suggests that it cut the prompt of %s (%s), "+
-			"as Ollama does to one longer than its context: lengthen the context, and keep the new replies in another folder",
-			wording.Count(len(cut), "case"), wording.Quoted(cut))
-	}
 	return served
 }
 
-// casesCut returns the cases whose prompt was counted as impossibly few tokens,
-// or as the same usual size of a context as another case's.
-func (l *replyLog) casesCut() (ids []string) {
+// leastTokens is a lower bound on a prompt: in the common tokenizers, a run of
+// digits and the mark after it are a token each, at the least.
+func leastTokens(prompt string) int {
+	return 2 * len(strings.FieldsFunc(prompt, func(r rune) bool { return r < '0' || r > '9' }))
+}
+
+// checkUncut fails if the longest prompts, of several cases, all have the usual size of a context.
+func (l *replyLog) checkUncut() error {
 	const smallestContext, slack = 2048, 4
-	atSize := map[int][]string{}
+	longest := 0
 	for _, r := range l.replies {
-		n := r.PromptTokens
-		if n > 0 && n < r.leastTokens {
-			ids = append(ids, r.caseID)
-		}
-		size := (n + slack) / smallestContext * smallestContext
-		nearPowerOfTwo := bits.OnesCount(uint(size)) == 1 && n <= size+slack
-		if nearPowerOfTwo && !slices.Contains(atSize[n], r.caseID) {
-			atSize[n] = append(atSize[n], r.caseID)
-		}
+		longest = max(longest, r.PromptTokens)
 	}
-	for _, same := range atSize {
-		if len(same) > 1 {
-			ids = append(ids, same...)
+	var ids []string
+	for _, r := range l.replies {
+		if r.PromptTokens == longest {
+			ids = append(ids, r.caseID)
 		}
 	}
 	slices.Sort(ids)
-	return slices.Compact(ids)
+	ids = slices.Compact(ids)
+	size := (longest + slack) / smallestContext * smallestContext
+	nearPowerOfTwo := bits.OnesCount(uint(size)) == 1 && longest <= size+slack
+	if nearPowerOfTwo && len(ids) > 1 {
+		return errPromptCut(fmt.Sprintf("it counted %d tokens, the size of a context, for each of %s", longest, wording.Quoted(ids)))
+	}
+	return nil
+}
+
+func errPromptCut(evidence string) error {
+	return fmt.Errorf("the LLM server cut the prompt, as Ollama does to one longer than its context (%s): "+
+		"lengthen the context, and keep the new replies in another folder", evidence)
 }

@@ -38,7 +38,7 @@ type loopbackLLM struct {
 type llmCall struct {
 	n     int
 	seed  int
-	query queryJSON
+	query struct{ Targets []any }
 }
 
 // level is a well-formed reply of one value for every target.
@@ -108,7 +108,7 @@ func TestNoTestValueReachesTheLLMAndNoKeyReachesAFile(t *testing.T) {
 			}
 		}
 	}
-	if strings.Contains(sent, "spoiler") || strings.Contains(sent, cases[0].Note) || strings.Count(sent, `"temperature":0,`) != 10 || !warned(r, warnLLMTraining) {
+	if strings.Contains(sent, "spoiler") || strings.Contains(sent, cases[0].Note) || strings.Count(sent, `"temperature":0,`) != 10 {
 		t.Errorf("warnings %v after the requests %s", r.Warnings, sent)
 	}
 	if err := r.WriteDir(dir); err != nil || len(modelFiles(model)) != 10 {
@@ -174,13 +174,13 @@ func TestAForecastIsFoundAfterReasoningOrWords(t *testing.T) {
 	}
 }
 
-func TestWhatWasServedIsArchivedAndWarnedOf(t *testing.T) {
-	// Each prompt has 70 values and 100 dates, so it cannot have under 880 tokens.
+func TestWhatWasServedIsArchivedAndACutPromptFails(t *testing.T) {
+	// Each prompt has 70 values and 30 targets, so it cannot have under 340 tokens.
 	cases := generated(t, SyntheticOptions{Cases: 2, Length: 100})
 	for _, tc := range []struct {
 		providers, tokens int
-		changed, cut      bool
-	}{{1, 1500, false, false}, {1, 0, false, false}, {2, 1500, true, false}, {1, 512, false, true}, {1, 4096, false, true}} {
+		cut               bool
+	}{{1, 1500, false}, {1, 0, false}, {2, 1500, false}, {1, 256, true}, {1, 4096, true}} {
 		var n atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "max_") {
@@ -193,12 +193,16 @@ func TestWhatWasServedIsArchivedAndWarnedOf(t *testing.T) {
 		dir := t.TempDir()
 		model, _ := LLM(LLMOptions{Model: "tiny", URL: server.URL, ReplyDir: t.TempDir(), OmitMaxTokens: true, Getenv: func(string) string { return "" }})
 		r, err := Run(t.Context(), cases, model, DefaultConfig(), RunOptions{Out: dir + "/out", Dir: dir})
+		if tc.cut {
+			errorMentions(t, err, "cut the prompt", strconv.Itoa(tc.tokens))
+			continue
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		m, _ := readManifest(r.Archive)
 		replies := 10 / tc.providers
-		if want := (servedRef{"tiny-7", "P0", replies, replies * tc.tokens, replies * 3}); m.LLM.Served[0] != want || warned(r.Result, warnServedChanged) != tc.changed || warned(r.Result, warnPromptCut) != tc.cut {
+		if want := (servedRef{"tiny-7", "P0", replies, replies * tc.tokens, replies * 3}); m.LLM.Served[0] != want {
 			t.Errorf("%+v: served %+v, warnings %v", tc, m.LLM.Served, r.Warnings)
 		}
 	}

@@ -98,6 +98,9 @@ func TestWrappingHidesNothingFromTheAudit(t *testing.T) {
 	for kind, model := range adapters(t, cases) {
 		run := func(model forecast.SeriesForecaster) (*Registration, *RunResult, error) {
 			repo := testkit.NewRepo(t)
+			if hasUserCode(model) {
+				repo.Write("wrapper.go", "package main\n")
+			}
 			registration, err := Register(t.Context(), cases, model, cfg, RegisterOptions{Out: repo.Path("r.json")})
 			if err != nil {
 				t.Fatal(err)
@@ -117,6 +120,7 @@ func TestWrappingHidesNothingFromTheAudit(t *testing.T) {
 		if err := errors.Join(bareErr, err); err != nil {
 			t.Fatal(err)
 		}
+		wrapped.file.Model.Files = slices.DeleteFunc(wrapped.file.Model.Files, func(f filePin) bool { return f.Name == "wrapper.go" })
 		if diff := cmp.Diff(bare.file.Model, wrapped.file.Model) + cmp.Diff(want.ClaimCriteria, got.ClaimCriteria); diff != "" {
 			t.Errorf("%s: %s", kind, diff)
 		}

@@ -37,6 +37,9 @@ type casePin struct {
 	Test            string   `json:"test_sha256"`
 	Grouping        string   `json:"grouping_sha256"`
 	Description     string   `json:"description_sha256"`
+	// Network and Context are empty before version 3, and in a run of such a registration.
+	Network string `json:"network_sha256,omitempty"`
+	Context string `json:"context_sha256,omitempty"`
 }
 
 func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
@@ -51,9 +54,30 @@ func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
 			Test:            h.points(c.Series, c.nTrain, len(c.Values)),
 			Grouping:        h.grouping(c.Case),
 			Description:     h.description(c.Case),
+			Network:         h.network(c.Case),
+			Context:         h.context(c.Case),
 		}
 		return nil
 	})
+}
+
+// pinsWholeCases is false before version 3, which did not pin edges, announcements or domains.
+func (r *Registration) pinsWholeCases() bool { return r.file.FormatVersion >= 3 }
+
+// pinnedPart returns the cases without the edges and announcements, if r does not pin them.
+func (r *Registration) pinnedPart(cases []forecast.Case) []forecast.Case {
+	if r.pinsWholeCases() {
+		return cases
+	}
+	cases = slices.Clone(cases)
+	for i := range cases {
+		c := &cases[i]
+		c.Edges, c.Interventions = nil, slices.Clone(c.Interventions)
+		for k := range c.Interventions {
+			c.Interventions[k].Announced = time.Time{}
+		}
+	}
+	return cases
 }
 
 // missingMetadata lists the fields of §9 that c lacks. The note and the cluster may be empty.
@@ -101,6 +125,12 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 		}
 		if c.Grouping != was.Grouping {
 			differ(c.ID, "its grouping has changed (cluster_id, population, platform, shocks, network, or whether it is synthetic)")
+		}
+		if was.Network != "" && c.Network != was.Network {
+			differ(c.ID, "its network has changed")
+		}
+		if was.Context != "" && c.Context != was.Context {
+			differ(c.ID, "its domain, its announced interventions or the order of its columns have changed")
 		}
 		if c.Description != was.Description {
 			amendments = append(amendments, c.ID)
@@ -323,7 +353,7 @@ func (h *hasher) numbers(values []float64) {
 }
 
 // points hashes the points from first up to end, and the interventions that
-// become known with them.
+// are dated among them.
 func (h *hasher) points(s forecast.Series, first, end int) string {
 	h.count(end - first)
 	for _, date := range s.Dates[first:end] {
@@ -335,9 +365,9 @@ func (h *hasher) points(s forecast.Series, first, end int) string {
 		h.texts(column.Name)
 		h.numbers(column.Values[first:end])
 	}
-	knownBy := func(n int, event forecast.Intervention) bool { return n > 0 && !event.Date.After(s.Dates[n-1]) }
+	datedBy := func(n int, event forecast.Intervention) bool { return n > 0 && !event.Date.After(s.Dates[n-1]) }
 	for _, event := range s.Interventions {
-		if knownBy(end, event) && !knownBy(first, event) {
+		if datedBy(end, event) && !datedBy(first, event) {
 			h.date(event.Date)
 			h.texts(event.Label, event.Source)
 		}
@@ -351,6 +381,33 @@ func (h *hasher) grouping(c forecast.Case) string {
 	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))...)
 	if isSynthetic(c) {
 		h.texts("synthetic")
+	}
+	return h.sum()
+}
+
+func (h *hasher) network(c forecast.Case) string {
+	h.texts(c.Nodes...)
+	for _, edge := range c.Edges {
+		h.texts(edge.Source, edge.Target)
+		h.numbers([]float64{edge.Weight})
+	}
+	return h.sum()
+}
+
+// context hashes what a query can hold that no other hash fixes.
+func (h *hasher) context(c forecast.Case) string {
+	h.texts(c.Domain)
+	h.count(len(c.Columns))
+	for _, column := range c.Columns {
+		h.texts(column.Name)
+	}
+	for i, event := range c.Interventions {
+		if !event.Announced.IsZero() {
+			h.count(i)
+			h.date(event.Announced)
+			h.date(event.Date)
+			h.texts(event.Label, event.Source)
+		}
 	}
 	return h.sum()
 }

@@ -157,7 +157,7 @@ func head(s forecast.Series, n int) forecast.Series {
 		h.Columns = append(h.Columns, forecast.Column{Name: column.Name, Values: slices.Clone(column.Values[:n])})
 	}
 	for _, event := range s.Interventions {
-		if n > 0 && !event.Date.After(s.Dates[n-1]) {
+		if n > 0 && event.KnownBy(s.Dates[n-1]) {
 			h.Interventions = append(h.Interventions, event)
 		}
 	}

@@ -25,7 +25,7 @@ import (
 
 const (
 	registrationFormat  = "PVU-BS 1.0 pre-registration"
-	registrationVersion = 2
+	registrationVersion = 3
 )
 
 // A Registration is a pre-registration (§3): what will be tested, and how,
@@ -70,8 +70,9 @@ type registrationFile struct {
 	Log     logPin    `json:"run_log"`
 	Cases   []casePin `json:"cases"`
 
-	// warnings arise while registering, and are not stored.
-	warnings warningList
+	// These arise while registering, and are not stored.
+	warnings    warningList
+	ignoredCode []string
 }
 
 // A storedBlocker is a [Criterion] that is not met.
@@ -200,6 +201,9 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkPrompt(model); err != nil {
+		return nil, err
+	}
 	repo, err := findRegistrationRepo(ctx, opts.Out)
 	if err != nil {
 		return nil, err
@@ -214,6 +218,7 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	}
 	file.Attainable, file.Blockers = attainable(p, claimFacts{
 		kind: RunRegistered, model: file.Model, plan: p, pins: file.Cases, leaks: leaks, independence: p.independence(),
+		registration: &Registration{file: *file}, ignoredCode: file.ignoredCode,
 	})
 	r, err := file.write(opts.Out)
 	if err != nil {
@@ -245,13 +250,8 @@ func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesFore
 	if f.Sources, err = sourceRoots(ctx, repo, model, opts.Sources); err != nil {
 		return nil, err
 	}
-	var ignored []string
-	if f.Model, ignored, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources)); err != nil {
+	if f.Model, f.ignoredCode, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources)); err != nil {
 		return nil, err
-	}
-	if len(ignored) > 0 {
-		f.warnings.add(warnNotPinned, "the model seems to use code that git does not track, "+
-			"so a change to it would go unnoticed (%s): commit it, or name it among the model's files", wording.Quoted(ignored))
 	}
 	f.describe(p)
 	f.Cases, err = p.pinCases(ctx)
@@ -277,6 +277,7 @@ func (f *registrationFile) describe(p *plan) {
 		"The baselines are " + strings.Join(append([]string{Naive, MovingAverage, AR1, RandomRegime}, f.ExtraBaselines...), ", ") + ".",
 		fmt.Sprintf("Each unit is tested against each baseline by a two-sided Diebold-Mariano test of squared errors with h = %d, "+
 			"and Holm's correction runs once over all those tests at alpha = %v.", h, cfg.Statistics.Alpha),
+		"If other registrations on these cases are committed before any is run, each of them gets an equal share of alpha.",
 		"A baseline is beaten when a t-test of the units' gains favours the model at that alpha and at least " + winners + ".",
 		"Effect sizes and turning-point F1 are reported beside the tests, and the level follows section 4.4 of the protocol.",
 	}
@@ -310,6 +311,9 @@ func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Re
 	var leaks []Leak
 	err = log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		if err := checkReplaceable(opts.Out, known); err != nil {
+			return nil, err
+		}
+		if err := f.warnOfFamily(ctx, repo, opts.Out, known); err != nil {
 			return nil, err
 		}
 		findings := checker.check(known, nil)
@@ -350,9 +354,6 @@ func (f *registrationFile) write(path string) (*Registration, error) {
 	r, err := decodeRegistration(data, path)
 	if err != nil {
 		return nil, err
-	}
-	if len(f.Model.Files) == 0 && (len(f.Sources) > 0 || f.Model.Kind == KindCommand) {
-		f.warnings.add(warnNotPinned, "no file of the model was found to hash, so a change to its code would go unnoticed: name its files")
 	}
 	if f.By == "" {
 		f.warnings.add("registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")

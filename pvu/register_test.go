@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +52,7 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 			s.Git("add", "registration.json")
 		}},
 		{"has changed since it was committed", func(s *study) { edit(s, "first lab", "no lab") }},
-		{"format version 3", func(s *study) { edit(s, `"format_version": 2`, `"format_version": 3`) }},
+		{"format version 4", func(s *study) { edit(s, `"format_version": 3`, `"format_version": 4`) }},
 		{"no file of the work tree", func(s *study) { edit(s, `"pvu-runs.jsonl"`, `"../log"`); s.Commit() }},
 		{"setting statistics.alpha: registered 0.05, now 0.01", func(s *study) { s.cfg.Statistics.Alpha = 0.01 }},
 		{"setting seed: registered 42, now 18446744073709551615", func(s *study) { s.cfg.Seed = 1<<64 - 1 }},
@@ -81,7 +80,7 @@ func TestARunThatIsNotTheRegisteredOneIsRefused(t *testing.T) {
 			if _, statErr := os.Stat(s.Path(runLog)); statErr == nil || !errors.Is(err, forecast.ErrInvalid) {
 				t.Errorf("the refusal was logged, or is not ErrInvalid: %v", err)
 			}
-			if unreadable := tc.want == "format version 3"; errors.Is(err, pvu.ErrRefused) == unreadable {
+			if unreadable := tc.want == "format version 4"; errors.Is(err, pvu.ErrRefused) == unreadable {
 				t.Errorf("%v should match ErrRefused: %v", err, !unreadable)
 			}
 		})
@@ -152,7 +151,7 @@ func TestRegisterReplacesOnlyAnUnusedRegistration(t *testing.T) {
 	}
 	first := s.register()
 	s.cfg.Seed++
-	if second := s.register(); second.ID == first.ID || !slices.ContainsFunc(second.Warnings, func(w forecast.Warning) bool { return w.Code == "model_code_not_pinned" }) {
+	if second := s.register(); second.ID == first.ID || len(second.Warnings) > 0 {
 		t.Errorf("second registration %s, warnings %v", second.ID, second.Warnings)
 	}
 	s.run(s.registered())

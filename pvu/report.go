@@ -112,8 +112,8 @@ func (b reporter) verdict() report.Verdict {
 	if len(b.ClaimCriteria) > 0 {
 		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
 	}
-	v.Details = append(v.Details, b.warnings.Take(warnTinyGain, warnSharedBet, warnNoUnitCanWin, warnServedChanged, warnPromptCut,
-		warnCorrelatedErrors, warnInconsistent, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward)...)
+	v.Details = append(v.Details, b.warnings.Take(warnTinyGain, warnSharedBet, warnNoUnitCanWin,
+		warnCorrelatedErrors, warnInconsistent, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
 }
 
@@ -245,6 +245,9 @@ func (b reporter) runStatus() []string {
 	if b.RunKind == RunRegistered && b.Provenance.Commit != "" {
 		lines = append(lines, "It ran at commit "+b.Provenance.state(12)+".")
 	}
+	if len(b.Family) > 0 {
+		lines = append(lines, b.familyLine())
+	}
 	if n := len(b.Deviations); n > 0 {
 		lines = append(lines, "The authors declare "+wording.Count(n, "deviation")+" from their plan.")
 	}
@@ -252,6 +255,15 @@ func (b reporter) runStatus() []string {
 		lines = append(lines, "That the units are independent rests on the authors' statement, printed under Independence.")
 	}
 	return lines
+}
+
+func (b reporter) familyLine() string {
+	var members []string
+	for _, m := range b.Family {
+		members = append(members, m.Model+" ("+m.RegistrationID[:min(12, len(m.RegistrationID))]+")")
+	}
+	return "It is one of a family of " + wording.Count(len(members), "registration") + ", each tested at α = " +
+		strconv.FormatFloat(b.alpha(), 'g', 3, 64) + ": " + wording.Join(members, len(members)) + "."
 }
 
 func (b reporter) claim() report.Section {

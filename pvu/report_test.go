@@ -82,7 +82,7 @@ func TestReportShowsEachStatementOnce(t *testing.T) {
 		"Lab Two", "Same cases", "rests on their word", "not recomputed", "Variation over five seeds", "Early-warning", "by chance",
 		"If more than half had to win", "Left out as too short"}
 	for _, code := range []string{warnSingleOrigin, warnSerialLoss, warnShortTest, warnClipped, warnNaiveF1, warnChanceF1, warnInconsistent,
-		warnCorrelatedErrors, warnLLMTraining, warnLLMWalkForward, warnTableWalkForward, warnUnusedForecasts, "from_a_reader"} {
+		warnCorrelatedErrors, warnLLMWalkForward, warnTableWalkForward, warnUnusedForecasts, "from_a_reader"} {
 		r.Warnings = append(r.Warnings, forecast.Warning{Code: code, Message: "Caveat " + code})
 		want = append(want, "Caveat "+code)
 	}

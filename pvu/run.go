@@ -94,7 +94,7 @@ func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForeca
 	table := sync.OnceValue(func() []byte { return encodeForecasts(r.plan, forecasts) })
 	go table()
 	defer table()
-	result, err := r.plan.score(ctx, forecasts)
+	result, err := r.plan.sharingAlpha(len(r.family)).score(ctx, forecasts)
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +124,7 @@ type runner struct {
 	// These are set in a registered run only.
 	registration *Registration
 	amendments   []string
+	family       []runlog.Member
 	checker      *leakChecker
 	findings     leakFindings
 	replication  *Replication
@@ -153,6 +154,7 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 			return nil, err
 		}
 		cfg.IndependenceStatement = cmp.Or(cfg.IndependenceStatement, r.registration.Config.IndependenceStatement)
+		cases = r.registration.pinnedPart(cases)
 	}
 	if r.plan, err = newPlan(cases, cfg); err != nil {
 		return nil, err
@@ -200,10 +202,11 @@ func (r *runner) claim(result *Result) {
 	}
 	if r.registration != nil {
 		result.RegistrationID, result.RegisteredBy = r.registration.ID, r.registration.By
+		result.Family = familyMembers(r.family)
 	}
 	result.Warnings = slices.Concat(r.opts.InputWarnings, result.Warnings)
 	r.addProvenance(result)
-	r.manifest.facts(r.plan, result).setLevel(result)
+	r.manifest.facts(r.plan, r.registration, result).setLevel(result)
 }
 
 func (r *runner) notice(code, format string, args ...any) {
@@ -229,6 +232,7 @@ func (r *runner) prepareEntry() {
 	}
 	if r.kind == RunRegistered {
 		r.entry.Registration, r.manifest.Scored = r.registration.ID, r.entry.Parts
+		r.entry.Family = r.family
 	}
 	if r.kind != RunRehearsal {
 		r.entry.Model, r.entry.ModelDigest = r.manifest.Model.Name, r.manifest.Model.digest()

@@ -78,6 +78,12 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 		changed, r.amendments = compareCases(registered.file.Cases, r.manifest.Cases)
 		differences = append(differences, changed...)
 	}
+	if !registered.pinsWholeCases() {
+		for _, id := range r.amendments {
+			const message = "its meta.json has changed, and a registration before version 3 cannot show that the domain has not"
+			differences = append(differences, Difference{Where: "case " + id, Message: message})
+		}
+	}
 	if len(differences) > 0 {
 		return invalid.Errorf("the run differs from the registration %s:\n%s\nNo test part was opened. "+
 			"Undo the change or, if none has been opened yet, register again",
@@ -87,7 +93,14 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 		return err
 	}
 	r.checker = newLeakChecker(r.plan, r.manifest.Model, registered.ID)
-	return r.checkLogIntact(ctx)
+	known, err := r.log.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.checkLogIntact(ctx, known); err != nil {
+		return err
+	}
+	return r.findFamily(ctx, known)
 }
 
 // checkModel hashes the files that the registration lists. The model may declare
@@ -135,11 +148,7 @@ func (r *runner) checkSourcesCommitted(ctx context.Context) error {
 	return err
 }
 
-func (r *runner) checkLogIntact(ctx context.Context) error {
-	known, err := r.log.Entries(ctx)
-	if err != nil {
-		return err
-	}
+func (r *runner) checkLogIntact(ctx context.Context, known []*runlog.Entry) error {
 	unseen, err := r.log.Unseen(ctx)
 	if err != nil {
 		return err
@@ -183,7 +192,7 @@ func (r *runner) checkArchived(result *Result) {
 	if len(was.Leaks) > 0 && len(result.Leaks) == 0 {
 		// The log that showed these leaks may never have been committed.
 		result.Leaks = was.Leaks
-		r.manifest.facts(r.plan, result).setLevel(result)
+		r.manifest.facts(r.plan, r.registration, result).setLevel(result)
 	}
 	if was.Level != result.Level {
 		r.notice("archive_not_updated", "the archive %s says level %v and is never replaced: "+

@@ -32,6 +32,7 @@ func newStudy(t *testing.T, n int) *study {
 	s := &study{Repo: testkit.NewRepo(t), t: t, cases: studyCases("ours", n, 120), cfg: pvu.DefaultConfig(), by: "first lab"}
 	s.cfg.Statistics.BootstrapDraws = 100
 	s.model = s.oracle(nearlyPerfect)
+	s.Write("oracle.go", "package oracle\n")
 	return s
 }
 
@@ -74,12 +75,21 @@ func nearlyPerfect(_ int, actual []float64) []float64 { return shifted(actual, 0
 // oracle returns a model that reads the future from the study, so that a test
 // can dial in any figure. It is always the same model by name.
 func (s *study) oracle(forecastOf shape) forecast.SeriesForecaster {
-	return forecast.Func("oracle", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
+	model := forecast.Func("oracle", func(_ context.Context, query forecast.SeriesQuery) ([]float64, error) {
 		i := slices.IndexFunc(s.cases, func(c forecast.Case) bool { return c.ID == query.CaseID })
 		from := len(query.History.Values)
 		return forecastOf(i, s.cases[i].Values[from:from+len(query.Targets)]), nil
 	})
+	return withFile{model, s.Path("oracle.go")}
 }
+
+// withFile declares a model's code, so that an unregistered run hashes it too.
+type withFile struct {
+	forecast.SeriesForecaster
+	path string
+}
+
+func (m withFile) Identity() pvu.Identity { return pvu.Identity{Files: []string{m.path}} }
 
 func (s *study) tryRegister(opts pvu.RegisterOptions) (*pvu.Registration, error) {
 	if opts.By = s.by; opts.Out == "" {

@@ -60,8 +60,8 @@ open("trace.csv", "w"), frame.to_csv("out.csv")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(r.Files, " "); got != want || strings.Contains(fmt.Sprint(r.Warnings), "secret.py") != (line == "python3 model.py") {
-			t.Errorf("%s pins %s, want %s; warnings %v", line, got, want, r.Warnings)
+		if got := strings.Join(r.Files, " "); got != want || strings.Contains(fmt.Sprint(r.Blockers), "secret.py") != (line == "python3 model.py") {
+			t.Errorf("%s pins %s, want %s; blockers %v", line, got, want, r.Blockers)
 		}
 	}
 }

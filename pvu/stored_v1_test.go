@@ -72,7 +72,7 @@ func TestVersion1LogStillRecognisesItsValues(t *testing.T) {
 
 func TestNewerVersionsAreRefusedByName(t *testing.T) {
 	t.Parallel()
-	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 3`, `"format_version":1`, `"format_version":3`, "format_version: 1", "format_version: 3")
+	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 4`, `"format_version":1`, `"format_version":4`, "format_version: 1", "format_version: 4")
 	for _, name := range []string{"registration.json", runLog, "archive/manifest.json", "archive/summary.json", "archive/pvu.yaml"} {
 		s := storedStudy(t, version1Study)
 		s.Write(name, newer.Replace(s.Read(name)))
@@ -85,6 +85,6 @@ func TestNewerVersionsAreRefusedByName(t *testing.T) {
 		default:
 			_, err = pvu.Verify(t.Context(), s.cases, s.Path("archive"), pvu.VerifyOptions{})
 		}
-		wantRefusal(t, err, strings.TrimPrefix(name, "archive/"), "version 3", "upgrade")
+		wantRefusal(t, err, strings.TrimPrefix(name, "archive/"), "version 4", "upgrade")
 	}
 }

@@ -202,7 +202,7 @@ func (v *verifier) recompute(ctx context.Context) error {
 		return err
 	}
 	v.forecasts.model = v.model
-	result, err := v.plan.score(ctx, v.forecasts)
+	result, err := v.plan.sharingAlpha(len(v.Family)).score(ctx, v.forecasts)
 	if err != nil {
 		return err
 	}
@@ -211,7 +211,7 @@ func (v *verifier) recompute(ctx context.Context) error {
 	if v.registration != nil {
 		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
 	}
-	v.manifest.facts(v.plan, result).setLevel(result)
+	v.manifest.facts(v.plan, v.registration, result).setLevel(result)
 	for _, w := range result.Warnings {
 		if v.Level > NoLevel && (w.Code == warnTinyGain || w.Code == warnSharedBet) {
 			v.Warnings = append(v.Warnings, w)
@@ -322,6 +322,10 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	}
 	if notCommitted != nil {
 		v.warn("registration_moved", "the commit that is checked out does not have the registration as %s; the run found it in commit %s", ref.Path, ref.Commit)
+	}
+	checker.family, _ = loggedFamily(entries, ref.ID)
+	if logged && !slices.Equal(familyMembers(checker.family), v.Family) {
+		v.differ(summaryName, "its family, which shares α, is not the one in the run log")
 	}
 	v.checkLeaks(checker.check(entries, v.forecasts.sketch()), logged)
 	return nil

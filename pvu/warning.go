@@ -21,17 +21,13 @@ const (
 	warnInconsistent     = "inconsistent_across_seeds"
 	warnDependent        = "units_not_independent"
 	warnCorrelatedErrors = "errors_correlate_across_units"
-	warnLLMTraining      = "llm_may_know_test_period"
 	warnLLMWalkForward   = "llm_walk_forward"
 	warnTableWalkForward = "table_walk_forward"
 	warnUndeclaredModel  = "wrapped_model_undeclared"
 	warnUnusedForecasts  = "forecasts_unused"
-	warnNotPinned        = "model_code_not_pinned"
 	warnTinyGain         = "tiny_gain"
 	warnSharedBet        = "shared_bet"
 	warnNoUnitCanWin     = "too_short_to_win"
-	warnServedChanged    = "llm_served_changed"
-	warnPromptCut        = "llm_prompt_cut"
 	warnNoEnvironment    = "environment_not_recorded"
 )
 
@@ -127,9 +123,6 @@ func (s *scoring) warnOfModel(list *warningList) {
 	if flagged := r.casesWhere(func(c *CaseResult) bool { return c.Consistency != nil && c.Consistency.Flagged }); len(flagged) > 0 {
 		list.add(warnInconsistent, "the MAE depends on the seed: its CV over five seeds is %.3f overall, and above the limit of %.2f in %d of %d cases (%s)",
 			r.Consistency.CV, maxCV, len(flagged), r.ScoredCases, wording.Quoted(flagged))
-	}
-	if r.Model.LLM {
-		list.add(warnLLMTraining, "the language model may have been trained on the test period: only dates after its training cut-off are truly held out")
 	}
 	if s.cfg.WalkForward > 0 && r.Model.LLM && !s.cfg.Rehearsal {
 		list.add(warnLLMWalkForward, "walk-forward puts test values in the prompt (§3.5), so this run can earn no level: use a single origin")

@@ -42,6 +42,7 @@ type call struct {
 
 	rehearse                  bool
 	replies, replicationCases string
+	export                    string
 	require                   pvu.Level
 }
 
@@ -54,6 +55,8 @@ func parse(env *cli.Env) (*call, error) {
 	flags.BoolVar(&c.opts.OpenTest, "open-test", false, "open the test parts without a registration; no later run on them can earn a level")
 	flags.StringVar(&c.opts.Registration, "registration", "", "run the committed `file` from pvu-register, with its settings; only such a run can earn a level")
 	flags.TextVar(&c.require, "require", pvu.NoLevel, "exit with 3 unless the run earns this `level`: bronze, silver or gold")
+	flags.StringVar(&c.export, "export-training", "", "run no model, but write the training parts as case folders in this new `dir`; "+
+		"with --rehearse, without their validation share")
 	c.settings.DefineConfig()
 	deviations := flags.Strings("deviation", "`text` that declares a departure from the registered plan")
 	flags.StringVar(&c.opts.Log, "log", "", "the run log `file` (default: pvu-runs.jsonl at the top of the git work tree, or beside --out)")
@@ -72,6 +75,14 @@ func parse(env *cli.Env) (*call, error) {
 	}
 	if err := c.model.Check(); err != nil {
 		return nil, err
+	}
+	for _, other := range []string{"out", "open-test", "require", "offline", "llm", "model-cmd", "forecasts"} {
+		if err := flags.Exclusive("export-training", other); err != nil {
+			return nil, err
+		}
+	}
+	if flags.Given("export-training") && c.export == "" {
+		return nil, cli.Usagef("--export-training is empty")
 	}
 	c.opts.Deviations = *deviations
 	if flags.Given("registration") && c.opts.Registration == "" {
@@ -119,6 +130,9 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	if c.export != "" {
+		return c.exportTraining(ctx, env, cfg)
+	}
 	cfg.Progress = env.Progress
 	model, modelWarnings, err := c.model.Build(*c.input, c.replies)
 	if err != nil {
@@ -147,6 +161,19 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	return cli.Unmetf("--require %v is not met: the level is %v", c.require, outcome.Level)
+}
+
+func (c *call) exportTraining(ctx context.Context, env *cli.Env, cfg pvu.Config) error {
+	cases, warnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
+	if err != nil {
+		return err
+	}
+	if err := pvu.ExportTraining(ctx, cases, cfg, pvu.RunOptions{Out: c.export, Log: c.opts.Log}); err != nil {
+		return err
+	}
+	env.Printf("Wrote the training parts to %s. They hold no test value.", c.export)
+	env.Warn(warnings)
+	return nil
 }
 
 func show(env *cli.Env, outcome *pvu.RunResult) error {

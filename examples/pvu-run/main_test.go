@@ -201,6 +201,20 @@ func TestATableInPercentIsRehearsedAgainstNamedBaselines(t *testing.T) {
 	}
 }
 
+func TestTrainingPartsAreExportedButNeverOverTheCases(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeCases(t, "cases", pvu.SyntheticOptions{Cases: 2, Length: 40})
+	invoke(t, 0, "--cases", "cases", "--export-training", "training")
+	invoke(t, 1, "--cases", "cases", "--export-training", "cases")
+	invoke(t, 2, "--cases", "cases", "--export-training", "other", "--open-test")
+	for dir, points := range map[string]int{"cases": 40, "training": 28} {
+		cases, _, err := casefmt.ReadCases(t.Context(), dir, casefmt.Options{})
+		if err != nil || len(cases) != 2 || len(cases[1].Values) != points {
+			t.Errorf("%s holds %v, error %v", dir, cases, err)
+		}
+	}
+}
+
 func TestBadCalls(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("OPENROUTER_API_KEY", "")

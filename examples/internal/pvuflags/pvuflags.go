@@ -5,11 +5,13 @@ package pvuflags
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/casefmt"
@@ -144,15 +146,26 @@ func (m *Model) DefineIdentity() {
 	flags.StringVar(&m.command.Name, "model-name", "", "the `name` of the command or of the forecasts in reports")
 	flags.StringVar(&m.command.Version, "model-version", "", "the `version` that you declare for the command")
 	m.files = flags.Strings("model-file", "a `file` of the command's code or weights to hash, besides those that its arguments and its code name")
-	flags.BoolVar(&m.command.LLM, "model-uses-llm", false, "declare that the command shows its queries to a language model")
+	flags.BoolVar(&m.command.LLM, "model-uses-llm", false, "declare that the command shows its queries to a language model; a level then needs --llm-cutoff")
 	flags.StringVar(&m.llm.Model, "llm-model", "", "the server's `name` for the language model; --llm needs it")
 	flags.StringVar(&m.llm.URL, "llm-url", "", "the base `url` of an OpenAI-compatible server; its key, if any, is HOLDOUT_LLM_KEY")
 	flags.StringVar(&m.prompt, "llm-prompt", "", "a `file` whose text replaces the description of the task")
+	flags.Func("llm-cutoff", "the last `date` of the language model's training data. Without it --llm is blind; "+
+		"with it the model sees names and dates, and a level needs test parts that start later", m.setCutoff)
 	flags.Float64Var(&m.llm.Temperature, "llm-temperature", 0, "the temperature `t`, which is sent even when it is 0")
 	flags.IntVar(&m.llm.MaxTokens, "llm-max-tokens", 0, "allow a reply `n` tokens (default 8192)")
 	flags.BoolVar(&m.llm.OmitTemperature, "llm-omit-temperature", false, "send no temperature, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitSeed, "llm-omit-seed", false, "send no seed, for a server that refuses one")
 	flags.BoolVar(&m.llm.OmitMaxTokens, "llm-omit-max-tokens", false, "send no limit on tokens, for a server that refuses one")
+}
+
+func (m *Model) setCutoff(text string) error {
+	day, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		return errors.New("write the day as 2024-06-30")
+	}
+	m.llm.Cutoff, m.command.Cutoff = day, day
+	return nil
 }
 
 // DefineRunning adds the flags that matter only when the model is run.
@@ -195,6 +208,7 @@ func (m *Model) Check() error {
 		switch {
 		case (f.Name == "model-cmd" || f.Name == "forecasts") && strings.TrimSpace(f.Value.String()) == "":
 			return cli.Usagef("--%s is empty", f.Name)
+		case f.Name == "llm-cutoff" && m.command.LLM:
 		case strings.HasPrefix(f.Name, "llm-") && !m.useLLM:
 			return cli.Usagef("--%s needs --llm", f.Name)
 		case (f.Name == "timeout" || f.Name == "max-reply-bytes") && m.commandLine == "" && !m.useLLM:

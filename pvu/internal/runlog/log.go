@@ -36,6 +36,8 @@ type Entry struct {
 	Time          time.Time `json:"time"`
 	Kind          string    `json:"kind"`
 	Registration  string    `json:"registration,omitempty"`
+	// Family is empty unless the registration shares α with others. It lists them all, sorted.
+	Family []Member `json:"family,omitempty"`
 	// Attempt is the id of the entry with which the same run began a walk forward.
 	Attempt        string `json:"attempt,omitempty"`
 	Model          string `json:"model,omitempty"`
@@ -48,6 +50,12 @@ type Entry struct {
 	// ID is set once the entry has been written or read. It is a hash of its line.
 	ID   string `json:"-"`
 	line []byte
+}
+
+// A Member is one registration of a family.
+type Member struct {
+	Registration string `json:"registration"`
+	Model        string `json:"model"`
 }
 
 // lineStart is how this release begins a line. The time follows.

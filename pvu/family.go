@@ -1,0 +1,137 @@
+package pvu
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/pvu/internal/gitrepo"
+	"github.com/holdout/holdout/pvu/internal/runlog"
+)
+
+// A FamilyMember is one of several registrations on the same cases that were
+// all committed before any was run. They share α equally, and no member's run
+// is an early look for another.
+type FamilyMember struct {
+	RegistrationID string `json:"registration"`
+	Model          string `json:"model"`
+}
+
+func familyMembers(family []runlog.Member) (members []FamilyMember) {
+	for _, m := range family {
+		members = append(members, FamilyMember{RegistrationID: m.Registration, Model: m.Model})
+	}
+	return members
+}
+
+// sharingAlpha returns the plan by which a member of a family is scored.
+func (p *plan) sharingAlpha(members int) *plan {
+	shared := *p
+	shared.cfg.Statistics.Alpha /= float64(max(members, 1))
+	return &shared
+}
+
+func hasMember(family []runlog.Member, registration string) bool {
+	return slices.ContainsFunc(family, func(m runlog.Member) bool { return m.Registration == registration })
+}
+
+// loggedFamily returns the family that the registration's first run had, or
+// else that of the first run to name it as a member.
+func loggedFamily(known []*runlog.Entry, registration string) (family []runlog.Member, logged bool) {
+	first := slices.IndexFunc(known, func(e *runlog.Entry) bool { return e.Registration == registration })
+	if first < 0 {
+		first = slices.IndexFunc(known, func(e *runlog.Entry) bool { return hasMember(e.Family, registration) })
+	}
+	if first < 0 {
+		return nil, false
+	}
+	return known[first].Family, true
+}
+
+// isOfFamily reports whether e is the run of a member, which left the checked run its share of α.
+func (c *leakChecker) isOfFamily(e *runlog.Entry) bool {
+	return !c.isOwn(e) && hasMember(c.family, e.Registration) && hasMember(e.Family, c.registration)
+}
+
+// findFamily takes the family from the log, or else founds it. So it is fixed before any member's result is seen.
+func (r *runner) findFamily(ctx context.Context, known []*runlog.Entry) error {
+	family, logged := loggedFamily(known, r.registration.ID)
+	if !logged {
+		others, err := unrunRegistrations(ctx, r.log.Repo, known)
+		if err != nil {
+			return err
+		}
+		byID := map[string]*Registration{r.registration.ID: r.registration}
+		maps.DeleteFunc(others, func(name string, other *Registration) bool {
+			_, err := other.committedAs(ctx, r.log.Repo, r.log.Repo.Abs(name))
+			return err != nil
+		})
+		for _, name := range linkedByCases(r.registration.file.Cases, others) {
+			byID[others[name].ID] = others[name]
+		}
+		for _, id := range slices.Sorted(maps.Keys(byID)) {
+			family = append(family, runlog.Member{Registration: id, Model: byID[id].file.Model.Name})
+		}
+	}
+	if len(family) > 1 {
+		r.family, r.checker.family = family, family
+	}
+	return ctx.Err()
+}
+
+// warnOfFamily names the registrations that one written to out would share α with.
+func (f *registrationFile) warnOfFamily(ctx context.Context, repo *gitrepo.Repo, out string, known []*runlog.Entry) error {
+	others, err := unrunRegistrations(ctx, repo, known)
+	replaced, _ := repo.Rel(out)
+	delete(others, replaced)
+	if names := linkedByCases(f.Cases, others); len(names) > 0 {
+		f.warnings.add("alpha_shared", "this registration will share α equally with %s, on the same cases: "+
+			"commit all before you run any, and delete one that you will not run", wording.Quoted(names))
+	}
+	return err
+}
+
+// unrunRegistrations returns, by their names, the work tree's registrations that no entry has run or counted in a family.
+func unrunRegistrations(ctx context.Context, repo *gitrepo.Repo, known []*runlog.Entry) (map[string]*Registration, error) {
+	names, err := repo.Files(ctx)
+	found := map[string]*Registration{}
+	for _, name := range names {
+		path := repo.Abs(name)
+		if !isFile(path) || !bytes.Contains(fileStart(path), []byte(registrationFormat)) || isArchive(filepath.Dir(path)) {
+			continue
+		}
+		if r, err := ReadRegistration(path); err == nil {
+			if _, logged := loggedFamily(known, r.ID); !logged {
+				found[name] = r
+			}
+		}
+	}
+	return found, err
+}
+
+// linkedByCases names the registrations that have one of the cases, by its id or
+// its test part, and in turn those that share a case with them.
+func linkedByCases(cases []casePin, others map[string]*Registration) (names []string) {
+	held := map[string]bool{}
+	hold := func(cases []casePin) {
+		for _, c := range cases {
+			held[c.ID], held[c.Test] = true, true
+		}
+	}
+	hold(cases)
+	for grown := true; grown; {
+		grown = false
+		for name, other := range others {
+			shares := slices.ContainsFunc(other.file.Cases, func(c casePin) bool { return held[c.ID] || held[c.Test] })
+			if shares && !slices.Contains(names, name) {
+				hold(other.file.Cases)
+				names, grown = append(names, name), true
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
