@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/rng"
@@ -113,16 +114,19 @@ func missingAtRandom(world lossWorld, share float64, from int) lossWorld {
 	}
 }
 
-// skipsHardDays has the last of three equal models skip half of the fifth of its days that go worst.
-func skipsHardDays(random *rand.Rand) [][]float64 {
-	losses := squaredErrors(3, 300)(random)
-	hard := slices.Sorted(slices.Values(losses[2]))[240]
-	for t, loss := range losses[2] {
-		if loss >= hard && random.Float64() < 0.5 {
-			losses[2][t] = math.NaN()
+// skipsHardDays has the last of some equal models skip a share of the worst of its 300 days.
+func skipsHardDays(models, worst int, share float64) lossWorld {
+	return func(random *rand.Rand) [][]float64 {
+		losses := squaredErrors(models, 300)(random)
+		own := losses[models-1]
+		hard := slices.Sorted(slices.Values(own))[300-worst]
+		for t, loss := range own {
+			if loss >= hard && random.Float64() < share {
+				own[t] = math.NaN()
+			}
 		}
+		return losses
 	}
-	return losses
 }
 
 // tasks are 30 series, whose scales differ by orders of magnitude, each with a mean of 12 losses.
@@ -144,7 +148,7 @@ func tasks(models int, gains ...float64) lossWorld {
 }
 
 // A compareOutcome is what one comparison said. The last model is the truly better one, if any is.
-type compareOutcome struct{ anyBest, lastIsBest, anyBeats, lastBeats, warned bool }
+type compareOutcome struct{ anyBest, lastIsBest, anyBeats, lastBeats, lastBeatsUncharged bool }
 
 func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld, opts forecast.CompareOptions) ([]compareOutcome, error) {
 	opts.Baseline, opts.Horizon, opts.Workers = "0", 1, 1
@@ -156,7 +160,7 @@ func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld,
 		targets := make([]forecast.Target, len(columns[0].Values))
 		for i := range targets {
 			if opts.Relative {
-				targets[i].Series = strconv.Itoa(i)
+				targets[i].Series = strconv.Itoa(i * 30 / len(targets))
 			}
 		}
 		c, err := forecast.Compare(ctx, targets, columns, opts)
@@ -164,8 +168,9 @@ func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld,
 			return compareOutcome{}, err
 		}
 		last := columns[len(columns)-1].Name
-		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0,
-			slices.Contains(c.BeatsBaseline, last), hasWarning(c.Warnings, "skipped_hard_targets")}, nil
+		beats := slices.Contains(c.BeatsBaseline, last)
+		charged := strings.Contains(c.Summary, "alone costs a win: "+last+" skipped")
+		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0, beats, beats || charged}, nil
 	})
 }
 
@@ -208,20 +213,32 @@ func (s *study) compareRates(ctx context.Context) (table, error) {
 }
 
 func (s *study) compareGaps(ctx context.Context) (table, error) {
-	result := table{{"One of three equal models skips", "It beats the baseline", "Warned"}}
+	type options = forecast.CompareOptions
+	bounded := func(r rate) string { return s.atMost(0.05, r) }
+	result := table{{"It skips", "Gain", "Wins without the charge", "Wins"}}
 	for _, cell := range []struct {
-		name  string
-		world lossWorld
+		name, gain string
+		world      lossWorld
+		opts       options
+		show       func(rate) string
 	}{
-		{"a tenth of 300 days at random", missingAtRandom(squaredErrors(3, 300), 0.1, 2)},
-		{"half of its worst fifth", skipsHardDays},
+		{"half of its worst fifth", "none", skipsHardDays(2, 60, 0.5), options{}, bounded},
+		{"the same, `--pairwise` among three", "none", skipsHardDays(3, 60, 0.5), options{Pairwise: true}, bounded},
+		{"the same, `--relative` on 30 series", "none", skipsHardDays(2, 60, 0.5), options{Relative: true, IndependentSeries: true}, bounded},
+		{"the same, `--sequential`", "none", skipsHardDays(2, 60, 0.5), options{Sequential: true}, bounded},
+		{"its worst 5%", "none", skipsHardDays(2, 15, 1), options{}, bounded},
+		{"its worst 10%", "none", skipsHardDays(2, 30, 1), options{}, rate.String},
+		{"2% at random", "28%", missingAtRandom(squaredErrors(2, 300, 0.28), 0.02, 1), options{}, rate.String},
+		{"10% at random", "28%", missingAtRandom(squaredErrors(2, 300, 0.28), 0.1, 1), options{}, rate.String},
+		{"5% at random", "50%", missingAtRandom(squaredErrors(2, 300, 0.5), 0.05, 1), options{}, rate.String},
 	} {
-		trials, err := s.compareTrials(ctx, cell.name, cell.world, forecast.CompareOptions{Pairwise: true})
+		trials, err := s.compareTrials(ctx, cell.name, cell.world, cell.opts)
 		if err != nil {
 			return nil, err
 		}
-		result = append(result, []string{cell.name,
-			rateOf(trials, func(o compareOutcome) bool { return o.lastBeats }).String(), rateOf(trials, func(o compareOutcome) bool { return o.warned }).String()})
+		uncharged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeatsUncharged })
+		charged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeats })
+		result = append(result, []string{cell.name, cell.gain, uncharged.String(), cell.show(charged)})
 	}
 	return result, nil
 }

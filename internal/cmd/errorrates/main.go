@@ -35,6 +35,7 @@ type part struct {
 var parts = []part{
 	{"compare", "compare: three questions", (*study).compareRates},
 	{"compare-gaps", "compare: targets that are skipped", (*study).compareGaps},
+	{"compare-layouts", "compare: layouts", (*study).compareLayouts},
 	{"monitor", "The monitor", (*study).monitor},
 	{"pvu-null", "PVU: models without skill", (*study).pvuNull},
 	{"pvu-factor", "PVU: an undeclared common factor", (*study).pvuFactor},
