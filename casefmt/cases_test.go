@@ -104,7 +104,8 @@ func TestEdges(t *testing.T) {
 		"source,target,strength\n1,2,5\n1,2,6\n":          {plain, []string{"unweighted"}},
 		"1,2\n1,2\n":                                      {plain, []string{"network_layout"}},
 		"1,2,5\n1,2,6\n":                                  {nil, []string{"network_layout", "edges_unread"}},
-		"source,target,date\n1,2,2031-01-01\n":            {nil, []string{"edges_unread"}},
+		"source,target,Year\n1,2,2031\n":                  {nil, []string{"edges_unread"}},
+		"source,target,first met\n1,2,2031-01-01\n":       {nil, []string{"edges_unread"}},
 	} {
 		c, warnings, err := readCase(t, files{"network.csv": text}, casefmt.Options{})
 		wantSame(t, c.Edges, want.edges, err)

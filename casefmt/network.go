@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
@@ -85,9 +86,13 @@ func (s *inputFile) namedNetwork(start delimited.Start, columnsOf func([]string)
 	}
 	from, to, weight := t.column(fromColumn), t.column(toColumn), t.column(weightColumn)
 	t.idColumns = columns
-	if when := whenColumn.in(namesOf(t.Columns)); when != nil {
-		t.warn(edgesUnread, fmt.Sprintf("the column %q may date some in the test part", shorten(t.Columns[when[0]].Name)))
-		return n
+	for _, c := range t.Columns {
+		isOther := c != from && c != to && c != weight
+		holdsDates := dates.Looks(c.Cell(0)) && !numbers.AllDigits(c.Cell(0))
+		if isOther && (whenColumn.matches(c.Name) || holdsDates) {
+			t.warn(edgesUnread, fmt.Sprintf("the column %q may date some in the test part", shorten(c.Name)))
+			return n
+		}
 	}
 	if weight == nil {
 		t.warnOfOtherWeights(from, to)
