@@ -284,7 +284,6 @@ func BenchmarkLedgerSealBatch(b *testing.B) {
 	b.ReportMetric(float64(b.N*len(forecasts))/b.Elapsed().Seconds(), "records/s")
 }
 
-// A write decodes the records of the people whom it is about, so one person is the worst case.
 func BenchmarkLedgerOpenAndSealOneMore(b *testing.B) {
 	for _, people := range []int{400, 1} {
 		b.Run(fmt.Sprint("people=", people), func(b *testing.B) {

@@ -218,21 +218,49 @@ func (b *Book) FinalAt() time.Time {
 // Going by the reader's clock instead would let an early copy pass for the whole.
 func (b *Book) Final() bool { return !b.End.IsZero() && !b.Last.Before(b.FinalAt()) }
 
+// chunkSize is how many entries are decoded at once, which bounds the memory for their text.
+const chunkSize = 2048
+
 // ReadOn applies the entries that are new in the log. After an error the book is unusable.
 func (b *Book) ReadOn(ctx context.Context) error {
-	var stored []sealedlog.Entry
-	err := b.log.Read(ctx, func(entry sealedlog.Entry, _ int) {
-		entry.Record = bytes.Clone(entry.Record)
-		stored = append(stored, entry)
+	var (
+		chunk   []Entry
+		records []byte
+		broken  error // reported only if the log is what was signed
+	)
+	progress := parallel.NewCounter(b.opts.Progress, "reading the ledger", 0)
+	flush := func() {
+		if broken == nil && len(chunk) > 0 {
+			broken = b.applyStored(ctx, chunk)
+			progress.Add(len(chunk))
+		}
+		chunk, records = chunk[:0], records[:0]
+	}
+	err := b.log.Read(ctx, func(stored sealedlog.Entry, _ int) {
+		if stored.Record != nil {
+			records = append(records, stored.Record...)
+			stored.Record = records[len(records)-len(stored.Record):]
+		}
+		if chunk = append(chunk, Entry{Entry: stored}); len(chunk) == chunkSize {
+			flush()
+		}
 	})
 	if err != nil {
 		return err
 	}
-	entries := make([]Entry, len(stored))
-	progress := parallel.NewCounter(b.opts.Progress, "reading the ledger", len(stored))
-	err = parallel.For(ctx, len(stored), b.opts.Workers, func(_, i int) (err error) {
-		defer progress.Add(1)
-		if entries[i], err = b.decode(stored[i]); err != nil {
+	if flush(); broken != nil {
+		return broken
+	}
+	if err := b.checkWhole(); err != nil {
+		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", b.log.Path(sealedlog.LogFile), err)
+	}
+	return nil
+}
+
+// applyStored decodes the next entries of the log in place, and applies them.
+func (b *Book) applyStored(ctx context.Context, entries []Entry) error {
+	err := parallel.For(ctx, len(entries), b.opts.Workers, func(_, i int) (err error) {
+		if entries[i], err = b.decode(entries[i].Entry); err != nil {
 			return b.log.DamageAt(b.Entries+i, err)
 		}
 		return nil
@@ -244,9 +272,6 @@ func (b *Book) ReadOn(ctx context.Context) error {
 		if err := b.Apply(entry); err != nil {
 			return b.log.DamageAt(b.Entries, err)
 		}
-	}
-	if err := b.checkWhole(); err != nil {
-		return sealedlog.Damagef("%s: %v; restore the ledger from a backup", b.log.Path(sealedlog.LogFile), err)
 	}
 	return nil
 }

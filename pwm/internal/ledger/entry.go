@@ -101,11 +101,7 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 		err = strictjson.Unmarshal(e.Record, &record)
 		e.Participant = record.ParticipantID
 	case KindForecast:
-		var record forecastRecord
-		if err := strictjson.Unmarshal(e.Record, &record); err != nil {
-			return e, err
-		}
-		f, err := record.read()
+		f, err := readForecast(e.Record)
 		e.Forecast, e.Participant = &f, f.ParticipantID
 		return e, err
 	case KindOutcome, KindAmend:

@@ -3,10 +3,12 @@ package ledger
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
@@ -57,7 +59,22 @@ type voidRecord struct {
 	Reason        string    `json:"reason"`
 }
 
+// forecastRecords are reused to spare a map for each forecast.
+var forecastRecords = sync.Pool{New: func() any { return new(forecastRecord) }}
+
+func readForecast(data []byte) (forecast.Forecast, error) {
+	record := forecastRecords.Get().(*forecastRecord)
+	defer forecastRecords.Put(record)
+	clear(record.Probabilities)
+	*record = forecastRecord{Probabilities: record.Probabilities, Answers: make([]string, 0, len(record.Answers))}
+	if err := strictjson.Unmarshal(data, record); err != nil {
+		return forecast.Forecast{}, err
+	}
+	return record.read()
+}
+
 func storeForecast(f forecast.Forecast) (forecastRecord, error) {
+	f.Answers = slices.Clone(f.Answers)
 	if err := normalizeForecast(&f); err != nil {
 		return forecastRecord{}, err
 	}
@@ -75,7 +92,7 @@ func storeForecast(f forecast.Forecast) (forecastRecord, error) {
 func (r forecastRecord) read() (f forecast.Forecast, err error) {
 	f = forecast.Forecast{
 		ParticipantID: r.ParticipantID, Task: r.Task, Question: r.Question, Answers: r.Answers,
-		Model: r.Model, EvidenceTier: r.EvidenceTier,
+		Model: r.Model, EvidenceTier: r.EvidenceTier, Probabilities: make([]float64, 0, len(r.Answers)),
 	}
 	listed := 0
 	for _, answer := range r.Answers {
@@ -99,6 +116,7 @@ func (r forecastRecord) read() (f forecast.Forecast, err error) {
 }
 
 func storeOutcome(o forecast.Outcome) (outcomeRecord, error) {
+	o.Answers = slices.Clone(o.Answers)
 	if err := normalizeOutcome(&o); err != nil {
 		return outcomeRecord{}, err
 	}
@@ -160,19 +178,18 @@ func readTime(text string) (time.Time, error) {
 
 // normalizeForecast spells the texts as the readers of record files do, and validates the result.
 func normalizeForecast(f *forecast.Forecast) error {
-	normalize(&f.Answers, &f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
+	normalize(f.Answers, &f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
 	return f.Validate()
 }
 
 func normalizeOutcome(o *forecast.Outcome) error {
-	normalize(&o.Answers, &o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
+	normalize(o.Answers, &o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
 	return o.Validate()
 }
 
-func normalize(answers *[]string, texts ...*string) {
-	*answers = slices.Clone(*answers)
-	for i := range *answers {
-		(*answers)[i] = normalText((*answers)[i])
+func normalize(answers []string, texts ...*string) {
+	for i := range answers {
+		answers[i] = normalText(answers[i])
 	}
 	for _, text := range texts {
 		*text = normalText(*text)

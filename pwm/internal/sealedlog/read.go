@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -210,7 +209,8 @@ func Canonical(record []byte) ([]byte, error) {
 func lineOf(index int) int { return index + 2 }
 
 func (e *Entry) commitment() [sha256.Size]byte {
-	return sha256.Sum256(slices.Concat(e.salt[:], e.Record))
+	var scratch [1024]byte
+	return sha256.Sum256(append(append(scratch[:0], e.salt[:]...), e.Record...))
 }
 
 // commit salts the record, so that its hash cannot be found by trying the few
