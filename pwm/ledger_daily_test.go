@@ -48,7 +48,7 @@ func TestQuestionsSecondsApartAreInstancesOfTheirOwn(t *testing.T) {
 	}
 }
 
-func TestANewLedgerIsVersion2(t *testing.T) {
+func TestALedgerWithoutBaselinesOrAScheduleIsVersion2(t *testing.T) {
 	l := newTestLedger(t, pwm.Study{})
 	if !l.mentions(`"format_version":2,`) || !l.mentions("format_version 2") || !l.mentions(`"method":2`) {
 		t.Errorf("%s", l.files()["log.jsonl"])
@@ -56,6 +56,20 @@ func TestANewLedgerIsVersion2(t *testing.T) {
 	l.overwrite("log.jsonl", bytes.Replace(l.files()["log.jsonl"], []byte(`version":2`), []byte(`version":1`), 1))
 	_, err := l.verify()
 	wantLedgerError(t, err, pwm.ErrDamaged, "key and version")
+}
+
+func TestLedgersOfVersions1And2TakeRecordsAndScoreTogether(t *testing.T) {
+	second := newTestLedger(t, pwm.Study{End: studyDay(1), Roster: []string{"ana", "ben"}})
+	first := second.storedAgain(1, `"method":2,`, "")
+	for id, l := range map[string]*testLedger{"ana": first, "ben": second} {
+		l.ok(l.seal(dailyForecast(id, 0)))
+		l.now = studyDay(1)
+		l.ok(l.resolve(outcomeFor(dailyForecast(id, 0), "work")))
+	}
+	result := scoredLedgers(t, first, second)
+	if !first.mentions("format_version 1") || !second.mentions("format_version 2") || result.Systems[0].Resolved != 2 || result.Study.Interim {
+		t.Errorf("%+v", result.Study)
+	}
 }
 
 func TestANewClientJoinsTheReleasedSample(t *testing.T) {

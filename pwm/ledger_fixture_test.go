@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/pwm"
+	"github.com/holdout/holdout/pwm/internal/sealedlog"
 )
 
 var (
@@ -55,6 +56,18 @@ func (l *testLedger) clone(t testing.TB) *testLedger {
 	c.Ledger, err = pwm.OpenLedger(t.Context(), c.dir, c.options())
 	noLedgerError(t, err)
 	return c
+}
+
+// storedAgain signs the ledger's records anew, with texts replaced and no rule checked.
+func (l *testLedger) storedAgain(version int, oldAndNew ...string) *testLedger {
+	var entries []sealedlog.Entry
+	noLedgerError(l.t, sealedlog.New(l.dir).Read(l.t.Context(), func(e sealedlog.Entry, _ int) {
+		e.Record = []byte(strings.NewReplacer(oldAndNew...).Replace(string(e.Record)))
+		entries = append(entries, e)
+	}))
+	dir := l.t.TempDir()
+	noLedgerError(l.t, sealedlog.New(dir).Create(l.t.Context(), version, entries))
+	return (&testLedger{dir: dir, now: l.now}).clone(l.t)
 }
 
 func (l *testLedger) ok(ack pwm.Ack, err error) pwm.Ack {

@@ -1,7 +1,6 @@
 package pwm_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/holdout/holdout/forecast"
@@ -55,17 +54,8 @@ func TestTwoSpellingsAreRefusedInFilesAndAtSealing(t *testing.T) {
 
 // storedWithRoster is a ledger whose roster was stored unchecked.
 func storedWithRoster(t *testing.T, ids ...string) *testLedger {
-	model := newTestLedger(t, pwm.Study{Roster: []string{"1", "2", "3"}[:len(ids)]})
-	var entries []sealedlog.Entry
-	noLedgerError(t, sealedlog.New(model.dir).Read(t.Context(), func(e sealedlog.Entry, i int) {
-		if e.Record = []byte(string(e.Record)); e.Kind == ledger.KindMember {
-			e.Record = fmt.Appendf(nil, `{"participant_id":"%s"}`, ids[i-1])
-		}
-		entries = append(entries, e)
-	}))
-	dir := t.TempDir()
-	noLedgerError(t, sealedlog.New(dir).Create(t.Context(), 2, entries))
-	return (&testLedger{dir: dir, now: model.now}).clone(t)
+	l := newTestLedger(t, pwm.Study{Roster: []string{"first", "second"}[:len(ids)]})
+	return l.storedAgain(2, "first", ids[0], "second", ids[len(ids)-1])
 }
 
 func TestAStoredLedgerWithTwoSpellingsGoesOn(t *testing.T) {

@@ -63,6 +63,9 @@ func (c *command) describe(ctx context.Context, ledger *pwm.Ledger, plan pwm.Stu
 	for _, entrant := range study.Entrants {
 		c.env.Printf("entrant:    %s", entrant)
 	}
+	for _, model := range study.Baselines {
+		c.env.Printf("baseline:   %s", model)
+	}
 	for _, task := range study.PrimaryTasks {
 		c.env.Printf("primary:    %s", task)
 	}

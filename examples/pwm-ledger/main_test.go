@@ -71,6 +71,13 @@ func TestEveryRosterFileCounts(t *testing.T) {
 	call(t, 0, "roster:     3", "", "init --ledger study --roster north.txt --roster south.txt")
 }
 
+func TestABaselineIsFrozenAndCopied(t *testing.T) {
+	t.Chdir(t.TempDir())
+	call(t, 0, "baseline:   calendar", "", "init --ledger a --entrant mine:L2 --baseline calendar")
+	call(t, 0, "baseline:   calendar", "", "init --ledger b --like a")
+	call(t, 1, "differs in its baselines", "", "init --ledger a --entrant mine:L2")
+}
+
 func TestUsage(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "table.csv", "id,name\n")

@@ -25,6 +25,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 		study.Entrants = append(study.Entrants, pwm.SystemID{Model: value[:colon], EvidenceTier: value[colon+1:]})
 		return nil
 	})
+	baselines := flags.Strings("baseline", "a further `model` that every entrant must beat")
 	rosters := flags.Strings("roster", "a `file` with the ids of participants in the study, one a line")
 	participants := flags.Strings("participant", "an `id` on the roster")
 	primary := flags.Strings("primary-task", "a `task` that the claim is about; by default all are")
@@ -49,7 +50,7 @@ func studyFlags(flags *cli.Flags) func() (pwm.Study, error) {
 			study.Roster = append(study.Roster, ids...)
 		}
 		study.Roster = append(study.Roster, *participants...)
-		study.PrimaryTasks, study.PublicLabels = *primary, *public
+		study.Baselines, study.PrimaryTasks, study.PublicLabels = *baselines, *primary, *public
 		return study, nil
 	}
 }
