@@ -46,7 +46,7 @@
 //   - many_unresolved: over a third of the instances are unresolved or pending.
 //   - new_labels: over a tenth of the outcomes are on labels under 14 days old.
 //   - near_miss_times: two instances under a minute apart may be one.
-//   - similar_names: two names differ only in case, padding, character width or a full stop.
+//   - similar_names: two names that were not refused look like one.
 //   - repeated_records: a record was given twice.
 //   - small_panel: there are fewer than 5 people. A system can have it too.
 //   - synthetic_data: some outcome's resolution method is "synthetic".
