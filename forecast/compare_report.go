@@ -188,7 +188,8 @@ func (c *Comparison) method() report.Section {
 		"and over time the cosine test's, which allows for serial correlation.")
 	facts.Add("Best", "The leader, if it has the lower loss and p under "+alpha+" against every other model.")
 	if c.Baseline != "" {
-		facts.Add("Beats the baseline", "The best model, and any with the lower loss and p under "+alpha+" after Holm's correction over the pairs with the baseline.")
+		facts.Add("Beats the baseline", "The best model, and any with the lower loss and p under "+alpha+
+			" after Holm's correction over the pairs with the baseline.")
 	}
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+

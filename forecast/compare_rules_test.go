@@ -208,7 +208,10 @@ func TestUndatedSeriesOfUnequalLength(t *testing.T) {
 	if want := compare(t, dated, losses, options{}).Pairs[0]; own.Pairs[0] != want || shared.Pairs[0] == want || !shared.Calibrated {
 		t.Errorf("own steps give %+v and shared ones %+v; series that end together give %+v", own.Pairs[0], shared.Pairs[0], want)
 	}
-	cases := []forecast.Case{{ID: "long", Series: forecast.Series{Values: alternating(100, 5, 1)}}, {ID: "short", Series: forecast.Series{Values: alternating(60, 5, 1)}}}
+	cases := []forecast.Case{
+		{ID: "long", Series: forecast.Series{Values: alternating(100, 5, 1)}},
+		{ID: "short", Series: forecast.Series{Values: alternating(60, 5, 1)}},
+	}
 	models := []forecast.SeriesForecaster{baselines.Naive(), baselines.Drift()}
 	counted := must(compareTable(t, must(forecast.RollingOrigin(t.Context(), cases, models, forecast.RollingOptions{Windows: 30})), "", options{}))
 	grown := must(compareTable(t, must(forecast.RollingOrigin(t.Context(), cases, models, forecast.RollingOptions{Train: 30})), "", options{}))
@@ -218,7 +221,8 @@ func TestUndatedSeriesOfUnequalLength(t *testing.T) {
 }
 
 func TestUnequalSampleCounts(t *testing.T) {
-	table := &forecast.Table{Kind: forecast.Samples, Actual: []float64{2, 2, 2}, Models: twoModels(slices.Repeat([]float64{1, 5}, 3), slices.Repeat([]float64{4, 5, 6}, 3))}
+	table := &forecast.Table{Kind: forecast.Samples, Actual: []float64{2, 2, 2},
+		Models: twoModels(slices.Repeat([]float64{1, 5}, 3), slices.Repeat([]float64{4, 5, 6}, 3))}
 	for _, scorer := range []forecast.Scorer[[]float64, float64]{forecast.CRPS{}, &forecast.CRPS{}, must(table.Scorer(""))} {
 		c := must(forecast.CompareTable(t.Context(), table, scorer, options{}))
 		wantWarning(t, c, "fair_crps", "fair CRPS")

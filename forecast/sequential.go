@@ -43,16 +43,22 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 	}
 	ends := p.shownPeriods()
 	statuses := make([]ChallengerStatus, len(challengers))
+	var charged []string
 	for k, fresh := range challengers {
 		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == fresh.Name })
 		model := &c.Models[i]
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		statuses[k], model.Replay, err = p.replayOne(fresh, p.ranking[i], offered, ends)
+		totals, counts := p.gains(p.ranking[i], rows)
+		if statuses[k], model.Replay, err = p.feed(fresh, totals, counts, ends); err != nil {
+			return err
+		}
+		denied, err := p.chargeReplay(&statuses[k], fresh, p.ranking[i], offered)
 		if err != nil {
 			return err
 		}
+		charged = append(charged, denied)
 		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
 		r := statuses[k].Result
 		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, r.Winner == stats.Challenger && r.Mean > 0
@@ -73,7 +79,7 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 			Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
 	}
 	c.concludeReplay()
-	c.Summary += c.aboutGaps(nil)
+	c.Summary += c.aboutGaps(charged)
 	return nil
 }
 
@@ -132,43 +138,47 @@ func (p *panel) steadyOverlap(rows []row) (int, error) {
 	return all, nil
 }
 
-// replayOne runs a model through a copy of the fresh monitor. A winner with gaps must win again with the charge.
-func (p *panel) replayOne(fresh challenger, model int, offered []row, ends []int) (ChallengerStatus, *Replay, error) {
-	totals, counts := make([]float64, len(p.periods)), make([]float64, len(p.periods))
-	for _, r := range offered {
-		if gain := p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]; !math.IsNaN(gain) && !r.leftOut {
-			totals[r.period] += gain
-			counts[r.period]++
-		}
+// gains returns the baseline's total loss minus the model's in each period, and the number of targets.
+func (p *panel) gains(model int, rows []row) (totals, counts []float64) {
+	totals, counts = make([]float64, len(p.periods)), make([]float64, len(p.periods))
+	for _, r := range p.overlap(nil, rows, model, p.baseline) {
+		totals[r.period] += p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]
+		counts[r.period]++
 	}
-	status, replay, err := p.feed(fresh, totals, counts, ends)
+	return totals, counts
+}
+
+// chargeReplay has a winner with gaps win again with the charge, in a fresh monitor.
+// If it does not, the verdict is taken out of the status, and its name is returned.
+func (p *panel) chargeReplay(status *ChallengerStatus, fresh challenger, model int, offered []row) (denied string, err error) {
+	r := &status.Result
 	winner, rival, sign := model, p.baseline, -1.0
-	if status.Result.Winner == stats.Champion {
+	if r.Winner == stats.Champion {
 		winner, rival, sign = rival, winner, 1
 	}
-	if err != nil || status.Result.Winner == "" || p.skipped[winner] == 0 {
-		return status, replay, err
+	if r.Winner == "" || p.skipped[winner] == 0 {
+		return "", nil
 	}
-	rows, excess, skipped := p.withSkipped(offered, winner, rival)
+	rows, excess, _ := p.withSkipped(offered, winner, rival)
 	periods := make([][]float64, len(p.periods))
-	for i, r := range rows {
-		periods[r.period] = append(periods[r.period], excess[i])
+	for i, target := range rows {
+		periods[target.period] = append(periods[target.period], excess[i])
 	}
 	fillWithWorstSoFar(periods)
+	totals, counts := make([]float64, len(periods)), make([]float64, len(periods))
 	for period, own := range periods {
 		totals[period], counts[period] = sign*sum(own), float64(len(own))
 	}
 	charged, _, err := p.feed(fresh, totals, counts, nil)
-	r := &status.Result
-	leadIsCharged := sign*r.Mean < 0 && sign*charged.Result.Mean >= 0
-	if charged.Result.Winner != r.Winner || leadIsCharged {
-		r.Winner, r.DecidedAt, status.DecidedAt = "", 0, time.Time{}
-		r.Warnings = []Warning{{Code: "charged", Message: fmt.Sprintf("the charge for gaps alone costs a win: %s skipped %s",
-			p.losses[winner].Name, wording.Count(skipped, "target"))}}
-	} else if charged.DecidedAt.After(status.DecidedAt) {
+	leadIsGone := sign*r.Mean < 0 && sign*charged.Result.Mean >= 0
+	if charged.Result.Winner != r.Winner || leadIsGone {
+		r.Winner, r.DecidedAt, r.Warnings, status.DecidedAt = "", 0, nil, time.Time{}
+		return p.losses[winner].Name, err
+	}
+	if charged.DecidedAt.After(status.DecidedAt) {
 		r.DecidedAt, status.DecidedAt = charged.Result.DecidedAt, charged.DecidedAt
 	}
-	return status, replay, err
+	return "", err
 }
 
 // feed gives the monitor each period's total gain, so that it tests the mean over targets.

@@ -66,3 +66,21 @@ func TestAWinnerThatFellBehindDoesNotBeatTheBaseline(t *testing.T) {
 		t.Errorf("%s Best is %q, and %q beat the baseline", c.Summary, c.Best, c.BeatsBaseline)
 	}
 }
+
+func TestALongerTableMovesNoVerdictOnAModelWithGaps(t *testing.T) {
+	baseline, model := alternating(400, 6, 1), alternating(400, 5, 2)
+	whole := *compare(t, nil, twoModels(baseline, model), options{Sequential: true}).DecidedAt
+	for i := 7; i < len(model); i += 12 {
+		model[i] = math.NaN()
+	}
+	final := *compare(t, nil, twoModels(baseline, model), options{Sequential: true}).DecidedAt
+	if final <= whole {
+		t.Errorf("with the charge it wins after %d periods, and without gaps after %d", final, whole)
+	}
+	for n := 20; n < len(model); n += 9 {
+		c := compare(t, nil, twoModels(baseline[:n], model[:n]), options{Sequential: true})
+		if decided := c.DecidedAt != nil; decided && *c.DecidedAt != final || !decided && n > final+1 {
+			t.Errorf("after %d periods: %s The whole table decides at %d.", n, c.Summary, final)
+		}
+	}
+}
