@@ -168,8 +168,8 @@ func ExampleScoreTurningPoints() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%v %v F1 %.2f, by chance %.2f\n", score.Predicted, score.Observed, score.F1, score.ChanceF1)
-	// Output: [3] [2 5] F1 0.67, by chance 0.67
+	fmt.Printf("%v %v F1 %.2f\n", score.Predicted, score.Observed, score.F1)
+	// Output: [3] [2 5] F1 0.67
 }
 
 func ExampleCompareTable() {

@@ -2,10 +2,8 @@ package forecast
 
 import (
 	"math"
-	"slices"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/rng"
 )
 
 // TurningPointOptions define a turning point and a match. Start from
@@ -91,10 +89,6 @@ type TurningPointScore struct {
 	F1 float64 `json:"f1"`
 	// MeanTimingError is the mean distance within a pair, in steps.
 	MeanTimingError float64 `json:"mean_timing_error"`
-	// ChanceF1 is what as many points earn with no sense of timing: the mean
-	// F1 over all circular shifts of Predicted. With more than 100 points in
-	// all it is taken over a fixed, evenly spread sample of at least 100 shifts.
-	ChanceF1 float64 `json:"chance_f1"`
 }
 
 // ScoreTurningPoints finds the [TurningPoints] of both series and pairs them
@@ -107,10 +101,8 @@ func ScoreTurningPoints(predicted, observed []float64, opts TurningPointOptions)
 	if err := checkPairs(predicted, observed); err != nil {
 		return TurningPointScore{}, err
 	}
-	n := len(observed)
-	tolerance := min(opts.Tolerance, n)
 	guesses, truths := turningPoints(predicted, opts), turningPoints(observed, opts)
-	best := bestMatching(guesses, truths, tolerance)
+	best := bestMatching(guesses, truths, opts.Tolerance)
 	pairs, points := float64(best.pairs), float64(len(guesses)+len(truths))
 	return TurningPointScore{
 		Predicted:       guesses,
@@ -120,7 +112,6 @@ func ScoreTurningPoints(predicted, observed []float64, opts TurningPointOptions)
 		Recall:          ratio(pairs, float64(len(truths))),
 		F1:              ratio(2*pairs, points),
 		MeanTimingError: ratio(float64(best.distance), pairs),
-		ChanceF1:        ratio(2*chancePairs(guesses, truths, n, tolerance), points),
 	}, nil
 }
 
@@ -154,56 +145,4 @@ func bestMatching(guesses, truths []int, tolerance int) matching {
 		}
 	}
 	return best[end]
-}
-
-// chanceWork is how many points chancePairs may visit for each step of the
-// series, which keeps its cost linear.
-const chanceWork = 100
-
-// chancePairs returns the mean number of pairs over circular shifts of the
-// guesses in a series of length n.
-func chancePairs(guesses, truths []int, n, tolerance int) float64 {
-	k := len(guesses)
-	if k == 0 || len(truths) == 0 {
-		return 0
-	}
-	// Every rotation of the guesses is a window of two laps of them.
-	laps := slices.Concat(guesses, guesses)
-	for i := range k {
-		laps[i] -= n
-	}
-	length := int64(n)
-	shifts := min(length, chanceWork*length/int64(k+len(truths)))
-	source := rng.NewSource(0)
-	start := k
-	var total float64
-	for i := range shifts {
-		// One shift stands for each stretch. It is drawn, as a regular grid
-		// could fall in step with a periodic series.
-		from, to := i*length/shifts, (i+1)*length/shifts
-		shift := int(from) + int(source.Uint64()%uint64(to-from))
-		for start > 0 && laps[start-1]+shift >= 0 {
-			start--
-		}
-		total += float64(to-from) * float64(mostPairs(laps[start:start+k], shift, truths, tolerance))
-	}
-	return total / float64(n)
-}
-
-// mostPairs gives each shifted guess the earliest truth left in its reach,
-// which makes the most pairs though not the closest.
-func mostPairs(guesses []int, shift int, truths []int, tolerance int) int {
-	var pairs int
-	for i, j := 0, 0; i < len(guesses) && j < len(truths); {
-		gap := guesses[i] + shift - truths[j]
-		var nextGuess, nextTruth int
-		if gap <= tolerance {
-			nextGuess = 1
-		}
-		if gap >= -tolerance {
-			nextTruth = 1
-		}
-		i, j, pairs = i+nextGuess, j+nextTruth, pairs+nextGuess&nextTruth
-	}
-	return pairs
 }

@@ -79,16 +79,7 @@ func tryEveryMatching(guesses, truths []int, tolerance int) (pairs, distance int
 	return pairs, distance
 }
 
-func rotated(points []int, shift, n int) []int {
-	moved := make([]int, len(points))
-	for i, point := range points {
-		moved[i] = (point + shift) % n
-	}
-	slices.Sort(moved)
-	return moved
-}
-
-func TestMatchingAndChanceEqualBruteForce(t *testing.T) {
+func TestMatchingEqualsBruteForce(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(8, 24).Draw(t, "n")
 		turns := rapid.SliceOfNDistinct(rapid.IntRange(1, n-2), 1, 5, rapid.ID)
@@ -98,23 +89,7 @@ func TestMatchingAndChanceEqualBruteForce(t *testing.T) {
 		pairs, distance := tryEveryMatching(guesses, truths, opts.Tolerance)
 		testkit.Close(t, "matches", float64(s.Matches), float64(pairs), 0)
 		testkit.Close(t, "timing error", s.MeanTimingError, float64(distance)/float64(pairs), 0)
-		var chance float64
-		for shift := range n {
-			pairs, _ := tryEveryMatching(rotated(guesses, shift, n), truths, opts.Tolerance)
-			chance += 2 * float64(pairs) / float64(n*(len(guesses)+len(truths)))
-		}
-		testkit.Close(t, "chance F1", s.ChanceF1, chance, 1e-12)
 	})
-}
-
-func TestChanceF1OfALongPeriodicSeries(t *testing.T) {
-	// A turn every 20 steps is in reach at 7 shifts of 20. The 1,000 sampled
-	// shifts estimate that with a standard error of 0.015.
-	values := make([]float64, 20_000)
-	for i := range values {
-		values[i] = math.Abs(float64(i%40 - 20))
-	}
-	testkit.Close(t, "chance F1", must(forecast.ScoreTurningPoints(values, values, usualTurns)).ChanceF1, 0.35, 3*0.015)
 }
 
 func TestHugeTurningPointOptions(t *testing.T) {

@@ -58,7 +58,7 @@ type Leak struct {
 	// Rule is the rule's number, from 1 to 5.
 	Rule int `json:"rule"`
 	// Code is the rule's stable name: early_look, adjusted_after_results,
-	// cases_selected, repeated_run or test_values_in_prompt.
+	// cases_selected, repeated_run, test_values_in_prompt or test_values_in_training.
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	// Cases are the ids of the run's cases that it concerns, sorted.
@@ -160,6 +160,9 @@ func (f claimFacts) clean() Criterion {
 	c.Remedy = "An opened test part cannot be sealed again: register on other cases, or on points that came after it."
 	if len(f.leaks) == 1 && f.leaks[0].Rule == rulePrompt {
 		c.Remedy = "Test a language model with a single origin."
+	}
+	if len(f.leaks) == 1 && f.leaks[0].Code == leakInTraining {
+		c.Remedy = "Before registering, join overlapping cuts of a series into one case, and drop any column that runs ahead of P."
 	}
 	return c
 }

@@ -56,7 +56,7 @@ func TestLevelIsEarnedAndLostByEachNumberAlone(t *testing.T) {
 		{"one unit short of gold", 29, 120, nearlyPerfect, pvu.Silver, "units"},
 		{"gold with F1 0.70", 30, 120, perfectOn(21), pvu.Gold, ""},
 		{"two units gain", 10, 120, perfectOn(2), pvu.NoLevel, "across_unit_test"},
-		{"no unit is significant", 10, 120, betterBy(0.01), pvu.NoLevel, "winning_units"},
+		{"no unit is significant", 10, 120, betterBy(0.011), pvu.NoLevel, "winning_units"},
 		{"4.9% better", 20, 400, betterBy(0.049), pvu.Bronze, "relative_delta_mae"},
 		{"9.9% better", 30, 400, betterBy(0.099), pvu.Silver, "relative_delta_mae"},
 		{"F1 0.45", 20, 120, perfectOn(9), pvu.Bronze, "turning_point_f1"},

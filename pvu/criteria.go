@@ -59,6 +59,11 @@ type Criterion struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
+// missedCriteria returns the criteria that stand in the way of a level.
+func missedCriteria(criteria []Criterion, level Level) []Criterion {
+	return slices.DeleteFunc(slices.Clone(criteria), func(c Criterion) bool { return c.Met || c.Level > level })
+}
+
 // A levelRule is a row of the table in §4.4.
 type levelRule struct {
 	level        Level
@@ -69,7 +74,7 @@ type levelRule struct {
 }
 
 var levelRules = [...]levelRule{
-	{Bronze, 10, false, 0, 0},
+	{Bronze, 10, false, 0.01, 0}, // the protocol's 0 would reward a move of a millionth
 	{Silver, 20, true, 0.05, 0.5},
 	{Gold, 30, true, 0.10, 0.7},
 }
@@ -134,7 +139,10 @@ func (r *Result) unitsBeating(baselines []string) (n int) {
 	return n
 }
 
-const codeWins = "winning_units"
+const (
+	codeWins      = "winning_units"
+	codeRealTurns = "real_turns"
+)
 
 func (r *Result) criteriaOf(b levelRule, winners, winsNeeded int) []Criterion {
 	against := "naive"
@@ -154,9 +162,10 @@ func (r *Result) criteriaOf(b levelRule, winners, winsNeeded int) []Criterion {
 			Remedy: "A unit wins with a significantly lower squared error and a lower MAE. That takes a larger gain or longer test parts.",
 		},
 		r.effectCriterion(b),
+		r.sharedBetCriterion(),
 	}
 	if b.f1 > 0 {
-		criteria = append(criteria, r.turningPointCriterion(b))
+		criteria = append(criteria, r.turningPointCriterion(b), r.realTurnsCriterion())
 	}
 	for i := range criteria {
 		criteria[i].Level = b.level
@@ -235,6 +244,32 @@ func (r *Result) turningPointCriterion(b levelRule) Criterion {
 		c.Remedy = "No test part has a turning point. Use longer series, or ones that turn."
 	}
 	return c
+}
+
+func (r *Result) sharedBetCriterion() Criterion {
+	c := Criterion{Needed: "where test windows overlap", Found: "none overlap", Met: true}
+	if r.SharedBet != nil {
+		c = r.SharedBet.criterion("gain", r.Config.Statistics.Alpha)
+	}
+	c.Code, c.Name = "shared_bet", "Beats the shared bet"
+	c.Remedy = "Naive moved by the model's own mean move in the other units does as well, so the gain may be one bet on a common trend. " +
+		"Forecast how the cases differ, or test on periods that do not overlap."
+	return c
+}
+
+func (r *Result) realTurnsCriterion() Criterion {
+	c := r.RealTurns.criterion("turn", r.Config.Statistics.Alpha)
+	c.Code, c.Name = codeRealTurns, "Real turns"
+	c.Remedy = "Where a forecast turns, its series must turn the same way more than by chance. On a rough series any wiggle gets a high F1."
+	return c
+}
+
+func (t OneSidedTest) criterion(figure string, alpha float64) Criterion {
+	return Criterion{
+		Needed: fmt.Sprintf("mean %s > 0 with one-sided p < %g", figure, alpha),
+		Found:  fmt.Sprintf("%s %.3g, p %s", figure, t.Mean, formatDefined("= %.2g", t.P)),
+		Met:    t.Mean > 0 && t.P < alpha,
+	}
 }
 
 // formatDefined formats x, unless it is NaN.

@@ -63,8 +63,13 @@ func TestEachCriterionDecidesAlone(t *testing.T) {
 		{relative(0.1001), Gold, ""},
 		{relative(0.10), Silver, "relative_delta_mae"},
 		{relative(0.05), Bronze, "relative_delta_mae"},
-		{relative(0), NoLevel, "relative_delta_mae"},
+		{relative(0.0101), Bronze, "relative_delta_mae"},
+		{relative(0.01), NoLevel, "relative_delta_mae"},
 		{relative(math.NaN()), NoLevel, "relative_delta_mae"},
+		{func(r *Result) { r.SharedBet = &OneSidedTest{Mean: 1, P: 0.049} }, Gold, ""},
+		{func(r *Result) { r.SharedBet = &OneSidedTest{Mean: 1, P: 0.05} }, NoLevel, "shared_bet"},
+		{func(r *Result) { r.SharedBet = &OneSidedTest{P: math.NaN()} }, NoLevel, "shared_bet"},
+		{func(r *Result) { r.RealTurns.P = 0.05 }, Bronze, "real_turns"},
 		{f1(0.70), Gold, ""},
 		{f1(0.69), Silver, "turning_point_f1"},
 		{f1(0.50), Silver, "turning_point_f1"},
@@ -122,16 +127,6 @@ func TestWinShareAndItsAlternatives(t *testing.T) {
 		if got := [3]Level{r.LevelByNumbers, r.LevelIfMajority, r.LevelIfAll}; got != want {
 			t.Errorf("%d of 10 win: got %v, want %v", 10-denied, got, want)
 		}
-	}
-}
-
-func TestAnF1ThatNaiveOrChanceReachesIsQualified(t *testing.T) {
-	cases := generated(t, SyntheticOptions{Cases: 5})
-	if r := mustEvaluate(t, cases, SyntheticModel(), walking(1)); !warned(r, warnNaiveF1) || !warned(r, warnChanceF1) {
-		t.Errorf("a lagged copy of a cycle: %+v, with warnings %v", r.TurningPoints, r.Warnings)
-	}
-	if r := mustEvaluate(t, cases, SyntheticModel(), func(c *Config) { c.TurningPoints.Tolerance = 0 }); warned(r, warnNaiveF1) || warned(r, warnChanceF1) {
-		t.Errorf("exact timing: %+v, with warnings %v", r.TurningPoints, r.Warnings)
 	}
 }
 

@@ -161,7 +161,7 @@ func walksWithFactor(seed uint64, units int, rho float64) []forecast.Case {
 	return cases
 }
 
-func TestCorrelatedErrorsWarningKeepsItsRateAndCatchesAFactor(t *testing.T) {
+func TestErrorCorrelationKeepsItsRateAndCatchesAFactor(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it simulates 540 studies")
 	}
@@ -172,7 +172,7 @@ func TestCorrelatedErrorsWarningKeepsItsRateAndCatchesAFactor(t *testing.T) {
 				r := mustEvaluate(t, walksWithFactor(seed, 12, rho), baselines.Drift(), walking(h), func(c *Config) {
 					c.Seed, c.Workers, c.Statistics.BootstrapDraws = seed, 1, 0
 				})
-				if warned(r, warnCorrelatedErrors) {
+				if r.Independence.ErrorCorrelation.isFound() {
 					n++
 				}
 			}

@@ -40,10 +40,12 @@ func (r *RunResult) UnmarshalJSON(data []byte) error {
 
 func (c CaseResult) MarshalJSON() ([]byte, error)       { return strictjson.MarshalFields(c) }
 func (e ErrorCorrelation) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(e) }
+func (t OneSidedTest) MarshalJSON() ([]byte, error)     { return strictjson.MarshalFields(t) }
 func (o Overall) MarshalJSON() ([]byte, error)          { return strictjson.MarshalFields(o) }
 func (t Test) MarshalJSON() ([]byte, error)             { return strictjson.MarshalFields(t) }
 
 func (c *CaseResult) UnmarshalJSON(b []byte) error       { return strictjson.UnmarshalFields(b, c) }
 func (e *ErrorCorrelation) UnmarshalJSON(b []byte) error { return strictjson.UnmarshalFields(b, e) }
+func (t *OneSidedTest) UnmarshalJSON(b []byte) error     { return strictjson.UnmarshalFields(b, t) }
 func (o *Overall) UnmarshalJSON(b []byte) error          { return strictjson.UnmarshalFields(b, o) }
 func (t *Test) UnmarshalJSON(data []byte) error          { return strictjson.UnmarshalFields(data, t) }

@@ -35,6 +35,7 @@ type leakChecker struct {
 	walkForward    bool
 	series         []runlog.Series
 	index          *runlog.Index
+	plan           *plan
 }
 
 // A leakFindings is what the log says about a run.
@@ -49,7 +50,7 @@ type leakFindings struct {
 
 func newLeakChecker(p *plan, model modelPin, registration string) *leakChecker {
 	series := p.scoredSeries()
-	return &leakChecker{registration, nil, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series)}
+	return &leakChecker{registration, nil, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series), p}
 }
 
 func (c *leakChecker) isOwn(e *runlog.Entry) bool {
@@ -88,8 +89,22 @@ func (c *leakChecker) check(entries []*runlog.Entry, forecasts *runlog.Sketch) l
 	if c.model.LLM && c.walkForward {
 		broken.add(rulePrompt, nil, "Walking forward puts test values into the prompt of a language model.")
 	}
-	v.leaks = broken.sorted()
+	v.leaks = c.plan.withTrainingLeak(broken.sorted())
 	return v
+}
+
+const leakInTraining = "test_values_in_training"
+
+// withTrainingLeak adds the leak that the cases themselves show, if any, to leaks that lack it.
+func (p *plan) withTrainingLeak(leaks []Leak) []Leak {
+	exposed := p.copies().exposed
+	if len(exposed) == 0 || slices.ContainsFunc(leaks, func(l Leak) bool { return l.Code == leakInTraining }) {
+		return leaks
+	}
+	return append(slices.Clip(leaks), Leak{
+		Rule: rulePrompt, Code: leakInTraining, Cases: p.ids(exposed),
+		Message: "Test values are also in the training part of another case, or in a column that the model is given.",
+	})
 }
 
 // isResult reports whether e is a finished run of the registration.

@@ -50,13 +50,14 @@ func (s *study) useLLM(opts pvu.LLMOptions) *oracleServer {
 }
 
 // wantVerified runs the registered study, and checks its level in the result and in the archive.
-func (s *study) wantVerified(level pvu.Level, missed ...string) {
+func (s *study) wantVerified(level pvu.Level, missed ...string) *pvu.RunResult {
 	s.t.Helper()
 	outcome := s.final()
 	wantClaim(s.t, outcome, level, missed...)
 	if v := s.verify(outcome.Archive); !v.OK() || v.Level != level {
 		s.t.Errorf("verification %+v", v)
 	}
+	return outcome
 }
 
 func TestABlindPromptHoldsNoIDDomainLabelOrDate(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -25,6 +26,8 @@ type plan struct {
 	cases []splitCase
 	// units are sorted by id, and hold only cases that are scored.
 	units []unit
+	// copies searches the cases once.
+	copies func() copiedValues
 }
 
 // A splitCase is a case divided into history and test part. In a rehearsal the
@@ -58,6 +61,7 @@ func newPlan(cases []forecast.Case, cfg Config) (*plan, error) {
 		return nil, invalid.Errorf("there are no cases to evaluate")
 	}
 	p := &plan{cfg: cfg, cases: make([]splitCase, len(cases))}
+	p.copies = sync.OnceValue(p.findCopies)
 	split := newSplitter(cfg)
 	for i, c := range cases {
 		p.cases[i] = splitCase{Case: c, unit: -1}

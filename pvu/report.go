@@ -112,8 +112,7 @@ func (b reporter) verdict() report.Verdict {
 	if len(b.ClaimCriteria) > 0 {
 		b.warnings.Take(warnTableWalkForward) // one of those criteria says it
 	}
-	v.Details = append(v.Details, b.warnings.Take(warnTinyGain, warnSharedBet, warnNoUnitCanWin,
-		warnCorrelatedErrors, warnInconsistent, warnLLMWalkForward, warnTableWalkForward)...)
+	v.Details = append(v.Details, b.warnings.Take(warnNoUnitCanWin, warnInconsistent, warnLLMWalkForward, warnTableWalkForward)...)
 	return v
 }
 
@@ -152,13 +151,10 @@ func (b reporter) bronzeMisses() string {
 	return " Not met for Bronze: " + checkNames(missedChecks(b.Criteria, Bronze)) + "."
 }
 
-// missedChecks returns the criteria that stand in the way of a level.
 func missedChecks(criteria []Criterion, level Level) report.Checks {
 	var checks report.Checks
-	for _, c := range criteria {
-		if !c.Met && c.Level <= level {
-			checks = append(checks, c.check())
-		}
+	for _, c := range missedCriteria(criteria, level) {
+		checks = append(checks, c.check())
 	}
 	return checks
 }
@@ -197,7 +193,7 @@ func (b reporter) levelChecks(level Level) (heading string, checks report.Checks
 func (b reporter) nextLevel() report.Section {
 	s := report.Section{Title: "Levels by the numbers"}
 	heading, checks := b.levelChecks(b.next())
-	s.Summarize(report.Heading(heading), checks, b.warnings.Take(warnNaiveF1, warnChanceF1))
+	s.Summarize(report.Heading(heading), checks)
 	return s
 }
 
@@ -399,7 +395,7 @@ func (b reporter) accuracy() report.Section {
 
 	tp := b.TurningPoints
 	var f report.Facts
-	f.Add("F1", report.Fixed(tp.F1, 3)+", beside "+report.Fixed(tp.NaiveF1, 3)+" for naive and "+report.Fixed(tp.ChanceF1, 3)+" by chance")
+	f.Add("F1", report.Fixed(tp.F1, 3)+", beside "+report.Fixed(tp.NaiveF1, 3)+" for naive")
 	f.Add("Precision and recall", report.Fixed(tp.Precision, 3)+" and "+report.Fixed(tp.Recall, 3))
 	f.Add("Points", wording.Int(tp.NTrue)+" true, "+wording.Int(tp.NPredicted)+" predicted, "+wording.Int(tp.NMatched)+" matched")
 	f.Add("Mean timing error, in steps", report.Fixed(tp.MeanTimingError, 2))
@@ -465,6 +461,9 @@ func (b reporter) independence() report.Section {
 	if e := in.ErrorCorrelation; e != nil {
 		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+wording.Count(e.Units, "unit")+
 			" that share dates; one-sided p = "+report.P(e.P, correlationAlpha))
+	}
+	if e := in.BetCorrelation; e != nil {
+		f.Add("Signed by each forecast's direction", report.Signed(e.Mean, 3)+"; one-sided p = "+report.P(e.P, correlationAlpha))
 	}
 	s.Add(f)
 	for _, ids := range in.SuggestedClusters {
@@ -544,7 +543,7 @@ func (k ModelKind) inWords() string {
 
 var (
 	effectsHeader  = []string{"ΔMAE", "ΔRMSE", "Directional lift", "Gain", "DM", "df", "Raw p"}
-	turningsHeader = []string{"True turns", "Predicted", "F1", "Naive F1", "Chance F1"}
+	turningsHeader = []string{"True turns", "Predicted", "F1", "Naive F1"}
 )
 
 // cells gives the figures of effectsHeader after the labels.
@@ -555,7 +554,7 @@ func (t Test) cells(alpha float64, labels ...string) []string {
 }
 
 func (tp TurningPointSkill) cells(labels ...string) []string {
-	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2), report.Fixed(tp.ChanceF1, 2))
+	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2))
 }
 
 func (b reporter) units() report.Section {

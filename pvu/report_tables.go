@@ -199,6 +199,5 @@ func (tp TurningPointSkill) tidy(t *report.Tidy) {
 	t.Number("recall", tp.Recall)
 	t.Number("f1", tp.F1)
 	t.Number("naive_f1", tp.NaiveF1)
-	t.Number("chance_f1", tp.ChanceF1)
 	t.Number("mean_timing_error", tp.MeanTimingError)
 }

@@ -79,10 +79,10 @@ func TestReportShowsEachStatementOnce(t *testing.T) {
 		Leaks: []Leak{{Rule: 1, Message: "Looked early"}}, Amendments: []string{"A note was mended"}, Deviations: []string{"Ran late"},
 		Replication: &Replication{By: "Lab Two", Problems: []string{"Same cases"}}}
 	want := []string{"Separate islands", "abc123", "Lab One", "2 earlier runs", "Looked early", "A note was mended", "Ran late",
-		"Lab Two", "Same cases", "rests on their word", "not recomputed", "Variation over five seeds", "Early-warning", "by chance",
+		"Lab Two", "Same cases", "rests on their word", "not recomputed", "Variation over five seeds", "Early-warning", "for naive",
 		"If more than half had to win", "Left out as too short"}
-	for _, code := range []string{warnSingleOrigin, warnSerialLoss, warnShortTest, warnClipped, warnNaiveF1, warnChanceF1, warnInconsistent,
-		warnCorrelatedErrors, warnLLMWalkForward, warnTableWalkForward, warnUnusedForecasts, "from_a_reader"} {
+	for _, code := range []string{warnSingleOrigin, warnSerialLoss, warnShortTest, warnClipped, warnInconsistent,
+		warnLLMWalkForward, warnTableWalkForward, warnUnusedForecasts, "from_a_reader"} {
 		r.Warnings = append(r.Warnings, forecast.Warning{Code: code, Message: "Caveat " + code})
 		want = append(want, "Caveat "+code)
 	}

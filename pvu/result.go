@@ -57,6 +57,11 @@ type Result struct {
 	CommonestDirection float64 `json:"commonest_direction"`
 	// Overall compares the model with each baseline across the units.
 	Overall map[string]Overall `json:"overall"`
+	// SharedBet tests the units' gains over naive moved by the model's own mean
+	// move in the other units. It is nil if no test windows overlap.
+	SharedBet *OneSidedTest `json:"shared_bet,omitempty"`
+	// RealTurns tests whether the series turn the way that the forecasts do.
+	RealTurns OneSidedTest `json:"real_turns"`
 	// Scores has an element for each of [Config.Scorers]: the mean over units.
 	Scores []Score `json:"scores,omitempty"`
 	// Consistency is nil unless the model was run with five seeds.
@@ -102,6 +107,12 @@ type Overall struct {
 	Beaten bool `json:"beaten"`
 }
 
+// A OneSidedTest is a t-test of whether a figure of each unit, in its cases' scales, has a mean above 0.
+type OneSidedTest struct {
+	Mean float64 `json:"mean"`
+	P    float64 `json:"p"`
+}
+
 // A Score is the mean loss of each forecaster under one of [Config.Scorers].
 // Lower is better. It decides nothing, and [Verify] does not recompute it.
 type Score struct {
@@ -127,10 +138,13 @@ type Independence struct {
 	// Unchecked says, in sentences, what could not be checked and why.
 	Unchecked []string `json:"unchecked"`
 	// SuggestedClusters are sets of case ids. Giving each set one cluster_id
-	// mends every finding but overlapping windows.
+	// mends every finding but overlapping windows and correlated errors.
 	SuggestedClusters [][]string `json:"suggested_clusters"`
 	// ErrorCorrelation is nil when fewer than 8 units share test dates.
 	ErrorCorrelation *ErrorCorrelation `json:"error_correlation,omitempty"`
+	// BetCorrelation is the same test with each case's errors signed by the direction
+	// of its forecast, and with nearby dates taken as one.
+	BetCorrelation *ErrorCorrelation `json:"bet_correlation,omitempty"`
 }
 
 // Violated reports whether any finding is a violation.
@@ -157,6 +171,8 @@ const (
 	SharedShock        DependenceKind = "shared_shock"
 	SharedPlatform     DependenceKind = "shared_platform"
 	IdenticalSeries    DependenceKind = "identical_series"
+	SharedValues       DependenceKind = "shared_values"
+	CorrelatedErrors   DependenceKind = "correlated_errors"
 	OverlappingWindows DependenceKind = "overlapping_windows"
 )
 
@@ -167,7 +183,7 @@ type ErrorCorrelation struct {
 	Units int `json:"units"`
 	// Mean is the mean correlation of two such units' error innovations.
 	Mean float64 `json:"mean"`
-	// P is one-sided. The run gets a warning when it is below 0.01.
+	// P is one-sided. A finding of [CorrelatedErrors] takes one below 0.01.
 	P float64 `json:"p"`
 }
 
@@ -294,10 +310,8 @@ type TurningPointSkill struct {
 	NTrue           int     `json:"n_true"`
 	NPredicted      int     `json:"n_pred"`
 	NMatched        int     `json:"n_matched"`
-	// NaiveF1 is the F1 of the naive baseline, and ChanceF1 the mean F1 over
-	// circular shifts of the predicted points. F1 means little unless it is above both.
-	NaiveF1  float64 `json:"naive_f1"`
-	ChanceF1 float64 `json:"chance_f1"`
+	// NaiveF1 is the F1 of the naive baseline. Walking forward it is high, as naive repeats each turn.
+	NaiveF1 float64 `json:"naive_f1"`
 }
 
 // EarlyWarning holds the trends, as Kendall's τ, of the rolling variance and

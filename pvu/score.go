@@ -65,6 +65,7 @@ func (p *plan) score(ctx context.Context, f *predictions) (*Result, error) {
 			return nil, err
 		}
 	}
+	r.SharedBet, r.RealTurns = s.testSharedBet(), s.testRealTurns()
 	r.grade()
 	r.Independence = p.independence()
 	s.checkErrorCorrelation()
@@ -237,7 +238,7 @@ func describeCase(c *splitCase) CaseResult {
 func skippedCase(c *splitCase) CaseResult {
 	nan, result := math.NaN(), describeCase(c)
 	result.Model = Metrics{MAE: nan, RMSE: nan, MAPE: nan, DirectionalAccuracy: nan}
-	result.TurningPoints = TurningPointSkill{Precision: nan, Recall: nan, F1: nan, MeanTimingError: nan, NaiveF1: nan, ChanceF1: nan}
+	result.TurningPoints = TurningPointSkill{Precision: nan, Recall: nan, F1: nan, MeanTimingError: nan, NaiveF1: nan}
 	result.CommonestDirection, result.Scale, result.EarlyWarning = nan, nan, earlyWarning(nil)
 	return result
 }
@@ -338,7 +339,7 @@ func (s *scoring) addTurningPoints(c *CaseResult) error {
 	c.TurningPoints = TurningPointSkill{
 		Precision: model.Precision, Recall: model.Recall, F1: model.F1, MeanTimingError: model.MeanTimingError,
 		NTrue: len(model.Observed), NPredicted: len(model.Predicted), NMatched: model.Matches,
-		NaiveF1: naive.F1, ChanceF1: model.ChanceF1,
+		NaiveF1: naive.F1,
 	}
 	return err
 }
@@ -532,7 +533,6 @@ func meanSkill[T any](items []T, weights []float64, of func(*T) *TurningPointSki
 		F1:              weightedMean(items, weights, func(x *T) float64 { return of(x).F1 }),
 		MeanTimingError: weightedMean(items, weights, func(x *T) float64 { return of(x).MeanTimingError }),
 		NaiveF1:         weightedMean(items, weights, func(x *T) float64 { return of(x).NaiveF1 }),
-		ChanceF1:        weightedMean(items, weights, func(x *T) float64 { return of(x).ChanceF1 }),
 	}
 	for i := range items {
 		item := of(&items[i])

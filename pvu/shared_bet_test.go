@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,27 +41,80 @@ func trendingCases(mixed bool, gap int) (cases []forecast.Case) {
 	return cases
 }
 
-func TestALevelThatIsOneBetOrATinyGainIsWarnedOf(t *testing.T) {
+func TestOneBetOrATinyGainReachesNoLevel(t *testing.T) {
 	drift := func(size float64) forecast.SeriesForecaster {
 		return movedBy(func(_ []float64, k float64) float64 { return size * k })
 	}
+	ownWay := movedBy(func(history []float64, _ float64) float64 {
+		return math.Copysign(1e-6, history[len(history)-1]-history[0])
+	})
 	for name, tc := range map[string]struct {
-		cases        []forecast.Case
-		model        forecast.SeriesForecaster
-		tiny, shared bool
+		cases  []forecast.Case
+		model  forecast.SeriesForecaster
+		missed []string
 	}{
-		"a millionth":              {trendingCases(false, 0), drift(1e-6), true, true},
-		"the common drift":         {trendingCases(false, 0), drift(0.004), false, true},
-		"the drift at other times": {trendingCases(false, 50), drift(0.004), false, false},
-		"each case's own drift":    {trendingCases(true, 0), baselines.Drift(), false, false},
+		"a millionth":                {trendingCases(false, 0), drift(1e-6), []string{"relative_delta_mae", "shared_bet"}},
+		"a millionth at other times": {trendingCases(false, 50), drift(1e-6), []string{"relative_delta_mae"}},
+		"a millionth, its own way":   {trendingCases(true, 0), ownWay, []string{"relative_delta_mae"}},
+		"the common drift":           {trendingCases(false, 0), drift(0.004), []string{"shared_bet"}},
+		"the drift at other times":   {trendingCases(false, 50), drift(0.004), nil},
+		"each case's own drift":      {trendingCases(true, 0), baselines.Drift(), nil},
 	} {
 		r := mustEvaluate(t, tc.cases, tc.model)
-		if r.LevelByNumbers != Bronze || warned(r, warnTinyGain) != tc.tiny || warned(r, warnSharedBet) != tc.shared {
-			t.Errorf("%s: %v with warnings %v", name, r.LevelByNumbers, r.Warnings)
+		if got := missedCodes(r, Bronze); !slices.Equal(got, tc.missed) || (r.LevelByNumbers == Bronze) != (tc.missed == nil) {
+			t.Errorf("%s: %v for missing %q", name, r.LevelByNumbers, got)
 		}
 	}
-	if r := mustEvaluate(t, trendingCases(true, 0), drift(1e-6)); r.LevelByNumbers != NoLevel || warned(r, warnTinyGain) || warned(r, warnSharedBet) {
-		t.Errorf("without a level: %v with warnings %v", r.LevelByNumbers, r.Warnings)
+}
+
+func missedCodes(r *Result, level Level) (codes []string) {
+	for _, c := range r.Criteria {
+		if c.Level == level && !c.Met {
+			codes = append(codes, c.Code)
+		}
+	}
+	return codes
+}
+
+func TestABetOnOneDateIsSharedThoughTheWindowsAreStaggered(t *testing.T) {
+	// Every series jumps on day 95, which is another step of each test part.
+	random, forecasts := rng.New(1), map[string][]float64{}
+	var cases []forecast.Case
+	for i := range 12 {
+		values := make([]float64, 100)
+		for k := range values {
+			values[k] = 0.3 + 0.002*random.NormFloat64()
+			if 2*i+k >= 95 {
+				values[k] += 0.1
+			}
+		}
+		c := dailyCase(fmt.Sprint("c", i), 2*i, values...)
+		forecasts[c.ID] = slices.Concat(slices.Repeat(values[69:70], 25-2*i), slices.Repeat([]float64{values[69] + 0.1}, 5+2*i))
+		cases = append(cases, c)
+	}
+	if got := missedCodes(mustEvaluate(t, cases, scripted(forecasts)), Bronze); !slices.Equal(got, []string{"shared_bet"}) {
+		t.Errorf("it misses %q", got)
+	}
+}
+
+func TestABetOnTheShortCasesAloneIsStillShared(t *testing.T) {
+	random := rng.New(1)
+	var cases []forecast.Case
+	for i := range 30 {
+		values := make([]float64, 30+170*(i%2))
+		for k := range values {
+			values[k] = 0.1 + 0.004*float64(k) + 0.002*random.NormFloat64()
+		}
+		cases = append(cases, dailyCase(fmt.Sprint("c", i), -len(values)*7/10, values...))
+	}
+	r := mustEvaluate(t, cases, movedBy(func(history []float64, k float64) float64 {
+		if len(history) > 30 {
+			return 0
+		}
+		return 0.002 * k
+	}))
+	if got := missedCodes(r, Bronze); !slices.Equal(got, []string{"shared_bet"}) {
+		t.Errorf("it misses %q, with %+v", got, r.SharedBet)
 	}
 }
 
@@ -73,12 +127,12 @@ func TestTheCommonMoveLeavesOutAUnitsOwn(t *testing.T) {
 	// The scales are 0.1 and 0.2, and the model moves a by 0.1 and b by 0.3, without error.
 	r := mustEvaluate(t, cases, movedBy(func(history []float64, _ float64) float64 { return 2*history[1] - 0.9 }))
 	s := &scoring{plan: p, result: r, scales: p.scales()}
-	gains := s.gainsOverCommonMove(func(i int) float64 { return s.scales[i] })
+	gains := s.gainsOverCommonMove(p.byStep(), func(i int) float64 { return s.scales[i] })
 	testkit.Close(t, "a, moved by 1.5 scales", gains[0], 0.5, 1e-12)
 	testkit.Close(t, "b, moved by 1 scale", gains[1], 0.5, 1e-12)
 }
 
-func TestEveryCommonDriftThatReachesBronzeOnRealCasesIsWarnedOf(t *testing.T) {
+func TestNoCommonDriftBeatsTheSharedBetOnRealCases(t *testing.T) {
 	cases, levels := polarizationCases(t), 0
 	shapes := []func(history []float64, k float64) float64{
 		func([]float64, float64) float64 { return 10 },
@@ -96,17 +150,17 @@ func TestEveryCommonDriftThatReachesBronzeOnRealCasesIsWarnedOf(t *testing.T) {
 			for _, size := range []float64{1e-7, 1e-5, 3e-4, 1e-3, 3e-3} {
 				model := movedBy(func(history []float64, k float64) float64 { return size * shape(history, k) })
 				r := mustEvaluate(t, cases, model, func(c *Config) { c.TrainRatio, c.Statistics.BootstrapDraws = ratio, 0 })
-				if r.LevelByNumbers > NoLevel {
+				if r.Overall[Naive].Beaten {
 					levels++
-					if !warned(r, warnSharedBet) {
-						t.Errorf("shape %d of size %v at train_ratio %v has no warning", i, size, ratio)
+					if !slices.Contains(missedCodes(r, Bronze), "shared_bet") {
+						t.Errorf("shape %d of size %v at train_ratio %v beats the shared bet", i, size, ratio)
 					}
 				}
 			}
 		}
 	}
 	if levels < 10 {
-		t.Errorf("only %d drifts reach Bronze", levels)
+		t.Errorf("only %d drifts beat naive", levels)
 	}
 }
 

@@ -61,6 +61,7 @@ func TestAReplicationMustPinEveryFileThatTheRunUses(t *testing.T) {
 		opts := ours.registered()
 		opts.Replication = theirs.Path("archive")
 		problems := ours.run(opts).Replication.Problems
+		wantText(t, problems[0], "an earlier release gave its level")
 		if other := slices.ContainsFunc(problems, func(p string) bool { return strings.Contains(p, "another model") }); other != (ours == second) {
 			t.Errorf("version 1 does not pin core.py, and version 2 does: %q", problems)
 		}

@@ -28,9 +28,13 @@ type VerifyOptions struct {
 
 // A Verification is what [Verify] found.
 type Verification struct {
-	// Claim is what the archive says, except that its Level is [NoLevel] if
-	// anything differs, or if the history of the run log cannot be read in full.
+	// Claim is what the archive says, judged by today's criteria. Its Level is [NoLevel]
+	// if anything differs, or if the history of the run log cannot be read in full.
 	Claim
+	// Superseded is the level that an archive of an earlier release states, if today's criteria
+	// give a lower one. Missed are then the criteria that it does not meet.
+	Superseded Level       `json:"superseded_level,omitzero"`
+	Missed     []Criterion `json:"missed_criteria,omitempty"`
 	// Unconfirmed is the archive's level, when only that history keeps it from being confirmed.
 	Unconfirmed Level        `json:"unconfirmed_level,omitzero"`
 	Differences []Difference `json:"differences"`
@@ -67,6 +71,7 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 	}
 	if !v.OK() {
 		v.Level, v.Unconfirmed = NoLevel, NoLevel
+		v.Superseded, v.Missed = NoLevel, nil
 	}
 	if v.Unconfirmed > NoLevel {
 		v.Level = NoLevel
@@ -83,6 +88,10 @@ type verifier struct {
 	// registration is nil unless the archive holds one that can be read.
 	registration *Registration
 	plan         *plan
+	// criteria are all those that the archive states.
+	criteria []Criterion
+	// older is true if it lacks one of today's.
+	older bool
 }
 
 // verify with recordsOnly makes just the checks that need no cases.
@@ -90,6 +99,9 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly
 	v, complete, err := a.readRecords()
 	if err != nil {
 		return nil, err
+	}
+	if complete && recordsOnly && !v.states(codeRealTurns) {
+		v.differ(summaryName, "an earlier release gave its level: supply its cases, so that today's criteria can be applied")
 	}
 	if !complete || recordsOnly {
 		return v.Verification, nil
@@ -140,8 +152,9 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	var summary struct {
 		FormatVersion int `json:"format_version"`
 		Claim
-		Model  Identity `json:"model"`
-		Scores []Score  `json:"scores"`
+		Criteria []Criterion `json:"criteria"`
+		Model    Identity    `json:"model"`
+		Scores   []Score     `json:"scores"`
 	}
 	if err := strictjson.Unmarshal(a.files[summaryName], &summary); err != nil {
 		v.differ(summaryName, "it cannot be read: %v", err)
@@ -154,6 +167,7 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 		v.warn("scores_unchecked", "the scores of the authors' own scorers were not recomputed; they decide nothing")
 	}
 	a.claim = summary.Claim
+	v.criteria = slices.Concat(summary.Criteria, summary.ClaimCriteria)
 	v.Claim, v.model = summary.Claim, summary.Model
 	if v.cfg, err = DecodeConfig(a.files[configName], configName); err != nil {
 		v.differ(configName, "it cannot be read: %v", err)
@@ -210,16 +224,33 @@ func (v *verifier) recompute(ctx context.Context) error {
 	result.RunID, result.RunKind = v.manifest.RunID, v.manifest.RunKind
 	if v.registration != nil {
 		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
+		result.Leaks = v.plan.withTrainingLeak(result.Leaks)
 	}
 	v.manifest.facts(v.plan, v.registration, result).setLevel(result)
-	for _, w := range result.Warnings {
-		if v.Level > NoLevel && (w.Code == warnTinyGain || w.Code == warnSharedBet) {
-			v.Warnings = append(v.Warnings, w)
-		}
-	}
+	v.judgeByToday(result)
 	compareFigures(v, metricsName, result.caseRecords())
 	compareFigures(v, summaryName, (*summaryJSON)(result))
 	return nil
+}
+
+func (v *verifier) states(code string) bool {
+	return slices.ContainsFunc(v.criteria, func(c Criterion) bool { return c.Code == code })
+}
+
+// judgeByToday gives an archive that is older than some criterion the claim of the recomputed result.
+func (v *verifier) judgeByToday(result *Result) {
+	today := slices.Concat(result.Criteria, result.ClaimCriteria)
+	v.older = slices.ContainsFunc(today, func(c Criterion) bool { return !v.states(c.Code) })
+	if !v.older {
+		return
+	}
+	if missed := missedCriteria(v.criteria, v.Level); len(missed) > 0 {
+		v.differ(summaryName+" level", "it is %v, though the archive says that it misses %s", v.Level, missed[0].Code)
+	}
+	if result.Level < v.Level {
+		v.Superseded, v.Missed = v.Level, missedCriteria(today, result.Level+1)
+	}
+	v.Level, v.ClaimCriteria, v.Leaks = min(v.Level, result.Level), result.ClaimCriteria, result.Leaks
 }
 
 // checkBaselines forecasts B1 to B4 again, since a model also looks good beside

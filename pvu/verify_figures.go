@@ -12,10 +12,11 @@ import (
 
 // figureRules compare stored figures with recomputed ones. The tolerance covers
 // processors that fuse multiplications and additions. Wording is left out, and
-// so are the scores of a user's scorers, which an archive does not hold.
+// so are the scores of a user's scorers, which an archive does not hold,
+// and chance_f1, which archives of earlier releases have in every case and which decided nothing.
 var figureRules = jsondiff.Options{
 	Relative: 1e-7, Absolute: 1e-10,
-	Ignore: []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked", "scores"},
+	Ignore: []string{"warnings", "message", "name", "needed", "found", "remedy", "reason", "unchecked", "scores", "chance_f1"},
 	Keys:   []string{"case", "id", "level", "code"},
 }
 
@@ -44,6 +45,7 @@ func compareFigures[T any](v *verifier, name string, recomputed T) {
 			switch {
 			case nearCause != (change.Path == "level" || strings.Contains(change.Path, "].model.")):
 			case change.Old == jsondiff.Absent && !v.requires(change.Path):
+			case v.older && isVerdict(change):
 			case change.New == jsondiff.Absent && retired[change.Path]:
 				passedOver = append(passedOver, change.Path)
 			default:
@@ -54,6 +56,17 @@ func compareFigures[T any](v *verifier, name string, recomputed T) {
 	if len(passedOver) > 0 {
 		v.warn("fields_unchecked", "%s has fields that this release does not compute, so they were not checked: %s", name, wording.Quoted(passedOver))
 	}
+}
+
+// verdictFields are those of summary.json that a newer criterion can change.
+var verdictFields = strings.Fields(`
+	level level_by_numbers level_if_majority level_if_all leaks independence.findings independence.suggested_clusters`)
+
+// isVerdict reports whether a change is one that stricter criteria make, and no figure.
+func isVerdict(change jsondiff.Change) bool {
+	field, _, _ := strings.Cut(change.Path, "[")
+	nowMissed := strings.HasSuffix(change.Path, "].met") && change.New == "false"
+	return nowMissed || slices.Contains(verdictFields, field)
 }
 
 func changesFrom[T any](archived []byte, content T) ([]jsondiff.Change, error) {

@@ -16,17 +16,12 @@ const (
 	warnSerialLoss       = "serially_correlated_losses"
 	warnShortTest        = "short_test_part"
 	warnClipped          = "forecasts_clipped"
-	warnNaiveF1          = "naive_f1_clears_bar"
-	warnChanceF1         = "chance_f1_clears_bar"
 	warnInconsistent     = "inconsistent_across_seeds"
 	warnDependent        = "units_not_independent"
-	warnCorrelatedErrors = "errors_correlate_across_units"
 	warnLLMWalkForward   = "llm_walk_forward"
 	warnTableWalkForward = "table_walk_forward"
 	warnUndeclaredModel  = "wrapped_model_undeclared"
 	warnUnusedForecasts  = "forecasts_unused"
-	warnTinyGain         = "tiny_gain"
-	warnSharedBet        = "shared_bet"
 	warnNoUnitCanWin     = "too_short_to_win"
 	warnNoEnvironment    = "environment_not_recorded"
 )
@@ -41,10 +36,8 @@ func (s *scoring) warnings() []forecast.Warning {
 	var list warningList
 	s.warnOfCases(&list)
 	s.warnOfTests(&list)
-	s.warnOfTurningPoints(&list)
 	s.warnOfModel(&list)
 	s.warnOfDependence(&list)
-	s.warnOfLevel(&list)
 	if s.cfg.Rehearsal {
 		s.warnOfShortParts(&list)
 	}
@@ -100,21 +93,6 @@ func (s *scoring) warnOfTests(list *warningList) {
 	}
 }
 
-func (s *scoring) warnOfTurningPoints(list *warningList) {
-	skill := s.result.TurningPoints
-	warn := func(code, who string, f1 float64) {
-		for i := len(levelRules) - 1; i >= 0; i-- {
-			if b := levelRules[i]; b.f1 > 0 && f1 >= b.f1-negligible {
-				list.add(code, "%s scores a turning-point F1 of %.2f, which clears the %s bar of %.2f: "+
-					"on these series, reaching that bar shows no skill", who, f1, b.level, b.f1)
-				return
-			}
-		}
-	}
-	warn(warnNaiveF1, "the naive baseline", skill.NaiveF1)
-	warn(warnChanceF1, "shifting the model's turning points at random", skill.ChanceF1)
-}
-
 func (s *scoring) warnOfModel(list *warningList) {
 	r := s.result
 	if r.Metrics.Clipped > 0 {
@@ -144,10 +122,5 @@ func (s *scoring) warnOfDependence(list *warningList) {
 	if len(violations) > 0 {
 		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s",
 			wording.Count(len(violations), "finding"), violations[0].Message)
-	}
-	if c := in.ErrorCorrelation; c != nil && c.P < correlationAlpha {
-		list.add(warnCorrelatedErrors, "forecast errors move together across %d units (mean correlation %.2f, p = %.3f), "+
-			"so the across-unit p-values are too small: find the common cause, and give the cases that it affects one cluster_id",
-			c.Units, c.Mean, c.P)
 	}
 }

@@ -68,6 +68,12 @@ func show(env *cli.Env, v *pvu.Verification) {
 		} else {
 			env.Printf("Run %s (%s), level %v.", v.RunID, v.RunKind, v.Level)
 		}
+		if v.Superseded > pvu.NoLevel {
+			env.Printf("The archive says %v, under the criteria of an earlier release. Of today's it misses:", v.Superseded)
+		}
+		for _, c := range v.Missed {
+			env.Printf("  %s: needed %s; found %s", c.Name, c.Needed, c.Found)
+		}
 		return
 	}
 	env.Printf("Not verified. Differences: %d", len(v.Differences))

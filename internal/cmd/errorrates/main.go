@@ -39,7 +39,7 @@ var parts = []part{
 	{"monitor", "The monitor", (*study).monitor},
 	{"pvu-null", "PVU: models without skill", (*study).pvuNull},
 	{"pvu-factor", "PVU: an undeclared common factor", (*study).pvuFactor},
-	{"pvu-bet", "PVU: one bet on a common drift", (*study).pvuBet},
+	{"pvu-cheap", "PVU: cheap ways to a level", (*study).pvuCheap},
 	{"pvu-power", "PVU: power", (*study).pvuPower},
 	{"pwm-null", "PWM: false passes, calibration and coverage", (*study).pwmNull},
 	{"pwm-routine", "PWM: routine", (*study).pwmRoutine},

@@ -25,7 +25,7 @@ func TestModelsHaveTheGainThatTheyAreSaidToHave(t *testing.T) {
 func TestTheWarningsAreKnownByTheirCodes(t *testing.T) {
 	s := &study{runs: 2, seed: 1}
 	series, err := s.pvuTrials(t.Context(), "factor", walkWorld{units: 30, length: 100, factor: 0.6, model: mirror})
-	if err != nil || !series[0].warned {
+	if err != nil || !series[0].dependent {
 		t.Errorf("a strong common factor: %v, %v", series, err)
 	}
 	people, err := s.pwmTrials(t.Context(), "shock", panelWorld{people: 20, days: 74, perDay: 1, shock: 1}, r2WithShock)
@@ -56,10 +56,10 @@ func TestARateBeyondItsBoundIsMarked(t *testing.T) {
 }
 
 func TestTheProgramRepeatsItself(t *testing.T) {
-	args := []string{"--runs", "2", "--only", "pvu-factor"}
+	args := []string{"--runs", "2", "--only", "pvu-cheap"}
 	var first, second strings.Builder
 	err := errors.Join(run(t.Context(), args, &first), run(t.Context(), args, &second))
-	if err != nil || first.String() != second.String() || !strings.Contains(first.String(), "| walk-forward 1 | 30 | 0.3 |") {
+	if err != nil || first.String() != second.String() || !strings.Contains(first.String(), "| zigzag") {
 		t.Errorf("error %v\nfirst %s\nsecond %s", err, &first, &second)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +19,9 @@ type walkWorld struct {
 	// clustered units have three members that share most of their steps and start on different dates.
 	clustered bool
 	// factor is the correlation of steps between units, which no metadata declares.
-	factor  float64
+	factor float64
+	// opposed turns the noise of the units with a negative lean upside down, and so the factor too.
+	opposed bool
 	horizon int
 	model   stepModel
 }
@@ -32,6 +33,11 @@ type stepModel func(random *rand.Rand, lean float64) (truth, belief float64)
 // mirror doubles a real drift, so it overshoots exactly as far as naive falls
 // short. This is the hardest model without skill, as it is no worse than naive.
 func mirror(*rand.Rand, float64) (truth, belief float64) { return 0.1, 0.2 }
+
+// splitMirror is a mirror whose units rise or fall by their lean, so that it makes no shared bet.
+func splitMirror(_ *rand.Rand, lean float64) (truth, belief float64) {
+	return math.Copysign(0.1, lean), math.Copysign(0.2, lean)
+}
 
 // guesser believes in a small drift that is not there.
 func guesser(_ *rand.Rand, lean float64) (truth, belief float64) { return 0, 0.02 * lean }
@@ -56,8 +62,13 @@ var firstDay = time.Date(2020, 1, 6, 0, 0, 0, 0, time.UTC)
 
 func (w walkWorld) evaluate(ctx context.Context, seed uint64) (*pvu.Result, error) {
 	cases, model := w.generate(rng.New(seed))
+	return evaluatePVU(ctx, cases, model, w.horizon, seed)
+}
+
+func evaluatePVU(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, horizon int, seed uint64) (*pvu.Result, error) {
 	config := pvu.DefaultConfig()
-	config.Seed, config.WalkForward, config.Workers = seed, w.horizon, 1
+	config.Seed, config.WalkForward, config.Workers = seed, horizon, 1
+	config.IndependenceStatement = "The authors know of no common cause."
 	config.Statistics.BootstrapDraws = 0 // that interval decides nothing
 	return pvu.Evaluate(ctx, cases, model, config)
 }
@@ -68,10 +79,7 @@ func (w walkWorld) generate(random *rand.Rand) ([]forecast.Case, forecast.Series
 		members = 3
 	}
 	days := w.length + (members-1)*clusterStagger
-	dates := make([]time.Time, days)
-	for day := range dates {
-		dates[day] = firstDay.AddDate(0, 0, day)
-	}
+	dates := dailyDates(days)
 	common := correlatedNoise(random, make([]float64, days), 0)
 	var cases []forecast.Case
 	beliefs := map[string][]float64{}
@@ -91,6 +99,14 @@ func (w walkWorld) generate(random *rand.Rand) ([]forecast.Case, forecast.Series
 	return cases, believer(beliefs)
 }
 
+func dailyDates(days int) []time.Time {
+	dates := make([]time.Time, days)
+	for day := range dates {
+		dates[day] = firstDay.AddDate(0, 0, day)
+	}
+	return dates
+}
+
 // correlatedNoise returns standard normals that take the given share of their variance from shared.
 func correlatedNoise(random *rand.Rand, shared []float64, share float64) []float64 {
 	noise := make([]float64, len(shared))
@@ -102,10 +118,13 @@ func correlatedNoise(random *rand.Rand, shared []float64, share float64) []float
 
 func (w walkWorld) walk(random *rand.Rand, noise []float64, lean float64) (values, beliefs []float64) {
 	values, beliefs = make([]float64, len(noise)), make([]float64, len(noise))
-	level := 0.5
+	level, side := 0.5, 1.0
+	if w.opposed && lean < 0 {
+		side = -1
+	}
 	for i := range noise {
 		truth, belief := w.model(random, lean)
-		level += stepNoise * (truth + noise[i])
+		level += stepNoise * (truth + side*noise[i])
 		values[i], beliefs[i] = level, stepNoise*belief
 	}
 	return values, beliefs
@@ -126,40 +145,44 @@ func believer(beliefs map[string][]float64) forecast.SeriesForecaster {
 
 // A pvuTrial is what one evaluation said.
 type pvuTrial struct {
-	level bool
+	// level is the level by the numbers if the units pass as independent: all that a claim needs of the data.
+	level pvu.Level
 	// rawSignificant is the unadjusted test of one unit against naive.
 	rawSignificant bool
 	// anyWin is the protocol's own rule: some unit wins after Holm, and ΔMAE > 0.
-	anyWin bool
-	warned bool
-	// tinyGain and sharedBet are the warnings beside a level.
-	tinyGain, sharedBet bool
+	anyWin    bool
+	dependent bool
+	// gainsOverNaive is the across-unit test.
+	gainsOverNaive bool
+	criteria       []pvu.Criterion
 }
 
-func gotLevel(t pvuTrial) bool { return t.level }
+func gotLevel(t pvuTrial) bool    { return t.level > pvu.NoLevel }
+func isDependent(t pvuTrial) bool { return t.dependent }
+func beatsNaive(t pvuTrial) bool  { return t.gainsOverNaive }
 
-func (t pvuTrial) doubted() bool { return t.tinyGain || t.sharedBet }
-
-// levelled returns the trials that reached a level.
-func levelled(trials []pvuTrial) []pvuTrial {
-	return slices.DeleteFunc(slices.Clone(trials), func(t pvuTrial) bool { return !t.level })
+type pvuWorld interface {
+	evaluate(ctx context.Context, seed uint64) (*pvu.Result, error)
 }
 
-func (s *study) pvuTrials(ctx context.Context, cell string, world walkWorld) ([]pvuTrial, error) {
+func (s *study) pvuTrials(ctx context.Context, cell string, world pvuWorld) ([]pvuTrial, error) {
 	return repeat(ctx, s, cell, func(seed uint64) (pvuTrial, error) {
 		result, err := world.evaluate(ctx, seed)
 		if err != nil {
 			return pvuTrial{}, err
 		}
 		naive := result.Overall[pvu.Naive]
-		return pvuTrial{
-			level:          result.LevelByNumbers >= pvu.Bronze,
+		trial := pvuTrial{
 			rawSignificant: result.Units[0].Tests[pvu.Naive].P < 0.05,
 			anyWin:         naive.Wins > 0 && naive.DeltaMAE > 0,
-			warned:         hasWarning(result.Warnings, "errors_correlate_across_units"),
-			tinyGain:       hasWarning(result.Warnings, "tiny_gain"),
-			sharedBet:      hasWarning(result.Warnings, "shared_bet"),
-		}, nil
+			dependent:      result.Independence.Violated(),
+			gainsOverNaive: naive.Beaten,
+			criteria:       result.Criteria,
+		}
+		if !trial.dependent {
+			trial.level = result.LevelByNumbers
+		}
+		return trial, nil
 	})
 }
 
@@ -176,7 +199,7 @@ func (s *study) pvuNull(ctx context.Context) (table, error) {
 		for _, units := range []int{10, 30} {
 			for _, clusters := range []string{"no", "yes"} {
 				row := []string{describeHorizon(horizon), strconv.Itoa(units), clusters}
-				world := walkWorld{units: units, length: 100, clustered: clusters == "yes", horizon: horizon, model: mirror}
+				world := walkWorld{units: units, length: 100, clustered: clusters == "yes", horizon: horizon, model: splitMirror}
 				mirrored, err := s.pvuTrials(ctx, fmt.Sprint("mirror", row), world)
 				if err != nil {
 					return nil, err
@@ -198,19 +221,26 @@ func (s *study) pvuNull(ctx context.Context) (table, error) {
 }
 
 func (s *study) pvuFactor(ctx context.Context) (table, error) {
-	rows := table{{"Forecasts", "Units", "Correlation", "Level", "Warning", "Level and no warning"}}
-	for _, horizon := range []int{0, 1} {
+	rows := table{{"Forecasts", "Units", "Correlation", "Factor", "Beats naive", "Found dependent", "Level"}}
+	for _, horizon := range []int{0, 1, 3, 10} {
 		for _, units := range []int{10, 30} {
 			for _, factor := range []float64{0, 0.1, 0.3} {
-				row := []string{describeHorizon(horizon), strconv.Itoa(units), fmt.Sprint(factor)}
-				trials, err := s.pvuTrials(ctx, fmt.Sprint("factor", row), walkWorld{units: units, length: 100, factor: factor, horizon: horizon, model: mirror})
-				if err != nil {
-					return nil, err
+				for _, kind := range []string{"alike", "opposed"} {
+					if horizon > 0 && kind == "alike" {
+						continue // the shared bet stops it in any mode
+					}
+					row := []string{describeHorizon(horizon), strconv.Itoa(units), fmt.Sprint(factor), kind}
+					world := walkWorld{units: units, length: 100, factor: factor, horizon: horizon, model: mirror}
+					if kind == "opposed" {
+						world.opposed, world.model = true, splitMirror
+					}
+					trials, err := s.pvuTrials(ctx, fmt.Sprint("factor", row), world)
+					if err != nil {
+						return nil, err
+					}
+					rows = append(rows, append(row,
+						rateOf(trials, beatsNaive).String(), rateOf(trials, isDependent).String(), s.atMost(0.05, rateOf(trials, gotLevel))))
 				}
-				rows = append(rows, append(row,
-					rateOf(trials, gotLevel).String(),
-					rateOf(trials, func(t pvuTrial) bool { return t.warned }).String(),
-					rateOf(trials, func(t pvuTrial) bool { return t.level && !t.warned }).String()))
 			}
 		}
 	}
@@ -223,13 +253,10 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 	for _, gain := range gains {
 		rows[0] = append(rows[0], fmt.Sprintf("Gain %.0f%%", 100*gain))
 	}
-	rows[0] = append(rows[0], "Levels warned of")
-	var all []pvuTrial
 	for _, horizon := range []int{0, 1} {
 		for _, units := range []int{10, 30} {
 			for _, length := range []int{50, 100, 300} {
 				row := []string{describeHorizon(horizon), strconv.Itoa(units), strconv.Itoa(length * 3 / 10)}
-				var levels []pvuTrial
 				for _, gain := range gains {
 					world := walkWorld{units: units, length: length, horizon: horizon, model: foreseer(gain)}
 					trials, err := s.pvuTrials(ctx, fmt.Sprint("power", row[:3], gain), world)
@@ -237,31 +264,10 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 						return nil, err
 					}
 					row = append(row, rateOf(trials, gotLevel).String())
-					levels = append(levels, levelled(trials)...)
 				}
-				rows = append(rows, append(row, rateOf(levels, pvuTrial.doubted).String()))
-				all = append(all, levels...)
+				rows = append(rows, row)
 			}
 		}
-	}
-	total := append([]string{"all"}, make([]string, len(rows[0])-2)...)
-	return append(rows, append(total, s.atMost(0.10, rateOf(all, pvuTrial.doubted)))), nil
-}
-
-func (s *study) pvuBet(ctx context.Context) (table, error) {
-	rows := table{{"Drift believed", "Level", "Of those: tiny_gain", "shared_bet", "Neither"}}
-	for _, belief := range []float64{0.0001, 0.03, 0.3} {
-		// Every walk rises by 0.3 standard deviations a step, and the model bets on a rise in each.
-		bettor := func(_ *rand.Rand, lean float64) (float64, float64) { return 0.3, belief * (1 + 0.2*lean) }
-		trials, err := s.pvuTrials(ctx, fmt.Sprint("bet", belief), walkWorld{units: 30, length: 100, model: bettor})
-		if err != nil {
-			return nil, err
-		}
-		levels := levelled(trials)
-		rows = append(rows, []string{fmt.Sprint(belief), rateOf(trials, gotLevel).String(),
-			rateOf(levels, func(t pvuTrial) bool { return t.tinyGain }).String(),
-			rateOf(levels, func(t pvuTrial) bool { return t.sharedBet }).String(),
-			s.atMost(0.05, rateOf(levels, func(t pvuTrial) bool { return !t.doubted() }))})
 	}
 	return rows, nil
 }
