@@ -12,6 +12,7 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A sourceFile is one of the files that make up a frame. Its path may give
@@ -81,6 +82,9 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	if err := attach(first, 0); err != nil {
 		report(files[0].path, err)
 		return nil
+	}
+	if first.Typed != nil && first.Typed.Nested != nil {
+		s.reading = append(s.reading, wording.Quoted(first.Typed.Nested)+": lists or records, whose values are passed over")
 	}
 	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
 	r.Open = func(i int) (string, *frame.File, error) {

@@ -191,6 +191,7 @@ func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte
 	if len(codes) == 0 {
 		return &frame.Values{}, nil
 	}
+	//lint:ignore SA1019 DuckDB and older writers still use it.
 	if encoding != format.RLEDictionary && encoding != format.PlainDictionary {
 		stored, err := c.decode(encoding, data, len(codes))
 		if err != nil {
