@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
@@ -30,19 +29,12 @@ func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 }
 
 // Habit returns the habit baseline, which a PWM study must beat besides R2. It
-// is a Bayesian mixture of [Routine] and 168 experts that count the person's
-// past answers. With Σc over the K answers on offer, an expert is
+// mixes [Routine] with many ways to count and repeat past answers: by question,
+// time of day and weekday, after the last answers to this task and to others,
+// and with other people's counts for a prior. docs/pwm.md has the formulas.
 //
-//	(1 − s)·(c + a/K)/(Σc + a) + s·[the person's last known answer]
-//
-// The counts c are of all outcomes, or of those that differ from the one
-// before, and have a half-life of 3, 7 or 20 outcomes, or none. The prior a is
-// K/4, K/2 or K. The share s is 0, 0.1, 0.3, 0.5, 0.65, 0.8 or 0.9, and is 0 when
-// the last answer is unknown or not on offer.
-//
-// The weights start with half on R2, and are kept for everyone together and for
-// each person. Those two forecasts are mixed by Bayes' rule too, from ½ each.
-// In all else it behaves as [Routine] does.
+// It takes a question's place in the day from the questions that it was asked and
+// the outcomes that it observed. In all else it behaves as [Routine] does.
 func Habit() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 	return newChoiceLearner("habit", func(p *routine.Prediction) []float64 { return p.Habit })
 }
@@ -53,18 +45,34 @@ type choiceLearner struct {
 	pick    func(*routine.Prediction) []float64
 	catalog routine.Catalog
 	people  routine.Names[string]
+	texts   routine.Names[string]
+	diary   routine.Diary
 	tasks   map[string]*taskMemory
 }
 
 type taskMemory struct {
 	engine  *routine.Engine
 	history []routine.Instance
-	open    map[routine.Query]*routine.Prediction
+	open    map[instanceKey]openQuery
+	// times holds the instants of each person's questions on each day, in order.
+	times map[personDay][]int64
 	// known is the latest resolution time in history.
 	known int64
 	// stale means that history holds an outcome that the engine could not
 	// absorb, for want of the prediction it would have made at the time.
 	stale bool
+}
+
+type instanceKey struct {
+	person int32
+	at     int64
+}
+
+type personDay struct{ person, day int32 }
+
+type openQuery struct {
+	routine.Query
+	prediction *routine.Prediction
 }
 
 func newChoiceLearner(name string, pick func(*routine.Prediction) []float64) *choiceLearner {
@@ -78,7 +86,7 @@ func (l *choiceLearner) Fresh() forecast.ChoiceForecaster { return newChoiceLear
 func (l *choiceLearner) task(name string) *taskMemory {
 	if l.tasks[name] == nil {
 		l.tasks[name] = &taskMemory{
-			engine: routine.New(routine.Standard()), open: map[routine.Query]*routine.Prediction{}, known: math.MinInt64,
+			engine: routine.New(routine.Standard()), open: map[instanceKey]openQuery{}, times: map[personDay][]int64{}, known: math.MinInt64,
 		}
 	}
 	return l.tasks[name]
@@ -95,25 +103,43 @@ func (l *choiceLearner) Observe(_ context.Context, seen forecast.Observation) er
 	if err := routine.CheckTime(o.ResolutionTime); err != nil {
 		return err
 	}
-	query, err := l.query(o.ForecastTime, o.ParticipantID, o.Answers)
+	query, err := l.query(forecast.Question{ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Text: o.Question, Answers: o.Answers})
 	if err != nil {
 		return err
 	}
-	resolvedAt, outcome := o.ResolutionTime.UnixNano(), query.Answers.Find(o.Answer)
-	l.task(o.Task).absorb(routine.Instance{Query: query, ResolvedAt: resolvedAt, Outcome: outcome})
+	resolved := routine.Instance{Query: query, ResolvedAt: o.ResolutionTime.UnixNano(), Outcome: query.Answers.Find(o.Answer)}
+	l.diary.Add(o.Task, &resolved)
+	l.task(o.Task).absorb(resolved)
 	return nil
 }
 
-func (l *choiceLearner) query(at time.Time, person string, answers []string) (routine.Query, error) {
-	if err := routine.CheckTime(at); err != nil {
+func (l *choiceLearner) query(q forecast.Question) (routine.Query, error) {
+	if err := routine.CheckTime(q.Time); err != nil {
 		return routine.Query{}, err
 	}
-	return routine.Query{Clock: routine.ClockOf(at), Person: l.people.ID(person), Answers: l.catalog.Intern(answers)}, nil
+	query := routine.Query{
+		Clock: routine.ClockOf(q.Time), Person: l.people.ID(q.ParticipantID), Answers: l.catalog.Intern(q.Answers), Question: l.texts.ID(q.Text),
+	}
+	query.Place = l.task(q.Task).place(personDay{query.Person, query.Day()}, query.At)
+	l.diary.Fill(q.Task, &query)
+	return query, nil
+}
+
+func (m *taskMemory) place(day personDay, at int64) int32 {
+	place, known := slices.BinarySearch(m.times[day], at)
+	if !known {
+		m.times[day] = slices.Insert(m.times[day], place, at)
+	}
+	return int32(place)
 }
 
 func (m *taskMemory) absorb(resolved routine.Instance) {
-	prediction := m.open[resolved.Query]
-	delete(m.open, resolved.Query)
+	key := instanceKey{resolved.Person, resolved.At}
+	var prediction *routine.Prediction
+	if asked := m.open[key]; asked.Clock == resolved.Clock && asked.Answers == resolved.Answers {
+		resolved.Query, prediction = asked.Query, asked.prediction
+	}
+	delete(m.open, key)
 	outOfOrder := resolved.ResolvedAt < m.known
 	tooLateToPredict := prediction == nil && resolved.At < m.known
 	m.stale = m.stale || outOfOrder || tooLateToPredict
@@ -133,7 +159,7 @@ func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (fo
 	if _, err := forecast.NewDistribution(q.Answers, probabilities); err != nil {
 		return forecast.Distribution{}, err
 	}
-	query, err := l.query(q.Time, q.ParticipantID, q.Answers)
+	query, err := l.query(q.Question)
 	if err != nil {
 		return forecast.Distribution{}, err
 	}
@@ -147,7 +173,7 @@ func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (fo
 	}
 	prediction := new(routine.Prediction)
 	memory.engine.Predict(query, prediction)
-	memory.open[query] = prediction
+	memory.open[instanceKey{query.Person, query.At}] = openQuery{query, prediction}
 	for position, k := range query.Answers.Index {
 		probabilities[position] = l.pick(prediction)[k]
 	}

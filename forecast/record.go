@@ -101,6 +101,9 @@ type Outcome struct {
 	Answers          []string
 	ResolutionMethod string
 	Adjudication     string
+	// Question is the text of the instance's question, where it is known. No
+	// file or ledger stores it here: a model gets it from the question or forecast.
+	Question string
 
 	// Position is where the record was read, for error messages.
 	Position Position

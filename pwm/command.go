@@ -132,6 +132,7 @@ type commandOutcome struct {
 	Task           string    `json:"task"`
 	ForecastTime   time.Time `json:"forecast_time"`
 	ResolutionTime time.Time `json:"resolution_time"`
+	Question       string    `json:"question"`
 	Answer         string    `json:"outcome"`
 	Answers        []string  `json:"answer_space"`
 }
@@ -145,7 +146,7 @@ type commandEvidence struct {
 }
 
 func (r *commandRun) addOutcome(o forecast.Outcome) {
-	r.outcomes = append(r.outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Answer, o.Answers})
+	r.outcomes = append(r.outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Question, o.Answer, o.Answers})
 }
 
 func (r *commandRun) addEvidence(e forecast.Evidence) {

@@ -31,11 +31,6 @@
 //
 // Those of a system are:
 //
-//   - shared_skill: the shared part is over half of a positive skill.
-//   - shared_skill_unmeasured: a pass with under half of its forecasts matched by label.
-//   - small_skill: a pass with under 0.02 bits.
-//   - persistent_gains: good and bad days come in spells.
-//   - few_matched: under half of the scored forecasts had someone to swap with.
 //   - few_days: there are too few days to decide a gate.
 //   - zero_probability: an outcome had been given probability 0.
 //   - partial_baseline: an added baseline skipped some scored instances.
@@ -44,7 +39,6 @@
 // Those of the records are:
 //
 //   - many_unresolved: over a third of the instances are unresolved or pending.
-//   - new_labels: over a tenth of the outcomes are on labels under 14 days old.
 //   - near_miss_times: two instances under a minute apart may be one.
 //   - similar_names: two names that were not refused look like one.
 //   - repeated_records: a record was given twice.

@@ -106,14 +106,18 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	for _, gain := range system.Skill.allGains() {
 		names = append(names, gain.name())
 		found = append(found, describeGain(gain))
+		var margin float64
+		if gain.Baseline == habitName {
+			margin = system.Skill.MarginBits
+		}
 		switch {
-		case gain.Days >= minDays && gain.Low > negligibleBits:
+		case gain.Days >= minDays && gain.Low > margin+negligibleBits:
 		case gain.Days >= minDays && gain.High <= negligibleBits:
 			lost = append(lost, gain.name())
 		default:
 			open = append(open, gain.name())
 			more.atLeast(minDays - gain.Days)
-			if growth := skillGrowth(gain.Interval); gain.Bits < 0 && growth < toFail {
+			if growth := skillGrowth(gain.Interval, margin); gain.Bits < 0 && growth < toFail {
 				toFail = growth
 			} else if growth > toPass {
 				toPass = growth
@@ -129,6 +133,9 @@ func (s Settings) skillGate(system *System, horizon time.Duration) Gate {
 	gate := Gate{
 		Verdict: Pass, Found: strings.Join(found, "; "),
 		Needed: fmt.Sprintf("a %s interval above 0 against %s, on at least %d days", percentText(system.Skill.Confidence), joinAll(names), minDays),
+	}
+	if margin := system.Skill.MarginBits; margin > 0 {
+		gate.Needed += fmt.Sprintf("; against the habit baseline, above the %s bits that luckier counting could gain", bitsText(margin))
 	}
 	switch {
 	case system.Scored == 0:
@@ -154,13 +161,13 @@ func describeGain(gain Gain) string {
 }
 
 // skillGrowth is the factor by which the days must grow for an interval that
-// narrows as 1/√days to leave 0 out.
-func skillGrowth(interval Interval) float64 {
-	margin := interval.Bits - interval.Low
+// narrows as 1/√days to clear a margin that shrinks likewise, or to fall below 0.
+func skillGrowth(interval Interval, margin float64) float64 {
+	gap := interval.Bits - interval.Low + margin
 	if interval.Bits < 0 {
-		margin = interval.High - interval.Bits
+		gap = interval.High - interval.Bits
 	}
-	return math.Pow(margin/interval.Bits, 2)
+	return math.Pow(gap/interval.Bits, 2)
 }
 
 func (s Settings) calibrationGate(system *System, horizon time.Duration) Gate {
@@ -216,11 +223,10 @@ func (s Settings) calibrationGrowth(c *Calibration, enough bool) float64 {
 
 func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 	test, alpha := &system.Permutation, s.Alpha
-	limit := max(0, s.MaxWrongPersonShare*system.Skill.R2.Bits)
 	gate := Gate{
 		Verdict: Inconclusive,
-		Needed:  fmt.Sprintf("p under %.3g, and wrong-person skill of at most %s bits", alpha, bitsText(limit)),
-		Found:   fmt.Sprintf("p = %s, and wrong-person skill of %s bits", report.P(test.P, alpha), bitsText(test.WrongPersonBits)),
+		Needed:  fmt.Sprintf("p under %.3g, and at most %s of the gain left when people are swapped", alpha, percentText(s.MaxWrongPersonShare)),
+		Found:   fmt.Sprintf("p = %s, and %s", report.P(test.P, alpha), test.survival()),
 	}
 	if math.IsNaN(test.P) {
 		gate.Found = "no two people to swap"
@@ -241,13 +247,29 @@ func (s Settings) permutationGate(system *System, arrangements float64) Gate {
 	case !(test.P < alpha):
 		gate.Verdict, gate.Advice = Fail, "The forecasts fit other people about as well as those they were made for. "+
 			"The system needs evidence about the person."
-	case test.WrongPersonBits > limit+negligibleBits:
-		gate.Verdict, gate.Advice = Fail, "Too much of the skill survives a swap of identities: "+
-			"it comes from what people have in common, not from knowing the person."
+	case test.MatchedShare < minMatchedShare:
+		gate.Advice = fmt.Sprintf("Only %s of the scored forecasts had someone to swap with, and it takes half. "+
+			"Ask people the same task, with the same horizon, in the same part of the same day.", report.Percent(test.MatchedShare))
+	case math.IsNaN(test.SurvivingShare):
+		gate.Advice = "The forecasts fit their own people, as any count of past answers does. " +
+			"Whether they know more of a person than that takes a larger gain over the habit baseline, or more days, to tell."
+	case test.SurvivingShare > s.MaxWrongPersonShare:
+		gate.Advice = "Too much of the gain is left when people are swapped, so it may come from knowing what everyone does that day. " +
+			"The system needs more evidence about the person, or the study more days."
 	default:
 		gate.Verdict = Pass
 	}
 	return gate
+}
+
+const minMatchedShare = 0.5
+
+// survival is a phrase for the surviving share.
+func (p Permutation) survival() string {
+	if math.IsNaN(p.SurvivingShare) {
+		return "no gain to follow through a swap"
+	}
+	return report.Percent(min(1, p.SurvivingShare)) + " of the gain left"
 }
 
 func (s Settings) coverageGate(scored, coverable int) Gate {
@@ -272,7 +294,7 @@ func (s Settings) coverageGate(scored, coverable int) Gate {
 
 func (s Settings) unscoredGate(gate Gate, more Shortfall) Gate {
 	gate.Verdict, gate.Found, gate.More = Inconclusive, "no scored forecast", more
-	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved that was made at least %s after the person's first outcome. "+
+	gate.Advice = fmt.Sprintf("Nothing is scored until a forecast is resolved whose answers have all been on offer to the person for %s. "+
 		"Go on for at least %s beyond that",
 		wording.Count(s.WarmUpDays, "day"), wording.Count(more.Days, "day"))
 	if s.WarmUpDays > 0 {

@@ -40,6 +40,17 @@ func TestSkillGate(t *testing.T) {
 	}
 }
 
+func TestTheHabitBaselineMustBeBeatenByTheMargin(t *testing.T) {
+	won := Gain{Interval: Interval{Bits: 0.5, Low: 0.01, High: 0.6, Days: 20}}
+	for low, want := range map[float64]Verdict{0.021: Pass, 0.019: Inconclusive} {
+		habit := Gain{Baseline: habitName, Interval: Interval{Bits: 0.03, Low: low, High: 0.04, Days: 20}}
+		system := System{Scored: 200, Days: 20, Skill: Skill{R1: won, R2: won, Habit: &habit, MarginBits: 0.02}}
+		if gate := DefaultSettings().skillGate(&system, time.Hour); gate.Verdict != want {
+			t.Errorf("from %v: %+v", low, gate)
+		}
+	}
+}
+
 func TestCalibrationGate(t *testing.T) {
 	for name, c := range map[string]struct {
 		debiased, low, high float64
@@ -63,17 +74,17 @@ func TestCalibrationGate(t *testing.T) {
 
 func TestPermutationGate(t *testing.T) {
 	for name, c := range map[string]struct {
-		p, wrongPerson, skill, arrangements float64
+		p, surviving, matched, arrangements float64
 		verdict                             Verdict
 	}{
-		"half the skill is left":   {1.0 / 24, 0.1, 0.2, 24, Pass},
-		"over half is left":        {1.0 / 24, 0.11, 0.2, 24, Fail},
-		"no skill, and none left":  {1.0 / 24, -0.05, -0.2, 24, Pass},
-		"p at alpha":               {0.05, -1, 0.2, 120, Fail},
-		"only 1/alpha to be tried": {0.05, -1, 0.2, 20, Inconclusive},
+		"half the gain is left":    {1.0 / 24, 0.5, 0.5, 24, Pass},
+		"over half is left":        {1.0 / 24, 0.51, 1, 24, Inconclusive},
+		"no gain to follow":        {1.0 / 24, math.NaN(), 1, 24, Inconclusive},
+		"few can be swapped":       {1.0 / 24, 0, 0.49, 24, Inconclusive},
+		"p at alpha":               {0.05, 0, 1, 120, Fail},
+		"only 1/alpha to be tried": {0.05, 0, 1, 20, Inconclusive},
 	} {
-		system := System{Alpha: 0.05, Scored: 1, People: 6, Permutation: Permutation{P: c.p, WrongPersonBits: c.wrongPerson, Exact: true}}
-		system.Skill.R2.Bits = c.skill
+		system := System{Alpha: 0.05, Scored: 1, People: 6, Permutation: Permutation{P: c.p, SurvivingShare: c.surviving, MatchedShare: c.matched, Exact: true}}
 		if gate := DefaultSettings().permutationGate(&system, c.arrangements); gate.Verdict != c.verdict {
 			t.Errorf("%s: %+v, want %s", name, gate, c.verdict)
 		}
@@ -92,17 +103,6 @@ func TestVerdictIsTheWorstGate(t *testing.T) {
 		s.Skill.Verdict, s.Calibration.Verdict, s.Permutation.Verdict, s.CoverageGate.Verdict = gates[0], gates[1], gates[2], gates[3]
 		if s.decide(); s.Verdict != want {
 			t.Errorf("%v gives %s, want %s", gates, s.Verdict, want)
-		}
-	}
-}
-
-func TestASmallPassIsFlagged(t *testing.T) {
-	p := &panel{opts: DefaultOptions()}
-	for bits, flagged := range map[float64]bool{0.019: true, 0.02: false} {
-		s := System{Verdict: Pass}
-		s.Skill.R2.Bits = bits
-		if warnings := p.systemWarnings(&s, new(scorecard)); warns(warnings, "small_skill") != flagged {
-			t.Errorf("a pass with %v bits has the warnings %v", bits, warnings)
 		}
 	}
 }
@@ -155,7 +155,7 @@ func TestACopyOfR2HasNoSkill(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := recordSet{copied, panel.Outcomes}.evaluate(t, Options{}).Systems[0]
-	if math.Abs(s.Skill.R2.Bits) > 1e-12 || s.Skill.Verdict != Fail || s.Permutation.Verdict != Pass {
+	if math.Abs(s.Skill.R2.Bits) > 1e-12 || s.Skill.Verdict != Fail || !(s.Permutation.P < 0.05) {
 		t.Errorf("skill %+v\npermutation %+v", s.Skill.Gate, s.Permutation.Gate)
 	}
 }

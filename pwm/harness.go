@@ -210,11 +210,23 @@ func (t Timeline) schedule(tier string) (schedule, error) {
 		ordered.observations = append(ordered.observations, forecast.Observation{Evidence: &item})
 	}
 	for _, outcome := range outcomes {
+		outcome.Question = cmp.Or(outcome.Question, ordered.textOf(outcome))
 		outcome.Position, outcome.Answers = forecast.Position{}, slices.Clone(outcome.Answers)
 		ordered.observations = append(ordered.observations, forecast.Observation{Outcome: &outcome})
 	}
 	slices.SortStableFunc(ordered.observations, func(a, b forecast.Observation) int { return knownAt(a).Compare(knownAt(b)) })
 	return ordered, nil
+}
+
+// textOf returns the text of the question that an outcome answers, if the schedule has it.
+func (s schedule) textOf(o forecast.Outcome) string {
+	i, asked := slices.BinarySearchFunc(s.questions, o, func(q forecast.Question, o forecast.Outcome) int {
+		return cmp.Or(q.Time.Compare(o.ForecastTime), cmp.Compare(q.ParticipantID, o.ParticipantID), cmp.Compare(q.Task, o.Task))
+	})
+	if !asked {
+		return ""
+	}
+	return s.questions[i].Text
 }
 
 func knownAt(seen forecast.Observation) time.Time {

@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"errors"
-	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -18,6 +17,7 @@ import (
 // record changes nothing. Calls must not overlap.
 type Join struct {
 	people, tasks, files routine.Names[string]
+	texts                routine.Names[string]
 	catalog              routine.Catalog
 	systems              routine.Names[SystemID]
 
@@ -53,6 +53,7 @@ type instance struct {
 	offset   int32
 	answers  int32
 	outcome  int32
+	text     int32 // of the question, as from textOf
 	latest   int32 // the last entry added, or noEntry
 	state    instanceState
 	history  bool
@@ -60,9 +61,9 @@ type instance struct {
 
 // An entry is one system's forecast of an instance.
 type entry struct {
-	probabilities int    // where they start
-	text          uint64 // a hash of the question, or 0 without one
+	probabilities int // where they start
 	origin        origin
+	text          int32 // of the question, as from textOf
 	system        int32
 	previous      int32 // the instance's entry before this one, or noEntry
 }
@@ -83,7 +84,7 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 	}
 	answers, clock := j.catalog.Intern(f.Answers), routine.ClockOf(f.Time)
 	in := j.instanceOf(f.ParticipantID, f.Task, clock, answers)
-	text := hashText(f.Question)
+	text := j.textOf(f.Question)
 	refuse := func(other origin, cause error) error {
 		if in.latest != noEntry && textsDiffer(text, j.entries[in.latest].text) {
 			cause = invalid.Errorf("%w; or, if these are two questions, space them by a second", cause)
@@ -113,25 +114,39 @@ func (j *Join) AddForecast(f forecast.Forecast) error {
 		j.repeats++
 	} else {
 		j.probabilities = extended
-		j.entries = append(withRoom(j.entries, 1), entry{start, text, j.originOf(f.Position), system, in.latest})
+		j.entries = append(withRoom(j.entries, 1), entry{start, j.originOf(f.Position), text, system, in.latest})
 		in.latest, in.horizon = int32(len(j.entries)-1), f.Horizon
 	}
+	j.word(in, text)
 	if in.state != stateResolved {
 		in.offset = min(in.offset, clock.Offset)
 	}
 	return nil
 }
 
-var textSeed = maphash.MakeSeed()
-
-func hashText(question string) uint64 {
+// textOf numbers the texts of questions from 1, and is 0 without one.
+func (j *Join) textOf(question string) int32 {
 	if question == "" {
 		return 0
 	}
-	return maphash.String(textSeed, protocol.NormalName(question))
+	return 1 + j.texts.ID(protocol.NormalName(question))
 }
 
-func textsDiffer(a, b uint64) bool { return a != b && a != 0 && b != 0 }
+func (j *Join) wording(text int32) string {
+	if text == 0 {
+		return ""
+	}
+	return j.texts.List[text-1]
+}
+
+// word gives an instance the text of a record. Of several it keeps the first in the alphabet, whatever their order.
+func (j *Join) word(in *instance, text int32) {
+	if text != 0 && (in.text == 0 || j.wording(text) < j.wording(in.text)) {
+		in.text = text
+	}
+}
+
+func textsDiffer(a, b int32) bool { return a != b && a != 0 && b != 0 }
 
 // distinct reports whether two instances are known to be different questions,
 // and not one whose records were given different times.
@@ -219,6 +234,7 @@ func (j *Join) addOutcome(o *forecast.Outcome, history bool) error {
 	if err := j.merge(in, &closed); err != nil {
 		return j.conflict(o.Position, o.Ref(), in.closedBy, err)
 	}
+	j.word(in, j.textOf(o.Question))
 	j.synthetic = j.synthetic || o.ResolutionMethod == protocol.SyntheticMethod
 	return nil
 }

@@ -1,6 +1,10 @@
 package pwm
 
-import "github.com/holdout/holdout/internal/strictjson"
+import (
+	"math"
+
+	"github.com/holdout/holdout/internal/strictjson"
+)
 
 // MarshalJSON gives the contents of metrics.json, with null for each NaN.
 func (r Result) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(r) }
@@ -21,4 +25,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 
 func (p Permutation) MarshalJSON() ([]byte, error) { return strictjson.MarshalFields(p) }
 
-func (p *Permutation) UnmarshalJSON(data []byte) error { return strictjson.UnmarshalFields(data, p) }
+func (p *Permutation) UnmarshalJSON(data []byte) error {
+	p.SurvivingShare = math.NaN()
+	return strictjson.UnmarshalFields(data, p)
+}

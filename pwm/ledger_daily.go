@@ -45,6 +45,9 @@ func (l *Ledger) Outcomes(ctx context.Context) ([]forecast.Outcome, error) {
 				return nil
 			}
 			outcome, err := labels.Outcome(m, *sealed)
+			if len(in.Forecasts) > 0 {
+				outcome.Question = labels.Question(in)
+			}
 			outcomes = append(outcomes, outcome)
 			return err
 		})

@@ -39,6 +39,7 @@ func TestQuestionsSecondsApartAreInstancesOfTheirOwn(t *testing.T) {
 		want := []forecast.Outcome{outcomeFor(first, "home"), outcomeFor(second, "work"), outcomeFor(history, "work"), outcomeFor(secondsLater(history, 1, ""), "home")}
 		l.ok(l.resolve(want[1], outcomeFor(before, "other"), want[0], want[2], want[3]))
 		l.ok(l.void(before.Ref()))
+		want[0].Question, want[1].Question = first.Question, second.Question
 		if diff := cmp.Diff(want, l.outcomes()); diff != "" {
 			t.Error(diff)
 		}

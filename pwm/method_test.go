@@ -87,18 +87,6 @@ func TestInterimAndFinalWording(t *testing.T) {
 	}
 }
 
-func TestSpellsOfGoodDaysAreFlagged(t *testing.T) {
-	for spell, flagged := range map[int]bool{1: false, 10: true} {
-		var records recordSet
-		for day := range 60 {
-			records.add(day, "ann", "tea", []float64{0.9, 0.3}[day/spell%2])
-		}
-		if warnings := records.evaluate(t, Options{}).Systems[0].Warnings; warns(warnings, "persistent_gains") != flagged {
-			t.Errorf("spells of %d days: %v", spell, warnings)
-		}
-	}
-}
-
 func tableNamed(r *Result, name string) bool {
 	return slices.ContainsFunc(r.Tables(), func(t casefmt.TidyTable) bool { return t.Name == name })
 }
@@ -107,6 +95,10 @@ func TestPrimaryTasksScoreAsIfAlone(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		records, opts := drawRecords(t), noWarmUp()
 		opts.MinCellPeople = 1
+		// The habit baseline uses a person's other tasks, so none is known in time.
+		for i := range records.outcomes {
+			records.outcomes[i].ResolutionTime = dayZero.AddDate(0, 1, 0)
+		}
 		evaluate := func(only string, primary ...string) *System {
 			part := recordSet{
 				slices.DeleteFunc(slices.Clone(records.forecasts), func(f forecast.Forecast) bool { return only != "" && f.Task != only }),

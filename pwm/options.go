@@ -18,8 +18,7 @@ type Options struct {
 	PrimaryTasks []string
 
 	// ExtraBaselines are forecasters to beat besides the method's own. Each is walked
-	// forward over the resolved instances, and sees outcomes but neither
-	// evidence nor the wording of a question.
+	// forward over the resolved instances, and sees questions and outcomes but no evidence.
 	ExtraBaselines []forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution]
 	// BaselineModels names models whose forecast records are baselines to beat,
 	// and not systems under test.
@@ -68,8 +67,8 @@ type Settings struct {
 	// Floor is the share ε of a uniform distribution that is mixed in before a
 	// log score is taken.
 	Floor float64 `json:"floor"`
-	// WarmUpDays is how long after a person's first resolved instance of a task
-	// their forecasts begin to be scored.
+	// WarmUpDays is how long each answer of a question must have been on offer
+	// to the person, in that task, before a forecast of it is scored.
 	WarmUpDays int `json:"warm_up_days"`
 
 	// The skill and calibration gates are undecided with fewer scored days than
@@ -86,8 +85,7 @@ type Settings struct {
 	CalibrationCeiling      float64 `json:"calibration_ceiling"`
 	MinCalibrationForecasts int     `json:"min_calibration_forecasts"`
 
-	// MaxWrongPersonShare is the share of the skill against R2 that may remain
-	// when forecasts are scored against the wrong people.
+	// MaxWrongPersonShare is the largest [Permutation.SurvivingShare] that passes.
 	MaxWrongPersonShare float64 `json:"max_wrong_person_share"`
 	// MaxGroupPeople bounds the memory of the permutation test: a larger panel
 	// is permuted within random groups of at most this many people.

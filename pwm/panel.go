@@ -29,11 +29,9 @@ type panel struct {
 	taskRows []int
 	// days are the distinct days of the rows, in order.
 	days []int32
-	// routineLogs holds log₂ of R2's floored probabilities for each row.
-	routineLogs []float64
-	// habit holds the habit baseline's probabilities, at the same offsets.
-	habit []float64
-	// r1 and r2 hold the probabilities themselves, at the same offsets, if there are added scorers.
+	// habits holds the habit baseline's probabilities for each row.
+	habits []float64
+	// r1 and r2 hold those of R1 and R2, at the same offsets, if there are added scorers.
 	r1, r2 []float64
 
 	counts     Counts
@@ -42,7 +40,8 @@ type panel struct {
 
 type row struct {
 	r1Loss, r2Loss, habitLoss float64
-	routineLogs               int // where they start
+	vector                    int   // where its probabilities start in habits
+	offered                   int32 // as in [routine.Prediction]
 	instance                  int32
 	task                      int32
 	day                       int32 // an index in days
@@ -61,6 +60,7 @@ func newPanel(ctx context.Context, j *Join, opts Options) (*panel, error) {
 	p.count()
 	p.resolved, p.rows = make([]routine.Instance, 0, p.counts.Resolved), make([]row, 0, p.counts.Resolved)
 	p.addRows()
+	p.linkTasks()
 	p.indexDays()
 	p.warmUp()
 	return p, p.scoreBaselines(ctx)
@@ -107,20 +107,42 @@ func (p *panel) addRows() {
 			x, y := &j.instances[a], &j.instances[b]
 			return cmp.Or(cmp.Compare(x.at, y.at), cmp.Compare(p.personRank[x.person], p.personRank[y.person]))
 		})
-		previous := map[int32]int32{} // each person's latest instance
+		previous := map[int32]placed{} // each person's latest instance
 		for _, i := range instances {
 			in := &j.instances[i]
+			clock := p.clock(in)
+			here := placed{instance: i, day: clock.Day()}
 			before, seen := previous[in.person]
-			near := seen && in.at-j.instances[before].at < int64(time.Minute)
-			p.nearMisses += oneIf(near && !j.distinct(before, i))
-			previous[in.person] = i
+			near := seen && in.at-j.instances[before.instance].at < int64(time.Minute)
+			p.nearMisses += oneIf(near && !j.distinct(before.instance, i))
+			if seen && before.day == here.day {
+				here.place = before.place + 1
+			}
+			previous[in.person] = here
 			if in.state == stateResolved {
-				query := routine.Query{Clock: p.clock(in), Person: p.personRank[in.person], Answers: j.catalog.ByID(in.answers)}
+				query := routine.Query{Clock: clock, Person: p.personRank[in.person], Answers: j.catalog.ByID(in.answers), Question: in.text, Place: here.place}
 				p.resolved = append(p.resolved, routine.Instance{Query: query, ResolvedAt: in.closedAt, Outcome: in.outcome})
 				p.rows = append(p.rows, row{instance: i, task: int32(task)})
 			}
 		}
 		p.taskRows = append(p.taskRows, len(p.rows))
+	}
+}
+
+// A placed is an instance with its place among those of its person, task and day.
+type placed struct{ instance, day, place int32 }
+
+// linkTasks tells each row what its person had answered in other tasks.
+func (p *panel) linkTasks() {
+	if len(p.tasks) < 2 {
+		return
+	}
+	var diary routine.Diary
+	for r, row := range p.rows {
+		diary.Add(p.tasks[row.task], &p.resolved[r])
+	}
+	for r, row := range p.rows {
+		diary.Fill(p.tasks[row.task], &p.resolved[r].Query)
 	}
 }
 
@@ -145,71 +167,40 @@ func (p *panel) indexDays() {
 	}
 }
 
-// warmUp marks the rows that are past their person's warm-up, and counts those
-// of them whose outcome has a new label.
+// warmUp marks the rows of which every answer was first offered to the person, in
+// a resolved instance of the task, at least the warm-up before.
 func (p *panel) warmUp() {
-	var warm, onNewLabels int
-	starts := make([]firstOffer, len(p.people))
+	type offer struct{ person, label int32 }
 	for task := range p.tasks {
-		from, to := p.taskRows[task], p.taskRows[task+1]
-		findFirstOffers(p.resolved[from:to], starts)
-		for r := from; r < to; r++ {
+		firstDays := map[offer]int32{}
+		for r := p.taskRows[task]; r < p.taskRows[task+1]; r++ {
 			in := &p.resolved[r]
-			start := &starts[in.Person]
-			p.rows[r].warm = int(in.Day()-start.day) >= p.opts.WarmUpDays
-			if !p.rows[r].warm {
-				continue
+			day, newest := in.Day(), int32(0)
+			for _, label := range in.Answers.IDs {
+				first, seen := firstDays[offer{in.Person, label}]
+				if !seen || day < first {
+					first = day
+					firstDays[offer{in.Person, label}] = day
+				}
+				newest = max(newest, first)
 			}
-			warm++
-			if offered, late := start.lateLabels[in.Answers.IDs[in.Outcome]]; late && in.Day()-offered < newLabelDays {
-				onNewLabels++
-			}
+			p.rows[r].warm = int(day-newest) >= p.opts.WarmUpDays
 		}
 	}
-	p.counts.NewLabelShare = float64(onNewLabels) / float64(warm)
 }
 
-const newLabelDays = 14
-
-// A firstOffer is when a person began a task, and when each label that was not
-// offered then first was.
-type firstOffer struct {
-	day           int32
-	first, latest *routine.Set
-	lateLabels    map[int32]int32
-}
-
-// findFirstOffers sets the offers of the people in instances, which are those of one task.
-func findFirstOffers(instances []routine.Instance, offers []firstOffer) {
-	for i := range instances {
-		offers[instances[i].Person].first = nil
-	}
-	for i := range instances {
-		in := &instances[i]
-		offer := &offers[in.Person]
-		if offer.first == nil {
-			*offer = firstOffer{day: in.Day(), first: in.Answers.Set, latest: in.Answers.Set, lateLabels: map[int32]int32{}}
-		}
-		offer.day = min(offer.day, in.Day())
-		if offer.latest == in.Answers.Set {
-			continue
-		}
-		offer.latest = in.Answers.Set
-		for _, label := range in.Answers.IDs {
-			if _, seen := offer.lateLabels[label]; !seen && !slices.Contains(offer.first.IDs, label) {
-				offer.lateLabels[label] = in.Day()
-			}
-		}
-	}
+// habit returns the habit baseline's forecast of a row.
+func (p *panel) habit(r int32) []float64 {
+	return p.habits[p.rows[r].vector:][:len(p.resolved[r].Answers.Index)]
 }
 
 func (p *panel) scoreBaselines(ctx context.Context) error {
 	var size int
 	for r := range p.rows {
-		p.rows[r].routineLogs = size
+		p.rows[r].vector = size
 		size += len(p.resolved[r].Answers.Index)
 	}
-	p.routineLogs, p.habit = make([]float64, size), make([]float64, size)
+	p.habits = make([]float64, size)
 	if len(p.opts.Scorers) > 0 {
 		p.r1, p.r2 = make([]float64, size), make([]float64, size)
 	}
@@ -219,17 +210,14 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 		from, to := p.taskRows[task], p.taskRows[task+1]
 		_, err := routine.Replay(ctx, p.opts.routineParams(), p.resolved[from:to], func(i int, predicted *routine.Prediction) {
 			row, outcome := &p.rows[from+i], p.resolved[from+i].Outcome
-			logs := p.routineLogs[row.routineLogs:]
-			for k := range predicted.Routine {
-				logs[k] = p.flooredLog(predicted.Routine, int32(k))
-			}
+			copy(p.habits[row.vector:], predicted.Habit)
+			row.offered = predicted.Offered
 			row.r1Loss = -p.flooredLog(predicted.Population, outcome)
-			row.r2Loss = -logs[outcome]
+			row.r2Loss = -p.flooredLog(predicted.Routine, outcome)
 			row.habitLoss = -p.flooredLog(predicted.Habit, outcome)
-			copy(p.habit[row.routineLogs:], predicted.Habit)
 			if p.r1 != nil {
-				copy(p.r1[row.routineLogs:], predicted.Population)
-				copy(p.r2[row.routineLogs:], predicted.Routine)
+				copy(p.r1[row.vector:], predicted.Population)
+				copy(p.r2[row.vector:], predicted.Routine)
 			}
 		})
 		return err

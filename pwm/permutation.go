@@ -2,7 +2,6 @@ package pwm
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -18,7 +17,11 @@ import (
 func (p *panel) permutation(ctx context.Context, system *System, card *scorecard) (float64, error) {
 	grouped := p.groupPeople(card)
 	slots := p.slots(card, grouped)
-	err := parallel.For(ctx, len(slots), p.opts.Workers, func(_, i int) error {
+	surviving, err := p.survivingShare(ctx, card, slots)
+	if err != nil {
+		return 0, err
+	}
+	err = parallel.For(ctx, len(slots), p.opts.Workers, func(_, i int) error {
 		p.align(card, grouped, &slots[i])
 		if slots[i].members != nil {
 			p.measureSlot(card, &slots[i])
@@ -33,17 +36,13 @@ func (p *panel) permutation(ctx context.Context, system *System, card *scorecard
 		return 0, err
 	}
 	found, err := stats.IdentityPermutation(ctx, groups, stats.IdentityOptions{Draws: p.opts.Draws, Seed: p.opts.Seed, Workers: p.opts.Workers})
-	var wrongPerson, shared gainSum
+	var matched int
 	for _, s := range slots {
-		wrongPerson.add(s.wrongPersonBits, len(s.members))
-		if s.byLabel {
-			shared.add(s.sharedBits, len(s.members))
-		}
+		matched += len(s.members)
 	}
 	system.Permutation = Permutation{
 		Statistic: found.Statistic, P: found.P, Draws: found.Draws, Exact: found.Exact, Null: nullHistogram(found.Null),
-		WrongPersonBits: wrongPerson.bits / float64(wrongPerson.n), SharedBits: shared.bits / float64(shared.n),
-		MatchedShare: float64(wrongPerson.n) / float64(len(card.scored)), CommonLabelShare: float64(shared.n) / float64(len(card.scored)),
+		SurvivingShare: surviving, MatchedShare: float64(matched) / float64(len(card.scored)),
 	}
 	return found.Arrangements, err
 }
@@ -98,7 +97,7 @@ func (p *panel) groupPeople(card *scorecard) grouping {
 
 // A slot holds scored forecasts of different people that can be exchanged.
 type slot struct {
-	group int32
+	slotKey
 	// members are indices in the card's scored forecasts. Once the slot is
 	// aligned they are in order of outcome, and those from starts[k] up to
 	// starts[k+1] have outcome k. An unmatched slot has none.
@@ -110,8 +109,6 @@ type slot struct {
 	// scores[i*width+k] is the log score of member i if outcome k came true, less
 	// the means of its row and column, plus the grand mean.
 	scores []float64
-
-	wrongPersonBits, sharedBits float64 // sums over the members
 }
 
 type slotKey struct {
@@ -129,7 +126,7 @@ func (p *panel) slots(card *scorecard, grouped grouping) []slot {
 		key := slotKey{p.horizon(s.row), row.task, row.day, int32(in.Bucket(p.opts.BucketHours)), grouped.group[in.Person]}
 		period := int(index.ID(key))
 		if period == len(periods) {
-			periods = append(periods, slot{group: key.group})
+			periods = append(periods, slot{slotKey: key})
 		}
 		periods[period].members = append(periods[period].members, int32(i))
 	}
@@ -144,7 +141,7 @@ func (p *panel) splitByOrdinal(card *scorecard, periods []slot) []slot {
 		for _, member := range period.members {
 			ordinal := &ordinals[p.resolved[card.scored[member].row].Person]
 			if first+*ordinal == len(slots) {
-				slots = append(slots, slot{group: period.group})
+				slots = append(slots, slot{slotKey: period.slotKey})
 			}
 			slots[first+*ordinal].members = append(slots[first+*ordinal].members, member)
 			*ordinal++
@@ -214,11 +211,11 @@ func (p *panel) memberLogs(card *scorecard, s *slot, member int32, logs []float6
 	return total
 }
 
-// measureSlot sets the figures of an aligned slot, in time linear in its members.
+// measureSlot sets the scores of an aligned slot, in time linear in its members.
 func (p *panel) measureSlot(card *scorecard, s *slot) {
 	m, width := float64(len(s.members)), s.width()
 	logs, totals, columnMeans := make([]float64, len(s.members)*width), make([]float64, len(s.members)), make([]float64, width)
-	var all, own, r2 float64
+	var all float64
 	for i, member := range s.members {
 		row := logs[i*width:][:width]
 		totals[i] = p.memberLogs(card, s, member, row)
@@ -226,13 +223,6 @@ func (p *panel) measureSlot(card *scorecard, s *slot) {
 			columnMeans[k] += log / m
 		}
 		all += totals[i]
-		own -= card.scored[member].loss
-		r2 -= p.rows[card.scored[member].row].r2Loss
-	}
-	// Each member's outcome is the wrong one for the m − 1 others.
-	s.wrongPersonBits = (all-own)/(m-1) - r2
-	if s.byLabel {
-		s.sharedBits = p.sharedBits(card, s, logs)
 	}
 	for k := range columnMeans {
 		columnMeans[k] -= all / (m * m)
@@ -243,32 +233,6 @@ func (p *panel) measureSlot(card *scorecard, s *slot) {
 		}
 	}
 	s.scores = logs
-}
-
-// sharedBits totals the gain over R2 of q̃_j ∝ R2_j·exp(mean over the other i of
-// ln(q_i/R2_i)).
-func (p *panel) sharedBits(card *scorecard, s *slot, logs []float64) float64 {
-	width := s.width()
-	routineLogs := func(member int32) []float64 {
-		return p.routineLogs[p.rows[card.scored[member].row].routineLogs:][:width]
-	}
-	totals := make([]float64, width)
-	for i, member := range s.members {
-		for k, log := range routineLogs(member) {
-			totals[k] += logs[i*width+k] - log
-		}
-	}
-	var bits float64
-	tilts := make([]float64, width)
-	for i, member := range s.members {
-		var sum float64
-		for k, log := range routineLogs(member) {
-			tilts[k] = (totals[k] - (logs[i*width+k] - log)) / float64(len(s.members)-1)
-			sum += math.Exp((log + tilts[k]) * math.Ln2)
-		}
-		bits += tilts[p.resolved[card.scored[member].row].Outcome] - math.Log2(sum)
-	}
-	return bits
 }
 
 // identityGroups fills the matrices S and N, in which row i holds person i's

@@ -1,6 +1,8 @@
 package pwm
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -11,15 +13,16 @@ import (
 
 	"github.com/holdout/holdout/baselines"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 	"github.com/holdout/holdout/stats"
 )
 
-// A plainMember is a resolved forecast with R2's, both floored and by label.
+// A plainMember is a resolved forecast with the habit baseline's, both floored and by label.
 type plainMember struct {
 	forecast.Outcome
-	q, r2 map[string]float64
+	q, habit map[string]float64
 }
 
 func (m plainMember) position() int { return slices.Index(m.Answers, m.Answer) }
@@ -33,18 +36,10 @@ func flooredByLabel(f forecast.Forecast) map[string]float64 {
 }
 
 // plainSlots relies on each person's records being in time order.
-func plainSlots(t *rapid.T, records recordSet) (slots map[string][]plainMember, scored int) {
-	timeline := Timeline{Outcomes: records.outcomes}
-	for _, o := range records.outcomes {
-		timeline.Questions = append(timeline.Questions, forecast.Question{ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: time.Hour, Answers: o.Answers})
-	}
-	routine, err := WalkForward(t.Context(), timeline, baselines.Routine(), WalkOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	outcomes, r2 := map[string]forecast.Outcome{}, map[string]forecast.Forecast{}
-	for i := range routine {
-		outcomes[records.outcomes[i].Ref()], r2[routine[i].Ref()] = records.outcomes[i], routine[i]
+func plainSlots(t rapid.TB, records recordSet) (slots map[string][]plainMember, scored int) {
+	outcomes, habits := map[string]forecast.Outcome{}, map[string]forecast.Forecast{}
+	for i, f := range records.walked(t, baselines.Habit()) {
+		outcomes[records.outcomes[i].Ref()], habits[f.Ref()] = records.outcomes[i], f
 	}
 	slots, ordinals := map[string][]plainMember{}, map[string]int{}
 	for _, f := range records.forecasts {
@@ -52,7 +47,7 @@ func plainSlots(t *rapid.T, records recordSet) (slots map[string][]plainMember, 
 			occasion := fmt.Sprintln(f.Task, f.Horizon, f.Time.Format(time.DateOnly), f.Time.Hour()/6)
 			ordinals[occasion+f.ParticipantID]++
 			key := fmt.Sprint(occasion, ordinals[occasion+f.ParticipantID])
-			slots[key], scored = append(slots[key], plainMember{o, flooredByLabel(f), flooredByLabel(r2[f.Ref()])}), scored+1
+			slots[key], scored = append(slots[key], plainMember{o, flooredByLabel(f), flooredByLabel(habits[f.Ref()])}), scored+1
 		}
 	}
 	return slots, scored
@@ -60,9 +55,8 @@ func plainSlots(t *rapid.T, records recordSet) (slots map[string][]plainMember, 
 
 // plainIdentity visits every pair of people in every slot.
 type plainIdentity struct {
-	group                   stats.IdentityGroup
-	wrongPerson, shared     float64
-	matched, matchedByLabel float64
+	group   stats.IdentityGroup
+	matched float64
 }
 
 func (p *plainIdentity) addSlot(members []plainMember) {
@@ -92,28 +86,88 @@ func (p *plainIdentity) addSlot(members []plainMember) {
 			cell := int(a.ParticipantID[1]-'0')*p.group.Size + int(b.ParticipantID[1]-'0')
 			p.group.Scores[cell] += score(i, j) - rows[i] - columns[j] + grand
 			p.group.Counts[cell]++
-			if i != j {
-				p.wrongPerson += (score(i, j) - math.Log2(b.r2[b.Answer])) / (n - 1)
-			}
 		}
-		if p.matched++; byLabel {
-			p.shared, p.matchedByLabel = p.shared+plainSharedBits(members, i), p.matchedByLabel+1
-		}
+		p.matched++
 	}
 }
 
-func plainSharedBits(members []plainMember, j int) float64 {
-	own, tilted, sum := members[j], map[string]float64{}, 0.0
-	for _, answer := range own.Answers {
-		tilted[answer] = own.r2[answer]
-		for i, other := range members {
-			if i != j {
-				tilted[answer] *= math.Pow(other.q[answer]/other.r2[answer], 1/float64(len(members)-1))
+// plainSwap returns the sums of the surviving share for two slots, by visiting every two people.
+func plainSwap(first, second []plainMember) (own, swapped float64) {
+	tilt := func(m plainMember, answer string) (t float64) {
+		for _, other := range m.Answers {
+			t += (math.Log2(m.q[answer]/m.habit[answer]) - math.Log2(m.q[other]/m.habit[other])) / float64(len(m.Answers))
+		}
+		return t
+	}
+	residual := func(m plainMember, answer string) float64 {
+		return float64(oneIf(answer == m.Answer)) - (m.habit[answer]-0.0001/float64(len(m.Answers)))/0.9999
+	}
+	var a, b []float64
+	for _, x := range first {
+		for _, y := range second {
+			if x.ParticipantID != y.ParticipantID || protocol.CheckAnswerSets(x.Answers, y.Answers) != nil {
+				continue
+			}
+			a, b = append(a, 0), append(b, 0)
+			for _, answer := range x.Answers {
+				a[len(a)-1] += tilt(x, answer) * tilt(y, answer)
+				b[len(b)-1] += residual(x, answer) * residual(y, answer)
 			}
 		}
-		sum += tilted[answer]
 	}
-	return math.Log2(tilted[own.Answer] / sum / own.r2[own.Answer])
+	for i := range a {
+		for j := range b {
+			if i != j {
+				own += a[i] * b[i] / float64(len(a)-1)
+				swapped += a[i] * b[j] / float64(len(a)-1)
+			}
+		}
+	}
+	return own, swapped
+}
+
+func checkSurvivingShare(t rapid.TB, records recordSet, paired func(first, second plainMember) bool) {
+	slots, _ := plainSlots(t, records)
+	var own, swapped float64
+	for _, first := range slots {
+		for _, second := range slots {
+			if first[0].Task == second[0].Task && paired(first[0], second[0]) {
+				o, s := plainSwap(first, second)
+				own, swapped = own+o, swapped+s
+			}
+		}
+	}
+	want := math.NaN()
+	if own > 1e-9 {
+		want = math.Sqrt(max(0, swapped) / own)
+	}
+	result, err := records.join(t).Evaluate(context.Background(), noWarmUp())
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Close(t, "surviving share", result.Systems[0].Permutation.SurvivingShare, want, 1e-7)
+}
+
+func dayOf(m plainMember) int { return m.ForecastTime.YearDay() - dayZero.YearDay() }
+
+func TestTheSurvivingShareAgreesWithVisitingEveryPair(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		checkSurvivingShare(t, drawRecords(t), func(first, second plainMember) bool { return dayOf(second)-dayOf(first) >= 3 })
+	})
+}
+
+func TestALongStudyPairsASlotWith256EvenlySpreadOnes(t *testing.T) {
+	var records recordSet
+	random := rng.New(1)
+	for n := range 3 * 290 {
+		q := random.Float64()
+		records.add(n/3, fmt.Sprint("p", n%3), []string{"tea", "coffee"}[oneIf(random.Float64() > q)], q)
+	}
+	checkSurvivingShare(t, records, func(first, second plainMember) bool {
+		// Some j has ⌊j·earlier/256⌋ = day.
+		day, earlier := dayOf(first), dayOf(second)-2
+		return day < earlier && (earlier <= 256 || (day*256+earlier-1)/earlier*earlier/256 == day)
+	})
 }
 
 func TestSlotsAgreeWithVisitingEveryPair(t *testing.T) {
@@ -135,8 +189,6 @@ func TestSlotsAgreeWithVisitingEveryPair(t *testing.T) {
 		got := result.Systems[0].Permutation
 		testkit.Close(t, "statistic", got.Statistic, want.Statistic, 1e-10)
 		testkit.Close(t, "p", got.P, want.P, 0)
-		testkit.Close(t, "wrong-person skill", got.WrongPersonBits, plain.wrongPerson/plain.matched, 1e-10)
-		testkit.Close(t, "shared part", got.SharedBits, plain.shared/plain.matchedByLabel, 1e-10)
 		testkit.Close(t, "matched share", got.MatchedShare, plain.matched/float64(scored), 1e-15)
 		var counted int
 		for _, bin := range got.Null {
@@ -162,8 +214,6 @@ func TestPermutationByHand(t *testing.T) {
 	// R2 is uniform. Each of the two gets log₂ 0.8 alone and log₂ 0.2 when swapped.
 	testkit.Close(t, "statistic", got.Statistic, 1, 1e-12)
 	testkit.Close(t, "p", got.P, 0.5, 0)
-	testkit.Close(t, "wrong-person skill", got.WrongPersonBits, math.Log2(0.2/0.5), 1e-12)
-	testkit.Close(t, "shared part", got.SharedBits, math.Log2(0.2/0.5), 1e-12)
 	testkit.Close(t, "matched share", got.MatchedShare, 2.0/3, 0)
 	if got.Verdict != Inconclusive || got.More.People != 1 {
 		t.Errorf("with three people the gate is %+v", got.Gate)
@@ -180,20 +230,27 @@ func TestIdentityTestWithPrivateLabels(t *testing.T) {
 		if personal.Verdict != Pass || crowd.Verdict != Fail || crowd.P < 0.05 {
 			t.Errorf("in groups of %d:\npersonal %+v\ncrowd %+v", groupPeople, personal.Gate, crowd.Gate)
 		}
-		if !warns(systemNamed(t, result, "personal").Warnings, "shared_skill_unmeasured") || personal.CommonLabelShare != 0 {
-			t.Errorf("a pass with %v of its labels in common has no warning", personal.CommonLabelShare)
-		}
-		if !(personal.MatchedShare > 0.5 && personal.MatchedShare < 1) || !math.IsNaN(personal.SharedBits) {
-			t.Errorf("matched share %v, shared part %v", personal.MatchedShare, personal.SharedBits)
+		if !(personal.MatchedShare > 0.5 && personal.MatchedShare < 1) {
+			t.Errorf("matched share %v", personal.MatchedShare)
 		}
 	}
 }
 
-func TestSkillFromASharedShockIsFlagged(t *testing.T) {
-	for shock, flagged := range map[float64]bool{0: false, 2: true} {
-		s := systemNamed(t, syntheticRecords(t, SyntheticOptions{Shock: shock, Days: 30}).evaluate(t, Options{}), "personal")
-		if warns(s.Warnings, "shared_skill") != flagged || warns(s.Warnings, "shared_skill_unmeasured") {
-			t.Errorf("shock %v: %v of %v bits are shared, warnings %v", shock, s.Permutation.SharedBits, s.Skill.R2.Bits, s.Warnings)
+func TestSkillFromASharedShockDoesNotPass(t *testing.T) {
+	for _, private := range []bool{false, true} {
+		s := systemNamed(t, syntheticRecords(t, SyntheticOptions{Shock: 1, Signal: 0.01, PrivateLabels: private}).evaluate(t, Options{}), "personal")
+		if s.Skill.Verdict != Pass || !(s.Permutation.P < 0.05) || s.Verdict != Inconclusive || !(s.Permutation.SurvivingShare > 0.8) {
+			t.Errorf("private labels %v: %s %+v", private, s.Reason, s.Permutation.Gate)
 		}
+	}
+}
+
+func TestAStoredResultHasNoSurvivingShare(t *testing.T) {
+	var stored Result
+	if err := json.Unmarshal([]byte(textOf(t, "../testdata/v2/evidence/metrics.json")), &stored); err != nil {
+		t.Fatal(err)
+	}
+	if share := stored.Systems[0].Permutation.SurvivingShare; !math.IsNaN(share) {
+		t.Errorf("it reads as %v", share)
 	}
 }

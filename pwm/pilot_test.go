@@ -33,7 +33,7 @@ func (s madeUpStudy) relabelled(rename func(id, label string) string) madeUpStud
 	s.forecasts, s.outcomes = slices.Clone(s.forecasts), slices.Clone(s.outcomes)
 	for i, f := range s.forecasts {
 		s.forecasts[i].Answers = labelsOf(f.ParticipantID, f.Answers)
-		s.forecasts[i].Question = secret + f.Question
+		s.forecasts[i].Question = rename(f.ParticipantID, f.Question)
 	}
 	for i, o := range s.outcomes {
 		labels := labelsOf(o.ParticipantID, o.Answers)

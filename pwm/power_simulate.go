@@ -155,6 +155,9 @@ func (d design) drawInstances(random *rand.Rand) (instances []routine.Instance, 
 		for n := math.Ceil(-float64(d.historyDays) * d.perDay); n < float64(d.days)*d.perDay; n++ {
 			at := start(person) + int64(n*float64(oneDay)/d.perDay)
 			query := routine.Query{Clock: routine.Clock{At: at}, Person: person, Answers: answers}
+			if last := len(instances) - 1; last >= 0 && instances[last].Person == person && instances[last].Day() == query.Day() {
+				query.Place = instances[last].Place + 1
+			}
 			instances = append(instances, routine.Instance{Query: query, ResolvedAt: at + int64(d.horizon), Outcome: int32(drawIndex(random, habit))})
 		}
 	}

@@ -146,15 +146,13 @@ func (v Verdict) status() report.Status {
 const (
 	caveatSynthetic       = "synthetic_data"
 	caveatSmallPanel      = "small_panel"
-	caveatFewMatched      = "few_matched"
 	caveatZeroProbability = "zero_probability"
 )
 
 var (
 	// verdictCaveats are those of a system that its verdict must be shown with.
-	verdictCaveats = []string{"shared_skill", "shared_skill_unmeasured", "small_skill", "persistent_gains",
-		"claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
-	studyCaveats = []string{"stamps_unchecked", "ledger_not_final", "roster_missing",
+	verdictCaveats = []string{"claim_attrition", "claim_reduced", "no_outcomes", caveatSmallPanel}
+	studyCaveats   = []string{"stamps_unchecked", "ledger_not_final", "roster_missing",
 		"many_stopped", "erasure_incomplete", "entrant_absent"}
 )
 
@@ -384,10 +382,12 @@ func (b reporter) records() report.Section {
 	var more report.Facts
 	more.Add("History", wording.Count(c.History, "resolved instance")+" without a forecast, from which only the baselines learn")
 	more.Add("Repeats", wording.Count(c.Repeats, "record")+" that repeated another, counted once")
-	more.Add("New labels", report.Percent(c.NewLabelShare)+" of outcomes fell on an answer first offered to the person in the last 14 days")
 	s.Add(more, b.warnings.Rest())
 	return s
 }
+
+// leftOpen has the rates of docs/error-rates.md.
+const leftOpen = "A pass speaks for the scored days and the answered questions."
 
 func (b reporter) method() report.Section {
 	s := report.Section{Title: "Method"}
@@ -395,9 +395,14 @@ func (b reporter) method() report.Section {
 	s.Add(report.List{
 		"Skill is a baseline's log score minus the system's, in bits a forecast. One bit means twice the probability on what happened.",
 		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes. " +
-			"The habit baseline mixes R2 with 168 ways of counting and repeating past answers. A system must beat all three.",
+			"The habit baseline counts and repeats past answers in many ways: by question, time of day, weekday and the answers before.",
+		"The skill gate rules out a system that only counts past answers. It must beat all three baselines, and the habit baseline by a margin " +
+			"for luckier counting. A forecast is scored once all its answers are past the warm-up, so renaming one gains nothing.",
 		"Intervals resample runs of whole days, since forecasts made close together are not independent. The gate uses the interval for these people.",
-		"The identity test permutes whole people, to see whether forecasts fit the person they were made for better than they fit others.",
+		"The calibration gate rules out probabilities that are too bold or too timid, and the coverage gate a system that skips hard questions.",
+		"The identity test rules out a system that knows only what everyone does that day. " +
+			"Forecasts must fit their own person better than others, and most of the gain must go when people are swapped.",
+		leftOpen,
 		"A system fails if any gate fails, and passes if all pass. Personal Skill is the lesser of the skills over R2 " +
 			"and the habit baseline, for an entrant that passes a sealed, finished study at the default settings or stricter.",
 		report.Undefined + " marks a figure that too few days, people or forecasts leave undefined.",
@@ -409,7 +414,7 @@ func (b reporter) method() report.Section {
 	f.Add("Least data", wording.Count(set.MinDays, "day")+" and "+wording.Count(set.MinHorizons, "horizon")+"; coverage "+report.Confidence(set.MinCoverage))
 	f.Add("Calibration", "tolerance "+report.Exact(set.CalibrationTolerance)+"; ceiling "+report.Exact(set.CalibrationCeiling)+
 		"; at least "+wording.Count(set.MinCalibrationForecasts, "forecast"))
-	f.Add("Identity test", "wrong-person skill up to "+report.Confidence(set.MaxWrongPersonShare)+" of the skill; "+
+	f.Add("Identity test", "a surviving share of up to "+report.Confidence(set.MaxWrongPersonShare)+"; "+
 		"groups of up to "+wording.Count(set.MaxGroupPeople, "person"))
 	f.Add("R2", wording.Int(set.BucketHours)+"-hour buckets; half-lives of "+report.Exact(set.FastHalfLifeDays)+" and "+
 		report.Exact(set.SlowHalfLifeDays)+" days; learning rate "+report.Exact(set.LearningRate))

@@ -18,17 +18,16 @@ func (b reporter) system(i int) report.Section {
 	s := report.Section{Title: system.String()}
 	warnings := report.NewWarnings(system.Warnings)
 	warnings.Take(verdictCaveats...) // shown with the gates
-	zeros, unmatched := warnings.Take(caveatZeroProbability), warnings.Take(caveatFewMatched)
 
-	s.Add(system.scoreFacts(), zeros)
+	s.Add(system.scoreFacts(), warnings.Take(caveatZeroProbability))
 	if system.Scored == 0 {
-		s.Add(unmatched, warnings.Rest())
+		s.Add(warnings.Rest())
 		return s
 	}
 	prefix := "system-" + strconv.Itoa(i+1) + "-"
 	s.Add(report.Heading("Skill, in bits a forecast"), system.Skill.table(), warnings.Rest(), system.cumulativeFigures(prefix))
 	alpha := b.Settings.Alpha
-	s.Add(report.Heading("Calibration and identity"), system.gateFacts(alpha), unmatched, system.gateFigures(prefix, alpha), system.Calibration.table())
+	s.Add(report.Heading("Calibration and identity"), system.gateFacts(alpha), system.gateFigures(prefix, alpha), system.Calibration.table())
 	s.Add(report.Heading("Breakdowns"))
 	withheld := slices.ContainsFunc(system.Calibration.Bins, func(bin ReliabilityBin) bool { return bin.Withheld })
 	for _, by := range system.Breakdowns.named() {
@@ -82,9 +81,7 @@ func (s System) gateFacts(alpha float64) report.Facts {
 		return f
 	}
 	f.Add("Identity test", report.Signed(p.Statistic, 3)+" bits better on its own people than on others; p = "+report.P(p.P, alpha)+" over "+draws)
-	f.Add("Wrong-person skill", report.Signed(p.WrongPersonBits, 3)+" bits over R2, when forecasts are scored on other people's outcomes")
-	f.Add("Shared part", report.Signed(p.SharedBits, 3)+" bits over R2, from the system's forecasts for other people alone; measured on "+
-		report.Percent(p.CommonLabelShare)+" of the scored forecasts")
+	f.Add("When people are swapped", p.survival())
 	f.Add("Matched", report.Percent(p.MatchedShare)+" of the scored forecasts had someone to swap with")
 	return f
 }

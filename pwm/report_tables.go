@@ -95,15 +95,14 @@ func tidySystem(t *report.Tidy, s System) {
 	t.Number("coverage", s.Coverage)
 	t.Number("log_score_bits", s.LogScoreBits)
 	t.Number("brier", s.Brier)
+	t.Number("margin_bits", s.Skill.MarginBits)
 	t.Number("calibration_error", s.Calibration.Error)
 	t.Number("calibration_debiased", s.Calibration.Debiased)
 	t.Number("calibration_low", s.Calibration.Low)
 	t.Number("calibration_high", s.Calibration.High)
 	t.Number("permutation_statistic", s.Permutation.Statistic)
 	t.Number("permutation_p", s.Permutation.P)
-	t.Number("wrong_person_bits", s.Permutation.WrongPersonBits)
-	t.Number("shared_bits", s.Permutation.SharedBits)
-	t.Number("common_label_share", s.Permutation.CommonLabelShare)
+	t.Number("surviving_share", s.Permutation.SurvivingShare)
 	t.Number("matched_share", s.Permutation.MatchedShare)
 }
 

@@ -70,7 +70,7 @@ func TestReportOpensWithWhatMayBeClaimed(t *testing.T) {
 func TestReportShowsEachWarningOnce(t *testing.T) {
 	for _, days := range []int{3, 20} { // with and without scored forecasts
 		r := resultToReport(t, SyntheticOptions{People: 6, Days: days}, nil)
-		codes := []string{"shared_skill", caveatFewMatched, caveatZeroProbability, "few_days", caveatSmallPanel, "from_a_reader"}
+		codes := []string{"claim_reduced", "partial_baseline", caveatZeroProbability, "few_days", caveatSmallPanel, "from_a_reader"}
 		for i, code := range codes {
 			list := &r.Systems[0].Warnings
 			if i >= 4 {
@@ -162,7 +162,7 @@ func TestEachWarningIsEitherInTheTextOrUnshown(t *testing.T) {
 	result := syntheticRecords(t, SyntheticOptions{People: 3, Days: 3}).evaluate(t, noWarmUp())
 	result.Study, result.Warnings = new(StudySummary), nil
 	result.Systems[0].Warnings, result.Systems[1].Warnings = nil, nil
-	codes := slices.Concat(verdictCaveats, studyCaveats, []string{caveatFewMatched, caveatZeroProbability, "input_other"})
+	codes := slices.Concat(verdictCaveats, studyCaveats, []string{"partial_baseline", caveatZeroProbability, "input_other"})
 	var messages []string
 	for i, list := range []*[]forecast.Warning{&result.Warnings, &result.Systems[0].Warnings} {
 		for _, code := range codes {
@@ -177,7 +177,7 @@ func TestEachWarningIsEitherInTheTextOrUnshown(t *testing.T) {
 			t.Errorf("%s is in both or neither", message)
 		}
 	}
-	if !strings.HasPrefix(text, "Synthetic") || strings.Contains(unshown, "headline") || !strings.Contains(unshown, "crowd (L0): W1-few_matched.") {
+	if !strings.HasPrefix(text, "Synthetic") || strings.Contains(unshown, "headline") || !strings.Contains(unshown, "crowd (L0): W1-partial_baseline.") {
 		t.Errorf("unshown: %s", unshown)
 	}
 }

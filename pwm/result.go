@@ -48,9 +48,6 @@ type Counts struct {
 	History int `json:"history"`
 	// Repeats counts the records that repeated another, and were counted once.
 	Repeats int `json:"repeats"`
-	// NewLabelShare is the share of the warmed-up outcomes whose answer was first
-	// offered to the person in the last 14 days. R2 knows little of such labels.
-	NewLabelShare float64 `json:"new_label_share"`
 }
 
 // A SystemID names a system: a model with the evidence that it may use.
@@ -72,7 +69,7 @@ func (id SystemID) compare(other SystemID) int {
 
 // A System is the evaluation of one system. The log score and Brier score cover
 // all its resolved forecasts. Everything else covers the scored ones: those
-// that are also past the person's warm-up.
+// whose answers are also past their warm-up.
 type System struct {
 	SystemID
 	// Verdict is the verdict by the numbers, and Reason gives its grounds in a sentence.
@@ -282,6 +279,9 @@ type Skill struct {
 	// Habit is the skill against baselines.Habit. It is nil in a stored result that lacks it.
 	Habit *Gain  `json:"habit,omitempty"`
 	Added []Gain `json:"added"`
+	// MarginBits is what the habit baseline pays to learn a frequency, and so what a
+	// luckier counter of past answers can gain. The interval of Habit must lie above it.
+	MarginBits float64 `json:"margin_bits"`
 }
 
 func (s Skill) allGains() []Gain {
@@ -339,16 +339,12 @@ type Permutation struct {
 	// Draws is the number of permutations tried; Exact means that is all of them.
 	Draws int  `json:"draws"`
 	Exact bool `json:"exact"`
-	// WrongPersonBits is the skill against R2 when forecasts are scored on
-	// other people's outcomes.
-	WrongPersonBits float64 `json:"wrong_person_bits"`
+	// SurvivingShare is the share of the gain over the habit baseline that is left when
+	// people are swapped: about 0 for knowledge of each person, and 1 for knowledge of
+	// what everyone does. It is NaN if no gain shows, and in a stored result that lacks it.
+	SurvivingShare float64 `json:"surviving_share"`
 	// MatchedShare is the share of scored forecasts that had someone to swap with.
 	MatchedShare float64 `json:"matched_share"`
-	// SharedBits is the skill against R2 that can be had from the system's
-	// forecasts for other people. It needs answers that people have in common,
-	// and covers only the CommonLabelShare of the scored forecasts that do.
-	SharedBits       float64 `json:"shared_bits"`
-	CommonLabelShare float64 `json:"common_label_share"`
 	// Null is the histogram of the statistic over the permutations, in bins of
 	// equal width. It is one bin of no width when they all give the same.
 	Null []NullBin `json:"null"`

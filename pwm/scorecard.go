@@ -32,9 +32,6 @@ type scorecard struct {
 	tasks                      []bool
 	// horizon is the longest among the scored forecasts.
 	horizon time.Duration
-
-	// persistence is measured with the skill, for a warning.
-	persistence float64
 }
 
 type scoredForecast struct {
@@ -178,6 +175,7 @@ func (p *panel) outcome(r int32) forecast.Outcome {
 	return forecast.Outcome{
 		ParticipantID: p.people[in.Person], Task: p.tasks[p.rows[r].task], ForecastTime: in.Time(),
 		ResolutionTime: time.Unix(0, in.ResolvedAt).UTC(), Resolved: true, Answer: in.Answers.Labels[in.Outcome], Answers: in.Answers.Listed(),
+		Question: p.join.wording(in.Question),
 	}
 }
 
@@ -189,7 +187,7 @@ func (p *panel) timeline() Timeline {
 		timeline.Outcomes = append(timeline.Outcomes, o)
 		if horizon := p.horizon(r); horizon > 0 {
 			timeline.Questions = append(timeline.Questions, forecast.Question{
-				ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: horizon, Answers: o.Answers,
+				ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: horizon, Text: o.Question, Answers: o.Answers,
 			})
 		}
 	}
@@ -225,7 +223,7 @@ func (p *panel) addedScores(ctx context.Context, card *scorecard) ([]Score, erro
 				return nil, err
 			}
 			in := &p.resolved[s.row]
-			offset := p.rows[s.row].routineLogs
+			offset := p.rows[s.row].vector
 			for i, q := range [...][]float64{p.vector(card, s), p.r1[offset:], p.r2[offset:]} {
 				loss, err := lossOf(scorer, q, in)
 				if err != nil {

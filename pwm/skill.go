@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdout/holdout/internal/tdist"
@@ -137,8 +136,17 @@ func (p *panel) skill(ctx context.Context, system *System, card *scorecard, base
 	}
 	system.Scored, system.Days, system.People = r2.total.n, gains[1].Days, r2.countPeople()
 	system.Skill = Skill{Confidence: 1 - system.Alpha, R1: gains[0], R2: gains[1], Habit: &gains[2], Added: gains[3:]}
-	card.persistence = max(r2.persistence(), habit.persistence())
+	system.Skill.MarginBits = p.countingMargin(card)
 	return nil
+}
+
+// countingMargin is the mean of 1/(2 ln 2 · n), the bits that it costs to learn a frequency from n outcomes.
+func (p *panel) countingMargin(card *scorecard) float64 {
+	var sum float64
+	for _, s := range card.scored {
+		sum += 1 / float64(max(1, p.rows[s.row].offered))
+	}
+	return sum / (2 * math.Ln2 * float64(len(card.scored)))
 }
 
 func (p *panel) compareWithBaselines(card *scorecard) (r1, r2, habit *comparison) {
@@ -151,20 +159,4 @@ func (p *panel) compareWithBaselines(card *scorecard) (r1, r2, habit *comparison
 		habit.add(s, row.habitLoss)
 	}
 	return r1, r2, habit
-}
-
-// persistence is the autocorrelation of the daily gains, at the shortest lag at
-// which forecasts do not overlap. It is 0 if they vary only by rounding.
-func (c *comparison) persistence() float64 {
-	var excess []float64
-	for _, day := range c.days {
-		if day.n > 0 {
-			excess = append(excess, day.bits-c.total.bits*float64(day.n)/float64(c.total.n))
-		}
-	}
-	lag := horizonDays(c.horizon)
-	if len(excess) <= lag || floats.Norm(excess, 2) <= negligibleBits {
-		return 0
-	}
-	return floats.Dot(excess[lag:], excess[:len(excess)-lag]) / floats.Dot(excess, excess)
 }

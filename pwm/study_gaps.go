@@ -32,7 +32,7 @@ func (p *panel) fillGaps(card *scorecard) {
 			in.horizon = cmp.Or(p.nearestHorizon(r), card.horizon)
 			card.horizon = max(card.horizon, in.horizon)
 			card.scored = append(card.scored, scoredForecast{loss: row.habitLoss, probabilities: len(card.probabilities), row: r})
-			card.probabilities = append(card.probabilities, p.habit[row.routineLogs:][:len(p.resolved[r].Answers.Index)]...)
+			card.probabilities = append(card.probabilities, p.habit(r)...)
 		}
 	}
 }

@@ -10,16 +10,20 @@ type person struct {
 	views     map[*Set]*view
 	positions map[int]*contribution // by number of answers
 
-	// lastLabel is the catalog's number for the last outcome known.
-	lastLabel int32
+	// lastLabel is the catalog's number for the last outcome known, and labelBefore for the one before.
+	lastLabel, labelBefore int32
+	labelsSeen             int32
 
 	// Recency weights are stored as of these instants, so that time passing
 	// costs one factor and not a pass over the history.
 	anchors  [2]int64
 	anchored bool
 
-	// worth is what the latest outcome added to the habit counts, for each half-life.
-	worth [memories]float64
+	// These are the habit baseline's alone.
+	cells       map[contextKey]int32
+	whole, echo stream
+	streams     []*stream // by cell
+	lags        lagMemory
 }
 
 // A tally counts one person's outcomes with one label.
@@ -27,11 +31,14 @@ type tally struct {
 	label    int32
 	total    float64
 	recent   [2]float64
-	habits   [countKinds]float64
+	rank     int32 // among the person's labels, by their first outcome
+	offered  int32 // the outcomes at which the label was on offer
 	weekdays [7]int32
 	buckets  [24]int32
 	// after[a] counts the outcomes forecast while the label a was the last one known.
 	after map[int32]int32
+	// contexts counts by the person's cells.
+	contexts []int32
 }
 
 // A view gathers a person's counts for one set of answers.
@@ -44,6 +51,8 @@ type view struct {
 type pool struct {
 	shares []float64
 	people int
+	// contexts has everyone's count of each answer, for the habit baseline.
+	contexts map[contextKey][]int32
 }
 
 // A contribution is one person's part of a pool.
@@ -60,6 +69,7 @@ type counter struct {
 	people     []*person
 	byLabel    map[*Set]*pool
 	byPosition map[int]*pool
+	lags       lagScores
 }
 
 // element returns the address of an element, which it adds to the list if need be.
@@ -75,7 +85,7 @@ func (c *counter) person(id int32) *person {
 	if *who == nil {
 		*who = &person{
 			tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{},
-			lastLabel: noLabel, worth: [memories]float64{1, 1, 1, 1},
+			lastLabel: noLabel, labelBefore: noLabel, cells: map[contextKey]int32{}, whole: newStream(), echo: newStream(),
 		}
 	}
 	return *who
@@ -102,7 +112,7 @@ func (c *counter) view(who *person, set *Set) *view {
 
 func newContribution[K comparable](pools map[K]*pool, key K, size int) *contribution {
 	if pools[key] == nil {
-		pools[key] = &pool{shares: make([]float64, size)}
+		pools[key] = &pool{shares: make([]float64, size), contexts: map[contextKey][]int32{}}
 	}
 	memory := make([]float64, 2*size)
 	return &contribution{pool: pools[key], counts: memory[:size], shares: memory[size:]}
@@ -161,21 +171,36 @@ func (c *counter) fading(who *person, h int, at int64) float64 {
 	return math.Exp2(-c.halfLives(who, h, at))
 }
 
-// absorb counts an outcome. lastThen is the person's last label when it was forecast.
-func (c *counter) absorb(q *Query, lastThen, outcome int32) {
+// absorb counts an outcome.
+func (c *counter) absorb(p *Prediction, outcome int32) {
+	q := &p.query
 	who := c.person(q.Person)
 	view := c.view(who, q.Answers.Set)
 	view.byLabel.add(int(outcome))
 	view.byPosition.add(q.Answers.Position(outcome))
 	t := view.tallies[outcome]
+	if t.total == 0 {
+		t.rank = who.labelsSeen
+		who.labelsSeen++
+	}
 	t.total++
 	t.weekdays[q.Day()%7]++
 	t.buckets[q.Bucket(c.params.BucketHours)]++
-	if lastThen != noLabel {
-		t.after[lastThen]++
+	if p.lastLabel != noLabel {
+		t.after[p.lastLabel]++
 	}
-	who.countHabit(t)
-	who.lastLabel = t.label
+	for _, offered := range view.tallies {
+		offered.offered++
+	}
+	if p.who != who {
+		p.locate(who, view)
+	}
+	for _, s := range p.ownStreams() {
+		s.add(t.label)
+	}
+	who.lags.add(q, t, &c.lags)
+	p.countContexts(t, outcome)
+	who.lastLabel, who.labelBefore = t.label, who.lastLabel
 	c.addRecent(who, t, q.At)
 }
 

@@ -1,7 +1,7 @@
 // Package routine computes the baselines of a PWM study for one task: R1, the
 // prior of the other people, R2, the person's own routine, and the habit
-// baseline. A forecast or an outcome costs time in proportion to its answers,
-// whatever the number of people and the length of their history.
+// baseline. A forecast or an outcome costs time that depends on its answers and the
+// person's labels, but not on the number of people or the length of their history.
 package routine
 
 import (
@@ -37,8 +37,12 @@ const (
 // A Query is a question to the baselines. People are numbered from 0.
 type Query struct {
 	Clock
-	Person  int32
 	Answers *Answers
+	Person  int32
+	// Question numbers the question's text, and Place counts the person's earlier questions of the task that day.
+	Question, Place int32
+	// Elsewhere numbers the person's answers to other tasks from 1. A [Diary] sets it.
+	Elsewhere [otherTasks]int32
 }
 
 // A Prediction holds the baselines' distributions, in the order of the set's
@@ -46,12 +50,19 @@ type Query struct {
 type Prediction struct {
 	// Population is R1, Frequency the personal frequency f, and Routine is R2.
 	Population, Frequency, Routine []float64
-	// Habit mixes fromCommon and fromOwn, which are the forecasts of its two sets of weights.
-	Habit, fromCommon, fromOwn []float64
-	habit                      habitInputs
+	// Habit mixes two forecasts: the candidates' mixture, and their blend.
+	Habit, mixed, blended []float64
+	// Offered counts the person's known outcomes at which the least often offered of the answers was on offer.
+	Offered int32
 
-	query     Query
-	lastLabel int32
+	query           Query
+	who             *person
+	lastLabel, echo int32
+	pooledByLabel   bool
+	streams         [streams]habitInputs
+	contexts        [contexts]contextInputs
+	// candidates holds one forecast after another, and features one answer's after another.
+	candidates, features []float64
 	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
 	tilts  []float64
 	memory []float64
@@ -60,11 +71,25 @@ type Prediction struct {
 func (p *Prediction) reset(q Query, who *person) {
 	k := len(q.Answers.Index)
 	p.query, p.lastLabel = q, who.lastLabel
-	const vectors = 6 + experts + countKinds
+	if len(p.Habit) == k {
+		return
+	}
+	const vectors = 6 + experts + candidates + features + streams*countKinds + 2*contexts
 	p.memory = slices.Grow(p.memory[:0], vectors*k)[:vectors*k]
-	p.Population, p.Frequency, p.Routine = p.memory[:k], p.memory[k:2*k], p.memory[2*k:3*k]
-	p.Habit, p.fromCommon, p.fromOwn = p.memory[3*k:4*k], p.memory[4*k:5*k], p.memory[5*k:6*k]
-	p.tilts, p.habit.counts = p.memory[6*k:(6+experts)*k], p.memory[(6+experts)*k:]
+	rest := p.memory
+	take := func(vectors int) (taken []float64) {
+		taken, rest = rest[:vectors*k], rest[vectors*k:]
+		return taken
+	}
+	p.Population, p.Frequency, p.Routine = take(1), take(1), take(1)
+	p.Habit, p.mixed, p.blended = take(1), take(1), take(1)
+	p.tilts, p.candidates, p.features = take(experts), take(candidates), take(features)
+	for s := range p.streams {
+		p.streams[s].counts = take(countKinds)
+	}
+	for c := range p.contexts {
+		p.contexts[c].counts, p.contexts[c].crowd = take(1), take(1)
+	}
 }
 
 // adagrad is a set of expert weights with the sum of their squared gradients.
@@ -95,7 +120,7 @@ type Engine struct {
 func New(params Params) *Engine {
 	e := &Engine{
 		counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}},
-		mixture{learningRate: params.LearningRate, habit: habitMixture{common: newHabitWeights()}},
+		mixture{learningRate: params.LearningRate, habit: newHabitMixture()},
 	}
 	for a := range byPopulation {
 		e.mixture.shared.weights[a] = 1.0 / experts
@@ -113,7 +138,7 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 // where p is the prediction made at that instance's forecast time, by this
 // engine or by one that it replaced.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
-	e.counter.absorb(&p.query, p.lastLabel, outcome)
+	e.counter.absorb(p, outcome)
 	e.mixture.learn(p, outcome)
 }
 
@@ -125,14 +150,27 @@ func (c *counter) fill(q Query, p *Prediction) {
 	view.population(q.Answers, p.Population)
 
 	size, seen := float64(len(view.tallies)), 0.0
+	p.Offered = math.MaxInt32
 	for _, tally := range view.tallies {
 		seen += tally.total
+		p.Offered = min(p.Offered, tally.offered)
 	}
 	for k, tally := range view.tallies {
 		p.Frequency[k] = (tally.total + size*p.Population[k]) / (seen + size)
 	}
 	c.tilt(who, view, p)
-	p.habit.fill(who, view)
+
+	echo, cue := who.lags.best(&q, &c.lags)
+	p.echo = echo.label
+	p.pooledByLabel = view.byLabel.hasOthers()
+	for c, key := range contextsOf(&q, who, echo, cue) {
+		p.contexts[c].key = key
+	}
+	p.locate(who, view)
+	p.fillContexts(view)
+	for s, stream := range p.ownStreams() {
+		p.streams[s].fill(stream, q.Answers.IDs)
+	}
 }
 
 // tilt sets ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.

@@ -29,6 +29,7 @@ func drawInstances(t *rapid.T) []*plainInstance {
 			instances = append(instances, &plainInstance{
 				person: person, at: at, resolved: at.Add(step / 2 * time.Duration(rapid.IntRange(1, 6).Draw(t, "delay"))),
 				answers: answers, outcome: rapid.SampledFrom(answers).Draw(t, "outcome"),
+				question: rapid.Int32Range(0, 2).Draw(t, "question"), place: rapid.Int32Range(0, 1).Draw(t, "place"), elsewhere: rapid.Int32Range(0, 1).Draw(t, "elsewhere"),
 			})
 		}
 	}
@@ -41,6 +42,7 @@ func engineInstances(plain []*plainInstance) []routine.Instance {
 	instances := make([]routine.Instance, len(plain))
 	for i, in := range plain {
 		query := routine.Query{Clock: routine.ClockOf(in.at), Person: int32(in.person), Answers: catalog.Intern(in.answers)}
+		query.Question, query.Place, query.Elsewhere[0] = in.question, in.place, 1+in.elsewhere
 		instances[i] = routine.Instance{Query: query, ResolvedAt: in.resolved.UnixNano(), Outcome: query.Answers.Find(in.outcome)}
 	}
 	return instances

@@ -1,240 +1,72 @@
 package routine
 
-import "math"
+import (
+	"math"
 
-// The habit baseline is a Bayesian mixture of R2 and 168 experts. With Σc over
-// the K answers on offer, an expert gives answer k the probability
-//
-//	(1 − s)·(c_k + a/K)/(Σc + a) + s·[k is the person's last known answer]
-//
-// for each of 8 kinds of count c, 3 priors a and 7 values of s.
+	"gonum.org/v1/gonum/floats"
+)
+
+// The habit baseline mixes these candidates by Bayes' rule, and then mixes the result with a blend of them.
 const (
-	memories   = 4
-	countKinds = 2 * memories // all outcomes, then only changes of answer
-	smoothings = 3
-	smoothers  = countKinds * smoothings
-	stickings  = 7
+	fromStream     = 0 // one for each stream
+	fromOwnWeights = fromStream + streams
+	fromPopulation = fromOwnWeights + 1
+	fromContext    = fromPopulation + 1 // one for each kind of context
+	candidates     = fromContext + contexts
 )
 
-var (
-	// growthRates are 2^(1/h) for half-lives h of never, 20, 7 and 3 outcomes.
-	growthRates = [memories]float64{1, math.Exp2(1.0 / 20), math.Exp2(1.0 / 7), math.Exp2(1.0 / 3)}
-	// pseudoCounts are a/K.
-	pseudoCounts = [smoothings]float64{0.25, 0.5, 1}
-	stickiness   = [stickings]float64{0, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9}
-)
-
-// countHabit counts an outcome, before it becomes the person's last. Each
-// outcome counts for more than the one before, so that none has to be decayed.
-func (who *person) countHabit(t *tally) {
-	for m, rate := range growthRates {
-		who.worth[m] *= rate
-		if who.worth[m] > 0x1p256 {
-			for _, other := range who.tallies {
-				other.habits[m] /= who.worth[m]
-				other.habits[memories+m] /= who.worth[m]
-			}
-			who.worth[m] = 1
-		}
-		t.habits[m] += who.worth[m]
-		if t.label != who.lastLabel {
-			t.habits[memories+m] += who.worth[m]
-		}
-	}
-}
-
-// habitInputs are what the experts know at a forecast time.
-type habitInputs struct {
-	// counts[k*countKinds+c] is the count of kind c for answer k.
-	counts []float64
-	// scales[c][a] is 1/(Σc + a).
-	scales [countKinds][smoothings]float64
-	// last is the index of the last known answer, or noLabel if it is not on offer.
-	last int32
-}
-
-func (in *habitInputs) fill(who *person, view *view) {
-	var decay, totals [countKinds]float64
-	for m, worth := range who.worth {
-		decay[m] = 1 / worth
-		decay[memories+m] = decay[m]
-	}
-	in.last = noLabel
-	for k, t := range view.tallies {
-		if t.label == who.lastLabel {
-			in.last = int32(k)
-		}
-		counts := in.countsOf(k)
-		for c := range counts {
-			counts[c] = t.habits[c] * decay[c]
-			totals[c] += counts[c]
-		}
-	}
-	for c, total := range totals {
-		for a := range pseudoCounts {
-			in.scales[c][a] = 1 / (total + pseudoCounts[a]*float64(len(view.tallies)))
-		}
-	}
-}
-
-func (in *habitInputs) countsOf(k int) *[countKinds]float64 {
-	return (*[countKinds]float64)(in.counts[k*countKinds:])
-}
-
-// habitWeights are one posterior over R2 and the experts, up to a factor.
-type habitWeights struct {
-	routine float64
-	experts [smoothers][stickings]float64
-	// whole and unstuck are the sums over s of each smoother's w and (1 − s)·w.
-	// A forecast needs only these, and total.
-	whole, unstuck [smoothers]float64
-	total          float64
-
-	updates int
-	// lifts[i] counts the times that weight i was raised by liftFactor.
-	lifts [smoothers*stickings + 1]int32
-}
-
-func newHabitWeights() *habitWeights {
-	const each = 0.5 / (smoothers * stickings)
-	w := &habitWeights{routine: 0.5, total: 1}
-	for b := range w.experts {
-		for i, s := range stickiness {
-			w.experts[b][i] = each
-			w.whole[b] += each
-			w.unstuck[b] += (1 - s) * each
-		}
-	}
-	return w
-}
-
-// forecast sets q to the weighted mean of R2 and the experts.
-func (w *habitWeights) forecast(in *habitInputs, routine, q []float64) {
-	smoothed := &w.unstuck
-	if in.last == noLabel {
-		smoothed = &w.whole
-	}
-	var perCount [countKinds]float64
-	var even, stuck float64
-	for c := range perCount {
-		var sum, pseudo, rest float64
-		for a := range smoothings {
-			b := c*smoothings + a
-			share := smoothed[b] * in.scales[c][a]
-			sum += share
-			pseudo += share * pseudoCounts[a]
-			rest += w.whole[b] - smoothed[b]
-		}
-		perCount[c] = sum
-		even += pseudo
-		stuck += rest
-	}
-	scale := 1 / w.total
-	for k := range q {
-		sum := w.routine*routine[k] + even
-		for c, count := range in.countsOf(k) {
-			sum += perCount[c] * count
-		}
-		if int32(k) == in.last {
-			sum += stuck
-		}
-		q[k] = sum * scale
-	}
-}
-
-// likelihoods are the probabilities that R2 and the experts gave an outcome.
-// An expert's is kept[s]·smoothed[b] + added[s].
-type likelihoods struct {
-	routine     float64
-	smoothed    [smoothers]float64
-	kept, added [stickings]float64
-}
-
-func (l *likelihoods) fill(p *Prediction, outcome int32) {
-	in := &p.habit
-	l.routine = p.Routine[outcome]
-	for c, count := range in.countsOf(int(outcome)) {
-		for a := range smoothings {
-			l.smoothed[c*smoothings+a] = (count + pseudoCounts[a]) * in.scales[c][a]
-		}
-	}
-	for i, s := range stickiness {
-		l.kept[i], l.added[i] = 1, 0
-		if in.last != noLabel {
-			l.kept[i] = 1 - s
-		}
-		if in.last == outcome {
-			l.added[i] = s
-		}
-	}
-}
-
-// update applies Bayes' rule.
-func (w *habitWeights) update(l *likelihoods) {
-	if w.updates++; w.updates%liftEvery == 0 {
-		w.lift()
-	}
-	scale := 1 / w.total
-	var kept, added [stickings]float64
-	for i := range kept {
-		kept[i], added[i] = scale*l.kept[i], scale*l.added[i]
-	}
-	w.routine *= scale * l.routine
-	total := w.routine
-	// Unrolled, since scoring spends most of the baseline's time here.
-	for b := range w.experts {
-		e, q, s := &w.experts[b], l.smoothed[b], &stickiness
-		e0 := e[0] * (kept[0]*q + added[0])
-		e1 := e[1] * (kept[1]*q + added[1])
-		e2 := e[2] * (kept[2]*q + added[2])
-		e3 := e[3] * (kept[3]*q + added[3])
-		e4 := e[4] * (kept[4]*q + added[4])
-		e5 := e[5] * (kept[5]*q + added[5])
-		e6 := e[6] * (kept[6]*q + added[6])
-		e[0], e[1], e[2], e[3], e[4], e[5], e[6] = e0, e1, e2, e3, e4, e5, e6
-		whole := (e0 + e1 + e2) + (e3 + e4) + (e5 + e6)
-		w.whole[b] = whole
-		w.unstuck[b] = whole - ((s[1]*e1 + s[2]*e2) + (s[3]*e3 + s[4]*e4) + (s[5]*e5 + s[6]*e6))
-		total += whole
-	}
-	w.total = total
-}
-
-// An expert that is far behind would underflow, and could then never catch up.
-// So its weight is stored times a power of liftFactor, which leaves it far too
-// small to affect a forecast: an update moves it by under 2³⁰.
-const (
-	liftEvery  = 8
-	liftBelow  = 0x1p-700
-	liftFactor = 0x1p300
-)
-
-func (w *habitWeights) lift() {
-	lift(&w.routine, &w.lifts[smoothers*stickings])
-	for b := range w.experts {
-		for i := range stickings {
-			lift(&w.experts[b][i], &w.lifts[b*stickings+i])
-		}
-	}
-}
-
-func lift(weight *float64, lifts *int32) {
-	if *weight < liftBelow {
-		*weight *= liftFactor
-		*lifts++
-	} else if *lifts > 0 && *weight > liftBelow*liftFactor {
-		*weight /= liftFactor
-		*lifts--
-	}
-}
-
-// A habitMixture holds the weights twice, for everyone and for each person, and
-// mixes the two forecasts by Bayes' rule too.
+// A habitMixture holds all the weights of the habit baseline.
 type habitMixture struct {
-	common *habitWeights
-	own    []*habitWeights
-	// logOdds is of the forecasts from own weights against those from common ones.
-	logOdds float64
+	streams [streams]*habitWeights
+	// own has each person's own weights for the stream of all their outcomes.
+	own        []*habitWeights
+	contexts   [contexts]contextWeights
+	candidates [candidates]float64
+	blend      blend
+	// final is over the candidates' mixture and the blend.
+	final    [2]float64
+	outcomes int
+}
+
+func newHabitMixture() habitMixture {
+	m := habitMixture{blend: newBlend()}
+	for s := range m.streams {
+		m.streams[s] = newHabitWeights()
+	}
+	for c := range m.contexts {
+		setEven(m.contexts[c][:])
+	}
+	setEven(m.candidates[:])
+	setEven(m.final[:])
+	return m
+}
+
+func setEven(weights []float64) {
+	for i := range weights {
+		weights[i] = 1 / float64(len(weights))
+	}
+}
+
+func normalise(weights []float64) {
+	var sum float64
+	for _, weight := range weights {
+		sum += weight
+	}
+	scale := 1 / sum
+	for i := range weights {
+		weights[i] *= scale
+	}
+}
+
+// reshare ends a step of Bayes' rule. It spreads a little of the weight evenly,
+// so that an expert that needed many outcomes to learn can take over once it has.
+func reshare(weights []float64) {
+	const share = 1e-4
+	normalise(weights)
+	even := share / float64(len(weights))
+	for i, weight := range weights {
+		weights[i] = (1-share)*weight + even
+	}
 }
 
 func (m *habitMixture) weightsOf(person int32) *habitWeights {
@@ -245,19 +77,125 @@ func (m *habitMixture) weightsOf(person int32) *habitWeights {
 	return *own
 }
 
+func (p *Prediction) candidate(c int) []float64 {
+	return p.candidates[c*len(p.Habit):][:len(p.Habit)]
+}
+
 func (m *habitMixture) mix(p *Prediction) {
-	m.common.forecast(&p.habit, p.Routine, p.fromCommon)
-	m.weightsOf(p.query.Person).forecast(&p.habit, p.Routine, p.fromOwn)
-	share := 1 / (1 + math.Exp(-m.logOdds))
+	for s, weights := range m.streams {
+		weights.forecast(&p.streams[s], p.Routine, p.candidate(fromStream+s))
+	}
+	m.weightsOf(p.query.Person).forecast(&p.streams[wholeStream], p.Routine, p.candidate(fromOwnWeights))
+	copy(p.candidate(fromPopulation), p.Population)
+	for c := range m.contexts {
+		if p.contexts[c].key == noContext {
+			copy(p.candidate(fromContext+c), p.Frequency)
+		} else {
+			m.contexts[c].forecast(&p.contexts[c], p.Frequency, p.candidate(fromContext+c))
+		}
+	}
+	clear(p.mixed)
+	for c, weight := range m.candidates {
+		for k, q := range p.candidate(c) {
+			p.mixed[k] += weight * q
+		}
+	}
+	p.setFeatures()
+	m.blend.forecast(p, p.blended)
 	for k := range p.Habit {
-		p.Habit[k] = share*p.fromOwn[k] + (1-share)*p.fromCommon[k]
+		p.Habit[k] = m.final[0]*p.mixed[k] + m.final[1]*p.blended[k]
 	}
 }
 
+// settledAfter is the number of outcomes after which the common weights learn from
+// every second one, then every third, and so on, since they hardly move any more.
+const settledAfter = 10_000
+
 func (m *habitMixture) learn(p *Prediction, outcome int32) {
 	var l likelihoods
-	l.fill(p, outcome)
-	m.common.update(&l)
+	l.fill(&p.streams[wholeStream], p.Routine[outcome], outcome)
 	m.weightsOf(p.query.Person).update(&l)
-	m.logOdds += math.Log(p.fromOwn[outcome] / p.fromCommon[outcome])
+	m.outcomes++
+	if m.outcomes%(1+m.outcomes/settledAfter) != 0 {
+		return
+	}
+	for s, weights := range m.streams {
+		l.fill(&p.streams[s], p.Routine[outcome], outcome)
+		weights.update(&l)
+	}
+	for c := range m.contexts {
+		if p.contexts[c].key != noContext {
+			m.contexts[c].update(&p.contexts[c], p.Frequency, outcome)
+		}
+	}
+	for c := range m.candidates {
+		m.candidates[c] *= p.candidate(c)[outcome]
+	}
+	reshare(m.candidates[:])
+	m.final[0] *= p.mixed[outcome]
+	m.final[1] *= p.blended[outcome]
+	reshare(m.final[:])
+	m.blend.learn(p, outcome)
+}
+
+// The blend's features are ln(e/f), where e is each candidate, their mixture, and 1.
+const features = candidates + 2
+
+func (p *Prediction) setFeatures() {
+	for k, f := range p.Frequency {
+		x := p.features[k*features:][:features]
+		for c := range candidates {
+			x[c] = 0
+			if e := p.candidate(c)[k]; e != f {
+				x[c] = math.Log(e / f)
+			}
+		}
+		x[candidates], x[candidates+1] = math.Log(p.mixed[k]/f), -math.Log(f)
+	}
+}
+
+// A blend is the forecast ∝ mixture·exp(w·x). Bayes' rule settles on one candidate,
+// while this adds up what several know, such as the weekday and the hour.
+type blend struct {
+	weights    [features]float64
+	covariance [features][features]float64
+	scratch    []float64
+}
+
+func newBlend() (b blend) {
+	for i := range features {
+		b.covariance[i][i] = 0.25
+	}
+	return b
+}
+
+func (b *blend) forecast(p *Prediction, q []float64) {
+	for k := range q {
+		q[k] = floats.Dot(b.weights[:], p.features[k*features:][:features])
+	}
+	largest := floats.Max(q)
+	for k, exponent := range q {
+		q[k] = p.mixed[k] * math.Exp(exponent-largest)
+	}
+	normalise(q)
+}
+
+// learn takes an online Newton step. With the gradient g of the log score at the
+// present weights and v = C·g/(1 + g·C·g), w gains v and C loses v·(C·g)ᵀ.
+func (b *blend) learn(p *Prediction, outcome int32) {
+	b.scratch = append(b.scratch[:0], p.blended...)
+	b.forecast(p, b.scratch)
+	gradient := [features]float64(p.features[int(outcome)*features:])
+	for k, q := range b.scratch {
+		floats.AddScaled(gradient[:], -q, p.features[k*features:][:features])
+	}
+	var direction [features]float64
+	for i := range direction {
+		direction[i] = floats.Dot(b.covariance[i][:], gradient[:])
+	}
+	scale := 1 / (1 + floats.Dot(gradient[:], direction[:]))
+	for i, d := range direction {
+		b.weights[i] += scale * d
+		floats.AddScaled(b.covariance[i][:], -scale*d, direction[:])
+	}
 }

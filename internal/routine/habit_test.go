@@ -1,32 +1,33 @@
 package routine_test
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/internal/routine"
 	"github.com/holdout/holdout/internal/testkit"
 )
 
-// plainExperts returns R2 and the 168 experts' forecasts, from the person's known answers in order.
-func plainExperts(answers, past []string, r2 []float64) [][]float64 {
-	size, last := float64(len(answers)), -1
-	if len(past) > 0 {
-		last = slices.Index(answers, past[len(past)-1])
-	}
+// A plainStep is a known answer with the one that it is compared with, to tell a change.
+type plainStep struct{ answer, before string }
+
+// plainExperts returns R2 and the 168 experts' forecasts, from a stream's known answers in order.
+func plainExperts(answers []string, past []plainStep, lastAnswer string, r2 []float64) [][]float64 {
+	size, last := float64(len(answers)), slices.Index(answers, lastAnswer)
 	experts := [][]float64{r2}
 	for _, halfLife := range []float64{math.Inf(1), 20, 7, 3} {
 		for _, changesOnly := range []bool{false, true} {
 			counts := make([]float64, len(answers))
-			for i, answer := range past {
-				if k := slices.Index(answers, answer); k >= 0 && !(changesOnly && i > 0 && answer == past[i-1]) {
+			for i, step := range past {
+				if k := slices.Index(answers, step.answer); k >= 0 && !(changesOnly && step.answer == step.before) {
 					counts[k] += math.Exp2(-float64(len(past)-1-i) / halfLife)
 				}
 			}
@@ -53,45 +54,248 @@ func plainMixture(logWeights []float64, forecasts [][]float64) []float64 {
 	return mixed
 }
 
-// checkHabit compares the engine with a twin that keeps its weights as logarithms.
+// A plainBayes mixes forecasts, and keeps its weights as logarithms.
+type plainBayes struct {
+	logWeights []float64
+	// share of the weight is spread evenly after each outcome.
+	share float64
+}
+
+func (b *plainBayes) learn(forecasts [][]float64, outcome int) {
+	for e, q := range forecasts {
+		b.logWeights[e] += math.Log(q[outcome])
+	}
+	if logTotal := floats.LogSumExp(b.logWeights); b.share > 0 {
+		for e, w := range b.logWeights {
+			b.logWeights[e] = math.Log((1-b.share)*math.Exp(w-logTotal) + b.share/float64(len(forecasts)))
+		}
+	}
+}
+
+// A plainHabit goes over all known outcomes for every forecast.
+type plainHabit struct {
+	known   []*plainInstance
+	notes   map[*plainInstance]*plainNotes
+	weights map[string]*plainBayes
+	blend   *mat.VecDense
+	// precision is the inverse of the engine's covariance.
+	precision *mat.Dense
+}
+
+// plainNotes are what was known at an instance's forecast time.
+type plainNotes struct {
+	echo, pool string
+	contexts   []string
+	mixtures   map[string][][]float64
+	mixed      []float64
+	features   *mat.Dense
+	// lagged is the answer of each number of days before, as known when the outcome was.
+	lagged [15]*plainInstance
+	sequel [15]bool
+}
+
+func (h *plainHabit) mix(q *plainInstance, name string, forecasts [][]float64) []float64 {
+	if h.weights[name] == nil {
+		h.weights[name] = &plainBayes{make([]float64, len(forecasts)), 1e-4}
+		if len(forecasts) == 169 {
+			h.weights[name].logWeights[0], h.weights[name].share = math.Log(168), 0
+		}
+	}
+	h.notes[q].mixtures[name] = forecasts
+	return plainMixture(h.weights[name].logWeights, forecasts)
+}
+
+func (in *plainInstance) day() int { return int(routine.ClockOf(in.at).Day()) }
+
+func (in *plainInstance) sorted() []string { return slices.Sorted(slices.Values(in.answers)) }
+
+func (h *plainHabit) own(q *plainInstance) []*plainInstance {
+	return slices.DeleteFunc(slices.Clone(h.known), func(in *plainInstance) bool { return in.person != q.person })
+}
+
+func (h *plainHabit) lagged(q *plainInstance) (lagged [15]*plainInstance) {
+	for _, in := range h.own(q) {
+		for lag := 1; lag <= 14 && in.place == q.place; lag++ {
+			if days := q.day() - lag - in.day(); days == 0 {
+				lagged[lag] = in
+			} else if days%16 == 0 {
+				lagged[lag] = nil
+			}
+		}
+	}
+	return lagged
+}
+
+func (h *plainHabit) bestLag(q *plainInstance, hit func(in *plainInstance, lag int) bool) (best int, answer string) {
+	best, bestRate := 1, -1.0
+	for lag, then := range h.lagged(q) {
+		var tries, hits, ownTries, ownHits float64
+		for _, in := range h.known {
+			if h.notes[in].lagged[lag] != nil {
+				tries, hits = tries+1, hits+indicator(hit(in, lag))
+				ownTries, ownHits = ownTries+indicator(in.person == q.person), ownHits+indicator(in.person == q.person && hit(in, lag))
+			}
+		}
+		if rate := (ownHits + 16/(tries+16)*hits) * (1 / (ownTries + 16)); then != nil && rate > bestRate {
+			best, bestRate, answer = lag, rate, then.outcome
+		}
+	}
+	return best, answer
+}
+
+func (h *plainHabit) stream(q *plainInstance, belongs func(*plainInstance) bool) [][]float64 {
+	var past []plainStep
+	var last string
+	for _, in := range h.own(q) {
+		if belongs(in) {
+			past, last = append(past, plainStep{in.outcome, last}), in.outcome
+		}
+	}
+	return plainExperts(q.answers, past, last, q.r2)
+}
+
+func (h *plainHabit) contextExperts(q *plainInstance, c int) (experts [][]float64) {
+	size, notes := float64(len(q.answers)), h.notes[q]
+	counts, pooled, crowd := make([]float64, len(q.answers)), make([]float64, len(q.answers)), make([]float64, len(q.answers))
+	for _, in := range h.known {
+		k, then := slices.Index(q.answers, in.outcome), h.notes[in]
+		if then.contexts[c] != notes.contexts[c] {
+			continue
+		}
+		if in.person == q.person && k >= 0 {
+			counts[k]++
+		}
+		if then.pool == notes.pool && notes.pool == fmt.Sprint(q.sorted()) {
+			pooled[k]++
+		} else if then.pool == notes.pool {
+			pooled[in.position()]++
+		}
+	}
+	for k := range crowd {
+		crowd[k] = q.f[k] * (max(0, pooled[k]-counts[k]) + size*q.r1[k]) / q.r1[k]
+	}
+	floats.Scale(1/sum(crowd), crowd)
+	for _, prior := range [][]float64{q.f, crowd} {
+		for _, a := range []float64{size / 8, size / 2, 2 * size, 16 * size} {
+			expert := floats.AddScaledTo(make([]float64, len(counts)), counts, a, prior)
+			floats.Scale(1/(sum(counts)+a), expert)
+			experts = append(experts, expert)
+		}
+	}
+	return experts
+}
+
+func (h *plainHabit) blended(notes *plainNotes) []float64 {
+	q := slices.Clone(notes.mixed)
+	for k := range q {
+		q[k] *= math.Exp(mat.Dot(h.blend, notes.features.RowView(k)))
+	}
+	floats.Scale(1/sum(q), q)
+	return q
+}
+
+const plainFeatures = 23
+
+func (h *plainHabit) forecast(q *plainInstance) []float64 {
+	notes := &plainNotes{pool: fmt.Sprint(len(q.answers)), mixtures: map[string][][]float64{}}
+	h.notes[q] = notes
+	if slices.ContainsFunc(h.known, func(in *plainInstance) bool { return in.person != q.person && slices.Equal(in.sorted(), q.sorted()) }) {
+		notes.pool = fmt.Sprint(q.sorted())
+	}
+	var last, before string
+	var echoed []plainStep
+	for _, in := range h.own(q) {
+		last, before, echoed = in.outcome, last, append(echoed, plainStep{in.outcome, h.notes[in].echo})
+	}
+	cycle, echo := h.bestLag(q, func(in *plainInstance, lag int) bool { return h.notes[in].lagged[lag].outcome == in.outcome })
+	lag, cue := h.bestLag(q, func(in *plainInstance, lag int) bool { return h.notes[in].sequel[lag] })
+	notes.echo = echo
+	weekday := q.at.Weekday()
+	for _, context := range [][]any{
+		{q.question}, {q.place}, {q.at.Hour()}, {q.at.Hour() / 3}, {weekday}, {weekday, q.place}, {weekday == time.Saturday || weekday == time.Sunday, q.place},
+		{last}, {last, q.place}, {last, before}, {lag, cue}, {cycle, q.day() % cycle, q.place}, {q.elsewhere},
+	} {
+		notes.contexts = append(notes.contexts, fmt.Sprintln(context...))
+	}
+	whole := h.stream(q, func(*plainInstance) bool { return true })
+	candidates := [][]float64{
+		h.mix(q, "whole", whole), h.mix(q, "echo", plainExperts(q.answers, echoed, echo, q.r2)),
+		h.mix(q, "question", h.stream(q, func(in *plainInstance) bool { return in.question == q.question })),
+		h.mix(q, "place", h.stream(q, func(in *plainInstance) bool { return in.place == q.place })),
+		h.mix(q, fmt.Sprint("person", q.person), whole), q.r1,
+	}
+	for c := range notes.contexts {
+		candidates = append(candidates, h.mix(q, fmt.Sprint("context", c), h.contextExperts(q, c)))
+	}
+	candidates = append(candidates, q.f, q.f) // for the two further tasks that there are not
+	notes.mixed, notes.features = h.mix(q, "candidates", candidates), mat.NewDense(len(q.answers), plainFeatures, nil)
+	for j, e := range append(slices.Clip(candidates), notes.mixed, slices.Repeat([]float64{1}, len(q.answers))) {
+		for k := range e {
+			notes.features.Set(k, j, math.Log(e[k]/q.f[k]))
+		}
+	}
+	return h.mix(q, "final", [][]float64{notes.mixed, h.blended(notes)})
+}
+
+func (h *plainHabit) learn(in *plainInstance) error {
+	notes := h.notes[in]
+	for name, forecasts := range notes.mixtures {
+		h.weights[name].learn(forecasts, in.position())
+	}
+	notes.lagged = h.lagged(in)
+	var seen []string
+	for _, earlier := range h.own(in) {
+		if !slices.Contains(seen, earlier.outcome) {
+			seen = append(seen, earlier.outcome)
+		}
+	}
+	index := func(in *plainInstance) int { return slices.Index(seen, in.outcome) % 8 }
+	for _, earlier := range h.own(in) {
+		for lag, then := range h.notes[earlier].lagged {
+			if then != nil && notes.lagged[lag] != nil && index(then) == index(notes.lagged[lag]) {
+				notes.sequel[lag] = earlier.outcome == in.outcome
+			}
+		}
+	}
+	h.known = append(h.known, in)
+	residual := h.blended(notes)
+	floats.Scale(-1, residual)
+	residual[in.position()]++
+	var gradient, step mat.VecDense
+	gradient.MulVec(notes.features.T(), mat.NewVecDense(len(residual), residual))
+	h.precision.RankOne(h.precision, 1, &gradient, &gradient)
+	err := step.SolveVec(h.precision, &gradient)
+	h.blend.AddVec(h.blend, &step)
+	return err
+}
+
 func checkHabit(t rapid.TB, plain []*plainInstance) {
-	instances := engineInstances(plain)
-	got, r2 := make([][]float64, len(plain)), make([][]float64, len(plain))
+	instances, got := engineInstances(plain), make([][]float64, len(plain))
 	_, err := routine.Replay(context.Background(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+		in := plain[i]
 		for _, k := range instances[i].Answers.Index {
-			got[i], r2[i] = append(got[i], p.Habit[k]), append(r2[i], p.Routine[k])
+			got[i], in.r1, in.f, in.r2 = append(got[i], p.Habit[k]), append(in.r1, p.Population[k]), append(in.f, p.Frequency[k]), append(in.r2, p.Routine[k])
 		}
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	prior := append([]float64{math.Log(0.5)}, slices.Repeat([]float64{math.Log(0.5 / 168)}, 168)...)
-	common, own, top := slices.Clone(prior), map[int][]float64{}, make([]float64, 2)
-	past := map[int][]string{}
-	experts, halves := make([][][]float64, len(plain)), make([][][]float64, len(plain))
-	var open []int
+	h := plainHabit{
+		notes: map[*plainInstance]*plainNotes{}, weights: map[string]*plainBayes{}, blend: mat.NewVecDense(plainFeatures, nil),
+		precision: mat.DenseCopyOf(mat.NewDiagDense(plainFeatures, slices.Repeat([]float64{4}, plainFeatures))),
+	}
+	var open []*plainInstance
 	for i, q := range plain {
-		slices.SortStableFunc(open, func(a, b int) int { return cmp.Or(plain[a].resolved.Compare(plain[b].resolved), a-b) })
-		for ; len(open) > 0 && !plain[open[0]].resolved.After(q.at); open = open[1:] {
-			in := plain[open[0]]
-			for e, forecast := range experts[open[0]] {
-				common[e] += math.Log(forecast[in.position()])
-				own[in.person][e] += math.Log(forecast[in.position()])
+		slices.SortStableFunc(open, func(a, b *plainInstance) int { return a.resolved.Compare(b.resolved) })
+		for ; len(open) > 0 && !open[0].resolved.After(q.at); open = open[1:] {
+			if err := h.learn(open[0]); err != nil {
+				t.Fatal(err)
 			}
-			for h, forecast := range halves[open[0]] {
-				top[h] += math.Log(forecast[in.position()])
-			}
-			past[in.person] = append(past[in.person], in.outcome)
 		}
-		if own[q.person] == nil {
-			own[q.person] = slices.Clone(prior)
-		}
-		experts[i] = plainExperts(q.answers, past[q.person], r2[i])
-		halves[i] = [][]float64{plainMixture(common, experts[i]), plainMixture(own[q.person], experts[i])}
-		if want := plainMixture(top, halves[i]); !floats.EqualApprox(got[i], want, 1e-9) {
+		if want := h.forecast(q); !floats.EqualApprox(got[i], want, 1e-9) {
 			t.Fatalf("forecast %d is %v, want %v", i, got[i], want)
 		}
-		open = append(open, i)
+		open = append(open, q)
 	}
 }
 
@@ -99,19 +303,21 @@ func TestHabitAgreesWithItsDefinition(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) { checkHabit(t, drawInstances(t)) })
 }
 
-// The counts with a half-life of 3 are rescaled at a person's 769th outcome.
-func TestHabitAgreesWithItsDefinitionOverYears(t *testing.T) {
-	var plain []*plainInstance
-	answers := []string{"a", "b", "c", "d"}
-	for day := range 1000 {
-		at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC).AddDate(0, 0, day)
-		outcome := answers[day*day/7%3]
-		if day >= 200 {
-			outcome = answers[day/13%4]
-		}
-		for person := range 2 {
-			plain = append(plain, &plainInstance{person: person, at: at, resolved: at.Add(time.Hour), answers: answers, outcome: outcome})
+func TestTheDiaryGivesTheLastKnownAnswersToOtherTasks(t *testing.T) {
+	var diary routine.Diary
+	answers := new(routine.Catalog).Intern([]string{"no", "yes"})
+	// The answers are numbered from 1 as they are added.
+	for _, a := range []struct {
+		task       string
+		resolvedAt int64
+		outcome    int32
+	}{{"b", 30, 1}, {"b", 10, 0}, {"a", 20, 0}, {"own", 35, 0}, {"d", 40, 0}, {"c", 40, 0}} {
+		diary.Add(a.task, &routine.Instance{Query: routine.Query{Answers: answers}, ResolvedAt: a.resolvedAt, Outcome: a.outcome})
+	}
+	for at, want := range map[int64][3]int32{9: {}, 10: {2}, 29: {3, 2}, 39: {3, 1}, 40: {1, 6, 5}} {
+		q := routine.Query{Clock: routine.Clock{At: at}}
+		if diary.Fill("own", &q); q.Elsewhere != want {
+			t.Errorf("at %d: %v, want %v", at, q.Elsewhere, want)
 		}
 	}
-	checkHabit(t, plain)
 }

@@ -11,10 +11,11 @@ import (
 // the whole history for every forecast. It shares no code with the engine.
 
 type plainInstance struct {
-	person       int
-	at, resolved time.Time
-	answers      []string
-	outcome      string
+	person                     int
+	at, resolved               time.Time
+	answers                    []string
+	outcome                    string
+	question, place, elsewhere int32
 
 	r1, f, r2 []float64
 	x         [6][]float64

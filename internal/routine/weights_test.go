@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"math"
 	"testing"
 
 	"github.com/holdout/holdout/internal/testkit"
@@ -22,4 +23,22 @@ func TestHabitWeightsRecoverFromAnyDeficit(t *testing.T) {
 		}
 	}
 	testkit.Close(t, "R2's weight", w.routine/w.total, 0.5, 1e-9)
+}
+
+// The counts with a half-life of 3 are rescaled at a stream's 769th outcome.
+func TestAStreamKeepsItsCountsOverYears(t *testing.T) {
+	s, in := newStream(), habitInputs{counts: make([]float64, countKinds)}
+	var all, changes float64
+	for n := range 1600 {
+		label := int32(n / 2 % 3)
+		all, changes = all*math.Exp2(-1.0/3), changes*math.Exp2(-1.0/3)
+		if label == 0 {
+			all++
+			changes += float64(1 - n%2)
+		}
+		s.add(label)
+		in.fill(&s, []int32{0})
+		testkit.Close(t, "count", in.counts[memories-1], all, 1e-9)
+		testkit.Close(t, "count of changes", in.counts[countKinds-1], changes, 1e-9)
+	}
 }

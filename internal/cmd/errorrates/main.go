@@ -43,8 +43,8 @@ var parts = []part{
 	{"pvu-power", "PVU: power", (*study).pvuPower},
 	{"pwm-null", "PWM: false passes, calibration and coverage", (*study).pwmNull},
 	{"pwm-routine", "PWM: routine", (*study).pwmRoutine},
+	{"pwm-counters", "PWM: counters that know what matters", (*study).pwmCounters},
 	{"pwm-limits", "PWM: what the gates let through", (*study).pwmLimits},
-	{"pwm-spells", "PWM: spells of good days", (*study).pwmSpells},
 	{"pwm-power", "PWM: power", (*study).pwmPower},
 	{"pwm-pilot", "PWM: the pilot", (*study).pwmPilot},
 }

@@ -28,10 +28,6 @@ func TestTheWarningsAreKnownByTheirCodes(t *testing.T) {
 	if err != nil || !series[0].dependent {
 		t.Errorf("a strong common factor: %v, %v", series, err)
 	}
-	people, err := s.pwmTrials(t.Context(), "shock", panelWorld{people: 20, days: 74, perDay: 1, shock: 1}, r2WithShock)
-	if err != nil || !warnedOfSharedPart(people[0][0]) {
-		t.Errorf("a strong shared shock got no warning; error %v", err)
-	}
 }
 
 func TestCorrelatedNoiseHasItsCorrelation(t *testing.T) {

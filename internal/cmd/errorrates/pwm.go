@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -34,6 +33,12 @@ type panelWorld struct {
 	routines []routineKind
 	// spellDays is the mean length of a spell of good or of bad days, if there are any.
 	spellDays float64
+	// regions is the number of groups that each have a shock of their own, if over 1.
+	regions int
+	// unanswered is the probability that a person gives no answer when a blind guess of it was wrong.
+	unanswered float64
+	// crowd means that some system copies R1.
+	crowd bool
 }
 
 const mostAnswers = 6
@@ -71,33 +76,36 @@ func (w panelWorld) drawPeople(random *rand.Rand) []person {
 
 // An instance is one question with all that the systems under test may know of it.
 type instance struct {
-	question                  forecast.Question
-	outcome                   int
-	truth, shock              []float64
-	copyR1, copyR2, copyHabit []float64
-	counted                   counted
-	goodDay                   bool
+	question          forecast.Question
+	outcome, guess    int
+	truth, shock      []float64
+	copyR1, copyHabit []float64
+	known             tally
+	counted           counted
+	goodDay           bool
 }
 
 type panel struct {
 	instances []instance
 	outcomes  []forecast.Outcome
 	// counting means that the systems count answers, and copy no baseline.
-	counting bool
+	counting   bool
+	unanswered float64
 }
 
 // drawPanel makes the instances in order of time, then participant, as WalkForward returns them.
 func (w panelWorld) drawPanel(ctx context.Context, random *rand.Rand, people []person) (panel, error) {
-	p := panel{counting: len(w.routines) > 0}
+	p := panel{counting: len(w.routines) > 0, unanswered: w.unanswered}
 	people = slices.Clone(people)
 	for i := range people {
 		people[i].counters = newCounters(len(people[i].answers))
 	}
 	goodDay := random.IntN(2) == 0
-	shock := correlatedNoise(random, make([]float64, mostAnswers), 0)
+	regions := max(1, w.regions)
+	shock := correlatedNoise(random, make([]float64, regions*mostAnswers), 0)
 	for day := range w.days {
 		shock = correlatedNoise(random, shock, w.persistence*w.persistence)
-		tilt := floats.ScaleTo(make([]float64, mostAnswers), w.shock, shock)
+		tilt := floats.ScaleTo(make([]float64, len(shock)), w.shock, shock)
 		if w.spellDays > 0 && random.Float64() < 1/w.spellDays {
 			goodDay = !goodDay
 		}
@@ -106,7 +114,7 @@ func (w panelWorld) drawPanel(ctx context.Context, random *rand.Rand, people []p
 			for i := range people {
 				start := i * (w.days / 3) / (len(people) - 1)
 				if enrolled := day >= start && day < start+w.days*2/3; enrolled || !w.staggered {
-					p.ask(random, &people[i], at, tilt, goodDay)
+					p.ask(random, &people[i], at, tilt[i%regions*mostAnswers:], goodDay)
 				}
 			}
 		}
@@ -114,7 +122,11 @@ func (w panelWorld) drawPanel(ctx context.Context, random *rand.Rand, people []p
 	if p.counting {
 		return p, nil
 	}
-	return p, p.copyBaselines(ctx, w.shock == 0)
+	err := p.copyBaseline(ctx, baselines.Habit(), func(in *instance) *[]float64 { return &in.copyHabit })
+	if err == nil && w.crowd {
+		err = p.copyBaseline(ctx, baselines.Population(), func(in *instance) *[]float64 { return &in.copyR1 })
+	}
+	return p, err
 }
 
 func (p *panel) ask(random *rand.Rand, who *person, at time.Time, shock []float64, goodDay bool) {
@@ -127,32 +139,25 @@ func (p *panel) ask(random *rand.Rand, who *person, at time.Time, shock []float6
 		counted = who.counters.forecast(who.stickiness)
 		who.counters.observe(outcome)
 	}
-	p.instances = append(p.instances, instance{question: question, outcome: outcome, truth: truth, shock: shock, counted: counted, goodDay: goodDay})
-	p.outcomes = append(p.outcomes, forecast.Outcome{
-		ParticipantID: who.id, Task: question.Task, ForecastTime: at, ResolutionTime: at.Add(horizon),
-		Resolved: true, Answer: who.answers[outcome], Answers: who.answers,
-	})
+	guess := random.IntN(len(truth))
+	p.instances = append(p.instances, instance{question: question, outcome: outcome, guess: guess, truth: truth, shock: shock, counted: counted, goodDay: goodDay})
+	o := forecast.Outcome{ParticipantID: who.id, Task: question.Task, ForecastTime: at, ResolutionTime: at.Add(horizon), Answers: who.answers}
+	if guess == outcome || random.Float64() >= p.unanswered {
+		o.Resolved, o.Answer = true, who.answers[outcome]
+	}
+	p.outcomes = append(p.outcomes, o)
 }
 
-func (p *panel) copyBaselines(ctx context.Context, habitOnly bool) error {
+func (p *panel) copyBaseline(ctx context.Context, baseline forecast.ChoiceForecaster, field func(*instance) *[]float64) error {
 	timeline := pwm.Timeline{Outcomes: p.outcomes}
 	for _, in := range p.instances {
 		timeline.Questions = append(timeline.Questions, in.question)
 	}
-	walk := func(baseline forecast.ChoiceForecaster, field func(*instance) *[]float64) error {
-		copies, err := pwm.WalkForward(ctx, timeline, baseline, pwm.WalkOptions{})
-		for i, f := range copies {
-			*field(&p.instances[i]) = f.Probabilities
-		}
-		return err
+	copies, err := pwm.WalkForward(ctx, timeline, baseline, pwm.WalkOptions{})
+	for i, f := range copies {
+		*field(&p.instances[i]) = f.Probabilities
 	}
-	err := walk(baselines.Habit(), func(in *instance) *[]float64 { return &in.copyHabit })
-	if habitOnly {
-		return err
-	}
-	return errors.Join(err,
-		walk(baselines.Population(), func(in *instance) *[]float64 { return &in.copyR1 }),
-		walk(baselines.Routine(), func(in *instance) *[]float64 { return &in.copyR2 }))
+	return err
 }
 
 // A system returns its probabilities for an instance.
@@ -167,8 +172,17 @@ func noisyHabit(random *rand.Rand, in instance) []float64 {
 }
 
 func crowdWithShock(_ *rand.Rand, in instance) []float64 { return tilted(in.copyR1, in.shock) }
-func r2WithShock(_ *rand.Rand, in instance) []float64    { return tilted(in.copyR2, in.shock) }
+func habitWithShock(_ *rand.Rand, in instance) []float64 { return tilted(in.copyHabit, in.shock) }
 func oracle(_ *rand.Rand, in instance) []float64         { return in.truth }
+
+// blindGuesser leans on its blind guess as far as the unanswered questions make that pay.
+func blindGuesser(unanswered float64) system {
+	return func(_ *rand.Rand, in instance) []float64 {
+		q := slices.Clone(in.copyHabit)
+		q[in.guess] /= 1 - unanswered
+		return normalised(q)
+	}
+}
 
 // tipped is the habit baseline updated by a tip that is the outcome with the
 // given probability, and else a draw from that baseline.
@@ -209,7 +223,7 @@ func (p panel) evaluate(ctx context.Context, random *rand.Rand, predict system) 
 	for i, in := range p.instances {
 		q := in.question
 		forecasts[i] = forecast.Forecast{
-			ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon,
+			ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text,
 			Answers: q.Answers, Probabilities: predict(random, in), Model: "model", EvidenceTier: "L1",
 		}
 	}
@@ -271,12 +285,9 @@ func (s *study) pwmTrials(ctx context.Context, cell string, world panelWorld, sy
 	return bySystem, nil
 }
 
-func passed(s pwm.System) bool             { return s.Verdict == pwm.Pass }
-func passedSkill(s pwm.System) bool        { return s.Skill.Verdict == pwm.Pass }
-func failedCalibration(s pwm.System) bool  { return s.Calibration.Verdict == pwm.Fail }
-func warnedOfSharedPart(s pwm.System) bool { return hasWarning(s.Warnings, "shared_skill") }
-func warnedUnmeasured(s pwm.System) bool   { return hasWarning(s.Warnings, "shared_skill_unmeasured") }
-
+func passed(s pwm.System) bool            { return s.Verdict == pwm.Pass }
+func passedSkill(s pwm.System) bool       { return s.Skill.Verdict == pwm.Pass }
+func failedCalibration(s pwm.System) bool { return s.Calibration.Verdict == pwm.Fail }
 func meanSkill(trials []pwm.System) float64 {
 	var sum float64
 	for _, trial := range trials {
@@ -295,75 +306,64 @@ func coverage(trials []pwm.System) rate {
 	})
 }
 
-// eachPanel adds a row for each layout of the panel and each kind of day.
-func (s *study) eachPanel(ctx context.Context, header []string, systems []system, describe func(panelWorld, [][]pwm.System) []string) (table, error) {
-	rows := table{append([]string{"Panel", "Days"}, header...)}
+func (s *study) pwmNull(ctx context.Context) (table, error) {
+	rows := table{{
+		"Panel", "Days", "Pass: copy of R1", "Pass: noisy habit", "Pass: crowd + shock", "Pass: habit + shock",
+		"Oracle fails calibration", "Oracle's interval covers",
+	}}
 	for _, layout := range []string{"balanced", "staggered", "private labels"} {
 		for _, days := range []string{"independent", "persistent"} {
-			world := panelWorld{people: 20, days: 74, perDay: 1, shock: 0.7, staggered: layout == "staggered", privateLabels: layout == "private labels"}
+			world := panelWorld{people: 20, days: 74, perDay: 1, shock: 0.7, crowd: true, staggered: layout == "staggered", privateLabels: layout == "private labels"}
+			leastCoverage := 0.93
 			if days == "persistent" {
-				world.persistence = 0.7
+				world.persistence, leastCoverage = 0.7, 0.90
 			}
-			trials, err := s.pwmTrials(ctx, layout+", "+days, world, systems...)
+			trials, err := s.pwmTrials(ctx, layout+", "+days, world, oracle, copyOfR1, noisyHabit, crowdWithShock, habitWithShock)
 			if err != nil {
 				return nil, err
 			}
-			rows = append(rows, append([]string{layout, days}, describe(world, trials)...))
+			row := []string{layout, days}
+			for _, skillless := range trials[1:] {
+				row = append(row, s.atMost(0.05, rateOf(skillless, passed)))
+			}
+			rows = append(rows, append(row, s.atMost(0.05, rateOf(trials[0], failedCalibration)), s.atLeast(leastCoverage, coverage(trials[0]))))
 		}
 	}
 	return rows, nil
 }
 
-func (s *study) pwmNull(ctx context.Context) (table, error) {
-	header := []string{"Pass: copy of R1", "Pass: noisy habit", "Pass: crowd + shock", "Oracle fails calibration", "Oracle's interval covers"}
-	return s.eachPanel(ctx, header, []system{copyOfR1, noisyHabit, crowdWithShock, oracle}, func(world panelWorld, trials [][]pwm.System) (row []string) {
-		for _, skillless := range trials[:3] {
-			row = append(row, s.atMost(0.05, rateOf(skillless, passed)))
-		}
-		leastCoverage := 0.93
-		if world.persistence > 0 {
-			leastCoverage = 0.90
-		}
-		return append(row, s.atMost(0.05, rateOf(trials[3], failedCalibration)), s.atLeast(leastCoverage, coverage(trials[3])))
-	})
-}
-
 func (s *study) pwmLimits(ctx context.Context) (table, error) {
-	header := []string{"Pass: R2 + shock", "Warned: shared part", "Warned: not measurable", "Pass and no warning"}
-	return s.eachPanel(ctx, header, []system{r2WithShock}, func(_ panelWorld, trials [][]pwm.System) []string {
-		shocked := trials[0]
-		unwarned := func(s pwm.System) bool { return passed(s) && !warnedOfSharedPart(s) && !warnedUnmeasured(s) }
-		return []string{
-			rateOf(shocked, passed).String(), rateOf(shocked, warnedOfSharedPart).String(), rateOf(shocked, warnedUnmeasured).String(),
-			rateOf(shocked, unwarned).String(),
-		}
-	})
-}
-
-func (s *study) pwmSpells(ctx context.Context) (table, error) {
-	rows := table{{"Mean spell, days", "Gain, bits", "Skill gate", "Pass", "Warned", "Pass and not warned"}}
-	warned := func(s pwm.System) bool { return hasWarning(s.Warnings, "persistent_gains") }
-	// Spells that end with probability ½ are independent days.
-	for _, days := range []float64{2, 7, 30} {
-		trials, err := s.pwmTrials(ctx, fmt.Sprint("spells", days), panelWorld{people: 20, days: 74, perDay: 1, spellDays: days}, streaky)
+	rows := table{{"System", "Pass", "Skill gate", "Gain, bits"}}
+	for _, cell := range []struct {
+		name   string
+		world  panelWorld
+		system system
+	}{
+		{"habit + a shock shared by 5 people", panelWorld{people: 5, shock: 0.7}, habitWithShock},
+		{"habit + the shocks of 4 regions", panelWorld{people: 20, shock: 0.7, regions: 4}, habitWithShock},
+		{"spells of 7 days", panelWorld{people: 20, spellDays: 7}, streaky},
+		{"spells of 30 days", panelWorld{people: 20, spellDays: 30}, streaky},
+		{"spells of 90 days", panelWorld{people: 20, spellDays: 90}, streaky},
+		{"30% of wrong guesses unanswered", panelWorld{people: 20, unanswered: 0.3}, blindGuesser(0.3)},
+		{"50% of wrong guesses unanswered", panelWorld{people: 20, unanswered: 0.5}, blindGuesser(0.5)},
+	} {
+		cell.world.days, cell.world.perDay = 74, 1
+		trials, err := s.pwmTrials(ctx, cell.name, cell.world, cell.system)
 		if err != nil {
 			return nil, err
 		}
 		found := trials[0]
-		rows = append(rows, []string{
-			fmt.Sprint(days), fmt.Sprintf("%.3f", meanSkill(found)), rateOf(found, passedSkill).String(), rateOf(found, passed).String(),
-			rateOf(found, warned).String(), rateOf(found, func(s pwm.System) bool { return passed(s) && !warned(s) }).String(),
-		})
+		rows = append(rows, []string{cell.name, rateOf(found, passed).String(), rateOf(found, passedSkill).String(), fmt.Sprintf("%.3f", meanSkill(found))})
 	}
 	return rows, nil
 }
 
 func (s *study) pwmPower(ctx context.Context) (table, error) {
-	systems := []system{tipped(0.10), tipped(0.16), tipped(0.23)}
+	systems := []system{tipped(0.16), tipped(0.23), tipped(0.34)}
 	rows := table{{"People", "Days"}}
 	pooled := make([][]pwm.System, len(systems))
 	for _, people := range []int{5, 20, 50} {
-		for _, days := range []int{30, 60, 120} {
+		for _, days := range []int{60, 120} {
 			row := []string{strconv.Itoa(people), strconv.Itoa(days)}
 			trials, err := s.pwmTrials(ctx, fmt.Sprint("power", row), panelWorld{people: people, days: days, perDay: 1}, systems...)
 			if err != nil {

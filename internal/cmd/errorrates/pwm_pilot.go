@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -28,6 +29,8 @@ type pilot struct {
 	planned int
 	// fewestClaims bounds the calibrated entrant's rate.
 	fewestClaims float64
+	// differ gives each of the day's questions its own text, and each person a habit for it.
+	differ bool
 }
 
 func (p pilot) start() time.Time { return firstDay.AddDate(0, 0, p.historyDays) }
@@ -68,15 +71,26 @@ func miscalibrating(truths []forecast.Forecast, step float64) (float64, error) {
 
 // draw returns the history, the later outcomes and the true probabilities of those.
 func (p pilot) draw(seed uint64) (history, outcomes []forecast.Outcome, truths []forecast.Forecast, err error) {
-	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{
-		People: pilotPeople, Days: p.historyDays + pilotDays, PerDay: pilotPerDay, Start: firstDay, Signal: p.signal, Seed: seed,
-	})
-	if err != nil {
-		return nil, nil, nil, err
+	opts := pwm.SyntheticOptions{People: pilotPeople, Days: p.historyDays + pilotDays, PerDay: pilotPerDay, Start: firstDay, Signal: p.signal}
+	for question := 0; question == 0 || p.differ && question < pilotPerDay; question++ {
+		opts.Seed = rng.Nth(seed, question)
+		panel, err := pwm.SyntheticPanel(opts)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		personal := slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })
+		if question == 0 {
+			outcomes, truths = panel.Outcomes, personal
+		}
+		for i := range personal {
+			if p.differ && i/pilotPeople%pilotPerDay == question {
+				personal[i].Question = questionTexts[question]
+				outcomes[i], truths[i] = panel.Outcomes[i], personal[i]
+			}
+		}
 	}
-	truths = slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })
 	n := p.historyDays * pilotPeople * pilotPerDay
-	return panel.Outcomes[:n], panel.Outcomes[n:], truths[n:], nil
+	return outcomes[:n], outcomes[n:], truths[n:], nil
 }
 
 // A pilotTrial is what became of one study's entrants.
@@ -136,9 +150,11 @@ func (p pilot) run(ctx context.Context, seed uint64) (pilotTrial, error) {
 
 func (s *study) pwmPilot(ctx context.Context) (table, error) {
 	const weak, strong = 0.97, 2.45
-	rows := table{{"Days of history", "Skill, bits", "Claims", "Planner", "Overconfident", "Underconfident"}}
-	for _, p := range []pilot{{0, weak, 2, 0}, {0, strong, 3, 0.65}, {14, weak, 2, 0.90}, {14, strong, 3, 0.90}} {
-		trials, err := repeat(ctx, s, fmt.Sprint("pilot", p.historyDays, p.planned), func(seed uint64) (pilotTrial, error) { return p.run(ctx, seed) })
+	rows := table{{"Questions differ", "Days of history", "Skill, bits", "Claims", "Planner", "Overconfident", "Underconfident"}}
+	for _, p := range []pilot{
+		{0, weak, 2, 0, false}, {0, strong, 3, 0.65, false}, {14, weak, 2, 0.90, false}, {0, strong, 3, 0.65, true}, {14, weak, 2, 0.90, true},
+	} {
+		trials, err := repeat(ctx, s, fmt.Sprint("pilot", p.historyDays, p.planned, p.differ), func(seed uint64) (pilotTrial, error) { return p.run(ctx, seed) })
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +175,7 @@ func (s *study) pwmPilot(ctx context.Context) (table, error) {
 			plan += " !"
 		}
 		rows = append(rows, []string{
-			fmt.Sprint(p.historyDays), fmt.Sprintf("%.2f", skill), s.atLeast(p.fewestClaims, claims), plan,
+			fmt.Sprint(p.differ), fmt.Sprint(p.historyDays), fmt.Sprintf("%.2f", skill), s.atLeast(p.fewestClaims, claims), plan,
 			s.atMost(0.05, rateOf(trials, func(t pilotTrial) bool { return t.overconfident })),
 			s.atMost(0.05, rateOf(trials, func(t pilotTrial) bool { return t.underconfident })),
 		})

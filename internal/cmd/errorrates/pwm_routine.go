@@ -142,8 +142,8 @@ func (s *study) pwmRoutine(ctx context.Context) (table, error) {
 		for _, results := range trials[:told] {
 			row = append(row, s.atMost(0.05, rateOf(results, passed)))
 		}
-		// The last knows more than past answers, so it has no bound.
-		rows = append(rows, append(row, rateOf(trials[told], passed).String(), fmt.Sprintf("%.3f", meanSkill(trials[told]))))
+		// The last knows more than past answers, so its bound is higher.
+		rows = append(rows, append(row, s.atMost(0.10, rateOf(trials[told], passed)), fmt.Sprintf("%.3f", meanSkill(trials[told]))))
 	}
 	return rows, nil
 }
