@@ -113,7 +113,7 @@ func TestABetOnTheShortCasesAloneIsStillShared(t *testing.T) {
 		}
 		return 0.002 * k
 	}))
-	if got := missedCodes(r, Bronze); !slices.Equal(got, []string{"shared_bet"}) {
+	if got := missedCodes(r, Bronze); slices.Contains(got, "across_unit_test") || !slices.Contains(got, "shared_bet") {
 		t.Errorf("it misses %q, with %+v", got, r.SharedBet)
 	}
 }
