@@ -26,9 +26,17 @@ func randomWalk(random *rand.Rand, n int) []float64 {
 	return walk
 }
 
-// trainTestSplit forecasts a random walk by two others, from one origin.
+// trainTestSplit has each model misjudge the level of a series once, at its one origin.
 func trainTestSplit(_ context.Context, random *rand.Rand) (*forecast.Table, error) {
-	return &forecast.Table{Actual: randomWalk(random, 120), Models: twoColumns(randomWalk(random, 120), randomWalk(random, 120))}, nil
+	const n = 120
+	path := func() []float64 {
+		level, values := random.NormFloat64(), autoregression(random, n, 0)
+		for t := range values {
+			values[t] = level + 0.3*values[t]
+		}
+		return values
+	}
+	return &forecast.Table{Actual: autoregression(random, n, 0), Models: twoColumns(path(), path())}, nil
 }
 
 // unequalSamples has both models draw from the true distribution.
