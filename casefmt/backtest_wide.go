@@ -158,8 +158,10 @@ func fitOf(values, actuals []float64) (f fit) {
 // unlikeForecasts says what some columns hold instead of forecasts: a copy of the actual
 // values, or numbers that are both of another size and far worse than the best column's.
 func (l *layout) unlikeForecasts(points map[*frame.Column][]float64) map[*frame.Column]string {
-	const factor, copyError = 3, 1e-5
-	isCopy := func(f fit) bool { return f.err < copyError*f.actual }
+	const factor, copyError, copyShare = 3, 1e-5, 1e-3
+	// Values far from zero, such as a meter's, are forecast to a tiny share of their size, but not of their range.
+	least, most := extremes(l.actuals, math.NaN())
+	isCopy := func(f fit) bool { return f.err < copyError*f.actual && f.err <= copyShare*(most-least) }
 	fits, best := map[*frame.Column]fit{}, math.Inf(1)
 	for c, values := range points {
 		f := fitOf(values, l.actuals)

@@ -68,7 +68,7 @@ func TestFilesGiveTheFiguresOfTheirTwin(t *testing.T) {
 	}
 	for path, opts := range map[string]casefmt.TableOptions{
 		"testdata/parquet-bool.parquet":    {},
-		"testdata/parquet-uint32.parquet":  {Only: []string{"naive", "good"}},
+		"testdata/parquet-uint32.parquet":  {},
 		"testdata/parquet-2262.parquet":    {},
 		"testdata/parquet-int96.parquet":   {},
 		"testdata/parquet-float16.parquet": {},
