@@ -123,7 +123,10 @@ func (f claimFacts) criteria() []Criterion {
 		criteria = append(criteria, f.clean())
 	}
 	if f.registration != nil {
-		criteria = append(criteria, f.casesPinned(), f.codePinned())
+		criteria = append(criteria, f.codePinned())
+	}
+	if f.registration != nil && !f.registration.pinsWholeCases() {
+		criteria = append(criteria, f.domainsPinned())
 	}
 	if f.model.LLM {
 		criteria = append(criteria, f.beyondRecall(), f.oneServedModel())
@@ -167,14 +170,11 @@ func (f claimFacts) clean() Criterion {
 	return c
 }
 
-// casesPinned can be missed only by an archive from before version 3, since a run with another domain is refused.
-func (f claimFacts) casesPinned() Criterion {
-	var amended []string
-	if !f.registration.pinsWholeCases() {
-		_, amended = compareCases(f.registration.file.Cases, f.pins)
-	}
+// domainsPinned judges archives from before version 3. A run with another domain is refused.
+func (f claimFacts) domainsPinned() Criterion {
+	_, amended := compareCases(f.registration.file.Cases, f.pins)
 	c := criterionWithout(amended, "none")
-	c.Code, c.Name = "cases_pinned", "Cases whose domain may have changed"
+	c.Code, c.Name = "domains_pinned", "Cases whose domain may have changed"
 	c.Remedy = "A model gets the domain, and this registration cannot tell it from the rest of an amended meta.json: register on other cases."
 	return c
 }

@@ -16,7 +16,7 @@ import (
 type Provenance struct {
 	// Commit is the one checked out. It is empty outside git.
 	Commit string
-	// Dirty is true when a tracked file, or a file of the model, was not as committed.
+	// Dirty is true when a tracked file other than the run log, or a file of the model, was not as committed.
 	Dirty bool
 	// Interpreter and HashSeed are the version and the PYTHONHASHSEED of a [Command].
 	Interpreter, HashSeed string

@@ -36,10 +36,11 @@ func TestAModelAndItsAblationShareAlphaAndLeakNothing(t *testing.T) {
 	first := full.run(fullOpts)
 	s.Remove("full.json") // the first run has fixed the family
 	s.Commit()
+	s.Write(runLog, s.Read(runLog)+"\n")
 	for _, outcome := range []*pvu.RunResult{first, ablation.run(ablationOpts)} {
 		wantClaim(t, outcome, pvu.Bronze)
-		if len(outcome.Family) != 2 || outcome.Config.Statistics.Alpha != 0.025 {
-			t.Errorf("family %+v at α = %v", outcome.Family, outcome.Config.Statistics.Alpha)
+		if len(outcome.Family) != 2 || outcome.Config.Statistics.Alpha != 0.025 || outcome.Provenance.Dirty {
+			t.Errorf("family %+v at α = %v, %+v", outcome.Family, outcome.Config.Statistics.Alpha, outcome.Provenance)
 		}
 		if v := s.verify(outcome.Archive); !v.OK() || v.Level != pvu.Bronze || len(v.Family) != 2 {
 			t.Errorf("verification %+v", v)

@@ -97,7 +97,8 @@ func (r *runner) describe(ctx context.Context) error {
 	m.Git = m.Build.Git
 	if repo != nil {
 		m.Git = new(gitState)
-		if m.Git.Commit, m.Git.Dirty, err = repo.State(ctx); err != nil {
+		log, _ := repo.Rel(r.log.Path) // an earlier run, such as a family member's, has added to it
+		if m.Git.Commit, m.Git.Dirty, err = repo.State(ctx, log); err != nil {
 			return err
 		}
 	}

@@ -86,6 +86,10 @@ func TestAnOlderRegistrationHandsOverOnlyWhatItPinned(t *testing.T) {
 	if v := s.verify(outcome.Archive); !v.OK() || v.Level != pvu.Bronze || len(s.cases[0].Edges) != 6 {
 		t.Errorf("verification %+v", v)
 	}
+	// The manifest of a run that an earlier release allowed has other descriptions than its registration.
+	const manifest = "reports/run-2/manifest.json"
+	s.Write(manifest, strings.Replace(s.Read(manifest), `"description_sha256": "`, `"description_sha256": "0`, 1))
+	wantDifference(t, s.verify(outcome.Archive), "domains_pinned")
 }
 
 func TestAVersion1RunThatTheLogLacksHasNoLevel(t *testing.T) {

@@ -95,14 +95,16 @@ func (r *Repo) Rel(path string) (name string, inside bool) {
 func (r *Repo) Abs(name string) string { return filepath.Join(r.Top, filepath.FromSlash(name)) }
 
 // State returns the commit that is checked out, which is empty before the
-// first, and whether any tracked file differs from it.
-func (r *Repo) State(ctx context.Context) (commit string, dirty bool, err error) {
+// first, and whether any tracked file but those excepted differs from it.
+func (r *Repo) State(ctx context.Context, except ...string) (commit string, dirty bool, err error) {
 	out, err := r.git(ctx, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
 	for line := range strings.Lines(out) {
 		if id, ok := strings.CutPrefix(line, "# branch.oid "); ok && !strings.HasPrefix(id, "(") {
 			commit = strings.TrimSpace(id)
 		}
-		dirty = dirty || !strings.HasPrefix(line, "#")
+		// A changed file's line has eight fields before its name.
+		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 9)
+		dirty = dirty || parts[0] != "#" && !slices.Contains(except, parts[len(parts)-1])
 	}
 	return commit, dirty, err
 }
