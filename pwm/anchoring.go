@@ -181,7 +181,7 @@ func (b reporter) claimGrounds() (lines []string) {
 		gain := s.Skill.lesser()
 		lines = append(lines, fmt.Sprintf("The claim of %s has a %s interval of %s bits, from %s for %s on %s. "+
 			"A given checkpoint covered %s before their outcome was entered, and %s were stamped before their horizon ended.",
-			s.SystemID, report.Confidence(s.Skill.Confidence), report.Interval(gain.Low, gain.High, 3), wording.Count(a.Scored, "forecast"),
+			s.SystemID, report.Confidence(s.Skill.Confidence), report.Interval(gain.Low, gain.High, 3), wording.Count(s.Scored, "forecast"),
 			wording.Count(s.People, "person"), wording.Count(s.Days, "day"), shareOf(a.Covered, a.Scored), shareOf(a.Stamped, a.Scored)))
 	}
 	return lines

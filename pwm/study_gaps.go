@@ -60,10 +60,10 @@ func (card *scorecard) own() []scoredForecast {
 // passing against an added baseline that lacks too many of its own.
 func (p *panel) judgeGaps(s *System, card *scorecard, baselines []*scorecard) {
 	own := card.own()
-	if filled := len(card.scored) - len(own); filled > 0 {
+	if len(card.sealed) > 0 {
 		s.Coverage *= float64(len(own)) / float64(len(card.scored))
 		s.CoverageGate.Needed = "nothing, since a missing forecast counts as the habit baseline's"
-		s.CoverageGate.Found = fmt.Sprintf("%s sealed, and %s missing", wording.Int(len(own)), wording.Int(filled))
+		s.CoverageGate.Found = fmt.Sprintf("%s sealed, and %s missing", wording.Int(len(own)), wording.Int(len(card.scored)-len(own)))
 	}
 	var partial []string
 	rest := *s

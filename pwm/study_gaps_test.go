@@ -1,7 +1,6 @@
 package pwm_test
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -27,7 +26,8 @@ func TestAnOutageCountsAsTheHabitBaselineInALedgerAlone(t *testing.T) {
 	result := scoredLedgers(t, s.runAtOnce(t))
 	wantObstacle(t, result, "")
 	sealed, plain := result.Systems[0], s.scoreAsFiles(t).Systems[0]
-	if sealed.Scored != 920 || sealed.Forecasts != 1080 || result.Study.Anchoring[0].Scored != 800 || sealed.CoverageGate.Found != "800 sealed, and 120 missing" {
+	if sealed.Scored != 920 || sealed.Forecasts != 1080 || result.Study.Anchoring[0].Scored != 800 ||
+		sealed.CoverageGate.Found != "800 sealed, and 120 missing" {
 		t.Errorf("%d scored of %d, %+v, %+v", sealed.Scored, sealed.Forecasts, result.Study.Anchoring, sealed.CoverageGate)
 	}
 	if plain.Scored != 800 || plain.CoverageGate.Verdict != pwm.Inconclusive || plain.Verdict != pwm.Inconclusive {
@@ -113,7 +113,8 @@ func TestAQuestionThatWasNeverAskedCountsAsUnanswered(t *testing.T) {
 	s.Schedule = []pwm.ScheduledQuestion{{Task: first.Task, At: []string{first.Time.Format("15:04"), second.Time.Format("15:04")}, Horizon: first.Horizon}}
 	const obstacle = "never asked, voided or never resolved: 800 of 1200"
 	result := scoredLedgers(t, s.runAtOnce(t))
-	if system := result.Systems[0]; result.Study.Unasked != 800 || !math.IsNaN(system.PersonalSkillBits) || !strings.Contains(strings.Join(system.Obstacles, " "), obstacle) {
+	system := result.Systems[0]
+	if result.Study.Unasked != 800 || system.Claims() || !strings.Contains(strings.Join(system.Obstacles, " "), obstacle) {
 		t.Errorf("%+v, obstacles %q", result.Study, system.Obstacles)
 	}
 	if unplanned := scoredLedgers(t, everyThirdDay.runAtOnce(t)); strings.Contains(strings.Join(unplanned.Systems[0].Obstacles, " "), "never asked") {

@@ -105,7 +105,8 @@ func sealedSystem(result *pwm.Result, id pwm.SystemID) pwm.System {
 func sameFigures(t *testing.T, name string, want, got *pwm.Result) {
 	t.Helper()
 	if diff := gocmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.IgnoreFields(pwm.Result{}, "Sealed", "Study", "Warnings"),
-		cmpopts.IgnoreFields(pwm.Gate{}, "Advice", "More"), cmpopts.IgnoreFields(pwm.System{}, "PersonalSkillBits", "Obstacles", "Warnings")); diff != "" {
+		cmpopts.IgnoreFields(pwm.Gate{}, "Advice", "More"), cmpopts.IgnoreFields(pwm.System{}, "CoverageGate.Needed", "CoverageGate.Found"),
+		cmpopts.IgnoreFields(pwm.System{}, "PersonalSkillBits", "Obstacles", "Warnings")); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", name, diff)
 	}
 }
@@ -238,7 +239,8 @@ func TestPilotGivesAUsefulReport(t *testing.T) {
 	if text := report.String(); strings.Contains(text, "more scored day") || !strings.Contains(text, "takes a new study") {
 		t.Errorf("the final report asks for more days:\n%s", text)
 	}
-	if third := varied(*result, func(r *pwm.Result) { r.Systems[0].Alpha = 0.05 / 3 }); !strings.Contains(testkit.Written(t, third.WriteMarkdown), "α = 0.0167") {
+	result.Systems[0].Alpha = 0.05 / 3
+	if !strings.Contains(testkit.Written(t, result.WriteMarkdown), "α = 0.0167") {
 		t.Error("α is not rounded to three digits")
 	}
 	for _, private := range []string{"P002", "greenhouse", "mistyped", l.dir} {

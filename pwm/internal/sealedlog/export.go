@@ -26,7 +26,8 @@ func (l *Log) CheckExport(dir string) error {
 	if slices.ContainsFunc(files, func(file fs.DirEntry) bool {
 		return (file.Name() == LogFile || file.Name() == CheckpointFile) && !file.Type().IsRegular()
 	}) {
-		return invalid.Errorf("%s holds a link, pipe or folder named %s or %s, which an export cannot replace: choose another folder", dir, LogFile, CheckpointFile)
+		return invalid.Errorf("%s holds a link, pipe or folder named %s or %s, which an export cannot replace: "+
+			"choose another folder", dir, LogFile, CheckpointFile)
 	}
 	if to.has(LogFile+staged) && !l.isStartOfCopy(to.beginning(LogFile+staged)) {
 		return invalid.Errorf("%s is not from an export of this ledger, so it is not replaced: choose another folder", to.Path(LogFile+staged))
