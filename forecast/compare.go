@@ -97,7 +97,10 @@ func Compare(ctx context.Context, targets []Target, losses []Column, opts Compar
 // A scorer that does not fit the table's kind or levels is refused. Where the
 // models give different numbers of samples, the [CRPS] is the fair one.
 func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer Scorer[P, float64], opts CompareOptions) (*Comparison, error) {
-	if err := cmp.Or(opts.check(), t.Validate()); err != nil {
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	if err := t.Validate(); err != nil {
 		return nil, err
 	}
 	s, err := t.scoringOf(scorer, opts.Floor)

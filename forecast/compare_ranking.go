@@ -1,0 +1,172 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
+)
+
+// A field is a column of a table with a row for each model.
+type field struct {
+	name string
+	of   func(Standing) string
+}
+
+func (c *Comparison) modelTable(labels int, fields []field) report.Tabular {
+	table := report.Tabular{Labels: labels}
+	for _, f := range fields {
+		table.Header = append(table.Header, f.name)
+	}
+	for _, model := range c.Models {
+		var cells []string
+		for _, f := range fields {
+			cells = append(cells, f.of(model))
+		}
+		table.Add(cells...)
+	}
+	return table
+}
+
+var modelField = field{"model", func(s Standing) string { return s.Name }}
+
+func digits(x float64, n int) string {
+	if math.IsNaN(x) {
+		return report.Undefined
+	} else if size := math.Abs(x); size >= math.Pow10(n) && size < 1e7 {
+		return report.Fixed(x, 0)
+	}
+	return strconv.FormatFloat(x, 'g', n, 64)
+}
+
+func percent(skill float64) string {
+	if skill <= -100 {
+		return "<-9999%"
+	}
+	return report.SignedPercent(skill)
+}
+
+func (c *Comparison) rankingTable() report.Tabular {
+	unlessBaseline := func(instead string, of func(Standing) string) func(Standing) string {
+		return func(s Standing) string {
+			if s.Name == c.Baseline {
+				return instead
+			}
+			return of(s)
+		}
+	}
+	fields := []field{{"rank", func(s Standing) string { return strconv.Itoa(s.Rank) }}, modelField}
+	if c.Mode == ModePairwise {
+		fields = append(fields, field{"relative", func(s Standing) string { return report.Fixed(s.RelativeLoss, 3) }})
+	}
+	fields = append(fields, field{"mean " + c.lossName(), func(s Standing) string { return digits(s.MeanLoss, 5) }})
+	hasBaseline := c.Baseline != ""
+	if hasBaseline {
+		fields = append(fields, field{"skill", unlessBaseline("baseline", func(s Standing) string { return percent(s.Skill) })})
+	}
+	if c.Monitor != nil {
+		fields = append(fields, field{"against the baseline", c.monitorVerdict})
+	} else if c.Calibrated && hasBaseline {
+		fields = append(fields, field{report.Confidence(1-c.Alpha) + " interval", unlessBaseline("", func(s Standing) string {
+			if math.IsNaN(s.SkillLow) {
+				return report.Undefined
+			}
+			return percent(s.SkillLow) + " to " + percent(s.SkillHigh)
+		})})
+	}
+	if c.Mode == ModeRelative {
+		fields = append(fields, field{"win rate", func(s Standing) string { return report.Percent(s.WinRate) }})
+	}
+	if c.Incomplete > 0 {
+		fields = append(fields, field{"submitted", func(s Standing) string { return report.Percent(s.Coverage) }})
+	}
+	if c.hasSkips() {
+		fields = append(fields, field{"skipped", func(s Standing) string { return wording.Int(s.Skipped) }})
+	}
+	tested := c.Calibrated && c.Monitor == nil
+	if tested && hasBaseline {
+		fields = append(fields, field{"beats baseline", unlessBaseline("", func(s Standing) string {
+			if s.BaselineP < c.Alpha && !s.BeatsBaseline {
+				return "no, worse"
+			}
+			return shown(s.BeatsBaseline, s.BaselineP)
+		})})
+	}
+	if tested {
+		fields = append(fields, field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
+	}
+	table := c.modelTable(2, fields)
+	for i, model := range c.Models {
+		if model.Note != "" {
+			table.Rows[i][1] += " *"
+			table.Notes = append(table.Notes, "* "+model.Name+": "+model.Note+".")
+		}
+	}
+	if len(table.Notes) > fewModels {
+		table.Notes = append(table.Notes[:fewModels-1], "* The JSON results have the other notes.")
+	}
+	return table
+}
+
+func (c *Comparison) monitorVerdict(s Standing) string {
+	for _, challenger := range c.Monitor.Challengers {
+		switch r := challenger.Result; {
+		case challenger.Name != s.Name:
+		case r.Winner == "":
+			return "no verdict yet"
+		case s.BeatsBaseline:
+			return "better, after " + wording.Count(r.DecidedAt, "period")
+		case r.Winner == stats.Challenger:
+			return "was better, but has fallen behind"
+		default:
+			return "worse, after " + wording.Count(r.DecidedAt, "period")
+		}
+	}
+	return ""
+}
+
+func shown(significant bool, p float64) string {
+	switch {
+	case significant:
+		return "yes"
+	case math.IsNaN(p):
+		return "untestable"
+	}
+	return "not shown"
+}
+
+// mostListedPairs keeps the page small: 30 models have 435.
+const mostListedPairs = 435
+
+func (c *Comparison) pairTable() report.Tabular {
+	table := report.Tabular{Title: "Tests of the pairs", Labels: 2,
+		Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
+	pairs := c.Pairs
+	if len(pairs) > mostListedPairs {
+		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
+	}
+	var notes []string
+	if slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Skipped > 0 }) {
+		notes = []string{"Holm's p includes the charge for the targets that the model with the lower loss skipped."}
+	}
+	for _, t := range pairs {
+		interval, verdict := report.Undefined, "untestable"
+		if !math.IsNaN(t.Low) {
+			interval, verdict = digits(t.Low, 3)+" to "+digits(t.High, 3), shown(t.Significant, t.P)
+		}
+		if t.Reversed {
+			verdict = "no, worse"
+		}
+		if t.Second == c.Baseline && !t.Significant && slices.Contains(c.BeatsBaseline, t.First) {
+			table.Notes = []string{"Holm's correction is over all pairs here. For \"beats baseline\" it is over the baseline's pairs alone, " +
+				"and the best model needs none."}
+		}
+		table.Add(t.First, t.Second, digits(t.Difference, 4), interval,
+			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)
+	}
+	table.Notes = append(table.Notes, notes...)
+	return table
+}
