@@ -129,7 +129,10 @@ func (f claimFacts) criteria() []Criterion {
 		criteria = append(criteria, f.domainsPinned())
 	}
 	if f.model.LLM {
-		criteria = append(criteria, f.beyondRecall(), f.oneServedModel())
+		criteria = append(criteria, f.oneServedModel())
+	}
+	if f.model.LLM && f.kind != RunRehearsal { // a rehearsal does not have the test dates
+		criteria = append(criteria, f.beyondRecall())
 	}
 	criteria = append(criteria, f.strictSettings(), f.forecastSource(), f.realData(), f.metadata(), f.independent(), f.replicated())
 	for i := range criteria {
@@ -203,8 +206,7 @@ func (f claimFacts) beyondRecall() Criterion {
 		faults = []string{"names and dates shown, with no cut-off"}
 	}
 	for _, c := range f.plan.cases {
-		// A rehearsal has cut its test parts off.
-		if declared && f.kind != RunRehearsal && !c.skipped() && !c.Dates[c.nTrain].After(cutoff) {
+		if declared && !c.skipped() && !c.Dates[c.nTrain].After(cutoff) {
 			faults = append(faults, fmt.Sprintf("%s (from %s)", c.ID, wording.Date(c.Dates[c.nTrain].UTC())))
 		}
 	}
