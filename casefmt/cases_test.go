@@ -86,7 +86,8 @@ func TestInterventions(t *testing.T) {
 func TestAnnouncedInterventions(t *testing.T) {
 	const list = `[{"date": "01/02/2023", "Announced": "31/01/2023"}, {"date": "02/02/2023", "announced": null}, {"date": "03/02/2023", "announced": ""}]`
 	c, _, err := readCase(t, files{"interventions.json": list}, casefmt.Options{})
-	wantSame(t, c.Interventions, []forecast.Intervention{{Date: day(2023, 2, 1), Announced: day(2023, 1, 31)}, {Date: day(2023, 2, 2)}, {Date: day(2023, 2, 3)}}, err)
+	want := []forecast.Intervention{{Date: day(2023, 2, 1), Announced: day(2023, 1, 31)}, {Date: day(2023, 2, 2)}, {Date: day(2023, 2, 3)}}
+	wantSame(t, c.Interventions, want, err)
 	_, _, err = readCase(t, files{"interventions.json": `[{"date": "2023-01-31", "announced": true}]`}, casefmt.Options{})
 	wantRefusal(t, err, `announced "true"`)
 }

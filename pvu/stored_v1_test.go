@@ -72,7 +72,8 @@ func TestVersion1LogStillRecognisesItsValues(t *testing.T) {
 
 func TestNewerVersionsAreRefusedByName(t *testing.T) {
 	t.Parallel()
-	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 4`, `"format_version":1`, `"format_version":4`, "format_version: 1", "format_version: 4")
+	newer := strings.NewReplacer(`"format_version": 1`, `"format_version": 4`, `"format_version":1`, `"format_version":4`,
+		"format_version: 1", "format_version: 4")
 	for _, name := range []string{"registration.json", runLog, "archive/manifest.json", "archive/summary.json", "archive/pvu.yaml"} {
 		s := storedStudy(t, version1Study)
 		s.Write(name, newer.Replace(s.Read(name)))
