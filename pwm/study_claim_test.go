@@ -217,13 +217,31 @@ func TestClaimCannotRestOnStarvingTheBaselines(t *testing.T) {
 		s.outcomes[i].ResolutionTime = s.End
 	}
 	result := scoredLedgers(t, s.runAtOnce(t))
-	wantObstacle(t, result, "")
-	system := result.Systems[0]
-	if claim := system.PersonalSkillBits; !(0 < claim && claim < onTime.Bits && onTime.High < system.Skill.R2.Bits) || ledgerWarningCodes(system.Warnings) != "claim_reduced" {
-		t.Errorf("claim %v with %+v, and %+v on time; warnings %v", claim, system.Skill.R2, onTime, system.Warnings)
+	if system := result.Systems[0]; system.Claims() || !(onTime.High < system.Skill.R2.Bits) {
+		t.Errorf("claim %v with %+v, and %+v on time", system.PersonalSkillBits, system.Skill.R2, onTime)
 	}
 	if result.Study.ResolvedLate < 58*20 {
 		t.Errorf("study = %+v", result.Study)
+	}
+}
+
+func TestVoidingTheWorstForecastsReducesTheClaim(t *testing.T) {
+	s := earningStudy(t)
+	unedited := s.scoreAsFiles(t).Systems[0].Skill
+	var refs []string
+	for i, f := range s.forecasts {
+		if f.Probabilities[slices.Index(f.Answers, s.outcomes[i].Answer)] < 0.08 {
+			refs = append(refs, f.Ref())
+		}
+	}
+	l := s.runAtOnce(t)
+	l.ok(l.void(refs...))
+	result := scoredLedgers(t, l)
+	wantObstacle(t, result, "")
+	system := result.Systems[0]
+	isLowerEnd := system.PersonalSkillBits == unedited.R2.Low || system.PersonalSkillBits == unedited.Habit.Low
+	if !isLowerEnd || !strings.Contains(ledgerWarningCodes(system.Warnings), "claim_reduced") {
+		t.Errorf("with %d voided: claim %v from %+v, warnings %v", len(refs), system.PersonalSkillBits, system.Skill.R2, system.Warnings)
 	}
 }
 
