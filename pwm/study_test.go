@@ -226,7 +226,8 @@ func TestPilotGivesAUsefulReport(t *testing.T) {
 	if want := sealedSystem(s.scoreAsFiles(t), personalSystem); system.LogScoreBits != want.LogScoreBits || system.Skill.R2.Bits != want.Skill.R2.Bits {
 		t.Errorf("log score %v, and %v with the outcome typed right", system.LogScoreBits, want.LogScoreBits)
 	}
-	if r2 := system.Skill.R2; system.Scored != 5*15 || system.Alpha != 0.025 || system.Verdict != pwm.Inconclusive || !(r2.Low < r2.Bits && r2.Bits < r2.High) {
+	// The added project pauses one person's scoring for 14 days, on one of which nothing ran.
+	if r2 := system.Skill.R2; system.Scored != 5*15-13 || system.Alpha != 0.025 || system.Verdict != pwm.Inconclusive || !(r2.Low < r2.Bits && r2.Bits < r2.High) {
 		t.Errorf("%d scored at α = %v: %s, %+v", system.Scored, system.Alpha, system.Verdict, r2)
 	}
 	var report bytes.Buffer
