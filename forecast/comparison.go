@@ -44,6 +44,22 @@ func (m Mode) figure() string {
 	return "lowest mean loss"
 }
 
+// A Verdict says how one model stands against another.
+type Verdict string
+
+const (
+	// VerdictBetter means that the mean loss is lower, beyond doubt. No other verdict is fit for a gate.
+	VerdictBetter Verdict = "better"
+	// VerdictAhead means that in this backtest the loss was lower in the typical
+	// period, more steadily than chance would explain. That may be a spell.
+	VerdictAhead Verdict = "ahead"
+	// VerdictNotShown does not mean that the two are equal.
+	VerdictNotShown Verdict = "not_shown"
+	// VerdictBehind and VerdictWorse mean that the other model is ahead, or better.
+	VerdictBehind Verdict = "behind"
+	VerdictWorse  Verdict = "worse"
+)
+
 // A Comparison answers three questions, each with the risk Alpha of a false
 // answer: which model is best, which beat the baseline, and which pairs differ.
 // The answers hold for one look at the data, unless it is Sequential. An undefined figure is NaN, and null in JSON.
@@ -80,6 +96,9 @@ type Comparison struct {
 	Units int `json:"units"`
 	// Horizon is the distance, in units, from which forecasts no longer overlap.
 	Horizon int `json:"horizon"`
+
+	// PeriodName is what the spacing makes a period: "hour", "day", "week", "month", "quarter", "year" or "period".
+	PeriodName string `json:"period_name,omitempty"`
 
 	// Series is the number of series among the targets that were compared.
 	Series int `json:"series"`
@@ -150,6 +169,12 @@ type Standing struct {
 	// BeatsBaseline is set if it is under Alpha and the model has the lower loss, or if the model is Best.
 	BaselineP     float64 `json:"baseline_p"`
 	BeatsBaseline bool    `json:"beats_baseline"`
+	// AgainstBaseline is empty for the baseline, and without one. Short of BeatsBaseline, it
+	// rests on the pair's AheadP after Benjamini and Hochberg's correction over the pairs with the baseline.
+	AgainstBaseline Verdict `json:"against_baseline,omitempty"`
+	// AheadOf and Behind are the model's record: the numbers of rivals that it is ahead of, and behind.
+	AheadOf int `json:"ahead_of"`
+	Behind  int `json:"behind"`
 	// SetP is the p-value of [stats.ModelConfidenceSet] on the units. It is NaN
 	// when the pairs are compared on different targets.
 	SetP float64 `json:"set_p"`
@@ -224,6 +249,20 @@ type PairTest struct {
 	// against the ranking, and Reversed says in the same way that Second is better.
 	Significant bool `json:"significant"`
 	Reversed    bool `json:"reversed"`
+
+	// First had the lower total loss in PeriodsWon of the Periods that the two share, and the
+	// higher in PeriodsLost. The rest are ties. Periods is 0 unless the periods are the units.
+	PeriodsWon  int `json:"periods_won"`
+	PeriodsLost int `json:"periods_lost"`
+	Periods     int `json:"periods"`
+	// SeriesWon and SeriesLost count the Series that the two share in the same way.
+	SeriesWon  int `json:"series_won"`
+	SeriesLost int `json:"series_lost"`
+	Series     int `json:"series"`
+	// AheadP is the p-value of [stats.Ahead] on the periods, or NaN if there is no such test.
+	AheadP float64 `json:"ahead_p"`
+	// Verdict is on First against Second.
+	Verdict Verdict `json:"verdict,omitempty"`
 }
 
 // A Breakdown ranks the models within each value of a column. It describes, and decides nothing.
