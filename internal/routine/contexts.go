@@ -12,10 +12,15 @@ const (
 	sameLast
 	sameLastAndPlace
 	sameLastTwo
-	sameCue       // the answer at the lag that best tells what follows
-	samePhase     // of the cycle after which answers most often repeat
 	sameElsewhere // one for each of Query.Elsewhere
-	contexts      = sameElsewhere + otherTasks
+)
+
+// Those have keys. These are counted anew for each forecast, from the person's calendar.
+const (
+	keyedContexts = sameElsewhere + otherTasks
+	sameCue       = keyedContexts     // the answer at the lag that best tells what follows
+	samePhase     = keyedContexts + 1 // of the cycle after which answers most often repeat
+	contexts      = keyedContexts + 2
 )
 
 // A contextKey is a kind of context with its value.
@@ -28,10 +33,10 @@ func keyOf(kind int, a, b int32) contextKey {
 	return contextKey(kind+1)<<(2*bits) | contextKey(a+1)<<bits | contextKey(b+1)
 }
 
-func contextsOf(q *Query, who *person, echo, cue lagged) [contexts]contextKey {
+func contextsOf(q *Query, who *person) [keyedContexts]contextKey {
 	const saturday = 5
 	weekday := q.Day() % 7
-	keys := [contexts]contextKey{
+	keys := [keyedContexts]contextKey{
 		keyOf(sameQuestion, q.Question, 0),
 		keyOf(samePlace, q.Place, 0),
 		keyOf(sameHour, int32(q.Bucket(1)), 0),
@@ -42,8 +47,6 @@ func contextsOf(q *Query, who *person, echo, cue lagged) [contexts]contextKey {
 		keyOf(sameLast, who.lastLabel, 0),
 		keyOf(sameLastAndPlace, who.lastLabel, q.Place),
 		keyOf(sameLastTwo, who.lastLabel, who.labelBefore),
-		keyOf(sameCue, cue.days, cue.label),
-		keyOf(samePhase, echo.days*longestLag+q.Day()%echo.days, q.Place),
 	}
 	for i, answer := range q.Elsewhere {
 		if answer != 0 {
@@ -72,7 +75,7 @@ func (p *Prediction) locate(who *person, view *view) {
 	if p.pooledByLabel {
 		pool = view.byLabel.pool
 	}
-	for c := range p.contexts {
+	for c := range keyedContexts {
 		in := &p.contexts[c]
 		if in.key == noContext {
 			continue
@@ -99,7 +102,7 @@ func (p *Prediction) fillContexts(view *view) {
 		}
 		f := p.Frequency[k]
 		perOther := f / p.Population[k]
-		for c := range p.contexts {
+		for c := range keyedContexts {
 			in := &p.contexts[c]
 			if in.key == noContext {
 				continue
@@ -119,12 +122,17 @@ func (p *Prediction) countContexts(t *tally, outcome int32) {
 	if !p.pooledByLabel {
 		pooled = p.query.Answers.Position(outcome)
 	}
-	for c := range p.contexts {
+	for c := range keyedContexts {
 		if in := &p.contexts[c]; in.key != noContext {
 			*element(&t.contexts, in.cell)++
 			in.everyone[pooled]++
 		}
 	}
+}
+
+// has is false for the context of a further task that the person has not answered.
+func (p *Prediction) has(context int) bool {
+	return context >= keyedContexts || p.contexts[context].key != noContext
 }
 
 // priorStrengths are a/K for the experts (c + a·prior)/(Σc + a) of a context.

@@ -12,7 +12,6 @@ type person struct {
 
 	// lastLabel is the catalog's number for the last outcome known, and labelBefore for the one before.
 	lastLabel, labelBefore int32
-	labelsSeen             int32
 
 	// Recency weights are stored as of these instants, so that time passing
 	// costs one factor and not a pass over the history.
@@ -31,7 +30,7 @@ type tally struct {
 	label    int32
 	total    float64
 	recent   [2]float64
-	rank     int32 // among the person's labels, by their first outcome
+	rank     rank
 	offered  int32 // the outcomes at which the label was on offer
 	weekdays [7]int32
 	buckets  [24]int32
@@ -180,8 +179,7 @@ func (c *counter) absorb(p *Prediction, outcome int32) {
 	view.byPosition.add(q.Answers.Position(outcome))
 	t := view.tallies[outcome]
 	if t.total == 0 {
-		t.rank = who.labelsSeen
-		who.labelsSeen++
+		t.rank = who.lags.newRank(t.label)
 	}
 	t.total++
 	t.weekdays[q.Day()%7]++
@@ -198,7 +196,7 @@ func (c *counter) absorb(p *Prediction, outcome int32) {
 	for _, s := range p.ownStreams() {
 		s.add(t.label)
 	}
-	who.lags.add(q, t, &c.lags)
+	who.lags.add(q, t.rank, &c.lags)
 	p.countContexts(t, outcome)
 	who.lastLabel, who.labelBefore = t.label, who.lastLabel
 	c.addRecent(who, t, q.At)

@@ -160,10 +160,9 @@ func (c *counter) fill(q Query, p *Prediction) {
 	}
 	c.tilt(who, view, p)
 
-	echo, cue := who.lags.best(&q, &c.lags)
-	p.echo = echo.label
+	who.lags.fill(p, view, &c.lags)
 	p.pooledByLabel = view.byLabel.hasOthers()
-	for c, key := range contextsOf(&q, who, echo, cue) {
+	for c, key := range contextsOf(&q, who) {
 		p.contexts[c].key = key
 	}
 	p.locate(who, view)

@@ -88,10 +88,10 @@ func (m *habitMixture) mix(p *Prediction) {
 	m.weightsOf(p.query.Person).forecast(&p.streams[wholeStream], p.Routine, p.candidate(fromOwnWeights))
 	copy(p.candidate(fromPopulation), p.Population)
 	for c := range m.contexts {
-		if p.contexts[c].key == noContext {
-			copy(p.candidate(fromContext+c), p.Frequency)
-		} else {
+		if p.has(c) {
 			m.contexts[c].forecast(&p.contexts[c], p.Frequency, p.candidate(fromContext+c))
+		} else {
+			copy(p.candidate(fromContext+c), p.Frequency)
 		}
 	}
 	clear(p.mixed)
@@ -124,7 +124,7 @@ func (m *habitMixture) learn(p *Prediction, outcome int32) {
 		weights.update(&l)
 	}
 	for c := range m.contexts {
-		if p.contexts[c].key != noContext {
+		if p.has(c) {
 			m.contexts[c].update(&p.contexts[c], p.Frequency, outcome)
 		}
 	}

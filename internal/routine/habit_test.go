@@ -90,7 +90,7 @@ type plainNotes struct {
 	mixed      []float64
 	features   *mat.Dense
 	// lagged is the answer of each number of days before, as known when the outcome was.
-	lagged [15]*plainInstance
+	lagged [256]string
 	sequel [15]bool
 }
 
@@ -113,34 +113,55 @@ func (h *plainHabit) own(q *plainInstance) []*plainInstance {
 	return slices.DeleteFunc(slices.Clone(h.known), func(in *plainInstance) bool { return in.person != q.person })
 }
 
-func (h *plainHabit) lagged(q *plainInstance) (lagged [15]*plainInstance) {
-	for _, in := range h.own(q) {
-		for lag := 1; lag <= 14 && in.place == q.place; lag++ {
-			if days := q.day() - lag - in.day(); days == 0 {
-				lagged[lag] = in
-			} else if days%16 == 0 {
-				lagged[lag] = nil
-			}
+// lagged returns the person's known answers at the same place, by the days before.
+func (h *plainHabit) lagged(q *plainInstance) (lagged [256]string) {
+	own := slices.DeleteFunc(h.own(q), func(in *plainInstance) bool { return in.place != q.place })
+	for _, in := range own {
+		forgotten := slices.ContainsFunc(own, func(later *plainInstance) bool { return later.day() >= in.day()+256 })
+		if lag := q.day() - in.day(); lag > 0 && lag < len(lagged) && !forgotten {
+			lagged[lag] = in.outcome
 		}
 	}
 	return lagged
 }
 
-func (h *plainHabit) bestLag(q *plainInstance, hit func(in *plainInstance, lag int) bool) (best int, answer string) {
-	best, bestRate := 1, -1.0
-	for lag, then := range h.lagged(q) {
+func (h *plainHabit) bestLag(q *plainInstance, person int, hit func(in *plainInstance, lag int) bool) (best int, rates [15]float64) {
+	best, bestRate, lagged := 1, -1.0, h.lagged(q)
+	for lag := range rates {
 		var tries, hits, ownTries, ownHits float64
 		for _, in := range h.known {
-			if h.notes[in].lagged[lag] != nil {
+			if h.notes[in].lagged[lag] != "" {
 				tries, hits = tries+1, hits+indicator(hit(in, lag))
-				ownTries, ownHits = ownTries+indicator(in.person == q.person), ownHits+indicator(in.person == q.person && hit(in, lag))
+				ownTries, ownHits = ownTries+indicator(in.person == person), ownHits+indicator(in.person == person && hit(in, lag))
 			}
 		}
-		if rate := (ownHits + 16/(tries+16)*hits) * (1 / (ownTries + 16)); then != nil && rate > bestRate {
-			best, bestRate, answer = lag, rate, then.outcome
+		if rates[lag] = (ownHits + 32/(tries+32)*hits) * (1 / (ownTries + 32)); lagged[lag] != "" && rates[lag] > bestRate {
+			best, bestRate = lag, rates[lag]
 		}
 	}
-	return best, answer
+	return best, rates
+}
+
+// byLag returns the echo, and the counts after the cue and in the phase.
+func (h *plainHabit) byLag(q *plainInstance) (echo string, afterCue, inPhase []float64) {
+	lagged := h.lagged(q)
+	echoLag, rates := h.bestLag(q, q.person, func(in *plainInstance, lag int) bool { return h.notes[in].lagged[lag] == in.outcome })
+	const noOne = -1
+	cue, _ := h.bestLag(q, noOne, func(in *plainInstance, lag int) bool { return h.notes[in].sequel[lag] })
+	cycle := max(2, echoLag)
+	for divisor := echoLag; divisor > 1; divisor-- {
+		if echoLag%divisor == 0 && rates[divisor] >= 0.85*rates[echoLag] {
+			cycle = divisor
+		}
+	}
+	afterCue, inPhase = make([]float64, len(q.answers)), make([]float64, len(q.answers))
+	for lag, answer := range lagged {
+		if k := slices.Index(q.answers, answer); k >= 0 {
+			afterCue[k] += indicator(lag+cue < len(lagged) && lagged[cue] != "" && lagged[lag+cue] == lagged[cue])
+			inPhase[k] += indicator(lag%cycle == 0)
+		}
+	}
+	return lagged[echoLag], afterCue, inPhase
 }
 
 func (h *plainHabit) stream(q *plainInstance, belongs func(*plainInstance) bool) [][]float64 {
@@ -154,7 +175,7 @@ func (h *plainHabit) stream(q *plainInstance, belongs func(*plainInstance) bool)
 	return plainExperts(q.answers, past, last, q.r2)
 }
 
-func (h *plainHabit) contextExperts(q *plainInstance, c int) (experts [][]float64) {
+func (h *plainHabit) contextExperts(q *plainInstance, c int) [][]float64 {
 	size, notes := float64(len(q.answers)), h.notes[q]
 	counts, pooled, crowd := make([]float64, len(q.answers)), make([]float64, len(q.answers)), make([]float64, len(q.answers))
 	for _, in := range h.known {
@@ -175,7 +196,12 @@ func (h *plainHabit) contextExperts(q *plainInstance, c int) (experts [][]float6
 		crowd[k] = q.f[k] * (max(0, pooled[k]-counts[k]) + size*q.r1[k]) / q.r1[k]
 	}
 	floats.Scale(1/sum(crowd), crowd)
-	for _, prior := range [][]float64{q.f, crowd} {
+	return shrunkExperts(counts, q.f, crowd)
+}
+
+func shrunkExperts(counts []float64, priors ...[]float64) (experts [][]float64) {
+	size := float64(len(counts))
+	for _, prior := range priors {
 		for _, a := range []float64{size / 8, size / 2, 2 * size, 16 * size} {
 			expert := floats.AddScaledTo(make([]float64, len(counts)), counts, a, prior)
 			floats.Scale(1/(sum(counts)+a), expert)
@@ -207,13 +233,12 @@ func (h *plainHabit) forecast(q *plainInstance) []float64 {
 	for _, in := range h.own(q) {
 		last, before, echoed = in.outcome, last, append(echoed, plainStep{in.outcome, h.notes[in].echo})
 	}
-	cycle, echo := h.bestLag(q, func(in *plainInstance, lag int) bool { return h.notes[in].lagged[lag].outcome == in.outcome })
-	lag, cue := h.bestLag(q, func(in *plainInstance, lag int) bool { return h.notes[in].sequel[lag] })
+	echo, afterCue, inPhase := h.byLag(q)
 	notes.echo = echo
 	weekday := q.at.Weekday()
 	for _, context := range [][]any{
 		{q.question}, {q.place}, {q.at.Hour()}, {q.at.Hour() / 3}, {weekday}, {weekday, q.place}, {weekday == time.Saturday || weekday == time.Sunday, q.place},
-		{last}, {last, q.place}, {last, before}, {lag, cue}, {cycle, q.day() % cycle, q.place}, {q.elsewhere},
+		{last}, {last, q.place}, {last, before}, {q.elsewhere},
 	} {
 		notes.contexts = append(notes.contexts, fmt.Sprintln(context...))
 	}
@@ -228,6 +253,7 @@ func (h *plainHabit) forecast(q *plainInstance) []float64 {
 		candidates = append(candidates, h.mix(q, fmt.Sprint("context", c), h.contextExperts(q, c)))
 	}
 	candidates = append(candidates, q.f, q.f) // for the two further tasks that there are not
+	candidates = append(candidates, h.mix(q, "cue", shrunkExperts(afterCue, q.f, q.f)), h.mix(q, "phase", shrunkExperts(inPhase, q.f, q.f)))
 	notes.mixed, notes.features = h.mix(q, "candidates", candidates), mat.NewDense(len(q.answers), plainFeatures, nil)
 	for j, e := range append(slices.Clip(candidates), notes.mixed, slices.Repeat([]float64{1}, len(q.answers))) {
 		for k := range e {
@@ -249,10 +275,10 @@ func (h *plainHabit) learn(in *plainInstance) error {
 			seen = append(seen, earlier.outcome)
 		}
 	}
-	index := func(in *plainInstance) int { return slices.Index(seen, in.outcome) % 8 }
+	index := func(answer string) int { return slices.Index(seen, answer) % 8 }
 	for _, earlier := range h.own(in) {
-		for lag, then := range h.notes[earlier].lagged {
-			if then != nil && notes.lagged[lag] != nil && index(then) == index(notes.lagged[lag]) {
+		for lag, then := range h.notes[earlier].lagged[:15] {
+			if then != "" && notes.lagged[lag] != "" && index(then) == index(notes.lagged[lag]) {
 				notes.sequel[lag] = earlier.outcome == in.outcome
 			}
 		}

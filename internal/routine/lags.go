@@ -1,6 +1,15 @@
 package routine
 
-const longestLag = 14 // days
+import "math"
+
+const (
+	longestLag   = 14  // days
+	calendarDays = 256 // that a person's answers are remembered by date
+)
+
+// A rank numbers a person's labels from 1, in order of their first outcome.
+// It is 0 for no label, and for any past the 255th.
+type rank = uint8
 
 // lagScores count, for each lag in days, the outcomes whose person's answer at the same place of that earlier day was known.
 type lagScores [longestLag + 1]struct {
@@ -11,68 +20,123 @@ type lagScores [longestLag + 1]struct {
 
 // A lagMemory holds what one person's lags need.
 type lagMemory struct {
-	scores lagScores
-	// recent[place][day%16] is the latest outcome with that index.
-	recent []recentDays
-	// followed[lag][k%8] is the label that last came at that lag after the answer with the rank k, plus 1.
-	followed [longestLag + 1][8]int32
+	scores    lagScores
+	calendars []calendar // by place
+	labels    []int32    // by rank, less 1
+	// followed[lag][r%8] last came at that lag after an answer of rank r.
+	followed [longestLag + 1][8]rank
 }
 
-type recentDays [16]datedAnswer
-
-type datedAnswer struct{ day, label, rank int32 }
-
-func (r *recentDays) before(day, lag int32) (answer datedAnswer, known bool) {
-	answer = r[(day-lag)&15]
-	return answer, answer.day == day-lag && answer.day > 0
+func (m *lagMemory) newRank(label int32) rank {
+	if len(m.labels) == math.MaxUint8 {
+		return 0
+	}
+	m.labels = append(m.labels, label)
+	return rank(len(m.labels))
 }
 
-// A lagged is a person's answer of some days ago. Its label is noLabel if none is known.
-type lagged struct{ days, label int32 }
+// A calendar holds the answers at one place in the day, by day%calendarDays, up to the latest.
+type calendar struct {
+	first, latest int32
+	answers       [calendarDays]rank
+}
 
-// best returns the known answers at the lags with the highest rates of repeats and of sequels.
-// A person's rate is shrunk to everyone's, as if by 16 tries.
-func (m *lagMemory) best(q *Query, everyone *lagScores) (echo, cue lagged) {
-	const strength = 16
-	recent, day := element(&m.recent, q.Place), q.Day()
-	echo, cue = lagged{1, noLabel}, lagged{1, noLabel}
+func (c *calendar) on(day int32) rank {
+	if day > c.latest || day <= c.latest-calendarDays {
+		return 0
+	}
+	return c.answers[uint32(day)%calendarDays]
+}
+
+func (c *calendar) set(day int32, answer rank) {
+	if c.latest == 0 || day < c.first {
+		c.first = day
+	}
+	for skipped := max(c.latest+1, day-calendarDays); skipped < day; skipped++ {
+		c.answers[uint32(skipped)%calendarDays] = 0
+	}
+	c.latest = max(c.latest, day)
+	if day > c.latest-calendarDays {
+		c.answers[uint32(day)%calendarDays] = answer
+	}
+}
+
+// best returns the lags with the highest rates of repeats and of sequels, of those whose answer is
+// known. The cycle is the least divisor of the first that has 85% of its rate. Repeats are the person's, shrunk
+// to everyone's as if by 32 tries. Sequels are too noisy in one person, so they are everyone's.
+func (m *lagMemory) best(c *calendar, day int32, everyone *lagScores) (echo, cycle, cue int32) {
+	const strength = 32
+	var repeats [longestLag + 1]float64
+	echo, cue = 1, 1
 	mostRepeats, mostSequels := -1.0, -1.0
 	for lag := int32(1); lag <= longestLag; lag++ {
-		answer, known := recent.before(day, lag)
-		if !known {
-			continue
-		}
 		own, all := &m.scores[lag], &everyone[lag]
 		prior, scale := strength/float64(all.tries+strength), 1/float64(own.tries+strength)
-		if rate := (float64(own.repeats) + prior*float64(all.repeats)) * scale; rate > mostRepeats {
-			echo, mostRepeats = lagged{lag, answer.label}, rate
-		}
-		if rate := (float64(own.sequels) + prior*float64(all.sequels)) * scale; rate > mostSequels {
-			cue, mostSequels = lagged{lag, answer.label}, rate
-		}
-	}
-	return echo, cue
-}
-
-func (m *lagMemory) add(q *Query, t *tally, everyone *lagScores) {
-	recent, day, label := element(&m.recent, q.Place), q.Day(), t.label
-	for lag := int32(1); lag <= longestLag; lag++ {
-		answer, known := recent.before(day, lag)
-		if !known {
+		repeats[lag] = (float64(own.repeats) + prior*float64(all.repeats)) * scale
+		if c.on(day-lag) == 0 {
 			continue
 		}
-		own, all, followed := &m.scores[lag], &everyone[lag], &m.followed[lag][answer.rank&7]
+		if repeats[lag] > mostRepeats {
+			echo, mostRepeats = lag, repeats[lag]
+		}
+		if sequels := prior * float64(all.sequels); sequels > mostSequels {
+			cue, mostSequels = lag, sequels
+		}
+	}
+	for cycle = 2; cycle < echo; cycle++ {
+		if echo%cycle == 0 && repeats[cycle] >= 0.85*mostRepeats {
+			return echo, cycle, cue
+		}
+	}
+	return echo, max(2, echo), cue
+}
+
+// fill sets a prediction's echo, and counts the two contexts whose lag can change from day to day.
+func (m *lagMemory) fill(p *Prediction, view *view, everyone *lagScores) {
+	c, today := element(&m.calendars, p.query.Place), p.query.Day()
+	echo, cycle, cue := m.best(c, today, everyone)
+	p.echo = noLabel
+	if answer := c.on(today - echo); answer != 0 {
+		p.echo = m.labels[answer-1]
+	}
+	var inPhase, afterCue [math.MaxUint8 + 1]uint16
+	oldest := max(c.first, today-calendarDays+1)
+	for day := today - cycle; day >= oldest; day -= cycle {
+		inPhase[c.on(day)]++
+	}
+	if cueAnswer := c.on(today - cue); cueAnswer != 0 {
+		for day := oldest + cue; day < today; day++ {
+			if c.on(day-cue) == cueAnswer {
+				afterCue[c.on(day)]++
+			}
+		}
+	}
+	inPhase[0], afterCue[0] = 0, 0
+	for k, t := range view.tallies {
+		phase, cued := &p.contexts[samePhase], &p.contexts[sameCue]
+		phase.counts[k], phase.crowd[k] = float64(inPhase[t.rank]), p.Frequency[k]
+		cued.counts[k], cued.crowd[k] = float64(afterCue[t.rank]), p.Frequency[k]
+	}
+}
+
+func (m *lagMemory) add(q *Query, answer rank, everyone *lagScores) {
+	c, day := element(&m.calendars, q.Place), q.Day()
+	for lag := int32(1); lag <= longestLag; lag++ {
+		before := c.on(day - lag)
+		if before == 0 {
+			continue
+		}
+		own, all, followed := &m.scores[lag], &everyone[lag], &m.followed[lag][before%8]
 		own.tries++
 		all.tries++
-		if label == answer.label {
+		if answer == before {
 			own.repeats++
 			all.repeats++
 		}
-		if label+1 == *followed {
-			own.sequels++
+		if answer == *followed {
 			all.sequels++
 		}
-		*followed = label + 1
+		*followed = answer
 	}
-	recent[day&15] = datedAnswer{day, label, t.rank}
+	c.set(day, answer)
 }

@@ -163,8 +163,6 @@ func (p *panel) copyBaseline(ctx context.Context, baseline forecast.ChoiceForeca
 // A system returns its probabilities for an instance.
 type system func(random *rand.Rand, in instance) []float64
 
-func copyOfR1(_ *rand.Rand, in instance) []float64 { return in.copyR1 }
-
 func noisyHabit(random *rand.Rand, in instance) []float64 {
 	noise := correlatedNoise(random, make([]float64, len(in.copyHabit)), 0)
 	floats.Scale(0.05, noise)
@@ -308,7 +306,7 @@ func coverage(trials []pwm.System) rate {
 
 func (s *study) pwmNull(ctx context.Context) (table, error) {
 	rows := table{{
-		"Panel", "Days", "Pass: copy of R1", "Pass: noisy habit", "Pass: crowd + shock", "Pass: habit + shock",
+		"Panel", "Days", "Pass: noisy habit", "Pass: crowd + shock", "Pass: habit + shock",
 		"Oracle fails calibration", "Oracle's interval covers",
 	}}
 	for _, layout := range []string{"balanced", "staggered", "private labels"} {
@@ -318,7 +316,7 @@ func (s *study) pwmNull(ctx context.Context) (table, error) {
 			if days == "persistent" {
 				world.persistence, leastCoverage = 0.7, 0.90
 			}
-			trials, err := s.pwmTrials(ctx, layout+", "+days, world, oracle, copyOfR1, noisyHabit, crowdWithShock, habitWithShock)
+			trials, err := s.pwmTrials(ctx, layout+", "+days, world, oracle, noisyHabit, crowdWithShock, habitWithShock)
 			if err != nil {
 				return nil, err
 			}
@@ -362,7 +360,7 @@ func (s *study) pwmPower(ctx context.Context) (table, error) {
 	systems := []system{tipped(0.16), tipped(0.23), tipped(0.34)}
 	rows := table{{"People", "Days"}}
 	pooled := make([][]pwm.System, len(systems))
-	for _, people := range []int{5, 20, 50} {
+	for _, people := range []int{5, 20} {
 		for _, days := range []int{60, 120} {
 			row := []string{strconv.Itoa(people), strconv.Itoa(days)}
 			trials, err := s.pwmTrials(ctx, fmt.Sprint("power", row), panelWorld{people: people, days: days, perDay: 1}, systems...)

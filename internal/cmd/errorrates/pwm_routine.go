@@ -94,7 +94,7 @@ func (c *counters) observe(outcome int) {
 // counted holds the forecast of each of the counterNames.
 type counted [len(counterNames)][]float64
 
-var counterNames = [...]string{"Plain", "Decayed", "Yesterday, 0.5", "Yesterday, 0.8", "Fitted", "Told"}
+var counterNames = [...]string{"Plain", "Decayed", "Fitted", "Told"}
 
 func (c *counters) forecast(trueStickiness float64) counted {
 	const plain, decayed, changes = 0, 1, len(counterHalfLives)
@@ -109,7 +109,7 @@ func (c *counters) forecast(trueStickiness float64) counted {
 		told = changes
 	}
 	return counted{
-		c.predict(plain, 0), c.predict(decayed, 0), c.predict(changes, 0.5), c.predict(changes, 0.8),
+		c.predict(plain, 0), c.predict(decayed, 0),
 		c.predict(bestList, counterStickiness[best]), c.predict(told, trueStickiness),
 	}
 }
@@ -127,10 +127,8 @@ func (s *study) pwmRoutine(ctx context.Context) (table, error) {
 		routines []routineKind
 	}{
 		{"steady", []routineKind{steady}},
-		{"sticky, 0.5", []routineKind{half}},
 		{"sticky, 0.8", []routineKind{sticky}},
 		{"drifting", []routineKind{drifting}},
-		{"changing", []routineKind{changing}},
 		{"mixed stickiness", []routineKind{steady, {stickiness: 0.25}, half, sticky}},
 		{"all kinds", []routineKind{steady, half, sticky, drifting, changing}},
 	} {
