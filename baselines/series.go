@@ -70,15 +70,10 @@ func (l *seriesLearner) Observe(_ context.Context, evidence forecast.Series) err
 	return nil
 }
 
-// SkipGap keeps a season in step. A gap takes the value of a season earlier, or
-// in the first season the value before it.
+// SkipGap keeps a season or a trend in step.
 func (l *seriesLearner) SkipGap() {
-	if s, ok := l.fit.(*lastSeason); ok && l.seen > 0 {
-		if l.seen < s.size {
-			s.add(s.values[l.seen-1])
-		} else {
-			s.add(s.values[s.oldest])
-		}
+	if fit, ok := l.fit.(interface{ skip() }); ok && l.seen > 0 {
+		fit.skip()
 		l.seen++
 	}
 }
@@ -89,6 +84,9 @@ func (l *seriesLearner) Predict(_ context.Context, query forecast.SeriesQuery) (
 	}
 	path := make([]float64, len(query.Targets))
 	l.fit.extend(path, query.Seed)
+	if fit, ok := l.fit.(*pastErrors); ok && len(query.Levels) > 0 {
+		return fit.quantiles(path, query.Levels)
+	}
 	return path, nil
 }
 
@@ -184,6 +182,10 @@ func (w *windowMean) extend(path []float64, _ uint64) {
 // SeasonalNaive repeats the last period values, and needs that many. The
 // period, in steps, is part of its name, as in "seasonal_naive_7".
 func SeasonalNaive(period int) forecast.Baseline[forecast.SeriesQuery, []float64] {
+	return seasonalNaive(period)
+}
+
+func seasonalNaive(period int) *seriesMethod {
 	m := &seriesMethod{
 		name:       "seasonal_naive_" + strconv.Itoa(period),
 		newFit:     func() seriesFit { return &lastSeason{recentValues{size: period}} },
@@ -196,6 +198,15 @@ func SeasonalNaive(period int) forecast.Baseline[forecast.SeriesQuery, []float64
 }
 
 type lastSeason struct{ recentValues }
+
+// skip gives a gap the value of a season earlier, or in the first season the value before it.
+func (s *lastSeason) skip() {
+	if len(s.values) < s.size {
+		s.add(s.values[len(s.values)-1])
+	} else {
+		s.add(s.values[s.oldest])
+	}
+}
 
 func (s *lastSeason) extend(path []float64, _ uint64) {
 	for i := range path {
@@ -223,19 +234,23 @@ func (r *recentValues) add(value float64) {
 }
 
 // Drift returns "drift", which extends the line through the first and the last
-// value. From a single value it is flat.
+// value, by the steps that passed, gaps included. From a single value it is flat.
 func Drift() forecast.Baseline[forecast.SeriesQuery, []float64] {
 	return &seriesMethod{name: "drift", newFit: func() seriesFit { return new(chord) }}
 }
 
-type chord struct{ first, last, n float64 }
+// A chord has n steps from its first value to its last, both counted, and then some gaps.
+type chord struct{ first, last, n, gaps float64 }
+
+func (c *chord) skip() { c.gaps++ }
 
 func (c *chord) add(value float64) {
 	if c.n == 0 {
 		c.first = value
 	}
 	c.last = value
-	c.n++
+	c.n += c.gaps + 1
+	c.gaps = 0
 }
 
 func (c *chord) extend(path []float64, _ uint64) {
@@ -245,7 +260,7 @@ func (c *chord) extend(path []float64, _ uint64) {
 		slope = c.last/steps - c.first/steps
 	}
 	for i := range path {
-		path[i] = c.last + float64(i+1)*slope
+		path[i] = c.last + (c.gaps+float64(i+1))*slope
 	}
 }
 

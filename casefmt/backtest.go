@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -54,6 +55,11 @@ type TableOptions struct {
 	Events bool
 	// Bounds reads columns such as ets-lo-90 as their model's quantiles.
 	Bounds bool
+
+	// More names further files of the table. They are stacked, or joined on their targets where each has a column for other models.
+	More []string
+	// Stdin, if set, is read in place of a file named "-".
+	Stdin io.Reader
 }
 
 // ReadTable reads forecasts from a table with a column or a row for each model,
@@ -110,6 +116,9 @@ type tableSource struct {
 	hub *hub
 	// reading says what was done before the columns were given roles.
 	reading []string
+	// headers has a key for the columns of each file, if there are several outside a hub.
+	headers map[string]string
+	stdin   []byte
 }
 
 func (s *tableSource) read(ctx context.Context) *frame.Frame {
@@ -119,8 +128,11 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	} else if isFolder(s.path) {
 		files = s.parts()
 	}
-	if s.failed() {
-		return nil
+	if len(s.opts.More) > 0 && isFolder(s.path) {
+		s.report(invalid.New("a folder cannot be read together with further files", "name one folder, or only files"))
+	}
+	for _, path := range s.opts.More {
+		files = append(files, sourceFile{path: path})
 	}
 	required := slices.Concat(orNames(s.opts.Actual, actualNames), orNames(s.opts.Model, modelNames), outputTypeNames, metricNames)
 	if s.opts.Actual != "" {
@@ -129,6 +141,14 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	if s.opts.Losses {
 		required = slices.Concat(required, s.opts.Series, s.opts.Only, s.opts.Named, orNames(s.opts.Time, timeNames),
 			orNames(s.opts.Origin, originNames), seriesNames, likelySeriesNames, stepNames, baselineNames)
+	}
+	if len(files) > 1 && s.hub == nil {
+		// One of the files may hold the actual values for all.
+		required = slices.Concat(required, orNames(s.opts.Time, timeNames))
+		s.uniteColumns(files, required)
+	}
+	if s.failed() {
+		return nil
 	}
 	f := s.readFrame(ctx, files, required, s.opts.Where)
 	if f != nil && s.hub != nil {

@@ -1,9 +1,11 @@
 package casefmt
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"unicode"
@@ -60,7 +62,9 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 			switch found := (columnNames{name}).in(file.Header); {
 			case slices.Contains(files[i].names, name):
 				column = len(file.Header) + slices.Index(files[i].names, name)
-			case i == 0 && files[i].names == nil:
+			case i == 0 && files[i].names == nil && column < len(file.Header):
+			case found == nil && isUnnamed(name):
+				column = len(file.Header) + len(files[i].values)
 			case found == nil && files[i].optional.matches(name):
 				column = len(file.Header) + len(files[i].values)
 			case len(found) != 1:
@@ -98,8 +102,9 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	}
 	for column, name := range header {
 		source := first.Sources[column]
-		isText := s.holdsLabels(name) || source >= len(first.Header)
-		if text := first.Text; text != nil && !isText {
+		ofLaterFile := s.hub == nil && source == len(first.Header)+len(files[0].values)
+		isText := s.holdsLabels(name) || source >= len(first.Header) && !ofLaterFile
+		if text := first.Text; text != nil && !isText && !ofLaterFile {
 			isText = source >= len(text.First) || frame.StartsText(text.First[source])
 		}
 		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: isText})
@@ -124,41 +129,67 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 
 // open finds the header of a file, in any format.
 func (s *tableSource) open(path string, required columnNames) (*frame.File, error) {
-	file, err := os.Open(path)
+	opened := &frame.File{Path: path}
+	content, err := s.content(opened)
 	if err != nil {
 		return nil, err
-	}
-	opened := &frame.File{Closer: file, Path: path}
-	if info, err := file.Stat(); err == nil {
-		opened.Size = info.Size()
 	}
 	switch {
 	case opened.Size > s.tableBytes.Max:
 		err = s.tableBytes.Exceeded(0, "the file holds more than %d bytes")
-	case isParquet(path):
-		err = s.openParquet(opened, file)
+	case startsAsParquet(content):
+		err = s.openParquet(opened, content)
 	default:
-		err = s.openText(opened, file, required)
+		err = s.openText(opened, content, required)
 	}
 	if err != nil {
-		file.Close()
+		opened.Close()
 		return nil, err
 	}
 	return opened, nil
 }
 
-// isParquet goes by a file's first bytes. The fifth starts a Thrift struct, which tells it from a header such as PARENT.
+type fileContent interface {
+	io.Reader
+	io.ReaderAt
+}
+
+// content sets a file's Size and Closer. Standard input is kept, since it can be read only once.
+func (s *tableSource) content(opened *frame.File) (_ fileContent, err error) {
+	if opened.Path == "-" && s.opts.Stdin != nil {
+		if s.stdin == nil {
+			s.stdin, err = io.ReadAll(io.LimitReader(s.opts.Stdin, min(s.tableBytes.Max, math.MaxInt64-1)+1))
+		}
+		opened.Size, opened.Closer = int64(len(s.stdin)), io.NopCloser(nil)
+		return bytes.NewReader(s.stdin), err
+	}
+	file, err := os.Open(opened.Path)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil {
+		opened.Size = info.Size()
+	}
+	opened.Closer = file
+	return file, nil
+}
+
 func isParquet(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false // a pipe can be read only once
+		return false // opening a pipe may wait for ever
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
+	return startsAsParquet(file)
+}
+
+// startsAsParquet goes by a file's first bytes. The fifth starts a Thrift struct, which tells it from a header such as PARENT.
+func startsAsParquet(file io.ReaderAt) bool {
 	var head [5]byte
-	if _, err := io.ReadFull(file, head[:]); err != nil {
+	if _, err := file.ReadAt(head[:], 0); err != nil {
 		return false
 	}
 	magic, isText := string(head[:4]), head[4] >= ' ' || unicode.IsSpace(rune(head[4]))

@@ -24,6 +24,7 @@ func (l *layout) fill() {
 	if l.model == nil {
 		t.Actual, t.Loss = l.actuals, l.metric
 		l.fillWide()
+		firsts = l.joinFiles()
 	} else {
 		firsts = l.fillLong()
 	}
@@ -41,11 +42,7 @@ func (l *layout) fill() {
 	if len(l.seriesColumns) > 0 {
 		t.Series = forecast.Factor[string]{Name: strings.Join(namesOf(l.seriesColumns), ", "), Codes: codes(l.series)}
 		for _, row := range l.series.Firsts() {
-			var parts []string
-			for _, c := range l.seriesColumns {
-				parts = append(parts, label(c.Cell(int(row))))
-			}
-			t.Series.Values = append(t.Series.Values, strings.Join(parts, " / "))
+			t.Series.Values = append(t.Series.Values, l.seriesName(int(row)))
 		}
 		if t.Series.Codes == nil {
 			t.Series.Codes = make([]int32, t.Len())
@@ -72,6 +69,14 @@ func (l *layout) fill() {
 	if t.Kind == forecast.Points && areProbabilities(t) {
 		t.Kind = forecast.Probabilities
 	}
+}
+
+func (l *layout) seriesName(row int) string {
+	var parts []string
+	for _, c := range l.seriesColumns {
+		parts = append(parts, label(c.Cell(row)))
+	}
+	return strings.Join(parts, " / ")
 }
 
 func areProbabilities(t *forecast.Table) bool {

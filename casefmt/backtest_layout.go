@@ -66,6 +66,7 @@ type layout struct {
 	*sheet
 	opts    TableOptions
 	hub     *hub
+	headers map[string]string
 	reading []string
 	// tasks are those of a hub that the rows belong to.
 	tasks modelTasks
@@ -77,7 +78,8 @@ type layout struct {
 	actual, model, item *frame.Column
 	actuals             []float64
 	seriesColumns       []*frame.Column
-	// These group the frame's rows, and index the values of the result's factors.
+	// These group the frame's rows, and index the values of the result's factors. With a column
+	// for each model, models groups the rows of files that have the same columns.
 	series, time, origin, models, items frame.Groups
 	// extra tells apart rows whose roles do not: the events of one time, or those of an unclear table.
 	extra []frame.Groups
@@ -89,20 +91,26 @@ type layout struct {
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
 	return &layout{
-		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, reading: s.reading,
+		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, headers: s.headers, reading: s.reading,
 		roles: map[*frame.Column]string{}, result: &forecast.Table{Kind: forecast.Points},
 	}
 }
 
 // build returns nothing of use after a problem.
 func (l *layout) build() *forecast.Table {
-	for _, step := range []func(){l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account} {
+	l.run(l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account)
+	return l.result
+}
+
+// run stops at the first step that finds a problem, and reports whether none did.
+func (l *layout) run(steps ...func()) bool {
+	for _, step := range steps {
 		step()
 		if l.failed() {
-			break
+			return false
 		}
 	}
-	return l.result
+	return true
 }
 
 func (l *layout) free(keep func(*frame.Column) bool) []*frame.Column {
@@ -195,6 +203,7 @@ func (l *layout) findValues() {
 			wording.Quoted(absent), wording.Quoted(namesOf(l.Columns))), "check its spelling in TableOptions.Ignore"))
 	}
 	if l.model == nil {
+		l.models = l.groupByHeader()
 		if l.actual == nil && (o.Losses || l.metric != "") {
 			l.result.Kind = forecast.ComputedLosses
 		} else if l.actual == nil {
@@ -240,7 +249,7 @@ func (l *layout) dropRowsOfNoModel(ignored []string) bool {
 	if kept.Rows == 0 || kept.Rows == l.Rows {
 		return false
 	}
-	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub}
+	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub, headers: l.headers}
 	source.opts.Model = l.model.Name
 	source.opts.Ignore = slices.DeleteFunc(slices.Clone(l.opts.Ignore), func(name string) bool {
 		return slices.Contains(ignored, name) && slices.ContainsFunc(names, func(cell string) bool { return sameLabel(name, cell) })
@@ -284,13 +293,13 @@ func (l *layout) namesModels(c *frame.Column) bool {
 	if numeric, texts := c.Count(); texts == 0 || numeric > 0 && !l.repeats(c) {
 		return false
 	}
-	if groupsOf(c).N == 1 {
-		return itemNames.in(namesOf(l.Columns)) != nil
-	}
 	times := orNames(l.opts.Time, timeNames).in(namesOf(l.Columns))
 	mayBeModels := l.free(func(other *frame.Column) bool {
 		return !mayHoldText(other) && !isUnnamed(other.Name)
 	})
+	if groupsOf(c).N == 1 {
+		return itemNames.in(namesOf(l.Columns)) != nil || l.opts.Score != "" || len(mayBeModels) == 1
+	}
 	if l.actual == nil || times == nil || len(mayBeModels) == 1 {
 		return true
 	}

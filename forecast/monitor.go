@@ -112,7 +112,7 @@ func newChallengers(names []string, opts stats.MonitorOptions) ([]challenger, er
 // forecast of each. The period is one step, and weighs by its number of outcomes,
 // the first period as 1. With a Bound all weigh 1, so that it bounds their means.
 // Periods come in order. If forecasts overlap, a period is an origin, and is
-// observed once all its outcomes are in.
+// observed once all its outcomes are in. An outcome of NaN is passed over, with its forecasts.
 //
 // It reports whether the period was counted: one without outcomes is not, nor is
 // one that was counted before. Any other period that is not after the latest is
@@ -126,6 +126,7 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	if period.IsZero() || period.Year() < 0 || period.Year() > 9999 {
 		return false, invalid.Errorf("the period is %v: give its date, or Step(n) for step n", period)
 	}
+	observed, forecasts = withoutUnknown(observed, forecasts)
 	hasForecasts := slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) > 0 })
 	if len(observed) == 0 && !hasForecasts {
 		return false, nil
@@ -135,6 +136,27 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 		return false, fmt.Errorf("period %s: %w", periodName(period), err)
 	}
 	return counted, nil
+}
+
+// withoutUnknown leaves a model with too few or too many forecasts as it is, for the error to say so.
+func withoutUnknown[P, Y any](observed []Y, forecasts map[string][]P) ([]Y, map[string][]P) {
+	isUnknown := func(y Y) bool {
+		x, isNumber := any(y).(float64)
+		return isNumber && math.IsNaN(x)
+	}
+	misfits := slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) != len(observed) })
+	if misfits || !slices.ContainsFunc(observed, isUnknown) {
+		return observed, forecasts
+	}
+	known := map[string][]P{}
+	for name, own := range forecasts {
+		for i, y := range observed {
+			if !isUnknown(y) {
+				known[name] = append(known[name], own[i])
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(observed), isUnknown), known
 }
 
 func (m *Monitor[P, Y]) count(period time.Time, observed []Y, forecasts map[string][]P) (isNew bool, err error) {

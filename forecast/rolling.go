@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -18,6 +20,9 @@ import (
 type RollingOptions struct {
 	// Horizon is the number of steps forecast from each origin; 0 means 1.
 	Horizon int
+	// Gap is the number of steps between the history and the first target. A model
+	// is asked for those too, and they are not kept.
+	Gap int
 	// Step is the distance between origins; 0 means 1.
 	Step int
 	// Windows is the number of origins in each series, placed so that the last
@@ -30,6 +35,9 @@ type RollingOptions struct {
 	// History makes the history slide: a model sees at most so many points.
 	// With 0 it expands from the start of the series.
 	History int
+	// SkipShort leaves out the series that are too short for the windows, and lists
+	// them in [Table.Reading]. Without it they are an error.
+	SkipShort bool
 	// Known names the columns whose values are known in advance, such as holidays.
 	// Models get them for the target dates, in [SeriesQuery.Known].
 	Known []string
@@ -69,7 +77,7 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 	if err := checkRollingInput(series, models); err != nil {
 		return nil, err
 	}
-	if len(series[0].Dates) == 0 {
+	if series[0].inSteps() {
 		t.Steps = UndeclaredSteps
 		if opts.Windows > 0 {
 			t.Steps = OwnSteps
@@ -79,7 +87,7 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 	if err != nil {
 		return nil, err
 	}
-	done := parallel.NewCounter(opts.Progress, "backtesting", len(models)*len(series))
+	done := parallel.NewCounter(opts.Progress, "backtesting", len(models)*len(plans))
 	for _, model := range models {
 		workers := 1
 		if c, ok := model.(Concurrent); ok && c.Concurrent() {
@@ -99,9 +107,9 @@ func RollingOrigin(ctx context.Context, series []Case, models []SeriesForecaster
 }
 
 func (o RollingOptions) resolve() (RollingOptions, error) {
-	if min(o.Horizon, o.Step, o.Windows, o.Train, o.History) < 0 {
-		return o, invalid.Errorf("RollingOptions has Horizon %d, Step %d, Windows %d, Train %d and History %d: none may be negative",
-			o.Horizon, o.Step, o.Windows, o.Train, o.History)
+	if min(o.Horizon, o.Gap, o.Step, o.Windows, o.Train, o.History) < 0 {
+		return o, invalid.Errorf("RollingOptions has Horizon %d, Gap %d, Step %d, Windows %d, Train %d and History %d: none may be negative",
+			o.Horizon, o.Gap, o.Step, o.Windows, o.Train, o.History)
 	}
 	if o.Windows == 0 {
 		if o.Train = cmp.Or(o.Train, o.History); o.Train == 0 {
@@ -130,7 +138,7 @@ func checkRollingInput(series []Case, models []SeriesForecaster) error {
 	}
 	for i := range series {
 		ids[i] = series[i].ID
-		if (len(series[i].Dates) == 0) != (len(series[0].Dates) == 0) {
+		if series[i].inSteps() != series[0].inSteps() {
 			return invalid.Errorf("only one of the series %q and %q has dates: give them for every series or for none", ids[0], ids[i])
 		}
 	}
@@ -148,26 +156,32 @@ type rollingPlan struct {
 	advance  []Column
 	gaps     int
 	firstRow int
+	tooShort bool
 }
 
 // layOut adds the rows of every series to the table.
 func (t *Table) layOut(series []Case, opts RollingOptions) ([]rollingPlan, error) {
-	plans := make([]rollingPlan, len(series))
+	var plans []rollingPlan
+	var short []string
 	times, origins := map[time.Time]int32{}, map[time.Time]int32{}
 	gapCount := 0
 	for i := range series {
 		c := &series[i]
 		p, err := newRollingPlan(c, opts)
+		if p.tooShort && opts.SkipShort {
+			short = append(short, strconv.Quote(c.ID))
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("series %q: %w", c.ID, err)
 		}
 		p.firstRow = t.Len()
-		plans[i] = p
+		plans = append(plans, p)
 		gapCount += p.gaps
 		t.Series.Values = append(t.Series.Values, c.ID)
 		for _, known := range p.origins {
-			for k := known; k < known+opts.Horizon; k++ {
-				t.Series.Codes = append(t.Series.Codes, int32(i))
+			for k := known + opts.Gap; k < known+opts.Gap+opts.Horizon; k++ {
+				t.Series.Codes = append(t.Series.Codes, int32(len(plans)-1))
 				t.Origin.add(c.dateOrStep(known-1), origins)
 				t.Time.add(c.dateOrStep(k), times)
 				t.Actual = append(t.Actual, c.Values[k])
@@ -177,8 +191,16 @@ func (t *Table) layOut(series []Case, opts RollingOptions) ([]rollingPlan, error
 	if gapCount > 0 {
 		t.Reading = []string{fmt.Sprintf("skipped in histories and as targets: %s in the observed values", wording.Count(gapCount, "gap"))}
 	}
+	if len(plans) == 0 {
+		return nil, invalid.Errorf("every series is too short: lower RollingOptions.Windows or RollingOptions.Train")
+	}
+	if len(short) > 0 {
+		t.Reading = append(t.Reading, "left out as too short: "+strings.Join(short, ", "))
+	}
 	return plans, nil
 }
+
+func (s *Series) inSteps() bool { return s.Steps || len(s.Dates) == 0 }
 
 func (s *Series) dateOrStep(i int) time.Time {
 	if len(s.Dates) == 0 {
@@ -206,12 +228,14 @@ func newRollingPlan(c *Case, opts RollingOptions) (rollingPlan, error) {
 		}
 		p.advance = append(p.advance, c.Columns[i])
 	}
-	last, fit := len(c.Values)-opts.Horizon, 0
+	last, fit := max(0, len(c.Values)-opts.Horizon)-opts.Gap, 0
 	if last >= opts.Train {
 		fit = (last-opts.Train)/opts.Step + 1
 	}
 	if fit < max(1, opts.Windows) {
-		return p, invalid.Errorf("its %s leave room for %s of %s after %d to train on: leave the series out, or lower RollingOptions.Windows or RollingOptions.Train",
+		p.tooShort = true
+		return p, invalid.Errorf("its %s leave room for %s of %s after %d to train on: "+
+			"set RollingOptions.SkipShort, or lower RollingOptions.Windows or RollingOptions.Train",
 			wording.Count(len(c.Values), "point"), wording.Count(fit, "window"), wording.Count(opts.Horizon, "step"), opts.Train)
 	}
 	first := opts.Train
@@ -231,11 +255,11 @@ func (p *rollingPlan) run(ctx context.Context, model SeriesForecaster, opts Roll
 	size, next := opts.Horizon*max(1, len(opts.Levels)), 0
 	walk := func() error {
 		for next < len(p.origins) {
-			path, err := w.predict(ctx, p.origins[next], opts.Horizon)
+			path, err := w.predict(ctx, p.origins[next], opts.Gap+opts.Horizon)
 			if err != nil {
 				return err
 			}
-			copy(forecasts[next*size:], path)
+			copy(forecasts[next*size:], path[max(0, len(path)-size):])
 			next++
 			if w.history > 0 && w.learner != nil { // it cannot forget
 				break

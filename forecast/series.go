@@ -14,6 +14,8 @@ type Series struct {
 	// take a series without dates.
 	Dates  []time.Time
 	Values []float64
+	// Steps says that the Dates are step numbers, each made by [Step].
+	Steps bool
 	// Columns are further numeric measurements, such as activity volume.
 	Columns []Column
 	// Interventions are in date order.

@@ -292,7 +292,7 @@ func (c *seriesCopier) points(start, end int) Series {
 		}
 	}
 	if len(c.source.Dates) > 0 {
-		part.Dates = withoutGaps(c, c.source.Dates, start, end)
+		part.Dates, part.Steps = withoutGaps(c, c.source.Dates, start, end), c.source.Steps
 		part.Interventions = c.interventions(start, end)
 	}
 	return part

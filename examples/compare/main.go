@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,10 +24,10 @@ func main() { cli.Main(run) }
 
 var help = cli.Help{
 	Name:  "compare",
-	Usage: "[flags] FILE | HUB",
+	Usage: "[flags] FILE... | HUB",
 	Summary: `Ranks the models of a backtest, and says which are really better. FILE is a CSV or Parquet
 table with a column or a row for each model, of points, probabilities, quantiles, samples or
-losses. HUB is the folder of a hubverse hub. Columns with their usual names need no flag.`,
+losses; - is standard input. HUB is the folder of a hubverse hub. Columns with their usual names need no flag.`,
 	Example: "go run ./examples/compare --loss absolute testdata/backtest.csv",
 }
 
@@ -80,7 +81,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags := env.Flags(help)
 	loss := flags.String("loss", "", "the `loss` to rank by: "+strings.Join(losses, ", ")+" (default: what suits the forecasts)")
 	read, out, input := tableFlags(flags), verdictFlags(flags, &opts), flags.BacktestFlags()
-	files, err := flags.ParseOperands(1, 1)
+	files, err := flags.ParseOperands(1, math.MaxInt)
 	if err != nil {
 		return err
 	}
@@ -95,6 +96,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	}
 	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis", input.Limits.Models
 	read.Named = slices.DeleteFunc(append([]string{opts.Baseline}, *out.required...), func(name string) bool { return name == "" })
+	read.More, read.Stdin = files[1:], env.Stdin
 	tables, warnings, err := casefmt.ReadTables(ctx, files[0], *read)
 	if err != nil {
 		return err
