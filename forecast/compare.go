@@ -54,6 +54,8 @@ type CompareOptions struct {
 	// By asks for a [Breakdown] by each of these: the name of one of the table's
 	// factors, or "series", "time", "origin" or "horizon".
 	By []string
+	// TargetLosses keeps each target's losses, for [Comparison.WriteDir] to write.
+	TargetLosses bool
 	// Alpha is the risk of a false answer to each of the three questions of a
 	// [Comparison]; 0 means 0.05. Intervals have confidence 1 − Alpha.
 	Alpha float64
@@ -150,6 +152,7 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 		return nil, err
 	}
 	c.warnAboutLosses(p)
+	c.detail = p.detail()
 	if err := c.describe(ctx, p); err != nil {
 		return nil, err
 	}

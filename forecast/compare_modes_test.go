@@ -213,7 +213,7 @@ func TestTheReportFolderReplacesOnlyItself(t *testing.T) {
 	if err := json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "comparison.json"))), &back); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(c, &back, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(c, &back, cmpopts.IgnoreUnexported(back), cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 	if err := compare(t, targets, losses[:2], options{}).WriteDir(dir); err != nil {
@@ -223,7 +223,7 @@ func TestTheReportFolderReplacesOnlyItself(t *testing.T) {
 	for _, path := range must(filepath.Glob(filepath.Join(dir, "*", "*"))) {
 		names = append(names, filepath.Base(path))
 	}
-	if want := strings.Fields("ranking.svg running.svg models.csv pairs.csv running.csv"); !slices.Equal(names, want) {
+	if want := strings.Fields("ranking.svg running.svg models.csv pairs.csv periods.csv running.csv series.csv"); !slices.Equal(names, want) {
 		t.Errorf("the folder holds %q, want %q", names, want)
 	}
 }

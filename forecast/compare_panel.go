@@ -44,6 +44,8 @@ type panel struct {
 	periods []float64
 	// hasOrigins is whether the rows' origins were given rather than inferred from a horizon.
 	dated, hasOrigins bool
+	// originsAsTimes is whether the table's origins stand in for the times that it lacked.
+	originsAsTimes bool
 	// unclear completes "no winner can be named, as …", if the rows are not known.
 	unclear string
 	// unaligned is whether it matters, and is not known, how the series' steps line up.
@@ -76,6 +78,7 @@ func newPanel(t Table, losses []Column, opts CompareOptions, unclear string) (*p
 	if t.Kind == ComputedLosses && t.Time.At(0).IsZero() && !t.Origin.At(0).IsZero() {
 		// Each origin is a period, and how far its forecasts reach is not known.
 		t.Time, t.Origin = t.Origin, t.Time
+		p.originsAsTimes = true
 	}
 	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
 	if err := p.checkTargets(); err != nil {

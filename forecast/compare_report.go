@@ -32,6 +32,7 @@ func (c *Comparison) write(w io.Writer, render func(report.Document, io.Writer) 
 
 // WriteDir writes comparison.json, report.html and report.md into dir, with the
 // charts and the tidy tables. It replaces an earlier comparison there, and no other file.
+// JSON does not carry the losses by period, series and target, nor the forecasts that are drawn.
 func (c *Comparison) WriteDir(dir string) error {
 	if err := c.check(); err != nil {
 		return err

@@ -90,7 +90,7 @@ func TestAModelWithNothingToScoreIsLeftOut(t *testing.T) {
 		got, want := compare(t, targets, losses, opts), compare(t, targets, losses[:2], opts)
 		wantWarning(t, got, "unscored_models", ": c")
 		got.Warnings = got.Warnings[1:]
-		if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(forecast.Comparison{}), cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
 			t.Error(diff)
 		}
 	}

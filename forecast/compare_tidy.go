@@ -60,7 +60,7 @@ func (c *Comparison) tidyTables() []report.TidyTable {
 			t.Number("share_below", row.value)
 		}))
 	}
-	return tables
+	return append(tables, c.detail.tidyTables(c.Baseline)...)
 }
 
 func tidyStanding(t *report.Tidy, s Standing) {

@@ -137,6 +137,8 @@ type Comparison struct {
 	// "few_origins", "few_series", "undeclared_series", "low_power", "little_overlap",
 	// "serial_correlation", "persistent", "degenerate", "no_skill" and "unbounded_skill".
 	Warnings []Warning `json:"warnings,omitempty"`
+
+	detail detail
 }
 
 // A Standing is one model's line in a [Comparison].

@@ -38,6 +38,7 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 	out := &output{required: flags.Strings("require", "exit with code 3 unless this `model` beats the baseline")}
 	flags.BoolVar(&out.json, "json", false, "print JSON instead of text")
 	flags.StringVar(&out.dir, "out", "", "write report.html, comparison.json and tidy tables into this `dir`")
+	flags.BoolVar(&opts.TargetLosses, "target-losses", false, "with --out: also write each model's loss on each target")
 	return out
 }
 
@@ -47,6 +48,8 @@ func checkVerdictFlags(flags *cli.Flags, opts forecast.CompareOptions) error {
 		return cli.Usagef("--horizon is %d: give a number of steps ahead from 1 to 1000000", opts.Horizon)
 	case opts.Steps != "" && opts.Steps != forecast.SharedSteps && opts.Steps != forecast.OwnSteps:
 		return cli.Usagef("--steps is %q: choose shared or own", opts.Steps)
+	case opts.TargetLosses && !flags.Given("out"):
+		return cli.Usagef("--target-losses writes tables/targets.csv: name a folder for it with --out")
 	case !(opts.Alpha > 0 && opts.Alpha < 1):
 		return cli.Usagef("--alpha is %v: give a fraction between 0 and 1, such as 0.05", opts.Alpha)
 	}

@@ -58,6 +58,9 @@ var (
 		Unmarked: tables("models", "pairs"),
 		Optional: map[string]Mark{
 			"tables/breakdowns.csv":  begins("by,value,model,"),
+			"tables/periods.csv":     begins("model,period,targets,mean_loss,"),
+			"tables/series.csv":      begins("model,series,targets,mean_loss,"),
+			"tables/targets.csv":     begins("model,series,time,origin,loss"),
 			"tables/running.csv":     begins("model,period,running_difference"),
 			"tables/calibration.csv": begins("model,level,share_below"),
 		},

@@ -1,0 +1,89 @@
+package forecast_test
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdout/holdout/forecast"
+)
+
+// written returns a reader of the files that WriteDir makes. A missing one is empty.
+func written(t *testing.T, c *forecast.Comparison) func(name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := c.WriteDir(dir); err != nil {
+		t.Fatal(err)
+	}
+	return func(name string) string {
+		data, _ := os.ReadFile(filepath.Join(dir, name))
+		return string(data)
+	}
+}
+
+func TestTablesOfLossesByHand(t *testing.T) {
+	var targets []forecast.Target
+	for _, series := range []string{"y", "=x"} {
+		for origin := range 2 {
+			targets = append(targets, forecast.Target{Series: series, Time: day(origin + 2), Origin: day(origin)})
+		}
+	}
+	for _, test := range []struct {
+		opts                     options
+		periods, series, targets string
+	}{
+		{options{}, `model,period,targets,mean_loss,skill
+b,2024-01-01,2,1.5,0.75
+b,2024-01-02,1,3,0.5
+a,2024-01-01,2,6,
+a,2024-01-02,1,6,
+`, `model,series,targets,mean_loss,skill
+b,'=x,1,1,0.875
+b,y,2,2.5,0.5
+a,'=x,1,8,
+a,y,2,5,
+`, ""},
+		{options{Pairwise: true, TargetLosses: true}, `model,period,targets,mean_loss,skill
+b,2024-01-01,2,1.5,0.75
+b,2024-01-02,2,5,0.5
+a,2024-01-01,2,6,
+a,2024-01-02,1,6,
+`, `model,series,targets,mean_loss,skill
+b,'=x,2,4,0.875
+b,y,2,2.5,0.5
+a,'=x,1,8,
+a,y,2,5,
+`, `model,series,time,origin,loss
+b,'=x,2024-01-03,2024-01-01,1
+b,'=x,2024-01-04,2024-01-02,7
+b,y,2024-01-03,2024-01-01,2
+b,y,2024-01-04,2024-01-02,3
+a,'=x,2024-01-03,2024-01-01,8
+a,y,2024-01-03,2024-01-01,4
+a,y,2024-01-04,2024-01-02,6
+`},
+	} {
+		losses := twoModels([]float64{4, 6, 8, math.NaN()}, []float64{2, 3, 1, 7})
+		c := compare(t, targets, losses, test.opts)
+		clear(losses[0].Values) // the caller may reuse them
+		read := written(t, c)
+		got := []string{read("tables/periods.csv"), read("tables/series.csv"), read("tables/targets.csv")}
+		if diff := cmp.Diff([]string{test.periods, test.series, test.targets}, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestTargetsKeepTheTimesThatTheyWereGiven(t *testing.T) {
+	onlyOrigins := []forecast.Target{{Origin: day(0)}, {Origin: day(1)}, {Origin: day(2)}}
+	for want, targets := range map[string][]forecast.Target{"a,,,2024-01-01,1\n": onlyOrigins, "a,,0,,1\n": nil} {
+		want = "model,series,time,origin,loss\n" + want
+		c := compare(t, targets, twoModels([]float64{1, 2, 3}, []float64{4, 5, 6}), options{TargetLosses: true})
+		if got := written(t, c)("tables/targets.csv"); got[:len(want)] != want {
+			t.Errorf("got %q, want it to begin %q", got, want)
+		}
+	}
+}
