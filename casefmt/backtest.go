@@ -11,7 +11,6 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -170,7 +169,7 @@ func orNames(given string, usual columnNames) columnNames {
 }
 
 // label returns a cell as an id or a name.
-func label(cell string) string { return normalize(plaintext.Uncell(cell)) }
+func label(cell string) string { return normalize(wording.Uncell(cell)) }
 
 func (w columnNames) matches(name string) bool { return w.in([]string{name}) != nil }
 

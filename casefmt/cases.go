@@ -17,8 +17,8 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // ReadCases reads the case folders in dir, or dir itself if it is one, and
@@ -306,7 +306,7 @@ func WriteCases(dir string, cases []forecast.Case) error {
 		if err := c.Validate(); err != nil {
 			return err
 		}
-		folder := plaintext.FileName(c.ID)
+		folder := wording.FileName(c.ID)
 		parts, err := caseFiles(c, folder)
 		if err != nil {
 			return invalid.Errorf("case %q: %w", c.ID, err)

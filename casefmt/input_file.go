@@ -10,8 +10,8 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // An inputFile is a file that is read whole, with what was found wrong or odd in it.
@@ -75,7 +75,7 @@ var errNoValue = invalid.New("the value is missing", "fill it in")
 
 // normalize returns an id or a label in the form in which it is compared.
 func normalize(text string) string {
-	return norm.NFC.String(strings.ReplaceAll(plaintext.Trim(text), "\u00a0", " "))
+	return norm.NFC.String(strings.ReplaceAll(wording.Trim(text), "\u00a0", " "))
 }
 
 // nameKey makes "Case ID", "caseId" and "case_id" one name.
@@ -85,5 +85,5 @@ func nameKey(name string) string {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, norm.NFKC.String(plaintext.Trim(name)))
+	}, norm.NFKC.String(wording.Trim(name)))
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -189,21 +188,21 @@ func (t *sheet) warnOfSimilarNodes(nodes []string) {
 
 // formatNetwork writes an edge list, in which a lone node has a row without a target, or else a list of nodes.
 func formatNetwork(nodes []string, edges []forecast.Edge) []byte {
-	cell := func(node string) string { return plaintext.Cell(normalize(node)) }
+	cell := func(node string) string { return wording.Cell(normalize(node)) }
 	header := []string{nodeColumn[0]}
 	if len(edges) > 0 {
 		header = []string{fromColumn[0], toColumn[0], weightColumn[0]}
 	}
-	text, joined := plaintext.AppendCSV(nil, header...), map[string]bool{}
+	text, joined := wording.AppendCSV(nil, header...), map[string]bool{}
 	for _, e := range edges {
-		text = plaintext.AppendCSV(text, cell(e.Source), cell(e.Target), formatNumber(e.Weight))
+		text = wording.AppendCSV(text, cell(e.Source), cell(e.Target), formatNumber(e.Weight))
 		joined[e.Source], joined[e.Target] = true, true
 	}
 	row := make([]string, len(header))
 	for _, node := range nodes {
 		if !joined[node] {
 			row[0] = cell(node)
-			text = plaintext.AppendCSV(text, row...)
+			text = wording.AppendCSV(text, row...)
 		}
 	}
 	return text

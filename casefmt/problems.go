@@ -10,7 +10,6 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -38,7 +37,7 @@ func (p Problem) String() string {
 	}
 	parts := []string{forecast.Position{File: p.File, Line: p.Line}.String(), subject, p.Cause, p.Remedy}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-	return plaintext.Terminal(strings.Join(parts, ": "))
+	return wording.Terminal(strings.Join(parts, ": "))
 }
 
 // An InputError lists what is wrong with the files given to a reader, in the
@@ -177,7 +176,7 @@ func groupWarnings(warnings []fileWarning) []forecast.Warning {
 		if place != "" && r.detail != "" {
 			place += ": "
 		}
-		places[r.kind] = append(places[r.kind], plaintext.Terminal(place+r.detail))
+		places[r.kind] = append(places[r.kind], wording.Terminal(place+r.detail))
 	}
 	var all []forecast.Warning
 	for _, t := range kinds {

@@ -20,8 +20,8 @@ import (
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 var hostile = []string{
@@ -90,7 +90,7 @@ func TestForecastTablesSurviveWriting(t *testing.T) {
 		}
 		text := []byte("case_id,date,forecast\n")
 		for _, row := range rows {
-			text = plaintext.AppendCSV(text, plaintext.Cell(row.CaseID), row.Date.Format(time.RFC3339Nano), fmt.Sprint(row.Value))
+			text = wording.AppendCSV(text, wording.Cell(row.CaseID), row.Date.Format(time.RFC3339Nano), fmt.Sprint(row.Value))
 		}
 		if err := os.WriteFile(path, text, 0o644); err != nil {
 			t.Fatal(err)

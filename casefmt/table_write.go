@@ -9,7 +9,6 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -36,17 +35,17 @@ func WriteTable(w io.Writer, t *forecast.Table) error {
 	if !slices.ContainsFunc(t.Series.Values, func(id string) bool { return id != "" }) {
 		firstColumn = 1
 	}
-	text := plaintext.AppendCSV(nil, header[firstColumn:]...)
+	text := wording.AppendCSV(nil, header[firstColumn:]...)
 	for row, actual := range t.Actual {
 		target := t.Target(row)
-		place := []string{plaintext.Cell(target.Series), formatTime(target.Time), formatTime(target.Origin), formatNumber(actual)}
+		place := []string{wording.Cell(target.Series), formatTime(target.Time), formatTime(target.Origin), formatNumber(actual)}
 		for m, model := range t.Models {
 			for i, value := range t.Forecast(m, row) {
-				cells := append(place[firstColumn:], plaintext.Cell(model.Name), formatNumber(value))
+				cells := append(place[firstColumn:], wording.Cell(model.Name), formatNumber(value))
 				if t.Kind == forecast.Quantiles {
 					cells = append(cells, formatNumber(t.Levels[i]))
 				}
-				text = plaintext.AppendCSV(text, cells...)
+				text = wording.AppendCSV(text, cells...)
 			}
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -176,15 +175,15 @@ func sameDayOfMonth(a, b time.Time) bool {
 func formatTimeseries(series forecast.Series) []byte {
 	cells := []string{dateColumn[0], valueColumn[0]}
 	for _, column := range series.Columns {
-		cells = append(cells, plaintext.Cell(column.Name))
+		cells = append(cells, wording.Cell(column.Name))
 	}
-	text := plaintext.AppendCSV(nil, cells...)
+	text := wording.AppendCSV(nil, cells...)
 	for row, date := range series.Dates {
 		cells = append(cells[:0], wording.Date(date.UTC()), formatNumber(series.Values[row]))
 		for _, column := range series.Columns {
 			cells = append(cells, formatNumber(column.Values[row]))
 		}
-		text = plaintext.AppendCSV(text, cells...)
+		text = wording.AppendCSV(text, cells...)
 	}
 	return text
 }

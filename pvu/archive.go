@@ -19,7 +19,6 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
@@ -213,7 +212,7 @@ func encodeForecasts(p *plan, f *predictions) []byte {
 }
 
 func csvCell(text string) string {
-	return strings.TrimSuffix(string(plaintext.AppendCSV(nil, plaintext.Cell(text))), "\n")
+	return strings.TrimSuffix(string(wording.AppendCSV(nil, wording.Cell(text))), "\n")
 }
 
 // decodeForecasts reads what encodeForecasts wrote for the same plan.
@@ -253,7 +252,7 @@ func decodeForecasts(p *plan, data []byte) (*predictions, error) {
 
 func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
 	columns := make([][]float64, reader.FieldsPerRecord-2)
-	id := strings.ReplaceAll(plaintext.Cell(c.ID), "\r\n", "\n")
+	id := strings.ReplaceAll(wording.Cell(c.ID), "\r\n", "\n")
 	for _, date := range c.Dates[c.nTrain:] {
 		want := wording.Date(date.UTC())
 		row, err := reader.Read()

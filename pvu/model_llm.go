@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/chat"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
-	"github.com/holdout/holdout/pvu/internal/chat"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 )
 

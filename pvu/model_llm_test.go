@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/pvu/internal/chat"
+	"github.com/holdout/holdout/internal/chat"
 )
 
 const loopbackKey = "sk-loopback-0123456789"

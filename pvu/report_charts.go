@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/holdout/holdout/internal/chart"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -146,4 +145,4 @@ func (c *CaseResult) plot(heldOut string) chart.Plot {
 	}}
 }
 
-func caseChartName(id string) string { return "case-" + plaintext.FileName(id) }
+func caseChartName(id string) string { return "case-" + wording.FileName(id) }

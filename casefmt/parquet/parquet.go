@@ -20,7 +20,7 @@ import (
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func init() { frame.OpenParquet = open }
@@ -85,7 +85,7 @@ func open(r io.ReaderAt, size int64, opts frame.TypedOptions) (*frame.Typed, err
 	}
 	table := &frame.Typed{Rows: int(f.Rows), Read: f.read}
 	for _, field := range f.fields {
-		name := plaintext.Trim(field.Name)
+		name := wording.Trim(field.Name)
 		if strings.HasPrefix(name, "__index_level_") {
 			name = "" // pandas's name for an index that has none
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A kind says what the bytes of a stored value mean. A whole number has both a number and a text.
@@ -162,7 +162,7 @@ func physicalKind(physical format.Type, width int) kind {
 	default:
 		k.text = func(b []byte) string {
 			if utf8.Valid(b) {
-				return plaintext.Trim(string(b))
+				return wording.Trim(string(b))
 			}
 			return "0x" + hex.EncodeToString(b)
 		}

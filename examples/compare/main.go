@@ -16,8 +16,8 @@ import (
 	_ "github.com/holdout/holdout/casefmt/parquet"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func main() { cli.Main(run) }
@@ -105,7 +105,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	for _, table := range tables {
 		for i, line := range table.Reading {
 			table.Reading[i] = env.WithFlags(line)
-			fmt.Fprintln(env.Stderr, "read", plaintext.Terminal(table.Reading[i]))
+			fmt.Fprintln(env.Stderr, "read", wording.Terminal(table.Reading[i]))
 		}
 		env.Warn(warnings)
 		scorer, err := table.Scorer(*loss)
@@ -122,7 +122,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		if len(tables) > 1 {
 			comparison.Summary = table.Name + ": " + comparison.Summary
 			if out.dir != "" {
-				part.dir = filepath.Join(out.dir, plaintext.FileName(table.Name))
+				part.dir = filepath.Join(out.dir, wording.FileName(table.Name))
 			}
 		}
 		if err := part.write(env, comparison, warnings); err != nil {

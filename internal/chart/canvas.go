@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // A canvas appends SVG to a buffer. Everything is styled by attributes, so a
@@ -190,7 +190,7 @@ type Style struct {
 // AppendEscaped appends s as text that is inert in HTML and in XML, between
 // tags or within double quotes.
 func AppendEscaped(buf []byte, s string) []byte {
-	return append(buf, escaper.Replace(plaintext.Terminal(s))...)
+	return append(buf, escaper.Replace(wording.Terminal(s))...)
 }
 
 // XML forbids U+FFFE and U+FFFF, even as references.
@@ -231,7 +231,7 @@ func runeWidth(r rune) float64 {
 // fit shortens s to width by cutting its middle, since ids that share a
 // beginning tend to differ at the end.
 func fit(s string, width float64) string {
-	s = plaintext.Terminal(s)
+	s = wording.Terminal(s)
 	if textWidth(s) <= width {
 		return s
 	}

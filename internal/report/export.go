@@ -9,8 +9,8 @@ import (
 	"strconv"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // These are the shapes of casefmt's Chart, Table and Column, which lie above this package.
@@ -102,7 +102,7 @@ func WriteCSV[T ~table[C], C ~column](w io.Writer, tidy T) error {
 		cells[i] = textCell(c.Name)
 	}
 	out := bufio.NewWriter(w)
-	out.Write(plaintext.AppendCSV(nil, cells...))
+	out.Write(wording.AppendCSV(nil, cells...))
 	for row := range rows {
 		for i, c := range columns {
 			if len(c.Text) > 0 {
@@ -111,12 +111,12 @@ func WriteCSV[T ~table[C], C ~column](w io.Writer, tidy T) error {
 				cells[i] = numberCell(c.Numbers[row])
 			}
 		}
-		out.Write(plaintext.AppendCSV(out.AvailableBuffer(), cells...))
+		out.Write(wording.AppendCSV(out.AvailableBuffer(), cells...))
 	}
 	return out.Flush()
 }
 
-func textCell(s string) string { return plaintext.Cell(plaintext.Terminal(s)) }
+func textCell(s string) string { return wording.Cell(wording.Terminal(s)) }
 
 func numberCell(x float64) string {
 	switch {

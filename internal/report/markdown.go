@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 type markdown struct{ buf []byte }
@@ -44,7 +44,7 @@ var blockMark = regexp.MustCompile(`^(?:[-+=>]|(\d+)[.)](?: |$))`)
 // line writes text that may begin a block, between two pieces of markup.
 func (m *markdown) line(before, s, after string) {
 	m.raw(before)
-	s = strings.TrimSpace(plaintext.Terminal(s))
+	s = strings.TrimSpace(wording.Terminal(s))
 	if match := blockMark.FindStringSubmatch(s); match != nil {
 		number := match[1]
 		m.raw(number + `\`)
@@ -56,7 +56,7 @@ func (m *markdown) line(before, s, after string) {
 
 // inline escapes only what could act as markup, so that the file reads well unrendered.
 func (m *markdown) inline(s string) {
-	s = plaintext.Terminal(s)
+	s = wording.Terminal(s)
 	for i := range len(s) {
 		switch b := s[i]; b {
 		case '<', '&':

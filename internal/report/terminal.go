@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const terminalWidth = 100
@@ -19,12 +19,12 @@ type terminal struct{ *bufio.Writer }
 // first line is the whole headline.
 func (d Document) WriteText(w io.Writer) error {
 	t := &terminal{bufio.NewWriter(w)}
-	t.WriteString(plaintext.Terminal(d.Verdict.Headline) + "\n")
+	t.WriteString(wording.Terminal(d.Verdict.Headline) + "\n")
 	for _, detail := range d.Verdict.Details {
 		t.wrap("", detail)
 	}
 	for _, section := range d.Sections {
-		gap := "\n" + plaintext.Terminal(section.Title) + "\n"
+		gap := "\n" + wording.Terminal(section.Title) + "\n"
 		for _, block := range section.Blocks {
 			if s, ok := block.(summarized); ok {
 				t.WriteString(gap)
@@ -44,7 +44,7 @@ func (t *terminal) wrap(lead, s string) {
 	t.WriteString(lead)
 	indent := columns(lead)
 	used := indent
-	for i, word := range strings.Fields(plaintext.Terminal(s)) {
+	for i, word := range strings.Fields(wording.Terminal(s)) {
 		size := columns(word)
 		if i > 0 && used+1+size > terminalWidth {
 			t.WriteString("\n" + spaces(indent))
@@ -77,7 +77,7 @@ func columns(s string) int {
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 
 func padded(s string, size int) string {
-	s = plaintext.Terminal(s)
+	s = wording.Terminal(s)
 	return s + spaces(size-columns(s))
 }
 
@@ -135,13 +135,13 @@ func (table Tabular) text(t *terminal) {
 	sizes := make([]int, len(table.Header))
 	for _, row := range rows {
 		for i, cell := range row {
-			sizes[i] = max(sizes[i], columns(plaintext.Terminal(cell)))
+			sizes[i] = max(sizes[i], columns(wording.Terminal(cell)))
 		}
 	}
 	for _, row := range rows {
 		line := ""
 		for i, cell := range row {
-			cell = plaintext.Terminal(cell)
+			cell = wording.Terminal(cell)
 			if i < table.Labels {
 				line += "  " + padded(cell, sizes[i])
 			} else {

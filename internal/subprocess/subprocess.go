@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/strictjson"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // The limits that apply when an option is zero.
@@ -271,7 +271,7 @@ func (t *tail) describe() string {
 	if text == "" {
 		return ""
 	}
-	lines := strings.Split(plaintext.TerminalLines(text), "\n")
+	lines := strings.Split(wording.TerminalLines(text), "\n")
 	lines = lines[max(0, len(lines)-tailLines):]
 	return "\nits standard error ended with:\n    " + strings.Join(lines, "\n    ")
 }

@@ -1,4 +1,5 @@
-// Package wording writes counts, lists and dates for messages and reports.
+// Package wording writes counts, lists and dates for messages and reports, and keeps
+// users' text from acting as anything but text in a terminal, a spreadsheet or a path.
 package wording
 
 import (

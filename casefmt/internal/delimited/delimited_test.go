@@ -9,12 +9,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
 	"github.com/holdout/holdout/internal/testkit"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
-	cell := rapid.Map(rapid.StringOf(rapid.SampledFrom([]rune("a1é ,;\t|\"\r\n#"))), plaintext.Trim)
+	cell := rapid.Map(rapid.StringOf(rapid.SampledFrom([]rune("a1é ,;\t|\"\r\n#"))), wording.Trim)
 	roomy := invalid.Limit{Max: 1 << 20}
 	testkit.Check(t, func(t *rapid.T) {
 		separator := string(rapid.SampledFrom([]rune(separators)).Draw(t, "separator"))

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const (
@@ -111,7 +111,7 @@ func commentedOrLikeliest(tops []Start, accept func([]string) bool) (Start, bool
 	commonest := 0
 	for _, start := range tops {
 		if name, ok := strings.CutPrefix(start.Cells[0], "#"); ok {
-			start.Cells = slices.Concat([]string{plaintext.Trim(name)}, start.Cells[1:])
+			start.Cells = slices.Concat([]string{wording.Trim(name)}, start.Cells[1:])
 			if accept(start.Cells) {
 				return start, true, nil
 			}

@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const tooLong = "the row is longer than %d bytes"
@@ -131,7 +131,7 @@ func (r *reader) row() ([]string, error) {
 		}
 	}
 	for i, cell := range cells {
-		cells[i] = plaintext.Trim(cell)
+		cells[i] = wording.Trim(cell)
 	}
 	return cells, nil
 }

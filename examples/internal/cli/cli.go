@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -103,20 +103,20 @@ func (env *Env) run(ctx context.Context, program Program) int {
 	if code == exitUsage {
 		message += "\nRun with --help for the flags and a worked call."
 	}
-	fmt.Fprintf(env.Stderr, "%s: %s\n", env.name, plaintext.TerminalLines(env.WithFlags(message)))
+	fmt.Fprintf(env.Stderr, "%s: %s\n", env.name, wording.TerminalLines(env.WithFlags(message)))
 	return code
 }
 
 // Warn prints warnings to standard error.
 func (env *Env) Warn(warnings []stats.Warning) {
 	for _, warning := range warnings {
-		fmt.Fprintln(env.Stderr, "warning:", plaintext.Terminal(env.WithFlags(warning.Message)))
+		fmt.Fprintln(env.Stderr, "warning:", wording.Terminal(env.WithFlags(warning.Message)))
 	}
 }
 
 // Printf prints one line of results, with any control characters in it escaped.
 func (env *Env) Printf(format string, args ...any) {
-	fmt.Fprintln(env.Stdout, plaintext.Terminal(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(env.Stdout, wording.Terminal(fmt.Sprintf(format, args...)))
 }
 
 // redrawEvery also keeps quick work from showing any progress at all.
@@ -145,7 +145,7 @@ func (p *progressLine) show(stage string, done, total int) {
 	if time.Since(p.drawn) < redrawEvery {
 		return
 	}
-	text := fmt.Sprintf("%.50s: %d", plaintext.Terminal(stage), done)
+	text := fmt.Sprintf("%.50s: %d", wording.Terminal(stage), done)
 	if total > 0 {
 		text += fmt.Sprintf(" of %d (%.0f%%)", total, 100*float64(done)/float64(total))
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/plaintext"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // CheckAnswerSets requires two lists of distinct answers to hold the same ones.
@@ -52,7 +52,7 @@ func DurationName(d time.Duration) string {
 
 // NormalName returns the spelling under which an id or a name is compared.
 func NormalName(name string) string {
-	return norm.NFC.String(strings.ReplaceAll(plaintext.Trim(name), "\u00a0", " "))
+	return norm.NFC.String(strings.ReplaceAll(wording.Trim(name), "\u00a0", " "))
 }
 
 // SystemName returns "model (tier)", or the model if there is no tier.

@@ -1,6 +1,4 @@
-// Package plaintext keeps users' text from acting as anything but text in a
-// terminal, a spreadsheet or a path.
-package plaintext
+package wording
 
 import (
 	"crypto/sha256"
