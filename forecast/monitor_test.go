@@ -84,7 +84,7 @@ func TestOneChallengersErrorLeavesTheOthersAsTheyWere(t *testing.T) {
 	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}, "new": {3}})), `"new"`, "Bound")
 	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}})), `"new"`, "0 forecasts")
 	wantInvalid(t, errorOf(m.Observe(time.Time{}, []float64{0}, nil)), "give its date")
-	wantInvalid(t, m.UnmarshalJSON(bytes.Replace(before, []byte(":1,"), []byte(":2,"), 1)), "version 2")
+	wantInvalid(t, m.UnmarshalJSON(bytes.Replace(before, []byte(":2,"), []byte(":3,"), 1)), "version 3")
 	if must(m.Observe(day(0), nil, nil)) || !bytes.Equal(before, must(json.Marshal(m))) {
 		t.Error("the state changed")
 	}
@@ -135,4 +135,23 @@ func TestAWinnerThatFellBehindIsNotPromoted(t *testing.T) {
 	if s := m.Status(); s.Promote != "" || !strings.Contains(s.Summary, "changed sides") {
 		t.Errorf("got %+v", s)
 	}
+}
+
+func TestAMonitorPassesOverUnknownOutcomes(t *testing.T) {
+	nan := math.NaN()
+	m := must(forecast.NewMonitor(forecast.AbsoluteError{}, "old", []string{"new"}, stats.MonitorOptions{}))
+	first := must(m.Observe(day(1), []float64{10, nan, 20}, map[string][]float64{"old": {13, 0, 25}, "new": {11, nan, 21}}))
+	second := must(m.Observe(day(2), []float64{nan}, map[string][]float64{"old": {1}, "new": {2}}))
+	if status := m.Status(); !first || second || status.Periods != 1 || status.Challengers[0].Result.Mean != 3 {
+		t.Errorf("counted %v and %v: %+v", first, second, status)
+	}
+	wantInvalid(t, errorOf(m.Observe(day(3), []float64{1, nan}, map[string][]float64{"old": {1}, "new": {1, 2}})), "1 forecasts for 2")
+
+	// The sample is this monitor, whose first period had two outcomes.
+	stored := must(forecast.NewMonitor(forecast.AbsoluteError{}, "old", []string{"new"}, stats.MonitorOptions{}))
+	if err := json.Unmarshal(must(os.ReadFile("../testdata/v3/forecast/monitor.json")), stored); err != nil {
+		t.Fatal(err)
+	}
+	must(stored.Observe(day(2), []float64{0}, map[string][]float64{"old": {4}, "new": {2}}))
+	testkit.Close(t, "the mean of 3 and of 2 at half weight", stored.Status().Challengers[0].Result.Mean, (3+2*0.5)/2, 1e-15)
 }

@@ -188,3 +188,25 @@ func TestRollingRefusesBadInput(t *testing.T) {
 	wantInvalid(t, run([]forecast.Case{dailyCase(1, math.Inf(1))}, one, naive), "2024-01-02")
 	wantInvalid(t, run([]forecast.Case{a}, one, forecast.SeriesFunc("mute", func([]float64, int) []float64 { return nil })), `"mute"`, "index 7")
 }
+
+func TestRollingLeavesAGapAndSkipsShortSeries(t *testing.T) {
+	series := []forecast.Case{squaresSeries("short", 4), squaresSeries("long", 8)}
+	models := []forecast.SeriesForecaster{baselines.Naive(), baselines.Drift()}
+	for i := range series[1].Values {
+		series[1].Values[i] = float64(10 * i)
+	}
+	opts := forecast.RollingOptions{Horizon: 2, Gap: 2, Windows: 2}
+	wantInvalid(t, errorOf(forecast.RollingOrigin(t.Context(), series, models, opts)), `"short"`, "RollingOptions.SkipShort")
+	opts.SkipShort = true
+	table := must(forecast.RollingOrigin(t.Context(), series, models, opts))
+	onALine := []float64{50, 60, 60, 70}
+	if !slices.Equal(table.Actual, onALine) || !slices.Equal(table.Models[0].Values, []float64{20, 20, 30, 30}) || !slices.Equal(table.Models[1].Values, onALine) {
+		t.Errorf("actual %v, forecasts %v", table.Actual, table.Models)
+	}
+	want := forecast.Target{Series: "long", Time: forecast.Step(6), Origin: forecast.Step(3)}
+	if table.Target(0) != want || !slices.Equal(table.Reading, []string{`left out as too short: "short"`}) {
+		t.Errorf("first target %v, reading %q", table.Target(0), table.Reading)
+	}
+	opts.Gap = math.MaxInt
+	wantInvalid(t, errorOf(forecast.RollingOrigin(t.Context(), series, models, opts)), "every series is too short")
+}

@@ -262,7 +262,7 @@ func TestMonitorRefusesDamagedOrNewerState(t *testing.T) {
 	}
 	for data, want := range map[string]string{
 		good[:len(good)/2]: "damaged", "": "damaged", "null": "no format_version", "{}": "no format_version", `{"format_version":1}`: "damaged",
-		strings.Replace(good, `"format_version":1`, `"format_version":2`, 1): "version 2, and this release reads up to version 1",
+		strings.Replace(good, `"format_version":1`, `"format_version":3`, 1): "version 3, and this release reads up to version 2",
 		strings.Replace(good, `"mean":0.0`, `"mean":0.9`, 1):                 "crc32",
 		strings.Replace(good, `"spread"`, `"other"`, 1):                      "crc32",
 		resealed(`"n":50`, `"n":2000000000`):                                 "do not fit",

@@ -101,15 +101,14 @@ func TestFaultsGetTheirMessages(t *testing.T) {
 		{"first-column.csv --require candidate", 2, []string{"--baseline", `"price": left out`}},
 		{"first-column.csv --baseline price", 0, []string{`"price", "champion", "candidate": models`}},
 		{"features.csv", 0, []string{`"store_id", "temperature", "promo", "rmse": left out, as numbers of another size`, `"sales": left out, as a copy`}},
-		{"features.csv --only naive --only sales", 0, []string{"sales is better"}},
+		{"features.csv --only naive --only sales", 0, []string{`"naive", "good", "store_id"`, "1 sales 0"}},
 		{"negated-scores.csv --score score_val --independent-series", 1, []string{"--higher-is-better"}},
-		{"negated-scores.csv --score score_val --independent-series --higher-is-better", 0, []string{"good is best"}},
 		{"metrics-long.csv --score value --independent-series", 1, []string{"--where", "--by"}},
-		{"metrics-long.csv --score value --by metric", 0, []string{"mae: good", "rmse: ", "smape: "}},
+		{"metrics-long.csv --score value --by metric", 0, []string{"mae: ", "rmse: ", "smape: "}},
 		{"metrics-wide.csv", 1, []string{"--where", "--by"}},
 		{"category-words.csv --loss rps --horizon 1", 1, []string{"--order"}},
 		{"category-words.csv --loss rps --order none,low,medium,high", 1, []string{"extreme", "--order"}},
-		{"zero-model.csv --horizon 1", 0, []string{`"zero", "good": models`, "good is better than"}},
+		{"zero-model.csv --horizon 1", 0, []string{`"zero", "good": models`}},
 		{"training-rows.csv --horizon 1", 0, []string{"no winner can be named", "--where", "--ignore"}},
 		{"missing-code.csv", 1, []string{"missing-code.csv:4", "--missing -999"}},
 		{"missing-code.csv --missing none", 0, []string{"300 of 300"}},
@@ -203,4 +202,53 @@ func TestNoFigureChangesWithAColumnThatIsLeftOut(t *testing.T) {
 		rows[0][at] = "extra"
 		return flags
 	})
+}
+
+// The figures were worked out apart from holdout, when the files were made.
+func TestFaultsGetTheirFigures(t *testing.T) {
+	for call, want := range map[string]map[string]float64{
+		"sample-counts.csv.gz --horizon 1":          {"many": 5.114, "few": 5.233},
+		"draws.csv --loss brier --horizon 1":        {"good": 0.1862, "naive": 0.2089},
+		"category-order.csv --loss rps --horizon 1": {"good": 0.269},
+	} {
+		c := faultComparison(t, call)
+		for name, loss := range want {
+			i := slices.IndexFunc(c.Models, func(s forecast.Standing) bool { return s.Name == name })
+			testkit.Close(t, call+": "+name, c.Models[i].MeanLoss, loss, 5e-4)
+		}
+	}
+}
+
+func TestFaultsGetTheirVerdicts(t *testing.T) {
+	for call, best := range map[string]string{
+		"split.csv": "", "sample-counts.csv.gz --horizon 1": "", "skipper.csv --horizon 1": "", "fold-and-horizon.csv": "",
+		"training-rows.csv --horizon 1": "", "steps-as-models.csv --horizon 1": "", "best-but-not-better.csv": "holt",
+		"zero-model.csv --horizon 1": "good", "negated-scores.csv --score score_val --independent-series --higher-is-better": "good",
+	} {
+		if c := faultComparison(t, call); c.Best != best || best == "" && len(c.BeatsBaseline) > 0 {
+			t.Errorf("%s: %s", call, c.Summary)
+		}
+	}
+	for call, code := range map[string]int{
+		"best-but-not-better.csv --require holt":                                                   0,
+		"skipper.csv --horizon 1 --require skipper":                                                3,
+		"uneven-periods.csv --sequential --loss absolute --baseline champion --require challenger": 3,
+	} {
+		if got := fault(t, call); got.Code != code {
+			t.Errorf("%s: want exit %d, got %+v", call, code, got)
+		}
+	}
+}
+
+// The figures are the geometric means of the submitted results.
+func TestGIFTEvalIsReproduced(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(testkit.RealData(t, "benchmarks", "gift-eval"), "*.csv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, models := comparisonOf(t, append(files, "--score", "eval_metrics/MASE[0.5]", "--relative", "--baseline", "Seasonal_Naive")...)
+	testkit.Close(t, "targets", float64(c.Shared), 97, 0)
+	for name, want := range map[string]float64{"Chronos-2": 0.6978, "TiRex": 0.7158, "Taichu-TimeSeries-Agent": 0.6694, "Naive": 1.2698} {
+		testkit.Close(t, name, models[name].RelativeLoss, want, 5e-5)
+	}
 }

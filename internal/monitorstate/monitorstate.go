@@ -2,8 +2,8 @@
 //
 // A checksum covers a state as encoding/json writes these structs, and not the
 // stored text, so that it survives a store that reorders keys or respells
-// numbers. The structs therefore never change: a new field needs a new version,
-// with structs of its own.
+// numbers. A new field therefore needs a new version, and is left out
+// where it is zero, so that an older state keeps its checksum.
 package monitorstate
 
 import (
@@ -16,7 +16,8 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-const version = 1
+// version is the latest. A state is written in the lowest that holds it.
+const version = 2
 
 // A Sealed is a state with its format version and checksum.
 type Sealed[T any] struct {
@@ -59,7 +60,7 @@ type Contest struct {
 	Counted     []Span       `json:"counted"`
 	First       time.Time    `json:"first"`
 	LastLosses  []float64    `json:"last_losses"`
-	// Unit is the number of outcomes in a period of weight 1. If it is 0, the next period sets it.
+	// Unit is the number of outcomes in a period of weight 1, from version 2. If it is 0, the next period sets it.
 	Unit int `json:"unit,omitempty"`
 }
 
@@ -83,7 +84,11 @@ func Marshal[T Pair | Contest](state T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(Sealed[json.RawMessage]{version, text, crc32.ChecksumIEEE(text)})
+	needed := 1
+	if contest, ok := any(state).(Contest); ok && contest.Unit != 0 {
+		needed = 2
+	}
+	return json.Marshal(Sealed[json.RawMessage]{needed, text, crc32.ChecksumIEEE(text)})
 }
 
 // Unmarshal is the inverse of [Marshal].
