@@ -51,42 +51,44 @@ func TestOneBetOnARiseEarnsNothing(t *testing.T) {
 
 func TestACommonCauseRulesOutAClaim(t *testing.T) {
 	t.Parallel()
-	for name, tc := range map[string]struct {
-		opposed, otherHours bool
-		horizon             int
-		want                pvu.Level
-	}{
-		"alike":                    {},
-		"opposed":                  {opposed: true},
-		"opposed, at other hours":  {opposed: true, otherHours: true},
-		"a long horizon":           {horizon: 12},
-		"walked through 12 rounds": {horizon: 3, want: pvu.Bronze},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, random := trendStudy(t, 12, true, 0.001), rng.New(2)
-			for k := range 120 {
-				shock := 0.002 * random.NormFloat64()
-				for i := range s.cases {
-					s.cases[i].Values[k] += shock
-					if tc.opposed {
-						shock = -shock
-					}
-				}
+	for horizon, want := range map[int]pvu.Level{0: pvu.NoLevel, 12: pvu.NoLevel, 3: pvu.Bronze} {
+		s, random := trendStudy(t, 12, true, 0.001), rng.New(2)
+		for k := range 120 {
+			shock := 0.002 * random.NormFloat64()
+			for _, c := range s.cases {
+				c.Values[k] += shock
 			}
-			for i := 0; i < len(s.cases) && tc.otherHours; i++ {
-				s.cases[i].Dates = slices.Clone(s.cases[i].Dates)
-				for k, date := range s.cases[i].Dates {
-					s.cases[i].Dates[k] = date.Add(time.Duration(i) * time.Hour)
-				}
-			}
-			s.model, s.cfg.WalkForward = baselines.Drift(), tc.horizon
-			if tc.want > pvu.NoLevel {
-				s.wantVerified(tc.want)
-			} else if r := s.wantVerified(pvu.NoLevel, "independent"); r.Independence.Findings[1].Kind != pvu.CorrelatedErrors {
-				t.Errorf("findings %+v", r.Independence.Findings)
-			}
-		})
+		}
+		s.model, s.cfg.WalkForward = baselines.Drift(), horizon
+		if want > pvu.NoLevel {
+			s.wantVerified(want)
+		} else if r := s.wantVerified(pvu.NoLevel, "independent"); r.Independence.Findings[1].Kind != pvu.CorrelatedErrors {
+			t.Errorf("h = %d: findings %+v", horizon, r.Independence.Findings)
+		}
 	}
+}
+
+func TestOneLuckyBetOnOpposedSeriesEarnsNothing(t *testing.T) {
+	t.Parallel()
+	s, random := trendStudy(t, 30, true, 0.002), rng.New(2)
+	// After the origin one walk lifts the rising series and lowers the others. It ends up as the model bets.
+	walk := make([]float64, 36)
+	for k := 1; k < len(walk); k++ {
+		walk[k] = walk[k-1] + 0.01*random.NormFloat64()
+	}
+	for i := range s.cases {
+		c, side, own := &s.cases[i], float64(1-2*(i%2)), 0.0
+		c.Dates = slices.Clone(c.Dates)
+		for k, date := range c.Dates {
+			c.Dates[k] = date.Add(time.Duration(i) * time.Minute) // no two cases share a date
+		}
+		for k := range walk {
+			own += 0.01 * random.NormFloat64()
+			c.Values[84+k] = c.Values[83] + own + side*(walk[k]+(0.13-walk[35])*float64(k)/35)
+		}
+	}
+	s.model = baselines.Drift()
+	wantText(t, s.wantVerified(pvu.NoLevel, "independent").Independence.Findings[1].Message, "signed by each forecast's direction")
 }
 
 // zigzag adds a fixed wiggle to the line from the first ten values to the last ten.

@@ -1,8 +1,8 @@
 package pvu
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
@@ -11,36 +11,64 @@ import (
 )
 
 const (
-	// correlationAlpha is each test's false-alarm rate.
-	correlationAlpha = 0.01
-	// minCorrelatedUnits is the least number whose 2ⁿ⁻¹ sign patterns can give a p below that.
+	// correlationAlpha is the finding's false-alarm rate. The signed test has a higher one, as it is made only of a narrow gain.
+	correlationAlpha, signedAlpha = 0.01, 0.05
+	// minCorrelatedUnits is the least number whose 2ⁿ⁻¹ sign patterns can give a p below 0.01.
 	minCorrelatedUnits = 8
 	// Drawing stops early once enough draws are as extreme as the data (Besag and Clifford, 1991).
 	maxCorrelationDraws, enoughExtremeDraws = 499, 10
 )
 
-type (
-	// A directionOf gives the sign with which a case's errors count, or 0 to leave them out.
-	directionOf func(*CaseResult) float64
-	forecastOf  func(*CaseResult) []float64
-)
-
-// checkErrorCorrelation looks for a common cause that no metadata declares. The second test finds
-// one that moves some series up and others down, where the model bets on both.
+// checkErrorCorrelation looks for a common cause that no metadata declares.
 func (s *scoring) checkErrorCorrelation() {
 	in := &s.result.Independence
 	if len(s.units) >= minCorrelatedUnits && len(s.overlappingWindows()) > 0 {
-		var plain, signed *Dependence
-		in.ErrorCorrelation, plain = s.findCommonCause(s.byDate(), func(*CaseResult) float64 { return 1 })
-		in.BetCorrelation, signed = s.findCommonCause(s.byPeriod(), (*CaseResult).direction)
-		if finding := cmp.Or(plain, signed); finding != nil && !s.betsOften() {
-			in.Findings = append(in.Findings, *finding)
+		when := s.byDate()
+		errs := s.sharedErrors(when, unsigned, modelForecast)
+		in.ErrorCorrelation = errs.test(s.cfg.Seed)
+		switch {
+		case s.betsOften():
+		case in.ErrorCorrelation.isBelow(correlationAlpha) && s.seriesCorrelate(when, unsigned, correlationAlpha):
+			s.addCorrelatedErrors(errs.cases, in.ErrorCorrelation, "forecast errors move together")
+		default:
+			s.checkSignedErrors()
 		}
 	}
-	if in.ErrorCorrelation == nil && in.BetCorrelation == nil && len(s.units) > 1 {
+	if in.ErrorCorrelation == nil && len(s.units) > 1 {
 		in.Unchecked = append(in.Unchecked, fmt.Sprintf(
 			"Correlation of forecast errors could not be checked, as fewer than %d units have varying errors on shared test dates.", minCorrelatedUnits))
 	}
+}
+
+// checkSignedErrors looks for a cause that moves some series up and others down where the model bets on both, or that nearby
+// dates hide. A model's own misfit can look the same, so it counts only if it is large enough to explain the gain over naive.
+func (s *scoring) checkSignedErrors() {
+	naive, when := s.result.Overall[Naive], s.byPeriod()
+	errs := s.sharedErrors(when, betDirection, modelForecast)
+	if !naive.gains(s.cfg.Statistics.Alpha) || len(errs.units) < minCorrelatedUnits {
+		return
+	}
+	// A correlation of ρ among n units multiplies the variance of their mean by 1 + (n − 1)ρ.
+	inflation := 1 + float64(len(errs.units)-1)*errs.meanCorrelation()
+	margin := naive.MeanGain - naive.GainLow
+	if naive.MeanGain > margin*math.Sqrt(max(inflation, 1)) {
+		return
+	}
+	if c := errs.test(s.cfg.Seed); c.isBelow(signedAlpha) && s.seriesCorrelate(when, betDirection, signedAlpha) {
+		s.addCorrelatedErrors(errs.cases, c, "forecast errors, signed by each forecast's direction, move together enough to explain the gain")
+	}
+}
+
+// seriesCorrelate tests naive's errors. If they pass, it is only the model's forecasts that move together.
+func (s *scoring) seriesCorrelate(when timeline, signOf func(*CaseResult) float64, alpha float64) bool {
+	return s.sharedErrors(when, signOf, naiveForecast).test(s.cfg.Seed).isBelow(alpha)
+}
+
+func (s *scoring) addCorrelatedErrors(cases []int, c *ErrorCorrelation, what string) {
+	message := fmt.Sprintf("across %d units, %s (mean correlation %.2f, p = %.3f): "+
+		"find the common cause, and give the cases that it affects one cluster_id", c.Units, what, c.Mean, c.P)
+	in := &s.result.Independence
+	in.Findings = append(in.Findings, Dependence{Kind: CorrelatedErrors, Cases: s.ids(cases), Violation: true, Message: message})
 }
 
 // betsOften reports whether the run walks forward one step, or through ten horizons in every
@@ -51,62 +79,44 @@ func (p *plan) betsOften() bool {
 	return h == 1 || h > 1 && !slices.ContainsFunc(p.scored(), isShort)
 }
 
-// findCommonCause returns the correlation of the model's errors, and a finding if naive's are
-// correlated too. Otherwise it is only the forecasts that move together, and not the series.
-func (s *scoring) findCommonCause(when timeline, direction directionOf) (*ErrorCorrelation, *Dependence) {
-	c, cases := s.errorCorrelation(when, direction, func(c *CaseResult) []float64 { return c.Forecast })
-	if !c.isFound() {
-		return c, nil
-	}
-	ofNaive, _ := s.errorCorrelation(when, direction, func(c *CaseResult) []float64 { return c.BaselineForecasts[Naive] })
-	if !ofNaive.isFound() {
-		return c, nil
-	}
-	message := fmt.Sprintf("forecast errors move together across %d units (mean correlation %.2f, p = %.3f): "+
-		"find the common cause, and give the cases that it affects one cluster_id", c.Units, c.Mean, c.P)
-	return c, &Dependence{Kind: CorrelatedErrors, Cases: s.ids(cases), Violation: true, Message: message}
+func (c *ErrorCorrelation) isBelow(alpha float64) bool { return c != nil && c.P < alpha }
+
+func modelForecast(c *CaseResult) []float64 { return c.Forecast }
+func naiveForecast(c *CaseResult) []float64 { return c.BaselineForecasts[Naive] }
+func unsigned(*CaseResult) float64          { return 1 }
+
+// betDirection is 1 if the forecasts lie above naive's on the whole, −1 if below, and else 0.
+func betDirection(c *CaseResult) float64 { return sign(mean(c.Forecast) - mean(naiveForecast(c))) }
+
+// sharedErrors are the innovations of the units that have any on a date of another unit.
+type sharedErrors struct {
+	units       [][]innovation
+	unitsOnDate []int
+	cases       []int
 }
 
-func (c *ErrorCorrelation) isFound() bool { return c != nil && c.P < correlationAlpha }
-
-// direction is 1 if the forecasts lie above naive's on the whole, −1 if below, and else 0.
-func (c *CaseResult) direction() float64 {
-	return sign(mean(c.Forecast) - mean(c.BaselineForecasts[Naive]))
-}
-
-// errorCorrelation tests for a factor common to the units' forecast errors. The
-// statistic is Σₜ(Σᵤ zᵤₜ)², with z a unit's standardised error innovation on date
-// t. Its null distribution comes from flipping the signs of whole units, which
-// keeps each unit's serial correlation and any volatility that they share.
-// It also returns the cases that it tested.
-func (s *scoring) errorCorrelation(when timeline, direction directionOf, predicted forecastOf) (*ErrorCorrelation, []int) {
-	var units [][]innovation
-	var cases []int
-	all, unitsOnDate := s.sharedInnovations(when, direction, predicted)
-	for u, innovations := range all {
-		if len(innovations) > 0 {
-			units = append(units, innovations)
-			cases = append(cases, s.units[u].members...)
-		}
+// test looks for a factor common to the units. The statistic is Σₜ(Σᵤ zᵤₜ)², with z a unit's standardised
+// error innovation on date t. Its null distribution comes from flipping the signs of whole units, which
+// keeps each unit's serial correlation and any volatility that they share. It is nil with too few units.
+func (e sharedErrors) test(seed uint64) *ErrorCorrelation {
+	if len(e.units) < minCorrelatedUnits {
+		return nil
 	}
-	if len(units) < minCorrelatedUnits {
-		return nil, nil
-	}
-	sums := make([]float64, len(unitsOnDate))
-	observed := squaredSums(units, sums, func() float64 { return 1 })
-	source := rng.NewSource(rng.Derive(s.cfg.Seed, "error correlation"))
+	sums := make([]float64, len(e.unitsOnDate))
+	observed := squaredSums(e.units, sums, func() float64 { return 1 })
+	source := rng.NewSource(rng.Derive(seed, "error correlation"))
 	randomSign := func() float64 { return float64(source.Uint64()>>63)*2 - 1 }
 	draws, extreme := 0, 0
 	for ; draws < maxCorrelationDraws && extreme < enoughExtremeDraws; draws++ {
-		if squaredSums(units, sums, randomSign) >= observed*(1-negligible) {
+		if squaredSums(e.units, sums, randomSign) >= observed*(1-negligible) {
 			extreme++
 		}
 	}
-	result := &ErrorCorrelation{Units: len(units), Mean: meanProduct(units, unitsOnDate, observed), P: float64(extreme) / float64(draws)}
+	result := &ErrorCorrelation{Units: len(e.units), Mean: e.meanCorrelation(), P: float64(extreme) / float64(draws)}
 	if extreme < enoughExtremeDraws {
 		result.P = float64(extreme+1) / float64(draws+1)
 	}
-	return result, cases
+	return result
 }
 
 // An innovation is the standardised change of a unit's error on a numbered date.
@@ -129,31 +139,32 @@ func squaredSums(units [][]innovation, sums []float64, sign func() float64) (tot
 	return total
 }
 
-// meanProduct is the mean of z·z over two different units on one date, relative to that of z².
-func meanProduct(units [][]innovation, unitsOnDate []int, squaredSums float64) float64 {
+// meanCorrelation is the mean of z·z over two different units on one date, relative to that of z².
+func (e sharedErrors) meanCorrelation() float64 {
+	products := squaredSums(e.units, make([]float64, len(e.unitsOnDate)), func() float64 { return 1 })
 	var squares float64
-	for _, innovations := range units {
-		for _, e := range innovations {
-			others := float64(unitsOnDate[e.date] - 1)
-			squaredSums -= e.z * e.z
-			squares += others * e.z * e.z
+	for _, innovations := range e.units {
+		for _, in := range innovations {
+			others := float64(e.unitsOnDate[in.date] - 1)
+			products -= in.z * in.z
+			squares += others * in.z * in.z
 		}
 	}
-	return squaredSums / squares
+	return products / squares
 }
 
-// sharedInnovations returns each unit's innovations on the dates that another
-// unit has too. A cluster's are its members' sum.
-func (s *scoring) sharedInnovations(when timeline, direction directionOf, predicted forecastOf) (units [][]innovation, unitsOnDate []int) {
+// sharedErrors leaves out a case whose sign is 0. A cluster's innovations are its members' sum.
+func (s *scoring) sharedErrors(when timeline, signOf func(*CaseResult) float64, predicted func(*CaseResult) []float64) sharedErrors {
 	type place struct{ unit, at int }
 	// latest has each date's index among the innovations of the last unit that has it.
 	latest := slices.Repeat([]place{{unit: -1}}, when.length)
-	unitsOnDate = make([]int, when.length)
+	unitsOnDate := make([]int, when.length)
+	var units [][]innovation
 	for u, unit := range s.units {
 		innovations := make([]innovation, 0, s.cases[unit.members[0]].nTest())
 		for _, i := range unit.members {
 			c := &s.result.Cases[i]
-			weight := direction(c)
+			weight := signOf(c)
 			if weight == 0 {
 				continue
 			}
@@ -169,10 +180,15 @@ func (s *scoring) sharedInnovations(when timeline, direction directionOf, predic
 		}
 		units = append(units, innovations)
 	}
-	for u := range units {
-		units[u] = slices.DeleteFunc(units[u], func(e innovation) bool { return unitsOnDate[e.date] < 2 })
+	shared := sharedErrors{unitsOnDate: unitsOnDate}
+	for u, innovations := range units {
+		innovations = slices.DeleteFunc(innovations, func(e innovation) bool { return unitsOnDate[e.date] < 2 })
+		if len(innovations) > 0 {
+			shared.units = append(shared.units, innovations)
+			shared.cases = append(shared.cases, s.units[u].members...)
+		}
 	}
-	return units, unitsOnDate
+	return shared
 }
 
 // standardInnovations has mean 0 and variance 1, or is empty if the errors do

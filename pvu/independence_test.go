@@ -3,6 +3,7 @@ package pvu
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -172,7 +173,7 @@ func TestErrorCorrelationKeepsItsRateAndCatchesAFactor(t *testing.T) {
 				r := mustEvaluate(t, walksWithFactor(seed, 12, rho), baselines.Drift(), walking(h), func(c *Config) {
 					c.Seed, c.Workers, c.Statistics.BootstrapDraws = seed, 1, 0
 				})
-				if r.Independence.ErrorCorrelation.isFound() {
+				if r.Independence.ErrorCorrelation.isBelow(correlationAlpha) {
 					n++
 				}
 			}
@@ -185,6 +186,23 @@ func TestErrorCorrelationKeepsItsRateAndCatchesAFactor(t *testing.T) {
 		if n := alarms(30, 0.3); n < 27 {
 			t.Errorf("h = %d: a correlation of 0.3 was caught in %d of 30 runs", h, n)
 		}
+	}
+}
+
+func TestIndependentUnitsAreNotBlamedForAModelsMisfit(t *testing.T) {
+	// The series return to their mean slowly and the forecast at once, so errors signed by its direction have one shape.
+	toMean := movedBy(func(history []float64, _ float64) float64 { return mean(history) - history[len(history)-1] })
+	reverting := func(_ int, last float64, r *rand.Rand) float64 { return 0.5 + 0.7*(last-0.5) + 0.01*r.NormFloat64() }
+	cases, findings := unrelatedCases(reverting, 20*100, 61), 0
+	for study := range slices.Chunk(cases, 100) {
+		r := mustEvaluate(t, study, toMean, func(c *Config) { c.Statistics.BootstrapDraws, c.IndependenceStatement = 0, "Apart." })
+		if r.Independence.Violated() {
+			findings++
+		}
+	}
+	// At a true rate of 2%, more than 2 in 20 has a chance of under 1%.
+	if findings > 2 {
+		t.Errorf("%d findings in 20 studies", findings)
 	}
 }
 

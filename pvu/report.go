@@ -462,9 +462,6 @@ func (b reporter) independence() report.Section {
 		f.Add("Correlation of errors", report.Signed(e.Mean, 3)+" on average among the "+wording.Count(e.Units, "unit")+
 			" that share dates; one-sided p = "+report.P(e.P, correlationAlpha))
 	}
-	if e := in.BetCorrelation; e != nil {
-		f.Add("Signed by each forecast's direction", report.Signed(e.Mean, 3)+"; one-sided p = "+report.P(e.P, correlationAlpha))
-	}
 	s.Add(f)
 	for _, ids := range in.SuggestedClusters {
 		clusters = append(clusters, wording.Join(ids, 40))

@@ -142,9 +142,6 @@ type Independence struct {
 	SuggestedClusters [][]string `json:"suggested_clusters"`
 	// ErrorCorrelation is nil when fewer than 8 units share test dates.
 	ErrorCorrelation *ErrorCorrelation `json:"error_correlation,omitempty"`
-	// BetCorrelation is the same test with each case's errors signed by the direction
-	// of its forecast, and with nearby dates taken as one.
-	BetCorrelation *ErrorCorrelation `json:"bet_correlation,omitempty"`
 }
 
 // Violated reports whether any finding is a violation.
@@ -183,7 +180,7 @@ type ErrorCorrelation struct {
 	Units int `json:"units"`
 	// Mean is the mean correlation of two such units' error innovations.
 	Mean float64 `json:"mean"`
-	// P is one-sided. A finding of [CorrelatedErrors] takes one below 0.01.
+	// P is one-sided. Below 0.01 it leads to a finding of [CorrelatedErrors].
 	P float64 `json:"p"`
 }
 

@@ -45,6 +45,11 @@ func (p *plan) score(ctx context.Context, f *predictions) (*Result, error) {
 		Cases: make([]CaseResult, len(p.cases)), Units: make([]UnitResult, len(p.units)),
 	}
 	s := &scoring{plan: p, forecasts: f, result: r, scales: p.scales(), caveats: make([]testCaveats, len(p.units))}
+	if p.cfg.Workers != 1 {
+		// The search for copies takes one core for long, so it goes on meanwhile.
+		go p.copies()
+		defer p.copies()
+	}
 	counter := parallel.NewCounter(p.cfg.Progress, "scoring", len(p.units))
 	err := parallel.For(ctx, len(p.units), p.cfg.Workers, func(_, u int) error {
 		defer counter.Add(1)

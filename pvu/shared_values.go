@@ -94,7 +94,11 @@ func (f *copyFinder) search(b *track) {
 	// An alignment is not tried again within the run that it gave.
 	triedUntil := map[alignment]int{}
 	rough := newRoughKeys(b.values, f.keyBits)
-	for at := 0; at+seedLength <= len(b.values); at++ {
+	stride := 1
+	if b.isColumn {
+		stride = 4 // a run has many places, and one is enough to find it
+	}
+	for at := 0; at+seedLength <= len(b.values); at += stride {
 		for kind, key := range [...]uint32{exactKey(b.values[at : at+seedLength]), rough[at]} {
 			if key == 0 {
 				continue

@@ -226,8 +226,8 @@ func (s *study) pvuFactor(ctx context.Context) (table, error) {
 		for _, units := range []int{10, 30} {
 			for _, factor := range []float64{0, 0.1, 0.3} {
 				for _, kind := range []string{"alike", "opposed"} {
-					if horizon > 0 && kind == "alike" {
-						continue // the shared bet stops it in any mode
+					if horizon > 0 && (kind == "alike" || factor < 0.3) {
+						continue // walking forward gets the hardest world only
 					}
 					row := []string{describeHorizon(horizon), strconv.Itoa(units), fmt.Sprint(factor), kind}
 					world := walkWorld{units: units, length: 100, factor: factor, horizon: horizon, model: mirror}
