@@ -178,8 +178,7 @@ func noColumn(name string, header []string) error {
 }
 
 // holdsLabels reports whether a column's cells repeat, and keep their spelling even if they are numbers.
-func (s *tableSource) holdsLabels(name string) bool {
-	o := s.opts
+func (o *TableOptions) holdsLabels(name string) bool {
 	labels := slices.Concat(columnNames{o.Time, o.Origin, o.Fold, o.Model, o.Quantile, o.Sample}, o.Series, o.By,
 		seriesNames, likelySeriesNames, timeNames, originNames, foldNames, horizonNames, quantileNames, sampleNames, outputIDNames)
 	return labels.matches(name) && name != "" && !(columnNames{o.Actual}).matches(name)
@@ -233,4 +232,9 @@ func (s *tableSource) split(f *frame.Frame) []framePart {
 func isText(c *frame.Column) bool {
 	good, bad := c.Count()
 	return good == 0 && bad > 0
+}
+
+func hasNumbers(c *frame.Column) bool {
+	good, _ := c.Count()
+	return good > 0
 }

@@ -103,7 +103,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	for column, name := range header {
 		source := first.Sources[column]
 		ofLaterFile := s.hub == nil && source == len(first.Header)+len(files[0].values)
-		isText := s.holdsLabels(name) || source >= len(first.Header) && !ofLaterFile
+		isText := s.opts.holdsLabels(name) || source >= len(first.Header) && !ofLaterFile
 		if text := first.Text; text != nil && !isText && !ofLaterFile {
 			isText = source >= len(text.First) || frame.StartsText(text.First[source])
 		}
@@ -221,7 +221,7 @@ func (s *tableSource) needs(name string) bool {
 	named := slices.Concat(orNames(o.Actual, actualNames), orNames(o.Forecast, forecastNames), orNames(o.Model, modelNames),
 		orNames(o.Score, nil), o.Only, targetNames, outputTypeNames)
 	isFiltered := slices.ContainsFunc(o.Where, func(f Filter) bool { return columnNames{f.Column}.matches(name) })
-	return isFiltered || (named.matches(name) || s.holdsLabels(name)) && !columnNames(o.Ignore).matches(name)
+	return isFiltered || (named.matches(name) || s.opts.holdsLabels(name)) && !columnNames(o.Ignore).matches(name)
 }
 
 func (s *tableSource) openText(opened *frame.File, file io.Reader, required columnNames) error {

@@ -149,10 +149,10 @@ func (l *layout) valueColumns() []*frame.Column {
 // quantileColumns takes the columns that are named for levels, as 0.1, q0.9 and p50 are, if there
 // are several. The point forecast, which may be nil, stands in for a median that has none.
 func (l *layout) quantileColumns(point *frame.Column) (columns []*frame.Column) {
-	free := l.free(func(c *frame.Column) bool { return !mayHoldText(c) })
+	free := l.free(hasNumbers)
 	parts, byLevel := partsAmong(namesOf(free)), map[float64]*frame.Column{}
 	for _, c := range free {
-		level, err := strconv.ParseFloat(c.Name, 64)
+		level, err := strconv.ParseFloat(strings.Replace(c.Name, ",", ".", 1), 64)
 		if p, isPart := parts[c.Name]; err != nil && isPart {
 			level = p.level
 		}

@@ -295,7 +295,7 @@ func (l *layout) namesModels(c *frame.Column) bool {
 	}
 	times := orNames(l.opts.Time, timeNames).in(namesOf(l.Columns))
 	mayBeModels := l.free(func(other *frame.Column) bool {
-		return !mayHoldText(other) && !isUnnamed(other.Name)
+		return other != c && !l.opts.holdsLabels(other.Name) && !isUnnamed(other.Name) && hasNumbers(other)
 	})
 	if groupsOf(c).N == 1 {
 		return itemNames.in(namesOf(l.Columns)) != nil || l.opts.Score != "" || len(mayBeModels) == 1

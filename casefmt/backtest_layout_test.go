@@ -184,3 +184,13 @@ func TestATableDoesNotDependOnWorkers(t *testing.T) {
 		}
 	}
 }
+
+func TestAColumnOfQuantilesIsKnownWhateverItsFirstCell(t *testing.T) {
+	for _, text := range []string{
+		"ds,y,model,0.1,0.5,0.9\n1,5,a,NaN,5,7\n1,5,b,6,7,8\n",
+		"ds,y,model,q0.1,q0.5,q0.9\n  \n1,5,a,3,5,7\n1,5,b,6,7,8\n",
+		"ds;y;model;0,1;0,5;0,9\n1;5;a;3,5;5;7\n1;5;b;6;7;8\n",
+	} {
+		wantSame(t, mustRead(t, text, casefmt.TableOptions{}).Levels, []float64{0.1, 0.5, 0.9}, nil)
+	}
+}
