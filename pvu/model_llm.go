@@ -206,10 +206,7 @@ func (m *llmModel) request(query forecast.SeriesQuery) (chat.Request, error) {
 
 // parseForecast reads {"forecast": […]} or the bare array, in a code fence or not.
 func parseForecast(content string, targets int) ([]float64, error) {
-	text := strings.TrimSpace(content)
-	if inner, fenced := strings.CutPrefix(text, "```"); fenced {
-		text = strings.TrimSpace(strings.TrimLeft(strings.TrimSuffix(inner, "```"), "jsonJSON"))
-	}
+	text := chat.Unfenced(content)
 	if strings.HasPrefix(text, "[") {
 		text = `{"forecast":` + text + "}"
 	}
@@ -221,9 +218,6 @@ func parseForecast(content string, targets int) ([]float64, error) {
 }
 
 var (
-	// Some chat templates put the opening <think> in the prompt, so only the end is looked for.
-	reasoning       = regexp.MustCompile(`(?is)^.*(</(think|thinking|reasoning)>|\[/think\])`)
-	reasoningStart  = regexp.MustCompile(`(?i)<(think|thinking|reasoning)>|\[think\]`)
 	labelledNumbers = regexp.MustCompile(`"forecast"\s*:\s*(\[\s*[-\d][^\[\]]*\])`)
 	bareNumbers     = regexp.MustCompile(`:\s*(?:\x60{3}\w*\s*)?(\[[^\[\]]*\])[\s\x60.]*$`)
 	anyNumbers      = regexp.MustCompile(`\[\s*[-\d][^\[\]]*\]`)
@@ -233,9 +227,9 @@ var (
 // bare array must be the only one, and end the reply after a colon, since prose
 // also has intervals and past values. Two different forecasts are no answer.
 func findForecast(content string, targets int) ([]float64, error) {
-	text := reasoning.ReplaceAllString(content, "")
-	if reasoningStart.MatchString(text) {
-		return nil, errors.New("its reasoning does not end")
+	text, err := chat.AfterReasoning(content)
+	if err != nil {
+		return nil, err
 	}
 	matches := labelledNumbers.FindAllStringSubmatch(text, -1)
 	if matches == nil && len(anyNumbers.FindAllString(text, 2)) == 1 {

@@ -123,7 +123,7 @@ func (c *Client) Complete(ctx context.Context, request Request, accept func(cont
 		if !stored {
 			paid++
 		}
-		reply, err := parseReply(text)
+		reply, err := c.parseReply(text)
 		if err != nil && stored {
 			continue
 		}
@@ -135,7 +135,7 @@ func (c *Client) Complete(ctx context.Context, request Request, accept func(cont
 			return reply, nil
 		}
 		if paid == maxUnusable {
-			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %.120q: %w", paid, reply.content, err)
+			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %s: %w", paid, c.Store.quote(reply.content), err)
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (c *Client) fetch(ctx context.Context, body []byte, slot slot) (string, err
 		reply, err := c.post(ctx, body)
 		wait := time.Second << (try - 1)
 		if err == nil {
-			failure := reply.failure(c.Endpoint)
+			failure := reply.failure(c)
 			if failure == nil {
 				return reply.body, slot.save(reply.body)
 			}

@@ -292,12 +292,13 @@ func FuzzReply(f *testing.F) {
 	f.Add(http.StatusOK, `{"choices":[{"error":{"code":429,"message":null}}],"error":"busy"}`)
 	f.Add(http.StatusBadGateway, `<html>`)
 	f.Fuzz(func(t *testing.T, status int, body string) {
-		failure := response{status: status, body: body}.failure(Endpoint{})
+		client := &Client{Store: NewStore("")}
+		failure := response{status: status, body: body}.failure(client)
 		switch {
 		case failure == nil && status != http.StatusOK:
 			t.Errorf("status %d passes for a success", status)
 		case failure == nil:
-			if reply, err := parseReply(body); err != nil && reply.content != "" {
+			if reply, err := client.parseReply(body); err != nil && reply.content != "" {
 				t.Errorf("content %q comes with the error %v", reply.content, err)
 			}
 		case failure.Error() == "" || status == http.StatusUnauthorized && failure.transient():

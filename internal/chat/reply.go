@@ -70,13 +70,13 @@ type serverError struct {
 	// status is the reply's or, under status 200, the one that the error's code gives.
 	status int
 	errorObject
-	endpoint Endpoint
+	client *Client
 	// retryAfter is 0 unless the server names a wait.
 	retryAfter time.Duration
 }
 
 // failure is nil for a reply with status 200 and no error object.
-func (r response) failure(endpoint Endpoint) *serverError {
+func (r response) failure(client *Client) *serverError {
 	var body completion
 	json.Unmarshal([]byte(r.body), &body) // a proxy's error page is not JSON
 	object := body.firstError()
@@ -89,7 +89,7 @@ func (r response) failure(endpoint Endpoint) *serverError {
 	if code, err := strconv.Atoi(object.Code); err == nil && r.status == http.StatusOK {
 		r.status = code
 	}
-	return &serverError{r.status, *object, endpoint, retryAfter(r.header, time.Now())}
+	return &serverError{r.status, *object, client, retryAfter(r.header, time.Now())}
 }
 
 // outOfCredit is false for a 402 that names a wait: OpenRouter sends one while
@@ -117,11 +117,11 @@ func (e *serverError) says(pattern *regexp.Regexp) bool {
 }
 
 func (e *serverError) Error() string {
-	said := fmt.Sprintf("status %d: %.300q", e.status, strings.TrimSpace(e.Message+" "+e.label()))
+	said := fmt.Sprintf("status %d: %s", e.status, e.client.Store.quote(strings.TrimSpace(e.Message+" "+e.label())))
 	switch {
 	case e.status == http.StatusUnauthorized:
 		// Its message is left out, since servers quote parts of the key in it.
-		return fmt.Sprintf("the LLM server did not accept the key (status 401): check %s", e.endpoint.keyVariable)
+		return fmt.Sprintf("the LLM server did not accept the key (status 401): check %s", e.client.Endpoint.keyVariable)
 	case e.outOfCredit():
 		return fmt.Sprintf("the LLM account is out of credit (%s): add some, and run again to resume", said)
 	case e.status/100 == 3:
@@ -178,7 +178,7 @@ type Reply struct {
 }
 
 // parseReply reads a body that had status 200 and no error object.
-func parseReply(body string) (Reply, error) {
+func (c *Client) parseReply(body string) (Reply, error) {
 	var served struct {
 		Model    string `json:"model"`
 		Provider string `json:"provider"`
@@ -189,7 +189,7 @@ func parseReply(body string) (Reply, error) {
 	}
 	json.Unmarshal([]byte(body), &served) // these are optional, and an odd one must not cost the reply
 	r := Reply{Model: served.Model, Provider: served.Provider, PromptTokens: served.Usage.Prompt, CompletionTokens: served.Usage.Completion}
-	content, err := contentOf(body)
+	content, err := c.contentOf(body)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -201,7 +201,8 @@ func parseReply(body string) (Reply, error) {
 		Text string `json:"text"`
 	}
 	if json.Unmarshal(content, &parts) != nil {
-		return Reply{}, fmt.Errorf("the LLM's content is %.120q, which is neither text nor an array of parts: check the server's URL", content)
+		return Reply{}, fmt.Errorf("the LLM's content is %s, which is neither text nor an array of parts: check the server's URL",
+			c.Store.quote(string(content)))
 	}
 	for _, part := range parts {
 		if part.Type == "text" || part.Type == "output_text" { // others hold reasoning
@@ -211,17 +212,17 @@ func parseReply(body string) (Reply, error) {
 	return r, nil
 }
 
-func contentOf(body string) (jsontext.Value, error) {
+func (c *Client) contentOf(body string) (jsontext.Value, error) {
 	var reply completion
 	if err := json.Unmarshal([]byte(body), &reply); err != nil {
-		return nil, fmt.Errorf("the LLM server sent %.120q, which is not a chat completion: check its URL", body)
+		return nil, fmt.Errorf("the LLM server sent %s, which is not a chat completion: check its URL", c.Store.quote(body))
 	}
 	if len(reply.Choices) == 0 {
 		return nil, errors.New("the LLM's reply has no choices: run again to resume")
 	}
 	switch choice := reply.Choices[0]; {
 	case choice.Message.Refusal != "":
-		return nil, fmt.Errorf("the LLM refused, saying %.300q: change the prompt or the model", choice.Message.Refusal)
+		return nil, fmt.Errorf("the LLM refused, saying %s: change the prompt or the model", c.Store.quote(choice.Message.Refusal))
 	case choice.FinishReason == "length":
 		return nil, errors.New("the LLM's reply was cut short (finish_reason length): allow it more tokens")
 	case choice.FinishReason == "content_filter":
@@ -233,4 +234,28 @@ func contentOf(body string) (jsontext.Value, error) {
 	default:
 		return *choice.Message.Content, nil
 	}
+}
+
+var (
+	// Some chat templates put the opening <think> in the prompt, so only the end is looked for.
+	reasoning      = regexp.MustCompile(`(?is)^.*(</(think|thinking|reasoning)>|\[/think\])`)
+	reasoningStart = regexp.MustCompile(`(?i)<(think|thinking|reasoning)>|\[think\]`)
+)
+
+// AfterReasoning returns what a model wrote once it had finished thinking aloud.
+func AfterReasoning(content string) (string, error) {
+	text := reasoning.ReplaceAllString(content, "")
+	if reasoningStart.MatchString(text) {
+		return "", errors.New("its reasoning does not end")
+	}
+	return text, nil
+}
+
+// Unfenced returns JSON without the spaces and the code fence, if any, around it.
+func Unfenced(content string) string {
+	text := strings.TrimSpace(content)
+	if inner, fenced := strings.CutPrefix(text, "```"); fenced {
+		return strings.TrimSpace(strings.TrimLeft(strings.TrimSuffix(inner, "```"), "jsonJSON"))
+	}
+	return text
 }

@@ -24,13 +24,39 @@ const exchangeVersion = 1
 // A Store is a folder with one file for each reply, named by the hash of the
 // request and the number of the attempt. Files are only ever added.
 type Store struct {
-	dir  string
+	dir string
+	// private keeps the files from other users, and what a server or a model said out of errors.
+	private bool
+
 	mu   sync.Mutex
 	used map[string][]byte
 }
 
 // NewStore returns the store in dir, which is made when the first request is.
 func NewStore(dir string) *Store { return &Store{dir: dir, used: map[string][]byte{}} }
+
+// NewPrivateStore is [NewStore] for requests about a person, which any reply may repeat.
+func NewPrivateStore(dir string) *Store {
+	s := NewStore(dir)
+	s.private = true
+	return s
+}
+
+// perm narrows the permissions of a private store's file or folder to its owner.
+func (s *Store) perm(usual fs.FileMode) fs.FileMode {
+	if s.private {
+		return usual & 0o700
+	}
+	return usual
+}
+
+// quote gives the start of what a server or a model said, for an error.
+func (s *Store) quote(said string) string {
+	if s.private {
+		return "[private text]"
+	}
+	return fmt.Sprintf("%.300q", said)
+}
 
 // Used returns the files that were read or written through s, sorted by name.
 func (s *Store) Used() []safefile.File {
@@ -51,7 +77,7 @@ func (s *Store) checkWritable() error {
 	if err := safefile.CheckPlace(s.dir); err != nil {
 		return err
 	}
-	err := os.MkdirAll(s.dir, 0o777)
+	err := os.MkdirAll(s.dir, s.perm(0o777))
 	if err == nil {
 		var probe *os.File
 		if probe, err = os.CreateTemp(s.dir, ".probe"); err == nil {
@@ -112,7 +138,7 @@ func (s slot) load() (reply string, found bool, err error) {
 func (s slot) save(reply string) error {
 	data, err := strictjson.Marshal(exchange{exchangeVersion, s.url, s.request, reply})
 	if err == nil {
-		err = safefile.Write(s.path(), data, 0o644)
+		err = safefile.Write(s.path(), data, s.store.perm(0o644))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the LLM's reply: %w", err)
