@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +13,7 @@ import (
 )
 
 // mostCharted is the number of leading models that a chart shows.
-const mostCharted = 40
+const mostCharted = 60
 
 func (c *Comparison) leaders(most int) (models []Standing, caption string) {
 	if len(c.Models) <= most {
@@ -21,17 +22,47 @@ func (c *Comparison) leaders(most int) (models []Standing, caption string) {
 	return c.Models[:most], fmt.Sprintf(" These are the first %d of %s.", most, wording.Count(len(c.Models), "model"))
 }
 
-// leaderFigure stands for the chart of skill where there is no baseline.
+// lowestSkill, in percent, is where an axis of skill ends.
+const lowestSkill = -150
+
+var verdictStyles = map[Verdict]chart.Style{
+	VerdictBetter:   {Label: "better", Color: chart.Blue, Shape: chart.Triangle},
+	VerdictAhead:    {Label: "ahead", Color: chart.Blue, Shape: chart.Triangle, Hollow: true},
+	VerdictNotShown: {Label: "not shown", Color: chart.Grey, Shape: chart.Circle, Hollow: true},
+	VerdictBehind:   {Label: "behind", Color: chart.Red, Shape: chart.Nabla, Hollow: true},
+	VerdictWorse:    {Label: "worse", Color: chart.Red, Shape: chart.Nabla},
+	"":              {Color: chart.Grey, Shape: chart.Circle},
+}
+
+// drawnVerdict is the pair's own, which an earlier release did not store.
+func (t PairTest) drawnVerdict() Verdict {
+	switch {
+	case t.Significant:
+		return VerdictBetter
+	case t.Reversed:
+		return VerdictWorse
+	}
+	return t.Verdict
+}
+
+func zeroRow(name string) chart.Row {
+	return chart.Row{Name: name, Low: math.NaN(), High: math.NaN(), Overall: true, Style: chart.Style{Color: chart.Black, Shape: chart.Diamond}}
+}
+
+// leaderFigure stands for the chart of skill where no model has one.
 func (c *Comparison) leaderFigure() report.Figures {
+	if len(c.Pairs) == 0 {
+		return nil
+	}
 	models, caption := c.leaders(mostCharted)
-	drawing := chart.Ranking{Label: "mean " + c.lossName() + " minus that of " + models[0].Name}
+	drawing := chart.Ranking{Label: "mean " + c.lossName() + " minus that of " + models[0].Name, Rows: []chart.Row{zeroRow(models[0].Name)}}
 	for i := 1; i < len(models); i++ {
 		pair := c.pair(i, 0)
-		style := chart.Style{Label: "not shown to be worse", Color: chart.Grey, Shape: chart.Circle, Hollow: true}
-		if pair.Reversed || c.Best != "" {
-			style = chart.Style{Label: "worse", Color: chart.Red, Shape: chart.Circle}
+		verdict := pair.drawnVerdict()
+		if c.Best != "" {
+			verdict = VerdictWorse
 		}
-		drawing.Rows = append(drawing.Rows, chart.Row{Name: pair.First, Value: pair.Difference, Low: pair.Low, High: pair.High, Style: style})
+		drawing.Rows = append(drawing.Rows, chart.Row{Name: pair.First, Value: pair.Difference, Low: pair.Low, High: pair.High, Style: verdictStyles[verdict]})
 	}
 	return report.Figures{{Name: "ranking", Caption: "Right of zero is worse than the leader." + c.aboutIntervals() + caption,
 		Chart: chart.Chart{Title: "Distance from the leader", Description: "Each model's loss minus the leader's. " + c.Summary, Drawing: drawing}}}
@@ -41,50 +72,117 @@ func (c *Comparison) aboutIntervals() string {
 	if !c.Calibrated || c.Monitor != nil {
 		return ""
 	}
-	return " The lines are " + report.Confidence(1-c.Alpha) + " intervals, each for one model alone."
+	return " The lines are " + report.Confidence(1-c.Alpha) + " intervals for the mean loss, each for one model alone."
+}
+
+// reference returns the place in Models of the baseline, or else of the leader.
+func (c *Comparison) reference() (place int, role string) {
+	if place = slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == c.Baseline }); place >= 0 {
+		return place, "baseline"
+	}
+	return 0, "leader"
 }
 
 func (c *Comparison) rankingFigure() report.Figures {
-	if c.Baseline == "" {
+	if !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Name != c.Baseline && !math.IsNaN(s.Skill) }) {
 		return c.leaderFigure()
 	}
 	models, caption := c.leaders(mostCharted)
-	drawing := chart.Ranking{Label: "skill against " + c.Baseline + ", %"}
-	// One model with many times the baseline's loss would squeeze the rest into a line.
-	const lowest = -1.5
-	far := 0
-	for _, s := range models {
-		switch {
-		case s.Name == c.Baseline:
-			continue
-		case !(s.Skill >= lowest) && len(drawing.Rows) > 0:
-			far++
+	baseline, _ := c.reference()
+	drawing := chart.Ranking{Label: "skill against " + c.Baseline + ", %", Lowest: lowestSkill}
+	for i, s := range models {
+		if i == baseline {
+			drawing.Rows = append(drawing.Rows, zeroRow(s.Name))
 			continue
 		}
-		row := chart.Row{Name: s.Name, Value: 100 * s.Skill, Low: 100 * s.SkillLow, High: 100 * s.SkillHigh,
-			Style: chart.Style{Label: "not shown to beat the baseline", Color: chart.Grey, Shape: chart.Circle, Hollow: true}}
-		if s.SkillLow < lowest && s.Skill >= lowest {
-			row.Low = math.Inf(-1)
-		}
+		row := chart.Row{Name: s.Name, Value: 100 * s.Skill, Low: 100 * s.SkillLow, High: 100 * s.SkillHigh, Style: verdictStyles[s.AgainstBaseline]}
 		if s.BeatsBaseline {
-			row.Style = chart.Style{Label: "beats the baseline", Color: chart.Blue, Shape: chart.Circle}
+			row.Style = verdictStyles[VerdictBetter]
+		}
+		tested := len(c.Pairs) > 0 && !math.IsNaN(c.pair(i, baseline).Low)
+		if tested && s.Skill < 1 && math.IsNaN(s.SkillLow) {
+			row.Low, row.High = math.Inf(-1), math.Inf(1)
 		}
 		drawing.Rows = append(drawing.Rows, row)
 	}
-	if math.IsNaN(drawing.Rows[0].Value) && len(drawing.Rows) == 1 {
-		return nil
-	}
-	if far > 0 {
-		caption += fmt.Sprintf(" The table has %d more, whose skill is undefined or under %.0f%%.", far, 100*lowest)
+	if slices.ContainsFunc(drawing.Rows, func(row chart.Row) bool { return row.Low < lowestSkill || row.Value < lowestSkill }) {
+		caption = " An arrow runs beyond the axis, or has no bound." + caption
 	}
 	return report.Figures{{Name: "ranking", Caption: "Right of zero is better than the baseline." + c.aboutIntervals() + caption,
 		Chart: chart.Chart{Title: "Skill", Description: "Each model's skill against the baseline. " + c.Summary, Drawing: drawing}}}
 }
 
-var lineStyles = []chart.Style{
-	{Color: chart.Blue}, {Color: chart.Red, Dash: chart.Dashed}, {Color: chart.Black, Dash: chart.Dotted},
-	{Color: chart.Orange}, {Color: chart.Purple, Dash: chart.Dashed},
+// periodsFigure reads who won each period from the steps of the running differences.
+func (c *Comparison) periodsFigure() report.Figures {
+	if c.shownPeriods() == 0 || !slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return t.Periods > 0 }) {
+		return nil
+	}
+	const won, lost, neither = 0, 1, 2
+	grid := chart.Grid{Kinds: []chart.CellKind{
+		won:     {Label: "lower loss", Color: chart.Blue, Opacity: ".85", Shape: chart.Triangle},
+		lost:    {Label: "higher loss", Color: chart.Orange, Opacity: ".85", Shape: chart.Nabla},
+		neither: {Label: "a tie, or no forecast", Color: chart.Grey, Opacity: ".15"},
+	}}
+	for k := range c.shownPeriods() {
+		grid.Columns = append(grid.Columns, c.periodLabel(k))
+	}
+	models, caption := c.leaders(mostCharted)
+	reference, role := c.reference()
+	for i, s := range models {
+		if i == reference {
+			continue
+		}
+		row := chart.GridRow{Name: s.Name}
+		if pair := c.pair(i, reference); pair.Periods > 0 {
+			row.Note = wording.Int(pair.PeriodsWon) + " of " + wording.Int(pair.Periods)
+		}
+		before := 0.0
+		for _, total := range s.Running {
+			cell := neither
+			if total < before {
+				cell = won
+			} else if total > before {
+				cell = lost
+			}
+			row.Cells, before = append(row.Cells, cell), total
+		}
+		grid.Rows = append(grid.Rows, row)
+	}
+	if c.Units > c.shownPeriods() {
+		caption = " A cell totals several periods." + caption
+	} else if c.Units < c.shownPeriods() {
+		caption = " The counts merge sparse periods, as the tests do." + caption
+	}
+	title := "Periods won against " + c.Models[reference].Name
+	description := fmt.Sprintf("The periods in which each model had a lower loss than the %s. %s won %s.", role, grid.Rows[0].Name, grid.Rows[0].Note)
+	return report.Figures{{Name: "periods", Caption: "Each model's total loss against the " + role + "'s, on the targets that both forecast." + caption,
+		Chart: chart.Chart{Title: title, Description: description, Drawing: grid}}}
 }
+
+// modelStyles are those of the featured models.
+var modelStyles = []chart.Style{
+	{Color: chart.Blue, Shape: chart.Circle}, {Color: chart.Red, Shape: chart.Square, Dash: chart.Dashed},
+	{Color: chart.Green, Shape: chart.Triangle, Dash: chart.Dotted}, {Color: chart.Orange, Shape: chart.Nabla},
+	{Color: chart.Purple, Shape: chart.Diamond, Dash: chart.Dashed},
+}
+
+func lineStyle(i int) chart.Style {
+	return chart.Style{Color: modelStyles[i].Color, Dash: modelStyles[i].Dash, Width: 1.8}
+}
+
+// featured returns as many leading models as one chart can tell apart. It leaves one out, unless that is alone.
+func (c *Comparison) featured(except string) (models []Standing, caption string) {
+	models = slices.DeleteFunc(slices.Clone(c.Models), func(s Standing) bool { return s.Name == except && len(c.Models) > 1 })
+	if len(models) <= len(modelStyles) {
+		return models, ""
+	}
+	return models[:len(modelStyles)], fmt.Sprintf(" These are the first %d models.", len(modelStyles))
+}
+
+var (
+	dateAxis = chart.Axis{Kind: chart.Dates, Tight: true}
+	stepAxis = chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
+)
 
 // shownPeriods is the number of points in time at which running figures are given.
 func (c *Comparison) shownPeriods() int { return len(c.Periods) + len(c.Steps) }
@@ -98,10 +196,10 @@ func (c *Comparison) periodLabel(k int) string {
 
 // plotOverTime returns a plot with a rule at zero, and the periods' places on it.
 func (c *Comparison) plotOverTime(label string) (plot chart.Plot, x []float64) {
-	plot = chart.Plot{X: chart.Axis{Kind: chart.Dates, Tight: true}, Y: chart.Axis{Label: label}, Height: 220,
+	plot = chart.Plot{X: dateAxis, Y: chart.Axis{Label: label}, Height: 220,
 		Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}}
 	if len(c.Steps) > 0 {
-		plot.X = chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
+		plot.X = stepAxis
 	}
 	for _, step := range c.Steps {
 		x = append(x, float64(step))
@@ -144,23 +242,17 @@ func (c *Comparison) replayFigures() (figures report.Figures) {
 }
 
 func (c *Comparison) runningFigure() report.Figures {
-	if c.shownPeriods() == 0 {
+	if c.shownPeriods() == 0 || len(c.Models) == 1 {
 		return nil
 	}
-	reference, role := c.Baseline, "baseline"
-	if reference == "" {
-		reference, role = c.Models[0].Name, "leader"
-	}
+	place, role := c.reference()
+	reference := c.Models[place].Name
 	plot, x := c.plotOverTime("total " + c.lossName() + " minus the " + role + "'s")
-	others := slices.DeleteFunc(slices.Clone(c.Models), func(s Standing) bool { return s.Name == reference })
-	caption := "A line falls while its model does better than the " + role + ". A steady slope is a lasting difference; one drop is one episode."
-	if len(others) > len(lineStyles) {
-		others = others[:len(lineStyles)]
-		caption += fmt.Sprintf(" These are the first %d models.", len(others))
-	}
+	others, caption := c.featured(reference)
+	caption = "A line falls while its model does better than the " + role + ". A steady slope is a lasting difference; one drop is one episode." + caption
 	for i, s := range others {
-		style := lineStyles[i]
-		style.Label, style.Width = s.Name, 1.8
+		style := lineStyle(i)
+		style.Label = s.Name
 		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: x, Y: s.Running})
 	}
 	description := fmt.Sprintf("The running total of each leading model's loss minus the %s's. That of %s ends at %s.",
@@ -174,48 +266,34 @@ func (c *Comparison) pairFigure() report.Figures {
 		return nil
 	}
 	models, caption := c.leaders(mostCharted)
-	const (
-		better = iota
-		betterAlone
-		notShown
-		worseAlone
-		worse
-		untestable
-	)
+	verdicts := []Verdict{VerdictBetter, VerdictAhead, VerdictNotShown, VerdictBehind, VerdictWorse, ""}
 	grid := chart.Grid{Kinds: []chart.CellKind{
-		better:      {Label: "better", Color: chart.Blue, Opacity: "1", Shape: chart.Triangle},
-		betterAlone: {Label: "better before Holm's correction", Color: chart.Blue, Opacity: ".35", Shape: chart.Triangle},
-		notShown:    {Label: "not shown", Color: chart.Grey, Opacity: ".15"},
-		worseAlone:  {Label: "worse before it", Color: chart.Red, Opacity: ".35", Shape: chart.Nabla},
-		worse:       {Label: "worse", Color: chart.Red, Opacity: "1", Shape: chart.Nabla},
-		untestable:  {Label: "untestable", Color: chart.Grey, Opacity: ".6"},
+		{Label: "better", Color: chart.Blue, Opacity: "1", Shape: chart.Triangle},
+		{Label: "ahead", Color: chart.Blue, Opacity: ".45", Shape: chart.Triangle},
+		{Label: "not shown", Color: chart.Grey, Opacity: ".15"},
+		{Label: "behind", Color: chart.Red, Opacity: ".45", Shape: chart.Nabla},
+		{Label: "worse", Color: chart.Red, Opacity: "1", Shape: chart.Nabla},
+		{Label: "untestable", Color: chart.Grey, Opacity: ".6"},
 	}}
-	differ := 0
+	counts := map[Verdict]int{}
 	for i, s := range models {
 		row := chart.GridRow{Name: s.Name, Cells: slices.Repeat([]int{-1}, len(models))}
 		for j := range models {
 			if i == j {
 				continue
 			}
-			switch pair := c.pair(i, j); {
-			case pair.Significant:
-				row.Cells[j] = better
-				differ++
-			case pair.Reversed:
-				row.Cells[j] = worse
-			case math.IsNaN(pair.P):
-				row.Cells[j] = untestable
-			case pair.decidingP() >= c.Alpha:
-				row.Cells[j] = notShown
-			case pair.Difference < 0:
-				row.Cells[j] = betterAlone
-			default:
-				row.Cells[j] = worseAlone
+			pair := c.pair(i, j)
+			verdict := cmp.Or(pair.drawnVerdict(), VerdictNotShown)
+			if verdict == VerdictNotShown && math.IsNaN(pair.P) {
+				verdict = ""
 			}
+			row.Cells[j] = slices.Index(verdicts, verdict)
+			counts[verdict]++
 		}
 		grid.Rows = append(grid.Rows, row)
 	}
-	description := fmt.Sprintf("A grid of the pairs, of which %d of %d differ after Holm's correction.", differ, len(models)*(len(models)-1)/2)
+	description := fmt.Sprintf("A grid of %d pairs. One model is better in %d, and ahead in %d more.",
+		len(models)*(len(models)-1)/2, counts[VerdictBetter], counts[VerdictAhead])
 	return report.Figures{{Name: "pairs", Caption: "Each cell says how the row's model did against the model with the column's number." + caption,
 		Chart: chart.Chart{Title: "Which pairs differ", Description: description, Drawing: grid}}}
 }

@@ -17,14 +17,16 @@ type detail struct {
 	models             []string
 	byPeriod, bySeries grouping
 	// periodTimes are those of byPeriod's groups, and seriesNames those of bySeries'.
-	periodTimes []time.Time
-	seriesNames []string
-	inSteps     bool
+	periodTimes  []time.Time
+	seriesNames  []string
+	seriesColumn string
+	inSteps      bool
 	// hasSkill is whether there is a baseline, and no negative loss.
 	hasSkill bool
 	// targets and their losses, a row of them for each model, are kept on request.
-	targets []Target
-	losses  [][]float64
+	targets  []Target
+	losses   [][]float64
+	examples []example
 }
 
 // A grouping holds a total for each model and each group of targets.
@@ -55,6 +57,7 @@ func (p *panel) rival(model int) int {
 func (p *panel) detail() detail {
 	models := len(p.ranking)
 	d := detail{byPeriod: make(grouping, models), bySeries: make(grouping, models), inSteps: p.inSteps()}
+	d.seriesColumn = p.table.Series.Name
 	d.hasSkill = p.baseline >= 0 && !p.hasNegativeLoss(p.rows)
 	for _, m := range p.ranking {
 		d.models = append(d.models, p.losses[m].Name)
@@ -67,6 +70,7 @@ func (p *panel) detail() detail {
 		d.seriesNames = append(d.seriesNames, p.table.Series.At(int(rows[0].index)))
 	}
 	p.eachModel(p.rows, func(i int) { d.byPeriod[i], d.bySeries[i] = p.totals(p.ranking[i], series) })
+	d.examples = p.examples(series, d.bySeries[0])
 	if p.opts.TargetLosses {
 		d.targets, d.losses = p.targetLosses()
 	}

@@ -88,7 +88,7 @@ func (c *Comparison) document() report.Document {
 	// Taken first, so that with many models a terminal leaves them out.
 	aboutPairs := warnings.Take("serial_correlation", "persistent")
 	ranking := report.Section{Title: "Ranking"}
-	ranking.Add(c.rankingFigure())
+	ranking.Add(c.rankingFigure(), c.periodsFigure())
 	ranking.Summarize(c.rankingTable(), warnings.Rest())
 
 	forecasts := report.Section{Title: "Beside the loss"}
@@ -109,14 +109,21 @@ func (c *Comparison) document() report.Document {
 	overTime := report.Section{Title: "Over time"}
 	overTime.Add(c.replayFigures(), c.runningFigure())
 	breakdowns := report.Section{Title: "Breakdowns"}
-	for _, b := range c.Breakdowns {
-		breakdowns.Summarize(c.breakdownTable(b))
+	for i, b := range c.Breakdowns {
+		x := cross(b)
+		breakdowns.Add(c.breakdownFigure(i+1, x))
+		breakdowns.Summarize(c.breakdownTable(x))
+	}
+	examples := report.Section{Title: "Forecasts"}
+	for _, e := range c.detail.examples {
+		examples.Add(c.exampleFigure(e))
 	}
 	title := strings.TrimSpace("Comparison of forecasters: " + c.Name)
 	if c.Name == "" {
 		title += " " + wording.Count(len(c.Models), "model")
 	}
-	return report.Document{Title: title, Verdict: verdict, Sections: []report.Section{ranking, overTime, pairs, forecasts, breakdowns, c.method()}}
+	sections := []report.Section{ranking, examples, breakdowns, overTime, pairs, forecasts, c.method()}
+	return report.Document{Title: title, Verdict: verdict, Sections: sections}
 }
 
 func (c *Comparison) lossName() string {
@@ -246,50 +253,5 @@ func (c *Comparison) companionTable() report.Tabular {
 	if len(c.Models) > mostCharted {
 		table.Title = "Each model"
 	}
-	return table
-}
-
-// breakdownTable has a column for each value if they are few, and otherwise one for each leading model.
-func (c *Comparison) breakdownTable(b Breakdown) report.Tabular {
-	const mostColumns, mostRows = 6, 100
-	type key struct{ value, model string }
-	var values []string
-	cells, figure := map[key]string{}, "relative loss"
-	ofCell := func(cell BreakdownCell) string { return report.Fixed(cell.RelativeLoss, 3) }
-	if c.Mode == ModeShared {
-		figure, ofCell = "mean "+c.lossName(), func(cell BreakdownCell) string { return digits(cell.MeanLoss, 4) }
-	}
-	for _, cell := range b.Cells {
-		if len(values) == 0 || values[len(values)-1] != cell.Value {
-			values = append(values, cell.Value)
-		}
-		cells[key{cell.Value, cell.Model}] = ofCell(cell)
-	}
-	at := func(value, model string) string { return cmp.Or(cells[key{value, model}], report.Undefined) }
-	note := fmt.Sprintf("The %s by %s describes, and decides nothing.", figure, b.By)
-	table := report.Tabular{Labels: 1, Header: []string{b.By}}
-	if len(values) <= 2*mostColumns {
-		fields := []field{modelField}
-		for _, value := range values {
-			fields = append(fields, field{value, func(s Standing) string { return at(value, s.Name) }})
-		}
-		table = c.modelTable(1, fields)
-	} else {
-		leaders := c.Models[:min(len(c.Models), mostColumns)]
-		for _, model := range leaders {
-			table.Header = append(table.Header, model.Name)
-		}
-		for _, value := range values[:min(len(values), mostRows)] {
-			row := []string{value}
-			for _, model := range leaders {
-				row = append(row, at(value, model.Name))
-			}
-			table.Add(row...)
-		}
-		if len(values) > mostRows || len(c.Models) > mostColumns {
-			note += " The JSON results and tables/breakdowns.csv have every model and value."
-		}
-	}
-	table.Title, table.Notes = "By "+b.By, []string{note}
 	return table
 }

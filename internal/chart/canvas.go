@@ -148,6 +148,7 @@ const (
 	Grey   Color = "#7b8794"
 	Blue   Color = "#0072b2"
 	Red    Color = "#d55e00"
+	Green  Color = "#009e73"
 	Orange Color = "#e69f00"
 	Purple Color = "#cc79a7"
 )

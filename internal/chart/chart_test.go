@@ -91,6 +91,23 @@ func TestPathsAreRelativeAndBreakAtUndefinedValues(t *testing.T) {
 	}
 }
 
+func TestABandGoesOutAlongItsLowEndsAndBackAlongItsHighOnes(t *testing.T) {
+	c := canvas{step: 1}
+	unit := scale{span{0, 100, true}, 0, 100}
+	Band{Style{}, []float64{0, 10, math.NaN(), 50}, []float64{1, 2, 0, 5}, []float64{7, 9, 0, 8}}.paint(&c, unit, unit)
+	if want := `d="M0 1l10 1 0 7-10-2zM48 5l4 0 0 3-4 0z"`; !strings.Contains(string(c.buf), want) {
+		t.Errorf("got %s, want %s", c.buf, want)
+	}
+}
+
+func TestAnUnboundedEndIsAnArrowAndAFiniteOneABar(t *testing.T) {
+	c := canvas{step: 1}
+	Row{Value: 20, Low: math.Inf(-1), High: 30}.paint(&c, scale{span{0, 100, true}, 0, 100}, 10)
+	if want := `d="M0 10l30 0M7 6l-7 4 7 4M30 6l0 4 0 4"`; !strings.Contains(string(c.buf), want) {
+		t.Errorf("got %s, want %s", c.buf, want)
+	}
+}
+
 func TestLongNamesKeepBothEnds(t *testing.T) {
 	got := fit("approval_of_the_government_in_2019", 120)
 	if !strings.HasPrefix(got, "approv") || !strings.HasSuffix(got, "2019") || textWidth(got) > 120 {
@@ -110,9 +127,10 @@ func TestAnyDataAndTextGiveWellFormedInertSVG(t *testing.T) {
 		for _, drawing := range []Drawing{
 			Plot{X: axis, Y: Axis{Label: s}, Height: 100, Header: []Annotation{{0, s}}, Layers: []Layer{
 				Line{style, v[:2], v[2:]}, Points{style, v[:2], v[2:]}, Rules{style, v[:1], v[3:]},
-				Boxes{style, []Box{{v[0], v[1], v[2], v[3]}}, true},
+				Boxes{style, []Box{{v[0], v[1], v[2], v[3]}}, true}, Band{style, v[:2], v[1:3], v[2:]},
 			}},
-			Ranking{Label: s, Rows: []Row{{s, v[0], v[1], v[2], style, true}}},
+			Ranking{Label: s, Rows: []Row{{s, v[0], v[1], v[2], style, true, []Mark{{v[3], style}}}}, Lowest: -1},
+			Grid{Kinds: []CellKind{{s, Blue, "1", Circle}}, Rows: []GridRow{{s, []int{0}, s}}, Columns: []string{s}},
 			Plot{}, Ranking{},
 		} {
 			svg := Chart{s, s, drawing}.SVG()

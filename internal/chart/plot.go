@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"slices"
 )
 
 // A Plot draws layers, the first at the back, on two numeric axes.
@@ -220,6 +221,41 @@ func (b Boxes) entry() legendEntry {
 	}
 	return legendEntry{b.Style, barOpacity}
 }
+
+// A Band fills the area between two lines, and breaks as a [Line] does.
+type Band struct {
+	Style
+	X, Low, High []float64
+}
+
+func (b Band) extend(x, y *span) {
+	x.add(b.X...)
+	y.add(b.Low...)
+	y.add(b.High...)
+}
+
+func (b Band) paint(c *canvas, x, y scale) {
+	c.beginPath()
+	var lower, upper []point
+	for i := range len(b.X) + 1 {
+		if i < len(b.X) && finite(b.X[i]) && finite(b.Low[i]) && finite(b.High[i]) {
+			lower = append(lower, point{x.at(b.X[i]), y.at(b.Low[i])})
+			upper = append(upper, point{x.at(b.X[i]), y.at(b.High[i])})
+			continue
+		}
+		if len(lower) == 1 { // a lone point would have no width
+			c.box(lower[0].x-2, lower[0].y, upper[0].x+2, upper[0].y)
+		} else if len(lower) > 1 {
+			slices.Reverse(upper)
+			c.polyline(append(lower, upper...)...)
+			c.raw("z")
+		}
+		lower, upper = nil, nil
+	}
+	c.fill(b.Color, areaOpacity)
+}
+
+func (b Band) entry() legendEntry { return legendEntry{b.Style, areaOpacity} }
 
 // Rules are lines across the whole plot: upright at each X, level at each Y.
 type Rules struct {

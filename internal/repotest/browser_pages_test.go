@@ -40,9 +40,9 @@ func pages(hostile string) []page {
 		}), "proves nothing", 1 + 1, []string{"undefined"}},
 		{"pvu-many-cases", series(pvu.SyntheticOptions{Cases: 210, Length: 60}, "model", func([]forecast.Case) {}), "proves nothing", 1 + 210, nil},
 
-		{"compare-2", hub(2, "model"), "is better than", 2 + 2, nil},
-		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 3 + 23, []string{"model" + hostile}},
-		{"compare-200", hub(200, long), "beat the baseline", 3 + 24, []string{long, "the first 40 of 200 models"}},
+		{"compare-2", hub(2, "model"), "is better than", 4 + 2, nil},
+		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 5 + 23, []string{"model" + hostile}},
+		{"compare-200", hub(200, long), "beat the baseline", 5 + 24, []string{long, "the first 60 of 200 models"}},
 
 		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
 		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {

@@ -1,0 +1,207 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// mostDrawnDates is a week of hours.
+const mostDrawnDates = 168
+
+// An example is the leader's forecasts of one series, beside what happened.
+type example struct {
+	// role is "typical", "best" or "worst", or empty for the only series.
+	role, series, rival string
+	total               lossTotal
+	// dates and actual are the end of the series, which is cut if it is long.
+	dates, actual []float64
+	cut           bool
+	// levels are those of low, centre and high. They are nil for points.
+	levels []float64
+	// These hold one path after another, with NaN between them.
+	x, low, centre, high, rivals []float64
+	// thinned is whether origins were left out, so that no paths overlap.
+	thinned bool
+}
+
+// examples chooses series by how the leader did against its rival, or if it is alone by its mean loss.
+func (p *panel) examples(series [][]row, totals []lossTotal) (examples []example) {
+	drawable := slices.Contains([]Kind{"", Points, Medians, Quantiles, Samples}, p.table.Kind)
+	if !drawable || p.table.Events || p.unclear != "" {
+		return nil
+	}
+	var order []int
+	scores := make([]float64, len(series))
+	for s, total := range totals {
+		scores[s] = (total.own - total.rival) / (math.Abs(total.own) + math.Abs(total.rival))
+		if len(p.losses) == 1 {
+			scores[s] = total.loss / float64(total.targets)
+		}
+		if total.targets > 1 && !math.IsNaN(scores[s]) {
+			order = append(order, s)
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[a], scores[b]), a-b) })
+	add := func(role string, place int) {
+		e := p.example(series[order[place]])
+		e.role, e.total = role, totals[order[place]]
+		examples = append(examples, e)
+	}
+	if len(order) == 1 {
+		add("", 0)
+	}
+	if len(order) > 2 {
+		add("typical", len(order)/2)
+	}
+	if len(order) > 1 {
+		add("best", 0)
+		add("worst", len(order)-1)
+	}
+	return examples
+}
+
+func (p *panel) example(rows []row) example {
+	leader := p.ranking[0]
+	rival := p.rival(leader)
+	e := example{series: p.table.Series.At(int(rows[0].index)), levels: p.table.drawnLevels()}
+	if rival != leader {
+		e.rival = p.losses[rival].Name
+	}
+	for math.IsNaN(p.losses[leader].Values[rows[len(rows)-1].index]) {
+		rows = rows[:len(rows)-1]
+	}
+	dates := slices.Collect(runs(rows, byDate))
+	e.cut = len(dates) > mostDrawnDates
+	dates = dates[max(0, len(dates)-mostDrawnDates):]
+
+	// A point is a row at the kth date.
+	type point struct {
+		row
+		k int
+	}
+	paths := map[int32][]point{}
+	for k, same := range dates {
+		e.dates = append(e.dates, chart.Time(p.target(same[0]).Time))
+		e.actual = append(e.actual, p.table.Actual[same[len(same)-1].index])
+		for _, r := range same {
+			if !math.IsNaN(p.losses[leader].Values[r.index]) {
+				paths[r.period] = append(paths[r.period], point{r, k})
+			}
+		}
+	}
+	var last []point
+	for _, period := range slices.Sorted(maps.Keys(paths)) {
+		path := paths[period]
+		if last != nil && path[0].k <= last[len(last)-1].k {
+			e.thinned = true
+			continue
+		}
+		// Forecasts of one date each make a line, while their dates follow each other.
+		continues := len(last) == 1 && len(path) == 1 && path[0].k == last[0].k+1
+		if !continues {
+			e.add(math.NaN(), gaps(3), gaps(3))
+		}
+		for _, at := range path {
+			e.add(e.dates[at.k], p.drawn(leader, at.row, e.levels), p.drawn(rival, at.row, e.levels))
+		}
+		last = path
+	}
+	return e
+}
+
+func (e *example) add(x float64, own, rival []float64) {
+	e.x = append(e.x, x)
+	e.low = append(e.low, own[0])
+	e.centre = append(e.centre, own[1])
+	e.high = append(e.high, own[2])
+	e.rivals = append(e.rivals, rival[1])
+}
+
+// drawnLevels returns the table's nearest to the median and the ends of a 90% interval, or nil for points.
+func (t *Table) drawnLevels() []float64 {
+	levels := []float64{0.05, 0.5, 0.95}
+	if t.Kind == Samples {
+		return levels
+	}
+	if t.Kind != Quantiles {
+		return nil
+	}
+	for i, wanted := range levels {
+		levels[i] = slices.MinFunc(t.Levels, func(a, b float64) int { return cmp.Compare(math.Abs(a-wanted), math.Abs(b-wanted)) })
+	}
+	return levels
+}
+
+// drawn returns a forecast's low end, centre and high end.
+func (p *panel) drawn(model int, r row, levels []float64) []float64 {
+	drawn := gaps(3)
+	if math.IsNaN(p.losses[model].Values[r.index]) {
+		return drawn
+	}
+	values := p.table.given(new([]float64), p.table.Forecast(model, int(r.index)))
+	switch p.table.Kind {
+	case Samples:
+		return sampleQuantiles(values, levels)
+	case Quantiles:
+		for i, level := range levels {
+			drawn[i] = values[levelIndex(p.table.Levels, level)]
+		}
+	default:
+		drawn[1] = values[0]
+	}
+	return drawn
+}
+
+func (c *Comparison) exampleFigure(e example) report.Figures {
+	leader, centre := c.detail.models[0], ""
+	plot := chart.Plot{X: c.detail.timeAxis(), Height: 200}
+	if e.levels != nil {
+		label := report.Confidence(e.levels[0]) + " to " + report.Confidence(e.levels[2]) + " quantiles"
+		plot.Layers = append(plot.Layers, chart.Band{Style: chart.Style{Label: label, Color: chart.Blue}, X: e.x, Low: e.low, High: e.high})
+		centre = ", median"
+		if e.levels[1] != 0.5 {
+			centre = ", " + report.Confidence(e.levels[1]) + " quantile"
+		}
+	}
+	caption := "Its mean " + c.lossName() + " on this series is " + digits(e.total.loss/float64(e.total.targets), 4)
+	if e.rival != "" {
+		style := chart.Style{Label: e.rival + centre, Color: chart.Red, Dash: chart.Dashed, Width: 1.3}
+		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: e.x, Y: e.rivals})
+		if e.total.own >= 0 && e.total.rival > 0 {
+			caption += ", and its loss " + digits(e.total.own/e.total.rival, 3) + " times that of " + e.rival
+		}
+	}
+	caption += "."
+	plot.Layers = append(plot.Layers,
+		chart.Line{Style: chart.Style{Label: leader + centre, Color: chart.Blue, Width: 2}, X: e.x, Y: e.centre},
+		chart.Line{Style: chart.Style{Label: "actual", Color: chart.Black, Width: 1.3}, X: e.dates, Y: e.actual})
+	if e.cut {
+		caption += fmt.Sprintf(" These are the last %s.", wording.Count(len(e.dates), "value"))
+	}
+	if e.thinned {
+		caption += " Each path is from one origin, and those that would overlap it are left out."
+	}
+	title := "Forecasts of " + leader
+	if e.role != "" {
+		title = "The " + e.role + " series for " + leader
+	}
+	if e.series != "" {
+		title += ": " + e.series
+	}
+	return report.Figures{{Name: "forecasts-" + cmp.Or(e.role, "typical"), Caption: caption,
+		Chart: chart.Chart{Title: title, Description: "The forecasts of " + leader + " against the actual values. " + caption, Drawing: plot}}}
+}
+
+func (d *detail) timeAxis() chart.Axis {
+	if d.inSteps {
+		return stepAxis
+	}
+	return dateAxis
+}
