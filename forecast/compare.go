@@ -51,6 +51,21 @@ type CompareOptions struct {
 	// Floor keeps a log score finite, as in [LogScore]: it is the weight of each
 	// forecast that is spread evenly over the outcomes.
 	Floor float64
+	// Log scores log(1 + x) of the forecasts and the actual values, so that
+	// large series and peaks do not decide the ranking. All must be above −1.
+	Log bool
+	// Train holds dated values of the table's series, under their ids, for MASE and
+	// AddBaseline. A forecast gets only those up to its origin, with the table's own
+	// actual values up to then unless they were Revised. The table needs origins,
+	// Horizon or SingleOrigin, which puts the origin before a series' first forecast.
+	Train []Case
+	// Season is the number of steps in a season; 0 means 1. The scale of MASE is the mean
+	// absolute change over so many steps, up to the forecast's origin. MASE is given
+	// only if it is the loss, or with Train, Season or AddBaseline.
+	Season int
+	// AddBaseline adds the models "naive", the value at the origin, or "seasonal_naive", the
+	// latest value of the target's season, to a table of points. The first is the default Baseline.
+	AddBaseline []string
 	// By asks for a [Breakdown] by each of these: the name of one of the table's
 	// factors, or "series", "time", "origin" or "horizon".
 	By []string
@@ -81,6 +96,7 @@ type CompareOptions struct {
 // rate, as when all forecasts come from one origin, the models are ranked but
 // no winner is named. A model that skipped targets must also survive a charge
 // for them: see [PairTest.ChargedP]. One with no loss at all is left out, and named.
+// A single model gets its figures, and no verdict.
 func Compare(ctx context.Context, targets []Target, losses []Column, opts CompareOptions) (*Comparison, error) {
 	for _, model := range losses {
 		if targets != nil && len(model.Values) != len(targets) {
@@ -110,6 +126,12 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 		return nil, err
 	}
 	opts.Alpha, opts.Loss = cmp.Or(opts.Alpha, 0.05), cmp.Or(opts.Loss, s.Name(), "loss")
+	if t, err = t.prepare(&s, opts); err != nil {
+		return nil, err
+	}
+	if len(opts.AddBaseline) > 0 {
+		opts.Baseline = cmp.Or(opts.Baseline, opts.AddBaseline[0])
+	}
 	if err := opts.checkModels(t.Models); err != nil {
 		return nil, err
 	}
@@ -117,11 +139,16 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 	if err != nil {
 		return nil, err
 	}
+	undefined, err := t.undefinedLosses(s)
+	if err != nil {
+		return nil, err
+	}
 	p, err := newPanel(*t, losses, opts, s.unclear)
 	if err != nil {
 		return nil, err
 	}
-	return p.compare(ctx, slices.Concat(s.warnings, warnings))
+	p.scales = s.scales
+	return p.compare(ctx, slices.Concat(s.warnings, undefined, warnings))
 }
 
 func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, error) {
@@ -133,16 +160,21 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 	d := p.chooseDesign(p.rows)
 	c := &Comparison{
 		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Mode: opts.mode(), Reading: p.table.Reading,
-		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed, Floor: opts.Floor,
+		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed, Floor: opts.Floor, Log: opts.Log,
 		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
 		Series: d.series, Targets: p.table.Len(), Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
 		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings()),
+	}
+	if p.scales != nil {
+		c.Season = max(1, opts.Season)
 	}
 	units, err := c.rank(p, d)
 	if err != nil {
 		return nil, err
 	}
-	if opts.Sequential && p.unclear == "" && p.unknownTiming() == "" {
+	if len(c.Models) == 1 {
+		c.describeAlone(p)
+	} else if opts.Sequential && p.unclear == "" && p.unknownTiming() == "" {
 		err = c.replay(ctx, p)
 	} else {
 		c.Warnings = append(c.Warnings, d.warnings...)
@@ -163,7 +195,14 @@ func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, e
 const maxHorizon = 1_000_000
 
 func (o CompareOptions) check() error {
+	if i := slices.IndexFunc(o.AddBaseline, func(name string) bool { return name != naive && name != seasonalNaive }); i >= 0 {
+		return invalid.Errorf("CompareOptions.AddBaseline is %q: choose %s or %s", o.AddBaseline[i], naive, seasonalNaive)
+	}
 	switch {
+	case o.Season < 0:
+		return invalid.Errorf("CompareOptions.Season is %d: give the number of steps in a season, such as 12 for months", o.Season)
+	case o.Season == 0 && slices.Contains(o.AddBaseline, seasonalNaive):
+		return invalid.Errorf("%s needs the number of steps in a season, such as 12 for months: give it with CompareOptions.Season", seasonalNaive)
 	case o.Horizon < 0 || o.Horizon > maxHorizon:
 		return invalid.Errorf("CompareOptions.Horizon is %d: give a number of steps ahead from 1 to %d", o.Horizon, maxHorizon)
 	case o.Steps != "" && o.Steps != SharedSteps && o.Steps != OwnSteps:
@@ -182,8 +221,8 @@ func (o CompareOptions) check() error {
 func (o CompareOptions) checkModels(models []Column) error {
 	names := columnNames(models)
 	switch name, repeated := firstRepeat(names); {
-	case len(names) < 2:
-		return invalid.Errorf("a comparison needs at least two models, and has %d %q: add a baseline, such as the last known value", len(names), names)
+	case len(names) == 0:
+		return invalid.Errorf("there is no model: give the forecasts of one, or add a baseline with CompareOptions.AddBaseline")
 	case len(names) > cmp.Or(o.MaxModels, 1000):
 		return invalid.Errorf("%s are over the limit of %s, and every pair is tested: compare fewer, or raise CompareOptions.MaxModels",
 			wording.Count(len(names), "model"), wording.Int(cmp.Or(o.MaxModels, 1000)))

@@ -58,7 +58,7 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 func (p *panel) shownPeriods() (ends []int) {
 	n := len(p.periods)
 	fitJSON := p.inSteps() || p.periodTime(0).Year() >= 0 && p.periodTime(n-1).Year() <= 9999
-	if n < 3 || p.opts.Relative || p.unclear != "" || !fitJSON {
+	if n < 3 || len(p.losses) < 2 || p.opts.Relative || p.unclear != "" || !fitJSON {
 		return nil
 	}
 	shown := min(n, 200)
@@ -115,13 +115,12 @@ func (p *panel) describeForecasts(s *Standing, model int, levels []float64) erro
 	if kind == Quantiles || kind == Samples {
 		s.Quantiles, s.Bias = p.quantileScores(model, levels, share)
 	}
-	if kind == Points || kind == Medians || kind == Probabilities {
-		s.Bias = 0
-		for _, r := range p.rows {
-			if !math.IsNaN(p.losses[model].Values[r.index]) {
-				s.Bias += share * (p.table.Models[model].Values[r.index] - p.table.Actual[r.index])
-			}
-		}
+	if kind == Points || kind == Medians {
+		s.Metrics = p.pointMetrics(model, s.Targets)
+		s.Bias = s.Metrics.Bias
+	}
+	if kind == Probabilities {
+		s.Bias = p.pointMetrics(model, s.Targets).Bias
 	}
 	if kind != Probabilities && kind != CategoryProbabilities {
 		return nil

@@ -34,6 +34,8 @@ type panel struct {
 	table  *Table
 	losses []Column
 	opts   CompareOptions
+	// scales are those of MASE for each row of the table, or nil.
+	scales []float64
 	// baseline is an index in losses, or −1.
 	baseline int
 	// rows are in order of series, date and origin. selectRows keeps those that are compared.
@@ -113,9 +115,8 @@ func (p *panel) chooseModels(losses []Column) error {
 	switch nothing := "no forecast with a known outcome"; {
 	case p.table.Len() == 0:
 		return nil
-	case len(kept) < 2:
-		return invalid.Errorf("a comparison needs at least two models, and there is %s from %s: fill in the actual values or the forecasts",
-			nothing, wording.Quoted(empty))
+	case len(kept) == 0:
+		return invalid.Errorf("there is %s from %s: fill in the actual values or the forecasts", nothing, wording.Quoted(empty))
 	case slices.Contains(empty, p.opts.Baseline):
 		return invalid.Errorf("the baseline %q has %s: choose another with CompareOptions.Baseline", p.opts.Baseline, nothing)
 	case len(empty) > 0:
@@ -131,6 +132,9 @@ func (p *panel) chooseModels(losses []Column) error {
 
 	names := columnNames(p.losses)
 	p.opts.Baseline = cmp.Or(p.opts.Baseline, defaultBaseline(names))
+	if len(names) == 1 { // there is nothing to rank it against
+		p.opts.Baseline, p.opts.Pairwise, p.opts.Relative, p.opts.Sequential = "", false, false, false
+	}
 	p.baseline = slices.Index(names, p.opts.Baseline)
 	if p.baseline < 0 && (p.opts.Relative || p.opts.Sequential) {
 		option := "CompareOptions.Relative"

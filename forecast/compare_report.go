@@ -55,7 +55,7 @@ func (c *Comparison) check() error {
 	}
 	n, periods := len(c.Models), c.shownPeriods()
 	replayed := c.Monitor != nil && len(c.Pairs) == 0 && c.Baseline != ""
-	whole := n >= 2 && (replayed || len(c.Pairs) == n*(n-1)/2) && (len(c.Periods) == 0 || len(c.Steps) == 0)
+	whole := n >= 1 && (replayed || len(c.Pairs) == n*(n-1)/2) && (len(c.Periods) == 0 || len(c.Steps) == 0)
 	named := map[string]bool{}
 	for _, s := range c.Models {
 		whole = whole && !named[s.Name]
@@ -80,6 +80,19 @@ var errNotWhole = invalid.Errorf("the comparison is not whole: write one that Co
 const fewModels = 5
 
 func (c *Comparison) document() report.Document {
+	breakdowns := report.Section{Title: "Breakdowns"}
+	for i, b := range c.Breakdowns {
+		x := cross(b)
+		breakdowns.Add(c.breakdownFigure(i+1, x))
+		breakdowns.Summarize(c.breakdownTable(x))
+	}
+	examples := report.Section{Title: "Forecasts"}
+	for _, e := range c.detail.examples {
+		examples.Add(c.exampleFigure(e))
+	}
+	if len(c.Models) == 1 {
+		return c.documentAlone(examples, breakdowns)
+	}
 	warnings := report.NewWarnings(c.Warnings)
 	verdict := report.Verdict{Status: report.Undecided, Headline: c.Summary, Details: []string{c.scope()}}
 	if c.Best != "" || len(c.BeatsBaseline) > 0 {
@@ -97,27 +110,20 @@ func (c *Comparison) document() report.Document {
 		pairs.Title = "Steps"
 	}
 	pairs.Add(c.pairFigure())
-	if len(c.Models) <= fewModels {
+	if len(c.Models) <= fewModels || c.hasMetrics() {
 		forecasts.Summarize(c.companionTable())
-		pairs.Summarize(c.pairTable(), aboutPairs, report.Paragraph(c.Independence))
 	} else {
 		forecasts.Add(c.companionTable())
+	}
+	if len(c.Models) <= fewModels {
+		pairs.Summarize(c.pairTable(), aboutPairs, report.Paragraph(c.Independence))
+	} else {
 		pairs.Add(c.pairTable(), aboutPairs, report.Paragraph(c.Independence))
 	}
 	forecasts.Add(c.calibrationFigures())
 
 	overTime := report.Section{Title: "Over time"}
 	overTime.Add(c.replayFigures(), c.runningFigure())
-	breakdowns := report.Section{Title: "Breakdowns"}
-	for i, b := range c.Breakdowns {
-		x := cross(b)
-		breakdowns.Add(c.breakdownFigure(i+1, x))
-		breakdowns.Summarize(c.breakdownTable(x))
-	}
-	examples := report.Section{Title: "Forecasts"}
-	for _, e := range c.detail.examples {
-		examples.Add(c.exampleFigure(e))
-	}
 	title := strings.TrimSpace("Comparison of forecasters: " + c.Name)
 	if c.Name == "" {
 		title += " " + wording.Count(len(c.Models), "model")
@@ -146,9 +152,7 @@ func (c *Comparison) scope() string {
 		used += c.Incomplete
 	}
 	scope := fmt.Sprintf("Compared on %s of %s in %s.", wording.Int(used), wording.Count(c.Targets, "target"), wording.Count(c.Series, "series"))
-	if c.Floor > 0 {
-		scope += " The log score has a floor: " + report.Exact(c.Floor) + " of each forecast is spread evenly over the outcomes."
-	}
+	scope += c.aboutScoring()
 	if !slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return !math.IsNaN(t.PlainP) }) && !c.Calibrated {
 		return scope
 	}
@@ -213,45 +217,4 @@ func (c *Comparison) withReading(s report.Section, facts report.Facts) report.Se
 		s.Add(report.Heading("How the table was read"), report.List(c.Reading))
 	}
 	return s
-}
-
-// companionTable is empty for a kind of forecast that has no companions but its bias.
-func (c *Comparison) companionTable() report.Tabular {
-	figure := func(name string, of func(Standing) float64) field {
-		return field{name, func(s Standing) string { return digits(of(s), 4) }}
-	}
-	fields := []field{modelField}
-	share := func(name string, of func(*QuantileScores) float64) {
-		if !math.IsNaN(of(c.Models[0].Quantiles)) {
-			fields = append(fields, field{name, func(s Standing) string { return report.Percent(of(s.Quantiles)) }})
-		}
-	}
-	switch {
-	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil }):
-		if !math.IsNaN(c.Models[0].Quantiles.Dispersion) {
-			fields = append(fields,
-				figure("dispersion", func(s Standing) float64 { return s.Quantiles.Dispersion }),
-				figure("over", func(s Standing) float64 { return s.Quantiles.Overprediction }),
-				figure("under", func(s Standing) float64 { return s.Quantiles.Underprediction }))
-		}
-		fields = append(fields, figure("median's error", func(s Standing) float64 { return s.Quantiles.MedianAbsoluteError }))
-		share("50% coverage", func(q *QuantileScores) float64 { return q.Coverage50 })
-		share("95% coverage", func(q *QuantileScores) float64 { return q.Coverage95 })
-	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.CORP == nil }):
-		fields = append(fields,
-			figure("miscalibration", func(s Standing) float64 { return s.CORP.Miscalibration }),
-			figure("discrimination", func(s Standing) float64 { return s.CORP.Discrimination }),
-			figure("uncertainty", func(s Standing) float64 { return s.CORP.Uncertainty }))
-	}
-	if !math.IsNaN(c.Models[0].Bias) {
-		fields = append(fields, field{"bias", func(s Standing) string { return digits(s.Bias, 3) }})
-	}
-	if len(fields) == 1 {
-		return report.Tabular{}
-	}
-	table := c.modelTable(1, fields)
-	if len(c.Models) > mostCharted {
-		table.Title = "Each model"
-	}
-	return table
 }

@@ -228,7 +228,7 @@ func TestCompareSaysWhatItNeeds(t *testing.T) {
 		return targets
 	}
 	for want, err := range map[string]error{
-		"at least two models":           fail(nil, valid[:1], options{}),
+		"there is no model":             fail(nil, nil, options{}),
 		`two models are named "a"`:      fail(nil, []forecast.Column{valid[0], valid[0]}, options{}),
 		"model 2 has no name":           fail(nil, []forecast.Column{valid[0], {Values: three}}, options{}),
 		`choose one of ["a" "b"]`:       fail(nil, valid, options{Baseline: "c"}),

@@ -79,6 +79,9 @@ func tidyStanding(t *report.Tidy, s Standing) {
 	t.Bool("beats_baseline", s.BeatsBaseline)
 	t.Bool("in_set", s.InSet)
 	t.Number("bias", s.Bias)
+	if s.Metrics != nil {
+		s.Metrics.tidy(t)
+	}
 	if q := s.Quantiles; q != nil {
 		t.Number("dispersion", q.Dispersion)
 		t.Number("overprediction", q.Overprediction)

@@ -44,7 +44,7 @@ func (p *panel) gaps() string {
 		causes = []string{wording.List(causes, "; ", 3)}
 	}
 	if p.unscored > 0 {
-		causes = append(causes, fmt.Sprintf("%d that no model forecast, or whose actual value is not known", p.unscored))
+		causes = append(causes, fmt.Sprintf("%d that no model forecast, or whose actual value or loss is not known", p.unscored))
 	}
 	return strings.Join(causes, "; ")
 }

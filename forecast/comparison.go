@@ -125,6 +125,9 @@ type Comparison struct {
 	Kind    Kind     `json:"kind"`
 	Reading []string `json:"reading,omitempty"`
 	Loss    string   `json:"loss"`
+	// Log says that every figure is of log(1 + x). Season is that of MASE, if there is one.
+	Log    bool `json:"log,omitempty"`
+	Season int  `json:"season,omitempty"`
 	// Floor is that of the log score, if there is one.
 	Floor float64 `json:"floor,omitempty"`
 	// Baseline is empty if there is none. No model then has a skill.
@@ -133,6 +136,7 @@ type Comparison struct {
 	Seed     uint64  `json:"seed"`
 	// Warnings say what was compared, or why there is no verdict or figure. Their codes are
 	// "left_out", "unscored_models", "repeated_targets", "invalid_forecasts", "baseline_gaps",
+	// "short_history", "undefined_loss", "unclear_rows",
 	// "missing_series", "fair_crps", "dominant_series", "open_periods", "single_origin",
 	// "few_origins", "few_series", "undeclared_series", "low_power", "little_overlap",
 	// "serial_correlation", "persistent", "degenerate", "no_skill" and "unbounded_skill".
@@ -188,6 +192,8 @@ type Standing struct {
 
 	// Bias is the mean of forecast − actual. For quantiles and samples it is the mean [QuantileBias].
 	Bias float64 `json:"bias"`
+	// Metrics is set for points and medians.
+	Metrics *PointMetrics `json:"metrics,omitempty"`
 	// Quantiles is set for quantiles and samples.
 	Quantiles *QuantileScores `json:"quantiles,omitempty"`
 	// CORP is set for probabilities. Each category counts as an event of its own.

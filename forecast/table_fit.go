@@ -14,6 +14,8 @@ type scoring struct {
 	tableScorer
 	// concurrent is set for this package's own scorers.
 	concurrent bool
+	// scales are those of MASE for each row, NaN where it is undefined. They may be nil under another loss.
+	scales []float64
 	// unclear is as in a [Table].
 	unclear  string
 	warnings []Warning
@@ -33,6 +35,10 @@ func (t *Table) scoringOf(scorer any, floor float64) (s scoring, err error) {
 	case tableScorer: // it may be another table's
 		s.tableScorer, err = t.scorer(own.loss, floor)
 		s.concurrent = true
+		if s.loss == "mase" && err == nil { // the scale divides it later
+			absolute, _ := t.scorer("absolute", 0) // it suits every kind that MASE does
+			s.Scorer = ScorerFunc(s.Name(), absolute.Score)
+		}
 	case EventLogLoss, *EventLogLoss:
 		if err = t.checkFit(EventLogLoss{}); err == nil {
 			s.tableScorer, err = t.scorer("log", floor)

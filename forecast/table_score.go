@@ -23,14 +23,15 @@ type tableScorer struct {
 // Scorer returns the scorer that a loss's short name means for the table's kind.
 // The empty name gives the first of those that suit it:
 //
-//	Points                 squared, absolute; brier and log if they are probabilities
-//	Medians                absolute
-//	Probabilities          brier, log, squared, absolute
-//	Quantiles              wis; absolute and squared, of the median
-//	Samples                crps; absolute, of the median; squared, of the mean
+//	Points                 squared, absolute, smape, mape, mase; brier and log if they are probabilities
+//	Medians                absolute, smape, mape, mase, pinball
+//	Probabilities          brier, log, and those of points
+//	Quantiles              wis, pinball; those of points, of the median
+//	Samples                crps; squared, of the mean; the others of points, of the median
 //	CategoryProbabilities  log, brier, rps
 //
-// The log loss is in nats. For [ComputedLosses] the name must be empty.
+// The log loss is in nats, and pinball is the mean over the levels. The loss mape is NaN where
+// the actual value is 0, and mase works only in [CompareTable]: see [PointMetrics]. For [ComputedLosses] the name must be empty.
 func (t *Table) Scorer(loss string) (Scorer[[]float64, float64], error) {
 	if t == nil {
 		return nil, errNoTable
@@ -69,7 +70,11 @@ func (t *Table) scorers(floor float64) []tableScorer {
 		return tableScorer{ScorerFunc(scorer.Name(), score), loss}
 	}
 	first := func(values []float64) float64 { return values[0] }
-	points := []tableScorer{of("squared", SquaredError{}, first), of("absolute", AbsoluteError{}, first)}
+	absolutes := func(point func([]float64) float64) []tableScorer {
+		return []tableScorer{of("absolute", AbsoluteError{}, point), of("smape", ScorerFunc("sMAPE", SymmetricPercentageError{}.Score), point),
+			of("mape", ScorerFunc("MAPE", percentageError), point), of("mase", ScorerFunc("MASE", withoutScale), point)}
+	}
+	points := append([]tableScorer{of("squared", SquaredError{}, first)}, absolutes(first)...)
 	floored := func(values []float64) float64 {
 		if p := values[0]; p >= 0 && p <= 1 {
 			return (1-floor)*p + floor/2
@@ -81,19 +86,19 @@ func (t *Table) scorers(floor float64) []tableScorer {
 	case ComputedLosses:
 		return []tableScorer{of("", ScorerFunc(cmp.Or(t.Loss, "loss"), func(loss, _ float64) (float64, error) { return loss, nil }), first)}
 	case Medians:
-		return points[1:]
+		return append(absolutes(first), of("pinball", Pinball{0.5}, first))
 	case Probabilities:
 		return append(events, points...)
 	case Quantiles:
-		scorers := []tableScorer{{WeightedIntervalScore{t.Levels}, "wis"}}
+		scorers := []tableScorer{{WeightedIntervalScore{t.Levels}, "wis"}, {ScorerFunc("pinball_loss", t.meanPinball), "pinball"}}
 		if k := levelIndex(t.Levels, 0.5); k >= 0 {
 			median := func(quantiles []float64) float64 { return quantiles[k] }
-			scorers = append(scorers, of("absolute", AbsoluteError{}, median), of("squared", SquaredError{}, median))
+			scorers = slices.Concat(scorers, absolutes(median), []tableScorer{of("squared", SquaredError{}, median)})
 		}
 		return scorers
 	case Samples:
 		median := func(samples []float64) float64 { return sampleQuantiles(samples, []float64{0.5})[0] }
-		return []tableScorer{{CRPS{}, "crps"}, of("absolute", AbsoluteError{}, median), of("squared", SquaredError{}, mean)}
+		return append([]tableScorer{{CRPS{}, "crps"}, of("squared", SquaredError{}, mean)}, absolutes(median)...)
 	case CategoryProbabilities:
 		return []tableScorer{
 			t.categoryScorer("log", "log_loss", LogScore{Floor: floor}, math.Ln2),
@@ -102,6 +107,28 @@ func (t *Table) scorers(floor float64) []tableScorer {
 		}
 	}
 	return append(points, events...)
+}
+
+func percentageError(predicted, observed float64) (float64, error) {
+	return 100 * math.Abs(ratio(predicted-observed, observed)), checkPoint(predicted, observed)
+}
+
+func withoutScale(_, _ float64) (float64, error) {
+	return 0, invalid.Errorf("MASE needs the history of the series: pass this scorer to CompareTable, or call MASE")
+}
+
+func (t *Table) meanPinball(quantiles []float64, observed float64) (mean float64, err error) {
+	if err := checkQuantiles(t.Levels, quantiles, observed); err != nil {
+		return 0, err
+	}
+	for k, level := range t.Levels {
+		loss, err := Pinball{level}.Score(quantiles[k], observed)
+		if err != nil {
+			return 0, err
+		}
+		mean += loss / float64(len(quantiles))
+	}
+	return mean, nil
 }
 
 func (t *Table) categoryScorer(loss, name string, scorer Scorer[Distribution, string], unit float64) tableScorer {
@@ -197,6 +224,7 @@ func (t *Table) losses(ctx context.Context, s scoring, opts CompareOptions) ([]C
 	err := parallel.For(ctx, len(t.Models), workers, func(_, m int) error {
 		losses[m] = Column{t.Models[m].Name, gaps(t.Len())}
 		var buffer []float64
+		isScaled := s.loss == "mase"
 		width := len(t.Models[m].Values) / max(1, t.Len())
 		for row, actual := range t.Actual {
 			values := t.given(&buffer, t.Models[m].Values[row*width:][:width])
@@ -211,6 +239,9 @@ func (t *Table) losses(ctx context.Context, s scoring, opts CompareOptions) ([]C
 				err = fmt.Errorf("%w; or leave such forecasts out, and count them, with CompareOptions.DropInvalid", err)
 			} else {
 				losses[m].Values[row], err = s.Score(values, actual)
+			}
+			if isScaled {
+				losses[m].Values[row] /= s.scales[row]
 			}
 			if loss := losses[m].Values[row]; err == nil && math.IsInf(loss, 0) {
 				err = s.infiniteError(loss)
@@ -232,6 +263,40 @@ func (t *Table) losses(ctx context.Context, s scoring, opts CompareOptions) ([]C
 	}
 	slices.Sort(counts)
 	return losses, []Warning{{Code: "invalid_forecasts", Message: "invalid forecasts were left out: " + wording.Join(counts, len(counts))}}, err
+}
+
+// undefinedLosses counts the targets that were forecast, and on which no model can have the loss.
+func (t *Table) undefinedLosses(s scoring) ([]Warning, error) {
+	var isUndefined func(row int) bool
+	var cause string
+	switch s.loss {
+	case "mape":
+		isUndefined = func(row int) bool { return t.Actual[row] == 0 }
+		cause = "whose actual value is 0: a loss such as mase or absolute counts them"
+	case "mase":
+		isUndefined = func(row int) bool { return math.IsNaN(s.scales[row]) }
+		cause = "whose series shows no change over a season up to their origin: " + giveHistory
+	default:
+		return nil, nil
+	}
+	undefined, targets := 0, 0
+	for row, actual := range t.Actual {
+		if math.IsNaN(actual) || !t.hasForecast(row) {
+			continue
+		}
+		targets++
+		if isUndefined(row) {
+			undefined++
+		}
+	}
+	if undefined == 0 {
+		return nil, nil
+	}
+	message := fmt.Sprintf("the %s is undefined on %s of %s, %s", s.Name(), wording.Int(undefined), wording.Count(targets, "target"), cause)
+	if undefined == targets {
+		return nil, invalid.Errorf("%s", message)
+	}
+	return []Warning{{Code: "undefined_loss", Message: message}}, nil
 }
 
 func (s scoring) infiniteError(loss float64) error {

@@ -119,19 +119,19 @@ func TestATableThatDoesNotFitIsRefused(t *testing.T) {
 	}
 	quantiles := repeated(forecast.Table{Kind: forecast.Quantiles, Levels: []float64{0.1, 0.5, 0.9}}, 2, 1, 2, 3)
 	for want, err := range map[string]error{
-		"the index of its value":      points(func(t *forecast.Table) { t.Time.Codes[0] = 7 }),
-		"needs its Levels":            points(func(t *forecast.Table) { t.Kind = forecast.Quantiles }),
-		`kind is "x"`:                 points(func(t *forecast.Table) { t.Kind = "x" }),
-		"2 forecasts for 3":           points(func(t *forecast.Table) { t.Models[1].Values = t.Models[1].Values[:2] }),
-		"scores single numbers":       errorOf(forecast.CompareTable(t.Context(), quantiles, forecast.SquaredError{}, options{})),
-		"choose wis or absolute":      errorOf(quantiles.Scorer("brier")),
-		"has 1 number, and needs 3":   quantiles.Add("a", forecast.Target{}, 1, 1),
-		"was 2 for another model":     quantiles.Add("c", forecast.Target{Time: day(0)}, 5, 1, 2, 3),
-		"one of the 2 categories":     errorOf(compareTable(t, repeated(forecast.Table{Kind: forecast.CategoryProbabilities, Categories: []string{"x", "y"}}, 2, 0.5, 0.5), "", options{})),
-		"the table is nil":            errorOf(forecast.CompareTable(t.Context(), nil, forecast.SquaredError{}, options{})),
-		"over the limit of 1,":        errorOf(compareTable(t, quantiles, "", options{MaxModels: 1})),
-		`no column "colour"`:          errorOf(compareTable(t, quantiles, "", options{By: []string{"colour"}})),
-		"the comparison is not whole": new(forecast.Comparison).WriteText(t.Output()),
+		"the index of its value":            points(func(t *forecast.Table) { t.Time.Codes[0] = 7 }),
+		"needs its Levels":                  points(func(t *forecast.Table) { t.Kind = forecast.Quantiles }),
+		`kind is "x"`:                       points(func(t *forecast.Table) { t.Kind = "x" }),
+		"2 forecasts for 3":                 points(func(t *forecast.Table) { t.Models[1].Values = t.Models[1].Values[:2] }),
+		"scores single numbers":             errorOf(forecast.CompareTable(t.Context(), quantiles, forecast.SquaredError{}, options{})),
+		"choose wis or pinball or absolute": errorOf(quantiles.Scorer("brier")),
+		"has 1 number, and needs 3":         quantiles.Add("a", forecast.Target{}, 1, 1),
+		"was 2 for another model":           quantiles.Add("c", forecast.Target{Time: day(0)}, 5, 1, 2, 3),
+		"one of the 2 categories":           errorOf(compareTable(t, repeated(forecast.Table{Kind: forecast.CategoryProbabilities, Categories: []string{"x", "y"}}, 2, 0.5, 0.5), "", options{})),
+		"the table is nil":                  errorOf(forecast.CompareTable(t.Context(), nil, forecast.SquaredError{}, options{})),
+		"over the limit of 1,":              errorOf(compareTable(t, quantiles, "", options{MaxModels: 1})),
+		`no column "colour"`:                errorOf(compareTable(t, quantiles, "", options{By: []string{"colour"}})),
+		"the comparison is not whole":       new(forecast.Comparison).WriteText(t.Output()),
 	} {
 		wantInvalid(t, err, want)
 	}

@@ -31,7 +31,7 @@ losses; - is standard input. HUB is the folder of a hubverse hub. Columns with t
 	Example: "go run ./examples/compare --loss absolute testdata/backtest.csv",
 }
 
-var losses = []string{"squared", "absolute", "wis", "crps", "brier", "log", "rps"}
+var losses = []string{"squared", "absolute", "smape", "mape", "mase", "wis", "pinball", "crps", "brier", "log", "rps"}
 
 var filterSyntax = regexp.MustCompile(`^(.+?)(!=|<=|>=|=|<|>)(.*)$`)
 
@@ -80,6 +80,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	opts := forecast.CompareOptions{Progress: env.Progress}
 	flags := env.Flags(help)
 	loss := flags.String("loss", "", "the `loss` to rank by: "+strings.Join(losses, ", ")+" (default: what suits the forecasts)")
+	train := flags.String("train", "", "a `file` of the series' earlier values, for MASE and --add-baseline")
 	read, out, input := tableFlags(flags), verdictFlags(flags, &opts), flags.BacktestFlags()
 	files, err := flags.ParseOperands(1, math.MaxInt)
 	if err != nil {
@@ -91,15 +92,22 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := checkVerdictFlags(flags, opts); err != nil {
 		return err
 	}
-	if err := safefile.Comparison.Check(out.dir, files...); err != nil {
+	if err := safefile.Comparison.Check(out.dir, append(files, *train)...); err != nil {
 		return err
 	}
-	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis", input.Limits.Models
+	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis" || *loss == "pinball", input.Limits.Models
 	read.Named = slices.DeleteFunc(append([]string{opts.Baseline}, *out.required...), func(name string) bool { return name == "" })
 	read.More, read.Stdin = files[1:], env.Stdin
 	tables, warnings, err := casefmt.ReadTables(ctx, files[0], *read)
 	if err != nil {
 		return err
+	}
+	if *train != "" {
+		var doubts []forecast.Warning
+		if opts.Train, doubts, err = casefmt.ReadPanel(ctx, *train, *read); err != nil {
+			return err
+		}
+		warnings = append(warnings, doubts...)
 	}
 	var comparisons []*forecast.Comparison
 	for _, table := range tables {

@@ -49,7 +49,7 @@ func TestTextAndMessages(t *testing.T) {
 		{[]string{write(t, table("ds,sold,a,b", "", 60)), "--actual", "sold"}, 0, "cosine p"},
 		{[]string{write(t, table("ds,y,a,b", "", 60)+"61,3,NA,4\n")}, 0, `1 of 61 targets ("a" lacks 1)`},
 		{[]string{write(t, table("ds,y,a,naive", "", 2))}, 1, "only 2 rows: a ranking needs at least 3"},
-		{[]string{write(t, "y,a\n1,2\n2,3\n4,4\n")}, 1, "at least two models"},
+		{[]string{write(t, "y,a\n1,2\n2,3\n4,4\n")}, 0, "One model gets no verdict"},
 		{[]string{write(t, table("ds,sold,a,b", "", 9))}, 1, "with --actual"},
 		{[]string{write(t, "ds,y,model,forecast\n1,2,ets,3\n1,2,naive,4\n")}, 1, "only 1 row"},
 		{[]string{write(t, table("cutoff,ds,y,a,b", "3,", 9))}, 1, ".csv:2 (step 1) has the cutoff step 3"},

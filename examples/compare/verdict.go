@@ -29,6 +29,12 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 	flags.BoolVar(&opts.Revised, "revised", false, "declare that actual values were revised, so that a date may have one for each cutoff")
 	flags.BoolVar(&opts.DropInvalid, "drop-invalid", false, "leave out and count forecasts with missing or crossing quantiles, or invalid probabilities")
 	flags.Float64Var(&opts.Floor, "floor", 0, "keep a log score finite: spread this `weight` of each forecast evenly over the outcomes")
+	flags.BoolVar(&opts.Log, "log", false, "score log(1 + x) of forecasts and actual values, so that peaks and large series do not decide")
+	flags.IntVar(&opts.Season, "season", 0, "the `steps` in a season, for MASE (default 1) and seasonal_naive")
+	flags.Func("add-baseline", "add this `model`, made from earlier values: naive or seasonal_naive (repeatable)", func(name string) error {
+		opts.AddBaseline = append(opts.AddBaseline, name)
+		return nil
+	})
 	flags.Func("by", "add a breakdown by this `column`, or by horizon (repeatable)", func(column string) error {
 		opts.By = append(opts.By, column)
 		return nil
@@ -46,6 +52,8 @@ func checkVerdictFlags(flags *cli.Flags, opts forecast.CompareOptions) error {
 	switch {
 	case flags.Given("horizon") && opts.Horizon < 1:
 		return cli.Usagef("--horizon is %d: give a number of steps ahead from 1 to 1000000", opts.Horizon)
+	case flags.Given("season") && opts.Season < 1:
+		return cli.Usagef("--season is %d: give the number of steps in a season, such as 12 for months", opts.Season)
 	case opts.Steps != "" && opts.Steps != forecast.SharedSteps && opts.Steps != forecast.OwnSteps:
 		return cli.Usagef("--steps is %q: choose shared or own", opts.Steps)
 	case opts.TargetLosses && !flags.Given("out"):

@@ -1,0 +1,195 @@
+package forecast
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/wording"
+)
+
+// PointMetrics are the usual figures of a model's points, on the targets of its mean loss. WAPE, SMAPE and MAPE are in percent.
+type PointMetrics struct {
+	MAE  float64 `json:"mae"`
+	RMSE float64 `json:"rmse"`
+	// WAPE is the total absolute error over the total size of the actual values.
+	WAPE float64 `json:"wape"`
+	// Bias is the mean of forecast − actual.
+	Bias float64 `json:"bias"`
+	// SMAPE is the mean [SymmetricPercentageError].
+	SMAPE float64 `json:"smape"`
+	// MAPE leaves out the MAPEUndefined targets whose actual value is 0.
+	MAPE          float64 `json:"mape"`
+	MAPEUndefined int     `json:"mape_undefined"`
+	// MASE leaves out the MASEUndefined targets that have no scale: see [CompareOptions.Season].
+	MASE          float64 `json:"mase"`
+	MASEUndefined int     `json:"mase_undefined"`
+}
+
+func (p *panel) pointMetrics(model, targets int) *PointMetrics {
+	var m PointMetrics
+	var size float64
+	losses, forecasts, actuals := p.losses[model].Values, p.table.Models[model].Values, p.table.Actual
+	for _, r := range p.rows {
+		if math.IsNaN(losses[r.index]) {
+			continue
+		}
+		predicted, y := forecasts[r.index], actuals[r.index]
+		miss := math.Abs(predicted - y)
+		size += math.Abs(y)
+		m.MAE += miss
+		m.RMSE += miss * miss
+		m.Bias += predicted - y
+		if miss > 0 {
+			m.SMAPE += miss / (math.Abs(predicted) + math.Abs(y))
+		}
+		if y == 0 {
+			m.MAPEUndefined++
+		} else {
+			m.MAPE += miss / math.Abs(y)
+		}
+		if p.scales == nil || math.IsNaN(p.scales[r.index]) {
+			m.MASEUndefined++
+		} else {
+			m.MASE += miss / p.scales[r.index]
+		}
+	}
+	n := float64(targets)
+	m.WAPE = 100 * ratio(m.MAE, size)
+	m.MAE /= n
+	m.RMSE = math.Sqrt(m.RMSE / n)
+	m.Bias /= n
+	m.SMAPE *= 200 / n
+	m.MAPE = 100 * ratio(m.MAPE, n-float64(m.MAPEUndefined))
+	m.MASE = ratio(m.MASE, n-float64(m.MASEUndefined))
+	return &m
+}
+
+func (m *PointMetrics) tidy(t *report.Tidy) {
+	t.Number("mae", m.MAE)
+	t.Number("rmse", m.RMSE)
+	t.Number("wape", m.WAPE)
+	t.Number("smape", m.SMAPE)
+	t.Number("mape", m.MAPE)
+	t.Int("mape_undefined", m.MAPEUndefined)
+	t.Number("mase", m.MASE)
+	t.Int("mase_undefined", m.MASEUndefined)
+}
+
+func (c *Comparison) hasMetrics() bool {
+	return !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Metrics == nil })
+}
+
+// aboutScoring says what was done to the forecasts and the losses, in sentences that each start with a space.
+func (c *Comparison) aboutScoring() (text string) {
+	if c.Log {
+		text += " Forecasts and actual values are scored as log(1 + x), in every figure."
+	}
+	if c.Floor > 0 {
+		text += " The log score has a floor: " + report.Exact(c.Floor) + " of each forecast is spread evenly over the outcomes."
+	}
+	if c.Season > 0 && c.Loss == "MASE" && !c.hasMetrics() {
+		text += " MASE has a season of " + wording.Count(c.Season, "step") + "."
+	}
+	return text
+}
+
+// describeAlone stands in for the tests where there is one model.
+func (c *Comparison) describeAlone(p *panel) {
+	c.Calibrated, c.Independence, c.BeatsBaseline, c.Pairs = false, "Nothing is tested.", []string{}, []PairTest{}
+	hint := "add a baseline to the table"
+	if c.Kind == Points || c.Kind == Medians {
+		hint = "add a baseline, as with CompareOptions.AddBaseline naive"
+	}
+	s := c.Models[0]
+	c.Summary = fmt.Sprintf("%s has a mean %s of %s. One model gets no verdict: %s.", s.Name, c.lossName(), digits(s.MeanLoss, 5), hint)
+	if p.unclear != "" {
+		c.Warnings = append(c.Warnings, Warning{Code: "unclear_rows", Message: p.unclear})
+	}
+}
+
+// documentAlone is the report on one model.
+func (c *Comparison) documentAlone(examples, breakdowns report.Section) report.Document {
+	metrics := report.Section{Title: "Metrics"}
+	metrics.Summarize(c.companionTable(), report.NewWarnings(c.Warnings).Rest())
+	metrics.Add(c.calibrationFigures())
+	return report.Document{
+		Title:    "Forecasts of " + c.Models[0].Name,
+		Verdict:  report.Verdict{Status: report.Undecided, Headline: c.Summary, Details: []string{c.scope()}},
+		Sections: []report.Section{metrics, examples, breakdowns, c.withReading(report.Section{Title: "Method"}, nil)},
+	}
+}
+
+// metricFields are the columns of a table of points, with the notes that they need.
+func (c *Comparison) metricFields() (fields []field, notes []string) {
+	fields = []field{
+		{"MAE", func(s Standing) string { return digits(s.Metrics.MAE, 4) }},
+		{"RMSE", func(s Standing) string { return digits(s.Metrics.RMSE, 4) }},
+		{"WAPE", func(s Standing) string { return report.Percent(s.Metrics.WAPE / 100) }},
+	}
+	if c.Mode != ModeShared && c.Incomplete > 0 {
+		notes = append(notes, "Each model's figures are on its own targets.")
+	}
+	if c.Season == 0 {
+		return fields, notes
+	}
+	fields = append(fields,
+		field{"sMAPE", func(s Standing) string { return report.Fixed(s.Metrics.SMAPE, 3) }},
+		field{"MASE", func(s Standing) string { return report.Fixed(s.Metrics.MASE, 3) }})
+	notes = append(notes, "MASE is scaled by the changes over "+wording.Count(c.Season, "step")+", up to each forecast's origin.")
+	undefined := 0
+	for _, s := range c.Models {
+		undefined = max(undefined, s.Metrics.MASEUndefined)
+	}
+	if undefined > 0 {
+		notes = append(notes, "It leaves out up to "+wording.Count(undefined, "target")+" with no such change.")
+	}
+	return fields, notes
+}
+
+// companionTable has the figures that stand beside the loss. It is empty for computed losses.
+func (c *Comparison) companionTable() report.Tabular {
+	figure := func(name string, of func(Standing) float64) field {
+		return field{name, func(s Standing) string { return digits(of(s), 4) }}
+	}
+	fields := []field{modelField}
+	share := func(name string, of func(*QuantileScores) float64) {
+		if !math.IsNaN(of(c.Models[0].Quantiles)) {
+			fields = append(fields, field{name, func(s Standing) string { return report.Percent(of(s.Quantiles)) }})
+		}
+	}
+	var notes []string
+	switch {
+	case c.hasMetrics():
+		fields, notes = c.metricFields()
+		fields = slices.Insert(fields, 0, modelField)
+	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil }):
+		if !math.IsNaN(c.Models[0].Quantiles.Dispersion) {
+			fields = append(fields,
+				figure("dispersion", func(s Standing) float64 { return s.Quantiles.Dispersion }),
+				figure("over", func(s Standing) float64 { return s.Quantiles.Overprediction }),
+				figure("under", func(s Standing) float64 { return s.Quantiles.Underprediction }))
+		}
+		fields = append(fields, figure("median's error", func(s Standing) float64 { return s.Quantiles.MedianAbsoluteError }))
+		share("50% coverage", func(q *QuantileScores) float64 { return q.Coverage50 })
+		share("95% coverage", func(q *QuantileScores) float64 { return q.Coverage95 })
+	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.CORP == nil }):
+		fields = append(fields,
+			figure("miscalibration", func(s Standing) float64 { return s.CORP.Miscalibration }),
+			figure("discrimination", func(s Standing) float64 { return s.CORP.Discrimination }),
+			figure("uncertainty", func(s Standing) float64 { return s.CORP.Uncertainty }))
+	}
+	if !math.IsNaN(c.Models[0].Bias) {
+		fields = append(fields, field{"bias", func(s Standing) string { return digits(s.Bias, 3) }})
+	}
+	if len(fields) == 1 {
+		return report.Tabular{}
+	}
+	table := c.modelTable(1, fields)
+	table.Notes = notes
+	if len(c.Models) > mostCharted {
+		table.Title = "Each model"
+	}
+	return table
+}
