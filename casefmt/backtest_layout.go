@@ -298,7 +298,8 @@ func (l *layout) namesModels(c *frame.Column) bool {
 		return other != c && !l.opts.holdsLabels(other.Name) && !isUnnamed(other.Name) && hasNumbers(other)
 	})
 	if groupsOf(c).N == 1 {
-		return itemNames.in(namesOf(l.Columns)) != nil || l.opts.Score != "" || len(mayBeModels) == 1
+		hasLevels := slices.ContainsFunc(mayBeModels, func(other *frame.Column) bool { return other.Name == "0.5" })
+		return itemNames.in(namesOf(l.Columns)) != nil || hasLevels || l.opts.Score != "" || len(mayBeModels) == 1
 	}
 	if l.actual == nil || times == nil || len(mayBeModels) == 1 {
 		return true

@@ -115,7 +115,7 @@ func (p *panel) chooseModels(losses []Column) error {
 	switch nothing := "no forecast with a known outcome"; {
 	case p.table.Len() == 0:
 		return nil
-	case len(kept) == 0:
+	case len(kept) < min(2, len(losses)):
 		return invalid.Errorf("there is %s from %s: fill in the actual values or the forecasts", nothing, wording.Quoted(empty))
 	case slices.Contains(empty, p.opts.Baseline):
 		return invalid.Errorf("the baseline %q has %s: choose another with CompareOptions.Baseline", p.opts.Baseline, nothing)

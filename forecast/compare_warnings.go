@@ -58,7 +58,7 @@ func (p *panel) rowWarnings() (warnings []Warning) {
 	if left := p.table.Len() - p.repeated - len(p.rows); left > 0 {
 		remedy := ""
 		if 10*(scored-len(p.rows)) > scored {
-			remedy = ". To compare each pair on all the targets that those two share, use CompareOptions.Pairwise"
+			remedy = ". To use them, compare each pair on its own targets with CompareOptions.Pairwise, or leave out those models with TableOptions.Ignore"
 		}
 		add("left_out", "left out for every model: %d of %d targets (%s)%s", left, p.table.Len(), p.gaps(), remedy)
 	}
