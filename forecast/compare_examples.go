@@ -162,6 +162,9 @@ func (p *panel) drawn(model int, r row, levels []float64) []float64 {
 func (c *Comparison) exampleFigure(e example) report.Figures {
 	leader, centre := c.detail.models[0], ""
 	plot := chart.Plot{X: c.detail.timeAxis(), Height: 200}
+	if c.Log {
+		plot.Y.Label = "log(1 + x)"
+	}
 	if e.levels != nil {
 		label := report.Confidence(e.levels[0]) + " to " + report.Confidence(e.levels[2]) + " quantiles"
 		plot.Layers = append(plot.Layers, chart.Band{Style: chart.Style{Label: label, Color: chart.Blue}, X: e.x, Low: e.low, High: e.high})
