@@ -173,3 +173,6 @@ func limit[N int | int64](given, usual N, field string) invalid.Limit {
 func ParseTime(text string, opts Options) (time.Time, error) {
 	return dates.Instant(text, dates.Order(opts.DateOrder), opts.Zone)
 }
+
+// ParseHorizon reads a horizon as the readers of records do, such as 4h, 1d or P1D.
+func ParseHorizon(text string) (time.Duration, error) { return dates.Duration(text) }

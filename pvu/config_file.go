@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +44,10 @@ var nullableKeys = []string{"cases_dir", "output_dir", "val_ratio", "independenc
 
 // DecodeConfig is [ReadConfig] for UTF-8 text, which errors call name.
 func DecodeConfig(text []byte, name string) (Config, error) {
-	root, err := parseYAML(text)
+	if len(bytes.TrimSpace(text)) == 0 {
+		return Config{}, invalid.Errorf("%s: the file is empty: write some settings in it, or do without it", name)
+	}
+	root, err := textfile.ParseYAML(text)
 	if err != nil {
 		return Config{}, invalid.Errorf("%s: %v", name, err)
 	}
@@ -111,11 +112,11 @@ func (f *configFile) set(key string, value *yaml.Node) error {
 		}
 		return nil
 	case isConfigBlock(key):
-		if value.Kind != yaml.MappingNode && !isNull(value) {
+		if value.Kind != yaml.MappingNode && !textfile.IsNull(value) {
 			return fmt.Errorf(`%s is a block: indent "key: value" lines under it`, key)
 		}
 		return nil
-	case isNull(value) && slices.Contains(nullableKeys, key):
+	case textfile.IsNull(value) && slices.Contains(nullableKeys, key):
 		return nil
 	}
 	text := func(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
@@ -129,7 +130,7 @@ func (f *configFile) set(key string, value *yaml.Node) error {
 		return fmt.Errorf("unknown key %.60q: the keys are %s. A dotted key may be indented under its block", key, configKeys())
 	case value.Kind != yaml.ScalarNode:
 		return fmt.Errorf("%s is a list or a block: it must be a single value", key)
-	case isNull(value):
+	case textfile.IsNull(value):
 		return fmt.Errorf("%s has no value: give one, or remove the line for the default", key)
 	case badValue:
 		return fmt.Errorf("%s is %.60q: %w", key, value.Value, want)
@@ -196,41 +197,3 @@ func (b *boolValue) UnmarshalYAML(node *yaml.Node) error {
 	}
 	return nil
 }
-
-// yaml12 matches the directive %YAML 1.2. The parser reads that syntax, but accepts only the number 1.1.
-var yaml12 = regexp.MustCompile(`\A((?:\s*[#%].*\n)*\s*%YAML[ \t]+1\.)2\b`)
-
-// parseYAML returns the root of the one document in text that is not empty.
-func parseYAML(text []byte) (*yaml.Node, error) {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, errors.New("the file is empty: write some settings in it, or do without it")
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(yaml12.ReplaceAll(text, []byte("${1}1"))))
-	root := new(yaml.Node)
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case err == io.EOF:
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf("not valid YAML (%v): %s", err, syntaxRemedy(text))
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case !root.IsZero():
-			return nil, fmt.Errorf("line %d starts a second YAML document: keep one", document.Line)
-		case document.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d is no setting: %s", document.Content[0].Line, syntaxRemedy(text))
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
-func syntaxRemedy(text []byte) string {
-	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
-		line := 1 + bytes.Count(before, []byte("\n"))
-		return fmt.Sprintf("line %d has a no-break space, as text copied from a web page does: type a plain space", line)
-	}
-	return `write each setting as "key: value", and indent with spaces, not tabs`
-}
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

@@ -88,13 +88,13 @@ func newCheckpointTimes(proofs []ConsistencyProof) checkpointTimes {
 	return t
 }
 
-// judge goes by the smallest checkpoint that holds a forecast of a resolved instance.
+// judge goes by the smallest checkpoint that holds a forecast.
 func (t checkpointTimes) judge(in *ledger.Instance, f ledger.Sealed) (covered, stamped bool) {
 	i, _ := slices.BinarySearchFunc(t, f.Index+1, func(p ConsistencyProof, size int) int { return cmp.Compare(p.Size, size) })
 	if i == len(t) {
 		return false, false
 	}
-	return t[i].Size <= in.OutcomeIndex, !t[i].Stamped.IsZero() && t[i].Stamped.Before(in.HorizonEnd())
+	return !in.Resolved() || t[i].Size <= in.OutcomeIndex, !t[i].Stamped.IsZero() && t[i].Stamped.Before(in.HorizonEnd())
 }
 
 // countAnchoring acts on the first evaluation of a study, which is the one that is reported.

@@ -265,3 +265,40 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	}
 	return sealed, nil
 }
+
+// Unanchored returns the forecast_ref of each instance with a forecast that the
+// checkpoints in opts neither cover nor stamp, as [Anchoring] counts them.
+// Checkpoints of other ledgers are passed over.
+func (l *Ledger) Unanchored(ctx context.Context, opts VerifyOptions) ([]string, error) {
+	given, err := opts.evidence()
+	if err != nil {
+		return nil, err
+	}
+	var refs []string
+	err = l.locked(ctx, false, func() error {
+		var own []ConsistencyProof
+		for _, a := range distinct(given.anchors) {
+			if a.Key != l.key {
+				continue
+			}
+			if err := l.log.Extends(a.Checkpoint); err != nil {
+				return fmt.Errorf("%s: %w", a.name, err)
+			}
+			own = append(own, ConsistencyProof{Size: a.Size, Stamped: a.stamped})
+		}
+		published := newCheckpointTimes(own)
+		for _, m := range l.book.Members {
+			for _, in := range m.Instances {
+				unanchored := func(f ledger.Sealed) bool {
+					covered, stamped := published.judge(in, f)
+					return !covered && !stamped
+				}
+				if !in.Voided && slices.ContainsFunc(in.Forecasts, unanchored) {
+					refs = append(refs, in.Forecasts[0].Ref())
+				}
+			}
+		}
+		return nil
+	})
+	return refs, err
+}

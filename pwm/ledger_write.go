@@ -204,6 +204,9 @@ func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack 
 
 func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledgerBatch) error) (err error) {
 	torn := l.log.Torn()
+	if err := l.log.SettleExport(); err != nil { // another folder's fault must not cost a seal
+		batch.warnings.add("export_interrupted", "%v", err)
+	}
 	if err := l.finishErasure(ctx); err != nil {
 		return err
 	}

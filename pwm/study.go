@@ -150,6 +150,7 @@ func (s Study) differences(other Study) []string {
 	}{
 		{"name", s.Name == other.Name},
 		{"settings", storeSettings(s.Settings) == storeSettings(other.Settings)},
+		{"zone", s.Settings.Zone == other.Settings.Zone},
 		{"primary tasks", slices.Equal(s.PrimaryTasks, other.PrimaryTasks)},
 		{"privacy", s.Private == other.Private},
 		{"public labels", slices.Equal(s.PublicLabels, other.PublicLabels)},

@@ -316,6 +316,14 @@ func (ls *Labels) Question(in *Instance) string {
 	return in.Forecasts[0].Question
 }
 
+// Answers returns the answers of an instance, as the operator entered them.
+func (ls *Labels) Answers(in *Instance) []string {
+	if t := ls.tables[in.member]; t != nil {
+		return rewrite(t.plain).labels(in.answers)
+	}
+	return slices.Clone(in.answers)
+}
+
 // Outcome returns a copy of a member's outcome as the operator entered it.
 func (ls *Labels) Outcome(m *Member, o forecast.Outcome) (forecast.Outcome, error) {
 	t := ls.tables[m]
@@ -342,11 +350,8 @@ func (ls *Labels) Message(m *Member, message string) string {
 	})
 }
 
-// PurgeLabels removes the tables of erased members, and those that an
+// PurgeLabels removes the private files of erased members, and those that an
 // interrupted write left of people whom it never enrolled.
 func (b *Book) PurgeLabels() error {
-	if !b.Private {
-		return nil
-	}
 	return b.log.RemovePrivate(func(member int) bool { return member > len(b.Members) || b.Members[member-1].Erased })
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
+// MaxSealDelay is the longest that any forecast may be sealed after its time.
+const MaxSealDelay = time.Hour
+
 // SealDeadline is the last moment at which a forecast may be sealed.
-func SealDeadline(f *forecast.Forecast) time.Time { return f.Time.Add(min(f.Horizon/10, time.Hour)) }
+func SealDeadline(f *forecast.Forecast) time.Time { return f.Time.Add(min(f.Horizon/10, MaxSealDelay)) }
 
 func timeText(t time.Time) string { return t.Format(time.RFC3339Nano) }
 

@@ -81,9 +81,9 @@ func TestAKilledCopyIsWholeAndTheNextLeavesNobodyBehind(t *testing.T) {
 		return
 	}
 	for _, c := range []struct {
-		kind   string
-		copied bool
-	}{{"export", false}, {"export", true}, {"backup", false}, {"backup", true}} {
+		kind            string
+		copied, settled bool
+	}{{"export", true, false}, {"export", false, true}, {"export", true, true}, {"backup", false, false}, {"backup", true, false}} {
 		seen := map[string]bool{}
 		for step := 1; ; step++ {
 			log, dir := grownSinceCopy(t, c.kind, c.copied)
@@ -99,6 +99,13 @@ func TestAKilledCopyIsWholeAndTheNextLeavesNobodyBehind(t *testing.T) {
 				t.Fatalf("%+v, killed at step %d: %q, %v", c, step, records, err)
 			}
 			seen[records] = true
+			if c.settled {
+				must(t, log.SettleExport())
+				_, settled, _ := read(t, dir)
+				if to := New(dir); settled != records || to.has(LogFile+staged) || to.has(nextCheckpoint) || log.has(exportNote) {
+					t.Fatalf("%+v, settled after step %d: %q became %q, or a leftover stayed", c, step, records, settled)
+				}
+			}
 
 			must(t, log.Redact(t.Context(), func(e Entry) bool { return e.Member == 1 }))
 			must(t, makeCopy(t, c.kind, log, dir))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,6 +74,9 @@ func (l *Log) Export(ctx context.Context, dir string) error {
 	if err := to.makeDir(); err != nil {
 		return err
 	}
+	if err := l.noteExport(dir); err != nil {
+		return err
+	}
 	// The release of format version 2 staged its exports under such names.
 	temporary, _ := fs.Glob(os.DirFS(dir), ".tmp-*") // the pattern is well formed
 	for _, name := range temporary {
@@ -85,5 +89,44 @@ func (l *Log) Export(ctx context.Context, dir string) error {
 	if err := l.copyTo(ctx, to, func() error { return nil }); err != nil {
 		return fmt.Errorf("the export was not completed, and any earlier one is whole: %w", errors.Join(err, to.dropLeftovers()))
 	}
-	return nil
+	return l.SettleExport()
+}
+
+// exportNote names the file that holds the path of an export in progress.
+const exportNote = "export" + staged
+
+// noteExport leaves a copy without the key alone, since nothing is erased there.
+func (l *Log) noteExport(dir string) error {
+	if !l.HasKey() {
+		return nil
+	}
+	if err := l.SettleExport(); err != nil {
+		return err
+	}
+	path, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if err := l.writeFrom(exportNote, 0, bytesOf([]byte(path+"\n"))); err != nil {
+		return err
+	}
+	return l.disk.syncDir(l.dir)
+}
+
+// SettleExport removes what an interrupted export left in its folder, as long as
+// that is still this log's. It needs the writer's lock.
+func (l *Log) SettleExport() error {
+	note, err := os.ReadFile(l.Path(exportNote))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if dir, whole := strings.CutSuffix(string(note), "\n"); whole && l.CheckExport(dir) == nil {
+		to := &Log{dir: dir, disk: l.disk}
+		if err := to.dropLeftovers(); err != nil {
+			return fmt.Errorf("an interrupted export left a copy of the log, so remove the folder %s: %w", dir, err)
+		}
+	}
+	return l.disk.remove(l.Path(exportNote))
 }

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/gofrs/flock"
+
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
 )
@@ -108,6 +110,20 @@ func (l *Log) Lock(ctx context.Context, write bool) (unlock func(), err error) {
 		}
 	}
 	return unlock, err
+}
+
+// Claim takes a named lock of the folder, which keeps out nobody but those who
+// claim that name. With wait false, unlock is nil if another holds it.
+func (l *Log) Claim(ctx context.Context, name string, wait bool) (unlock func(), err error) {
+	path := l.Path("." + lockFile + "-" + name)
+	if wait {
+		return l.disk.lock(ctx, path, true)
+	}
+	lock := flock.New(path)
+	if taken, err := lock.TryLock(); !taken {
+		return nil, err
+	}
+	return func() { lock.Close() }, nil
 }
 
 func (l *Log) lock(ctx context.Context, write bool) (func(), error) {

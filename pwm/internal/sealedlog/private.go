@@ -11,6 +11,9 @@ const privateFormat = privatePrefix + "%d.json"
 // PrivatePath returns the path of a member's private file.
 func (l *Log) PrivatePath(member int) string { return l.Path(fmt.Sprintf(privateFormat, member)) }
 
+// PrivateFolder returns the path of a folder that is erased with a member. A backup leaves it out.
+func (l *Log) PrivateFolder(member int) string { return l.PrivatePath(member) + ".d" }
+
 // memberOfFile returns the member whose private file a name starts with, or 0.
 func memberOfFile(name string) (member int) {
 	if _, err := fmt.Sscanf(name, privateFormat, &member); err != nil {
@@ -45,7 +48,11 @@ func (l *Log) RemovePrivate(gone func(member int) bool) error {
 		if member := memberOfFile(file.Name()); member < 1 || !gone(member) {
 			continue
 		}
-		if err := l.disk.remove(l.Path(file.Name())); err != nil {
+		remove := l.disk.remove
+		if file.IsDir() {
+			remove = os.RemoveAll
+		}
+		if err := remove(l.Path(file.Name())); err != nil {
 			return err
 		}
 		removed = true

@@ -1,0 +1,328 @@
+package pwm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/chat"
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/subprocess"
+	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/pwm/internal/protocol"
+)
+
+const maxPlanBytes = 1 << 20
+
+// A Plan is a study with what its clients need to run it: the questions' texts
+// and answers, and the models. A ledger freezes only [Plan.Study], and
+// [Ledger.Tick] does the rest. docs/pwm-study.md gives the keys of its file.
+type Plan struct {
+	name      string
+	study     Study
+	questions []planQuestion // as in study.Schedule
+	systems   []plannedSystem
+}
+
+// A plannedSystem is an entrant or a baseline.
+type plannedSystem struct {
+	SystemID
+	// timeout bounds one question.
+	timeout time.Duration
+	// model returns the model for one person, which may keep files in their folder.
+	model func(folder string) (forecast.ChoiceForecaster, error)
+}
+
+// ReadPlan reads and checks a plan file, whose commands will run in its folder.
+// Each entrant or baseline that has neither a command nor an llm takes the next
+// of the models that has its name. Errors give the line and the remedy.
+func ReadPlan(path string, models ...forecast.ChoiceForecaster) (*Plan, error) {
+	text, err := textfile.Read(path, maxPlanBytes, textfile.UTF8)
+	if err != nil {
+		return nil, invalid.Errorf("%s: %w", path, err)
+	}
+	return DecodePlan(text, path, models...)
+}
+
+// DecodePlan is [ReadPlan] for the UTF-8 text of a file at path.
+func DecodePlan(text []byte, path string, models ...forecast.ChoiceForecaster) (*Plan, error) {
+	file, root, err := decodePlanFile(text, path)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(models, nil) {
+		return nil, invalid.Errorf("a model is nil: make one with forecast.ChoiceFunc")
+	}
+	b := planBuilder{Plan: Plan{name: path}, models: slices.Clone(models)}
+	if err := b.build(file, root); err != nil {
+		return nil, err
+	}
+	if len(b.models) > 0 {
+		return nil, invalid.Errorf("%s has no place for the model %q: list it as an entrant or a baseline, with no command or llm",
+			path, b.models[0].Name())
+	}
+	b.study = b.study.normalized()
+	return &b.Plan, nil
+}
+
+// Study returns what [CreateLedger] is to freeze. It is the same at every client.
+func (p *Plan) Study() Study {
+	if p == nil {
+		return Study{}
+	}
+	return p.study.normalized()
+}
+
+// Size returns the size of the plan's study if it starts at a time, for
+// [Study.Obstacles] and [Study.Power].
+func (p *Plan) Size(start time.Time) StudyPlan {
+	size, study := StudyPlan{Start: start}, p.Study()
+	for _, q := range study.Schedule {
+		if study.isPrimary(q.Task) {
+			size.ForecastsPerDay += float64(len(q.At))
+			size.Horizon = max(size.Horizon, q.Horizon)
+		}
+	}
+	return size
+}
+
+// question returns what the plan asks of a person at a scheduled time.
+func (p *Plan) question(person string, asked ScheduledTime) forecast.Question {
+	q, frozen := p.questions[asked.Question], p.study.Schedule[asked.Question]
+	answers := q.Answers
+	if own, found := q.OwnAnswers[person]; found {
+		answers = own
+	}
+	return forecast.Question{ParticipantID: person, Task: frozen.Task, Time: asked.Time, Horizon: frozen.Horizon, Text: q.Text, Answers: answers}
+}
+
+// A planBuilder adds one part of the file at a time and checks the study so far,
+// so that the study's own rules can name a line.
+type planBuilder struct {
+	Plan
+	models []forecast.ChoiceForecaster // those not yet taken
+}
+
+func (b *planBuilder) check(at planPlace) error {
+	study := b.study.normalized()
+	if err := study.validate(); err != nil {
+		return at.wrap(err)
+	}
+	return at.wrap(study.checkSpellings())
+}
+
+func (b *planBuilder) build(file planFile, root planPlace) error {
+	if err := root.require("end", "zone", "people", "questions", "entrants"); err != nil {
+		return err
+	}
+	b.study = Study{Name: file.Name, Settings: DefaultSettings(), Private: file.Private}
+	b.study.Settings.Zone = protocol.NormalName(file.Zone)
+	zone, err := b.study.Settings.location()
+	if err != nil {
+		return root.key("zone").wrap(err)
+	}
+	if b.study.End, err = parseEnd(protocol.NormalName(file.End), zone); err != nil {
+		return root.key("end").wrap(err)
+	}
+	days, err := strconv.Atoi(cmp.Or(file.FollowDays, "0"))
+	if err != nil {
+		return root.key("follow_days").errorf("follow_days is %.40q: give a whole number", file.FollowDays)
+	}
+	for _, part := range []struct {
+		key string
+		add func()
+	}{
+		{"end", func() {}},
+		{"follow_days", func() { b.study.FollowDays = days }},
+		{"public_labels", func() { b.study.PublicLabels = file.PublicLabels }},
+		{"people", func() { b.study.Roster = file.People }},
+	} {
+		part.add()
+		if err := b.check(root.key(part.key)); err != nil {
+			return err
+		}
+	}
+	for i, q := range file.Questions {
+		if err := b.addQuestion(q, root.key("questions").item(i)); err != nil {
+			return err
+		}
+	}
+	for i, s := range file.Entrants {
+		at := root.key("entrants").item(i)
+		if err := at.require("name", "tier"); err != nil {
+			return err
+		}
+		b.study.Entrants = append(b.study.Entrants, SystemID{Model: s.Name, EvidenceTier: s.Tier})
+		if err := b.addSystem(s, at); err != nil {
+			return err
+		}
+	}
+	for i, s := range file.Baselines {
+		at := root.key("baselines").item(i)
+		if err := at.require("name"); err != nil {
+			return err
+		}
+		if slices.Contains(b.study.Baselines, protocol.NormalName(s.Name)) {
+			return at.errorf("the baseline %q is listed twice: give each its own name", s.Name)
+		}
+		b.study.Baselines = append(b.study.Baselines, protocol.NormalName(s.Name))
+		if err := b.addSystem(s, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseEnd(text string, zone *time.Location) (time.Time, error) {
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return whenClockShows(date, zone), nil
+	}
+	end, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return end, fmt.Errorf("the end %.40q is not a date: write it as 2099-10-01 or 2099-10-01T00:00:00+02:00", text)
+	}
+	return end, nil
+}
+
+func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
+	if err := at.require("task", "text", "answers", "at", "horizon"); err != nil {
+		return err
+	}
+	horizon, err := casefmt.ParseHorizon(protocol.NormalName(q.Horizon))
+	if err != nil {
+		return at.key("horizon").errorf("the horizon is %.40q: %v", q.Horizon, err)
+	}
+	frozen := ScheduledQuestion{Task: q.Task, At: q.At, Horizon: horizon}.normalized()
+	q.Task = frozen.Task
+	if slices.ContainsFunc(b.questions, func(other planQuestion) bool { return other.Task == q.Task && other.Primary != q.Primary }) {
+		return at.errorf("only some questions of the task %q are primary: mark all or none, or give this one its own task", q.Task)
+	}
+	b.study.Schedule = append(b.study.Schedule, frozen)
+	if err := at.key("task").wrap(b.study.normalized().checkSpellings()); err != nil {
+		return err
+	}
+	if q.Primary {
+		b.study.PrimaryTasks = append(b.study.PrimaryTasks, q.Task)
+	}
+	if err := b.check(at.key("at")); err != nil {
+		return err
+	}
+	for i := 1; i < len(frozen.At); i++ {
+		earlier, _ := parseTimeOfDay(frozen.At[i-1])
+		if later, _ := parseTimeOfDay(frozen.At[i]); later-earlier < time.Minute {
+			return at.key("at").errorf("the question is asked at %s and %s: space its times by a minute", frozen.At[i-1], frozen.At[i])
+		}
+	}
+	if q.Answers, err = normalAnswers(q.Answers); err != nil {
+		return at.key("answers").wrap(err)
+	}
+	own := map[string][]string{}
+	for _, person := range slices.Sorted(maps.Keys(q.OwnAnswers)) {
+		id, place := protocol.NormalName(person), at.key("own_answers").key(person)
+		if !slices.Contains(nameSet(b.study.Roster), id) {
+			return place.errorf("%q is not one of the plan's people: check the id", person)
+		}
+		if own[id], err = normalAnswers(q.OwnAnswers[person]); err != nil {
+			return place.wrap(err)
+		}
+	}
+	q.OwnAnswers = own
+	b.questions = append(b.questions, q)
+	return nil
+}
+
+// normalAnswers checks answers, and spells them as a ledger will give them back.
+func normalAnswers(answers []string) ([]string, error) {
+	normal := make([]string, len(answers))
+	for i, answer := range answers {
+		normal[i] = protocol.NormalName(answer)
+	}
+	if _, err := protocol.CheckSpellings("answer", normal); err != nil {
+		return nil, err
+	}
+	_, err := forecast.NewDistribution(normal, slices.Repeat([]float64{1 / float64(len(normal))}, len(normal)))
+	return normal, err
+}
+
+func (b *planBuilder) addSystem(s planSystem, at planPlace) (err error) {
+	if err := b.check(at); err != nil {
+		return err
+	}
+	system := plannedSystem{SystemID: SystemID{Model: s.Name, EvidenceTier: cmp.Or(s.Tier, protocolTiers[0])}.normalized()}
+	if !slices.Contains(protocolTiers, system.EvidenceTier) {
+		return at.key("tier").errorf("the tier is %.40q: give one of %s", s.Tier, joinAll(protocolTiers))
+	}
+	if system.timeout, err = casefmt.ParseHorizon(cmp.Or(s.Timeout, "5m")); err != nil {
+		return at.key("timeout").errorf("the timeout is %.40q: write it like 30s or 10m", s.Timeout)
+	}
+	switch {
+	case s.Command != "" && s.LLM != "":
+		err = errors.New("it has both a command and an llm: keep one")
+	case s.URL != "" && s.LLM == "":
+		err = errors.New("it has a url and no llm: name the model, or remove the url")
+	case s.Command != "":
+		err = b.bindCommand(&system, s.Command)
+	case s.LLM != "":
+		err = bindLLM(&system, s)
+	default:
+		err = b.bindModel(&system)
+	}
+	if err != nil {
+		return at.errorf("%q: %v", s.Name, err)
+	}
+	b.systems = append(b.systems, system)
+	return nil
+}
+
+func (b *planBuilder) bindCommand(system *plannedSystem, commandLine string) error {
+	args, err := subprocess.Split(commandLine)
+	if err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(filepath.Dir(b.name))
+	model := command{name: system.Model, opts: subprocess.Options{Args: args, Dir: dir, Timeout: system.timeout}}
+	system.model = func(string) (forecast.ChoiceForecaster, error) { return model, nil }
+	return err
+}
+
+func bindLLM(system *plannedSystem, s planSystem) error {
+	opts := LLMOptions{Model: s.LLM, Name: system.Model, URL: s.URL, Timeout: system.timeout}
+	system.model = func(folder string) (forecast.ChoiceForecaster, error) {
+		opts := opts
+		opts.ReplyDir = folder
+		return LLM(opts)
+	}
+	// The keys are for a tick to find, which may run in another environment.
+	_, err := chat.Resolve(s.URL, func(name string) string {
+		if name == "OPENROUTER_API_KEY" || name == "OPENAI_API_KEY" {
+			return "any"
+		}
+		return ""
+	})
+	return err
+}
+
+func (b *planBuilder) bindModel(system *plannedSystem) error {
+	i := slices.IndexFunc(b.models, func(m forecast.ChoiceForecaster) bool { return protocol.NormalName(m.Name()) == system.Model })
+	if i < 0 {
+		return errors.New("nothing makes its forecasts: give it a command or an llm")
+	}
+	model := b.models[i]
+	_, learns := model.(forecast.Learner[forecast.Observation])
+	_, renews := model.(interface {
+		Fresh() forecast.ChoiceForecaster
+	})
+	if learns && !renews {
+		return errors.New("each question replays the past, so a learner would see it again: give it a Fresh method")
+	}
+	b.models = slices.Delete(b.models, i, i+1)
+	system.model = func(string) (forecast.ChoiceForecaster, error) { return model, nil }
+	return nil
+}
