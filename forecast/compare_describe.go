@@ -37,7 +37,7 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 	}
 	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
 		if len(ends) > 0 {
-			c.Models[i].Running = p.runningDifference(p.ranking[i], ends)
+			c.Models[i].Running = c.running(i, ends)
 		}
 		return p.describeForecasts(&c.Models[i], p.ranking[i], c.Levels)
 	})
@@ -76,28 +76,6 @@ func (p *panel) periodTime(period int) time.Time {
 		return date.Add(p.table.Delay)
 	}
 	return date
-}
-
-func (p *panel) runningDifference(model int, ends []int) []float64 {
-	totals := make([]float64, len(p.periods))
-	reference := p.baseline
-	if reference < 0 {
-		reference = p.ranking[0]
-	}
-	own, other := p.losses[model].Values, p.losses[reference].Values
-	for _, r := range p.rows {
-		if d := own[r.index] - other[r.index]; !math.IsNaN(d) {
-			totals[r.period] += d
-		}
-	}
-	for period := 1; period < len(totals); period++ {
-		totals[period] += totals[period-1]
-	}
-	running := make([]float64, len(ends))
-	for k, end := range ends {
-		running[k] = totals[end]
-	}
-	return running
 }
 
 // eachForecast visits the forecasts behind a model's mean loss.

@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -65,11 +64,19 @@ func (p *panel) detail() detail {
 	for period := range p.periods {
 		d.periodTimes = append(d.periodTimes, p.periodTime(period))
 	}
-	series := slices.Collect(runs(p.rows, bySeries))
-	for _, rows := range series {
-		d.seriesNames = append(d.seriesNames, p.table.Series.At(int(rows[0].index)))
+	rivals := make([][]float64, models)
+	for i, m := range p.ranking {
+		d.byPeriod[i], rivals[i] = make([]lossTotal, len(p.periods)), p.losses[p.rival(m)].Values
 	}
-	p.eachModel(p.rows, func(i int) { d.byPeriod[i], d.bySeries[i] = p.totals(p.ranking[i], series) })
+	// The models are the inner loop, so that the rows are read from memory once.
+	var series [][]row
+	for rows := range runs(p.rows, bySeries) {
+		series = append(series, rows)
+		d.seriesNames = append(d.seriesNames, p.table.Series.At(int(rows[0].index)))
+		for i, m := range p.ranking {
+			d.bySeries[i] = append(d.bySeries[i], addLosses(d.byPeriod[i], rows, p.losses[m].Values, rivals[i]))
+		}
+	}
 	d.examples = p.examples(series, d.bySeries[0])
 	if p.opts.TargetLosses {
 		d.targets, d.losses = p.targetLosses()
@@ -77,28 +84,41 @@ func (p *panel) detail() detail {
 	return d
 }
 
-func (p *panel) totals(model int, series [][]row) (ofPeriods, ofSeries []lossTotal) {
-	ofPeriods, ofSeries = make([]lossTotal, len(p.periods)), make([]lossTotal, len(series))
-	own, rival := p.losses[model].Values, p.losses[p.rival(model)].Values
-	for s, rows := range series {
-		for _, r := range rows {
-			ofPeriods[r.period].add(own[r.index], rival[r.index])
-			ofSeries[s].add(own[r.index], rival[r.index])
+// addLosses adds each row's losses to its period's total, and returns the total of all the rows.
+func addLosses(periods []lossTotal, rows []row, own, rival []float64) (total lossTotal) {
+	for i := range rows {
+		r := &rows[i]
+		one := lossTotal{1, own[r.index], own[r.index], rival[r.index]}
+		if math.IsNaN(one.loss) {
+			continue
 		}
+		if math.IsNaN(one.rival) {
+			one.own, one.rival = 0, 0
+		}
+		periods[r.period], total = periods[r.period].plus(one), total.plus(one)
 	}
-	return ofPeriods, ofSeries
+	return total
 }
 
-func (t *lossTotal) add(own, rival float64) {
-	if math.IsNaN(own) {
-		return
+func (a lossTotal) plus(b lossTotal) lossTotal {
+	return lossTotal{a.targets + b.targets, a.loss + b.loss, a.own + b.own, a.rival + b.rival}
+}
+
+// running returns the [Standing.Running] of the ith model, up to each of the periods in ends.
+func (c *Comparison) running(i int, ends []int) []float64 {
+	running := make([]float64, len(ends))
+	if reference, _ := c.reference(); i == reference {
+		return running
 	}
-	t.targets++
-	t.loss += own
-	if !math.IsNaN(rival) {
-		t.own += own
-		t.rival += rival
+	var difference float64
+	next := 0
+	for k, end := range ends {
+		for ; next <= end; next++ {
+			difference += c.detail.byPeriod[i][next].own - c.detail.byPeriod[i][next].rival
+		}
+		running[k] = difference
 	}
+	return running
 }
 
 func (p *panel) targetLosses() (targets []Target, losses [][]float64) {
