@@ -3,8 +3,8 @@
 // For PVU-BS, start with [ReadCases]; [ReadForecastTable] and [ReadOpinions]
 // read the tables that go with cases. For PWM-0.1, [ReadForecasts] and
 // [ReadOutcomes] stream records, and [ReadQuestions] and [ReadEvidence] the
-// input of a walk-forward run. [ReadTable] reads a table of several models'
-// forecasts. Results leave as a [TidyTable] or a [Chart].
+// input of a walk-forward run. [ReadAnswers] reads a survey's export, and [ReadTable]
+// a table of several models' forecasts. Results leave as a [TidyTable] or a [Chart].
 //
 // Every reader takes files as spreadsheets and data frames save them, and the
 // same [Options]. What is ambiguous or wrong is refused with an [*InputError]

@@ -52,6 +52,7 @@ func FuzzTables(f *testing.F) {
 		"# date,opinion,weight\n2023-Q1,-1,\"1,234.5\"\n",
 		"unique_id,ds,cutoff,y,m,m-lo-90\na,3,2,1.5,,1\na,4,3,2,2,1\n",
 		"source,target\na,b\n1.0,\n", "follows whom\n1\n2\n",
+		"forecast_ref,outcome\na,b\nc,\n",
 	} {
 		f.Add([]byte(seed), false)
 	}
@@ -73,6 +74,13 @@ func FuzzTables(f *testing.F) {
 		if rows, ok := parseText(t, text, opts, parseOpinions); ok {
 			for _, row := range rows {
 				if !(math.Abs(row.Opinion) <= 1 && row.Weight >= 0) {
+					t.Fatalf("accepted %+v", row)
+				}
+			}
+		}
+		if rows, ok := parseText(t, text, opts, parseAnswers); ok {
+			for _, row := range rows {
+				if row.Ref == "" {
 					t.Fatalf("accepted %+v", row)
 				}
 			}

@@ -44,6 +44,32 @@ func TestOpinions(t *testing.T) {
 	wantRefusal(t, err, `:2: opinion "5"`, `:3: weight "-1"`)
 }
 
+func TestAnswers(t *testing.T) {
+	for _, text := range []string{
+		"forecast_ref,outcome\nr1,007\nr2,\n",
+		"Wave 1\r\nid;Outcome;Forecast Ref\r\n1; 007 ;r1\r\n2;;r2\r\n3;;\r\n",
+		"outcome,forecast_ref\nWhat did you do?,forecast_ref\n" + `"{""ImportId"":""QID1""}","{""ImportId"":""ref""}"` + "\n007,r1\n,r2\n",
+	} {
+		rows, _, err := casefmt.ReadAnswers(tempFile(t, text), casefmt.Options{})
+		wantSame(t, rows, []casefmt.AnswerRow{{Ref: "r1", Outcome: "007"}, {Ref: "r2"}}, err)
+	}
+	for text, want := range map[string]string{
+		"forecast_ref,outcome\n,a\n": ":2: forecast_ref", "ref,outcome\nr,a\n": "no column is named forecast_ref",
+		"forecast_ref,outcome,outcome\nr,a,b\n": "both have this name",
+	} {
+		_, _, err := casefmt.ReadAnswers(tempFile(t, text), casefmt.Options{})
+		wantRefusal(t, err, want)
+	}
+	answers := []string{"3", "none", "NA"}
+	for given, want := range map[string]string{"3.0": "3", "none": "none", "NA": "NA", "": "", "#N/A": "", "None": "error", "1": "error"} {
+		got, err := casefmt.AnswerRow{Outcome: given}.Among(answers)
+		if err != nil {
+			got = "error"
+		}
+		wantSame(t, got, want, nil)
+	}
+}
+
 // A backtest is what the tests compare of a table of points.
 type backtest struct {
 	Targets []forecast.Target

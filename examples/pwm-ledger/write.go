@@ -31,6 +31,9 @@ func resolve(ctx context.Context, c *command) error {
 	if err != nil {
 		return err
 	}
+	if len(files) > 0 && tableName.MatchString(files[0]) {
+		return resolveTable(ctx, c, files[0], *opts)
+	}
 	return c.write(ctx, "outcomes entered", func(ledger *pwm.Ledger) (pwm.Ack, error) {
 		outcomes, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
 		if err != nil {
