@@ -20,6 +20,8 @@ type history struct {
 	rows []int
 	// times are in seconds or in steps, and origins are the last times seen, or nil.
 	times, origins []float64
+	// trainEnd is the time of the last training value, or +Inf without one.
+	trainEnd float64
 	// spacing is the usual time from one step to the next.
 	spacing float64
 }
@@ -107,12 +109,15 @@ func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*histo
 	case mixed:
 		return nil, invalid.Errorf("of the table and CompareOptions.Train, one has dates and the other step numbers: write the times of both alike")
 	}
-	h := &history{rows: rows, points: make([]observed, 0, len(train.Values)+len(rows))}
+	h := &history{rows: rows, trainEnd: math.Inf(1), points: make([]observed, 0, len(train.Values)+len(rows))}
 	for i, value := range train.Values {
 		if math.IsInf(value, 0) || opts.Log && value <= -1 {
 			return nil, fmt.Errorf("CompareOptions.Train, %s: %w", t.targetName(Target{Series: id, Time: train.Dates[i]}), unusable(value))
 		}
 		h.points = append(h.points, observed{time: trainClock(train.Dates[i]), value: value, row: -1})
+	}
+	if len(train.Dates) > 0 {
+		h.trainEnd = trainClock(slices.MaxFunc(train.Dates, time.Time.Compare))
 	}
 	for i, row := range rows {
 		point := observed{time: float64(i), value: t.Actual[row], row: row}
@@ -239,6 +244,7 @@ func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool,
 			first = min(first, h.times[i])
 		}
 	}
+	beforeFirst := h.upTo(first) - 2
 	for i, row := range h.rows {
 		own := h.upTo(h.times[i]) - 1
 		var last int
@@ -246,7 +252,7 @@ func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool,
 		case h.origins != nil:
 			last = min(h.upTo(h.origins[i]), own) - 1
 		case opts.SingleOrigin:
-			last = h.upTo(first) - 2
+			last = min(beforeFirst, h.upTo(h.trainEnd)-1)
 		default:
 			last = own - opts.Horizon
 		}
@@ -254,10 +260,14 @@ func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool,
 			continue
 		}
 		var stale bool
-		if point := h.points[last]; h.origins != nil {
+		switch point := h.points[last]; {
+		case h.origins != nil:
 			// A short month is 0.9 of the usual one.
 			stale = h.points[last+1].step > point.step+1 && h.origins[i]-point.time > 0.9*h.spacing
-		} else if !opts.SingleOrigin {
+		case opts.SingleOrigin:
+			// Rows between the training values and the first forecast may be history, or targets that were skipped.
+			stale = last < beforeFirst
+		default:
 			stale = h.points[own].step-point.step > float64(opts.Horizon)
 		}
 		visit(row, last, own, stale)

@@ -101,6 +101,8 @@ func TestWorkedMetrics(t *testing.T) {
 	}{
 		{"ets", (2/3.0 + 3/(8/3.0) + 4/(13/4.0)) / 3, []string{test, "--train", train, "--horizon", "1", "--loss", "mase"}},
 		{"ets", 1, []string{history, "--single-origin", "--loss", "mase"}},
+		// No model forecast step 4, which lies after the origin all the same.
+		{"ets", 1, []string{write(t, "ds,y,ets\n4,99,\n5,10,12\n6,5,2\n7,0,4\n"), "--train", train, "--single-origin", "--loss", "mase"}},
 		{"ets", 1, []string{years, "--train", write(t, "ds,y\n9,\n1911,2\n1912,4\n1913,8\n"), "--single-origin", "--loss", "mase"}},
 		{"naive", (2 + 5 + 5) / 3.0, []string{history, "--horizon", "1", "--add-baseline", "naive", "--loss", "absolute"}},
 		{"seasonal_naive", (6 + 3 + 4) / 3.0, []string{history, "--single-origin", "--add-baseline", "seasonal_naive", "--season", "2", "--loss", "absolute"}},
@@ -135,7 +137,7 @@ func TestWhatMetricsNeed(t *testing.T) {
 		{[]string{test, "--loss", "mase", "--single-origin"}, 1, "with --train"},
 		{[]string{test, "--train", train, "--add-baseline", "naive"}, 1, "or --horizon, or --single-origin"},
 		{[]string{test, "--add-baseline", "seasonal_naive"}, 1, "with --season"},
-		{[]string{test, "--add-baseline", "drift"}, 1, "choose naive or seasonal_naive"},
+		{[]string{test, "--add-baseline", "drift"}, 2, "choose naive or seasonal_naive"},
 		{[]string{test, "--add-baseline", "naive", "--single-origin"}, 1, "for 3 of 3 targets"},
 		{[]string{sparse, "--add-baseline", "naive", "--train", train}, 0, "for 4 of 7 targets"},
 		{[]string{revised, "--add-baseline", "naive", "--train", train}, 1, "--revised"},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -32,6 +33,9 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 	flags.BoolVar(&opts.Log, "log", false, "score log(1 + x) of forecasts and actual values, so that peaks and large series do not decide")
 	flags.IntVar(&opts.Season, "season", 0, "the `steps` in a season, for MASE (default 1) and seasonal_naive")
 	flags.Func("add-baseline", "add this `model`, made from earlier values: naive or seasonal_naive (repeatable)", func(name string) error {
+		if name != "naive" && name != "seasonal_naive" {
+			return errors.New("choose naive or seasonal_naive")
+		}
 		opts.AddBaseline = append(opts.AddBaseline, name)
 		return nil
 	})
