@@ -19,7 +19,8 @@ type CompareOptions struct {
 	// name, in any case. Without one, models are still ranked and pairs tested.
 	Baseline string
 	// Pairwise compares each two models on the targets that those two share, and
-	// ranks by [Standing.RelativeLoss]. It suits a hub, where models skip targets.
+	// ranks by [Standing.RelativeLoss]. It suits a hub, where models skip targets, and is the
+	// default where they share under half of the targets and only it allows a verdict.
 	Pairwise bool
 	// Relative divides each model's mean loss on each series by the baseline's, and
 	// ranks by [Standing.Skill], so that every series counts alike. It gives a
@@ -76,8 +77,6 @@ type CompareOptions struct {
 	Alpha float64
 	// Loss names the loss in the result.
 	Loss string
-	// Seed is for the confidence set's bootstrap.
-	Seed uint64
 	// MaxModels raises the limit on the number of models; 0 means 1,000.
 	MaxModels int
 	// Workers is the number of goroutines; 0 means one for each core.
@@ -152,15 +151,15 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 }
 
 func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, error) {
-	opts := p.opts
 	if err := p.selectRows(); err != nil {
 		return nil, err
 	}
+	opts := p.opts
 	p.countSkipped()
 	d := p.chooseDesign(p.rows)
 	c := &Comparison{
 		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Mode: opts.mode(), Reading: p.table.Reading,
-		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Seed: opts.Seed, Floor: opts.Floor, Log: opts.Log,
+		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, PeriodName: p.periodName(), Floor: opts.Floor, Log: opts.Log,
 		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
 		Series: d.series, Targets: p.table.Len(), Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
 		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings()),

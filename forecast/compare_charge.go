@@ -58,7 +58,7 @@ func (p *panel) withSkipped(offered []row, model, rival int) (rows []row, excess
 	return rows, excess, skipped
 }
 
-// chargePairs sets ChargedP, and Skipped where there is a win to charge.
+// chargePairs sets ChargedP. Where there is a win to charge, it sets Skipped and raises AheadP.
 func (c *Comparison) chargePairs(ctx context.Context, p *panel) error {
 	indexOf := map[string]int{}
 	for m, model := range p.losses {
@@ -71,24 +71,35 @@ func (c *Comparison) chargePairs(ctx context.Context, p *panel) error {
 		if pair.Difference > 0 {
 			winner, rival = rival, winner
 		}
-		isWin := c.Calibrated && pair.P < c.Alpha
-		if !isWin || p.skipped[winner] == 0 {
+		isBetter, isAhead := c.Calibrated && pair.P < c.Alpha, pair.AheadP < c.Alpha
+		if !isBetter && !isAhead || p.skipped[winner] == 0 {
 			return nil
 		}
 		rows, excess, skipped := p.withSkipped(p.offered, winner, rival)
 		if skipped == 0 {
 			return nil
 		}
-		pair.Skipped, pair.ChargedP = skipped, 1
+		pair.Skipped = skipped
 		d := p.chooseDesign(rows)
-		if d.obstacle != "" {
-			return nil
-		}
 		var units []float64
 		if c.Mode == ModeRelative {
 			units = chargedLogRatios(rows, excess, skipped, p.losses[rival].Values)
 		} else {
 			units = chargedTotals(d, excess, skipped)
+		}
+		if isAhead {
+			charged, err := chargedAheadP(d, excess, p.losses[rival].Values)
+			if err != nil {
+				return err
+			}
+			pair.AheadP = max(pair.AheadP, charged)
+		}
+		if !isBetter {
+			return nil
+		}
+		pair.ChargedP = 1
+		if d.obstacle != "" {
+			return nil
 		}
 		tests, err := stats.ComparePairs(ctx, [][]float64{units, make([]float64, len(units))}, c.pairOptions(d, 1))
 		if err == nil && tests[0].MeanDifference < 0 && !math.IsNaN(tests[0].P) {

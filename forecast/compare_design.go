@@ -17,7 +17,7 @@ const (
 	minHorizons = 4
 	// With fewer spans than ampleHorizons, a test over time has little power.
 	ampleHorizons = 20
-	// maxPeriods bounds the cost of the cosine variance and the bootstrap.
+	// maxPeriods bounds the cost of the cosine variance.
 	// Merging periods beyond it loses no power to speak of.
 	maxPeriods = 10_000
 )
@@ -56,6 +56,33 @@ func (p *panel) chooseDesign(rows []row) design {
 		d.withhold(p.unclear)
 	}
 	return d
+}
+
+// preferPairwise leaves the shared targets if they are under half of all and too few for
+// a verdict, while all would allow one. A ranking on such a remnant says little about the rest.
+func (p *panel) preferPairwise() {
+	if p.opts.Sequential || len(p.losses) < 3 || p.shared >= p.incomplete {
+		return
+	}
+	if p.shared > 0 && p.chooseDesign(p.rows).obstacle == "" {
+		return
+	}
+	wide := *p
+	wide.rows, wide.opts.Pairwise = p.offered, true
+	if wide.chooseDesign(wide.rows).obstacle != "" || wide.checkRatios() != nil {
+		return
+	}
+	figures, _ := wide.figures(wide.rows)
+	if slices.ContainsFunc(figures, func(s Standing) bool { return math.IsNaN(s.RelativeLoss) }) {
+		return
+	}
+	*p = wide
+	for i := range p.rows {
+		p.rows[i].leftOut = false
+	}
+	p.warnings = append(p.warnings, Warning{Code: "few_shared", Message: fmt.Sprintf(
+		"only %s of %s have a forecast from every model, so each pair is compared on those that the two share, as with CompareOptions.Pairwise",
+		wording.Int(p.shared), wording.Count(len(p.rows), "target"))})
 }
 
 func (d *design) withhold(obstacle string) {

@@ -67,11 +67,7 @@ func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]flo
 			return err
 		}
 	}
-	if err := c.findConfidenceSet(ctx, units, p.opts); err != nil {
-		return err
-	}
-	c.conclude(d.obstacle, charged)
-	return nil
+	return c.conclude(p, d.obstacle, charged)
 }
 
 // decidingP is ChargedP, which a stored comparison may lack.
@@ -92,10 +88,16 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 	c.Pairs = slices.Grow(c.Pairs, count)
 	for i, first := range c.Models {
 		for _, second := range c.Models[i+1:] {
-			c.Pairs = append(c.Pairs, PairTest{First: first.Name, Second: second.Name, Targets: len(p.rows), Difference: first.MeanLoss - second.MeanLoss})
+			c.Pairs = append(c.Pairs, PairTest{First: first.Name, Second: second.Name, Targets: len(p.rows),
+				Difference: first.MeanLoss - second.MeanLoss, AheadP: nan})
 			if c.Mode == ModeRelative {
 				c.Pairs[len(c.Pairs)-1].Difference = math.Log(first.RelativeLoss / second.RelativeLoss)
 			}
+		}
+	}
+	if units != nil {
+		if err := c.measureLeads(ctx, p, d, units); err != nil {
+			return nil, err
 		}
 	}
 	if units != nil && d.units >= 2 && !d.untested {
@@ -116,6 +118,10 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 		on := p.pairingOf(d, nil, results[k].First, results[k].Second)
 		c.Pairs[k].Targets = len(on.design.rows)
 		c.Pairs[k].Difference = (sum(on.first) - sum(on.second)) / float64(on.design.units)
+		first, second := p.totalsOf(on.design.rows, p.ranking[results[k].First]), p.totalsOf(on.design.rows, p.ranking[results[k].Second])
+		if err := c.measureLead(&c.Pairs[k], on, first, second); err != nil {
+			return err
+		}
 		if on.design.obstacle != "" {
 			return nil
 		}
@@ -127,13 +133,19 @@ func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units []
 	})
 }
 
+func (c *Comparison) pairIndex(i, j int) int {
+	a, b := min(i, j), max(i, j)
+	return a*len(c.Models) - a*(a+1)/2 + b - a - 1
+}
+
 // pair returns the test of two standings, turned so that i is First.
 func (c *Comparison) pair(i, j int) PairTest {
-	a, b := min(i, j), max(i, j)
-	t := c.Pairs[a*len(c.Models)-a*(a+1)/2+b-a-1]
+	t := c.Pairs[c.pairIndex(i, j)]
 	if i > j {
 		t.First, t.Second, t.Significant, t.Reversed = t.Second, t.First, t.Reversed, t.Significant
 		t.Difference, t.Low, t.High = -t.Difference, -t.High, -t.Low
+		t.PeriodsWon, t.PeriodsLost, t.SeriesWon, t.SeriesLost = t.PeriodsLost, t.PeriodsWon, t.SeriesLost, t.SeriesWon
+		t.Verdict = t.Verdict.turned()
 	}
 	return t
 }
@@ -141,13 +153,18 @@ func (c *Comparison) pair(i, j int) PairTest {
 func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
 	warn := func(code, format string, applies func(stats.PairResult) bool) {
 		var names []string
+		count := 0
 		for k, r := range results {
-			if applies(r) {
+			if !applies(r) {
+				continue
+			}
+			count++
+			if count <= 2 {
 				names = append(names, c.Pairs[k].First+" against "+c.Pairs[k].Second)
 			}
 		}
-		if len(names) > 2 {
-			names = []string{fmt.Sprintf("%s of %s", wording.Int(len(names)), wording.Count(len(results), "pair"))}
+		if count > 2 {
+			names = []string{fmt.Sprintf("%s of %s", wording.Int(count), wording.Count(len(results), "pair"))}
 		}
 		if len(names) > 0 {
 			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 2))})
@@ -163,7 +180,7 @@ func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
 		func(r stats.PairResult) bool { return r.Persistent })
 	warn("degenerate", "the loss differences of %s do not vary, so there is no test: check whether the forecasts are the same",
 		func(r stats.PairResult) bool { return r.Degenerate })
-	warn("low_power", "the test of %s has under 3 degrees of freedom and can find only a very large difference: "+
+	warn("low_power", "the test of the mean loss for %s has under 3 degrees of freedom and can find only a very large difference: "+
 		"forecast from more origins",
 		func(r stats.PairResult) bool { return c.Calibrated && !r.Persistent && r.DF < 3 && !(r.P < c.Alpha) })
 }
@@ -231,39 +248,4 @@ func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design
 			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 3) + ": it needs more units, or units of more even size"})
 	}
 	return charged, err
-}
-
-func (c *Comparison) findConfidenceSet(ctx context.Context, units [][]float64, opts CompareOptions) error {
-	if !c.Calibrated {
-		return nil
-	}
-	beaten := make(map[string]bool)
-	for _, pair := range c.Pairs {
-		beaten[pair.First] = beaten[pair.First] || pair.Reversed
-		beaten[pair.Second] = beaten[pair.Second] || pair.Significant
-	}
-	if units == nil {
-		for m := range c.Models {
-			c.Models[m].InSet = !beaten[c.Models[m].Name]
-		}
-		return nil
-	}
-	// Fifty draws are expected beyond the critical value, within the bootstrap's limit.
-	draws := int(min(max(50/c.Alpha, 1000), 100_000, 1e7/float64(len(units)))) - 1
-	setOptions := stats.MCSOptions{Alpha: c.Alpha, Seed: c.Seed, Draws: draws, Workers: opts.Workers, Progress: opts.Progress}
-	if c.Design == DesignAcrossSeries {
-		setOptions.Scheme = stats.SchemeIndependent
-	}
-	set, err := stats.ModelConfidenceSet(ctx, units, setOptions)
-	if err != nil {
-		return err
-	}
-	betterIsOut := false
-	for m := range c.Models {
-		model := &c.Models[m]
-		model.SetP = set.P[m]
-		model.InSet = set.P[m] >= c.Alpha || !beaten[model.Name] && !betterIsOut
-		betterIsOut = betterIsOut || !model.InSet
-	}
-	return nil
 }

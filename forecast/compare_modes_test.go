@@ -223,7 +223,7 @@ func TestTheReportFolderReplacesOnlyItself(t *testing.T) {
 	for _, path := range must(filepath.Glob(filepath.Join(dir, "*", "*"))) {
 		names = append(names, filepath.Base(path))
 	}
-	if want := strings.Fields("ranking.svg running.svg models.csv pairs.csv periods.csv running.csv series.csv"); !slices.Equal(names, want) {
+	if want := strings.Fields("periods.svg ranking.svg running.svg models.csv pairs.csv periods.csv running.csv series.csv"); !slices.Equal(names, want) {
 		t.Errorf("the folder holds %q, want %q", names, want)
 	}
 }
@@ -236,6 +236,11 @@ func TestAStoredComparisonOpens(t *testing.T) {
 	}
 	if err := c.WriteText(&text); err != nil || c.Best != "weekday_mean_6" || !math.IsNaN(c.Models[1].SkillLow) || !strings.Contains(text.String(), "by horizon") {
 		t.Errorf("best %q, error %v:\n%s", c.Best, err, &text)
+	}
+	for _, pair := range c.Pairs {
+		if !math.IsNaN(pair.AheadP) || pair.Significant != (pair.Verdict == forecast.VerdictBetter) {
+			t.Errorf("a stored pair has no test of who is ahead, and keeps its verdict: %+v", pair)
+		}
 	}
 }
 

@@ -142,10 +142,9 @@ func (l layout) loss(model int, change, noise float64, days int) float64 {
 	return e * e
 }
 
-// errorRates are shares of the runs. The last two are for contrast.
+// errorRates are shares of the runs. The last is for contrast.
 type errorRates struct {
-	falseWin, skillMissed, bestDropped float64
-	bootstrapDropped, rowByRow         float64
+	falseWin, skillMissed, ahead, rowByRow float64
 }
 
 func (l layout) study(t *testing.T, wantCalibrated bool) errorRates {
@@ -165,12 +164,11 @@ func (l layout) study(t *testing.T, wantCalibrated bool) errorRates {
 		b := standing(c, "b")
 		tally(&rates.falseWin, slices.ContainsFunc(c.Pairs, func(p forecast.PairTest) bool { return p.Significant }))
 		tally(&rates.skillMissed, b.SkillLow > 0 || b.SkillHigh < 0)
-		tally(&rates.bestDropped, slices.ContainsFunc(c.Models, func(s forecast.Standing) bool { return !s.InSet }))
-		tally(&rates.bootstrapDropped, slices.ContainsFunc(c.Models, func(s forecast.Standing) bool { return s.SetP < c.Alpha }))
+		tally(&rates.ahead, b.AgainstBaseline != forecast.VerdictNotShown)
 		tally(&rates.rowByRow, plainTest(losses[0].Values, losses[1].Values, 1).P < c.Alpha)
 	}
-	t.Logf("false win %.1f%%, skill interval missed %.1f%%, best dropped %.1f%% (bootstrap alone %.1f%%), test on the joined rows %.1f%%",
-		100*rates.falseWin, 100*rates.skillMissed, 100*rates.bestDropped, 100*rates.bootstrapDropped, 100*rates.rowByRow)
+	t.Logf("false win %.1f%%, skill interval missed %.1f%%, ahead or behind %.1f%%, test on the joined rows %.1f%%",
+		100*rates.falseWin, 100*rates.skillMissed, 100*rates.ahead, 100*rates.rowByRow)
 	return rates
 }
 
@@ -183,7 +181,7 @@ func TestCompareKeepsItsErrorRate(t *testing.T) {
 	for _, l := range calibratedLayouts {
 		t.Run(l.name, func(t *testing.T) {
 			rates := l.study(t, true)
-			if max(rates.falseWin, rates.skillMissed, rates.bestDropped) > bound(*nullRuns) {
+			if max(rates.falseWin, rates.skillMissed) > bound(*nullRuns) {
 				t.Errorf("an error rate is over %.3f", bound(*nullRuns))
 			}
 			overall += rates.falseWin / float64(len(calibratedLayouts))
@@ -194,7 +192,7 @@ func TestCompareKeepsItsErrorRate(t *testing.T) {
 	}
 	for _, l := range uncalibratedLayouts {
 		t.Run(l.name, func(t *testing.T) {
-			if rates := l.study(t, false); rates.falseWin > 0 || rates.bestDropped > 0 || rates.rowByRow < 0.5 {
+			if rates := l.study(t, false); rates.falseWin > 0 || rates.ahead > 0 || rates.rowByRow < 0.5 {
 				t.Error("want no verdict, in a layout where a plain test is mostly wrong")
 			}
 		})

@@ -283,6 +283,7 @@ func (p *panel) selectRows() error {
 	p.rows, p.offered = kept, kept
 	if p.incomplete > 0 && p.opts.mode() == ModeShared {
 		p.rows = slices.DeleteFunc(slices.Clone(kept), func(r row) bool { return r.leftOut })
+		p.preferPairwise()
 	}
 	if len(p.rows) < minShared {
 		return p.tooFewShared()
@@ -335,7 +336,7 @@ func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) 
 	figures = make([]Standing, len(p.losses))
 	p.eachModel(rows, func(m int) {
 		figures[m] = Standing{Name: p.losses[m].Name, RelativeLoss: nan, Skill: nan, WinRate: nan,
-			SkillLow: nan, SkillHigh: nan, BaselineP: nan, SetP: nan, InSet: true, Bias: nan}
+			SkillLow: nan, SkillHigh: nan, BaselineP: nan, Bias: nan}
 		figures[m].MeanLoss, figures[m].Targets = p.meanLoss(m, rows)
 	})
 	// An error leaves the ratios undefined. Where they decide, rank says why.

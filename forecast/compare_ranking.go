@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -88,15 +90,15 @@ func (c *Comparison) rankingTable() report.Tabular {
 	}
 	tested := c.Calibrated && c.Monitor == nil
 	if tested && hasBaseline {
-		fields = append(fields, field{"beats baseline", unlessBaseline("", func(s Standing) string {
-			if s.BaselineP < c.Alpha && !s.BeatsBaseline {
-				return "no, worse"
-			}
-			return shown(s.BeatsBaseline, s.BaselineP)
+		fields = append(fields, field{"against baseline", unlessBaseline("", func(s Standing) string {
+			// A stored comparison may lack AgainstBaseline.
+			return cmp.Or(s.AgainstBaseline, c.strictVerdict(s)).label(s.BaselineP)
 		})})
 	}
-	if tested {
-		fields = append(fields, field{"may be best", func(s Standing) string { return wording.YesNo(s.Name == c.Best || s.InSet && c.Best == "") }})
+	if len(c.Models) > 2 && slices.ContainsFunc(c.Models, func(s Standing) bool { return s.AheadOf > 0 }) {
+		fields = append(fields,
+			field{"ahead of", func(s Standing) string { return wording.Int(s.AheadOf) }},
+			field{"behind", func(s Standing) string { return wording.Int(s.Behind) }})
 	}
 	table := c.modelTable(2, fields)
 	for i, model := range c.Models {
@@ -108,7 +110,21 @@ func (c *Comparison) rankingTable() report.Tabular {
 	if len(table.Notes) > fewModels {
 		table.Notes = append(table.Notes[:fewModels-1], "* The JSON results have the other notes.")
 	}
+	if b := c.baselineIndex(); b >= 0 && c.Models[b].Behind > c.countAheadOfBaseline() {
+		table.Notes = append(table.Notes, fmt.Sprintf("Taken pair by pair, as in the last two columns, the baseline is behind %s. "+
+			"The verdict against the baseline also allows for trying %s.",
+			wording.Count(c.Models[b].Behind, "model"), wording.Int(len(c.Models)-1)))
+	}
 	return table
+}
+
+func (c *Comparison) countAheadOfBaseline() (n int) {
+	for _, s := range c.Models {
+		if s.AgainstBaseline == VerdictBetter || s.AgainstBaseline == VerdictAhead {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *Comparison) monitorVerdict(s Standing) string {
@@ -128,10 +144,11 @@ func (c *Comparison) monitorVerdict(s Standing) string {
 	return ""
 }
 
-func shown(significant bool, p float64) string {
+// label takes the p-value of the mean loss, which is NaN if there was no test.
+func (v Verdict) label(p float64) string {
 	switch {
-	case significant:
-		return "yes"
+	case v != VerdictNotShown:
+		return string(v)
 	case math.IsNaN(p):
 		return "untestable"
 	}
@@ -143,29 +160,38 @@ const mostListedPairs = 435
 
 func (c *Comparison) pairTable() report.Tabular {
 	table := report.Tabular{Title: "Tests of the pairs", Labels: 2,
-		Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p", "better"}}
+		Header: []string{"model", "against", "difference", "interval", "plain p", "cosine p", "skew p", "Holm p"}}
 	pairs := c.Pairs
 	if len(pairs) > mostListedPairs {
 		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
 	}
+	overTime := slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Periods > 0 })
+	if overTime {
+		table.Header = append(table.Header, c.PeriodName+"s won", "ahead p")
+	}
+	table.Header = append(table.Header, "verdict")
 	var notes []string
 	if slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Skipped > 0 }) {
-		notes = []string{"Holm's p includes the charge for the targets that the model with the lower loss skipped."}
+		notes = []string{"Holm's p and the ahead p include the charge for the targets that the model with the lower loss skipped."}
 	}
 	for _, t := range pairs {
 		interval, verdict := report.Undefined, "untestable"
 		if !math.IsNaN(t.Low) {
-			interval, verdict = digits(t.Low, 3)+" to "+digits(t.High, 3), shown(t.Significant, t.P)
+			interval = digits(t.Low, 3) + " to " + digits(t.High, 3)
 		}
-		if t.Reversed {
-			verdict = "no, worse"
+		if c.Calibrated {
+			verdict = t.Verdict.label(t.P)
 		}
 		if t.Second == c.Baseline && !t.Significant && slices.Contains(c.BeatsBaseline, t.First) {
-			table.Notes = []string{"Holm's correction is over all pairs here. For \"beats baseline\" it is over the baseline's pairs alone, " +
+			table.Notes = []string{"Holm's correction is over all pairs here. Against the baseline it is over the baseline's pairs alone, " +
 				"and the best model needs none."}
 		}
-		table.Add(t.First, t.Second, digits(t.Difference, 4), interval,
-			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha), verdict)
+		cells := []string{t.First, t.Second, digits(t.Difference, 4), interval,
+			report.P(t.PlainP, c.Alpha), report.P(t.CosineP, c.Alpha), report.P(t.SkewP, c.Alpha), report.P(t.AdjustedP, c.Alpha)}
+		if overTime {
+			cells = append(cells, wording.Int(t.PeriodsWon)+" of "+wording.Int(t.Periods), report.P(t.AheadP, c.Alpha))
+		}
+		table.Add(append(cells, verdict)...)
 	}
 	table.Notes = append(table.Notes, notes...)
 	return table

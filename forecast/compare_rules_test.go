@@ -64,7 +64,7 @@ func TestAComparisonWithoutABaseline(t *testing.T) {
 	targets, losses := handicapped(layout{origins: 200}, 1, 3, 9)
 	for _, pairwise := range []bool{false, true} {
 		dir, c := t.TempDir(), must(forecast.Compare(t.Context(), targets, losses, options{Pairwise: pairwise}))
-		if c.Summary != "a is best over this period." || len(c.BeatsBaseline) > 0 || !math.IsNaN(c.Models[1].Skill) {
+		if !strings.HasPrefix(c.Summary, "a is the best of 3 models: ") || len(c.BeatsBaseline) > 0 || !math.IsNaN(c.Models[1].Skill) {
 			t.Errorf("%s %+v", c.Summary, c.Models[1])
 		}
 		theta := c.Models[0].MeanLoss / math.Cbrt(c.Models[0].MeanLoss*c.Models[1].MeanLoss*c.Models[2].MeanLoss)
@@ -142,7 +142,8 @@ func TestASkipperWinsInNoMode(t *testing.T) {
 		for _, opts := range modes {
 			for _, opts.Baseline = range []string{"a", "b"} {
 				c := compare(t, targets, losses, opts)
-				if (c.Best == "b") != (gain > 0) || !strings.Contains(c.Summary, fmt.Sprint(want, " ", skipped, " targets")) {
+				wantWarning(t, c, "gaps", fmt.Sprint(want, " ", skipped, " targets"))
+				if (c.Best == "b") != (gain > 0) || gain == 0 && standing(c, "b").AheadOf > 0 {
 					t.Errorf("gain %v, %+v: %s", gain, opts, c.Summary)
 				}
 			}

@@ -47,7 +47,8 @@ func TestOneSeriesGetsTheDieboldMarianoTest(t *testing.T) {
 	testkit.Close(t, "mean loss", c.Models[0].MeanLoss, 3.5, 0)
 	testkit.Close(t, "skill", c.Models[0].Skill, 2.0/3, 1e-15)
 	testkit.Close(t, "R's p-value", c.Pairs[0].PlainP, 0.0364332617, 1e-10)
-	if want := "a has the lowest mean loss, but is not shown to be better than b."; c.Summary != want || c.Pairs[0].P < 0.05 {
+	if want := "a is ahead of the baseline b: 67% less loss, lower in 6 of 8 periods. " +
+		"That may be a spell: its mean loss is not shown to be lower in general."; c.Summary != want || c.Pairs[0].P < 0.05 {
 		t.Errorf("summary %q at p = %v: eight points must not pass the cosine test", c.Summary, c.Pairs[0].P)
 	}
 	targets, losses := handicapped(layout{origins: 10}, 1, 1)
@@ -58,15 +59,15 @@ func TestSummaryFollowsTheAdjustedTests(t *testing.T) {
 	for _, want := range []struct {
 		factors         []float64
 		summary, winner string
-		lastInSet       bool
+		lastBehind      int
 	}{
-		{[]float64{1, 3, 9}, "The baseline a is best over this period.", "a", false},
-		{[]float64{1, 1, 9}, "but is not shown to be better than a; no model is shown to beat the baseline a.", "", false},
-		{[]float64{1, 1, 1}, "has the lowest mean loss over this period, but is not shown", "", true},
+		{[]float64{1, 3, 9}, "The baseline a is the best of 3 models: ", "a", 2},
+		{[]float64{1, 1, 9}, "It is ahead of 1 of its 2 rivals, but not shown to be the best.", "", 2},
+		{[]float64{1, 1, 1}, "It is not shown to be ahead of any rival.", "", 0},
 	} {
 		targets, losses := handicapped(layout{origins: 200}, want.factors...)
 		c := compare(t, targets, losses, options{})
-		if !strings.Contains(c.Summary, want.summary) || c.Winner != want.winner || c.Models[2].InSet != want.lastInSet {
+		if !strings.Contains(c.Summary, want.summary) || c.Winner != want.winner || c.Models[2].Behind != want.lastBehind {
 			t.Errorf("factors %v: %q, winner %q, %+v", want.factors, c.Summary, c.Winner, c.Models[2])
 		}
 		smallest := slices.MinFunc(c.Pairs, func(a, b forecast.PairTest) int { return int(math.Copysign(1, a.P-b.P)) })
@@ -134,7 +135,7 @@ func TestDesignFollowsTheLayout(t *testing.T) {
 		if want.warning != "" {
 			wantWarning(t, c, want.warning, "")
 		}
-		if want.design != forecast.DesignOverTime && (c.Pairs[0].Significant || !strings.Contains(c.Summary, "no winner") || !math.IsNaN(c.Models[1].SkillLow)) {
+		if want.design != forecast.DesignOverTime && (c.Pairs[0].Significant || !strings.Contains(c.Summary, "No winner") || !math.IsNaN(c.Models[1].SkillLow)) {
 			t.Errorf("%+v: an uncalibrated design says %q", want, c.Summary)
 		}
 	}
@@ -174,7 +175,7 @@ func TestUndefinedFiguresAreNull(t *testing.T) {
 	wantWarning(t, c, "degenerate", "a against b")
 	wantWarning(t, c, "no_skill", "negative")
 	text := string(must(json.Marshal(c)))
-	for _, part := range []string{`"skill":null`, `"adjusted_p":null`, `"summary":"a ties for the lowest`, `"name":"b","rank":1`} {
+	for _, part := range []string{`"skill":null`, `"adjusted_p":null`, `"summary":"The baseline a ties with b for the lowest`, `"name":"b","rank":1`} {
 		if !strings.Contains(text, part) {
 			t.Errorf("%s lacks %s", text, part)
 		}
@@ -194,7 +195,7 @@ func TestWriteText(t *testing.T) {
 	if err := compare(t, targets, losses, options{Loss: "log_loss"}).WriteText(&page); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{`a is better than b\n\x1b[2J over`, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
+	for _, part := range []string{`a is better than b\n\x1b[2J: `, "mean log loss", "95% interval", "99.5%", "cosine p", "199 of 200 targets", "Note: Left out"} {
 		if !strings.Contains(page.String(), part) || strings.Contains(page.String(), "\x1b") {
 			t.Errorf("want %q and no control character in:\n%s", part, &page)
 		}

@@ -77,7 +77,6 @@ func tidyStanding(t *report.Tidy, s Standing) {
 	t.Number("win_rate", s.WinRate)
 	t.Number("baseline_p", s.BaselineP)
 	t.Bool("beats_baseline", s.BeatsBaseline)
-	t.Bool("in_set", s.InSet)
 	t.Number("bias", s.Bias)
 	if s.Metrics != nil {
 		s.Metrics.tidy(t)

@@ -1,30 +1,29 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/internal/wording"
 )
 
 // conclude answers the three questions, from the tests alone. The charged
 // models are those that would beat the baseline, but for the charge for gaps.
-func (c *Comparison) conclude(obstacle string, charged []string) {
+func (c *Comparison) conclude(p *panel, obstacle string, charged []string) error {
 	leader := &c.Models[0]
-	var rivals []string
-	winner, bestUncharged := true, true
+	winner, best, bestUncharged := true, true, true
 	for _, pair := range c.Pairs[:len(c.Models)-1] {
 		winner = winner && pair.Significant
-		ahead := c.Calibrated && pair.P < c.Alpha && pair.Difference < 0
-		bestUncharged = bestUncharged && ahead
-		if !ahead || pair.ChargedP >= c.Alpha {
-			rivals = append(rivals, pair.Second)
-		}
+		bestUncharged = bestUncharged && c.Calibrated && pair.P < c.Alpha && pair.Difference < 0
+		best = best && bestUncharged && pair.ChargedP < c.Alpha
 	}
 	if winner {
 		c.Winner = leader.Name
 	}
-	if len(rivals) == 0 {
+	if best {
 		c.Best = leader.Name
 		// This rule and Holm's each favour a model falsely at most α/2 of the time, so either may decide.
 		leader.BeatsBaseline = c.Baseline != "" && c.Baseline != leader.Name
@@ -33,61 +32,12 @@ func (c *Comparison) conclude(obstacle string, charged []string) {
 		charged = append(charged, leader.Name)
 	}
 	c.listWinners()
-	c.Summary = c.sentence(obstacle, rivals) + c.aboutGaps(charged)
-}
-
-func (c *Comparison) sentence(obstacle string, rivals []string) string {
-	leader, second := c.Models[0].Name, c.Models[1].Name
-	verb := "has"
-	if c.Models[1].Rank == 1 {
-		verb = "ties for"
+	c.warnAboutGaps(charged)
+	if err := c.giveVerdicts(); err != nil {
+		return err
 	}
-	lead := fmt.Sprintf("%s %s the %s", leader, verb, c.Mode.figure())
-	period := ""
-	if c.Design == DesignOverTime {
-		period = " over this period"
-	}
-	if leader == c.Baseline {
-		leader = "The baseline " + leader
-	} else if second == c.Baseline {
-		second = "the baseline " + second
-	}
-	switch {
-	case obstacle != "":
-		return fmt.Sprintf("%s, but no winner can be named, as %s.", lead, obstacle)
-	case len(c.Models) == 2 && c.Best != "":
-		return fmt.Sprintf("%s is better than %s%s.", leader, second, period)
-	case len(c.Models) == 2:
-		return fmt.Sprintf("%s, but is not shown to be better than %s.", lead, rivals[0])
-	case c.Best != "" && len(c.BeatsBaseline) == 0:
-		return fmt.Sprintf("%s is best%s.", leader, period)
-	case c.Best != "":
-		return fmt.Sprintf("%s is best%s, and %s.", leader, period, c.whoBeatsTheBaseline())
-	case c.Baseline == "":
-		return fmt.Sprintf("%s%s, but is not shown to be better than %s.", lead, period, someOf(rivals, 2))
-	}
-	return fmt.Sprintf("%s%s, but is not shown to be better than %s; %s.", lead, period, someOf(rivals, 2), c.whoBeatsTheBaseline())
-}
-
-// aboutGaps says how many targets the winners skipped, and who lost a win to the charge.
-func (c *Comparison) aboutGaps(charged []string) (text string) {
-	var winners, losers []string
-	for _, s := range c.Models {
-		switch gaps := fmt.Sprintf("%s skipped %s", s.Name, wording.Count(s.Skipped, "target")); {
-		case s.Skipped == 0:
-		case slices.Contains(charged, s.Name):
-			losers = append(losers, gaps)
-		case s.BeatsBaseline || s.Name == c.Best:
-			winners = append(winners, gaps)
-		}
-	}
-	if len(losers) > 0 {
-		text += " The charge for gaps alone costs a win: " + wording.List(losers, "; ", 3) + "."
-	}
-	if len(winners) > 0 {
-		text += " The verdict survives the charge for gaps: " + wording.List(winners, "; ", 3) + "."
-	}
-	return text
+	c.Summary = strings.TrimSpace(c.whoLeads(p) + " " + c.howSure(obstacle))
+	return nil
 }
 
 func (c *Comparison) listWinners() {
@@ -99,22 +49,164 @@ func (c *Comparison) listWinners() {
 	}
 }
 
-// someOf names up to limit models, and fewer if their names are long.
-func someOf(names []string, limit int) string {
-	for ; limit > 0; limit-- {
-		if text := wording.Join(names, limit); len(text) <= 120 || len(names) == 1 {
-			return text
-		}
+// whoLeads is the headline's first sentence. It measures the leader against the baseline, or else the runner-up.
+func (c *Comparison) whoLeads(p *panel) string {
+	rival := max(1, c.baselineIndex())
+	leader, other := c.Models[0].Name, c.Models[rival].Name
+	if leader == c.Baseline {
+		leader = "The baseline " + leader
+	} else if other == c.Baseline && !strings.Contains(strings.ToLower(other), "baseline") {
+		other = "the baseline " + other
 	}
-	return wording.Count(len(names), "model")
+	pair := c.pair(0, rival)
+	verdict := cmp.Or(c.Models[0].AgainstBaseline, pair.Verdict)
+	if c.Best != "" {
+		verdict = VerdictBetter
+	}
+	relation := map[Verdict]string{VerdictBetter: "is better than", VerdictAhead: "is ahead of"}[verdict]
+	margin, wins := c.pairMargin(p, rival), c.wins(pair)
+	place := "leads " + wording.Count(len(c.Models), "model")
+	switch {
+	case len(c.Models) == 2 && relation != "":
+		return fmt.Sprintf("%s %s %s: %s%s.", leader, relation, other, margin, wins)
+	case c.Models[1].Rank == 1:
+		return fmt.Sprintf("%s ties with %s for the %s.", leader, c.Models[1].Name, c.Mode.figure())
+	case len(c.Models) == 2:
+		return fmt.Sprintf("%s has %s than %s%s.", leader, margin, other, wins)
+	case c.Best != "":
+		return fmt.Sprintf("%s is the best of %s: %s than %s%s.", leader, wording.Count(len(c.Models), "model"), margin, other, wins)
+	case c.Models[rival].Name != c.Baseline && len(c.Models) > fewModels:
+		return fmt.Sprintf("%s %s, with %s than the median model and %s than %s.",
+			leader, place, c.rankMargin(p, len(c.Models)/2), strings.TrimSuffix(c.rankMargin(p, 1), " loss"), other)
+	case pair.Targets == 0:
+		return fmt.Sprintf("%s %s, and shares no target with %s.", leader, place, other)
+	case relation != "":
+		return fmt.Sprintf("%s %s and %s %s: %s%s.", leader, place, relation, other, margin, wins)
+	}
+	return fmt.Sprintf("%s %s, with %s than %s%s.", leader, place, margin, other, wins)
 }
 
-func (c *Comparison) whoBeatsTheBaseline() string {
-	switch len(c.BeatsBaseline) {
-	case 0:
-		return "no model is shown to beat the baseline " + c.Baseline
-	case 1:
-		return c.BeatsBaseline[0] + " beats the baseline " + c.Baseline
+// howSure is the headline's second sentence, if one is needed.
+func (c *Comparison) howSure(obstacle string) string {
+	leader, first := c.Models[0], c.Pairs[0]
+	switch {
+	case obstacle != "":
+		return "No winner can be named, as " + obstacle + "."
+	case len(c.Models) > 2:
+		return c.countTheRest()
+	case c.Best != "" || c.Models[1].Rank == 1:
+		return ""
+	case leader.AheadOf > 0:
+		return "That may be a spell: its mean loss is not shown to be lower in general."
+	case first.Skipped > 0:
+		return "It skipped " + wording.Count(first.Skipped, "target") + ", which could explain that."
+	case math.IsNaN(first.P):
+		return "These data allow no test of that."
 	}
-	return someOf(c.BeatsBaseline, 5) + " beat the baseline " + c.Baseline
+	return "That could be chance."
+}
+
+func (c *Comparison) countTheRest() string {
+	leader, rivals := c.Models[0], len(c.Models)-1
+	beating := ""
+	if n := len(c.BeatsBaseline); n == 1 && !leader.BeatsBaseline {
+		beating = c.BeatsBaseline[0] + " beats the baseline"
+	} else if n > 1 {
+		beating = wording.Count(n, "model") + " beat the baseline"
+	}
+	if c.Best != "" && beating == "" {
+		return ""
+	} else if c.Best != "" {
+		return beating + "."
+	}
+	record := fmt.Sprintf("It is ahead of %s of its %s", wording.Int(leader.AheadOf), wording.Count(rivals, "rival"))
+	if leader.Behind > 0 {
+		record += " and behind " + wording.Int(leader.Behind)
+	}
+	record += ", but not shown to be the best"
+	if leader.AheadOf+leader.Behind == 0 {
+		record = "It is not shown to be ahead of any rival"
+	}
+	if beating != "" {
+		record += "; " + beating
+	}
+	return record + "."
+}
+
+// pairMargin compares the leader's loss with a rival's, on the targets that the two are compared on.
+func (c *Comparison) pairMargin(p *panel, rival int) string {
+	if c.Mode != ModePairwise {
+		return c.rankMargin(p, rival)
+	}
+	both := p.overlap(nil, p.rows, p.ranking[0], p.ranking[rival])
+	own, _ := p.meanLoss(p.ranking[0], both)
+	other, _ := p.meanLoss(p.ranking[rival], both)
+	return lessLoss(own, other, true)
+}
+
+// rankMargin compares the figures that the leader and a rival are ranked by.
+func (c *Comparison) rankMargin(p *panel, rival int) string {
+	if c.Mode == ModeShared {
+		return lessLoss(c.Models[0].MeanLoss, c.Models[rival].MeanLoss, !p.hasNegativeLoss(p.rows))
+	}
+	return lessLoss(c.Models[0].RelativeLoss, c.Models[rival].RelativeLoss, true)
+}
+
+// lessLoss is a phrase such as "31% less loss". It never rounds to 0% or 100%.
+func lessLoss(own, other float64, hasRatio bool) string {
+	direction := " less loss"
+	if own > other {
+		direction = " more loss"
+	}
+	if !hasRatio || other == 0 {
+		return digits(math.Abs(own-other), 3) + direction
+	}
+	share := 100 * math.Abs(1-own/other)
+	switch {
+	case share < 1:
+		return digits(share, 1) + "%" + direction
+	case share > 99 && share < 100:
+		return "over 99%" + direction
+	}
+	return fmt.Sprintf("%.0f%%%s", share, direction)
+}
+
+// wins is a clause such as ", lower in 25 of 27 weeks and 52 of 52 series", or empty.
+func (c *Comparison) wins(pair PairTest) string {
+	var counts []string
+	if pair.Periods > 0 {
+		counts = append(counts, wording.Int(pair.PeriodsWon)+" of "+wording.Count(pair.Periods, c.PeriodName))
+	}
+	if pair.Series > 1 {
+		counts = append(counts, wording.Int(pair.SeriesWon)+" of "+wording.Count(pair.Series, "series"))
+	}
+	if len(counts) == 0 {
+		return ""
+	}
+	return ", lower in " + strings.Join(counts, " and ")
+}
+
+// periodName goes by the median step between the periods, if no step is shorter than such a period.
+func (p *panel) periodName() string {
+	if p.inSteps() || len(p.periods) < 2 {
+		return "period"
+	}
+	hours := make([]float64, len(p.periods)-1)
+	for i := range hours {
+		hours[i] = (p.periods[i+1] - p.periods[i]) / 3600
+	}
+	slices.Sort(hours)
+	// A change of the clocks adds or takes away an hour.
+	for _, span := range []struct {
+		name        string
+		least, most float64
+	}{
+		{"hour", 1, 1}, {"day", 23, 25}, {"week", 7*24 - 1, 7*24 + 1}, {"month", 28*24 - 1, 31*24 + 1},
+		{"quarter", 89*24 - 1, 92*24 + 1}, {"year", 365 * 24, 366 * 24},
+	} {
+		if hours[0] >= span.least && hours[len(hours)/2] <= span.most {
+			return span.name
+		}
+	}
+	return "period"
 }

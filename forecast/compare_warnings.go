@@ -65,11 +65,73 @@ func (p *panel) rowWarnings() (warnings []Warning) {
 	if p.repeated > 0 {
 		add("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
 	}
+	candidates := slices.DeleteFunc(columnNames(p.losses), func(name string) bool { return !baselineWords.MatchString(name) })
+	if p.baseline < 0 && len(candidates) > 1 {
+		add("which_baseline", "%s are named like baselines: choose one with CompareOptions.Baseline", wording.Join(candidates, 3))
+	}
 	if p.baseline >= 0 && p.scored[p.baseline] < scored && p.opts.mode() != ModeShared {
 		add("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: "+
 			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(scored-p.scored[p.baseline], "target"))
 	}
 	return warnings
+}
+
+// warnAboutGaps says how many targets the winners skipped, and which of the charged models lost a win.
+func (c *Comparison) warnAboutGaps(charged []string) {
+	var winners, losers []string
+	for _, s := range c.Models {
+		switch gaps := fmt.Sprintf("%s skipped %s", s.Name, wording.Count(s.Skipped, "target")); {
+		case s.Skipped == 0:
+		case slices.Contains(charged, s.Name):
+			losers = append(losers, gaps)
+		case s.BeatsBaseline || s.Name == c.Best:
+			winners = append(winners, gaps)
+		}
+	}
+	if len(losers) > 0 {
+		c.Warnings = append(c.Warnings, Warning{Code: "gaps", Message: "the charge for gaps alone costs a win: " + wording.List(losers, "; ", 3)})
+	}
+	if len(winners) > 0 {
+		c.Warnings = append(c.Warnings, Warning{Code: "gaps", Message: "the verdict survives the charge for gaps: " + wording.List(winners, "; ", 3)})
+	}
+}
+
+// suggestLog points out where a fifth of the periods, or of the series, hold most of the leader's loss.
+func (c *Comparison) suggestLog(p *panel) {
+	remedy := "score log(1 + x) with CompareOptions.Log"
+	switch {
+	case c.Log, p.anyNegative, c.Kind != ComputedLosses && !p.suitsLog():
+		return
+	case c.Kind == ComputedLosses:
+		remedy = "compute the losses on a log scale"
+	}
+	// With fewer targets in each, noise alone would single out a few.
+	const leastTargets = 5
+	var places []string
+	describe := func(losses []float64, noun string) {
+		if len(losses) < 10 || len(p.rows) < leastTargets*len(losses) {
+			return
+		}
+		slices.Sort(losses)
+		few := len(losses) / 5
+		if share := sum(losses[len(losses)-few:]) / sum(losses); share > 0.5 {
+			places = append(places, fmt.Sprintf("%s of %s hold %.0f%%", wording.Int(few), wording.Count(len(losses), noun), math.Floor(100*share)))
+		}
+	}
+	leader := p.totalsOf(p.rows, p.ranking[0])
+	describe(leader.periods, c.PeriodName)
+	describe(leader.series, "series")
+	if len(places) > 0 {
+		c.Warnings = append(c.Warnings, Warning{Code: "uneven_loss", Message: fmt.Sprintf(
+			"%s of the leader's loss: to weigh them more evenly, %s", strings.Join(places, " and "), remedy)})
+	}
+}
+
+// suitsLog reports whether the loss grows with the size of the values, and those have logarithms.
+func (p *panel) suitsLog() bool {
+	isAmount := slices.Contains([]Kind{"", Points, Quantiles, Samples}, p.table.Kind)
+	isScaled := slices.Contains([]string{"smape", "mape", "mase"}, strings.ToLower(p.opts.Loss))
+	return isAmount && !isScaled && !slices.ContainsFunc(p.table.Actual, func(y float64) bool { return y < 0 })
 }
 
 // warnAboutLosses points out a mean loss that rests on one series or a few targets.
@@ -114,6 +176,7 @@ func (c *Comparison) warnAboutLosses(p *panel) {
 			return
 		}
 	}
+	c.suggestLog(p)
 }
 
 // A spread gives the shares of a model's loss that lie in its worst series and its top few targets.

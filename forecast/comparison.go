@@ -65,7 +65,7 @@ const (
 // The answers hold for one look at the data, unless it is Sequential. An undefined figure is NaN, and null in JSON.
 type Comparison struct {
 	FormatVersion int `json:"format_version"`
-	// Summary says in a sentence who is best, and who beats the baseline.
+	// Summary says in one or two sentences who leads, by how much, and how sure that is.
 	Summary string `json:"summary"`
 	// Best is the leader if it has the lower loss, and a ChargedP under Alpha, against
 	// every other model, and is otherwise empty. Picking the leader needs no
@@ -88,7 +88,7 @@ type Comparison struct {
 	Mode   Mode   `json:"mode"`
 	Design Design `json:"design"`
 	// Calibrated is whether the design keeps its error rate on these data. If
-	// not, no question is answered, no model leaves the set, and there are no intervals.
+	// not, no question is answered, no model is ahead, and there are no intervals.
 	Calibrated bool `json:"calibrated"`
 	// Independence states in words what is treated as independent.
 	Independence string `json:"independence"`
@@ -133,13 +133,13 @@ type Comparison struct {
 	// Baseline is empty if there is none. No model then has a skill.
 	Baseline string  `json:"baseline"`
 	Alpha    float64 `json:"alpha"`
-	Seed     uint64  `json:"seed"`
 	// Warnings say what was compared, or why there is no verdict or figure. Their codes are
 	// "left_out", "unscored_models", "repeated_targets", "invalid_forecasts", "baseline_gaps",
 	// "short_history", "undefined_loss", "unclear_rows",
 	// "missing_series", "fair_crps", "dominant_series", "open_periods", "single_origin",
 	// "few_origins", "few_series", "undeclared_series", "low_power", "little_overlap",
-	// "serial_correlation", "persistent", "degenerate", "no_skill" and "unbounded_skill".
+	// "serial_correlation", "persistent", "degenerate", "no_skill", "unbounded_skill",
+	// "few_shared", "which_baseline", "gaps" and "uneven_loss".
 	Warnings []Warning `json:"warnings,omitempty"`
 
 	detail detail
@@ -181,14 +181,6 @@ type Standing struct {
 	// AheadOf and Behind are the model's record: the numbers of rivals that it is ahead of, and behind.
 	AheadOf int `json:"ahead_of"`
 	Behind  int `json:"behind"`
-	// SetP is the p-value of [stats.ModelConfidenceSet] on the units. It is NaN
-	// when the pairs are compared on different targets.
-	SetP float64 `json:"set_p"`
-	// InSet is whether the model may be the best. It is false when SetP is under
-	// Alpha and the model also lost a pair, or ranks below a model that is out: with
-	// few or correlated units, the bootstrap alone drops a best model too often.
-	// Without a SetP, a lost pair decides.
-	InSet bool `json:"in_set"`
 
 	// Bias is the mean of forecast − actual. For quantiles and samples it is the mean [QuantileBias].
 	Bias float64 `json:"bias"`
@@ -268,8 +260,10 @@ type PairTest struct {
 	SeriesLost int `json:"series_lost"`
 	Series     int `json:"series"`
 	// AheadP is the p-value of [stats.Ahead] on the periods, or NaN if there is no such test.
+	// One under Alpha bears the charge for the Skipped targets, as ChargedP does.
 	AheadP float64 `json:"ahead_p"`
-	// Verdict is on First against Second.
+	// Verdict is on First against Second. Better and worse are Significant and Reversed. Ahead and behind need
+	// an AheadP under Alpha, with no correction for other pairs, or a win as the best model or against the baseline.
 	Verdict Verdict `json:"verdict,omitempty"`
 }
 

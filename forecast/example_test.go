@@ -77,7 +77,7 @@ func Example_ownScorerAndBaseline() {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Summary)
-	// Output: The baseline weekday_median is best over this period.
+	// Output: The baseline weekday_median is the best of 3 models: 24% less loss than seasonal_naive_7, lower in 175 of 300 periods.
 }
 
 func ExampleCompareTable_columns() {
@@ -93,7 +93,7 @@ func ExampleCompareTable_columns() {
 	fmt.Println(result.Summary)
 	fmt.Println(result.Independence)
 	// Output:
-	// last_week is better than the baseline naive over this period.
+	// last_week is better than the baseline naive: 60% less loss, lower in 329 of 393 periods.
 	// Losses are pooled by date into 393 periods, and only periods far apart are treated as independent.
 }
 
@@ -138,7 +138,7 @@ func ExampleCompare() {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Summary)
-	// Output: sky is better than the baseline climate over this period.
+	// Output: sky is better than the baseline climate: 37% less loss, lower in 143 of 200 periods.
 }
 
 func ExampleLosses() {

@@ -1,6 +1,10 @@
 package forecast
 
-import "github.com/holdout/holdout/internal/strictjson"
+import (
+	"math"
+
+	"github.com/holdout/holdout/internal/strictjson"
+)
 
 // These types, with all that they hold, write an undefined or infinite figure as null, and read null as NaN.
 
@@ -12,8 +16,18 @@ func (s TurningPointScore) MarshalJSON() ([]byte, error) { return strictjson.Mar
 func (t Table) MarshalJSON() ([]byte, error)             { return strictjson.MarshalFields(t) }
 
 func (s *Standing) UnmarshalJSON(data []byte) error       { return strictjson.UnmarshalFields(data, s) }
-func (t *PairTest) UnmarshalJSON(data []byte) error       { return strictjson.UnmarshalFields(data, t) }
 func (c *BreakdownCell) UnmarshalJSON(data []byte) error  { return strictjson.UnmarshalFields(data, c) }
 func (s *DirectionScore) UnmarshalJSON(b []byte) error    { return strictjson.UnmarshalFields(b, s) }
 func (s *TurningPointScore) UnmarshalJSON(b []byte) error { return strictjson.UnmarshalFields(b, s) }
 func (t *Table) UnmarshalJSON(b []byte) error             { return strictjson.UnmarshalFields(b, t) }
+
+// UnmarshalJSON gives a pair that was stored without a Verdict the strict one, and no AheadP.
+func (t *PairTest) UnmarshalJSON(data []byte) error {
+	if err := strictjson.UnmarshalFields(data, t); err != nil {
+		return err
+	}
+	if t.Verdict == "" {
+		t.Verdict, t.AheadP = t.verdictAt(false), math.NaN()
+	}
+	return nil
+}

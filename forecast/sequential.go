@@ -62,6 +62,12 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
 		r := statuses[k].Result
 		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, r.Winner == stats.Challenger && r.Mean > 0
+		model.AgainstBaseline = VerdictNotShown
+		if model.BeatsBaseline {
+			model.AgainstBaseline = VerdictBetter
+		} else if r.Winner == stats.Champion && r.Mean < 0 {
+			model.AgainstBaseline = VerdictWorse
+		}
 	}
 	var last time.Time
 	for _, r := range rows {
@@ -79,7 +85,7 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 			Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
 	}
 	c.concludeReplay()
-	c.Summary += c.aboutGaps(charged)
+	c.warnAboutGaps(charged)
 	return nil
 }
 

@@ -120,15 +120,21 @@ func dieboldMariano[F Float](first, second []F, precision float64, opts DMOption
 
 // lossDifferences returns first − second, in buffer if that is long enough.
 func lossDifferences[F Float](buffer []float64, first, second []F, precision float64) (centred, error) {
-	largest := math.NaN()
-	if len(first) == len(second) {
-		largest = largestSize(first, second)
-	}
-	if !isFinite(largest) {
-		_, err := largestOfPairs("first", first, "second", second)
+	largest, err := largestOfBoth(first, second)
+	if err != nil {
 		return centred{}, err
 	}
 	return finiteDifferences(buffer, first, second, largest, precision), nil
+}
+
+// largestOfBoth is largestOfPairs, with a fast path for valid losses.
+func largestOfBoth[F Float](first, second []F) (float64, error) {
+	if len(first) == len(second) {
+		if largest := largestSize(first, second); isFinite(largest) {
+			return largest, nil
+		}
+	}
+	return largestOfPairs("first", first, "second", second)
 }
 
 // finiteDifferences is lossDifferences for losses of one length, at most largest in size.

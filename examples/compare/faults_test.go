@@ -96,7 +96,7 @@ func TestFaultsGetTheirMessages(t *testing.T) {
 		code int
 		want []string
 	}{
-		{"split.csv", 0, []string{"no winner can be named", "--horizon"}},
+		{"split.csv", 0, []string{"No winner can be named", "--horizon"}},
 		{"split.csv --sequential --horizon 9223372036854775807", 1, []string{"1 to 1000000"}},
 		{"first-column.csv --require candidate", 2, []string{"--baseline", `"price": left out`}},
 		{"first-column.csv --baseline price", 0, []string{`"price", "champion", "candidate": models`}},
@@ -109,13 +109,13 @@ func TestFaultsGetTheirMessages(t *testing.T) {
 		{"category-words.csv --loss rps --horizon 1", 1, []string{"--order"}},
 		{"category-words.csv --loss rps --order none,low,medium,high", 1, []string{"extreme", "--order"}},
 		{"zero-model.csv --horizon 1", 0, []string{`"zero", "good": models`}},
-		{"training-rows.csv --horizon 1", 0, []string{"no winner can be named", "--where", "--ignore"}},
+		{"training-rows.csv --horizon 1", 0, []string{"No winner can be named", "--where", "--ignore"}},
 		{"missing-code.csv", 1, []string{"missing-code.csv:4", "--missing -999"}},
 		{"missing-code.csv --missing none", 0, []string{"300 of 300"}},
 		{"signed-errors.csv", 1, []string{"--actual", "--forecast"}},
 		{"signed-errors.csv --score error_kwh", 1, []string{"a signed error is no loss", "--lower-is-better"}},
 		{"two-scales.csv", 1, []string{"scale", "--where", "--by"}},
-		{"steps-as-models.csv --horizon 1", 0, []string{"no winner can be named", "steps ahead"}},
+		{"steps-as-models.csv --horizon 1", 0, []string{"No winner can be named", "steps ahead"}},
 		{"origin-is-first-step.csv", 1, []string{"--origin-is-first-step"}},
 		{"submission-days.csv", 1, []string{"different days", "--ignore forecast_date"}},
 		{"wide-losses.csv", 1, []string{"--losses"}},

@@ -41,10 +41,11 @@ func TestTextAndMessages(t *testing.T) {
 		code int
 		want string
 	}{
-		{[]string{sample}, 0, "weekday_mean_6 has the lowest mean loss over this period, but is not shown to be better than weekday_mean_4; weekday_mean_6, weekday_mean_4 and seasonal_naive beat the baseline naive.\n"},
+		{[]string{sample}, 0, "weekday_mean_6 leads 4 models and is better than the baseline naive: 88% less loss, lower in 58 of 60 days " +
+			"and 3 of 3 series. It is ahead of 2 of its 3 rivals, but not shown to be the best; 3 models beat the baseline.\n"},
 		{[]string{rolling}, 0, "--single-origin"},
-		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b over"},
-		{[]string{rolling, "--single-origin"}, 0, "no winner can be named"},
+		{[]string{rolling, "--horizon", "2"}, 0, "a is better than b: "},
+		{[]string{rolling, "--single-origin"}, 0, "No winner can be named"},
 		{[]string{write(t, table("cutoff,ds,y,a,b", "0,", 60))}, 0, "A path forecast from one origin is in effect one observation"},
 		{[]string{write(t, table("ds,sold,a,b", "", 60)), "--actual", "sold"}, 0, "cosine p"},
 		{[]string{write(t, table("ds,y,a,b", "", 60)+"61,3,NA,4\n")}, 0, `1 of 61 targets ("a" lacks 1)`},

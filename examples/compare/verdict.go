@@ -44,7 +44,6 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 		return nil
 	})
 	flags.Float64Var(&opts.Alpha, "alpha", 0.05, "the `risk` of a false answer to each question")
-	flags.Uint64Var(&opts.Seed, "seed", 0, "the `seed` of the confidence set's bootstrap")
 	out := &output{required: flags.Strings("require", "exit with code 3 unless this `model` beats the baseline")}
 	flags.BoolVar(&out.json, "json", false, "print JSON instead of text")
 	flags.StringVar(&out.dir, "out", "", "write report.html, comparison.json and tidy tables into this `dir`")

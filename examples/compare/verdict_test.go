@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"os"
@@ -93,7 +94,7 @@ func TestVerdictsThatWereWrong(t *testing.T) {
 	if c, _ := comparisonOf(t, "testdata/zero-benchmark.csv"); !strings.Contains(c.Summary, "how far ahead") || !strings.Contains(c.Summary, "--horizon") {
 		t.Errorf("a constant benchmark: %s", c.Summary)
 	}
-	if _, models := comparisonOf(t, "testdata/drifting-model.csv", "--horizon", "1"); models["broken"].InSet || !models["good"].InSet {
+	if _, models := comparisonOf(t, "testdata/drifting-model.csv", "--horizon", "1"); models["broken"].Behind == 0 || models["good"].Behind > 0 {
 		t.Errorf("a drifting model: %+v", models)
 	}
 	explosion := []string{"testdata/one-explosion.csv", "--loss", "absolute", "--independent-series"}
@@ -173,5 +174,43 @@ func TestASequentialComparisonOfBaseball(t *testing.T) {
 	t.Logf("%d of %d runs with flipped days name a winner", winners, runs)
 	if winners > runs/20 {
 		t.Error("that is over 5%")
+	}
+}
+
+func TestWhoIsAheadInRealHubs(t *testing.T) {
+	data, err := os.ReadFile(testkit.RealData(t, "expected", "ahead.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var hubs map[string][]struct {
+		Loss, First, Second string
+		Overlap             int
+		Periods             [2]int  `json:"periods_won"`
+		Series              [2]int  `json:"series_won"`
+		P                   float64 `json:"ahead_p"`
+	}
+	if err := json.Unmarshal(data, &hubs); err != nil || len(hubs) == 0 {
+		t.Fatal("no expected figures: ", err)
+	}
+	for hub, pairs := range hubs {
+		for _, want := range pairs {
+			args := []string{testkit.RealData(t, "benchmarks", hub+".csv.gz"), "--score", want.Loss}
+			whole, _ := comparisonOf(t, args...)
+			alone, models := comparisonOf(t, append(args, "--only", want.First, "--only", want.Second)...)
+			k := slices.IndexFunc(whole.Pairs, func(p forecast.PairTest) bool { return p.First == want.First && p.Second == want.Second })
+			for _, got := range []forecast.PairTest{whole.Pairs[k], alone.Pairs[0]} {
+				testkit.Close(t, hub+": ahead_p", got.AheadP, want.P, 1e-9)
+				if [2]int{got.PeriodsWon, got.Periods} != want.Periods || [2]int{got.SeriesWon, got.Series} != want.Series {
+					t.Errorf("%s: got %+v, want %+v", hub, got, want)
+				}
+			}
+			weeks := fmt.Sprintf("lower in %d of %d weeks", want.Periods[0], want.Periods[1])
+			if alone.Horizon != want.Overlap || models[want.First].AgainstBaseline != forecast.VerdictAhead || !strings.Contains(alone.Summary, weeks) {
+				t.Errorf("%s, overlap %d: %s", hub, alone.Horizon, alone.Summary)
+			}
+			if got := cli.Capture(t.Context(), run, "", append(args, "--baseline", want.Second, "--require", want.First)...); got.Code != 3 {
+				t.Errorf("%s: being ahead passed the gate, with exit code %d", hub, got.Code)
+			}
+		}
 	}
 }

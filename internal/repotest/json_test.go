@@ -24,7 +24,7 @@ import (
 
 // results are the values that calls return. Their parts are found by reflection.
 var results = []any{
-	stats.BlockLengths{}, stats.BootstrapResult{}, stats.CORPResult{}, stats.CalibrationResult{}, stats.ClusterResult{}, stats.DMResult{},
+	stats.AheadResult{}, stats.BlockLengths{}, stats.BootstrapResult{}, stats.CORPResult{}, stats.CalibrationResult{}, stats.ClusterResult{}, stats.DMResult{},
 	stats.DayBlockedResult{}, stats.IdentityResult{}, stats.MCSResult{}, stats.MonitorResult{}, stats.PairResult{}, stats.PermutationResult{}, stats.RelativeResult{}, stats.TTestResult{},
 	forecast.Table{}, forecast.Comparison{}, forecast.DirectionScore{}, forecast.MonitorStatus{}, forecast.TurningPointScore{}, casefmt.TidyTable{},
 	pvu.Result{}, pvu.RunResult{}, pvu.CaseResult{}, pvu.Verification{}, pvu.Polarization{}, pwm.Result{},

@@ -170,7 +170,7 @@ func TestOddArgumentsNeverPanic(t *testing.T) {
 			}
 		},
 		stats.Bootstrap[float64], stats.BootstrapMean, stats.BootstrapRatio, stats.BlockLength, stats.CORP[float64], stats.DayBlockedInterval,
-		stats.Holm, stats.Bonferroni, stats.BenjaminiHochberg, stats.BenjaminiYekutieli, stats.DieboldMariano[float64],
+		stats.Ahead, stats.Holm, stats.Bonferroni, stats.BenjaminiHochberg, stats.BenjaminiYekutieli, stats.DieboldMariano[float64],
 		stats.DieboldMarianoErrors[float64], stats.DieboldMarianoCluster, stats.IdentityPermutation, stats.KendallTau, stats.ModelConfidenceSet,
 		stats.ComparePairs, stats.RatioInterval, stats.TwoSamplePermutation, stats.SignFlip, stats.PairwiseRelativeLoss, stats.RelativeSkill, stats.TTest,
 		func(days []int, p float64, outcome int, opts stats.CalibrationOptions) {

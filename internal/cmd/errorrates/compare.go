@@ -148,10 +148,14 @@ func tasks(models int, gains ...float64) lossWorld {
 }
 
 // A compareOutcome is what one comparison said. The last model is the truly better one, if any is.
-type compareOutcome struct{ anyBest, lastIsBest, anyBeats, lastBeats, lastBeatsUncharged bool }
+type compareOutcome struct {
+	anyBest, lastIsBest, anyBeats, lastBeats, lastBeatsUncharged bool
+	// anyAhead is whether a model is ahead of the baseline or behind it, or more than that.
+	anyAhead, lastAhead, leaderAhead bool
+}
 
 func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld, opts forecast.CompareOptions) ([]compareOutcome, error) {
-	opts.Baseline, opts.Horizon, opts.Workers = "0", 1, 1
+	opts.Baseline, opts.Horizon, opts.Workers = "0", max(1, opts.Horizon), 1
 	return repeat(ctx, s, cell, func(seed uint64) (compareOutcome, error) {
 		var columns []forecast.Column
 		for m, losses := range world(rng.New(seed)) {
@@ -169,8 +173,19 @@ func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld,
 		}
 		last := columns[len(columns)-1].Name
 		beats := slices.Contains(c.BeatsBaseline, last)
-		charged := strings.Contains(c.Summary, "alone costs a win: "+last+" skipped")
-		return compareOutcome{c.Best != "", c.Best == last, len(c.BeatsBaseline) > 0, beats, beats || charged}, nil
+		charged := slices.ContainsFunc(c.Warnings, func(w forecast.Warning) bool {
+			return strings.Contains(w.Message, "alone costs a win: "+last+" skipped")
+		})
+		outcome := compareOutcome{anyBest: c.Best != "", lastIsBest: c.Best == last, anyBeats: len(c.BeatsBaseline) > 0,
+			lastBeats: beats, lastBeatsUncharged: beats || charged, leaderAhead: c.Models[0].AheadOf > 0}
+		for _, model := range c.Models {
+			verdict := model.AgainstBaseline
+			outcome.anyAhead = outcome.anyAhead || verdict != "" && verdict != forecast.VerdictNotShown
+			if model.Name == last {
+				outcome.lastAhead = verdict == forecast.VerdictAhead || verdict == forecast.VerdictBetter
+			}
+		}
+		return outcome, nil
 	})
 }
 
@@ -215,7 +230,7 @@ func (s *study) compareRates(ctx context.Context) (table, error) {
 func (s *study) compareGaps(ctx context.Context) (table, error) {
 	type options = forecast.CompareOptions
 	bounded := func(r rate) string { return s.atMost(0.05, r) }
-	result := table{{"It skips", "Gain", "Wins without the charge", "Wins"}}
+	result := table{{"It skips", "Gain", "Wins without the charge", "Wins", "Ahead"}}
 	for _, cell := range []struct {
 		name, gain string
 		world      lossWorld
@@ -238,7 +253,8 @@ func (s *study) compareGaps(ctx context.Context) (table, error) {
 		}
 		uncharged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeatsUncharged })
 		charged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeats })
-		result = append(result, []string{cell.name, cell.gain, uncharged.String(), cell.show(charged)})
+		ahead := rateOf(trials, func(o compareOutcome) bool { return o.lastAhead })
+		result = append(result, []string{cell.name, cell.gain, uncharged.String(), cell.show(charged), ahead.String()})
 	}
 	return result, nil
 }

@@ -34,6 +34,7 @@ type part struct {
 
 var parts = []part{
 	{"compare", "compare: three questions", (*study).compareRates},
+	{"compare-ahead", "compare: who is ahead", (*study).compareAhead},
 	{"compare-gaps", "compare: targets that are skipped", (*study).compareGaps},
 	{"compare-layouts", "compare: layouts", (*study).compareLayouts},
 	{"monitor", "The monitor", (*study).monitor},
