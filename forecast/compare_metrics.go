@@ -28,42 +28,37 @@ type PointMetrics struct {
 }
 
 func (p *panel) pointMetrics(model, targets int) *PointMetrics {
-	var m PointMetrics
-	var size float64
+	var signed, absolute, squared, sizes, symmetric, relative, scaled float64
+	var nonzero, withScale int
 	losses, forecasts, actuals := p.losses[model].Values, p.table.Models[model].Values, p.table.Actual
 	for _, r := range p.rows {
 		if math.IsNaN(losses[r.index]) {
 			continue
 		}
 		predicted, y := forecasts[r.index], actuals[r.index]
-		miss := math.Abs(predicted - y)
-		size += math.Abs(y)
-		m.MAE += miss
-		m.RMSE += miss * miss
-		m.Bias += predicted - y
+		miss, size := math.Abs(predicted-y), math.Abs(y)
+		signed += predicted - y
+		absolute += miss
+		squared += miss * miss
+		sizes += size
 		if miss > 0 {
-			m.SMAPE += miss / (math.Abs(predicted) + math.Abs(y))
+			symmetric += miss / (math.Abs(predicted) + size)
 		}
-		if y == 0 {
-			m.MAPEUndefined++
-		} else {
-			m.MAPE += miss / math.Abs(y)
+		if size > 0 {
+			relative += miss / size
+			nonzero++
 		}
-		if p.scales == nil || math.IsNaN(p.scales[r.index]) {
-			m.MASEUndefined++
-		} else {
-			m.MASE += miss / p.scales[r.index]
+		if p.scales != nil && p.scales[r.index] > 0 {
+			scaled += miss / p.scales[r.index]
+			withScale++
 		}
 	}
 	n := float64(targets)
-	m.WAPE = 100 * ratio(m.MAE, size)
-	m.MAE /= n
-	m.RMSE = math.Sqrt(m.RMSE / n)
-	m.Bias /= n
-	m.SMAPE *= 200 / n
-	m.MAPE = 100 * ratio(m.MAPE, n-float64(m.MAPEUndefined))
-	m.MASE = ratio(m.MASE, n-float64(m.MASEUndefined))
-	return &m
+	return &PointMetrics{
+		MAE: absolute / n, RMSE: math.Sqrt(squared / n), WAPE: 100 * ratio(absolute, sizes), Bias: signed / n, SMAPE: 200 * symmetric / n,
+		MAPE: 100 * ratio(relative, float64(nonzero)), MAPEUndefined: targets - nonzero,
+		MASE: ratio(scaled, float64(withScale)), MASEUndefined: targets - withScale,
+	}
 }
 
 func (m *PointMetrics) tidy(t *report.Tidy) {

@@ -57,7 +57,11 @@ func (t *Table) lookBack(s *scoring, opts CompareOptions) error {
 		}
 	}
 	made := make([]int, len(added))
+	var untrained []string
 	err := t.eachHistory(opts, func(h *history) {
+		if len(opts.Train) > 0 && math.IsInf(h.trainEnd, 1) {
+			untrained = append(untrained, t.Series.At(h.rows[0]))
+		}
 		scales := h.scales(season, opts.Log)
 		h.eachOrigin(opts, func(row int) bool { return isForecast[row] }, func(row, last, own int, stale bool) {
 			s.scales[row] = scales[last]
@@ -75,6 +79,10 @@ func (t *Table) lookBack(s *scoring, opts CompareOptions) error {
 	})
 	if err != nil {
 		return err
+	}
+	if len(untrained) > 0 {
+		s.warnings = append(s.warnings, Warning{Code: "short_history",
+			Message: "CompareOptions.Train lacks the series " + wording.Quoted(untrained) + ": check that their ids are spelt alike"})
 	}
 	for b, baseline := range added {
 		lacks := fmt.Sprintf("the added baseline %s lacks the earlier value that it needs for %s of %s: %s",

@@ -147,6 +147,8 @@ func TestWhatMetricsNeed(t *testing.T) {
 		{[]string{write(t, "ds,y,ets\n1,10,12\n2,5,2\n3,0,4\n"), "--train", train, "--single-origin"}, 1, "has the actual value 10, where --train has 2"},
 		{[]string{write(t, "y,ets\n10,12\n5,2\n0,4\n"), "--train", train, "--single-origin"}, 1, "no times to line up"},
 		{[]string{test, "--train", write(t, "ds,y\n2024-03-01,2\n"), "--single-origin"}, 1, "one has dates and the other step numbers"},
+		{[]string{write(t, "unique_id,ds,y,ets\na,4,1,2\na,5,1,2\nb,4,1,2\n"), "--train", write(t, "unique_id,ds,y\na,3,1\nB,3,1\n"), "--horizon", "1"},
+			0, `--train lacks the series "b"`},
 		{[]string{train}, 1, "there is no model"},
 		{[]string{test, "--require", "ets"}, 2, "needs a baseline"},
 	} {
