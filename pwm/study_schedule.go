@@ -22,6 +22,9 @@ type ScheduledQuestion struct {
 	Horizon time.Duration
 }
 
+// SealWithin returns how long after its time a forecast of the question can be sealed.
+func (q ScheduledQuestion) SealWithin() time.Duration { return ledger.SealWithin(q.Horizon) }
+
 const hourAndMinute = "15:04"
 
 // parseTimeOfDay returns what a clock shows, as the time since midnight.

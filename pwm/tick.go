@@ -83,6 +83,8 @@ type ticker struct {
 	*Ledger
 	plan *Plan
 	opts TickOptions
+	// folder is for use without the ledger's lock, under which its own log may be rewound.
+	folder *sealedlog.Log
 	// open has the scheduled times whose deadline may not have passed.
 	open     []ScheduledTime
 	evidence []forecast.Evidence
@@ -99,6 +101,7 @@ func (t *ticker) begin() error {
 	if err := t.checkPlan(); err != nil {
 		return err
 	}
+	t.folder = sealedlog.New(t.dir())
 	clock, err := t.now(time.Time{})
 	if err != nil {
 		return err
@@ -124,7 +127,8 @@ func (t *ticker) begin() error {
 	warnings.addIf(strangers > 0, "evidence_not_on_roster",
 		"items of evidence about someone who is not on the roster, or was erased, which no model gets: %d; correct their id, or delete them", strangers)
 	t.done.Warnings = warnings
-	return nil
+	_, err = visibleEvidence(t.evidence, protocolTiers, protocolTiers[0]) // a bad item should show before it costs a question
+	return err
 }
 
 func (t *ticker) checkPlan() error {
@@ -163,10 +167,10 @@ func (t *ticker) runSystem(ctx context.Context, i int) error {
 		return nil
 	}
 	// A key that a scheduler lacks should show before it costs a question.
-	if _, err := system.model(t.dir()); err != nil {
+	if _, err := system.model(t.folder.Path("")); err != nil {
 		return fmt.Errorf("model %q: %w", system.Model, err)
 	}
-	release, err := t.log.Claim(ctx, strconv.Itoa(i), false)
+	release, err := t.folder.Claim(ctx, strconv.Itoa(i), false)
 	if release == nil {
 		return err
 	}
@@ -206,7 +210,7 @@ func (t *ticker) due(system plannedSystem) (due []dueQuestion, err error) {
 	for _, asked := range t.open {
 		for _, m := range t.book.Members {
 			q := dueQuestion{Question: t.plan.question(m.ID, asked), folder: t.log.PrivateFolder(m.Number)}
-			q.deadline = ledger.SealDeadline(&forecast.Forecast{Time: q.Time, Horizon: q.Horizon})
+			q.deadline = q.Time.Add(ledger.SealWithin(q.Horizon))
 			if m.Erased || !t.book.MayHold(m) || !now.Before(q.deadline) || !q.Time.Before(t.book.EndFor(m.FirstForecast)) {
 				continue
 			}
@@ -310,7 +314,7 @@ func (t *ticker) closeOverdue(ctx context.Context) error {
 
 // publish goes by the files that are there, and so completes the work of a tick that was killed.
 func (t *ticker) publish(ctx context.Context) error {
-	release, err := t.log.Claim(ctx, "publish", true)
+	release, err := t.folder.Claim(ctx, "publish", true)
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -13,42 +15,54 @@ func initLedger(ctx context.Context, c *command) error {
 	readStudy := studyFlags(c.flags)
 	var frozen []string
 	c.flags.VisitAll(func(f *flag.Flag) { frozen = append(frozen, f.Name) })
+	path := c.flags.String("plan", "", "take the study from this plan `file`")
 	like := c.flags.String("like", "", "copy the study from the ledger or export in this `dir`")
 	holds := c.flags.Strings("holds", "take records only of this `id` on the roster")
-	plan := pwm.StudyPlan{Start: time.Now()}
-	c.flags.Float64Var(&plan.ForecastsPerDay, "per-day", 0,
+	size := pwm.StudyPlan{Start: time.Now()}
+	c.flags.Float64Var(&size.ForecastsPerDay, "per-day", 0,
 		"the planned `number` of primary questions a day for each person, to estimate the chance of a claim")
-	c.flags.IntVar(&plan.HistoryDays, "history-days", 0, "the planned `days` of history for each person, for that estimate")
-	c.flags.DurationVar(&plan.Horizon, "horizon", 0, "the longest planned `horizon`, such as 168h, for that estimate")
+	c.flags.IntVar(&size.HistoryDays, "history-days", 0, "the planned `days` of history for each person, for that estimate")
+	c.flags.DurationVar(&size.Horizon, "horizon", 0, "the longest planned `horizon`, such as 168h, for that estimate")
 	if _, err := c.parse(0); err != nil {
 		return err
 	}
-	opts := pwm.LedgerOptions{Holds: *holds, Progress: c.env.Progress}
-	if !c.flags.Given("like") {
-		study, err := readStudy()
-		if err != nil {
-			return err
-		}
-		ledger, err := pwm.CreateLedger(ctx, *c.dir, study, opts)
-		if err != nil {
-			return err
-		}
-		return c.describe(ctx, ledger, plan)
-	}
 	for _, name := range frozen {
-		if err := c.flags.Exclusive("like", name); err != nil && name != "ledger" {
+		if err := c.flags.Exclusive("plan", "like", name); err != nil && name != "ledger" {
 			return err
 		}
 	}
-	other, err := pwm.OpenLedger(ctx, *like, opts)
+	opts := pwm.LedgerOptions{Holds: *holds, Progress: c.env.Progress}
+	if c.flags.Given("like") {
+		other, err := pwm.OpenLedger(ctx, *like, opts)
+		if err != nil {
+			return err
+		}
+		ledger, err := pwm.CreateLedgerLike(ctx, *c.dir, other, opts)
+		if err != nil {
+			return err
+		}
+		return c.describe(ctx, ledger, size)
+	}
+	study, err := readStudy()
 	if err != nil {
 		return err
 	}
-	ledger, err := pwm.CreateLedgerLike(ctx, *c.dir, other, opts)
+	if c.flags.Given("plan") {
+		if c.flags.Given("per-day", "horizon") {
+			return cli.Usagef("the plan has the questions a day and their horizons: leave out --per-day and --horizon")
+		}
+		plan, err := pwm.ReadPlan(*path)
+		if err != nil {
+			return err
+		}
+		planned := plan.Size(size.Start)
+		study, size.ForecastsPerDay, size.Horizon = plan.Study(), planned.ForecastsPerDay, planned.Horizon
+	}
+	ledger, err := pwm.CreateLedger(ctx, *c.dir, study, opts)
 	if err != nil {
 		return err
 	}
-	return c.describe(ctx, ledger, plan)
+	return c.describe(ctx, ledger, size)
 }
 
 func (c *command) describe(ctx context.Context, ledger *pwm.Ledger, plan pwm.StudyPlan) error {
@@ -68,6 +82,9 @@ func (c *command) describe(ctx context.Context, ledger *pwm.Ledger, plan pwm.Stu
 	}
 	for _, task := range study.PrimaryTasks {
 		c.env.Printf("primary:    %s", task)
+	}
+	for _, q := range study.Schedule {
+		c.env.Printf("question:   %s at %s in %s, to be sealed within %v", q.Task, strings.Join(q.At, ", "), study.Settings.Zone, q.SealWithin())
 	}
 	obstacles := study.Obstacles(plan)
 	c.env.Warn(append(obstacles, study.Warnings()...))

@@ -20,14 +20,17 @@ var commands = []struct {
 	run func(context.Context, *command) error
 }{
 	{cli.Help{Name: "init", Summary: "Start a ledger, and freeze the study as its first entry.",
-		Usage:   "--ledger DIR [--end DATE] [--entrant MODEL:TIER] [--roster FILE] [--private] | --ledger DIR --like DIR",
-		Example: "pwm-ledger init --ledger reports/ledger --end 2099-10-01 --entrant mine:L2 --roster people.txt --per-day 4"}, initLedger},
+		Usage:   "--ledger DIR [--holds ID] (--plan FILE | --like DIR | [--end DATE] [--entrant MODEL:TIER] [--roster FILE] [--private])",
+		Example: "pwm-ledger init --plan study.yaml --ledger reports/ledger --holds P01"}, initLedger},
+	{cli.Help{Name: "tick", Summary: "Do what the plan has due: ask the models, seal, and write the checkpoint. Run it every few minutes.",
+		Usage:   "--plan FILE --ledger DIR [--evidence PATH] [--checkpoints DIR] [--tsa URL] [--backup DIR]",
+		Example: "pwm-ledger tick --plan study.yaml --ledger reports/ledger"}, tick},
 	{cli.Help{Name: "seal", Summary: "Add forecasts from a file or standard input, all or none.",
 		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger seal --ledger reports/ledger forecasts.jsonl"}, seal},
 	{cli.Help{Name: "resolve", Summary: "Add outcome records, or a .csv or .tsv table of forecast_ref and outcome, all or none.",
 		Usage: "--ledger DIR [FILE]", Example: "pwm-ledger resolve --ledger reports/ledger outcomes.jsonl"}, resolve},
-	{cli.Help{Name: "status", Summary: "List what is due, pending and overdue.",
-		Usage: "--ledger DIR...", Example: "pwm-ledger status --ledger reports/ledger"}, status},
+	{cli.Help{Name: "status", Summary: "List what is due, pending, overdue and unanchored.",
+		Usage: "--ledger DIR... [--checkpoint PATH] [--json]", Example: "pwm-ledger status --ledger reports/ledger"}, status},
 	{cli.Help{Name: "answer", Summary: "Ask a participant their due questions at the terminal.",
 		Usage: "--ledger DIR [--participant ID]", Example: "pwm-ledger answer --ledger reports/ledger"}, answer},
 	{cli.Help{Name: "amend", Summary: "Correct outcomes, or void instances. Reports count both.",
@@ -71,7 +74,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		summary += fmt.Sprintf("\n  %-11s %s", known.Name, known.Summary)
 	}
 	flags := env.Flags(cli.Help{Name: "pwm-ledger", Summary: summary, Usage: "COMMAND --ledger DIR [flags]",
-		Example: commands[0].Example + "\n" + commands[1].Example + "\n" + commands[2].Example})
+		Example: commands[0].Example + "\n" + commands[1].Example + "\n" + "pwm-ledger answer --ledger reports/ledger"})
 	if err := flags.Parse(); errors.Is(err, flag.ErrHelp) {
 		return err
 	}

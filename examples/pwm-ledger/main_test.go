@@ -86,8 +86,8 @@ func TestUsage(t *testing.T) {
 		call(t, 0, command.Example, "", command.Name+" --help")
 		call(t, 2, "--ledger", "", command.Name)
 	}
-	call(t, 2, "must be one of init, seal", "", "")
-	call(t, 2, "must be one of init, seal", "", "--ledger study verify")
+	call(t, 2, "must be one of init, tick", "", "")
+	call(t, 2, "must be one of init, tick", "", "--ledger study verify")
 	call(t, 2, "such as mine:L2", "", "init --ledger study --entrant mine")
 	call(t, 2, "is not a date", "", "init --ledger study --end 1/10/2099")
 	call(t, 1, "table.csv:1", "", "init --ledger study --roster table.csv")

@@ -14,8 +14,11 @@ import (
 // MaxSealDelay is the longest that any forecast may be sealed after its time.
 const MaxSealDelay = time.Hour
 
+// SealWithin is how long after its time a forecast with a horizon may be sealed.
+func SealWithin(horizon time.Duration) time.Duration { return min(horizon/10, MaxSealDelay) }
+
 // SealDeadline is the last moment at which a forecast may be sealed.
-func SealDeadline(f *forecast.Forecast) time.Time { return f.Time.Add(min(f.Horizon/10, MaxSealDelay)) }
+func SealDeadline(f *forecast.Forecast) time.Time { return f.Time.Add(SealWithin(f.Horizon)) }
 
 func timeText(t time.Time) string { return t.Format(time.RFC3339Nano) }
 
