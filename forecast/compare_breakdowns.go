@@ -56,7 +56,8 @@ func (x crossing) places() (axis chart.Axis, places []float64) {
 			text += "T00:00:00Z"
 		}
 		// A number that is written in another way, such as 007, is a name.
-		if number, err := strconv.ParseFloat(text, 64); err == nil && strconv.FormatFloat(number, 'f', -1, 64) == text {
+		number, err := strconv.ParseFloat(text, 64)
+		if err == nil && report.Exact(number) == text && !math.IsNaN(number) && !math.IsInf(number, 0) {
 			places = append(places, number)
 			if number != math.Trunc(number) {
 				axis.Kind = chart.Numbers
@@ -91,13 +92,16 @@ func (c *Comparison) breakdownFigure(number int, x crossing) report.Figures {
 func (c *Comparison) breakdownLines(x crossing, models []Standing, axis chart.Axis, places []float64) chart.Plot {
 	name, of := c.rankedFigure()
 	plot := chart.Plot{X: axis, Y: chart.Axis{Label: name}, Height: 220}
+	if c.Mode == ModeShared {
+		plot.Y.Include = []float64{0}
+	}
 	order := make([]int, len(places))
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(places[a], places[b]) })
 	add := func(model string, style chart.Style) {
-		style.Label, style.Width = model, 1.8
+		style.Label = model
 		line := chart.Line{Style: style}
 		for _, i := range order {
 			line.X, line.Y = append(line.X, places[i]), append(line.Y, of(x.at(x.values[i], model)))
@@ -107,8 +111,8 @@ func (c *Comparison) breakdownLines(x crossing, models []Standing, axis chart.Ax
 	for i, s := range models {
 		add(s.Name, lineStyle(i))
 	}
-	if c.Baseline != "" {
-		add(c.Baseline, chart.Style{Color: chart.Black, Dash: chart.Dotted})
+	if c.Baseline != "" && len(c.Models) > 1 {
+		add(c.Baseline, chart.Style{Color: chart.Black, Dash: chart.Dotted, Width: 1.8})
 	}
 	return plot
 }

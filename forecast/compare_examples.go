@@ -12,8 +12,12 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-// mostDrawnDates is a week of hours.
-const mostDrawnDates = 168
+const (
+	// mostDrawnDates is a week of hours.
+	mostDrawnDates = 168
+	// More paths than mostSeparatePaths would look like dashes, so they are joined.
+	mostSeparatePaths = 20
+)
 
 // An example is the leader's forecasts of one series, beside what happened.
 type example struct {
@@ -25,7 +29,7 @@ type example struct {
 	cut           bool
 	// levels are those of low, centre and high. They are nil for points.
 	levels []float64
-	// These hold one path after another, with NaN between them.
+	// These hold one path after another, with NaN between those that are not joined.
 	x, low, centre, high, rivals []float64
 	// thinned is whether origins were left out, so that no paths overlap.
 	thinned bool
@@ -103,9 +107,10 @@ func (p *panel) example(rows []row) example {
 			e.thinned = true
 			continue
 		}
-		// Forecasts of one date each make a line, while their dates follow each other.
-		continues := len(last) == 1 && len(path) == 1 && path[0].k == last[0].k+1
-		if !continues {
+		follows := last != nil && path[0].k == last[len(last)-1].k+1
+		longest := max(len(path), len(last))
+		short := longest == 1 || longest*mostSeparatePaths < len(dates)
+		if !follows || !short {
 			e.add(math.NaN(), gaps(3), gaps(3))
 		}
 		for _, at := range path {
@@ -178,7 +183,7 @@ func (c *Comparison) exampleFigure(e example) report.Figures {
 		style := chart.Style{Label: e.rival + centre, Color: chart.Red, Dash: chart.Dashed, Width: 1.3}
 		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: e.x, Y: e.rivals})
 		if e.total.own >= 0 && e.total.rival > 0 {
-			caption += ", and its loss " + digits(e.total.own/e.total.rival, 3) + " times that of " + e.rival
+			caption += ". On shared targets it has " + digits(e.total.own/e.total.rival, 3) + " times the loss of " + e.rival
 		}
 	}
 	caption += "."
@@ -189,7 +194,7 @@ func (c *Comparison) exampleFigure(e example) report.Figures {
 		caption += fmt.Sprintf(" These are the last %s.", wording.Count(len(e.dates), "value"))
 	}
 	if e.thinned {
-		caption += " Each path is from one origin, and those that would overlap it are left out."
+		caption += " Origins whose forecasts would overlap those drawn are left out."
 	}
 	title := "Forecasts of " + leader
 	if e.role != "" {

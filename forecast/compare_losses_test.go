@@ -1,9 +1,12 @@
 package forecast_test
 
 import (
+	"encoding/json"
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -84,6 +87,27 @@ func TestTargetsKeepTheTimesThatTheyWereGiven(t *testing.T) {
 		c := compare(t, targets, twoModels([]float64{1, 2, 3}, []float64{4, 5, 6}), options{TargetLosses: true})
 		if got := written(t, c)("tables/targets.csv"); got[:len(want)] != want {
 			t.Errorf("got %q, want it to begin %q", got, want)
+		}
+	}
+}
+
+func TestEveryKindOfComparisonReplacesItsReportAndRendersFromJSON(t *testing.T) {
+	targets, losses := handicapped(layout{origins: 30, lastStep: 2}, 3, 1, 2)
+	for _, opts := range []options{{}, {Baseline: "a"}, {Pairwise: true}, {Baseline: "a", Relative: true}, {Baseline: "a", Sequential: true}} {
+		for _, models := range []int{1, 3} {
+			if models == 1 && (opts.Pairwise || opts.Baseline != "") {
+				continue
+			}
+			opts.By, opts.TargetLosses = []string{"horizon", "series", "origin"}, true
+			dir, c := t.TempDir(), must(forecast.Compare(t.Context(), targets, losses[:models], opts))
+			var back forecast.Comparison
+			if err := errors.Join(c.WriteDir(dir), json.Unmarshal(must(json.Marshal(c)), &back), back.WriteDir(dir)); err != nil {
+				t.Fatalf("%d models with %+v: %v", models, opts, err)
+			}
+			page := string(must(os.ReadFile(filepath.Join(dir, "report.html"))))
+			if _, err := os.Stat(filepath.Join(dir, "tables", "targets.csv")); err == nil || !strings.Contains(page, "Loss by origin") {
+				t.Errorf("%d models with %+v: a stale table stayed, or a chart is missing", models, opts)
+			}
 		}
 	}
 }

@@ -110,7 +110,7 @@ func (c *Comparison) documentAlone(examples, breakdowns report.Section) report.D
 	metrics.Summarize(c.companionTable(), report.NewWarnings(c.Warnings).Rest())
 	metrics.Add(c.calibrationFigures())
 	return report.Document{
-		Title:    "Forecasts of " + c.Models[0].Name,
+		Title:    c.title(),
 		Verdict:  report.Verdict{Status: report.Undecided, Headline: c.Summary, Details: []string{c.scope()}},
 		Sections: []report.Section{metrics, examples, breakdowns, c.withReading(report.Section{Title: "Method"}, nil)},
 	}

@@ -124,12 +124,13 @@ func (c *Comparison) document() report.Document {
 
 	overTime := report.Section{Title: "Over time"}
 	overTime.Add(c.replayFigures(), c.runningFigure())
-	title := strings.TrimSpace("Comparison of forecasters: " + c.Name)
-	if c.Name == "" {
-		title += " " + wording.Count(len(c.Models), "model")
-	}
 	sections := []report.Section{ranking, examples, breakdowns, overTime, pairs, forecasts, c.method()}
-	return report.Document{Title: title, Verdict: verdict, Sections: sections}
+	return report.Document{Title: c.title(), Verdict: verdict, Sections: sections}
+}
+
+// title begins with the words by which an earlier report is known, and so replaced.
+func (c *Comparison) title() string {
+	return "Comparison of forecasters: " + cmp.Or(strings.TrimSpace(c.Name), wording.Count(len(c.Models), "model"))
 }
 
 func (c *Comparison) lossName() string {

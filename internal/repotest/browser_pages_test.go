@@ -43,6 +43,9 @@ func pages(hostile string) []page {
 		{"compare-2", hub(2, "model"), "is better than", 4 + 2, nil},
 		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 5 + 23, []string{"model" + hostile}},
 		{"compare-200", hub(200, long), "beat the baseline", 5 + 24, []string{long, "the first 60 of 200 models"}},
+		{"compare-no-baseline", shops(3, hostile, forecast.CompareOptions{}), "model0", 4 + 3 + 3, []string{"shop0" + hostile}},
+		{"compare-no-verdict", shops(2, long, forecast.CompareOptions{Baseline: "model1", Relative: true}), "model0", 1 + 3 + 3, nil},
+		{"compare-alone", shops(1, "", forecast.CompareOptions{}), "model0", 3 + 3, []string{"The worst series for model0"}},
 
 		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
 		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
@@ -98,6 +101,28 @@ func hub(models int, name string) func(*testing.T) result {
 		}
 		c, err := forecast.CompareTable(t.Context(), table, forecast.WeightedIntervalScore{Levels: table.Levels},
 			forecast.CompareOptions{Baseline: baseline, Pairwise: true, By: []string{"horizon"}})
+		must(t, err)
+		return c
+	}
+}
+
+// shops compares point forecasts of 70 series, whose error grows with the model's number.
+func shops(models int, suffix string, opts forecast.CompareOptions) func(*testing.T) result {
+	return func(t *testing.T) result {
+		table, random := new(forecast.Table), rng.New(1)
+		for shop := range 70 {
+			for day := range 30 {
+				origin := time.Date(2024, 1, 1+2*day, 0, 0, 0, 0, time.UTC)
+				for ahead := 1; ahead <= 2; ahead++ {
+					target := forecast.Target{Series: fmt.Sprint("shop", shop, suffix), Time: origin.AddDate(0, 0, ahead), Origin: origin}
+					for m := range models {
+						must(t, table.Add(fmt.Sprint("model", m), target, float64(day), float64(day)+float64(1+m)*random.NormFloat64()))
+					}
+				}
+			}
+		}
+		opts.By = []string{"horizon", "series", "time"}
+		c, err := forecast.CompareTable(t.Context(), table, forecast.AbsoluteError{}, opts)
 		must(t, err)
 		return c
 	}

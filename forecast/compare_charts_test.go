@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdout/holdout/internal/chart"
 )
 
 // drawnExamples compares forecasts of the steps 1 to 6, whose actual values are 10 times the step.
@@ -71,5 +73,31 @@ func TestDrawnPathsByHand(t *testing.T) {
 		if diff := cmp.Diff(want, [][]float64{e.x, e.low, e.centre, e.high, e.actual}, cmpopts.EquateNaNs(), cmpopts.EquateApprox(0, 1e-12)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
+	}
+}
+
+func TestPeriodsWonAndBreakdownsAreDrawnAsWorkedByHand(t *testing.T) {
+	gap := math.NaN()
+	table := &Table{Kind: ComputedLosses, Models: []Column{
+		{"naive", []float64{4, 4, 4, 4, 4, 4, 4, 4}},
+		{"model", []float64{1, 1, 7, 4, gap, 1, 2, 2}},
+	}}
+	halves := []int32{0, 0, 0, 0, 1, 1, 1, 1}
+	table.Groups = []Factor[string]{{"lead", []string{"10", "2"}, halves}, {"place", []string{"01", "02"}, halves}}
+	c, err := CompareTable[float64](t.Context(), table, nil, CompareOptions{Horizon: 1, Pairwise: true, By: []string{"lead", "place"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const won, lost, neither = 0, 1, 2
+	want := []chart.GridRow{{Name: "model", Cells: []int{won, won, lost, neither, neither, won, won, won}, Note: "5 of 7"}}
+	if diff := cmp.Diff(want, c.periodsFigure()[0].Drawing.(chart.Grid).Rows); diff != "" {
+		t.Error(diff)
+	}
+	// The model's loss is 13/16 of the baseline's in the first half, and 5/12 in the second.
+	line := c.breakdownFigure(1, cross(c.Breakdowns[0]))[0].Drawing.(chart.Plot).Layers[0].(chart.Line)
+	rows := c.breakdownFigure(2, cross(c.Breakdowns[1]))[0].Drawing.(chart.Ranking).Rows
+	got := [][]float64{line.X, line.Y, {rows[0].Value, rows[1].Value}}
+	if diff := cmp.Diff([][]float64{{2, 10}, {5.0 / 12, 13.0 / 16}, {700.0 / 12, 300.0 / 16}}, got, cmpopts.EquateApprox(1e-12, 0)); diff != "" || rows[0].Name != "02" {
+		t.Error(rows[0].Name, diff)
 	}
 }
