@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/holdout/holdout/internal/chart"
 	"github.com/holdout/holdout/internal/report"
@@ -28,10 +30,10 @@ const lowestSkill = -150
 var verdictStyles = map[Verdict]chart.Style{
 	VerdictBetter:   {Label: "better", Color: chart.Blue, Shape: chart.Triangle},
 	VerdictAhead:    {Label: "ahead", Color: chart.Blue, Shape: chart.Triangle, Hollow: true},
-	VerdictNotShown: {Label: "not shown", Color: chart.Grey, Shape: chart.Circle, Hollow: true},
+	VerdictNotShown: {Label: "not shown to differ", Color: chart.Black, Shape: chart.Circle},
 	VerdictBehind:   {Label: "behind", Color: chart.Red, Shape: chart.Nabla, Hollow: true},
 	VerdictWorse:    {Label: "worse", Color: chart.Red, Shape: chart.Nabla},
-	"":              {Color: chart.Grey, Shape: chart.Circle},
+	"":              {Color: chart.Black, Shape: chart.Circle},
 }
 
 // drawnVerdict is the pair's own, which an earlier release did not store.
@@ -123,9 +125,7 @@ func (c *Comparison) periodsFigure() report.Figures {
 		lost:    {Label: "higher loss", Color: chart.Orange, Opacity: ".85", Shape: chart.Nabla},
 		neither: {Label: "a tie, or no forecast", Color: chart.Grey, Opacity: ".15"},
 	}}
-	for k := range c.shownPeriods() {
-		grid.Columns = append(grid.Columns, c.periodLabel(k))
-	}
+	grid.Columns = c.shortPeriodLabels()
 	models, caption := c.leaders(mostCharted)
 	reference, role := c.reference()
 	for i, s := range models {
@@ -153,7 +153,7 @@ func (c *Comparison) periodsFigure() report.Figures {
 	} else if c.Units < c.shownPeriods() {
 		caption = " The counts merge sparse periods, as the tests do." + caption
 	}
-	title := "Periods won against " + c.Models[reference].Name
+	title := report.Capital(cmp.Or(c.PeriodName, "period")) + "s won against " + c.Models[reference].Name
 	description := fmt.Sprintf("The periods in which each model had a lower loss than the %s. %s won %s.", role, grid.Rows[0].Name, grid.Rows[0].Note)
 	return report.Figures{{Name: "periods", Caption: "Each model's total loss against the " + role + "'s, on the targets that both forecast." + caption,
 		Chart: chart.Chart{Title: title, Description: description, Drawing: grid}}}
@@ -192,6 +192,21 @@ func (c *Comparison) periodLabel(k int) string {
 		return strconv.FormatInt(c.Steps[k], 10)
 	}
 	return wording.Date(c.Periods[k])
+}
+
+// shortPeriodLabels leaves out the time of day, unless the periods span under a month.
+func (c *Comparison) shortPeriodLabels() (labels []string) {
+	long := len(c.Periods) > 0 && c.Periods[len(c.Periods)-1].Sub(c.Periods[0]) > 30*24*time.Hour
+	for k := range c.shownPeriods() {
+		label := c.periodLabel(k)
+		if date, clock, timed := strings.Cut(label, "T"); timed && long {
+			label = date
+		} else if timed {
+			label = date + " " + clock[:len("15:04")]
+		}
+		labels = append(labels, label)
+	}
+	return labels
 }
 
 // plotOverTime returns a plot with a rule at zero, and the periods' places on it.

@@ -118,7 +118,7 @@ func (r Row) paint(c *canvas, x scale, y float64) {
 		c.end(x, r.High, y)
 		line := Style{Color: r.Style.Color, Width: 1.5}
 		if !finite(r.Low) && !finite(r.High) { // it says nothing, so it must not hide the estimate
-			line.Width, line.Dash = 1, Dotted
+			line.Width = 0.5
 		}
 		c.stroke(line)
 	}
