@@ -259,3 +259,30 @@ func TestWhatBecomesKnownJustAfterTheForecastTimeIsWithheld(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelIsToldWhichQuestionEachPastOutcomeAnswered(t *testing.T) {
+	var timeline pwm.Timeline
+	for hour, text := range []string{"", "Lunch?", "Dinner?", "Lunch?"} {
+		o := forecast.Outcome{
+			ParticipantID: "p1", Task: "meal", ForecastTime: hourOfStudy(hour), ResolutionTime: hourOfStudy(hour + 1),
+			Resolved: true, Answer: "yes", Answers: []string{"yes", "no"},
+		}
+		timeline.Outcomes = append(timeline.Outcomes, o)
+		if text != "" {
+			timeline.Questions = append(timeline.Questions, forecast.Question{
+				ParticipantID: "p1", Task: "meal", Time: o.ForecastTime, Horizon: time.Hour, Text: text, Answers: o.Answers,
+			})
+		}
+	}
+	var texts []string
+	model := forecast.ChoiceFunc("m", func(q forecast.ChoiceQuery) []float64 {
+		texts = nil
+		for _, past := range q.Past {
+			texts = append(texts, past.Question)
+		}
+		return []float64{0.5, 0.5}
+	})
+	if _, err := pwm.WalkForward(t.Context(), timeline, model, pwm.WalkOptions{}); err != nil || !slices.Equal(texts, []string{"", "Lunch?", "Dinner?"}) {
+		t.Errorf("the last query has the past questions %q, error %v", texts, err)
+	}
+}

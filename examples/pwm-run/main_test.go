@@ -83,6 +83,7 @@ for line in sys.stdin:
     q = json.loads(line)
     times = [o["resolution_time"] for o in q["new_outcomes"]] + [e["time"] for e in q["new_evidence"]]
     tiers |= {e["evidence_tier"] for e in q["new_evidence"]}
+    assert all(o["question"] == q["question"] != "" for o in q["new_outcomes"])
     assert all(t <= q["forecast_time"] for t in times) and tiers == {"L0", "L1"}, tiers
     print(json.dumps({"probabilities": {q["answer_space"][0]: 1}}), flush=True)'`
 	records := filepath.Join(t.TempDir(), "forecasts.jsonl")

@@ -215,15 +215,19 @@ func streaky(random *rand.Rand, in instance) []float64 {
 	return withTip(random, in, believed, 0)
 }
 
+func (in instance) forecast(probabilities []float64) forecast.Forecast {
+	q := in.question
+	return forecast.Forecast{
+		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text,
+		Answers: q.Answers, Probabilities: probabilities, Model: "model", EvidenceTier: "L1",
+	}
+}
+
 // evaluate scores one system alone, so that no time goes on a leaderboard.
 func (p panel) evaluate(ctx context.Context, random *rand.Rand, predict system) (pwm.System, error) {
 	forecasts := make([]forecast.Forecast, len(p.instances))
 	for i, in := range p.instances {
-		q := in.question
-		forecasts[i] = forecast.Forecast{
-			ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text,
-			Answers: q.Answers, Probabilities: predict(random, in), Model: "model", EvidenceTier: "L1",
-		}
+		forecasts[i] = in.forecast(predict(random, in))
 	}
 	opts := pwm.DefaultOptions()
 	opts.Seed, opts.Workers, opts.Draws = random.Uint64(), 1, 999 // a tenth of the default, for speed

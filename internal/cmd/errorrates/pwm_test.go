@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/rng"
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/pwm"
 )
@@ -37,6 +39,47 @@ func TestAPilotTrialClaimsWhenALedgerDoes(t *testing.T) {
 		testkit.Close(t, "skill", trial.skill, sealed.Skill.Habit.Bits, 1e-9)
 		if seen[trial.claimed] = true; trial.claimed != sealed.Claims() {
 			t.Errorf("seed %d: the trial has %+v, and the ledger the obstacles %q", seed, trial, sealed.Obstacles)
+		}
+	}
+}
+
+// The questions come in random order, so only their private ids tell them apart.
+func TestCountingByQuestionGainsLittleInAPrivateLedger(t *testing.T) {
+	p := cueWorld{cues: []cue{byQuestion}, own: 2, perDay: 4, mixed: true, pilot: true}.draw(rng.New(1))
+	var forecasts []forecast.Forecast
+	for _, in := range p.instances {
+		forecasts = append(forecasts, in.forecast(counter{strength: 0.5}.predict(nil, in)))
+	}
+	dir, now, settings := t.TempDir(), firstDay, pwm.DefaultSettings()
+	settings.Draws = 199
+	ledger, err := pwm.CreateLedger(t.Context(), dir, pwm.Study{Private: true, Settings: settings}, pwm.LedgerOptions{Now: func() time.Time { return now }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	now = forecasts[0].Time.AddDate(0, 0, -1)
+	_, sealErr := ledger.Seal(t.Context(), forecasts)
+	now = now.AddDate(0, 2, 0)
+	_, resolveErr := ledger.Resolve(t.Context(), p.outcomes[len(p.outcomes)-len(forecasts):])
+	result, err := pwm.EvaluateLedgers(t.Context(), []string{dir}, pwm.EvaluateLedgersOptions{})
+	if err := errors.Join(sealErr, resolveErr, err); err != nil {
+		t.Fatal(err)
+	}
+	// The counter has also seen 14 days that the ledger lacks, so it keeps a small part of its gain.
+	if skill := result.Systems[0].Skill; !(skill.R2.Bits > 0.3 && skill.Habit.Bits < skill.R2.Bits/4) {
+		t.Errorf("it gains %v bits over R2, and %v over the habit baseline", skill.R2.Bits, skill.Habit.Bits)
+	}
+}
+
+func TestTheHabitBaselineKeepsUpWithEachCounter(t *testing.T) {
+	for _, world := range cueWorlds {
+		if world.open || testing.Short() && world.perDay > 1 {
+			continue
+		}
+		random := rng.New(1)
+		p := world.draw(random)
+		s, err := p.evaluate(t.Context(), random, bestCounter(p).predict)
+		if err != nil || s.Skill.Habit.Bits > s.Skill.MarginBits+0.06 {
+			t.Errorf("%s: %s, error %v", world.name, s.Skill.Found, err)
 		}
 	}
 }
