@@ -125,7 +125,7 @@ func (c *Comparison) breakdownRows(x crossing, models []Standing) (drawing chart
 	if c.Baseline != "" && len(c.Models) > 1 && slices.ContainsFunc(x.values, hasRatio) {
 		of, better = func(cell BreakdownCell) float64 { return 100 * (1 - cell.RelativeLoss) }, 1
 		drawing = chart.Ranking{Label: "less loss than " + c.Baseline + ", %", Lowest: lowestSkill}
-		caption = "Right of zero is better than the baseline."
+		caption = "Right of zero is less loss than the baseline's."
 	}
 	for _, value := range x.values {
 		var marks []chart.Mark

@@ -66,7 +66,7 @@ func (c *Comparison) leaderFigure() report.Figures {
 		}
 		drawing.Rows = append(drawing.Rows, chart.Row{Name: pair.First, Value: pair.Difference, Low: pair.Low, High: pair.High, Style: verdictStyles[verdict]})
 	}
-	return report.Figures{{Name: "ranking", Caption: "Right of zero is worse than the leader." + c.aboutIntervals() + caption,
+	return report.Figures{{Name: "ranking", Caption: "Right of zero is more loss than the leader's." + c.aboutIntervals() + caption,
 		Chart: chart.Chart{Title: "Distance from the leader", Description: "Each model's loss minus the leader's. " + c.Summary, Drawing: drawing}}}
 }
 
@@ -110,7 +110,7 @@ func (c *Comparison) rankingFigure() report.Figures {
 	if slices.ContainsFunc(drawing.Rows, func(row chart.Row) bool { return row.Low < lowestSkill || row.Value < lowestSkill }) {
 		caption = " An arrow runs beyond the axis, or has no bound." + caption
 	}
-	return report.Figures{{Name: "ranking", Caption: "Right of zero is better than the baseline." + c.aboutIntervals() + caption,
+	return report.Figures{{Name: "ranking", Caption: "Right of zero is less loss than the baseline's." + c.aboutIntervals() + caption,
 		Chart: chart.Chart{Title: "Skill", Description: "Each model's skill against the baseline. " + c.Summary, Drawing: drawing}}}
 }
 

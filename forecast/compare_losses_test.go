@@ -1,11 +1,13 @@
 package forecast_test
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,6 +78,13 @@ a,y,2024-01-04,2024-01-02,6
 		got := []string{read("tables/periods.csv"), read("tables/series.csv"), read("tables/targets.csv")}
 		if diff := cmp.Diff([]string{test.periods, test.series, test.targets}, got); diff != "" {
 			t.Error(diff)
+		}
+		// b has the lower loss in both series, and two periods are too few to be the units.
+		rows := must(csv.NewReader(strings.NewReader(read("tables/pairs.csv"))).ReadAll())
+		for column, want := range map[string]string{"first": "b", "series_won": "2", "series_lost": "0", "series": "2", "periods": "0", "ahead_p": ""} {
+			if got := rows[1][slices.Index(rows[0], column)]; got != want {
+				t.Errorf("the pair's %s is %q, want %q", column, got, want)
+			}
 		}
 	}
 }

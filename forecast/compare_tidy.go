@@ -77,6 +77,9 @@ func tidyStanding(t *report.Tidy, s Standing) {
 	t.Number("win_rate", s.WinRate)
 	t.Number("baseline_p", s.BaselineP)
 	t.Bool("beats_baseline", s.BeatsBaseline)
+	t.Text("against_baseline", string(s.AgainstBaseline))
+	t.Int("ahead_of", s.AheadOf)
+	t.Int("behind", s.Behind)
 	t.Number("bias", s.Bias)
 	if s.Metrics != nil {
 		s.Metrics.tidy(t)
@@ -109,4 +112,12 @@ func tidyPair(t *report.Tidy, pair PairTest) {
 	t.Number("adjusted_p", pair.AdjustedP)
 	t.Bool("significant", pair.Significant)
 	t.Bool("reversed", pair.Reversed)
+	t.Int("periods_won", pair.PeriodsWon)
+	t.Int("periods_lost", pair.PeriodsLost)
+	t.Int("periods", pair.Periods)
+	t.Int("series_won", pair.SeriesWon)
+	t.Int("series_lost", pair.SeriesLost)
+	t.Int("series", pair.Series)
+	t.Number("ahead_p", pair.AheadP)
+	t.Text("verdict", string(pair.drawnVerdict()))
 }

@@ -40,9 +40,9 @@ func pages(hostile string) []page {
 		}), "proves nothing", 1 + 1, []string{"undefined"}},
 		{"pvu-many-cases", series(pvu.SyntheticOptions{Cases: 210, Length: 60}, "model", func([]forecast.Case) {}), "proves nothing", 1 + 210, nil},
 
-		{"compare-2", hub(2, "model"), "is better than", 4 + 2, nil},
-		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 5 + 23, []string{"model" + hostile}},
-		{"compare-200", hub(200, long), "beat the baseline", 5 + 24, []string{long, "the first 60 of 200 models"}},
+		{"compare-2", hub(2, "model"), "is better than", 5 + 2, nil},
+		{"compare-23", hub(23, "model"+hostile), "beat the baseline", 6 + 23, []string{"model" + hostile}},
+		{"compare-200", hub(200, long), "leads 200 models", 6 + 24, []string{long, "the first 60 of 200 models"}},
 		{"compare-no-baseline", shops(3, hostile, forecast.CompareOptions{}), "model0", 4 + 3 + 3, []string{"shop0" + hostile}},
 		{"compare-no-verdict", shops(2, long, forecast.CompareOptions{Baseline: "model1", Relative: true}), "model0", 1 + 3 + 3, nil},
 		{"compare-alone", shops(1, "", forecast.CompareOptions{}), "model0", 3 + 3, []string{"The worst series for model0"}},
