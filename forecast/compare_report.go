@@ -203,6 +203,10 @@ func (c *Comparison) method() report.Section {
 			" after Holm's correction over the pairs with the baseline.")
 	}
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
+	if slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return t.Periods > 0 }) {
+		facts.Add("Ahead", "The lower loss in the typical period, more steadily than chance would explain, and also in total and in the costliest periods. "+
+			"That may be a spell. Only against the baseline is it corrected for the number of models, by Benjamini and Hochberg's method.")
+	}
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
 		"Repeating the comparison as the data grow makes a false win likelier.")
 	return c.withReading(s, facts)

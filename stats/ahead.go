@@ -48,15 +48,10 @@ func Ahead(first, second []float64, horizon int) (AheadResult, error) {
 		*buffer = make([]float64, 2*n)
 	}
 	relative, sizes, scale := (*buffer)[:n], (*buffer)[n:2*n], safeScale(largest)
-	var total float64
-	for t := range first {
-		a, b := first[t]*scale, second[t]*scale
-		sizes[t], relative[t] = math.Abs(a)+math.Abs(b), 0
-		if sizes[t] > 0 {
-			relative[t] = (a - b) / sizes[t]
-		}
-		total += a - b
+	if scale != 1 {
+		first, second = scaled(first, scale), scaled(second, scale)
 	}
+	total := relativeDifferences(relative, sizes, first, second)
 	mean := subtractMean(relative)
 	estimate, _, err := lagWindowEstimate(centred{relative, rounding, 1, mean}, test.horizon, test.variance)
 	if err != nil {
@@ -67,16 +62,32 @@ func Ahead(first, second []float64, horizon int) (AheadResult, error) {
 		return result, nil
 	}
 	result.Statistic, result.P = mean/estimate.stdErr, 1
-	if mean*total > 0 && mean*costlyDifference(first, second, scale, leastCostly(sizes)) > 0 {
+	if mean*total > 0 && mean*costlyDifference(first, second, leastCostly(sizes)) > 0 {
 		result.P = 2 * tdist.Survival(math.Abs(result.Statistic), result.DF)
 	}
 	return result, nil
 }
 
+// relativeDifferences fills in r and |a| + |b|, and returns Σ(a − b).
+func relativeDifferences(relative, sizes, first, second []float64) (total float64) {
+	relative, sizes, second = relative[:len(first)], sizes[:len(first)], second[:len(first)]
+	for t, a := range first {
+		b := second[t]
+		size := math.Abs(a) + math.Abs(b)
+		sizes[t], relative[t] = size, 0
+		if size > 0 {
+			relative[t] = (a - b) / size
+		}
+		total += a - b
+	}
+	return total
+}
+
 // costlyDifference is Σ(a − b) over the periods whose |a| + |b| is at least the given size.
-func costlyDifference(first, second []float64, scale, least float64) (total float64) {
-	for t := range first {
-		a, b := first[t]*scale, second[t]*scale
+func costlyDifference(first, second []float64, least float64) (total float64) {
+	second = second[:len(first)]
+	for t, a := range first {
+		b := second[t]
 		total += (a - b) * float64(oneIf(math.Abs(a)+math.Abs(b) >= least))
 	}
 	return total

@@ -5,6 +5,7 @@
 //
 //   - Is one forecaster better than another? [DieboldMariano] on their losses,
 //     or [DieboldMarianoCluster] for several series that move together.
+//   - Did one do better period after period? [Ahead].
 //   - And if I look again every day? [Monitor].
 //   - Which of many are best? [ModelConfidenceSet].
 //   - Does a finding survive the number of tests made? [Holm], or [BenjaminiHochberg].
