@@ -11,6 +11,7 @@
 //   - With neither, [SyntheticPanel] makes up a study to try things on.
 //   - To run a study whose result others can trust, seal its forecasts in a
 //     [Ledger] and score it with [EvaluateLedgers]. [Study.Power] gives its chances first.
+//     With a [Plan], [Ledger.Tick] does the daily work.
 //
 // # Reading a result
 //

@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,6 +83,8 @@ func CreateLedgerLike(ctx context.Context, dir string, other *Ledger, opts Ledge
 	return createLedger(ctx, dir, other.frozenStudy(), opts)
 }
 
+var errEnded = errors.New("a ledger is started before the study, and records of the past are scored as files")
+
 // createLedger opens the folder's ledger, and first makes it if there is none.
 func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
@@ -90,8 +93,7 @@ func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 		return nil, err
 	}
 	if !l.log.Exists() && !study.End.IsZero() && !study.End.After(now) {
-		return nil, invalid.Errorf("the study's end, %s, has passed: a ledger is started before the study, "+
-			"and records of the past are scored as files", study.End.Format(time.RFC3339Nano))
+		return nil, invalid.Errorf("the study's end, %s, has passed: %w", study.End.Format(time.RFC3339Nano), errEnded)
 	}
 	stored := storeStudy(study)
 	for _, id := range nameSet(opts.Holds) {

@@ -2,9 +2,11 @@ package pwm
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/subprocess"
 	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
@@ -26,6 +29,7 @@ const maxPlanBytes = 1 << 20
 // [Ledger.Tick] does the rest. docs/pwm-study.md gives the keys of its file.
 type Plan struct {
 	name      string
+	endLine   int
 	study     Study
 	questions []planQuestion // as in study.Schedule
 	systems   []plannedSystem
@@ -72,12 +76,31 @@ func DecodePlan(text []byte, path string, models ...forecast.ChoiceForecaster) (
 	return &b.Plan, nil
 }
 
-// Study returns what [CreateLedger] is to freeze. It is the same at every client.
+// Study returns what a ledger freezes. It is the same at every client.
 func (p *Plan) Study() Study {
 	if p == nil {
 		return Study{}
 	}
 	return p.study.normalized()
+}
+
+// CreateLedger is [CreateLedger] with the plan's study.
+func (p *Plan) CreateLedger(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
+	if err := p.checkRead(); err != nil {
+		return nil, err
+	}
+	l, err := CreateLedger(ctx, dir, p.study, opts)
+	if errors.Is(err, errEnded) {
+		return nil, planPlace{file: p.name, line: p.endLine}.errorf("the end has passed: give the day after the study's last")
+	}
+	return l, err
+}
+
+func (p *Plan) checkRead() error {
+	if p == nil || len(p.systems) == 0 {
+		return invalid.Errorf("the plan is empty: get one from pwm.ReadPlan")
+	}
+	return nil
 }
 
 // Size returns the size of the plan's study if it starts at a time, for
@@ -131,6 +154,7 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 	if b.study.End, err = parseEnd(protocol.NormalName(file.End), zone); err != nil {
 		return root.key("end").wrap(err)
 	}
+	b.endLine = root.key("end").line
 	days, err := strconv.Atoi(cmp.Or(file.FollowDays, "0"))
 	if err != nil {
 		return root.key("follow_days").errorf("follow_days is %.40q: give a whole number", file.FollowDays)
@@ -287,9 +311,21 @@ func (b *planBuilder) bindCommand(system *plannedSystem, commandLine string) err
 		return err
 	}
 	dir, err := filepath.Abs(filepath.Dir(b.name))
-	model := command{name: system.Model, opts: subprocess.Options{Args: args, Dir: dir, Timeout: system.timeout}}
-	system.model = func(string) (forecast.ChoiceForecaster, error) { return model, nil }
-	return err
+	if err != nil {
+		return err
+	}
+	if filepath.Base(args[0]) != args[0] && !filepath.IsAbs(args[0]) {
+		args[0] = filepath.Join(dir, args[0])
+	}
+	// The tick sets the time limit, which is never above this one.
+	model := command{name: system.Model, opts: subprocess.Options{Args: args, Dir: dir, Timeout: ledger.MaxSealDelay}}
+	system.model = func(string) (forecast.ChoiceForecaster, error) {
+		if _, err := exec.LookPath(args[0]); err != nil {
+			return nil, fmt.Errorf("%w: check the program's name, and the PATH that the scheduler gives", err)
+		}
+		return model, nil
+	}
+	return nil
 }
 
 func bindLLM(system *plannedSystem, s planSystem) error {

@@ -95,6 +95,7 @@ func TestABadPlanIsRefusedWithItsLineAndTheRemedy(t *testing.T) {
 		{"model.py}", "model.py, url: x}", ":19: \"mine\": it has a url and no llm"},
 		{"command: python3 model.py}", "llm: m, url: localhost}", `:19: "mine": `},
 		{"lean, tier: L1", "mine, tier: L2", ":20: the entrant \"mine (L2)\" is listed twice"},
+		{"python3 calendar.py", `" "`, `:22: "calendar": `},
 		{"30s", "30", ":20: the timeout is \"30\""},
 		{"name: calendar", "name: mine", `:22: "mine" cannot be a baseline`},
 		{"  - {name: calendar, command: python3 calendar.py}", "  - calendar", ":22: keys belong here"},

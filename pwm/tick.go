@@ -54,8 +54,8 @@ type Tick struct {
 // allows. The models run side by side, each through [WalkForward] for one question at a time.
 // A model or a step that fails stops no other, so a Tick is returned with the error.
 func (l *Ledger) Tick(ctx context.Context, plan *Plan, opts TickOptions) (Tick, error) {
-	if plan == nil || len(plan.systems) == 0 {
-		return Tick{}, invalid.Errorf("the plan is empty: get one from pwm.ReadPlan")
+	if err := plan.checkRead(); err != nil {
+		return Tick{}, err
 	}
 	if opts.Authority != "" && opts.Checkpoints == "" {
 		return Tick{}, invalid.Errorf("stamps are written beside their checkpoints: give TickOptions.Checkpoints too")
@@ -166,7 +166,7 @@ func (t *ticker) runSystem(ctx context.Context, i int) error {
 	if len(t.open) == 0 && t.done.Next.IsZero() {
 		return nil
 	}
-	// A key that a scheduler lacks should show before it costs a question.
+	// A key or a program that a scheduler lacks should show before it costs a question.
 	if _, err := system.model(t.folder.Path("")); err != nil {
 		return fmt.Errorf("model %q: %w", system.Model, err)
 	}

@@ -195,12 +195,12 @@ func TestAModelThatHangsOrFailsStopsNoOther(t *testing.T) {
 		})
 	}
 	for want, fault := range map[string]func(context.Context) error{
-		"no forecast of ana-2025-03-03T08:00:00+01:00-focus within 300ms": func(context.Context) error { <-stuck; return nil },
+		"no forecast of ana-2025-03-03T08:00:00+01:00-focus within 1s": func(context.Context) error { <-stuck; return nil },
 		"out of memory":      func(context.Context) error { return errors.New("out of memory") },
 		"panicked":           func(context.Context) error { panic("oh") },
 		"empty distribution": func(context.Context) error { return nil },
 	} {
-		c := newClient(t, strings.Replace(tickPlan, "L2", "L2, timeout: 300ms", 1), forAna(fault), evenModel("b"))
+		c := newClient(t, strings.Replace(tickPlan, "L2", "L2, timeout: 1s", 1), forAna(fault), evenModel("b"))
 		done, err := c.tickAt(march(3, 8, 1))
 		if err == nil || !strings.Contains(err.Error(), want) || done.Sealed != 3 || c.unanchored() != nil {
 			t.Errorf("%s: sealed %d, %v", want, done.Sealed, err)

@@ -32,35 +32,36 @@ func initLedger(ctx context.Context, c *command) error {
 		}
 	}
 	opts := pwm.LedgerOptions{Holds: *holds, Progress: c.env.Progress}
-	if c.flags.Given("like") {
-		other, err := pwm.OpenLedger(ctx, *like, opts)
-		if err != nil {
-			return err
-		}
-		ledger, err := pwm.CreateLedgerLike(ctx, *c.dir, other, opts)
-		if err != nil {
-			return err
-		}
-		return c.describe(ctx, ledger, size)
-	}
-	study, err := readStudy()
-	if err != nil {
-		return err
-	}
-	if c.flags.Given("plan") {
-		if c.flags.Given("per-day", "horizon") {
-			return cli.Usagef("the plan has the questions a day and their horizons: leave out --per-day and --horizon")
-		}
+	var ledger *pwm.Ledger
+	switch {
+	case c.flags.Given("plan") && c.flags.Given("per-day", "horizon"):
+		return cli.Usagef("the plan has the questions a day and their horizons: leave out --per-day and --horizon")
+	case c.flags.Given("plan"):
 		plan, err := pwm.ReadPlan(*path)
 		if err != nil {
 			return err
 		}
 		planned := plan.Size(size.Start)
-		study, size.ForecastsPerDay, size.Horizon = plan.Study(), planned.ForecastsPerDay, planned.Horizon
-	}
-	ledger, err := pwm.CreateLedger(ctx, *c.dir, study, opts)
-	if err != nil {
-		return err
+		size.ForecastsPerDay, size.Horizon = planned.ForecastsPerDay, planned.Horizon
+		if ledger, err = plan.CreateLedger(ctx, *c.dir, opts); err != nil {
+			return err
+		}
+	case c.flags.Given("like"):
+		other, err := pwm.OpenLedger(ctx, *like, opts)
+		if err != nil {
+			return err
+		}
+		if ledger, err = pwm.CreateLedgerLike(ctx, *c.dir, other, opts); err != nil {
+			return err
+		}
+	default:
+		study, err := readStudy()
+		if err != nil {
+			return err
+		}
+		if ledger, err = pwm.CreateLedger(ctx, *c.dir, study, opts); err != nil {
+			return err
+		}
 	}
 	return c.describe(ctx, ledger, size)
 }

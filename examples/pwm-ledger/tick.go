@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/holdout/holdout/pwm"
@@ -30,7 +32,7 @@ func tick(ctx context.Context, c *command) error {
 	if opts.Roots, err = pwm.ReadRoots(*roots...); err != nil {
 		return err
 	}
-	known, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Evidence: *evidence, Format: *format})
+	known, warnings, err := pwm.ReadTimeline(ctx, pwm.TimelineFiles{Evidence: slices.DeleteFunc(*evidence, isStillEmpty), Format: *format})
 	if err != nil {
 		return err
 	}
@@ -52,6 +54,15 @@ func tick(ctx context.Context, c *command) error {
 		c.env.Printf("forecasts sealed: %d, overdue questions closed: %d, next question: %s", done.Sealed, done.Closed, next)
 	}
 	return err
+}
+
+// isStillEmpty reports whether a file or folder is there, with nothing in it yet, as on a study's first day.
+func isStillEmpty(path string) bool {
+	if files, err := os.ReadDir(path); err == nil {
+		return len(files) == 0
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 // checkpointsOf returns the folder beside a ledger that a tick writes to by default.

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/holdout/holdout/internal/testkit"
 )
 
 // dueNow returns a plan whose one question has just come due, with the given entrants.
@@ -41,6 +43,8 @@ func TestInitTickAndStatus(t *testing.T) {
 	writeFile(t, "changed.yaml", strings.Replace(plan, "4h", "5h", 1))
 
 	call(t, 1, "bad.yaml:4: the horizon", "", "init --plan bad.yaml --ledger a")
+	writeFile(t, "past.yaml", dueNow(-1, "{name: m, tier: L1, command: m}"))
+	call(t, 1, "past.yaml:1: the end has passed", "", "init --plan past.yaml --ledger a")
 	call(t, 2, "cannot be used together", "", "init --plan lab/study.yaml --ledger a --private")
 	call(t, 2, "leave out --per-day", "", "init --plan lab/study.yaml --ledger a --per-day 3")
 	if _, err := os.Stat("a"); err == nil {
@@ -52,6 +56,17 @@ func TestInitTickAndStatus(t *testing.T) {
 	if out := call(t, 1, `"slow" gave no forecast`, "", "tick --plan lab/study.yaml --ledger a"); !strings.Contains(out, "forecasts sealed: 1,") {
 		t.Error(out)
 	}
+	writeFile(t, "lab/study.yaml", strings.Replace(plan, "sleep 60", "./absent", 1))
+	call(t, 1, "check the program's name", "", "tick --plan lab/study.yaml --ledger a")
+	writeFile(t, "lab/study.yaml", strings.Replace(plan, "sleep 60, timeout: 200ms", "sh model.sh", 1))
+	writeFile(t, "evidence.jsonl", `{"participant_id": "P02", "evidence_time": "2020-01-01T00:00:00Z", "evidence_tier": "L9"}`)
+	call(t, 1, `evidence.jsonl:1: the tier "L9"`, "", "tick --plan lab/study.yaml --ledger a --evidence evidence.jsonl")
+	call(t, 1, "absent.jsonl", "", "tick --plan lab/study.yaml --ledger a --evidence absent.jsonl")
+	writeFile(t, "evidence.jsonl", "")
+	authority := testkit.NewAuthority(t, time.Now)
+	writeFile(t, "tsa.pem", string(authority.PEM))
+	call(t, 0, "forecasts sealed: 1,", "", "tick --plan lab/study.yaml --ledger a --evidence evidence.jsonl --backup copy --roots tsa.pem --tsa "+authority.URL)
+	call(t, 0, "stamped 1", "", "verify --ledger copy --checkpoint a-checkpoints --roots tsa.pem")
 	call(t, 0, "no checkpoint anchors: 0", "", "status --ledger a")
 	call(t, 0, `"unanchored":[]`, "", "status --ledger a --json")
 
