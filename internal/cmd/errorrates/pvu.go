@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -253,10 +254,15 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 	for _, gain := range gains {
 		rows[0] = append(rows[0], fmt.Sprintf("Gain %.0f%%", 100*gain))
 	}
+	rows[0] = append(rows[0], "Level, of those that pass the tests")
 	for _, horizon := range []int{0, 1} {
 		for _, units := range []int{10, 30} {
 			for _, length := range []int{50, 100, 300} {
+				if horizon == 0 && length != 100 {
+					continue // a test part of any length is one path
+				}
 				row := []string{describeHorizon(horizon), strconv.Itoa(units), strconv.Itoa(length * 3 / 10)}
+				var passed []pvuTrial
 				for _, gain := range gains {
 					world := walkWorld{units: units, length: length, horizon: horizon, model: foreseer(gain)}
 					trials, err := s.pvuTrials(ctx, fmt.Sprint("power", row[:3], gain), world)
@@ -264,8 +270,9 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 						return nil, err
 					}
 					row = append(row, rateOf(trials, gotLevel).String())
+					passed = append(passed, slices.DeleteFunc(trials, func(t pvuTrial) bool { return !t.passesTests(pvu.Bronze) })...)
 				}
-				rows = append(rows, row)
+				rows = append(rows, append(row, s.atLeast(0.9, rateOf(passed, gotLevel))))
 			}
 		}
 	}
