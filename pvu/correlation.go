@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// correlationAlpha is the finding's false-alarm rate. The signed test has a higher one, as it is made only of a narrow gain.
+	// correlationAlpha is the finding's false-alarm rate. The signed test has a higher one, as it is made only where a gain is in doubt.
 	correlationAlpha, signedAlpha = 0.01, 0.05
+	// From strongCorrelation up, a lucky bet also evens out the units' gains, so no gain is wide enough.
+	strongCorrelation = 0.15
 	// minCorrelatedUnits is the least number whose 2ⁿ⁻¹ sign patterns can give a p below 0.01.
 	minCorrelatedUnits = 8
 	// Drawing stops early once enough draws are as extreme as the data (Besag and Clifford, 1991).
@@ -49,9 +51,10 @@ func (s *scoring) checkSignedErrors() {
 		return
 	}
 	// A correlation of ρ among n units multiplies the variance of their mean by 1 + (n − 1)ρ.
-	inflation := 1 + float64(len(errs.units)-1)*errs.meanCorrelation()
+	rho := errs.meanCorrelation()
+	inflation := 1 + float64(len(errs.units)-1)*rho
 	margin := naive.MeanGain - naive.GainLow
-	if naive.MeanGain > margin*math.Sqrt(max(inflation, 1)) {
+	if rho < strongCorrelation && naive.MeanGain > margin*math.Sqrt(max(inflation, 1)) {
 		return
 	}
 	if c := errs.test(s.cfg.Seed); c.isBelow(signedAlpha) && s.seriesCorrelate(when, betDirection, signedAlpha) {

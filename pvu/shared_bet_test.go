@@ -170,7 +170,8 @@ func TestARehearsalSaysWhenNoUnitCanWin(t *testing.T) {
 		length, horizon int
 		want            string
 	}{{50, 1, "the test parts are too short"}, {90, 1, "the validation parts are too short"}, {300, 1, ""}, {100, 0, ""}} {
-		r := mustEvaluate(t, generated(t, SyntheticOptions{Cases: 10, Length: tc.length}), baselines.Naive(), walking(tc.horizon), func(c *Config) { c.Rehearsal = true })
+		cases := generated(t, SyntheticOptions{Cases: 10, Length: tc.length})
+		r := mustEvaluate(t, cases, baselines.Naive(), walking(tc.horizon), func(c *Config) { c.Rehearsal = true })
 		text := strings.ToLower(strings.Join(strings.Fields(testkit.Written(t, r.WriteText)), " "))
 		if warned(r, warnNoUnitCanWin) != (tc.want != "") || !strings.Contains(text, tc.want) {
 			t.Errorf("%+v: %v", tc, r.Warnings)
