@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -136,10 +135,6 @@ func (s *study) mark(r rate, bound, miss float64) string {
 		return r.String() + " !"
 	}
 	return r.String()
-}
-
-func hasWarning(warnings []forecast.Warning, code string) bool {
-	return slices.ContainsFunc(warnings, func(w forecast.Warning) bool { return w.Code == code })
 }
 
 // A table's first row is its header.
