@@ -84,7 +84,7 @@ func TestOneChallengersErrorLeavesTheOthersAsTheyWere(t *testing.T) {
 	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}, "new": {3}})), `"new"`, "Bound")
 	wantInvalid(t, errorOf(m.Observe(day(0), []float64{0}, map[string][]float64{"old": {1}, "bad": {1.5}})), `"new"`, "0 forecasts")
 	wantInvalid(t, errorOf(m.Observe(time.Time{}, []float64{0}, nil)), "give its date")
-	wantInvalid(t, m.UnmarshalJSON(bytes.Replace(before, []byte(":2,"), []byte(":3,"), 1)), "version 3")
+	wantInvalid(t, m.UnmarshalJSON(regexp.MustCompile(`^\{"format_version":\d`).ReplaceAll(before, []byte(`{"format_version":3`))), "version 3")
 	if must(m.Observe(day(0), nil, nil)) || !bytes.Equal(before, must(json.Marshal(m))) {
 		t.Error("the state changed")
 	}
