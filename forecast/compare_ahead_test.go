@@ -175,3 +175,34 @@ func TestAHubWithFewSharedTargetsIsComparedPairwise(t *testing.T) {
 		t.Errorf("a negative loss has no ratio, yet: %s", c.Summary)
 	}
 }
+
+func TestAcrossSeriesTheRecordIsOfWhoIsBetter(t *testing.T) {
+	targets, losses := epidemic(1, 0.5, 0.5)
+	want := "It is better than 1 of its 2 rivals, but not shown to be the best; 2 models beat the baseline."
+	if c := compare(t, targets, losses, independent); !strings.HasSuffix(c.Summary, want) {
+		t.Error(c.Summary)
+	}
+}
+
+func TestLogIsSuggestedOnlyWhereItHelps(t *testing.T) {
+	targets, errors := epidemic(1, 0.5)
+	for name, run := range map[string]struct {
+		actual float64
+		opts   options
+		want   bool
+	}{"counts": {1, options{}, true}, "on a log scale": {1, options{Log: true}, false}, "negative values": {-1, options{}, false}} {
+		table := new(forecast.Table)
+		for _, model := range errors {
+			for i, target := range targets {
+				if err := table.Add(model.Name, target, run.actual, run.actual+model.Values[i]); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		c := must(compareTable(t, table, "absolute", run.opts))
+		suggests := func(w forecast.Warning) bool { return strings.Contains(w.Message, "with CompareOptions.Log") }
+		if slices.ContainsFunc(c.Warnings, suggests) != run.want {
+			t.Errorf("%s: %q", name, c.Warnings)
+		}
+	}
+}

@@ -107,30 +107,34 @@ func (c *Comparison) howSure(obstacle string) string {
 }
 
 func (c *Comparison) countTheRest() string {
-	leader, rivals := c.Models[0], len(c.Models)-1
-	beating := ""
-	if n := len(c.BeatsBaseline); n == 1 && !leader.BeatsBaseline {
-		beating = c.BeatsBaseline[0] + " beats the baseline"
+	var clauses []string
+	if c.Best == "" {
+		clauses = append(clauses, c.leadersRecord())
+	}
+	if n := len(c.BeatsBaseline); n == 1 && !c.Models[0].BeatsBaseline {
+		clauses = append(clauses, c.BeatsBaseline[0]+" beats the baseline")
 	} else if n > 1 {
-		beating = wording.Count(n, "model") + " beat the baseline"
+		clauses = append(clauses, wording.Count(n, "model")+" beat the baseline")
 	}
-	if c.Best != "" && beating == "" {
+	if len(clauses) == 0 {
 		return ""
-	} else if c.Best != "" {
-		return beating + "."
 	}
-	record := fmt.Sprintf("It is ahead of %s of its %s", wording.Int(leader.AheadOf), wording.Count(rivals, "rival"))
-	if leader.Behind > 0 {
-		record += " and behind " + wording.Int(leader.Behind)
+	return strings.Join(clauses, "; ") + "."
+}
+
+func (c *Comparison) leadersRecord() string {
+	leader, above, below := c.Models[0], "ahead of", "behind"
+	if c.Design != DesignOverTime {
+		above, below = "better than", "worse than"
 	}
-	record += ", but not shown to be the best"
 	if leader.AheadOf+leader.Behind == 0 {
-		record = "It is not shown to be ahead of any rival"
+		return "It is not shown to be " + above + " any rival"
 	}
-	if beating != "" {
-		record += "; " + beating
+	record := fmt.Sprintf("It is %s %s of its %s", above, wording.Int(leader.AheadOf), wording.Count(len(c.Models)-1, "rival"))
+	if leader.Behind > 0 {
+		record += " and " + below + " " + wording.Int(leader.Behind)
 	}
-	return record + "."
+	return record + ", but not shown to be the best"
 }
 
 // pairMargin compares the leader's loss with a rival's, on the targets that the two are compared on.

@@ -100,7 +100,7 @@ func (c *Comparison) warnAboutGaps(charged []string) {
 func (c *Comparison) suggestLog(p *panel) {
 	remedy := "score log(1 + x) with CompareOptions.Log"
 	switch {
-	case c.Log, p.anyNegative, c.Kind != ComputedLosses && !p.suitsLog():
+	case c.Log, len(c.Models) == 1, p.anyNegative, c.Kind != ComputedLosses && !p.suitsLog():
 		return
 	case c.Kind == ComputedLosses:
 		remedy = "compute the losses on a log scale"
