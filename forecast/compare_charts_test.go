@@ -97,7 +97,8 @@ func TestPeriodsWonAndBreakdownsAreDrawnAsWorkedByHand(t *testing.T) {
 	line := c.breakdownFigure(1, cross(c.Breakdowns[0]))[0].Drawing.(chart.Plot).Layers[0].(chart.Line)
 	rows := c.breakdownFigure(2, cross(c.Breakdowns[1]))[0].Drawing.(chart.Ranking).Rows
 	got := [][]float64{line.X, line.Y, {rows[0].Value, rows[1].Value}}
-	if diff := cmp.Diff([][]float64{{2, 10}, {5.0 / 12, 13.0 / 16}, {700.0 / 12, 300.0 / 16}}, got, cmpopts.EquateApprox(1e-12, 0)); diff != "" || rows[0].Name != "02" {
+	byHand := [][]float64{{2, 10}, {5.0 / 12, 13.0 / 16}, {700.0 / 12, 300.0 / 16}}
+	if diff := cmp.Diff(byHand, got, cmpopts.EquateApprox(1e-12, 0)); diff != "" || rows[0].Name != "02" {
 		t.Error(rows[0].Name, diff)
 	}
 }

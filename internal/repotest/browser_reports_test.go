@@ -75,7 +75,8 @@ func TestReportsInABrowser(t *testing.T) {
 	hostile := `"'></text></svg></title><img src="` + s.URL + `/img"><script src="` + s.URL + `/js"></script>|=1&amp;../`
 
 	t.Run("the test sees a page that does leak", func(t *testing.T) {
-		if requests := s.load(t, b, []byte(`<link rel="icon" href="data:,">`+hostile)); !slices.Contains(requests, s.URL+"/img") || !slices.Contains(requests, "/js") {
+		requests := s.load(t, b, []byte(`<link rel="icon" href="data:,">`+hostile))
+		if !slices.Contains(requests, s.URL+"/img") || !slices.Contains(requests, "/js") {
 			t.Errorf("saw only %q", requests)
 		}
 	})
