@@ -110,9 +110,11 @@ func (p *panel) divide(rows []row) design {
 	d := p.overTime(rows, across.unitOf, series)
 	short := d.units/d.horizon < ampleHorizons
 	need := max(minUnits, minHorizons*d.horizon)
-	if unknown := p.unknownTiming(); unknown != "" {
+	// Series that each have one origin want more origins, more than a way to line up their steps.
+	singlePaths := p.unaligned && p.hasOrigins && hasOneOriginEach(rows)
+	if unknown := p.unknownTiming(); unknown != "" && !singlePaths {
 		d.withhold(unknown)
-	} else if d.units < need {
+	} else if d.units < need || singlePaths {
 		d = p.uncalibrated(d, need, across.independence)
 	}
 	switch {

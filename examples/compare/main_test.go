@@ -92,3 +92,14 @@ func TestNamesStayPlainText(t *testing.T) {
 		t.Errorf("got %#v", out)
 	}
 }
+
+func TestSeriesOfOneOriginEachAreNotAskedForTheirSteps(t *testing.T) {
+	text := "unique_id,cutoff,ds,y,a,naive\n"
+	for i := range 60 {
+		text += fmt.Sprintf("s%d,%d,%d,10,11,%d\n", i, 20+i, 21+i, 12+i%3)
+	}
+	c, _ := comparisonOf(t, write(t, text))
+	if c.Calibrated || !strings.Contains(c.Summary, "each series was forecast from one origin") {
+		t.Error(c.Summary)
+	}
+}
