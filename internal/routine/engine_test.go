@@ -29,7 +29,8 @@ func drawInstances(t *rapid.T) []*plainInstance {
 			instances = append(instances, &plainInstance{
 				person: person, at: at, resolved: at.Add(step / 2 * time.Duration(rapid.IntRange(1, 6).Draw(t, "delay"))),
 				answers: answers, outcome: rapid.SampledFrom(answers).Draw(t, "outcome"),
-				question: rapid.Int32Range(0, 2).Draw(t, "question"), place: rapid.Int32Range(0, 1).Draw(t, "place"), elsewhere: rapid.Int32Range(0, 1).Draw(t, "elsewhere"),
+				question: rapid.Int32Range(0, 2).Draw(t, "question"), place: rapid.Int32Range(0, 1).Draw(t, "place"),
+				elsewhere: rapid.Int32Range(0, 1).Draw(t, "elsewhere"),
 			})
 		}
 	}
