@@ -116,8 +116,9 @@ type tableSource struct {
 	// reading says what was done before the columns were given roles.
 	reading []string
 	// headers has a key for the columns of each file, if there are several outside a hub.
-	headers map[string]string
-	stdin   []byte
+	headers          map[string]string
+	horizonsFromZero bool
+	stdin            []byte
 }
 
 func (s *tableSource) read(ctx context.Context) *frame.Frame {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -38,6 +37,7 @@ func (l *layout) fill() {
 		}
 		return frame.Pick(g.Codes, firsts)
 	}
+	t.Filtered = l.Filtered > 0
 	t.Time.Codes, t.Origin.Codes = codes(l.time), codes(l.origin)
 	if len(l.seriesColumns) > 0 {
 		t.Series = forecast.Factor[string]{Name: strings.Join(namesOf(l.seriesColumns), ", "), Codes: codes(l.series)}
@@ -152,10 +152,7 @@ func (l *layout) quantileColumns(point *frame.Column) (columns []*frame.Column) 
 	free := l.free(hasNumbers)
 	parts, byLevel := partsAmong(namesOf(free)), map[float64]*frame.Column{}
 	for _, c := range free {
-		level, err := strconv.ParseFloat(strings.Replace(c.Name, ",", ".", 1), 64)
-		if p, isPart := parts[c.Name]; err != nil && isPart {
-			level = p.level
-		}
+		level := parts[c.Name].level
 		if !(level > 0 && level < 1) {
 			continue
 		}

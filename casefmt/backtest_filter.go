@@ -54,6 +54,9 @@ func (s *tableSource) rowFilters(filters []Filter, header []string) (all []frame
 			s.report(invalid.New(fmt.Sprintf("the filter of %q has the operator %q and %s", filter.Column, operator, wording.Count(len(filter.Values), "value")),
 				"give = or != with any values, or <, <=, > or >= with one"))
 		}
+		if horizonNames.matches(filter.Column) {
+			keep = s.notingZero(keep)
+		}
 		all = append(all, frame.Filter{Column: found[0], Keep: keep})
 		s.reading = append(s.reading, fmt.Sprintf("%q: only %s", header[found[0]], strings.TrimPrefix(operator+" ", "= ")+wording.Quoted(filter.Values)))
 	}
@@ -64,6 +67,14 @@ func (s *tableSource) rowFilters(filters []Filter, header []string) (all []frame
 				s.report(invalid.New(cause, "check its spelling in TableOptions.Where"))
 			}
 		}
+	}
+}
+
+// notingZero looks at the horizons that a filter drops too, to learn how they are counted.
+func (s *tableSource) notingZero(keep func(cell string) bool) func(cell string) bool {
+	return func(cell string) bool {
+		s.horizonsFromZero = s.horizonsFromZero || sameLabel(cell, "0")
+		return keep(cell)
 	}
 }
 

@@ -22,7 +22,7 @@ var (
 	timeNames     = columnNames{"target_end_date", "target_date", "ds", "date", "datetime", "timestamp", "time"}
 	originNames   = columnNames{"cutoff", "reference_date", "origin_date", "forecast_date", "cutoff_date", "forecast_origin", "origin"}
 	foldNames     = columnNames{"fold", "fold_id", "cv_fold", "window"}
-	horizonNames  = columnNames{"horizon", "h", "lead", "lead_time"}
+	horizonNames  = columnNames{"horizon", "forecast_horizon", "fh", "h", "lead", "lead_time"}
 	modelNames    = columnNames{"model_id", "model", "model_name", "method", "forecaster"}
 	forecastNames = slices.Concat(predictionNames, columnNames{"value"})
 	quantileNames = columnNames{"quantile_level", "quantile"}
@@ -83,6 +83,8 @@ type layout struct {
 	series, time, origin, models, items frame.Groups
 	// extra tells apart rows whose roles do not: the events of one time, or those of an unclear table.
 	extra []frame.Groups
+	// horizonsFromZero is set if a filter saw a horizon of 0.
+	horizonsFromZero bool
 	// guessedTime is set if neither an option nor a usual name gave the time.
 	guessedTime bool
 	// metric is the one value of the column of metrics, if there is one.
@@ -91,7 +93,7 @@ type layout struct {
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
 	return &layout{
-		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, headers: s.headers, reading: s.reading,
+		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, headers: s.headers, horizonsFromZero: s.horizonsFromZero, reading: s.reading,
 		roles: map[*frame.Column]string{}, result: &forecast.Table{Kind: forecast.Points},
 	}
 }
@@ -249,7 +251,7 @@ func (l *layout) dropRowsOfNoModel(ignored []string) bool {
 	if kept.Rows == 0 || kept.Rows == l.Rows {
 		return false
 	}
-	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub, headers: l.headers}
+	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub, headers: l.headers, horizonsFromZero: l.horizonsFromZero}
 	source.opts.Model = l.model.Name
 	source.opts.Ignore = slices.DeleteFunc(slices.Clone(l.opts.Ignore), func(name string) bool {
 		return slices.Contains(ignored, name) && slices.ContainsFunc(names, func(cell string) bool { return sameLabel(name, cell) })

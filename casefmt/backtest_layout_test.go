@@ -194,3 +194,11 @@ func TestAColumnOfQuantilesIsKnownWhateverItsFirstCell(t *testing.T) {
 		wantSame(t, mustRead(t, text, casefmt.TableOptions{}).Levels, []float64{0.1, 0.5, 0.9}, nil)
 	}
 }
+
+func TestAFilterDoesNotHideHowHorizonsAreCounted(t *testing.T) {
+	for first, wantOrigins := range []bool{false, true} {
+		text := rowsOf("ds,horizon,y,a,b", 12, func(i int) string { return fmt.Sprintf("%d,%d,5.5,6.5,7.5", 1+i/2, first+i%2) })
+		table := mustRead(t, text, casefmt.TableOptions{Where: []casefmt.Filter{where("horizon", "1")}})
+		wantSame(t, table.Origin.Codes != nil, wantOrigins, nil)
+	}
+}

@@ -84,6 +84,9 @@ func parsePart(name string) (p part, kind string) {
 	} else if m != nil {
 		return part{m[1], (100 + number(m[3])) / 200}, "upper"
 	}
+	if level := number(strings.Replace(name, ",", ".", 1)); level > 0 && level < 1 {
+		return part{"", level}, "quantile"
+	}
 	if m := quantileName.FindStringSubmatch(name); m != nil {
 		switch x := number(m[3]); {
 		case x > 0 && x < 1:

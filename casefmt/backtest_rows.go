@@ -126,7 +126,7 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 	switch {
 	case len(found) == 1 && l.hasOneActual():
 		l.doubt("the rows of one time differ in %q but have the same actual value: "+
-			"name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series", found[0].Name)
+			"name it with TableOptions.Model, TableOptions.Fold or TableOptions.Series, or rename it horizon and count from 1", found[0].Name)
 	case len(found) == 1 && l.series.Codes == nil && !holdsDates(found[0]):
 		l.addSeries(found[0])
 		return

@@ -130,7 +130,7 @@ func TestModelsMayBearTheNamesOfRoles(t *testing.T) {
 
 func TestPartsOfAForecastAreNoModels(t *testing.T) {
 	for _, names := range []string{
-		"low,high", "lwr,upr", "ets-lo-90", "yhat_lower", "ets_low,ets_high", "p10,p50,p90", "ets_q1,ets_q99", "ets_p90", "ets-median", "ets_sd", "q0.1,q0.9", "residual",
+		"low,high", "lwr,upr", "ets-lo-90", "yhat_lower", "ets_low,ets_high", "p10,p50,p90", "ets_q1,ets_q99", "ets_p90", "ets-median", "ets_sd", "q0.1,q0.9", "0.1,0.5,0.9", "residual",
 	} {
 		text, losses := wideTable(strings.Split("ets,naive,"+names, ","), 2)
 		wantLosses(t, mustCompare(t, tempFile(t, text), "", casefmt.TableOptions{}), map[string]float64{"ets": losses["ets"], "naive": losses["naive"]})

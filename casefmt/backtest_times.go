@@ -334,7 +334,7 @@ func (l *layout) foldsAsOrigins(c *frame.Column) {
 func (l *layout) takeHorizon() *frame.Column {
 	return l.take("the horizon", "", horizonNames, func(c *frame.Column) bool {
 		steps, _ := wholeNumbers(c)
-		inRange := slices.Min(steps) >= 1 && slices.Max(steps) <= 1e5
+		inRange := !l.horizonsFromZero && slices.Min(steps) >= 1 && slices.Max(steps) <= 1e5
 		constant := len(steps) == 1 && steps[0] <= l.time.N
 		return inRange && (!isAmbiguous(c) || constant || isCounter(c))
 	})

@@ -63,7 +63,10 @@ func (l *layout) modelColumns() (names []string, parts map[part]*frame.Column) {
 		switch {
 		case !isPart || l.isNamedModel(c):
 			p = part{c.Name, pointLevel}
-		case !l.opts.Bounds || p.model == "" || math.IsNaN(p.level) || t.Kind == forecast.ComputedLosses:
+		case p.model == "":
+			l.leaveOut(c, "a bound or quantile of no named model, which a column named model would give")
+			continue
+		case !l.opts.Bounds || math.IsNaN(p.level) || t.Kind == forecast.ComputedLosses:
 			l.leaveOut(c, "a bound, quantile or parameter of a forecast")
 			continue
 		}

@@ -98,6 +98,9 @@ func isMarkup(text []byte) bool { return bytes.IndexAny(bytes.TrimSpace(text), "
 
 func noHeader(text []byte, start delimited.Start, required []columnNames) error {
 	cause := "no column is named " + strings.Join(missingColumns(start.Cells, required), ", nor ")
+	if len(start.Cells) == 1 && missingColumns(start.Cells, required) == nil {
+		return invalid.At(start.Line, "the table has only one column", "add the times, and any forecasts")
+	}
 	if len(start.Cells) < 2 || isMarkup(text) {
 		return notTable(text, cause)
 	}

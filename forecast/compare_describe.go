@@ -35,10 +35,10 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 			c.Periods = append(c.Periods, p.periodTime(end))
 		}
 	}
+	for i := 0; i < len(c.Models) && len(ends) > 0; i++ {
+		c.Models[i].Running = c.running(i, ends)
+	}
 	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
-		if len(ends) > 0 {
-			c.Models[i].Running = c.running(i, ends)
-		}
 		return p.describeForecasts(&c.Models[i], p.ranking[i], c.Levels)
 	})
 	if err != nil {

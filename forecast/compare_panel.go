@@ -248,6 +248,9 @@ func (p *panel) dropRepeats() error {
 
 func (t *Table) repeatError(later, earlier int) error {
 	remedy := "tell such rows apart by series (unique_id) or cutoff"
+	if t.Position != nil && t.Position(later).File != t.Position(earlier).File {
+		remedy = "if the files hold other models, give their columns other names; if not, " + remedy
+	}
 	// Clocks go back in the night to a Sunday, in the autumn of either hemisphere.
 	date := t.Time.At(later)
 	autumn := slices.Contains([]time.Month{time.March, time.April, time.October, time.November}, date.Month())

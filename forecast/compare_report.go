@@ -99,7 +99,7 @@ func (c *Comparison) document() report.Document {
 		verdict.Status = report.Met
 	}
 	// Taken first, so that with many models a terminal leaves them out.
-	aboutPairs := warnings.Take("serial_correlation", "persistent")
+	aboutPairs := warnings.Take("serial_correlation", "persistent", "low_power", "little_overlap")
 	ranking := report.Section{Title: "Ranking"}
 	ranking.Add(c.rankingFigure(), c.periodsFigure())
 	ranking.Summarize(c.rankingTable(), warnings.Rest())

@@ -100,6 +100,9 @@ type Table struct {
 	// Events says that rows with the same series, time and origin are separate
 	// events of one period, and all count.
 	Events bool
+	// Filtered says that rows were left out, so that the actual values need not follow each
+	// other. MASE and added baselines then take their history from [CompareOptions.Train] alone.
+	Filtered bool
 	// Unclear, if not empty, is why it is not known what the rows are, and what
 	// would settle it. It completes "no winner can be named, as …". The models are
 	// then ranked on all rows, with no verdict.

@@ -43,6 +43,8 @@ func (t *Table) checkHistory(opts CompareOptions) error {
 	case t.Kind == ComputedLosses || t.Kind == CategoryProbabilities || t.Events:
 		return invalid.Errorf("%s, and a table of losses, categories or events has no such series: "+
 			"leave out CompareOptions.Train, CompareOptions.Season and CompareOptions.AddBaseline", needs)
+	case t.Filtered && len(opts.Train) == 0:
+		return invalid.Errorf("%s, and the filters left rows out: give all values as CompareOptions.Train, for which the same file may do", needs)
 	case !dated && t.Unclear != "":
 		return invalid.Errorf("%s, but %s", needs, t.Unclear)
 	case !dated && len(opts.Train) > 0:
@@ -109,6 +111,10 @@ func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*histo
 	case mixed:
 		return nil, invalid.Errorf("of the table and CompareOptions.Train, one has dates and the other step numbers: write the times of both alike")
 	}
+	if !inSteps && !train.Steps && len(train.Dates) > 1 && !onOneCalendar(train.Dates, t.Time.At(rows[0])) {
+		return nil, invalid.Errorf("%s does not fall on the steps of CompareOptions.Train, such as %s: date the periods of both by the same day",
+			t.describe(rows[0]), wording.Date(train.Dates[0]))
+	}
 	h := &history{rows: rows, trainEnd: math.Inf(1), points: make([]observed, 0, len(train.Values)+len(rows))}
 	for i, value := range train.Values {
 		if math.IsInf(value, 0) || opts.Log && value <= -1 {
@@ -124,8 +130,8 @@ func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*histo
 		if dated {
 			point.time = tableClock(t.Time.At(row))
 		}
-		if opts.Revised {
-			point.value = math.NaN() // the revision may have come after a later origin
+		if opts.Revised || t.Filtered {
+			point.value = math.NaN() // a revision may have come after a later origin
 		}
 		h.points, h.times = append(h.points, point), append(h.times, point.time)
 		if !t.Origin.At(0).IsZero() {
@@ -137,6 +143,26 @@ func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*histo
 	}
 	h.countSteps(dated && !inSteps)
 	return h, nil
+}
+
+// onOneCalendar is false if the training dates keep to a rule that another date breaks,
+// as when months are dated by their first day or their last, or weeks by Monday or Sunday.
+func onOneCalendar(training []time.Time, other time.Time) bool {
+	// The hours of one day keep to such rules by chance.
+	if training[len(training)-1].Sub(training[0]).Abs() < 14*24*time.Hour {
+		return true
+	}
+	weekday := training[0].Weekday()
+	for _, breaksRule := range []func(time.Time) bool{
+		func(date time.Time) bool { return date.Day() != 1 },
+		func(date time.Time) bool { return date.AddDate(0, 0, 1).Day() != 1 },
+		func(date time.Time) bool { return date.Weekday() != weekday },
+	} {
+		if !slices.ContainsFunc(training, breaksRule) {
+			return !breaksRule(other)
+		}
+	}
+	return true
 }
 
 func year(date time.Time) float64 { return float64(date.Year()) }

@@ -173,3 +173,39 @@ func TestOneModelGetsItsMetricsAndNoVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterDoesNotThinTheHistory(t *testing.T) {
+	// The series rises by 1 a step, so naive is off by 1, and by 5 if it sees only the rows that are kept.
+	text := "ds,phase,y,a\n"
+	for i := 1; i <= 200; i++ {
+		text += fmt.Sprintf("%d,p%d,%d,%d\n", i, i%5, 1000+i, 1002+i)
+	}
+	path := write(t, text)
+	args := []string{path, "--loss", "absolute", "--add-baseline", "naive", "--horizon", "1", "--where", "phase=p3"}
+	if got := cli.Capture(t.Context(), run, "", args...); got.Code != 1 || !strings.Contains(got.Stderr, "--train") {
+		t.Errorf("without the training values: %+v", got)
+	}
+	_, models := comparisonOf(t, append(args, "--train", path)...)
+	testkit.Close(t, "naive", models["naive"].MeanLoss, 1, 1e-12)
+	testkit.Close(t, "MASE", models["a"].Metrics.MASE, 2, 1e-12)
+}
+
+func TestTrainingValuesMustBeDatedAsTheTableIs(t *testing.T) {
+	for _, c := range []struct {
+		train, table string
+		code         int
+	}{
+		{"2023-10-01 2023-11-01 2023-12-01", "2024-01-31 2024-02-29 2024-03-31", 1},
+		{"2023-10-31 2023-11-30 2023-12-31", "2024-01-01 2024-02-01 2024-03-01", 1},
+		{"2024-01-01 2024-01-08 2024-01-15", "2024-01-28 2024-02-04 2024-02-11", 1},
+		{"2023-10-31 2023-11-30 2023-12-31", "2024-01-31 2024-02-29 2024-03-31", 0},
+		{"2024-01-01 2024-01-08 2024-01-15", "2024-01-22 2024-01-29 2024-02-05", 0},
+	} {
+		train := write(t, "ds,y\n"+strings.ReplaceAll(c.train, " ", ",5\n")+",6\n")
+		table := write(t, "ds,y,a\n"+strings.ReplaceAll(c.table, " ", ",7,8\n")+",9,8\n")
+		got := cli.Capture(t.Context(), run, "", table, "--train", train, "--add-baseline", "naive", "--single-origin")
+		if got.Code != c.code || strings.Contains(got.Stderr, "by the same day") != (c.code == 1) {
+			t.Errorf("%s, then %s: %+v", c.train, c.table, got)
+		}
+	}
+}

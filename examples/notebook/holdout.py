@@ -9,6 +9,7 @@ from __future__ import annotations
 import csv
 import html
 import json
+import numbers
 import os
 import re
 import subprocess
@@ -149,8 +150,10 @@ def _arguments(name: str, value: object, folder: Path) -> list[str]:
         return [flag]
     if _is_frame(value):
         return [f"{flag}={_save(value, folder / f'{name}.csv')}"]
-    if not isinstance(value, (list, tuple)):
+    if isinstance(value, (str, numbers.Real, os.PathLike)):
         return [f"{flag}={value}"]
+    if not isinstance(value, (list, tuple)):
+        raise TypeError(f"{name}: give text, a number, a list or a DataFrame")
     if name == "order":
         return [f"{flag}={','.join(map(str, value))}"]
     return [f"{flag}={item}" for item in value]

@@ -93,6 +93,8 @@ class Compare(unittest.TestCase):
         self.assertEqual(unmet.exception.code, 3)
         with self.assertRaisesRegex(TypeError, "DataFrame"):
             holdout.compare("backtest.csv")
+        with self.assertRaisesRegex(TypeError, "train"):
+            holdout.compare(frame, train=frame["y"])
         with (
             mock.patch.dict(os.environ, HOLDOUT_COMPARE="absent"),
             self.assertRaisesRegex(holdout.Error, "go install"),
