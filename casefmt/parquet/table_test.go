@@ -79,7 +79,11 @@ func TestFilesGiveTheFiguresOfTheirTwin(t *testing.T) {
 		"testdata/parquet-hive/":           {Ignore: []string{"cutoff"}, Where: []casefmt.Filter{{Column: "unique_id", Values: []string{"s2"}}}},
 		spark:                              {},
 	} {
-		if diff := cmp.Diff(figures(t, "testdata/parquet.clean.csv", opts), figures(t, path, opts)); diff != "" {
+		twin := "testdata/parquet.clean.csv"
+		if strings.Contains(path, "uint32") {
+			twin = "testdata/parquet-uint32.clean.csv" // the same values plus 2³¹ − 100, which changes the percentage errors
+		}
+		if diff := cmp.Diff(figures(t, twin, opts), figures(t, path, opts)); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}
 	}

@@ -22,6 +22,9 @@ func metricsOf(s forecast.Standing) map[string]float64 {
 }
 
 func TestM3(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it ranks 24 models on 3,003 series, three times")
+	}
 	var expected map[string]map[string]float64
 	data, err := os.ReadFile(testkit.RealData(t, "expected", "m3.json"))
 	if err != nil || json.Unmarshal(data, &expected) != nil || len(expected) == 0 {
@@ -43,6 +46,9 @@ func TestM3(t *testing.T) {
 }
 
 func TestM4Hourly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads 370,000 values")
+	}
 	file, err := os.Open(testkit.RealData(t, "benchmarks", "m4-hourly.csv.gz"))
 	if err != nil {
 		t.Fatal(err)

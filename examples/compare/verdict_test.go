@@ -178,6 +178,9 @@ func TestASequentialComparisonOfBaseball(t *testing.T) {
 }
 
 func TestWhoIsAheadInRealHubs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compares 41 models pair by pair")
+	}
 	data, err := os.ReadFile(testkit.RealData(t, "expected", "ahead.json"))
 	if err != nil {
 		t.Fatal(err)
