@@ -102,7 +102,6 @@ func TestOneBadAnswerRefusesTheTable(t *testing.T) {
 		{answerRow("ana", 0, "work"), "has_outcome", "use amend"},
 		{answerRow("ana", 1, "work"), "conflict", `an earlier row gives this instance the answer "home"`},
 		{answerRow("ana", 3, "2"), "malformed", "labels rather than codes"},
-		{answerRow("ana", 4, "work"), "malformed", "must be after the forecast time"},
 		{answerRow("ana", 9, "work"), "conflict", "no forecast of this instance"},
 		{answerRow("eve", 0, "work"), "conflict", "no forecast of this instance"},
 		{casefmt.AnswerRow{Ref: "ana-2025-03-06T08:00:00Z-main-focus", Outcome: "work"}, "conflict", "no forecast of this instance"},
@@ -111,6 +110,65 @@ func TestOneBadAnswerRefusesTheTable(t *testing.T) {
 		wantRefusal(t, err, c.code, c.text)
 	}
 	l.wantAnswers("3=home")
+}
+
+func TestAnEarlyRowWaitsForItsHorizon(t *testing.T) {
+	l := askedLedger(t)
+	table := []casefmt.AnswerRow{answerRow("ana", 3, "home"), answerRow("ana", 4, "work")}
+	l.now = studyDay(5).Add(-time.Second)
+	if codes := ledgerWarningCodes(l.ok(l.answer(table...)).Warnings); codes != "early_answer" {
+		t.Errorf("the warnings are %q", codes)
+	}
+	l.wantAnswers("6=home")
+	l.now = studyDay(5)
+	l.ok(l.answer(table...))
+	l.wantAnswers("6=home 7=work")
+}
+
+func TestRowsOfTheErasedAndTheVoidedArePassedOver(t *testing.T) {
+	l := askedLedger(t)
+	l.ok(l.erase("ben"))
+	l.ok(l.void(dailyForecast("ana", 1).Ref()))
+	table := []casefmt.AnswerRow{answerRow("ben", 0, "work"), answerRow("ben", 1, "work"), answerRow("ana", 0, "home"), answerRow("ana", 1, "home")}
+	_, err := l.answer(append(table, answerRow("anna", 3, "work"))...)
+	wantRefusal(t, err, "conflict", "anna-")
+	_, err = l.answer(answerRow("Ana", 3, "work"))
+	wantRefusal(t, err, "conflict", "Ana-")
+	if codes := ledgerWarningCodes(l.ok(l.answer(table...)).Warnings); codes != "erased_participant voided_instance" {
+		t.Errorf("the warnings are %q", codes)
+	}
+	l.wantAnswers("3=home")
+}
+
+func TestATableAmendsOnlyTheAnswersThatDiffer(t *testing.T) {
+	l := askedLedger(t)
+	l.ok(l.answer(answerRow("ana", 0, "home"), answerRow("ana", 1, "home")))
+	l.now = studyDay(5)
+	table := []casefmt.AnswerRow{answerRow("ana", 0, "work"), answerRow("ana", 1, "home"), answerRow("ana", 3, "other")}
+	_, err := l.AmendAnswers(t.Context(), table, "")
+	wantLedgerError(t, err, forecast.ErrInvalid, "reason")
+	for _, added := range []int{1, 0} {
+		ack := l.ok(l.AmendAnswers(t.Context(), table, "mistyped"))
+		if ack.Added != added || ack.Repeated != 2-added || ledgerWarningCodes(ack.Warnings) != "nothing_to_amend" {
+			t.Errorf("%+v, want %d added", ack, added)
+		}
+	}
+	if at := l.outcomes()[0].ResolutionTime; !at.Equal(studyDay(4)) {
+		t.Errorf("the amendment moved the answer to %v", at)
+	}
+	l.ok(l.answer(table...))
+	l.wantAnswers("3=work 4=home 6=other")
+}
+
+func TestAskDoesNotCallAnAnswerSavedThatWasPassedOver(t *testing.T) {
+	l := askedLedger(t)
+	shown, err := l.ask(&typist{func() string {
+		l.ok(l.void(dailyForecast("ana", 0).Ref()))
+		return "1"
+	}}, "")
+	if err != nil || !strings.Contains(shown, "Not saved") {
+		t.Errorf("%v, and the person saw\n%s", err, shown)
+	}
 }
 
 func TestAskShowsTheQuestionAndNothingElse(t *testing.T) {

@@ -55,13 +55,17 @@ func (l *Ledger) Ask(ctx context.Context, input io.Reader, output io.Writer, opt
 		if answer == "" {
 			continue
 		}
-		_, err = l.Answer(ctx, []casefmt.AnswerRow{{Ref: q.ref, Outcome: answer}})
-		if refused, ok := errors.AsType[*RefusedError](err); ok { // it was answered or voided meanwhile
+		ack, err := l.Answer(ctx, []casefmt.AnswerRow{{Ref: q.ref, Outcome: answer}})
+		if refused, ok := errors.AsType[*RefusedError](err); ok { // it was answered meanwhile
 			d.say("Not saved: %s\n", wording.Terminal(refused.Refusals[0].Message))
 			continue
 		}
 		if err != nil {
 			return fmt.Errorf("this answer was not saved: %w", err)
+		}
+		if ack.Added+ack.Repeated == 0 { // it was passed over, as when voided meanwhile
+			d.say("Not saved: the question is not open.\n")
+			continue
 		}
 		saved++
 		d.say("Saved: %s\n", wording.Terminal(answer))

@@ -83,6 +83,8 @@ type Agenda struct {
 	Pending []OpenInstance `json:"pending"`
 	Due     []OpenInstance `json:"due"`
 	Overdue []OpenInstance `json:"overdue"`
+	// Missed counts the scheduled questions that no model forecast in time, from each person's first forecast on.
+	Missed int `json:"missed"`
 	// Unasked lists those on the roster who have no forecast in this ledger,
 	// as far as it may hold them.
 	Unasked []string `json:"unasked"`
@@ -122,6 +124,7 @@ func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
 				a.Unasked = append(a.Unasked, m.ID)
 			}
 		}
+		a.Missed = l.study.timetable().missed(l.book, a.Time)
 		a.FinalAt = l.book.FinalAt()
 		a.Final = l.book.Final()
 		return err
@@ -165,6 +168,10 @@ func (a *Agenda) WriteText(w io.Writer) error {
 	var verdict report.Verdict
 	verdict.Headline = fmt.Sprintf("At %s: %d overdue, %d due and %d pending.",
 		a.Time.Format(time.RFC3339), len(a.Overdue), len(a.Due), len(a.Pending))
+	if a.Missed > 0 {
+		verdict.Details = append(verdict.Details,
+			fmt.Sprintf("Scheduled questions missed so far: %d. Check that the tick runs, and that its models reply in time.", a.Missed))
+	}
 	if len(a.Unasked) > 0 {
 		verdict.Details = append(verdict.Details, "This ledger has no forecast yet for "+wording.Quoted(a.Unasked)+".")
 	}

@@ -178,6 +178,11 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 			return err
 		}
 	}
+	for i, label := range file.PublicLabels {
+		if err := b.checkPublicLabel(protocol.NormalName(label)); err != nil {
+			return root.key("public_labels").item(i).wrap(err)
+		}
+	}
 	for i, s := range file.Entrants {
 		at := root.key("entrants").item(i)
 		if err := at.require("name", "tier"); err != nil {
@@ -259,6 +264,22 @@ func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
 	}
 	q.OwnAnswers = own
 	b.questions = append(b.questions, q)
+	return nil
+}
+
+// checkPublicLabel refuses a label that respells an answer, which would stay private.
+func (b *planBuilder) checkPublicLabel(label string) error {
+	for _, q := range b.questions {
+		answers := slices.Clone(q.Answers)
+		for _, person := range slices.Sorted(maps.Keys(q.OwnAnswers)) {
+			answers = append(answers, q.OwnAnswers[person]...)
+		}
+		for _, answer := range answers {
+			if _, err := protocol.CheckSpellings("public label", []string{answer, label}); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

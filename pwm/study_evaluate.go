@@ -250,8 +250,8 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	s.countMisrouted(fed)
 
 	if s.Interim && !s.End.IsZero() && now.After(s.End) {
-		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers have no entry from after their last horizon. "+
-			"Make a checkpoint of each then, and score those copies.", s.Ledgers-final, s.Ledgers)
+		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers are not final. "+
+			"Make a checkpoint of each once its last horizon has ended and no answer is due, and score those copies.", s.Ledgers-final, s.Ledgers)
 	}
 	if latest.Sub(now) > time.Hour {
 		s.addObstacle("A ledger is dated %s, which is in the future.", latest.Format(time.RFC3339))

@@ -211,9 +211,27 @@ func (s *StudySummary) countScheduled(m *ledger.Member, study Study, t timetable
 	}
 	for _, asked := range t.between(m.FirstForecast, earliest(now, study.endFor(m.FirstForecast))) {
 		if task := t.questions[asked.Question].Task; study.isPrimary(task) {
-			in := m.At(task, asked.Time)
 			s.Scheduled++
-			s.Unasked += oneIf(in == nil || len(in.Forecasts) == 0 && !in.Resolved() && !in.Voided)
+			s.Unasked += oneIf(isUnasked(m.At(task, asked.Time)))
 		}
 	}
+}
+
+func isUnasked(in *ledger.Instance) bool {
+	return in == nil || len(in.Forecasts) == 0 && !in.Resolved() && !in.Voided
+}
+
+// missed counts the unasked questions of every task whose deadline to seal has passed,
+// from each person's first forecast on.
+func (t timetable) missed(book *ledger.Book, now time.Time) (count int) {
+	for _, m := range book.Members {
+		if m.Erased || m.Forecasts == 0 {
+			continue
+		}
+		for _, asked := range t.between(m.FirstForecast, earliest(now, book.EndFor(m.FirstForecast))) {
+			q := t.questions[asked.Question]
+			count += oneIf(now.Sub(asked.Time) > q.SealWithin() && isUnasked(m.At(q.Task, asked.Time)))
+		}
+	}
+	return count
 }

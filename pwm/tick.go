@@ -40,6 +40,8 @@ type Tick struct {
 	Sealed, Closed int
 	// Checkpoint covers them.
 	Checkpoint []byte
+	// Missed is as in [Agenda].
+	Missed int
 	// Next is the plan's next forecast time; zero if there is none.
 	Next     time.Time
 	Warnings []forecast.Warning
@@ -289,6 +291,7 @@ func walkWithin(ctx context.Context, limit time.Duration, timeline Timeline, mod
 // closeOverdue enters undated outcomes, so that an answer of any date can still follow.
 func (t *ticker) closeOverdue(ctx context.Context) error {
 	ack, err := t.write(ctx, func(batch *ledgerBatch) error {
+		t.done.Missed = batch.schedule.missed(t.book, batch.ack.Time)
 		for _, m := range t.book.Members {
 			for _, in := range m.Instances {
 				if in.Voided || len(in.Outcomes) > 0 || batch.ack.Time.Sub(in.HorizonEnd()) <= ledger.ResolveWithin {

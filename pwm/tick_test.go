@@ -127,6 +127,44 @@ func TestATickSealsOnceAndOnlyInTime(t *testing.T) {
 	}
 }
 
+func TestAMissedQuestionIsCountedOnceItsDeadlineHasPassed(t *testing.T) {
+	c := newClient(t, tickPlan)
+	c.wantTick(march(3, 8, 0), 4, 0)
+	for minute, want := range map[int]int{23: 2, 25: 4} { // two people, on the 4th and then the 5th
+		c.now = march(5, 8, minute)
+		agenda, err := c.Agenda(t.Context())
+		noLedgerError(t, err)
+		if text := testkit.Written(t, agenda.WriteText); agenda.Missed != want || !strings.Contains(text, fmt.Sprint("missed so far: ", want)) {
+			t.Errorf("at 08:%d, %d missed, want %d:\n%s", minute, agenda.Missed, want, text)
+		}
+	}
+	if missed := c.wantTick(march(6, 8, 0), 4, 2).Missed; missed != 4 {
+		t.Errorf("the tick counts %d missed, want 4", missed)
+	}
+}
+
+func TestAScheduledStudyIsInterimWhileAnAnswerIsDue(t *testing.T) {
+	for _, benAnswers := range []bool{false, true} {
+		c := newClient(t, strings.Replace(tickPlan, "2025-11-01", "2025-03-04", 1))
+		c.wantTick(march(3, 8, 0), 4, 0)
+		c.wantTick(march(4, 11, 0), 0, 0)
+		c.ok(c.resolve(anaAnswers(3, c.now)))
+		if !scoredLedgers(t, c.testLedger).Study.Interim {
+			t.Error("the result is final while ben's answer is due")
+		}
+		if benAnswers {
+			c.ok(c.resolve(varied(anaAnswers(3, c.now), func(o *forecast.Outcome) {
+				o.ParticipantID, o.Answer, o.Answers = "ben", "baking", []string{"bassoon", "baking", "boxing"}
+			})))
+		} else {
+			c.wantTick(march(4, 12, 1), 0, 1)
+		}
+		if scoredLedgers(t, c.testLedger).Study.Interim {
+			t.Errorf("ben answers: %t; the result is interim with nothing due", benAnswers)
+		}
+	}
+}
+
 func TestTicksFollowThePlansZoneThroughChangesOfTheClock(t *testing.T) {
 	var asked []string
 	note := func(q forecast.ChoiceQuery) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/pwm"
 )
 
@@ -23,11 +22,4 @@ func answer(ctx context.Context, c *command) error {
 
 var tableName = regexp.MustCompile(`(?i)\.[ct]sv(\.gz)?$`)
 
-func resolveTable(ctx context.Context, c *command, path string, opts casefmt.Options) error {
-	rows, warnings, err := casefmt.ReadAnswers(path, opts)
-	if err != nil {
-		return err
-	}
-	c.env.Warn(warnings)
-	return c.write(ctx, "outcomes entered", func(ledger *pwm.Ledger) (pwm.Ack, error) { return ledger.Answer(ctx, rows) })
-}
+func isTable(files []string) bool { return len(files) > 0 && tableName.MatchString(files[0]) }

@@ -33,5 +33,10 @@ func TestAnswersComeFromATerminalOrATable(t *testing.T) {
 	call(t, 1, "survey.CSV:3 ("+ben.Ref()+`): the outcome "wrok"`, "", "resolve --ledger study survey.CSV")
 	writeFile(t, "survey.CSV", fmt.Sprintf(table, ana.Ref(), ben.Ref(), "work"))
 	call(t, 0, "outcomes entered: 1 (and 1 already", "", "resolve --ledger study survey.CSV")
+	writeFile(t, "survey.CSV", fmt.Sprintf(table, ana.Ref(), ben.Ref(), "home"))
+	call(t, 1, "use amend", "", "resolve --ledger study survey.CSV")
+	call(t, 0, "outcomes amended: 1 (and 1 already", "", "amend --ledger study --reason typo survey.CSV")
 	call(t, 0, "No question is due", "", "answer --ledger study --participant ben")
+	call(t, 0, "", "", "erase --ledger study --participant ben")
+	call(t, 0, "outcomes entered: 0 (and 1 already", "", "resolve --ledger study survey.CSV")
 }

@@ -47,7 +47,8 @@ func status(ctx context.Context, c *command) error {
 		}
 		err = state.WriteText(c.env.Stdout)
 		if len(opts.Published) > 0 {
-			c.env.Printf("\nInstances that no checkpoint anchors: %d", len(state.Unanchored))
+			c.env.Printf("")
+			c.env.Printf("Instances that no checkpoint anchors: %d", len(state.Unanchored))
 		}
 		return err
 	})

@@ -51,7 +51,8 @@ func tick(ctx context.Context, c *command) error {
 		if !done.Next.IsZero() {
 			next = done.Next.Format(time.RFC3339)
 		}
-		c.env.Printf("forecasts sealed: %d, overdue questions closed: %d, next question: %s", done.Sealed, done.Closed, next)
+		c.env.Printf("forecasts sealed: %d, overdue questions closed: %d, questions missed so far: %d, next question: %s",
+			done.Sealed, done.Closed, done.Missed, next)
 	}
 	return err
 }

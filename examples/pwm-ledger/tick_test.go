@@ -67,7 +67,9 @@ func TestInitTickAndStatus(t *testing.T) {
 	writeFile(t, "tsa.pem", string(authority.PEM))
 	call(t, 0, "forecasts sealed: 1,", "", "tick --plan lab/study.yaml --ledger a --evidence evidence.jsonl --backup copy --roots tsa.pem --tsa "+authority.URL)
 	call(t, 0, "stamped 1", "", "verify --ledger copy --checkpoint a-checkpoints --roots tsa.pem")
-	call(t, 0, "no checkpoint anchors: 0", "", "status --ledger a")
+	call(t, 0, "\n\nInstances that no checkpoint anchors: 0", "", "status --ledger a")
+	call(t, 0, `"missed":0`, "", "status --ledger a --json")
+	call(t, 0, "questions missed so far: 0,", "", "tick --plan lab/study.yaml --ledger a")
 	call(t, 0, `"unanchored":[]`, "", "status --ledger a --json")
 
 	call(t, 0, "", "", "init --ledger b --participant P01")
@@ -88,7 +90,7 @@ func TestInitTickAndStatus(t *testing.T) {
 }
 
 // The guide is run as it stands, but for a question that is due now, an end that is
-// near, a server on loopback, and a survey's answer in place of four hours' wait.
+// near, a server on loopback, and an outcome record in place of four hours' wait.
 func TestTheGuidesCommandsRun(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil || testing.Short() || runtime.GOOS == "windows" {
 		t.Skip("the guide takes seconds, and needs bash and python3")
@@ -119,8 +121,9 @@ func TestTheGuidesCommandsRun(t *testing.T) {
 		{"reports", dir}, {"Europe/Berlin", "UTC"}, {"2027-03-01", asked.AddDate(0, 0, 3).Format(time.DateOnly)},
 		{"2026-12-01", asked.AddDate(0, 0, -1).Format(time.DateOnly)}, {"http://localhost:8000", server.URL},
 		{`"08:00", "12:00", "16:00", "20:00"`, asked.Format(`"15:04:05"`)},
-		{"pwm-ledger status", "printf 'forecast_ref,outcome\\nP01-" + asked.Format(time.RFC3339) + "-attention,thesis\\n' > answers.csv\n" +
-			"pwm-ledger resolve --ledger P01 answers.csv\npwm-ledger status"},
+		{"pwm-ledger status", `printf '{"participant_id": "P01", "forecast_ref": "P01-` + asked.Format(time.RFC3339) + `-attention",
+			"task": "attention", "answer_space": ["thesis", "kitchen", "other"], "resolved": true, "outcome": "thesis",
+			"resolution_time": "%s"}' $(date -u +%FT%TZ) | pwm-ledger resolve --ledger P01; pwm-ledger status`},
 	} {
 		if !strings.Contains(script, change[0]) {
 			t.Fatalf("the guide has no %q", change[0])

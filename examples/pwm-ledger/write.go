@@ -31,10 +31,15 @@ func resolve(ctx context.Context, c *command) error {
 	if err != nil {
 		return err
 	}
-	if len(files) > 0 && tableName.MatchString(files[0]) {
-		return resolveTable(ctx, c, files[0], *opts)
-	}
 	return c.write(ctx, "outcomes entered", func(ledger *pwm.Ledger) (pwm.Ack, error) {
+		if isTable(files) {
+			rows, warnings, err := casefmt.ReadAnswers(files[0], *opts)
+			if err != nil {
+				return pwm.Ack{}, err
+			}
+			c.env.Warn(warnings)
+			return ledger.Answer(ctx, rows)
+		}
 		outcomes, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
 		if err != nil {
 			return pwm.Ack{}, err
@@ -57,6 +62,14 @@ func amend(ctx context.Context, c *command) error {
 		return c.write(ctx, "instances voided", func(ledger *pwm.Ledger) (pwm.Ack, error) { return ledger.Void(ctx, *refs, *reason) })
 	}
 	return c.write(ctx, "outcomes amended", func(ledger *pwm.Ledger) (pwm.Ack, error) {
+		if isTable(files) {
+			rows, warnings, err := casefmt.ReadAnswers(files[0], *opts)
+			if err != nil {
+				return pwm.Ack{}, err
+			}
+			c.env.Warn(warnings)
+			return ledger.AmendAnswers(ctx, rows, *reason)
+		}
 		outcomes, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
 		if err != nil {
 			return pwm.Ack{}, err

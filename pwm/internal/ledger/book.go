@@ -197,7 +197,8 @@ func (b *Book) checkWhole() error {
 }
 
 // FinalAt returns when the study is over as far as this ledger goes: at its end,
-// or later if an unanswered forecast's horizon is still running. It is zero for
+// or later if an unanswered forecast's horizon is still running. With a schedule,
+// one that is neither closed nor voided has its day of grace too. It is zero for
 // a study with no end.
 func (b *Book) FinalAt() time.Time {
 	final := b.End
@@ -206,8 +207,15 @@ func (b *Book) FinalAt() time.Time {
 	}
 	for _, m := range b.Members {
 		for _, in := range m.Instances {
-			if len(in.Forecasts) > 0 && !in.Resolved() && in.HorizonEnd().After(final) {
-				final = in.HorizonEnd()
+			if len(in.Forecasts) == 0 || in.Resolved() {
+				continue
+			}
+			until := in.HorizonEnd()
+			if len(b.Schedule) > 0 && len(in.Outcomes) == 0 && !in.Voided {
+				until = until.Add(ResolveWithin)
+			}
+			if until.After(final) {
+				final = until
 			}
 		}
 	}
