@@ -101,7 +101,10 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 			}
 		}
 	}
-	if err := cmp.Or(ctx.Err(), s.problems.err()); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	if err := s.problems.err(); err != nil {
 		return nil, nil, err
 	}
 	return tables, groupWarnings(slices.Compact(s.warnings)), nil

@@ -64,7 +64,10 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 	}
 	p, err := newPanel(ctx, j, opts)
 	if err == nil && study == nil {
-		err = cmp.Or(j.checkSpellings(), p.checkPrimary())
+		err = j.checkSpellings()
+	}
+	if err == nil && study == nil {
+		err = p.checkPrimary()
 	}
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -97,7 +96,10 @@ type ScheduledTime struct {
 // asked the first time. One that it skips is asked as if it had not yet changed.
 func (s Study) Scheduled(from, to time.Time) ([]ScheduledTime, error) {
 	s = s.normalized()
-	if err := cmp.Or(s.validate(), routine.CheckTime(from)); err != nil {
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	if err := routine.CheckTime(from); err != nil {
 		return nil, err
 	}
 	return s.timetable().between(from, to), nil

@@ -47,7 +47,7 @@ func pages(hostile string) []page {
 		{"compare-no-verdict", shops(2, long, forecast.CompareOptions{Baseline: "model1", Relative: true}), "model0", 1 + 3 + 3, nil},
 		{"compare-alone", shops(1, "", forecast.CompareOptions{}), "model0", 3 + 3, []string{"The worst series for model0"}},
 
-		{"pwm-real", realPanel, "is inconclusive", 1 + 2*4, nil},
+		{"pwm-real", realPanel, "personal-logit (L1) fail", 1 + 2*4, nil},
 		{"pwm-hostile", panel(pwm.SyntheticOptions{People: 12, Days: 40}, func(p *pwm.Panel) {
 			for i := range p.Forecasts {
 				f := &p.Forecasts[i]

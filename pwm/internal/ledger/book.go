@@ -85,11 +85,14 @@ func (b *Book) Apply(e Entry) error {
 // writers call it, since a stored ledger may hold such a pair.
 func (b *Book) CheckSpellings(e Entry) error {
 	err := b.people.Check("participant", e.Participant)
-	switch {
-	case e.Forecast != nil:
-		err = cmp.Or(err, b.tasks.Check("task", e.Forecast.Task), b.models.Check("model", e.Forecast.Model))
-	case e.Outcome != nil:
-		err = cmp.Or(err, b.tasks.Check("task", e.Outcome.Task))
+	if err == nil && e.Forecast != nil {
+		err = b.tasks.Check("task", e.Forecast.Task)
+	}
+	if err == nil && e.Forecast != nil {
+		err = b.models.Check("model", e.Forecast.Model)
+	}
+	if err == nil && e.Outcome != nil {
+		err = b.tasks.Check("task", e.Outcome.Task)
 	}
 	if err != nil {
 		return Violation{"respelled", err.Error()}
