@@ -88,7 +88,7 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	if opts.HigherIsBetter && opts.LowerIsBetter {
 		return nil, nil, invalid.Errorf("TableOptions.HigherIsBetter and TableOptions.LowerIsBetter contradict each other: choose one")
 	}
-	s := &tableSource{inputFile: settings.inputFile(path), opts: opts}
+	s := &tableSource{inputFile: settings.inputFile(path), sourceFacts: sourceFacts{opts: opts}}
 	var tables []*forecast.Table
 	if f := s.read(ctx); f != nil {
 		for _, part := range s.scorable(s.split(f)) {
@@ -113,15 +113,21 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 // A tableSource is a file or a hub that is being read.
 type tableSource struct {
 	*inputFile
+	sourceFacts
+	stdin []byte
+}
+
+// sourceFacts are what is known before the columns are given roles. Each layout starts from a copy.
+type sourceFacts struct {
 	opts TableOptions
 	// hub is nil for a file.
 	hub *hub
-	// reading says what was done before the columns were given roles.
+	// reading says what was done so far.
 	reading []string
 	// headers has a key for the columns of each file, if there are several outside a hub.
-	headers          map[string]string
+	headers map[string]string
+	// horizonsFromZero is set if a filter saw a horizon of 0.
 	horizonsFromZero bool
-	stdin            []byte
 }
 
 func (s *tableSource) read(ctx context.Context) *frame.Frame {

@@ -64,10 +64,7 @@ var (
 // A layout works out what the columns and the rows of a frame are.
 type layout struct {
 	*sheet
-	opts    TableOptions
-	hub     *hub
-	headers map[string]string
-	reading []string
+	sourceFacts
 	// tasks are those of a hub that the rows belong to.
 	tasks modelTasks
 	// roles says how each column is read. One without is still free.
@@ -83,8 +80,6 @@ type layout struct {
 	series, time, origin, models, items frame.Groups
 	// extra tells apart rows whose roles do not: the events of one time, or those of an unclear table.
 	extra []frame.Groups
-	// horizonsFromZero is set if a filter saw a horizon of 0.
-	horizonsFromZero bool
 	// guessedTime is set if neither an option nor a usual name gave the time.
 	guessedTime bool
 	// metric is the one value of the column of metrics, if there is one.
@@ -93,7 +88,7 @@ type layout struct {
 
 func (s *tableSource) newLayout(f *frame.Frame) *layout {
 	return &layout{
-		sheet: &sheet{inputFile: s.inputFile, Frame: f}, opts: s.opts, hub: s.hub, headers: s.headers, horizonsFromZero: s.horizonsFromZero, reading: s.reading,
+		sheet: &sheet{inputFile: s.inputFile, Frame: f}, sourceFacts: s.sourceFacts,
 		roles: map[*frame.Column]string{}, result: &forecast.Table{Kind: forecast.Points},
 	}
 }
@@ -167,7 +162,7 @@ func (l *layout) findValues() {
 	o := l.opts
 	var absent []string
 	for _, name := range o.Ignore {
-		if (columnNames{name}).in(namesOf(l.Columns)) == nil {
+		if columnNamed(l.Frame, name) == nil {
 			absent = append(absent, name)
 		} else if c := l.take(ignoredRole, name, nil, nil); c != nil {
 			l.idColumns = append(l.idColumns, c)
@@ -235,11 +230,11 @@ func (l *layout) dropRowsOfNoModel(ignored []string) bool {
 	for m, name := range names {
 		dropped[m] = isIgnored(name)
 	}
-	values := orNames(cmp.Or(l.opts.Score, l.opts.Forecast), forecastNames).in(namesOf(l.Columns))
+	values := columnNamed(l.Frame, orNames(cmp.Or(l.opts.Score, l.opts.Forecast), forecastNames)...)
 	hasHistory := values != nil && slices.ContainsFunc(names, numbers.Missing)
 	drop := func(row int) bool {
 		m := models.At(row)
-		return dropped[m] || hasHistory && numbers.Missing(names[m]) && numbers.Missing(l.Columns[values[0]].Cell(row))
+		return dropped[m] || hasHistory && numbers.Missing(names[m]) && numbers.Missing(values.Cell(row))
 	}
 	if !hasHistory && !slices.Contains(dropped, true) {
 		return false
@@ -251,7 +246,7 @@ func (l *layout) dropRowsOfNoModel(ignored []string) bool {
 	if kept.Rows == 0 || kept.Rows == l.Rows {
 		return false
 	}
-	source := tableSource{inputFile: l.inputFile, opts: l.opts, hub: l.hub, headers: l.headers, horizonsFromZero: l.horizonsFromZero}
+	source := tableSource{inputFile: l.inputFile, sourceFacts: l.sourceFacts}
 	source.opts.Model = l.model.Name
 	source.opts.Ignore = slices.DeleteFunc(slices.Clone(l.opts.Ignore), func(name string) bool {
 		return slices.Contains(ignored, name) && slices.ContainsFunc(names, func(cell string) bool { return sameLabel(name, cell) })

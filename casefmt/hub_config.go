@@ -29,7 +29,7 @@ func (s *tableSource) readConfig(name string, config any) {
 	}
 	line := 0
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line = 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		line = lineOf(text, int(syntax.Offset))
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("the hubverse's schema allows no %s at %q", wrong.Value, wrong.Field)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/delimited"
-	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 )
@@ -71,8 +70,7 @@ func isData(row, header []string, required []columnNames) bool {
 	}
 	for _, w := range required {
 		for _, column := range w.in(header) {
-			_, _, notNumber := numbers.Parse(row[column], numbers.Point)
-			if notNumber != nil && !dates.Looks(row[column]) && w[0] != caseColumn[0] {
+			if !isNumber(row[column]) && !dates.Looks(row[column]) && w[0] != caseColumn[0] {
 				return false
 			}
 		}

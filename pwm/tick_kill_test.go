@@ -70,7 +70,7 @@ func TestATickThatIsKilledAtAnyStepIsCompletedByTheNext(t *testing.T) {
 	home := filepath.Dir(before.dir)
 	before.opts = clientOptions(home, "")
 	before.wantTick(march(3, 8, 1), 1, 0)
-	leftToDo := map[string]bool{}
+	stepsLeft := map[string]bool{}
 	for step := 1; ; step++ {
 		dir := t.TempDir()
 		noLedgerError(t, os.CopyFS(dir, os.DirFS(home)))
@@ -89,13 +89,13 @@ func TestATickThatIsKilledAtAnyStepIsCompletedByTheNext(t *testing.T) {
 		noLedgerError(t, err)
 		done, err := c.tickAt(march(5, 8, 3))
 		noLedgerError(t, err)
-		leftToDo[fmt.Sprintf("seal %d, close %d, stamp %d", done.Sealed, done.Closed, 1-len(stamps))] = true
+		stepsLeft[fmt.Sprintf("seal %d, close %d, stamp %d", done.Sealed, done.Closed, 1-len(stamps))] = true
 		backup, err := pwm.VerifyLedger(t.Context(), opts.Backup, pwm.VerifyOptions{Published: []string{opts.Checkpoints}, Roots: authority.Roots})
 		if err != nil || backup.Forecasts != 2 || backup.Outcomes != 1 || backup.Stamped != 1 || c.unanchored() != nil {
 			t.Fatalf("after a kill at step %d, the backup is %+v, %v", step, backup, err)
 		}
 	}
-	if len(leftToDo) != 4 {
-		t.Errorf("the kills left only these to do: %v", leftToDo)
+	if len(stepsLeft) != 4 {
+		t.Errorf("the kills left only these steps: %v", stepsLeft)
 	}
 }
