@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/holdout/holdout/forecast"
@@ -35,10 +34,14 @@ func (s Study) checkSpellings() error {
 	for _, q := range s.Schedule {
 		tasks = append(tasks, q.Task)
 	}
-	_, ofPeople := protocol.CheckSpellings("participant", s.Roster)
-	_, ofTasks := protocol.CheckSpellings("task", tasks)
-	_, ofModels := protocol.CheckSpellings("model", append(modelsOf(s.Entrants), s.Baselines...))
-	return cmp.Or(ofPeople, ofTasks, ofModels)
+	if _, err := protocol.CheckSpellings("participant", s.Roster); err != nil {
+		return err
+	}
+	if _, err := protocol.CheckSpellings("task", tasks); err != nil {
+		return err
+	}
+	_, err := protocol.CheckSpellings("model", append(modelsOf(s.Entrants), s.Baselines...))
+	return err
 }
 
 func modelsOf(systems []SystemID) []string {

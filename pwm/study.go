@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -136,7 +135,10 @@ func (s Study) validate() error {
 			return fmt.Errorf("the study's end: %w", err)
 		}
 	}
-	return cmp.Or(s.Settings.Validate(), s.validateSchedule())
+	if err := s.Settings.Validate(); err != nil {
+		return err
+	}
+	return s.validateSchedule()
 }
 
 // differences names the parts in which two normalized studies differ. An empty
