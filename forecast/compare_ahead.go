@@ -52,6 +52,11 @@ func countWins(first, second []float64) (won, lost, all int) {
 	return won, lost, len(first)
 }
 
+// hasPeriodCounts reports whether the periods won were counted for any of the pairs.
+func hasPeriodCounts(pairs []PairTest) bool {
+	return slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Periods > 0 })
+}
+
 // testsOverTime reports whether the periods are units that can bear a verdict.
 func (d *design) testsOverTime() bool { return d.design == DesignOverTime && d.obstacle == "" }
 

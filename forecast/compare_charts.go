@@ -79,7 +79,7 @@ func (c *Comparison) aboutIntervals() string {
 
 // reference returns the place in Models of the baseline, or else of the leader.
 func (c *Comparison) reference() (place int, role string) {
-	if place = slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == c.Baseline }); place >= 0 {
+	if place = c.baselineIndex(); place >= 0 {
 		return place, "baseline"
 	}
 	return 0, "leader"
@@ -116,7 +116,7 @@ func (c *Comparison) rankingFigure() report.Figures {
 
 // periodsFigure reads who won each period from the steps of the running differences.
 func (c *Comparison) periodsFigure() report.Figures {
-	if c.shownPeriods() == 0 || !slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return t.Periods > 0 }) {
+	if c.shownPeriods() == 0 || !hasPeriodCounts(c.Pairs) {
 		return nil
 	}
 	const won, lost, neither = 0, 1, 2

@@ -165,7 +165,7 @@ func (c *Comparison) pairTable() report.Tabular {
 	if len(pairs) > mostListedPairs {
 		table.Title, pairs = "Tests of the leader; tables/pairs.csv has all pairs", pairs[:len(c.Models)-1]
 	}
-	overTime := slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Periods > 0 })
+	overTime := hasPeriodCounts(pairs)
 	if overTime {
 		table.Header = append(table.Header, c.PeriodName+"s won", "ahead p")
 	}

@@ -203,7 +203,7 @@ func (c *Comparison) method() report.Section {
 			" after Holm's correction over the pairs with the baseline.")
 	}
 	facts.Add("Better in a pair", "The lower loss, and p under "+alpha+" after Holm's correction over all pairs. \"Not shown\" does not mean equal.")
-	if slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return t.Periods > 0 }) {
+	if hasPeriodCounts(c.Pairs) {
 		facts.Add("Ahead", "The lower loss in the typical period, more steadily than chance would explain, and also in total and in the costliest periods. "+
 			"That may be a spell. Only against the baseline is it corrected for the number of models, by Benjamini and Hochberg's method.")
 	}

@@ -175,7 +175,7 @@ var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMo
 // periodName writes a period in the first day of the Unix epoch as the [Step] that it must be.
 func periodName(period time.Time) string {
 	var t Table
-	if n := period.Unix(); n != 0 && max(n, -n) < 24*60*60 {
+	if n := period.Unix(); n != 0 && max(n, -n) < secondsPerDay {
 		t.Steps = SharedSteps
 	}
 	return t.timeName(period)
