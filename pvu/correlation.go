@@ -45,9 +45,13 @@ func (s *scoring) checkErrorCorrelation() {
 // checkSignedErrors looks for a cause that moves some series up and others down where the model bets on both, or that nearby
 // dates hide. A model's own misfit can look the same, so it counts only if it is large enough to explain the gain over naive.
 func (s *scoring) checkSignedErrors() {
-	naive, when := s.result.Overall[Naive], s.byPeriod()
+	naive := s.result.Overall[Naive]
+	if !naive.gains(s.cfg.Statistics.Alpha) {
+		return
+	}
+	when := s.byPeriod()
 	errs := s.sharedErrors(when, betDirection, modelForecast)
-	if !naive.gains(s.cfg.Statistics.Alpha) || len(errs.units) < minCorrelatedUnits {
+	if len(errs.units) < minCorrelatedUnits {
 		return
 	}
 	// A correlation of ρ among n units multiplies the variance of their mean by 1 + (n − 1)ρ.
