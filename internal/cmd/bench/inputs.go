@@ -36,6 +36,7 @@ const (
 	panelInput     = "panel"
 	systemsInput   = "systems"
 	backtestInput  = "backtest"
+	parquetInput   = "parquet" // the backtest, as polars writes it
 	wideInput      = "wide"
 	quantilesInput = "quantiles"
 	hubInput       = "hub"
@@ -66,18 +67,16 @@ func writeInput(path string) error {
 			return err
 		}
 		return casefmt.WriteCases(path, cases)
-	case panelInput:
+	case panelInput, systemsInput:
 		return writePanel(path, in)
-	case systemsInput:
-		return writeSystems(path, in)
 	case hubInput:
 		return writeHub(path, in)
 	case backtestInput:
-		return writeFile(path, func(w io.Writer) error { return writeBacktest(w, in) })
+		return writeFile(path, in.writeBacktest)
 	case wideInput:
-		return writeFile(path, func(w io.Writer) error { return writeWide(w, in) })
+		return writeFile(path, in.writeWide)
 	case quantilesInput:
-		return writeFile(path, func(w io.Writer) error { return writeQuantiles(w, in) })
+		return writeFile(path, in.writeQuantiles)
 	}
 	return writeFile(path, func(w io.Writer) error { return binary.Write(w, binary.LittleEndian, randomRows(in)) })
 }
@@ -114,18 +113,38 @@ func readRows(path string) ([][]float64, error) {
 	return rows, nil
 }
 
+// writePanel has one system and many people, or else ten people and many systems.
 func writePanel(dir string, in input) error {
-	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: in.count, Days: in.length, PerDay: 4, Seed: 1})
+	opts := pwm.SyntheticOptions{People: in.count, Days: in.length, PerDay: 4, Seed: 1}
+	if in.kind == systemsInput {
+		opts = pwm.SyntheticOptions{People: 10, Days: in.length, Seed: 1}
+	}
+	panel, err := pwm.SyntheticPanel(opts)
 	if err != nil {
 		return err
 	}
-	return writeRecords(dir, slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" }), panel.Outcomes)
-}
-
-func writeRecords(dir string, forecasts []forecast.Forecast, outcomes []forecast.Outcome) error {
+	forecasts := slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" })
+	if in.kind == systemsInput {
+		forecasts = blur(forecasts, in.count)
+	}
 	return errors.Join(
 		writeFile(filepath.Join(dir, forecastsFile), func(w io.Writer) error { return casefmt.WriteForecasts(w, forecasts) }),
-		writeFile(filepath.Join(dir, outcomesFile), func(w io.Writer) error { return casefmt.WriteOutcomes(w, outcomes) }))
+		writeFile(filepath.Join(dir, outcomesFile), func(w io.Writer) error { return casefmt.WriteOutcomes(w, panel.Outcomes) }))
+}
+
+// blur makes systems whose forecasts are ever nearer to uniform.
+func blur(sharp []forecast.Forecast, systems int) (forecasts []forecast.Forecast) {
+	for _, f := range sharp {
+		for system := range systems {
+			blurred, share := f, float64(system)/float64(2*systems)
+			blurred.Model, blurred.Probabilities = "system"+strconv.Itoa(system), nil
+			for _, p := range f.Probabilities {
+				blurred.Probabilities = append(blurred.Probabilities, (1-share)*p+share/float64(len(f.Answers)))
+			}
+			forecasts = append(forecasts, blurred)
+		}
+	}
+	return forecasts
 }
 
 // writeFile syncs, so that no timed job competes with the writing of its input.
@@ -142,29 +161,10 @@ func writeFile(path string, write func(io.Writer) error) error {
 	return errors.Join(write(buffered), buffered.Flush(), file.Sync(), file.Close())
 }
 
-func writeSystems(dir string, in input) error {
-	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: 10, Days: in.length, Seed: 1})
-	if err != nil {
-		return err
-	}
-	var forecasts []forecast.Forecast
-	for _, f := range slices.DeleteFunc(panel.Forecasts, func(f forecast.Forecast) bool { return f.Model != "personal" }) {
-		for system := range in.count {
-			blurred, share := f, float64(system)/float64(2*in.count)
-			blurred.Model, blurred.Probabilities = "system"+strconv.Itoa(system), nil
-			for _, p := range f.Probabilities {
-				blurred.Probabilities = append(blurred.Probabilities, (1-share)*p+share/float64(len(f.Answers)))
-			}
-			forecasts = append(forecasts, blurred)
-		}
-	}
-	return writeRecords(dir, forecasts, panel.Outcomes)
-}
-
 func day(n int) string { return time.Date(2020, 1, 4+n, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) }
 
 // writeBacktest has M5's shape: three cutoffs for each series, and four models.
-func writeBacktest(w io.Writer, in input) error {
+func (in input) writeBacktest(w io.Writer) error {
 	random := rng.New(1)
 	fmt.Fprintln(w, "unique_id,ds,cutoff,y,naive,ets,theta,gbm")
 	for series := range in.count {
@@ -181,7 +181,7 @@ func writeBacktest(w io.Writer, in input) error {
 }
 
 // writeWide has a column for each model, and a row for each day.
-func writeWide(w io.Writer, in input) error {
+func (in input) writeWide(w io.Writer) error {
 	random := rng.New(1)
 	fmt.Fprint(w, "ds,y")
 	for model := range in.count {
@@ -219,7 +219,7 @@ func eachQuantile(random *rand.Rand, places, week int, visit func(place, ahead i
 }
 
 // writeQuantiles has the layout of scoringutils, with 54 places.
-func writeQuantiles(w io.Writer, in input) error {
+func (in input) writeQuantiles(w io.Writer) error {
 	random := rng.New(1)
 	fmt.Fprintln(w, "model,location,forecast_date,target_end_date,quantile_level,predicted,observed")
 	for model := range in.count {

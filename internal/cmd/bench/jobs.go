@@ -62,6 +62,7 @@ func runChild(ctx context.Context, stdout io.Writer, args []string) error {
 	case "write-input":
 		return writeInput(path)
 	case "parse-cases":
+		fmt.Fprintln(stdout, "Go, only parsing the files")
 		_, err := parseCases(path)
 		return err
 	}
@@ -77,11 +78,8 @@ func runChild(ctx context.Context, stdout io.Writer, args []string) error {
 }
 
 func loadTask(ctx context.Context, job, path string) (task, error) {
-	switch job {
-	case "seal-batch":
-		return sealBatch(ctx, path)
-	case "seal-one":
-		return sealOne(ctx, path)
+	if job == "seal-batch" || job == "seal-one" {
+		return sealing(ctx, job, path)
 	}
 	kernel, ok := kernels[job]
 	if !ok {
@@ -136,62 +134,41 @@ func manyTests(ctx context.Context, rows [][]float64) (float64, error) {
 	return stat.Mean(adjusted, nil), err
 }
 
-// A sealer fills ledgers with a panel's forecasts, on a clock stopped at the first.
-type sealer struct {
-	panel     string
-	forecasts []forecast.Forecast
-	opts      pwm.LedgerOptions
-}
-
-func newSealer(ctx context.Context, panel string) (*sealer, error) {
-	s := &sealer{panel: panel}
+// sealing fills ledgers with a panel's forecasts, on a clock stopped at the first.
+func sealing(ctx context.Context, job, panel string) (task, error) {
+	var forecasts []forecast.Forecast
 	_, err := casefmt.ReadForecasts(ctx, filepath.Join(panel, forecastsFile), casefmt.Options{}, func(f forecast.Forecast) error {
-		s.forecasts = append(s.forecasts, f)
+		forecasts = append(forecasts, f)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	start := s.forecasts[0].Time
-	s.opts.Now = func() time.Time { return start }
-	return s, nil
-}
-
-func (s *sealer) fill(ctx context.Context) (dir string, err error) {
-	if dir, err = os.MkdirTemp(filepath.Dir(s.panel), "ledger"); err != nil {
-		return "", err
-	}
-	ledger, err := pwm.CreateLedger(ctx, dir, pwm.Study{Name: "bench"}, s.opts)
-	if err != nil {
-		return "", err
-	}
-	_, err = ledger.Seal(ctx, s.forecasts)
-	return dir, err
-}
-
-func sealBatch(ctx context.Context, panel string) (task, error) {
-	s, err := newSealer(ctx, panel)
-	return func() (float64, error) {
-		_, err := s.fill(ctx)
+	next, runs := forecasts[0], 0
+	opts := pwm.LedgerOptions{Now: func() time.Time { return next.Time }}
+	var dir string
+	fill := func() (float64, error) {
+		runs++
+		dir = fmt.Sprint(panel, ".", job, runs)
+		ledger, err := pwm.CreateLedger(ctx, dir, pwm.Study{Name: "bench"}, opts)
+		if err != nil {
+			return 0, err
+		}
+		_, err = ledger.Seal(ctx, forecasts)
 		return 0, err
-	}, err
-}
-
-// sealOne opens the ledger afresh each time, as a program that is run once a day would.
-func sealOne(ctx context.Context, panel string) (task, error) {
-	s, err := newSealer(ctx, panel)
-	if err != nil {
-		return nil, err
 	}
-	dir, err := s.fill(ctx)
-	next, opts, sealed := s.forecasts[0], s.opts, 0
+	if job == "seal-batch" {
+		return fill, nil
+	}
+	_, err = fill()
+	// The ledger is opened afresh each time, as by a program that is run once a day.
 	return func() (float64, error) {
 		ledger, err := pwm.OpenLedger(ctx, dir, opts)
 		if err != nil {
 			return 0, err
 		}
-		sealed++
-		next.ParticipantID = "newcomer" + strconv.Itoa(sealed)
+		runs++
+		next.ParticipantID = fmt.Sprint("newcomer", runs)
 		_, err = ledger.Seal(ctx, []forecast.Forecast{next})
 		return 0, err
 	}, err
@@ -199,48 +176,37 @@ func sealOne(ctx context.Context, panel string) (task, error) {
 
 // A parsedCase is what a plain program would keep of a case folder.
 type parsedCase struct {
-	meta, interventions any
-	dates               []time.Time
-	values              []float64
+	documents []any
+	dates     []time.Time
+	values    []float64
 }
 
 // parseCases is the yardstick for pvu-run: it reads every case with the
 // standard library, on one goroutine, and checks and computes nothing.
-func parseCases(dir string) ([]parsedCase, error) {
-	folders, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	cases := make([]parsedCase, len(folders))
-	for i, folder := range folders {
-		c, path := &cases[i], filepath.Join(dir, folder.Name())
-		err := errors.Join(
-			parseJSON(filepath.Join(path, "meta.json"), &c.meta),
-			parseJSON(filepath.Join(path, "interventions.json"), &c.interventions),
-			c.parseSeries(filepath.Join(path, "timeseries.csv")))
-		if err != nil {
-			return nil, err
+func parseCases(dir string) (map[string]parsedCase, error) {
+	cases := map[string]parsedCase{}
+	return cases, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-	}
-	return cases, nil
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		c := cases[filepath.Dir(path)]
+		switch entry.Name() {
+		case "meta.json", "interventions.json":
+			c.documents = append(c.documents, nil)
+			err = json.Unmarshal(data, &c.documents[len(c.documents)-1])
+		case "timeseries.csv":
+			err = c.parseSeries(data)
+		}
+		cases[filepath.Dir(path)] = c
+		return err
+	})
 }
 
-func parseJSON(path string, value *any) error {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
-}
-
-func (c *parsedCase) parseSeries(path string) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
+func (c *parsedCase) parseSeries(data []byte) error {
 	rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
 	if err != nil {
 		return err

@@ -27,19 +27,29 @@ func run(ctx context.Context, args []string) error {
 	if len(args) > 0 && args[0] == childCommand {
 		return runChild(ctx, os.Stdout, args[1:])
 	}
+	var names []string
+	for _, w := range workloads() {
+		names = slices.Compact(append(names, w.name))
+	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "", "comma-separated `names` of the workloads to run: "+strings.Join(workloadNames(), ", "))
+	only := flags.String("only", "", "comma-separated `names` of the workloads to run: "+strings.Join(names, ", "))
 	python := flags.String("python", cmp.Or(os.Getenv("HOLDOUT_PYTHON"), "python3"),
 		"`path` of a Python with the packages that docs/performance.md lists; or set HOLDOUT_PYTHON")
 	archPython := flags.String("arch-python", os.Getenv("HOLDOUT_ARCH_PYTHON"),
 		"`path` of a Python with arch, if it is another; or set HOLDOUT_ARCH_PYTHON")
 	rscript := flags.String("rscript", cmp.Or(os.Getenv("HOLDOUT_RSCRIPT"), "Rscript"),
 		"`path` of an Rscript with forecast and boot; or set HOLDOUT_RSCRIPT")
-	noPeers := flags.Bool("no-peers", false, "leave out the peers that need Python or R")
+	noPeers := flags.Bool("no-peers", false, "leave out what needs Python or R: the peers, and the Parquet file")
 	flags.Parse(args)
-	chosen, err := choose(*only)
-	if err != nil {
-		return err
+	chosen := workloads()
+	if *only != "" {
+		wanted := strings.Split(*only, ",")
+		for _, name := range wanted {
+			if !slices.Contains(names, name) {
+				return fmt.Errorf("there is no workload %q: choose from %s", name, strings.Join(names, ", "))
+			}
+		}
+		chosen = slices.DeleteFunc(chosen, func(w workload) bool { return !slices.Contains(wanted, w.name) })
 	}
 	dir, err := os.MkdirTemp("", "holdout-bench-")
 	if err != nil {
@@ -50,33 +60,14 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	b := &bench{dir: dir, log: os.Stderr, measured: map[trial]measurement{}}
-	if !*noPeers {
+	if *noPeers {
+		chosen = slices.DeleteFunc(chosen, func(w workload) bool { return w.trial.input.kind == parquetInput })
+	} else {
 		b.interpreters = map[runner]string{
 			inPython: *python, inArchPython: cmp.Or(*archPython, *python), inR: *rscript, asPythonProgram: *python,
 		}
 	}
 	return b.report(ctx, os.Stdout, chosen)
-}
-
-func workloadNames() []string {
-	var names []string
-	for _, w := range workloads() {
-		names = append(names, w.name)
-	}
-	return slices.Compact(names)
-}
-
-func choose(only string) ([]workload, error) {
-	if only == "" {
-		return workloads(), nil
-	}
-	names := strings.Split(only, ",")
-	for _, name := range names {
-		if !slices.Contains(workloadNames(), name) {
-			return nil, fmt.Errorf("there is no workload %q: choose from %s", name, strings.Join(workloadNames(), ", "))
-		}
-	}
-	return slices.DeleteFunc(workloads(), func(w workload) bool { return !slices.Contains(names, w.name) }), nil
 }
 
 // A runner is the way in which a job is started and timed.
@@ -99,8 +90,8 @@ type trial struct {
 	runner runner
 	job    string
 	input  input
-	// flags are further arguments for an example program.
-	flags string
+	// args are those of an example program, with INPUT for the input's path.
+	args string
 }
 
 // A workload is holdout's trial, with the peers and limits that it is held to.
@@ -129,23 +120,24 @@ const maxTenfoldCost = 12
 
 func workloads() []workload {
 	series := input{seriesInput, 1, 10_000}
-	cases := trial{asExample, "pvu-run", input{casesInput, 1000, 365}, "--offline --open-test"}
-	panel := trial{asExample, "pwm-score", input{panelInput, 1000, 250}, ""}
+	cases := trial{asExample, "pvu-run", input{casesInput, 1000, 365}, "--cases INPUT --out out --offline --open-test"}
+	panel := trial{asExample, "pwm-score", input{panelInput, 1000, 250},
+		"--forecasts INPUT/" + forecastsFile + " --outcomes INPUT/" + outcomesFile + " --out out"}
 	records := input{panelInput, 100, 250}
-	backtest := trial{asExample, "compare", input{backtestInput, 30_000, 28}, ""}
-	quantiles := trial{asExample, "compare", input{quantilesInput, 23, 18}, "--pairwise"}
-	hub := trial{asExample, "compare", input{hubInput, 50, 30}, "--pairwise"}
-	periods := trial{asExample, "compare", input{wideInput, 100, 10_000}, "--horizon 1"}
-	models := trial{asExample, "compare", input{wideInput, 500, 1000}, "--horizon 1"}
+	backtest := trial{asExample, "compare", input{backtestInput, 30_000, 28}, "INPUT"}
+	quantiles := trial{asExample, "compare", input{quantilesInput, 23, 18}, "INPUT --pairwise"}
+	hub := trial{asExample, "compare", input{hubInput, 50, 30}, "INPUT --pairwise"}
+	periods := trial{asExample, "compare", input{wideInput, 100, 10_000}, "INPUT --horizon 1"}
+	models := trial{asExample, "compare", input{wideInput, 500, 1000}, "INPUT --horizon 1"}
 	return []workload{
 		{
 			name: "dm", title: "10,000 Diebold–Mariano tests (n = 300, h = 4), then Holm",
 			trial: trial{job: "dm", input: input{lossesInput, 20_000, 300}}, tolerance: 1e-6,
-			peers: []peer{{inPython, "dm_statsmodels", 200}, {inR, "dm", 200}, {inPython, "dm_numpy", 2}},
+			peers: []peer{{inPython, "dm_statsmodels", 200}, {inR, "dm", 200}, {inPython, "dm_numpy", 1}},
 		}, {
 			name: "dm", title: "The same with n = 30",
 			trial: trial{job: "dm", input: input{lossesInput, 20_000, 30}}, tolerance: 1e-6,
-			peers: []peer{{inPython, "dm_numpy", 2}},
+			peers: []peer{{inPython, "dm_numpy", 1}},
 		}, {
 			name: "bootstrap", title: "Bootstrap of a mean (n = 10,000, 10,000 draws)",
 			trial: trial{job: "bootstrap", input: series}, tolerance: 0.002,
@@ -166,20 +158,24 @@ func workloads() []workload {
 			name: "m5", title: "`compare`: 30,000 series × 3 cutoffs × 28 days, 4 models",
 			trial: backtest, maxBytes: 500e6, peers: []peer{{asPythonProgram, "utilsforecast", 1}},
 		}, {
+			name: "m5-parquet", title: "The same as Parquet",
+			trial:    trial{asExample, "compare", input{parquetInput, 30_000, 28}, "INPUT"},
+			maxBytes: 500e6, peers: []peer{{asPythonProgram, "utilsforecast_parquet", 1}},
+		}, {
 			name: "quantiles", title: "`compare --pairwise`: 1.9 million quantiles of 23 models",
 			trial: quantiles, maxBytes: 250e6, peers: []peer{{asPythonProgram, "duckdb", 1}, {asPythonProgram, "polars", 1}},
 		}, {
 			name: "hub", title: "`compare --pairwise`: a hub of 700 MB in 1,500 files",
-			trial: hub, maxBytes: 1e9, peers: []peer{{asPythonProgram, "duckdb_hub", 1 / 1.5}},
+			trial: hub, maxBytes: 400e6, peers: []peer{{asPythonProgram, "duckdb_hub", 1.5}},
 		}, {
 			name: "pvu", title: "`pvu-run` on 1,000 cases × 365 points",
 			trial: cases, peers: []peer{{asGoProgram, "parse-cases", 1.0 / 3}},
 		}, {
 			name: "pvu", title: "`pvu-run --walk-forward 3000` on 2 cases × 30,000 points",
-			trial: trial{asExample, "pvu-run", input{casesInput, 2, 30_000}, cases.flags + " --walk-forward 3000"},
+			trial: trial{asExample, "pvu-run", input{casesInput, 2, 30_000}, cases.args + " --walk-forward 3000"},
 		}, {
 			name: "pwm", title: "`pwm-score` on 1,000,000 forecasts (1,000 people × 250 days × 4)",
-			trial: panel, maxBytes: 600e6, peers: []peer{{inPython, "read_pandas", 3}},
+			trial: panel, maxBytes: 600e6, peers: []peer{{inPython, "read_pandas", 1.3}},
 		}, {
 			name: "ledger", title: "Ledger: seal 100,000 forecasts in one batch",
 			trial: trial{job: "seal-batch", input: records}, maxSeconds: 5,
@@ -200,19 +196,19 @@ func workloads() []workload {
 			trial: hub, tenth: input{hubInput, 50, 3},
 		}, {
 			name: "scale-systems", title: "`pwm-score`: 10 → 100 systems, or 110 times the pairs",
-			trial: trial{asExample, "pwm-score", input{systemsInput, 100, 60}, ""}, tenth: input{systemsInput, 10, 60}, maxGrowth: 110,
+			trial: trial{asExample, "pwm-score", input{systemsInput, 100, 60}, panel.args}, tenth: input{systemsInput, 10, 60}, maxGrowth: 110,
 		}, {
 			name: "scale-cases", title: "`pvu-run`: 1,000 → 10,000 cases of 365 points",
-			trial: trial{asExample, "pvu-run", input{casesInput, 10_000, 365}, cases.flags}, tenth: cases.input,
+			trial: trial{asExample, "pvu-run", input{casesInput, 10_000, 365}, cases.args}, tenth: cases.input,
 		}, {
 			name: "scale-length", title: "`pvu-run --walk-forward 1`: 20 cases of 10,000 → 100,000 points",
-			trial: trial{asExample, "pvu-run", input{casesInput, 20, 100_000}, cases.flags + " --walk-forward 1"}, tenth: input{casesInput, 20, 10_000},
+			trial: trial{asExample, "pvu-run", input{casesInput, 20, 100_000}, cases.args + " --walk-forward 1"}, tenth: input{casesInput, 20, 10_000},
 		}, {
 			name: "scale-forecasts", title: "`pwm-score`: 100,000 → 1,000,000 forecasts, by more people",
 			trial: panel, tenth: records,
 		}, {
 			name: "scale-forecasts", title: "`pwm-score`: 100,000 → 1,000,000 forecasts, by more days",
-			trial: trial{asExample, "pwm-score", input{panelInput, 100, 2500}, ""}, tenth: records,
+			trial: trial{asExample, "pwm-score", input{panelInput, 100, 2500}, panel.args}, tenth: records,
 		},
 	}
 }

@@ -43,8 +43,13 @@ func TestEveryGoJobRunsOnASmallInput(t *testing.T) {
 
 func TestTheYardstickParsesEveryPoint(t *testing.T) {
 	cases, err := parseCases(smallInput(t, input{casesInput, 3, 40}))
-	if err != nil || len(cases) != 3 || len(cases[2].values) != 40 || cases[2].meta == nil {
-		t.Errorf("got %v, %v; want three cases of 40 points", cases, err)
+	if err != nil || len(cases) != 3 {
+		t.Fatalf("got %v, %v; want three cases", cases, err)
+	}
+	for name, c := range cases {
+		if len(c.values) != 40 || len(c.documents) == 0 || c.documents[0] == nil {
+			t.Errorf("%s is %v, want 40 points and its metadata", name, c)
+		}
 	}
 }
 

@@ -58,7 +58,7 @@ func (b *bench) measure(ctx context.Context, t trial) (m measurement, err error)
 		return m, err
 	}
 	if t.runner >= asExample {
-		m, err = b.timeFromOutside(ctx, t, command)
+		m, err = b.timeFromOutside(ctx, command)
 	} else {
 		m, err = readOwnTimings(ctx, command)
 	}
@@ -69,39 +69,54 @@ func (b *bench) measure(ctx context.Context, t trial) (m measurement, err error)
 	return m, nil
 }
 
+// makeInput leaves the writing to a child, because a process starts with its parent's peak memory.
+func (b *bench) makeInput(ctx context.Context, self string, in input) (path string, err error) {
+	path = filepath.Join(b.dir, in.String())
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	command := []string{self, childCommand, "write-input", path}
+	if in.kind == parquetInput {
+		text, err := b.makeInput(ctx, self, input{backtestInput, in.count, in.length})
+		if err != nil {
+			return "", err
+		}
+		command = b.script(asPythonProgram, "write_parquet", text, path)
+	}
+	_, _, err = execute(ctx, "", command...)
+	return path, err
+}
+
+func (b *bench) script(r runner, args ...string) []string {
+	return append([]string{b.interpreters[r], filepath.Join(b.dir, peerScripts[r])}, args...)
+}
+
 // prepare makes the input and the program of a trial, and returns its command line.
 func (b *bench) prepare(ctx context.Context, t trial) ([]string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(b.dir, t.input.String())
-	if _, err := os.Stat(path); err != nil {
-		// A child makes it, because a process starts with its parent's peak memory.
-		if _, _, err := execute(ctx, "", self, childCommand, "write-input", path); err != nil {
-			return nil, err
-		}
+	path, err := b.makeInput(ctx, self, t.input)
+	if err != nil {
+		return nil, err
 	}
 	switch t.runner {
-	case inPython, inArchPython, inR, asPythonProgram:
-		return []string{b.interpreters[t.runner], filepath.Join(b.dir, peerScripts[t.runner]), t.job, path}, nil
+	case inGo, asGoProgram:
+		return []string{self, childCommand, t.job, path}, nil
 	case asExample:
-		program := filepath.Join(b.dir, t.job+filepath.Ext(self))
-		command := []string{program, path}
-		switch t.job {
-		case "pvu-run":
-			command = []string{program, "--cases", path, "--out", "out"}
-		case "pwm-score":
-			command = []string{program, "--forecasts", filepath.Join(path, forecastsFile), "--outcomes", filepath.Join(path, outcomesFile), "--out", "out"}
+		command := []string{filepath.Join(b.dir, t.job+filepath.Ext(self))}
+		for arg := range strings.FieldsSeq(t.args) {
+			command = append(command, strings.Replace(arg, "INPUT", path, 1))
 		}
-		_, _, err := execute(ctx, "", "go", "build", "-o", program, examples+t.job)
-		return append(command, strings.Fields(t.flags)...), err
+		_, _, err := execute(ctx, "", "go", "build", "-o", command[0], examples+t.job)
+		return command, err
 	}
-	return []string{self, childCommand, t.job, path}, nil
+	return b.script(t.runner, t.job, path), nil
 }
 
-// timeFromOutside starts each run in an empty folder.
-func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) (m measurement, err error) {
+// timeFromOutside starts each run in an empty folder. A peer prints its label.
+func (b *bench) timeFromOutside(ctx context.Context, command []string) (m measurement, err error) {
 	var label string
 	m.timings, err = repeat(func() (float64, error) {
 		dir, err := os.MkdirTemp(b.dir, "run")
@@ -113,12 +128,7 @@ func (b *bench) timeFromOutside(ctx context.Context, t trial, command []string) 
 		m.peakBytes = max(m.peakBytes, peak)
 		return 0, err
 	})
-	switch t.runner {
-	case asGoProgram:
-		m.Label = "Go, only parsing the files"
-	case asPythonProgram:
-		m.Label = label
-	}
+	m.Label = label
 	return m, err
 }
 

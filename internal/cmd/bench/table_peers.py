@@ -1,27 +1,50 @@
 """The peers of compare: python table_peers.py JOB INPUT.
 
 Each is timed as a process. It prints every model's mean loss, and tests nothing.
+The job write_parquet CSV PARQUET makes an input.
 """
+
 import sys
 
 WIS = "2 * avg(greatest({level} * (observed - {value}), (1 - {level}) * ({value} - observed)))"
 
 
-def utilsforecast(path: str) -> str:
+def write_parquet(text: str, path: str) -> str:
+    import polars
+
+    polars.read_csv(text, try_parse_dates=True).write_parquet(path)
+    return path
+
+
+def utilsforecast(path: str, parquet: bool = False) -> str:
     import polars
     import utilsforecast as package
     from utilsforecast.evaluation import evaluate
     from utilsforecast.losses import mse
 
-    print(evaluate(polars.read_csv(path, try_parse_dates=True).drop("cutoff"), metrics=[mse], agg_fn="mean"), file=sys.stderr)
+    table = (
+        polars.read_parquet(path)
+        if parquet
+        else polars.read_csv(path, try_parse_dates=True)
+    )
+    print(evaluate(table.drop("cutoff"), metrics=[mse], agg_fn="mean"), file=sys.stderr)
     return f"utilsforecast {package.__version__} on polars {polars.__version__}"
+
+
+def utilsforecast_parquet(path: str) -> str:
+    return utilsforecast(path, parquet=True)
 
 
 def duckdb(path: str) -> str:
     import duckdb as db
 
     wis = WIS.format(level="quantile_level", value="predicted")
-    print(db.sql(f"select model, {wis} from read_csv('{path}') group by model").fetchall(), file=sys.stderr)
+    print(
+        db.sql(
+            f"select model, {wis} from read_csv('{path}') group by model"
+        ).fetchall(),
+        file=sys.stderr,
+    )
     return f"DuckDB {db.__version__}"
 
 
@@ -42,10 +65,12 @@ def polars(path: str) -> str:
 
     miss, level = pl.col("observed") - pl.col("predicted"), pl.col("quantile_level")
     wis = 2 * pl.max_horizontal(level * miss, (level - 1) * miss).mean()
-    table = pl.scan_csv(path, schema_overrides={"location": pl.String, "predicted": pl.Float64})
+    table = pl.scan_csv(
+        path, schema_overrides={"location": pl.String, "predicted": pl.Float64}
+    )
     print(table.group_by("model").agg(wis).collect(), file=sys.stderr)
     return f"polars {pl.__version__}"
 
 
 if __name__ == "__main__":
-    print(globals()[sys.argv[1]](sys.argv[2]))
+    print(globals()[sys.argv[1]](*sys.argv[2:]))
