@@ -63,7 +63,7 @@ func TestBadMetadata(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\"case_id\": \"a\",\n\"case_id\": \"b\"}": `meta.json:3: duplicate key "case_id"`,
 		"\n{\"case_id\": 1,\n\"caseId\": 2}":          `meta.json:3: duplicate key "caseId"`,
-		"{\"case_id\": 1,\n\"case id\": 2}":           `meta.json:2: case id "2": duplicate key`,
+		"{\"case_id\": 1,\n\"case id\": 2}":           `meta.json:2: duplicate key "case id"`,
 		"{\n\"cluster_id\": [1, 2]}":                  `meta.json:2: cluster_id "[1, 2]"`,
 		`{"is_synthetic": "maybe"}`:                   "true or false",
 		`"a"`:                                         "one JSON object",

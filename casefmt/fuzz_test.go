@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -121,13 +122,15 @@ func FuzzMetadata(f *testing.F) {
 
 // inChunks reads text as a stream that is cut into chunks of about size bytes.
 func inChunks[T any](kind *recordKind[T], text []byte, size int) (records []T, err error) {
-	settings, _ := Options{Workers: 2}.settings()
-	s := newStream(settings, kind, func(record T) error { records = append(records, record); return nil })
+	keep := func(record T) error { records = append(records, record); return nil }
+	s, _ := newStream(context.Background(), kind, Options{Workers: 2}, keep)
 	s.chunkSize = size
-	return records, s.run(context.Background(), "fuzz", readerInput(bytes.NewReader(text), "fuzz"))
+	s.read("fuzz", bytes.NewReader(text))
+	_, err = s.finish("fuzz")
+	return records, err
 }
 
-func checkRecords[T any](t *testing.T, kind *recordKind[T], text []byte, size int, marshal func(T) ([]byte, error)) {
+func checkRecords[T any](t *testing.T, kind *recordKind[T], text []byte, size int, write func(io.Writer, []T) error) {
 	whole, err := inChunks(kind, text, len(text)+1)
 	cut, cutErr := inChunks(kind, text, size)
 	if (err == nil) != (cutErr == nil) || err != nil && !errors.Is(err, forecast.ErrInvalid) {
@@ -140,13 +143,13 @@ func checkRecords[T any](t *testing.T, kind *recordKind[T], text []byte, size in
 		t.Fatalf("the chunks matter:\n%s", diff)
 	}
 	for _, record := range whole {
-		line, err := marshal(record)
-		if err != nil {
+		var line bytes.Buffer
+		if err := write(&line, []T{record}); err != nil {
 			continue // such as a year past 9999
 		}
-		again, err := kind.unmarshal(line)
+		again, err := kind.unmarshal(line.Bytes())
 		if diff := cmp.Diff(record, again, equalData); err != nil || diff != "" {
-			t.Fatalf("%s: %v\n%s", line, err, diff)
+			t.Fatalf("%s: %v\n%s", &line, err, diff)
 		}
 	}
 }
@@ -163,9 +166,9 @@ func FuzzRecords(f *testing.F) {
 		f.Add([]byte("["+line+","+strings.ReplaceAll(line, `,"`, ",\n\"")+"]"), uint8(7))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, size uint8) {
-		checkRecords(t, forecastRecords, text, int(size)+1, marshalForecast)
-		checkRecords(t, outcomeRecords, text, int(size)+1, marshalOutcome)
-		checkRecords(t, questionRecords, text, int(size)+1, marshalQuestion)
-		checkRecords(t, evidenceRecords, text, int(size)+1, marshalEvidence)
+		checkRecords(t, forecastRecords, text, int(size)+1, WriteForecasts)
+		checkRecords(t, outcomeRecords, text, int(size)+1, WriteOutcomes)
+		checkRecords(t, questionRecords, text, int(size)+1, WriteQuestions)
+		checkRecords(t, evidenceRecords, text, int(size)+1, WriteEvidence)
 	})
 }

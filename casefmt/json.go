@@ -2,10 +2,8 @@ package casefmt
 
 import (
 	"bytes"
-	"iter"
-	"maps"
+	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -16,9 +14,8 @@ import (
 )
 
 var (
-	errNotText      = invalid.New("this must be text, not a list or an object", "write it as one string")
-	errNotBool      = invalid.New("this must be true or false", "write true or false")
-	errDuplicateKey = invalid.New("duplicate key", "keep one of them")
+	errNotText = invalid.New("this must be text, not a list or an object", "write it as one string")
+	errNotBool = invalid.New("this must be true or false", "write true or false")
 )
 
 // A value is valid JSON as it was written, or nil for a field that is absent.
@@ -27,11 +24,7 @@ var (
 type value []byte
 
 // UnmarshalJSON keeps a slice of the input, which is always decoded in place.
-// It refuses a second value, which costs less than the decoder's own check of keys.
 func (v *value) UnmarshalJSON(text []byte) error {
-	if *v != nil {
-		return jsontext.ErrDuplicateName
-	}
 	*v = text
 	return nil
 }
@@ -86,52 +79,38 @@ func (v value) compact() string {
 	return string(compact)
 }
 
-// members yields the keys, still quoted, and the values of an object in their order, using the memory of d.
-func (v value) members(d *jsontext.Decoder) iter.Seq2[value, value] {
-	return func(yield func(key, v value) bool) {
-		d.Reset(bytes.NewBuffer(v), readOptions)
-		_, _ = d.ReadToken()
-		for d.PeekKind() == '"' {
-			key, _ := d.ReadValue() // v is valid
-			member, _ := d.ReadValue()
-			if !yield(value(key), value(member)) {
-				return
-			}
-		}
+// readOptions leave repeated keys to the callers, since two keys may differ and mean one field.
+var readOptions = jsontext.AllowDuplicateNames(true)
+
+// A member is a key, still quoted, and its value.
+type member struct{ key, value value }
+
+// appendMembers reads the object that d has come to. The members are slices of the input.
+func appendMembers(members []member, d *jsontext.Decoder) ([]member, error) {
+	if _, err := d.ReadToken(); err != nil {
+		return nil, err
 	}
+	for d.PeekKind() != '}' {
+		key, err := d.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		v, err := d.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, member{value(key), value(v)})
+	}
+	_, err := d.ReadToken()
+	return members, err
 }
 
-var readOptions = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
-
-// adoptLooseKeys moves from unknown to the struct at fields the members with
-// keys such as "Case ID" or "case.id", which package json does not match. It
-// passes to repeated those whose field is already set.
-func adoptLooseKeys(fields any, unknown map[string]value, repeated func(key string, v value)) {
-	if len(unknown) == 0 {
-		return
-	}
-	for _, key := range slices.Sorted(maps.Keys(unknown)) {
-		if !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == '.' || r > '~' }) {
-			continue
-		}
-		field := fieldNamed(fields, key)
-		if field == nil {
-			continue
-		}
-		if *field != nil {
-			repeated(key, unknown[key])
-		}
-		*field = unknown[key]
-		delete(unknown, key)
-	}
-}
-
-// fieldNamed returns the field of the struct at fields that a key means, or nil.
+// fieldNamed returns the field of the struct at fields that a key such as "Case ID" means, or nil.
 // Each field has its key's name in Go.
 func fieldNamed(fields any, key string) *value {
 	key = nameKey(key)
 	field := reflect.ValueOf(fields).Elem().FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, key) })
-	if !field.IsValid() || field.Type() != reflect.TypeFor[value]() {
+	if !field.IsValid() {
 		return nil
 	}
 	return field.Addr().Interface().(*value)
@@ -139,12 +118,16 @@ func fieldNamed(fields any, key string) *value {
 
 // keyOf returns the key of a field of the struct at fields.
 func keyOf(fields any, field *value) string {
-	for _, f := range reflect.VisibleFields(reflect.TypeOf(fields).Elem()) {
-		if fieldNamed(fields, f.Name) == field {
-			return strings.TrimSuffix(f.Tag.Get("json"), ",omitzero")
+	for f, v := range reflect.ValueOf(fields).Elem().Fields() {
+		if v.Addr().Interface() == field {
+			return f.Tag.Get("json")
 		}
 	}
 	return ""
+}
+
+func duplicateKey(key value) error {
+	return invalid.New(fmt.Sprintf("duplicate key %.60q", key.text()), "keep one of them")
 }
 
 // freeText reads a scalar as it stands, and null as "".
@@ -168,9 +151,6 @@ func labelText(v value) (string, error) {
 }
 
 func boolean(v value) (bool, error) {
-	if string(v) == "true" { // as in nearly every outcome
-		return true, nil
-	}
 	text, _ := labelText(v)
 	switch strings.ToLower(text) {
 	case "true", "1":
@@ -186,6 +166,9 @@ func quoted(text string) value {
 	v, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text)
 	return v
 }
+
+// omitAbsent leaves out the fields that are nil.
+var omitAbsent = json.OmitZeroStructFields(true)
 
 func quotedOrNull(text string) value {
 	if text == "" {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -18,46 +17,41 @@ type chunk struct {
 	text []byte
 	// line is the line on which text starts.
 	line int
-	last bool
 	// overflow is set when no record ends within the limit. Such a chunk is the last.
 	overflow bool
 }
 
-// A chunker cuts a stream between records, so that they can be decoded in parallel.
-type chunker struct {
-	r         io.Reader
-	size      int
-	maxRecord int64
-	lineEnds  int
-	rest      []byte
-}
-
-// next reads the next chunk into the memory of buffer.
-func (c *chunker) next(buffer []byte) (chunk, error) {
-	read := bytes.NewBuffer(append(buffer[:0], c.rest...))
-	for {
-		_, err := io.CopyN(read, c.r, int64(max(c.size, read.Len())))
-		next := chunk{text: read.Bytes(), line: c.lineEnds + 1, last: err == io.EOF}
-		if next.last {
-			return next, nil
+// cutChunks cuts a stream between records, about every size bytes, so that they can be decoded in parallel.
+// The text that it passes to yield is overwritten afterwards.
+func cutChunks(r io.Reader, size int, maxRecord int64, yield func(chunk) bool) error {
+	var read bytes.Buffer
+	for line := 1; ; {
+		_, err := io.CopyN(&read, r, int64(max(size, read.Len())))
+		if err != nil && err != io.EOF {
+			return err
 		}
-		if err != nil {
-			return chunk{}, err
-		}
-		if end := lastCut(next.text); end > 0 {
-			c.rest = append(c.rest[:0], next.text[end:]...)
-			next.text = next.text[:end]
-			if c.rest[0] == ',' { // an array is cut into two arrays
-				next.text, c.rest[0] = append(next.text, ']'), '['
-			}
-			c.lineEnds += textfile.LineEnds(next.text)
-			return next, nil
-		}
+		text := read.Bytes()
+		end := lastCut(text)
 		// A cut needs a record and the space before the next, and each may reach the limit.
-		if int64(read.Len()-c.size)/2 > c.maxRecord {
-			next.last, next.overflow = true, true
-			return next, nil
+		overflow := err == nil && end == 0 && int64(len(text)-size)/2 > maxRecord
+		if err == io.EOF || overflow {
+			yield(chunk{text, line, overflow})
+			return nil
 		}
+		if end == 0 {
+			continue
+		}
+		records, inArray := read.Next(end), text[end] == ','
+		if inArray { // it is cut into two arrays
+			records = append(records, ']')
+		}
+		if !yield(chunk{text: records, line: line}) {
+			return nil
+		}
+		if inArray {
+			text[end] = '['
+		}
+		line += textfile.LineEnds(records)
 	}
 }
 
@@ -90,11 +84,11 @@ type recordScanner struct {
 	chunk
 	// base is the index at which the decoder started, and counted the index that chunk.line has reached.
 	base, counted int
-	sawArray      bool
+	members       []member
 }
 
 func (s *recordScanner) reset(c chunk) {
-	s.chunk, s.counted, s.sawArray = c, 0, false
+	s.chunk, s.counted = c, 0
 	s.restart(0)
 }
 
@@ -118,14 +112,12 @@ func (s *recordScanner) toRecord() error {
 			continue
 		}
 		kind := s.PeekKind()
-		strayInArray := inArray && kind != 0
-		strayOutside := !inArray && len(rest) > 0 && rest[0] != ','
-		switch {
-		case kind == '{':
+		if kind == '{' {
 			return nil
-		case kind == '[' && !inArray, kind == ']' && inArray:
-			s.sawArray = true
-		case strayInArray, strayOutside:
+		}
+		strayInArray := inArray && kind != 0 && kind != ']'
+		strayOutside := !inArray && kind != '[' && len(rest) > 0 && rest[0] != ','
+		if strayInArray || strayOutside {
 			return errNotObject
 		}
 		if _, err := s.ReadToken(); err != nil {
@@ -134,13 +126,13 @@ func (s *recordScanner) toRecord() error {
 	}
 }
 
-// next decodes the next object into the struct at fields and returns its line, or [io.EOF].
+// next moves s.line to the next object and reads its members, or returns [io.EOF].
 // After an error it goes on at the next line that opens an object, unless it is inside an array.
-func (s *recordScanner) next(fields any, size, depth invalid.Limit) (line int, err error) {
+func (s *recordScanner) next(size, depth invalid.Limit) error {
 	const tooLong = "the record, with the space before it, is longer than %d bytes"
-	err = s.toRecord()
+	err := s.toRecord()
 	if err == io.EOF && !s.overflow {
-		return 0, err
+		return err
 	}
 	from, start, inArray := s.offset(), s.afterSpace(), s.StackDepth() > 0
 	if err == nil || err == errNotObject {
@@ -149,14 +141,14 @@ func (s *recordScanner) next(fields any, size, depth invalid.Limit) (line int, e
 	s.line += textfile.LineEnds(s.text[s.counted:start])
 	s.counted = start
 	if err == nil {
-		err = json.UnmarshalDecode(&s.Decoder, fields)
+		s.members, err = appendMembers(s.members[:0], &s.Decoder)
 	}
 	endsEarly := err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case err == nil && int64(s.offset()-from) > size.Max:
-		return s.line, size.Exceeded(s.line, tooLong)
+		return size.Exceeded(s.line, tooLong)
 	case err == nil:
-		return s.line, checkDepth(s.text[start:s.offset()], s.line, depth)
+		return checkDepth(s.text[start:s.offset()], s.line, depth)
 	case err == errNotObject:
 		err = invalid.At(s.line, "a record must be a JSON object, but here is "+excerpt(s.text[start:]),
 			"write one {…} for each record; CSV and comments are not read here")
@@ -171,7 +163,7 @@ func (s *recordScanner) next(fields any, size, depth invalid.Limit) (line int, e
 	}
 	s.overflow = false
 	s.restart(resume)
-	return s.line, err
+	return err
 }
 
 // soleValue returns the one JSON value in text, which has no duplicate key.
@@ -209,9 +201,7 @@ func checkDepth(text []byte, line int, limit invalid.Limit) error {
 // value that failed opens at start, on line.
 func explainJSON(err error, text []byte, start, line int, depth invalid.Limit) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if refusal, repeated := errors.AsType[*json.SemanticError](err); repeated { // the only error of a value
-		syntax = &jsontext.SyntacticError{ByteOffset: refusal.ByteOffset, JSONPointer: refusal.JSONPointer, Err: refusal.Err}
-	} else if !ok {
+	if !ok {
 		return invalid.At(line, "not valid JSON", "correct it")
 	}
 	at := min(max(int(syntax.ByteOffset), start), len(text))
@@ -232,16 +222,20 @@ func explainJSON(err error, text []byte, start, line int, depth invalid.Limit) e
 		"correct it; JSON has no trailing commas, comments, single quotes, NaN or None")
 }
 
-const jsonSpace = " \t\r\n"
+const (
+	jsonSpace = " \t\r\n"
+	// blank is what may stand around records.
+	blank = jsonSpace + "\ufeff"
+)
 
 var byteOrderMark = []byte("\ufeff")
 
-// trimSpace trims the start. Mostly there is nothing to trim, and bytes.TrimLeft is slow to find that.
+// trimSpace trims the start. There is little to trim, and bytes.TrimLeft is slow to find that.
 func trimSpace(text []byte) []byte {
-	if len(text) > 0 && text[0] > ' ' {
-		return text
+	for len(text) > 0 && (text[0] == '\n' || text[0] == ' ' || text[0] == '\r' || text[0] == '\t') {
+		text = text[1:]
 	}
-	return bytes.TrimLeft(text, jsonSpace)
+	return text
 }
 
 func lineOf(text []byte, i int) int { return 1 + textfile.LineEnds(text[:i]) }

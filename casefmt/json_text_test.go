@@ -37,23 +37,26 @@ func reference(text string) (records []map[string]json.RawMessage, ok bool) {
 
 // scan reads all of text in chunks of about size bytes, and returns the first error.
 func scan(text string, size int) (records []map[string]json.RawMessage, lines []int, first error) {
-	chunks := chunker{r: strings.NewReader(text), size: size, maxRecord: roomySize.Max}
-	for last := false; !last; {
-		c, err := chunks.next(nil)
-		if err != nil {
-			return nil, nil, err
-		}
+	err := cutChunks(strings.NewReader(text), size, roomySize.Max, func(c chunk) bool {
 		var s recordScanner
 		s.reset(c)
-		for last = c.last; err != io.EOF; {
-			var record map[string]json.RawMessage
-			var line int
-			if line, err = s.next(&record, roomySize, roomyDepth); err == nil {
-				records, lines = append(records, record), append(lines, line)
-			} else if first == nil && err != io.EOF {
+		for {
+			switch err := s.next(roomySize, roomyDepth); {
+			case err == io.EOF:
+				return true
+			case err == nil:
+				record := map[string]json.RawMessage{}
+				for _, m := range s.members {
+					record[string(m.key.text())] = slices.Clone([]byte(m.value))
+				}
+				records, lines = append(records, record), append(lines, s.line)
+			case first == nil:
 				first = err
 			}
 		}
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	return records, lines, first
 }

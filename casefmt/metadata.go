@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -36,27 +37,34 @@ func (d document) lineOf(v value) int {
 	return lineOf(d.text, start)
 }
 
-// decode fills the struct at fields, whose other members go to unknown, from an object.
-func (d document) decode(object value, fields any, unknown *map[string]value) {
-	if err := json.Unmarshal(object, fields, readOptions); err != nil {
-		d.report(explainJSON(err, object, 0, d.lineOf(object), d.depth))
+// decode fills the struct at fields from an object, and returns the members that have no field.
+func (d document) decode(object value, fields any) (unknown []member) {
+	members, _ := appendMembers(nil, jsontext.NewDecoder(bytes.NewBuffer(object))) // the document is valid
+	for _, m := range members {
+		switch field := fieldNamed(fields, string(m.key.text())); {
+		case field == nil:
+			unknown = append(unknown, m)
+		case *field != nil:
+			d.fail(d.lineOf(m.key), "", "", duplicateKey(m.key))
+		default:
+			*field = m.value
+		}
 	}
-	adoptLooseKeys(fields, *unknown, func(key string, v value) { d.refuse(key, v, errDuplicateKey) })
+	return unknown
 }
 
 // metaFields are meta.json. PVU-BS §9 requires those down to the note.
 type metaFields struct {
-	CaseID      value            `json:"case_id,omitzero"`
-	Domain      value            `json:"domain,omitzero"`
-	Source      value            `json:"source,omitzero"`
-	ClusterID   value            `json:"cluster_id,omitzero"`
-	License     value            `json:"license,omitzero"`
-	Note        value            `json:"note,omitzero"`
-	Population  value            `json:"population,omitzero"`
-	Platform    value            `json:"platform,omitzero"`
-	Shocks      value            `json:"shocks,omitzero"`
-	IsSynthetic value            `json:"is_synthetic,omitzero"`
-	Unknown     map[string]value `json:",embed"`
+	CaseID      value `json:"case_id"`
+	Domain      value `json:"domain"`
+	Source      value `json:"source"`
+	ClusterID   value `json:"cluster_id"`
+	License     value `json:"license"`
+	Note        value `json:"note"`
+	Population  value `json:"population"`
+	Platform    value `json:"platform"`
+	Shocks      value `json:"shocks"`
+	IsSynthetic value `json:"is_synthetic"`
 }
 
 // A metaText ties a text field of meta.json to that of a case.
@@ -93,12 +101,10 @@ func parseMeta(s *inputFile, text []byte) forecast.Case {
 		return forecast.Case{}
 	}
 	var m metaFields
-	d.decode(root, &m, &m.Unknown)
+	unknown := d.decode(root, &m)
 	c := m.read(d)
-	for key, v := range root.members(new(jsontext.Decoder)) {
-		if name := string(key.text()); m.Unknown[name] != nil {
-			c.Extra = append(c.Extra, forecast.Field{Name: name, JSON: v.compact()})
-		}
+	for _, extra := range unknown {
+		c.Extra = append(c.Extra, forecast.Field{Name: string(extra.key.text()), JSON: extra.value.compact()})
 	}
 	return c
 }
@@ -182,16 +188,15 @@ func formatMeta(c forecast.Case, folder string) ([]byte, error) {
 }
 
 func indented(v any) ([]byte, error) {
-	text, err := json.Marshal(v, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	text, err := json.Marshal(v, omitAbsent, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
 	return append(text, '\n'), err
 }
 
 type interventionFields struct {
-	Date      value            `json:"date"`
-	Label     value            `json:"label"`
-	Source    value            `json:"source"`
-	Announced value            `json:"announced,omitzero"`
-	Unknown   map[string]value `json:",embed"`
+	Date      value `json:"date"`
+	Label     value `json:"label"`
+	Source    value `json:"source"`
+	Announced value `json:"announced"`
 }
 
 func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
@@ -231,7 +236,7 @@ func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 			continue
 		}
 		var r interventionFields
-		d.decode(item, &r, &r.Unknown)
+		d.decode(item, &r)
 		if r.Date == nil {
 			d.refuse("", item, invalid.New("the intervention has no date", remedy))
 			continue
@@ -256,12 +261,9 @@ func (d document) interventionItems() []value {
 		d.report(err)
 		return nil
 	}
-	var wrapper struct {
-		Interventions value            `json:"interventions"`
-		Unknown       map[string]value `json:",embed"`
-	}
+	var wrapper struct{ Interventions value }
 	if list.isObject() {
-		d.decode(list, &wrapper, &wrapper.Unknown)
+		d.decode(list, &wrapper)
 	}
 	if wrapper.Interventions != nil {
 		list = wrapper.Interventions

@@ -1,9 +1,8 @@
 package casefmt
 
 import (
-	"fmt"
-	"reflect"
-	"strconv"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,107 +16,99 @@ import (
 const (
 	pwmVersion = "PWM-0.1"
 	// ownFormatVersion is the format_version of question and evidence records, which are holdout's own.
-	ownFormatVersion = 1
+	ownFormatVersion = "1"
 )
-
-// A recordKind says how one kind of record is read.
-type recordKind[T any] struct {
-	name      string
-	newFields func() recordFields[T]
-}
-
-// recordFields point to the JSON form of a record.
-type recordFields[T any] interface {
-	common() *commonFields
-	// isOwnKind reports whether a field is set that other kinds of record lack.
-	isOwnKind() bool
-	read(*decoder) T
-}
-
-// commonFields end every kind of record.
-type commonFields struct {
-	ProtocolVersion value            `json:"protocol_version"`
-	Unknown         map[string]value `json:",embed"`
-}
-
-func (c *commonFields) common() *commonFields { return c }
 
 // A decoder reads one record at a time. It is not for concurrent use.
 type decoder struct {
 	*settings
 	scanner recordScanner
-	// object reads the members of probabilities.
-	object jsontext.Decoder
+	// nested reads the members of probabilities.
+	nested  jsontext.Decoder
+	members []member
 
-	// fields, at, problems and counts are those of the record being read.
-	fields   any
+	// The fields, at and problems are those of the record being read.
+	recordFields
 	at       forecast.Position
 	problems []Problem
 	counts   warningCounts
 
-	// The caches are nil in a decoder of a single record.
-	texts       *cache[string]
-	instants    *cache[time.Time]
-	refTimes    *cache[time.Time]
-	durations   *cache[time.Duration]
-	answerLists *cache[*answerList]
+	fieldsByKey        cache[*value]
+	booleans           cache[bool]
+	texts              cache[string]
+	instants, refTimes cache[time.Time]
+	durations          cache[time.Duration]
+	answerLists        cache[*answerList]
 }
 
-func (s *settings) newStreamDecoder() *decoder {
-	return &decoder{
-		settings: s, texts: newCache[string](), instants: newCache[time.Time](), refTimes: newCache[time.Time](),
-		durations: newCache[time.Duration](), answerLists: newCache[*answerList](),
-	}
+// warningCounts count the records that each warning applies to.
+type warningCounts struct{ unknownFields, noVersion, noTier int }
+
+// An entry is a record, or else what is wrong with it.
+type entry[T any] struct {
+	record   T
+	at       forecast.Position
+	problems []Problem
 }
 
-// warningCounts count the records and files that each warning applies to.
-type warningCounts struct{ unknownFields, noVersion, noTier, emptyFiles int }
-
-func (o *warningCounts) add(more warningCounts) {
-	o.unknownFields += more.unknownFields
-	o.noVersion += more.noVersion
-	o.noTier += more.noTier
+// decode appends the entries of a chunk, up to one problem more than can be listed.
+func (k *recordKind[T]) decode(entries []entry[T], d *decoder, file string, c chunk) []entry[T] {
+	d.scanner.reset(c)
+	for problems := 0; problems <= d.maxProblems; problems += len(d.problems) {
+		err := d.scanner.next(d.lineBytes, d.depth)
+		if err == io.EOF {
+			break
+		}
+		d.at, d.problems = forecast.Position{File: file, Line: d.scanner.line}, nil
+		var record T
+		if err != nil {
+			d.fail("", "", err)
+		} else if d.fill(&k.recordForm); d.problems == nil {
+			record = k.read(d)
+		}
+		entries = append(entries, entry[T]{record, d.at, d.problems})
+	}
+	return entries
 }
 
-// next reads the scanner's next record, using the memory of fields. The record
-// is good only if d.problems is then empty. The error is that of the scanner.
-func (k *recordKind[T]) next(d *decoder, fields recordFields[T]) (record T, err error) {
-	reflect.ValueOf(fields).Elem().SetZero()
-	d.fields, d.problems, d.counts = fields, nil, warningCounts{}
-	d.at.Line, err = d.scanner.next(fields, d.lineBytes, d.depth)
-	if err != nil {
-		return record, err
+// fill sets the fields from the members that were scanned, and checks the record's kind and version.
+func (d *decoder) fill(form *recordForm) {
+	d.recordFields = recordFields{}
+	var unknown map[string]bool
+	for _, m := range d.scanner.members {
+		field, _ := d.fieldsByKey.get(m.key, func(key value) (*value, error) { return form.field(&d.recordFields, key), nil })
+		switch {
+		case field != nil && *field != nil, field == nil && unknown[string(m.key)]:
+			d.fail("", "", duplicateKey(m.key))
+		case field != nil:
+			*field = m.value
+		case unknown == nil:
+			unknown = map[string]bool{string(m.key): true}
+			d.counts.unknownFields++
+		default:
+			unknown[string(m.key)] = true
+		}
 	}
-	common := fields.common()
-	adoptLooseKeys(fields, common.Unknown, func(key string, _ value) { d.fail(key, "", errDuplicateKey) })
-	if len(common.Unknown) > 0 {
-		d.counts.unknownFields = 1
-	}
-	if !fields.isOwnKind() {
-		d.checkKind(k.name, common.Unknown)
+	if !form.isMeant(&d.recordFields) {
+		d.checkKind(form.name)
 	}
 	if d.problems == nil {
-		d.checkVersion(&common.ProtocolVersion)
+		d.checkVersion(&d.ProtocolVersion)
 	}
-	if d.problems != nil {
-		return record, nil
-	}
-	return fields.read(d), nil
 }
 
 // checkKind refuses a record of another kind, and an object that is no record at all.
-func (d *decoder) checkKind(wanted string, unknown map[string]value) {
-	keys := map[string]bool{}
-	for key := range unknown {
-		keys[nameKey(key)] = true
+func (d *decoder) checkKind(wanted string) {
+	has := func(key string) bool {
+		return slices.ContainsFunc(d.scanner.members, func(m member) bool { return nameKey(string(m.key.text())) == nameKey(key) })
 	}
 	instead := ", where " + wanted + " records are wanted"
 	switch {
-	case keys[nameKey("forecast_ref")]:
+	case has("forecast_ref"):
 		d.fail("", "", invalid.New("this is an outcome record"+instead, "check which file is which"))
-	case keys[nameKey("forecast_time")]:
+	case has("forecast_time"):
 		d.fail("", "", invalid.New("this is a forecast or question record"+instead, "check which file is which"))
-	case *fieldNamed(d.fields, "participant_id") == nil:
+	case d.ParticipantID == nil:
 		d.fail("", "", invalid.New("the object is no "+wanted+" record",
 			"write one object for each record, or an array of them, with nothing wrapped around"))
 	}
@@ -125,15 +116,15 @@ func (d *decoder) checkKind(wanted string, unknown map[string]value) {
 
 func (d *decoder) checkVersion(field *value) {
 	if version := d.optional(field); version == "" {
-		d.counts.noVersion = 1
+		d.counts.noVersion++
 	} else if !strings.EqualFold(version, pwmVersion) {
 		d.refuse(field, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
 	}
 }
 
 func (d *decoder) checkFormatVersion(field *value) {
-	if version := d.optional(field); version != "" && version != strconv.Itoa(ownFormatVersion) {
-		d.refuse(field, invalid.New(fmt.Sprintf("this release reads only format version %d", ownFormatVersion), "upgrade holdout"))
+	if version := d.optional(field); version != "" && version != ownFormatVersion {
+		d.refuse(field, invalid.New("this release reads only format version "+ownFormatVersion, "upgrade holdout"))
 	}
 }
 
@@ -146,14 +137,14 @@ func (d *decoder) fail(key, text string, err error) {
 // refuse records err, if there is one, as a problem with a field.
 func (d *decoder) refuse(field *value, err error) {
 	if err != nil {
-		d.fail(keyOf(d.fields, field), string(field.text()), err)
+		d.fail(keyOf(&d.recordFields, field), string(field.text()), err)
 	}
 }
 
 // has reports whether a required field is there, and refuses the record if not.
 func (d *decoder) has(field *value) bool {
 	if field.isNull() {
-		d.fail(keyOf(d.fields, field), "", invalid.New("the field is missing or null", "add it"))
+		d.fail(keyOf(&d.recordFields, field), "", invalid.New("the field is missing or null", "add it"))
 		return false
 	}
 	return true
@@ -175,7 +166,7 @@ func (d *decoder) required(field *value) string {
 }
 
 func (d *decoder) instant(field *value) time.Time {
-	return parseField(d, field, d.instants, d.parseInstant)
+	return parseField(d, field, &d.instants, d.parseInstant)
 }
 
 func (d *decoder) parseInstant(text string) (time.Time, error) {
@@ -219,13 +210,9 @@ const (
 	entryBytes = 64
 )
 
-func newCache[T any]() *cache[T] {
-	return &cache[T]{known: map[string]*cached[T]{}, last: new(cached[T])}
-}
-
 func (c *cache[T]) get(v value, read func(value) (T, error)) (T, error) {
-	if c == nil {
-		return read(v)
+	if c.known == nil || c.size > cacheBytes {
+		*c = cache[T]{known: map[string]*cached[T]{}, last: new(cached[T])}
 	}
 	entry := c.last.next
 	if entry == nil || entry.key != string(v) {
@@ -237,9 +224,6 @@ func (c *cache[T]) get(v value, read func(value) (T, error)) (T, error) {
 			return parsed, err
 		}
 		c.size += len(v) + entryBytes
-		if c.size > cacheBytes {
-			*c = *newCache[T]()
-		}
 		entry = &cached[T]{key: string(v), value: parsed}
 		c.known[entry.key] = entry
 	}

@@ -15,98 +15,109 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 )
 
-var (
-	forecastRecords = &recordKind[forecast.Forecast]{"forecast", func() recordFields[forecast.Forecast] { return new(forecastFields) }}
-	outcomeRecords  = &recordKind[forecast.Outcome]{"outcome", func() recordFields[forecast.Outcome] { return new(outcomeFields) }}
-	questionRecords = &recordKind[forecast.Question]{"question", func() recordFields[forecast.Question] { return new(questionFields) }}
-	evidenceRecords = &recordKind[forecast.Evidence]{"evidence", func() recordFields[forecast.Evidence] { return new(evidenceFields) }}
-)
-
-type forecastFields struct {
-	ParticipantID value `json:"participant_id"`
-	ForecastTime  value `json:"forecast_time"`
-	Horizon       value `json:"horizon"`
-	Task          value `json:"task"`
-	Question      value `json:"question"`
-	AnswerSpace   value `json:"answer_space"`
-	Probabilities value `json:"probabilities,omitzero"`
-	Model         value `json:"model,omitzero"`
-	EvidenceTier  value `json:"evidence_tier,omitzero"`
-	// FormatVersion belongs to a question.
-	FormatVersion value `json:"format_version,omitzero"`
-	commonFields
-}
-
-type questionFields struct{ forecastFields }
-
-type outcomeFields struct {
+// recordFields are those of every kind of record, in the order in which they are written.
+type recordFields struct {
 	ParticipantID    value `json:"participant_id"`
+	ForecastTime     value `json:"forecast_time"`
 	ForecastRef      value `json:"forecast_ref"`
+	Horizon          value `json:"horizon"`
 	Task             value `json:"task"`
+	Question         value `json:"question"`
 	ResolutionTime   value `json:"resolution_time"`
 	Resolved         value `json:"resolved"`
 	Outcome          value `json:"outcome"`
 	AnswerSpace      value `json:"answer_space"`
+	Probabilities    value `json:"probabilities"`
+	Model            value `json:"model"`
 	ResolutionMethod value `json:"resolution_method"`
 	Adjudication     value `json:"adjudication"`
-	commonFields
+	EvidenceTime     value `json:"evidence_time"`
+	EvidenceTier     value `json:"evidence_tier"`
+	Kind             value `json:"kind"`
+	Content          value `json:"content"`
+	FormatVersion    value `json:"format_version"`
+	ProtocolVersion  value `json:"protocol_version"`
 }
 
-type evidenceFields struct {
-	ParticipantID value `json:"participant_id"`
-	EvidenceTime  value `json:"evidence_time"`
-	EvidenceTier  value `json:"evidence_tier"`
-	Kind          value `json:"kind"`
-	Content       value `json:"content"`
-	FormatVersion value `json:"format_version"`
-	commonFields
+// A recordForm says what one kind of record looks like.
+type recordForm struct {
+	name string
+	// keys are those that it has besides participant_id and protocol_version, with spaces between them.
+	keys string
+	// isMeant reports whether a field is set that other kinds of record lack.
+	isMeant func(*recordFields) bool
 }
 
-func (r *forecastFields) isOwnKind() bool { return r.ForecastTime != nil || r.Probabilities != nil }
-func (r *outcomeFields) isOwnKind() bool {
+// field returns the field that a key means, or nil if this kind of record has none.
+func (f *recordForm) field(fields *recordFields, key value) *value {
+	field := fieldNamed(fields, string(key.text()))
+	if field == nil || !slices.Contains(strings.Fields("participant_id protocol_version "+f.keys), keyOf(fields, field)) {
+		return nil
+	}
+	return field
+}
+
+// A recordKind says how one kind of record is read.
+type recordKind[T any] struct {
+	recordForm
+	read func(*decoder) T
+}
+
+const (
+	forecastKeys = "forecast_time horizon task question answer_space probabilities model evidence_tier"
+	outcomeKeys  = "forecast_ref task resolution_time resolved outcome answer_space resolution_method adjudication"
+	evidenceKeys = "evidence_time evidence_tier kind content format_version"
+)
+
+var (
+	forecastRecords = &recordKind[forecast.Forecast]{recordForm{"forecast", forecastKeys, isForecast}, readForecast}
+	questionRecords = &recordKind[forecast.Question]{recordForm{"question", forecastKeys + " format_version", isForecast}, readQuestion}
+	outcomeRecords  = &recordKind[forecast.Outcome]{recordForm{"outcome", outcomeKeys, isOutcome}, readOutcome}
+	evidenceRecords = &recordKind[forecast.Evidence]{recordForm{"evidence", evidenceKeys, isEvidence}, readEvidence}
+)
+
+func isForecast(r *recordFields) bool { return r.ForecastTime != nil || r.Probabilities != nil }
+func isOutcome(r *recordFields) bool {
 	return r.ForecastRef != nil || r.Resolved != nil || r.Outcome != nil
 }
-func (r *evidenceFields) isOwnKind() bool { return r.EvidenceTime != nil || r.Content != nil }
+func isEvidence(r *recordFields) bool { return r.EvidenceTime != nil || r.Content != nil }
 
-func (r *forecastFields) question(d *decoder) (forecast.Question, *answerList) {
-	q := forecast.Question{
-		ParticipantID: d.required(&r.ParticipantID),
-		Time:          d.instant(&r.ForecastTime),
-		Horizon:       parseField(d, &r.Horizon, d.durations, dates.Duration),
-		Task:          d.required(&r.Task),
-		Text:          d.optional(&r.Question),
-	}
-	answers := d.answerList(&r.AnswerSpace)
-	if answers != nil {
-		q.Answers = answers.labels
-	}
-	return q, answers
-}
-
-func (r *questionFields) read(d *decoder) forecast.Question {
-	d.checkFormatVersion(&r.FormatVersion)
-	q, _ := r.question(d)
-	return q
-}
-
-func (r *forecastFields) read(d *decoder) forecast.Forecast {
-	q, answers := r.question(d)
+// asked returns the parts of a forecast that are its question.
+func (d *decoder) asked() (forecast.Forecast, *answerList) {
 	f := forecast.Forecast{
-		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: q.Answers,
-		Probabilities: d.probabilities(&r.Probabilities, answers),
-		Model:         d.required(&r.Model),
-		EvidenceTier:  d.optional(&r.EvidenceTier),
+		ParticipantID: d.required(&d.ParticipantID),
+		Time:          d.instant(&d.ForecastTime),
+		Horizon:       parseField(d, &d.Horizon, &d.durations, dates.Duration),
+		Task:          d.required(&d.Task),
+		Question:      d.optional(&d.Question),
 	}
+	answers := d.answerList(&d.AnswerSpace)
+	if answers != nil {
+		f.Answers = answers.labels
+	}
+	return f, answers
+}
+
+func readQuestion(d *decoder) forecast.Question {
+	d.checkFormatVersion(&d.FormatVersion)
+	f, _ := d.asked()
+	return forecast.Question{
+		ParticipantID: f.ParticipantID, Task: f.Task, Time: f.Time, Horizon: f.Horizon, Text: f.Question, Answers: f.Answers,
+	}
+}
+
+func readForecast(d *decoder) forecast.Forecast {
+	f, answers := d.asked()
+	f.Probabilities = d.probabilities(&d.Probabilities, answers)
+	f.Model = d.required(&d.Model)
+	f.EvidenceTier = d.optional(&d.EvidenceTier)
 	if f.EvidenceTier == "" {
-		d.counts.noTier = 1
-	}
-	if r.FormatVersion != nil {
-		d.counts.unknownFields = 1
+		d.counts.noTier++
 	}
 	if d.problems == nil {
-		faulty := &r.Probabilities // all that is left to break is their sum
+		faulty := &d.Probabilities // all that is left to break is their sum
 		if f.Time.IsZero() {
-			faulty = &r.ForecastTime
+			faulty = &d.ForecastTime
 		}
 		d.refuseInvalid(faulty, f.Validate())
 	}
@@ -126,38 +137,38 @@ func (d *decoder) refuseInvalid(field *value, err error) {
 	}
 }
 
-func (r *outcomeFields) read(d *decoder) forecast.Outcome {
-	o := forecast.Outcome{ParticipantID: d.required(&r.ParticipantID), Task: d.required(&r.Task)}
+func readOutcome(d *decoder) forecast.Outcome {
+	o := forecast.Outcome{ParticipantID: d.required(&d.ParticipantID), Task: d.required(&d.Task)}
 	var err error
-	if d.has(&r.ForecastRef) && o.ParticipantID != "" && o.Task != "" {
-		o.ForecastTime, err = d.refTime(r.ForecastRef, o.ParticipantID, o.Task)
-		d.refuse(&r.ForecastRef, err)
+	if d.has(&d.ForecastRef) && o.ParticipantID != "" && o.Task != "" {
+		o.ForecastTime, err = d.refTime(d.ForecastRef, o.ParticipantID, o.Task)
+		d.refuse(&d.ForecastRef, err)
 	}
-	if d.has(&r.Resolved) {
-		o.Resolved, err = boolean(r.Resolved)
-		d.refuse(&r.Resolved, err)
+	if d.has(&d.Resolved) {
+		o.Resolved, err = d.booleans.get(d.Resolved, boolean)
+		d.refuse(&d.Resolved, err)
 	}
-	if o.Resolved || d.optional(&r.ResolutionTime) != "" {
-		o.ResolutionTime = d.instant(&r.ResolutionTime)
+	if o.Resolved || d.optional(&d.ResolutionTime) != "" {
+		o.ResolutionTime = d.instant(&d.ResolutionTime)
 	}
-	o.Answer = d.optional(&r.Outcome)
-	o.ResolutionMethod = d.optional(&r.ResolutionMethod)
-	o.Adjudication = d.optional(&r.Adjudication)
-	if answers := d.answerList(&r.AnswerSpace); answers != nil {
+	o.Answer = d.optional(&d.Outcome)
+	o.ResolutionMethod = d.optional(&d.ResolutionMethod)
+	o.Adjudication = d.optional(&d.Adjudication)
+	if answers := d.answerList(&d.AnswerSpace); answers != nil {
 		o.Answers = answers.labels
 		if o.Resolved && o.Answer != "" {
 			i, err := answers.find(o.Answer)
 			o.Answer = answers.labels[i]
-			d.refuse(&r.Outcome, err)
+			d.refuse(&d.Outcome, err)
 		}
 	}
 	if d.problems == nil {
-		faulty := &r.Outcome
+		faulty := &d.Outcome
 		hasTime := o.Resolved || !o.ResolutionTime.IsZero()
 		if o.ForecastTime.IsZero() {
-			faulty = &r.ForecastRef
+			faulty = &d.ForecastRef
 		} else if hasTime && !o.ResolutionTime.After(o.ForecastTime) {
-			faulty = &r.ResolutionTime
+			faulty = &d.ResolutionTime
 		}
 		d.refuseInvalid(faulty, o.Validate())
 	}
@@ -197,23 +208,23 @@ func betweenLoosely(ref, participant, task string) ([]byte, bool) {
 	return middle, ok && starts && ends
 }
 
-func (r *evidenceFields) read(d *decoder) forecast.Evidence {
-	d.checkFormatVersion(&r.FormatVersion)
+func readEvidence(d *decoder) forecast.Evidence {
+	d.checkFormatVersion(&d.FormatVersion)
 	// A misspelt key must not turn one person's evidence into everyone's.
-	if r.ParticipantID == nil {
-		d.refuse(&r.ParticipantID, invalid.New("the field is missing", "add it, as null for evidence about everyone"))
+	if d.ParticipantID == nil {
+		d.refuse(&d.ParticipantID, invalid.New("the field is missing", "add it, as null for evidence about everyone"))
 	}
 	e := forecast.Evidence{
-		ParticipantID: d.optional(&r.ParticipantID),
-		Time:          d.instant(&r.EvidenceTime),
-		Tier:          d.required(&r.EvidenceTier),
-		Kind:          d.optional(&r.Kind),
+		ParticipantID: d.optional(&d.ParticipantID),
+		Time:          d.instant(&d.EvidenceTime),
+		Tier:          d.required(&d.EvidenceTier),
+		Kind:          d.optional(&d.Kind),
 		Position:      d.at,
 	}
-	if r.Content.isString() {
-		e.Content = string(r.Content.text())
-	} else if r.Content != nil && string(r.Content) != "null" {
-		e.Content = r.Content.compact()
+	if d.Content.isString() {
+		e.Content = string(d.Content.text())
+	} else if d.Content != nil && string(d.Content) != "null" {
+		e.Content = d.Content.compact()
 	}
 	return e
 }
@@ -286,23 +297,25 @@ func (d *decoder) probabilities(field *value, answers *answerList) []float64 {
 	values := make([]float64, len(answers.labels))
 	given := make([]bool, len(values))
 	next := 0
-	for key, v := range field.members(&d.object) {
+	d.nested.Reset(bytes.NewBuffer(*field), readOptions)
+	d.members, _ = appendMembers(d.members[:0], &d.nested) // the field is valid
+	for _, m := range d.members {
 		i := next // keys nearly always follow the order of the answers
-		if i == len(values) || answers.labels[i] != string(key.text()) {
-			label := normalize(string(key.text()))
+		if i == len(values) || answers.labels[i] != string(m.key.text()) {
+			label := normalize(string(m.key.text()))
 			var err error
 			if i, err = answers.find(label); err != nil {
-				d.fail(keyOf(d.fields, field), label, err)
+				d.fail("probabilities", label, err)
 				return nil
 			}
 		}
-		p, err := probability(v)
+		p, err := probability(m.value)
 		if given[i] {
-			err = errDuplicateKey
+			err = duplicateKey(m.key)
 		}
 		values[i], given[i], next = p, true, i+1
 		if err != nil {
-			d.fail(keyOf(d.fields, field)+"."+answers.labels[i], string(v.text()), err)
+			d.fail("probabilities."+answers.labels[i], string(m.value.text()), err)
 		}
 	}
 	return values

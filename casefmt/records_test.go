@@ -120,7 +120,7 @@ func TestRecordErrorsSayWhatIsWrong(t *testing.T) {
 	for _, c := range [][3]string{
 		{`"model":"m"`, `"model":"m","model":"n"`, `duplicate key "model"`},
 		{`"model":"m"`, `"model":"m","Model":"n"`, `duplicate key "Model"`},
-		{`"model":"m"`, `"model":"m","evidence tier":"L2"`, "evidence tier: duplicate key"},
+		{`"model":"m"`, `"model":"m","evidence tier":"L2"`, `duplicate key "evidence_tier"`},
 		{`"model":"m"`, `"model":"m","x":1,"x":2`, `duplicate key "x"`},
 		{`"gym":0.25`, `"gym":0.25,"gym":0.25`, `probabilities.gym "0.25": duplicate key`},
 		{`"gym":0.25`, `"gym":0.25," gym":0.25`, `probabilities.gym "0.25": duplicate key`},
@@ -196,7 +196,7 @@ func TestUnmarshalTakesOneRecordAndKeepsNoneOfItsBytes(t *testing.T) {
 	f, err := casefmt.UnmarshalForecast(data)
 	clear(data)
 	wantSame(t, f, cleanForecast, err)
-	for _, text := range []string{"", forecastLine + forecastLine, "[" + forecastLine + "]", forecastLine + "x"} {
+	for _, text := range []string{"", forecastLine + forecastLine, "[" + forecastLine + "]", forecastLine + "[]", forecastLine + "x"} {
 		_, err := casefmt.UnmarshalForecast([]byte(text))
 		wantRefusal(t, err, "exactly one record")
 	}

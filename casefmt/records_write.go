@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/forecast"
@@ -18,89 +19,79 @@ import (
 // WriteForecasts writes records as JSON Lines. It stops at one that is not valid.
 // Probabilities and offsets are written as they are, and text in the form in which it would be read.
 func WriteForecasts(w io.Writer, forecasts []forecast.Forecast) error {
-	return writeLines(w, forecasts, marshalForecast)
+	return writeLines(w, forecasts, forecastFields)
 }
 
 // WriteOutcomes is [WriteForecasts] for outcome records.
 func WriteOutcomes(w io.Writer, outcomes []forecast.Outcome) error {
-	return writeLines(w, outcomes, marshalOutcome)
+	return writeLines(w, outcomes, outcomeFields)
 }
 
 // WriteQuestions is [WriteForecasts] for question records.
 func WriteQuestions(w io.Writer, questions []forecast.Question) error {
-	return writeLines(w, questions, marshalQuestion)
+	return writeLines(w, questions, questionFields)
 }
 
 // WriteEvidence is [WriteForecasts] for evidence records.
 func WriteEvidence(w io.Writer, evidence []forecast.Evidence) error {
-	return writeLines(w, evidence, marshalEvidence)
+	return writeLines(w, evidence, evidenceFields)
 }
 
-func writeLines[T any](w io.Writer, records []T, marshal func(T) ([]byte, error)) error {
+func writeLines[T any](w io.Writer, records []T, fieldsOf func(T) (*recordFields, error)) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
+	lines := jsontext.NewEncoder(buffered)
 	for i, record := range records {
-		line, err := marshal(record)
+		r, err := fieldsOf(record)
 		if err != nil {
 			return invalid.Errorf("record %d: %w", i+1, err)
 		}
-		if _, err := buffered.Write(append(line, '\n')); err != nil {
+		r.ProtocolVersion = quoted(pwmVersion)
+		if err := json.MarshalEncode(lines, r, omitAbsent); err != nil {
 			return err
 		}
 	}
 	return buffered.Flush()
 }
 
-func marshalForecast(f forecast.Forecast) ([]byte, error) {
+func forecastFields(f forecast.Forecast) (*recordFields, error) {
 	normalizeAll(&f.ParticipantID, &f.Task, &f.Question, &f.Model, &f.EvidenceTier)
 	f.Answers = normalizeAnswers(f.Answers)
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	r, err := questionOf(f)
-	if err != nil {
-		return nil, err
-	}
+	var probabilities value
 	for i, answer := range f.Answers {
-		r.Probabilities = r.Probabilities.with(answer, value(formatNumber(f.Probabilities[i])))
+		probabilities = probabilities.with(answer, value(formatNumber(f.Probabilities[i])))
 	}
-	r.Model, r.EvidenceTier = quoted(f.Model), quoted(f.EvidenceTier)
-	return json.Marshal(r)
-}
-
-func marshalQuestion(q forecast.Question) ([]byte, error) {
-	normalizeAll(&q.ParticipantID, &q.Task, &q.Text)
-	// A question is valid if a forecast of it can be.
-	f := forecast.Forecast{
-		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: normalizeAnswers(q.Answers),
-		Probabilities: slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers)), Model: "uniform",
-	}
-	if err := f.Validate(); err != nil {
-		return nil, err
-	}
-	r, err := questionOf(f)
-	if err != nil {
-		return nil, err
-	}
-	r.FormatVersion = value(strconv.Itoa(ownFormatVersion))
-	return json.Marshal(r)
-}
-
-var thisProtocol = commonFields{ProtocolVersion: quoted(pwmVersion)}
-
-func questionOf(f forecast.Forecast) (*forecastFields, error) {
 	at, err := formatInstant(f.Time)
-	return &forecastFields{
+	return &recordFields{
 		ParticipantID: quoted(f.ParticipantID),
 		ForecastTime:  quoted(at),
 		Horizon:       quoted(dates.FormatDuration(f.Horizon)),
 		Task:          quoted(f.Task),
 		Question:      quoted(f.Question),
 		AnswerSpace:   quotedList(f.Answers),
-		commonFields:  thisProtocol,
+		Probabilities: probabilities,
+		Model:         quoted(f.Model),
+		EvidenceTier:  quoted(f.EvidenceTier),
 	}, err
 }
 
-func marshalOutcome(o forecast.Outcome) ([]byte, error) {
+// questionFields holds a question to be valid if a forecast of it can be.
+func questionFields(q forecast.Question) (*recordFields, error) {
+	r, err := forecastFields(forecast.Forecast{
+		ParticipantID: q.ParticipantID, Task: q.Task, Time: q.Time, Horizon: q.Horizon, Question: q.Text, Answers: q.Answers,
+		Probabilities: slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers)), Model: "uniform",
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Probabilities, r.Model, r.EvidenceTier = nil, nil, nil
+	r.FormatVersion = value(ownFormatVersion)
+	return r, nil
+}
+
+func outcomeFields(o forecast.Outcome) (*recordFields, error) {
 	normalizeAll(&o.ParticipantID, &o.Task, &o.Answer, &o.ResolutionMethod, &o.Adjudication)
 	o.Answers = normalizeAnswers(o.Answers)
 	if err := o.Validate(); err != nil {
@@ -112,11 +103,9 @@ func marshalOutcome(o forecast.Outcome) ([]byte, error) {
 	}
 	var resolvedAt string
 	if !o.ResolutionTime.IsZero() {
-		if resolvedAt, err = formatInstant(o.ResolutionTime); err != nil {
-			return nil, err
-		}
+		resolvedAt, err = formatInstant(o.ResolutionTime)
 	}
-	return json.Marshal(&outcomeFields{
+	return &recordFields{
 		ParticipantID:    quoted(o.ParticipantID),
 		ForecastRef:      quoted(o.ParticipantID + "-" + at + "-" + o.Task),
 		Task:             quoted(o.Task),
@@ -126,28 +115,23 @@ func marshalOutcome(o forecast.Outcome) ([]byte, error) {
 		AnswerSpace:      quotedList(o.Answers),
 		ResolutionMethod: quoted(o.ResolutionMethod),
 		Adjudication:     quoted(o.Adjudication),
-		commonFields:     thisProtocol,
-	})
+	}, err
 }
 
-func marshalEvidence(e forecast.Evidence) ([]byte, error) {
+func evidenceFields(e forecast.Evidence) (*recordFields, error) {
 	normalizeAll(&e.ParticipantID, &e.Tier, &e.Kind)
 	if e.Time.IsZero() || e.Tier == "" {
 		return nil, invalid.Errorf("the evidence has no time or no tier: give it both")
 	}
 	at, err := formatInstant(e.Time)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(&evidenceFields{
+	return &recordFields{
 		ParticipantID: quotedOrNull(e.ParticipantID),
 		EvidenceTime:  quoted(at),
 		EvidenceTier:  quoted(e.Tier),
 		Kind:          quoted(e.Kind),
 		Content:       quoted(e.Content),
-		FormatVersion: value(strconv.Itoa(ownFormatVersion)),
-		commonFields:  thisProtocol,
-	})
+		FormatVersion: value(ownFormatVersion),
+	}, err
 }
 
 func formatInstant(t time.Time) (string, error) {
