@@ -13,4 +13,8 @@
 // that they can be published.
 //
 // Ids and labels are read without surrounding space and in Unicode form NFC.
+//
+// The warnings' codes are unsorted_rows, repeated_rows, dropped_rows, irregular_spacing, maybe_cut_short,
+// missing_metadata, null_like_cluster, skipped_column, skipped_file, skipped_folder, empty_file, network_layout,
+// edges_unread, similar_nodes, unweighted, step_numbers, unknown_fields, no_protocol_version and no_evidence_tier.
 package casefmt

@@ -3,8 +3,10 @@ package repotest
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -89,6 +91,43 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 	for _, page := range manualPages(t) {
 		if name := filepath.Base(page); name != "README.md" && !strings.Contains(readme, "(docs/"+name+")") {
 			t.Errorf("the README does not link to docs/%s", name)
+		}
+	}
+}
+
+// A console block has a "go run" command, and then how its output begins, wrapped to fit the page.
+// The page's charts are those that the command writes to --out.
+func TestTheAnswersAndChartsShownAreThePrograms(t *testing.T) {
+	t.Parallel()
+	block := regexp.MustCompile("(?s)```console\n\\$ go run ([^\n]*)\n(.*?)```")
+	chart := regexp.MustCompile(`\]\(([^)]*\.svg)\)`)
+	unwrap := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	for _, name := range []string{"README.md", "docs/monitor.md"} {
+		page, out := filepath.Join(root, name), t.TempDir()
+		text := read(t, page)
+		shown := block.FindStringSubmatch(text)
+		if shown == nil {
+			t.Fatalf("%s shows no answer", name)
+		}
+		args := append([]string{"run", "-buildvcs=false"}, strings.Fields(shown[1])...)
+		if i := slices.Index(args, "--out"); i >= 0 {
+			args[i+1] = out
+		}
+		var stderr strings.Builder
+		cmd := exec.CommandContext(t.Context(), "go", args...)
+		cmd.Dir, cmd.Stderr = root, &stderr
+		printed, err := cmd.Output()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", name, err, &stderr)
+		}
+		if !strings.HasPrefix(unwrap(string(printed)), unwrap(shown[2])) {
+			t.Errorf("%s does not show how this answer begins:\n%s", name, printed)
+		}
+		for _, link := range chart.FindAllStringSubmatch(text, -1) {
+			drawn := filepath.Join("charts", filepath.Base(link[1]))
+			if read(t, filepath.Join(filepath.Dir(page), link[1])) != read(t, filepath.Join(out, drawn)) {
+				t.Errorf("%s is stale: run the command in %s, and copy its %s", link[1], name, drawn)
+			}
 		}
 	}
 }
