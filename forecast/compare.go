@@ -125,7 +125,7 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 		return nil, err
 	}
 	opts.Alpha, opts.Loss = cmp.Or(opts.Alpha, 0.05), cmp.Or(opts.Loss, s.Name(), "loss")
-	if t, err = t.prepare(&s, opts); err != nil {
+	if t, err = t.prepare(ctx, &s, opts); err != nil {
 		return nil, err
 	}
 	if len(opts.AddBaseline) > 0 {

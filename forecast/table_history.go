@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -24,6 +26,8 @@ type history struct {
 	trainEnd float64
 	// spacing is the usual time from one step to the next.
 	spacing float64
+	// filtered is as in the [Table].
+	filtered bool
 }
 
 // An observed is the value of a series at one time, or NaN.
@@ -57,7 +61,7 @@ func (t *Table) checkHistory(opts CompareOptions) error {
 }
 
 // eachHistory visits the series in order of id.
-func (t *Table) eachHistory(opts CompareOptions, visit func(*history)) error {
+func (t *Table) eachHistory(ctx context.Context, opts CompareOptions, visit func(*history) error) error {
 	if err := t.checkHistory(opts); err != nil {
 		return err
 	}
@@ -84,14 +88,13 @@ func (t *Table) eachHistory(opts CompareOptions, visit func(*history)) error {
 		return invalid.Errorf("CompareOptions.Train has none of the table's series: it has %q where the table has %q, so spell the ids alike",
 			opts.Train[0].ID, t.Series.At(0))
 	}
-	for _, rows := range rowsOf {
-		h, err := t.historyOf(rows, training[t.Series.At(rows[0])], opts)
+	return parallel.For(ctx, len(rowsOf), 1, func(_, s int) error {
+		h, err := t.historyOf(rowsOf[s], training[t.Series.At(rowsOf[s][0])], opts)
 		if err != nil {
 			return err
 		}
-		visit(h)
-	}
-	return nil
+		return visit(h)
+	})
 }
 
 func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*history, error) {
@@ -115,7 +118,7 @@ func (t *Table) historyOf(rows []int, train Series, opts CompareOptions) (*histo
 		return nil, invalid.Errorf("%s does not fall on the steps of CompareOptions.Train, such as %s: date the periods of both by the same day",
 			t.describe(rows[0]), wording.Date(train.Dates[0]))
 	}
-	h := &history{rows: rows, trainEnd: math.Inf(1), points: make([]observed, 0, len(train.Values)+len(rows))}
+	h := &history{rows: rows, filtered: t.Filtered, trainEnd: math.Inf(1), points: make([]observed, 0, len(train.Values)+len(rows))}
 	for i, value := range train.Values {
 		if math.IsInf(value, 0) || opts.Log && value <= -1 {
 			return nil, fmt.Errorf("CompareOptions.Train, %s: %w", t.targetName(Target{Series: id, Time: train.Dates[i]}), unusable(value))
@@ -263,14 +266,19 @@ func (h *history) valueAt(step float64) float64 {
 
 // eachOrigin visits the rows that were forecast and have a point at or before their origin, with the indices of the last
 // such point and of their own. A history that lacks the origin itself is stale: the models may have seen more.
-func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool, visit func(row, last, own int, stale bool)) {
+func (h *history) eachOrigin(opts CompareOptions, isForecast []bool, visit func(row, last, own int, stale bool)) error {
 	first := math.Inf(1)
 	for i, row := range h.rows {
-		if isForecast(row) {
+		if isForecast[row] {
 			first = min(first, h.times[i])
 		}
 	}
 	beforeFirst := h.upTo(first) - 2
+	followsDroppedRow := h.filtered && beforeFirst >= 0 && !slices.Contains(h.times, h.points[beforeFirst].time)
+	if opts.SingleOrigin && h.origins == nil && followsDroppedRow && h.trainEnd >= first && !math.IsInf(h.trainEnd, 1) {
+		return invalid.Errorf("the filters may have left out the first forecasts, so that their one origin is not known: " +
+			"end CompareOptions.Train at the origin, or give each forecast's cutoff")
+	}
 	for i, row := range h.rows {
 		own := h.upTo(h.times[i]) - 1
 		var last int
@@ -282,7 +290,7 @@ func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool,
 		default:
 			last = own - opts.Horizon
 		}
-		if last < 0 || !isForecast(row) {
+		if last < 0 || !isForecast[row] {
 			continue
 		}
 		var stale bool
@@ -298,6 +306,7 @@ func (h *history) eachOrigin(opts CompareOptions, isForecast func(row int) bool,
 		}
 		visit(row, last, own, stale)
 	}
+	return nil
 }
 
 // scales returns, for each point, the mean absolute change over a season up to it. It is NaN if that is 0 or unknown.

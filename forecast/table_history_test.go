@@ -90,7 +90,7 @@ func (b backtest) lookBack(t *rapid.T, values []float64) (figures [][3]float64) 
 	}
 	b.opts.Train = []Case{train}
 	var s scoring
-	prepared, err := table.prepare(&s, b.opts)
+	prepared, err := table.prepare(t.Context(), &s, b.opts)
 	if err != nil {
 		t.Skip(err)
 	}

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -20,11 +21,11 @@ const giveHistory = "give the values up to each origin with CompareOptions.Train
 
 // prepare returns the table as it is to be scored, with the added baselines and on the scale asked for.
 // It sets the scales of MASE, if the options or the loss call for the series' histories.
-func (t *Table) prepare(s *scoring, opts CompareOptions) (*Table, error) {
+func (t *Table) prepare(ctx context.Context, s *scoring, opts CompareOptions) (*Table, error) {
 	prepared := *t
 	wantsHistory := s.loss == "mase" || len(opts.Train) > 0 || opts.Season > 0 || len(opts.AddBaseline) > 0
 	if wantsHistory && t.Len() > 0 {
-		if err := prepared.lookBack(s, opts); err != nil {
+		if err := prepared.lookBack(ctx, s, opts); err != nil {
 			return nil, err
 		}
 	}
@@ -35,7 +36,7 @@ func (t *Table) prepare(s *scoring, opts CompareOptions) (*Table, error) {
 }
 
 // lookBack adds the baselines, on the rows that some model forecast, and sets the scales.
-func (t *Table) lookBack(s *scoring, opts CompareOptions) error {
+func (t *Table) lookBack(ctx context.Context, s *scoring, opts CompareOptions) error {
 	if len(opts.AddBaseline) > 0 && (t.Kind == Quantiles || t.Kind == Samples) {
 		return invalid.Errorf("CompareOptions.AddBaseline makes points, which are no fair baseline for forecasts of the kind %q: "+
 			"put a baseline of that kind into the table", t.Kind)
@@ -58,12 +59,12 @@ func (t *Table) lookBack(s *scoring, opts CompareOptions) error {
 	}
 	made := make([]int, len(added))
 	var untrained []string
-	err := t.eachHistory(opts, func(h *history) {
+	err := t.eachHistory(ctx, opts, func(h *history) error {
 		if len(opts.Train) > 0 && math.IsInf(h.trainEnd, 1) {
 			untrained = append(untrained, t.Series.At(h.rows[0]))
 		}
 		scales := h.scales(season, opts.Log)
-		h.eachOrigin(opts, func(row int) bool { return isForecast[row] }, func(row, last, own int, stale bool) {
+		return h.eachOrigin(opts, isForecast, func(row, last, own int, stale bool) {
 			s.scales[row] = scales[last]
 			for b, baseline := range added {
 				value := h.points[last].value

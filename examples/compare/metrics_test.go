@@ -196,6 +196,23 @@ func TestAFilterDoesNotThinTheHistory(t *testing.T) {
 	testkit.Close(t, "MASE", models["a"].Metrics.MASE, 2, 1e-12)
 }
 
+func TestAFilterDoesNotMoveASingleOrigin(t *testing.T) {
+	// The origin is step 3, whose value is 8.
+	path := write(t, "ds,y,ets\n1,2,\n2,4,\n3,8,\n4,10,12\n5,5,2\n6,0,4\n")
+	args := []string{path, "--single-origin", "--add-baseline", "naive", "--loss", "absolute", "--train"}
+	for _, filter := range []string{"ds>=5", "ds!=4"} {
+		got := cli.Capture(t.Context(), run, "", append(args, path, "--where", filter)...)
+		if got.Code != 1 || !strings.Contains(got.Stderr, "end --train at the origin") {
+			t.Errorf("%s, with all values: %+v", filter, got)
+		}
+	}
+	path = write(t, shortTest+"7,1,1\n8,9,9\n")
+	_, models := comparisonOf(t, append([]string{path}, append(args[1:], write(t, shortTrain), "--where", "ds>=6")...)...)
+	testkit.Close(t, "naive", models["naive"].MeanLoss, (8+7+1)/3.0, 1e-12)
+	_, models = comparisonOf(t, append(args, args[0], "--where", "ds>=3")...)
+	testkit.Close(t, "naive", models["naive"].MeanLoss, (2+3+8)/3.0, 1e-12)
+}
+
 func TestTrainingValuesMustBeDatedAsTheTableIs(t *testing.T) {
 	for _, c := range []struct {
 		train, table string
