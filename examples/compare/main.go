@@ -37,14 +37,8 @@ var filterSyntax = regexp.MustCompile(`^(.+?)(!=|<=|>=|=|<|>)(.*)$`)
 
 func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
 	opts := &casefmt.TableOptions{}
-	repeatable := func(name, usage string, values *[]string) {
-		flags.Func(name, usage+" (repeatable)", func(value string) error {
-			*values = append(*values, value)
-			return nil
-		})
-	}
 	flags.StringVar(&opts.Actual, "actual", "", "the `column` of actual values (default y, actual or observed)")
-	repeatable("series", "a `column` that tells the series apart", &opts.Series)
+	flags.StringsVar(&opts.Series, "series", "a `column` that tells the series apart")
 	flags.StringVar(&opts.Time, "time", "", "the `column` of the date or step that was forecast")
 	flags.StringVar(&opts.Origin, "origin", "", "the `column` of the last date that the models saw")
 	flags.StringVar(&opts.Fold, "fold", "", "a `column` of folds, each forecast from one origin")
@@ -60,10 +54,10 @@ func tableFlags(flags *cli.Flags) *casefmt.TableOptions {
 		opts.Order = strings.Split(list, ",")
 		return nil
 	})
-	repeatable("missing", "a `code` for no value, such as -999; or none", &opts.Missing)
+	flags.StringsVar(&opts.Missing, "missing", "a `code` for no value, such as -999; or none")
 	flags.BoolVar(&opts.OriginIsFirstStep, "origin-is-first-step", false, "the origin is the first date forecast, not the last one seen")
-	repeatable("ignore", "leave out this `column` or model", &opts.Ignore)
-	repeatable("only", "compare only this `model`", &opts.Only)
+	flags.StringsVar(&opts.Ignore, "ignore", "leave out this `column` or model")
+	flags.StringsVar(&opts.Only, "only", "compare only this `model`")
 	flags.Func("where", "keep the rows that pass this `filter`, as in horizon=0,1, split!=train or 'ds>=2024-06-01' (repeatable)", func(filter string) error {
 		parts := filterSyntax.FindStringSubmatch(filter)
 		if parts == nil {
@@ -96,7 +90,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	read.Options, read.By, read.Bounds, opts.MaxModels = *input, opts.By, *loss == "wis" || *loss == "pinball", input.Limits.Models
-	read.Named = slices.DeleteFunc(append([]string{opts.Baseline}, *out.required...), func(name string) bool { return name == "" })
+	read.Named = slices.DeleteFunc(append([]string{opts.Baseline}, out.required...), func(name string) bool { return name == "" })
 	read.More, read.Stdin = files[1:], env.Stdin
 	tables, warnings, err := casefmt.ReadTables(ctx, files[0], *read)
 	if err != nil {

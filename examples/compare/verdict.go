@@ -14,7 +14,7 @@ import (
 type output struct {
 	json     bool
 	dir      string
-	required *[]string
+	required []string
 }
 
 // verdictFlags defines the flags that say how to rank, test and report.
@@ -39,12 +39,10 @@ func verdictFlags(flags *cli.Flags, opts *forecast.CompareOptions) *output {
 		opts.AddBaseline = append(opts.AddBaseline, name)
 		return nil
 	})
-	flags.Func("by", "add a breakdown by this `column`, or by horizon (repeatable)", func(column string) error {
-		opts.By = append(opts.By, column)
-		return nil
-	})
+	flags.StringsVar(&opts.By, "by", "add a breakdown by this `column`, or by horizon")
 	flags.Float64Var(&opts.Alpha, "alpha", 0.05, "the `risk` of a false answer to each question")
-	out := &output{required: flags.Strings("require", "exit with code 3 unless this `model` beats the baseline")}
+	out := new(output)
+	flags.StringsVar(&out.required, "require", "exit with code 3 unless this `model` beats the baseline")
 	flags.BoolVar(&out.json, "json", false, "print JSON instead of text")
 	flags.StringVar(&out.dir, "out", "", "write report.html, comparison.json and tidy tables into this `dir`")
 	flags.BoolVar(&opts.TargetLosses, "target-losses", false, "with --out: also write each model's loss on each target")
@@ -107,11 +105,11 @@ func (o *output) finish(env *cli.Env, all []*forecast.Comparison) (err error) {
 }
 
 func (o *output) require(c *forecast.Comparison) error {
-	if len(*o.required) > 0 && c.Baseline == "" {
+	if len(o.required) > 0 && c.Baseline == "" {
 		return cli.Usagef("--require needs a baseline to beat: name one with --baseline")
 	}
 	var unmet []string
-	for _, name := range *o.required {
+	for _, name := range o.required {
 		if name == c.Baseline || !slices.ContainsFunc(c.Models, func(s forecast.Standing) bool { return s.Name == name }) {
 			return cli.Usagef("--require is %q: name one of the models, other than the baseline", name)
 		}

@@ -44,9 +44,9 @@ func Main(program Program) {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	env := &Env{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	env.name = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	if isTerminal(os.Stderr) {
+	if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
 		line := &progressLine{terminal: os.Stderr}
-		env.Progress, env.Stdout, env.Stderr = line.show, line.before(os.Stdout), line.before(os.Stderr)
+		env.Progress, env.Stdout, env.Stderr = line.show, clearingWriter{line, os.Stdout}, clearingWriter{line, os.Stderr}
 	}
 	os.Exit(env.run(ctx, program))
 }
@@ -122,11 +122,6 @@ func (env *Env) Printf(format string, args ...any) {
 // redrawEvery also keeps quick work from showing any progress at all.
 const redrawEvery = 200 * time.Millisecond
 
-func isTerminal(file *os.File) bool {
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
-
 // A progressLine is one line of a terminal that is drawn over and over.
 type progressLine struct {
 	terminal io.Writer
@@ -153,9 +148,7 @@ func (p *progressLine) show(stage string, done, total int) {
 	p.drawn, p.width = time.Now(), max(p.width, len(text))
 }
 
-// before returns a writer that takes the line down before it writes to w.
-func (p *progressLine) before(w io.Writer) io.Writer { return clearingWriter{p, w} }
-
+// A clearingWriter takes the line down before it writes to w.
 type clearingWriter struct {
 	line *progressLine
 	w    io.Writer

@@ -86,7 +86,7 @@ func TestProgressShowsOnlyOnLongWorkAndIsTakenDown(t *testing.T) {
 		line.show("cases", 1, 4)
 		time.Sleep(time.Second)
 		line.show("cases", 2, 4)
-		fmt.Fprint(line.before(&screen), "done")
+		fmt.Fprint(clearingWriter{line, &screen}, "done")
 		if want := "\rcases: 2 of 4 (50%)\r" + strings.Repeat(" ", 19) + "\rdone"; screen.String() != want {
 			t.Errorf("the terminal got %q, want %q", screen.String(), want)
 		}

@@ -20,17 +20,16 @@ type Flags struct {
 	env  *Env
 	help Help
 	// order has the names of the flags as they were defined.
-	order    []string
+	order []string
+	// given has each flag's values on the command line.
+	given    map[string][]string
 	encoding string
 }
 
 // Flags returns an empty flag set for the program's arguments.
 func (env *Env) Flags(help Help) *Flags {
-	env.name = help.Name
-	set := flag.NewFlagSet(help.Name, flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	env.flags = set
-	return &Flags{FlagSet: set, env: env, help: help}
+	env.name, env.flags = help.Name, flag.NewFlagSet(help.Name, flag.ContinueOnError)
+	return &Flags{FlagSet: env.flags, env: env, help: help, given: map[string][]string{}}
 }
 
 // optionName matches the way that the library's messages name an option.
@@ -67,9 +66,9 @@ func (f *Flags) Parse() error {
 // Return its error as it is: that includes the one for --help.
 func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 	var operands []string
-	given := map[string][]string{}
+	parser := f.parser()
 	for args := f.env.Args; len(args) > 0; {
-		err := f.parseRecording(args, given)
+		err := parser.Parse(args)
 		if errors.Is(err, flag.ErrHelp) {
 			f.printHelp()
 			return nil, err
@@ -77,7 +76,7 @@ func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 		if err != nil {
 			return nil, Usagef("%s", doubleDash.Replace(err.Error()))
 		}
-		rest := f.Args()
+		rest := parser.Args()
 		used := len(args) - len(rest)
 		afterDashes := used > 0 && args[used-1] == "--"
 		if len(rest) == 0 || afterDashes {
@@ -92,51 +91,39 @@ func (f *Flags) ParseOperands(least, most int) ([]string, error) {
 	case len(operands) < least:
 		return nil, Usagef("an argument is missing; usage: %s %s", f.help.Name, f.help.Usage)
 	}
-	f.warnOfRepeats(given)
+	f.Visit(f.warnOfRepeats)
 	return operands, nil
 }
 
 // repeatable, in a flag's usage, says that the program acts on every value.
 const repeatable = "(repeatable)"
 
-// parseRecording is FlagSet.Parse, and adds each flag's values to given.
-func (f *Flags) parseRecording(args []string, given map[string][]string) error {
+// parser returns a flag set that records each value, and passes it on.
+func (f *Flags) parser() *flag.FlagSet {
+	parser := flag.NewFlagSet("", flag.ContinueOnError)
+	parser.SetOutput(io.Discard)
 	f.VisitAll(func(defined *flag.Flag) {
-		defined.Value = recordedValue{defined.Value, defined.Name, given}
+		define := parser.Func
+		if _, isSwitch := defined.Value.(interface{ IsBoolFlag() bool }); isSwitch {
+			define = parser.BoolFunc
+		}
+		define(defined.Name, "", func(value string) error {
+			f.given[defined.Name] = append(f.given[defined.Name], value)
+			return f.Set(defined.Name, value)
+		})
 	})
-	defer f.VisitAll(func(defined *flag.Flag) { defined.Value = defined.Value.(recordedValue).Value })
-	return f.FlagSet.Parse(args)
-}
-
-type recordedValue struct {
-	flag.Value
-	name  string
-	given map[string][]string
-}
-
-func (v recordedValue) Set(text string) error {
-	v.given[v.name] = append(v.given[v.name], text)
-	return v.Value.Set(text)
-}
-
-func (v recordedValue) IsBoolFlag() bool {
-	value, ok := v.Value.(interface{ IsBoolFlag() bool })
-	return ok && value.IsBoolFlag()
+	return parser
 }
 
 // warnOfRepeats names the values that a later one of the same flag replaced.
-func (f *Flags) warnOfRepeats(given map[string][]string) {
-	f.Visit(func(set *flag.Flag) {
-		values := given[set.Name]
-		if len(values) < 2 || strings.Contains(set.Usage, repeatable) {
-			return
-		}
-		last := values[len(values)-1]
-		if passed := slices.DeleteFunc(values, func(value string) bool { return value == last }); len(passed) > 0 {
-			message := fmt.Sprintf("--%s takes one value, so only the last, %q, is used, and not %s", set.Name, last, wording.Quoted(passed))
-			f.env.Warn([]stats.Warning{{Code: "repeated_flag", Message: message}})
-		}
-	})
+func (f *Flags) warnOfRepeats(set *flag.Flag) {
+	values := f.given[set.Name]
+	last := values[len(values)-1]
+	passed := slices.DeleteFunc(values, func(value string) bool { return value == last })
+	if len(passed) > 0 && !strings.Contains(set.Usage, repeatable) {
+		message := fmt.Sprintf("--%s takes one value, so only the last, %q, is used, and not %s", set.Name, last, wording.Quoted(passed))
+		f.env.Warn([]stats.Warning{{Code: "repeated_flag", Message: message}})
+	}
 }
 
 // doubleDash respells package flag's messages the way the help spells flags.
@@ -145,15 +132,22 @@ var doubleDash = strings.NewReplacer("defined: -", "defined: --", "argument: -",
 // Strings defines a flag that may be given several times.
 func (f *Flags) Strings(name, usage string) *[]string {
 	values := new([]string)
+	f.StringsVar(values, name, usage)
+	return values
+}
+
+// StringsVar is [Flags.Strings] for a list that exists.
+func (f *Flags) StringsVar(values *[]string, name, usage string) {
 	f.Func(name, usage+" "+repeatable, func(value string) error {
 		*values = append(*values, value)
 		return nil
 	})
-	return values
 }
 
 // Given reports whether any of the named flags was on the command line.
-func (f *Flags) Given(names ...string) bool { return len(f.given(names)) > 0 }
+func (f *Flags) Given(names ...string) bool { return slices.ContainsFunc(names, f.isGiven) }
+
+func (f *Flags) isGiven(name string) bool { return f.given[name] != nil }
 
 // Require returns a usage error unless all the named flags were given.
 func (f *Flags) Require(names ...string) error {
@@ -167,18 +161,9 @@ func (f *Flags) Require(names ...string) error {
 
 // Exclusive returns a usage error if more than one of the named flags was given.
 func (f *Flags) Exclusive(names ...string) error {
-	if given := f.given(names); len(given) > 1 {
+	given := slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !f.isGiven(name) })
+	if len(given) > 1 {
 		return Usagef("--%s and --%s cannot be used together", given[0], given[1])
 	}
 	return nil
-}
-
-func (f *Flags) given(names []string) []string {
-	var given []string
-	f.Visit(func(set *flag.Flag) {
-		if slices.Contains(names, set.Name) {
-			given = append(given, set.Name)
-		}
-	})
-	return given
 }

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -25,19 +26,16 @@ func (f *Flags) printHelp() {
 	fmt.Fprintf(f.env.Stdout, "%s\n\nUsage:\n  %s %s\n", f.help.Summary, f.help.Name, f.help.Usage)
 	fmt.Fprintf(f.env.Stdout, "\nExample:\n  %s\n", strings.ReplaceAll(f.help.Example, "\n", "\n  "))
 	f.VisitAll(func(defined *flag.Flag) { f.note(defined.Name) })
-	var flags, limits string
+	sections := map[string]string{}
 	for _, name := range f.order {
+		title := "Flags"
 		if strings.HasPrefix(name, "max-") {
-			limits += describe(f.Lookup(name))
-		} else {
-			flags += describe(f.Lookup(name))
+			title = "Limits"
 		}
+		sections[title] += describe(f.Lookup(name))
 	}
-	if flags != "" {
-		fmt.Fprint(f.env.Stdout, "\nFlags:\n", flags)
-	}
-	if limits != "" {
-		fmt.Fprint(f.env.Stdout, "\nLimits:\n", limits)
+	for _, title := range slices.Sorted(maps.Keys(sections)) {
+		fmt.Fprintf(f.env.Stdout, "\n%s:\n%s", title, sections[title])
 	}
 }
 

@@ -11,8 +11,7 @@ import (
 // CaseFlags defines the flags that say how case folders and their tables are
 // read. The options are filled in when the flags are parsed.
 func (f *Flags) CaseFlags() *casefmt.Options {
-	opts := f.fileFlags()
-	f.tableFlags(opts)
+	opts := f.tableFlags()
 	f.BoolVar(&opts.DropMissing, "drop-missing", false, "drop and count the rows of a series that have no value, instead of refusing them")
 	f.BoolVar(&opts.Percent, "percent", false, "read P, and a table of its forecasts, as percentages from 0 to 100")
 	f.depthFlag(opts)
@@ -21,8 +20,7 @@ func (f *Flags) CaseFlags() *casefmt.Options {
 
 // BacktestFlags is [Flags.CaseFlags] for a table of forecasts or a hub.
 func (f *Flags) BacktestFlags() *casefmt.Options {
-	opts := f.fileFlags()
-	f.tableFlags(opts)
+	opts := f.tableFlags()
 	f.IntVar(&opts.Limits.Columns, "max-columns", usual.Columns, "refuse a table of more than `n` columns")
 	f.IntVar(&opts.Limits.Models, "max-models", usual.Models, "refuse a table of more than `n` models")
 	return opts
@@ -67,7 +65,8 @@ func (f *Flags) fileFlags() *casefmt.Options {
 	return opts
 }
 
-func (f *Flags) tableFlags(opts *casefmt.Options) {
+func (f *Flags) tableFlags() *casefmt.Options {
+	opts := f.fileFlags()
 	f.Func("decimal", "the decimal `mark` of numbers such as 1,234: point or comma", func(value string) error {
 		opts.Decimal = casefmt.DecimalMark(value)
 		return casefmt.Options{Decimal: opts.Decimal}.Validate()
@@ -77,6 +76,7 @@ func (f *Flags) tableFlags(opts *casefmt.Options) {
 	f.IntVar(&limits.Cells, "max-cells", usual.Cells, "refuse a table of more than `n` cells")
 	f.Int64Var(&limits.TableBytes, "max-table-bytes", usual.TableBytes, "refuse a table of more than `n` bytes")
 	f.Int64Var(&limits.MetadataBytes, "max-metadata-bytes", usual.MetadataBytes, "refuse a JSON file of more than `n` bytes")
+	return opts
 }
 
 func (f *Flags) depthFlag(opts *casefmt.Options) {

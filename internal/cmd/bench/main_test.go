@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -58,6 +59,9 @@ func TestAJobIsTimedInItsOwnProcess(t *testing.T) {
 	got, err := b.measure(t.Context(), trial{job: "signflip", input: input{lossesInput, 1, 12}})
 	if err != nil || len(got.Seconds) < 3 || got.Answer != 1.0/4096 {
 		t.Errorf("got %d timings, answer %v, error %v; want at least 3, and p = 1/4096 for 12 positive values", len(got.Seconds), got.Answer, err)
+	}
+	if runtime.GOOS == "linux" && (got.peakBytes < 1e6 || got.peakBytes > 1e10) {
+		t.Errorf("the peak memory is %v bytes", got.peakBytes)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -155,6 +156,18 @@ func execute(ctx context.Context, dir string, command ...string) (stdout []byte,
 		return nil, 0, fmt.Errorf("%s: %w\n%s", command[0], cmp.Or(ctx.Err(), err), bytes.TrimSpace(stderr.Bytes()))
 	}
 	return stdout, peakBytes(cmd.ProcessState), nil
+}
+
+// peakBytes returns the largest resident set of a process that has ended, or 0 on a system with no Maxrss.
+func peakBytes(state *os.ProcessState) float64 {
+	peak := reflect.ValueOf(state.SysUsage()).Elem().FieldByName("Maxrss")
+	switch {
+	case !peak.IsValid():
+		return 0
+	case runtime.GOOS == "darwin":
+		return float64(peak.Int())
+	}
+	return float64(peak.Int()) * 1024
 }
 
 const (

@@ -1,7 +1,0 @@
-//go:build !unix
-
-package main
-
-import "os"
-
-func peakBytes(*os.ProcessState) float64 { return 0 }
