@@ -17,10 +17,8 @@ func isHub(path string) bool {
 }
 
 // parts lists the files of a folder that holds one table.
-func (s *tableSource) parts() (files []sourceFile) {
-	for _, path := range s.tableFiles(s.path) {
-		files = append(files, s.partition(path))
-	}
+func (s *tableSource) parts() []sourceFile {
+	files := s.partitions(s.path)
 	if len(files) == 0 && !s.failed() {
 		s.report(invalid.New("this folder has no tables and no model-output folder",
 			"name a table, a folder of its parts, or the top folder of a hubverse hub"))
@@ -29,23 +27,26 @@ func (s *tableSource) parts() (files []sourceFile) {
 	return files
 }
 
-// partition reads the folders of a Hive partition, such as target=wk%20inc%20flu%20hosp, as columns.
-func (s *tableSource) partition(path string) sourceFile {
-	file := sourceFile{path: path}
-	folders, _ := filepath.Rel(s.path, filepath.Dir(path))
-	for folder := range strings.SplitSeq(filepath.ToSlash(folders), "/") {
-		name, value, found := strings.Cut(folder, "=")
-		if !found {
-			continue
+// partitions lists the tables at or below a path. The folders of a Hive partition, such as
+// target=wk%20inc%20flu%20hosp, are read as columns.
+func (s *tableSource) partitions(top string) (files []sourceFile) {
+	for _, path := range s.tableFiles(top) {
+		file := sourceFile{path: path}
+		folders, _ := filepath.Rel(s.path, filepath.Dir(path))
+		for folder := range strings.SplitSeq(filepath.ToSlash(folders), "/") {
+			name, value, found := strings.Cut(folder, "=")
+			if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
+				value = ""
+			} else if err == nil {
+				value = plain
+			}
+			if found {
+				file.names, file.values = append(file.names, name), append(file.values, value)
+			}
 		}
-		if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
-			value = ""
-		} else if err == nil {
-			value = plain
-		}
-		file.names, file.values = append(file.names, name), append(file.values, value)
+		files = append(files, file)
 	}
-	return file
+	return files
 }
 
 func isFolder(path string) bool {

@@ -19,17 +19,21 @@ import (
 // A hub is what a hubverse folder holds besides its forecasts.
 type hub struct {
 	// truth is the oracle output, or else the time series.
-	truth *frame.Frame
-	tasks modelTasks
-	// spellings are by the nameKey of their column.
-	spellings map[string]spellings
+	truth     *frame.Frame
+	tasks     modelTasks
+	spellings map[anySpelling][]string
 	// dateNames are the names that the observations' dates may have, first that in target-data.json.
 	dateNames columnNames
 	// unseen are the names in Ignore that no file has had as a column.
 	unseen columnNames
+	// truthOf keeps what [hub.observations] found for each frame of forecasts.
+	truthOf map[*frame.Frame]*frame.Frame
 }
 
-var truthNames = columnNames{"oracle_value", "observation"}
+var (
+	truthNames   = columnNames{"oracle_value", "observation"}
+	targetIDName = columnNames{"target_id"}
+)
 
 // openHub reads the observations, and lists the files of forecasts.
 func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
@@ -54,18 +58,7 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		return nil, nil
 	}
 	files := s.forecastFiles(output, models, tasks)
-	var truth []sourceFile
-	var truthName string
-	for _, name := range []string{"oracle-output", "time-series"} {
-		entries, _ := os.ReadDir(filepath.Join(s.path, "target-data"))
-		for _, entry := range entries {
-			if stem, _, _ := strings.Cut(entry.Name(), "."); stem == name && truth == nil {
-				for _, path := range s.tableFiles(filepath.Join(s.path, "target-data", entry.Name())) {
-					truth, truthName = append(truth, s.partition(path)), entry.Name()
-				}
-			}
-		}
-	}
+	truthName, truth := s.truthFiles()
 	if len(files) == 0 || len(truth) == 0 {
 		s.report(invalid.New(fmt.Sprintf("the hub has %s of forecasts and %d of observations", wording.Count(len(files), "file"), len(truth)),
 			"it needs "+folder+"/MODEL/*.csv, and target-data/oracle-output.csv or time-series.csv"))
@@ -75,8 +68,10 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 	if len(s.opts.Ignore) > 0 {
 		s.reading = append(s.reading, wording.Quoted(s.opts.Ignore)+": ignored, in the files that have it")
 	}
-	h := &hub{truth: s.readFrame(ctx, truth, truthNames, nil), tasks: tasks, spellings: tasks.spellings(), dateNames: timeNames}
-	h.unseen = slices.Clone(s.opts.Ignore)
+	h := &hub{
+		truth: s.readFrame(ctx, truth, truthNames, nil), tasks: tasks, spellings: tasks.spellings(), dateNames: timeNames,
+		unseen: slices.Clone(s.opts.Ignore), truthOf: map[*frame.Frame]*frame.Frame{},
+	}
 	if h.truth != nil {
 		h.respell(h.truth, truthNames)
 	}
@@ -84,6 +79,18 @@ func (s *tableSource) openHub(ctx context.Context) (*hub, []sourceFile) {
 		h.dateNames = slices.Concat(columnNames{targetData.Date}, timeNames)
 	}
 	return h, files
+}
+
+// truthFiles lists the parts of the oracle output, or else of the time series.
+func (s *tableSource) truthFiles() (name string, files []sourceFile) {
+	entries, _ := os.ReadDir(filepath.Join(s.path, "target-data")) // in order of name, so the oracle output is first
+	for _, entry := range entries {
+		if stem, _, _ := strings.Cut(entry.Name(), "."); files == nil && (stem == "oracle-output" || stem == "time-series") {
+			name = entry.Name()
+			files = s.partitions(filepath.Join(s.path, "target-data", name))
+		}
+	}
+	return name, files
 }
 
 // forecastFiles lists the files of each model. Those of an ignored model are not opened, and its name leaves Ignore.
@@ -140,7 +147,7 @@ func (h *hub) spell(column, cell string) string {
 		return cell
 	}
 	cell = label(cell)
-	switch listed := h.spellings[nameKey(column)][idKey(cell)]; {
+	switch listed := h.spellings[anySpelling{nameKey(column), idKey(cell)}]; {
 	case isNull(cell) && outputIDNames.matches(column), slices.Contains(listed, cell) && cell != "":
 		return cell
 	case isNull(cell):
@@ -165,7 +172,7 @@ func (h *hub) targetNames() columnNames {
 	if h == nil {
 		return targetNames
 	}
-	names := slices.Clone(targetNames)
+	names := slices.Concat(targetNames, targetIDName)
 	for _, target := range h.tasks.targets() {
 		names = slices.AppendSeq(names, maps.Keys(target.Keys))
 	}

@@ -55,6 +55,7 @@ type modelTask struct {
 }
 
 type targetMetadata struct {
+	ID       string              `json:"target_id"`
 	Keys     map[string]configID `json:"target_keys"`
 	Type     string              `json:"target_type"`
 	Stepped  bool                `json:"is_step_ahead"`
@@ -74,13 +75,12 @@ func (id *configID) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*string)(id))
 }
 
-func (a allowedIDs) lists() (lists [][]string) {
-	for _, ids := range [][]configID{a.Required, a.Optional} {
-		var list []string
+func (a allowedIDs) lists() [][]string {
+	lists := make([][]string, 2)
+	for i, ids := range [][]configID{a.Required, a.Optional} {
 		for _, id := range ids {
-			list = append(list, label(string(id)))
+			lists[i] = append(lists[i], label(string(id)))
 		}
-		lists = append(lists, list)
 	}
 	return lists
 }
@@ -114,15 +114,16 @@ func (s *tableSource) readTasks() (tasks modelTasks) {
 
 // forRows keeps the tasks and targets that a frame has forecasts of.
 func (tasks modelTasks) forRows(f *frame.Frame) (kept modelTasks) {
-	isOther := func(target targetMetadata) bool {
-		for name, value := range target.Keys {
-			if c := columnNamed(f, name); c != nil && !hasLabel(c, string(value)) {
-				return true
-			}
-		}
-		return false
-	}
+	lacksKeys := len(tasks.keyless()) > 1
 	for _, task := range tasks {
+		isOther := func(target targetMetadata) bool {
+			for name, value := range target.Keys {
+				if c := columnNamed(f, name); c != nil && !hasLabel(c, string(value)) {
+					return true
+				}
+			}
+			return lacksKeys && len(target.Keys) == 0 && !task.fits(target, f)
+		}
 		described := len(task.Targets) > 0
 		task.Targets = slices.DeleteFunc(slices.Clone(task.Targets), isOther)
 		if len(task.Targets) > 0 || !described {
@@ -130,6 +131,38 @@ func (tasks modelTasks) forRows(f *frame.Frame) (kept modelTasks) {
 		}
 	}
 	return kept
+}
+
+// keyless returns the ids of the targets that no task id names.
+func (tasks modelTasks) keyless() (ids []string) {
+	for _, target := range tasks.targets() {
+		if len(target.Keys) == 0 && !slices.Contains(ids, target.ID) {
+			ids = append(ids, target.ID)
+		}
+	}
+	return ids
+}
+
+// fits reports whether a frame has the task's output type, and a value that it allows in each task id.
+func (t modelTask) fits(target targetMetadata, f *frame.Frame) bool {
+	for _, c := range f.Columns {
+		ids, isTaskID := t.TaskIDs[c.Name]
+		allowed := slices.Concat(ids.lists()...)
+		switch {
+		case targetIDName.matches(c.Name):
+			allowed = []string{target.ID}
+		case outputTypeNames.matches(c.Name):
+			allowed = slices.Collect(maps.Keys(t.Outputs))
+		case !isTaskID:
+			continue
+		case len(allowed) == 0:
+			allowed = []string{nullID}
+		}
+		if !slices.ContainsFunc(allowed, func(id string) bool { return hasLabel(c, id) }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (tasks modelTasks) targets() (targets []targetMetadata) {
@@ -183,16 +216,16 @@ func (tasks modelTasks) order(categories []string) (ordered []string, ok bool) {
 	return ordered, ordered != nil && !isNominal
 }
 
+// An anySpelling stands for the cells of a column that may be one id: its nameKey, and their idKey.
+type anySpelling struct{ column, id string }
+
 // spellings has the values that the tasks allow in each task id, and as categories.
-func (tasks modelTasks) spellings() map[string]spellings {
-	all := map[string]spellings{}
-	add := func(name string, lists [][]string) {
-		if all[name] == nil {
-			all[name] = spellings{}
-		}
+func (tasks modelTasks) spellings() map[anySpelling][]string {
+	all := map[anySpelling][]string{}
+	add := func(column string, lists [][]string) {
 		for _, id := range slices.Concat(lists...) {
-			if key := idKey(id); !slices.Contains(all[name][key], id) {
-				all[name][key] = append(all[name][key], id)
+			if key := (anySpelling{column, idKey(id)}); !slices.Contains(all[key], id) {
+				all[key] = append(all[key], id)
 			}
 		}
 	}
@@ -213,9 +246,6 @@ func (tasks modelTasks) taskIDs() (names columnNames) {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
-
-// spellings has the ids that a column allows, by their idKey.
-type spellings map[string][]string
 
 // idKey is the same for cells that may be one id, such as 1, 01 and 1.0.
 func idKey(cell string) string {

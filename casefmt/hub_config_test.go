@@ -154,6 +154,31 @@ func TestAHubsTargetKeyMayHaveAnyName(t *testing.T) {
 	wantSame(t, []float64{tables[0].Actual[0], tables[1].Actual[0]}, []float64{7, 2}, nil)
 }
 
+func TestTargetsThatOnlyTheirIDsTellApart(t *testing.T) {
+	task := func(id, places string) string {
+		return roundOf("reference_date", fmt.Sprintf(`"task_ids": {"location": {"optional": %s}}, "output_type": {"mean": {}},
+			"target_metadata": [{"target_id": %q, "target_keys": null}]`, places, id))
+	}
+	rounds := task("cases", `["01", "02"]`) + "," + task("deaths", `["US"]`)
+	const header = "reference_date,target_date,location,output_type,output_type_id,value"
+	forecasts := rowsOf(header, 3, func(i int) string { return "2024-01-06,2024-01-13," + []string{"1", "02", "US"}[i] + ",mean,NA,5" })
+	truth := "date,location,oracle_value\n2024-01-13,01,7\n2024-01-13,02,8\n2024-01-13,US,9\n"
+	hub := smallHub(t, rounds, forecasts, truth, nil)
+	if table := readHub(t, hub, casefmt.TableOptions{}); !strings.Contains(table.Unclear, `"cases", "deaths"`) {
+		t.Errorf("both targets together: %q", table.Unclear)
+	}
+	table := readHub(t, hub, casefmt.TableOptions{Where: []casefmt.Filter{where("location", "01", "02")}})
+	wantSame(t, []any{table.Actual, table.Unclear}, []any{[]float64{7, 8}, ""}, nil)
+
+	named := rowsOf(header+",target_id", 2, func(i int) string { return "2024-01-06,2024-01-13,US,mean,NA,5," + []string{"cases", "deaths"}[i] })
+	hub = smallHub(t, task("cases", `["US"]`)+","+task("deaths", `["US"]`), named,
+		"date,location,target_id,oracle_value\n2024-01-13,US,cases,7\n2024-01-13,US,deaths,2\n", nil)
+	_, _, err := casefmt.ReadTable(t.Context(), hub, casefmt.TableOptions{})
+	wantRefusal(t, err, "cannot be averaged", "target_id")
+	table = readHub(t, hub, casefmt.TableOptions{Where: []casefmt.Filter{where("target_id", "deaths")}})
+	wantSame(t, []any{table.Actual, table.Unclear}, []any{[]float64{2}, ""}, nil)
+}
+
 func TestHubsThatTheirConfigurationDoesNotSettle(t *testing.T) {
 	const forecasts = "origin_date,horizon,target,output_type,output_type_id,value\n2024-01-06,1,cases,mean,NA,5\n"
 	const truth = "date,target,oracle_value\n2024-01-13,cases,7\n"

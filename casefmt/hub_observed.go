@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -16,33 +18,36 @@ var asOfName = columnNames{"as_of"}
 // observations returns the rows of the hub's target data that suit the target and
 // output type of some forecasts, without the columns that those rows leave empty.
 func (h *hub) observations(forecasts *frame.Frame) *frame.Frame {
-	var tests []func(row int) bool
+	if f, known := h.truthOf[forecasts]; known {
+		return f
+	}
+	isCategory, isOther := outputTypeOf(forecasts, 0) == "pmf", make([]bool, h.truth.Rows)
 	for _, c := range h.truth.Columns {
+		suits := func(cell string) bool {
+			return !strings.EqualFold(cell, "cdf") && strings.EqualFold(cell, "pmf") == isCategory
+		}
 		if own := columnNamed(forecasts, c.Name); own != nil && h.targetNames().matches(c.Name) {
-			cells, groups := c.Labels()
-			wanted := make([]bool, len(cells))
-			for i, cell := range cells {
-				wanted[i] = hasLabel(own, cell)
-			}
-			tests = append(tests, func(row int) bool { return wanted[groups.At(row)] })
+			suits = func(cell string) bool { return hasLabel(own, cell) }
+		} else if !outputTypeNames.matches(c.Name) {
+			continue
+		}
+		cells, groups := c.Labels()
+		wanted := make([]bool, len(cells))
+		for i, cell := range cells {
+			wanted[i] = suits(cell)
+		}
+		for row := range isOther {
+			isOther[row] = isOther[row] || !wanted[groups.At(row)]
 		}
 	}
-	isCategory := outputTypeOf(forecasts, 0) == "pmf"
-	if columnNamed(h.truth, outputTypeNames...) != nil {
-		tests = append(tests, func(row int) bool {
-			outputType := outputTypeOf(h.truth, row)
-			return outputType != "cdf" && (outputType == "pmf") == isCategory
-		})
-	}
-	f := h.truth.Select(func(row int) bool {
-		return !slices.ContainsFunc(tests, func(passes func(int) bool) bool { return !passes(row) })
-	})
+	f := h.truth.Select(func(row int) bool { return !isOther[row] })
 	f.Columns = slices.DeleteFunc(f.Columns, func(c *frame.Column) bool {
 		return isUnnamed(c.Name) || !truthNames.matches(c.Name) && allCells(c, isNull)
 	})
 	if f.Rows == 0 || isCategory && columnNamed(f, outputIDNames...) == nil {
-		return nil
+		f = nil
 	}
+	h.truthOf[forecasts] = f
 	return f
 }
 
@@ -71,7 +76,7 @@ func (l *layout) observed(rows []int32) []float64 {
 	}
 	own, theirs := l.sharedTaskIDs(truth)
 	keyOf := func(at time.Time, columns []*frame.Column, row int) string {
-		key := at.String()
+		key := strconv.FormatInt(at.UnixMicro(), 10)
 		for _, c := range columns {
 			key += "\x00" + c.Cell(row)
 		}
@@ -79,11 +84,17 @@ func (l *layout) observed(rows []int32) []float64 {
 	}
 	isCategory := l.result.Kind == forecast.CategoryProbabilities
 	values, dateOf, versionOf := truth.numbers(value), truth.datesOf(date), truth.datesOf(asOf)
-	versions := map[string][]int{}
+	// latest has each target's rows of its latest version.
+	latest := map[string][]int{}
 	for row, y := range values {
-		if !isCategory || y == 1 {
-			key := keyOf(dateOf(row), theirs, row)
-			versions[key] = append(versions[key], row)
+		if isCategory && y != 1 {
+			continue
+		}
+		key := keyOf(dateOf(row), theirs, row)
+		if rows := latest[key]; rows == nil || versionOf(row).After(versionOf(rows[0])) {
+			latest[key] = []int{row}
+		} else if versionOf(row).Equal(versionOf(rows[0])) {
+			latest[key] = append(rows, row)
 		}
 	}
 	// outcome returns what a row of the observations says happened.
@@ -103,7 +114,7 @@ func (l *layout) observed(rows []int32) []float64 {
 		if date != nil && l.time.Codes != nil {
 			at = l.timeAt(int(row))
 		}
-		actual[i] = truth.latest(versions[keyOf(at, own, int(row))], value, versionOf, outcome)
+		actual[i] = truth.agreed(latest[keyOf(at, own, int(row))], value, outcome)
 		if l.failed() {
 			return nil
 		}
@@ -115,19 +126,10 @@ func (l *layout) observed(rows []int32) []float64 {
 	return actual
 }
 
-// latest returns the outcome that some rows of observations give at their latest version, or NaN.
-func (l *layout) latest(rows []int, value *frame.Column, versionOf func(row int) time.Time, outcome func(row int) float64) float64 {
-	var newest time.Time
-	for _, row := range rows {
-		if versionOf(row).After(newest) {
-			newest = versionOf(row)
-		}
-	}
+// agreed returns the one outcome that some rows of observations give, or NaN.
+func (l *layout) agreed(rows []int, value *frame.Column, outcome func(row int) float64) float64 {
 	known, source := math.NaN(), 0
 	for _, row := range rows {
-		if !versionOf(row).Equal(newest) {
-			continue
-		}
 		if y := outcome(row); math.IsNaN(known) {
 			known, source = y, row
 		} else if math.Abs(y-known) > 0 {
@@ -163,13 +165,13 @@ func (l *layout) sharedTaskIDs(truth *layout) (own, theirs []*frame.Column) {
 
 // doubtSpellings gives no verdict if two cells may be one id, unless tasks.json lists both.
 func (l *layout) doubtSpellings(name string, cells []string) {
-	listed, first := l.hub.spellings[nameKey(name)], map[string]string{}
+	first := map[string]string{}
 	for _, cell := range slices.Sorted(slices.Values(cells)) {
 		key := idKey(cell)
-		other, seen := first[key]
-		if !seen {
+		listed := l.hub.spellings[anySpelling{nameKey(name), key}]
+		if other, seen := first[key]; !seen {
 			first[key] = cell
-		} else if other != cell && !(slices.Contains(listed[key], cell) && slices.Contains(listed[key], other)) {
+		} else if other != cell && !(slices.Contains(listed, cell) && slices.Contains(listed, other)) {
 			l.doubt("%q and %q may be the same %s: list its values in tasks.json, or write it one way", other, cell, name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // timeUnits has the shortest length of each time_unit.
@@ -22,6 +23,10 @@ var horizonBaseNames = columnNames{"origin_date", "reference_date"}
 // nameHubDates settles which task ids are the time and the origin. It reports whether the targets have dates.
 func (l *layout) nameHubDates() bool {
 	l.tasks = l.hub.tasks.forRows(l.Frame)
+	if ids := l.tasks.keyless(); len(ids) > 1 {
+		l.doubt("the forecasts may be of the targets %s, whose losses cannot be averaged: "+
+			"keep the task ids of one with TableOptions.Where", wording.Quoted(ids))
+	}
 	for _, c := range l.free(func(c *frame.Column) bool { return !forecastNames.matches(c.Name) && allCells(c, isNull) }) {
 		l.roles[c] = "not used by this target"
 	}
@@ -119,7 +124,8 @@ func (l *layout) deriveDates(target, origin, horizon *frame.Column) *frame.Colum
 		return nil
 	}
 	if target == nil {
-		target = mapRows(l.hub.dateNames.without(origin.Name)[0], []*frame.Column{origin}, func(int) string { return nullID })
+		names := slices.DeleteFunc(slices.Clone(l.hub.dateNames), columnNames{origin.Name}.matches)
+		target = mapRows(names[0], []*frame.Column{origin}, func(int) string { return nullID })
 		l.Columns = append(l.Columns, target)
 	}
 	originOf := l.datesOf(origin)
@@ -135,10 +141,6 @@ func (l *layout) deriveDates(target, origin, horizon *frame.Column) *frame.Colum
 	})
 	l.reading = append(slices.Clip(l.reading), fmt.Sprintf("%q, where a file has none: %q + %q %ss", target.Name, origin.Name, horizon.Name, unit))
 	return target
-}
-
-func (w columnNames) without(name string) columnNames {
-	return slices.DeleteFunc(slices.Clone(w), columnNames{name}.matches)
 }
 
 // addSteps takes the end of a month to the end of another.
