@@ -181,8 +181,6 @@ func orNames(given string, usual columnNames) columnNames {
 // label returns a cell as an id or a name.
 func label(cell string) string { return normalize(wording.Uncell(cell)) }
 
-func (w columnNames) matches(name string) bool { return w.in([]string{name}) != nil }
-
 func noColumn(name string, header []string) error {
 	return invalid.New(fmt.Sprintf("no column is named %q, among %s", name, wording.Quoted(header)), "check its spelling")
 }

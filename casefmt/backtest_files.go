@@ -34,97 +34,111 @@ func (f sourceFile) replaces(name string) bool {
 
 // readFrame reads files that have the same columns, one of which bears a required name.
 func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, required columnNames, filters []Filter) *frame.Frame {
-	report := func(path string, err error) bool { return s.failIn(path, 0, "", "", err) }
-	first, err := s.open(files[0].path, required)
-	if err != nil {
-		report(files[0].path, err)
+	r := s.frameReader()
+	var checkFilters func()
+	// read reports whether to go on.
+	read := func(source sourceFile) bool {
+		isFirst := checkFilters == nil
+		file, err := s.open(source.path, required)
+		if err != nil {
+			return r.Report(source.path, err) && !isFirst
+		}
+		defer file.Close()
+		if isFirst {
+			r.Columns, err = s.columnsOf(file, source)
+		}
+		if err == nil {
+			err = s.attach(file, source, namesOf(r.Columns), files[0].path)
+		}
+		if err != nil {
+			return r.Report(source.path, err) && !isFirst
+		}
+		if isFirst {
+			if r.Filters, checkFilters = s.rowFilters(filters, namesOf(r.Columns)); s.failed() {
+				return false
+			}
+		}
+		return r.Read(ctx, file)
+	}
+	for _, source := range files {
+		if !read(source) {
+			break
+		}
+	}
+	if s.failed() || ctx.Err() != nil {
 		return nil
 	}
-	defer first.Close()
-	header := append(slices.DeleteFunc(slices.Clone(first.Header), files[0].replaces), files[0].names...)
-	for _, name := range files[0].optional {
-		if (columnNames{name}).in(header) == nil {
-			header = append(header, name)
+	f := r.Frame()
+	switch checkFilters(); {
+	case s.failed():
+	case f.Rows > 0:
+		return f
+	case f.Filtered > 0:
+		s.report(invalid.New("no row passes all the filters", "loosen TableOptions.Where"))
+	default:
+		r.Report(files[0].path, noRows(f.HeaderLine))
+	}
+	return nil
+}
+
+// columnsOf returns the empty columns of a frame that starts with this file.
+func (s *tableSource) columnsOf(file *frame.File, source sourceFile) (columns []*frame.Column, err error) {
+	if max(len(file.Header)+len(source.names), len(source.optional)) > int(s.columns.Max) {
+		return nil, s.columns.Exceeded(file.HeaderLine, "the table has more than %d columns")
+	}
+	for i, name := range file.Header {
+		isText := file.Text != nil && (i >= len(file.Text.First) || frame.StartsText(file.Text.First[i]))
+		if !source.replaces(name) {
+			columns = append(columns, &frame.Column{Name: name, IsText: isText || s.opts.holdsLabels(name)})
+		}
+	}
+	for _, name := range source.names {
+		columns = append(columns, &frame.Column{Name: name, IsText: true})
+	}
+	own := keysOf(namesOf(columns))
+	for _, name := range source.optional {
+		if !slices.Contains(own, nameKey(name)) {
+			columns = append(columns, &frame.Column{Name: name, IsText: s.hub != nil || s.opts.holdsLabels(name)})
 		}
 	}
 	// A hub's files need not all have a column that is ignored.
-	if files[0].names != nil && isHub(s.path) {
-		header = slices.DeleteFunc(header, columnNames(s.opts.Ignore).matches)
+	if source.names != nil && isHub(s.path) {
+		columns = slices.DeleteFunc(columns, func(c *frame.Column) bool { return columnNames(s.opts.Ignore).matches(c.Name) })
 	}
-	if len(header) > int(s.columns.Max) {
-		report(files[0].path, s.columns.Exceeded(first.HeaderLine, "the table has more than %d columns"))
-		return nil
+	if file.Typed != nil && file.Typed.Nested != nil {
+		s.reading = append(s.reading, wording.Quoted(file.Typed.Nested)+": lists or records, whose values are passed over")
 	}
-	attach := func(file *frame.File, i int) error {
-		s.hub.noteColumns(file.Header)
-		file.Constants = append(slices.Clip(files[i].values), "")
-		for column, name := range header {
-			switch found := (columnNames{name}).in(file.Header); {
-			case slices.Contains(files[i].names, name):
-				column = len(file.Header) + slices.Index(files[i].names, name)
-			case i == 0 && files[i].names == nil && column < len(file.Header):
-			case found == nil && isUnnamed(name):
-				column = len(file.Header) + len(files[i].values)
-			case found == nil && files[i].optional.matches(name):
-				column = len(file.Header) + len(files[i].values)
-			case len(found) != 1:
-				return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, files[0].path),
-					"give every file the same columns")
-			default:
-				column = found[0]
-			}
-			file.Sources = append(file.Sources, column)
-		}
-		for _, name := range slices.Concat(file.Header, files[i].names) {
-			if !isUnnamed(name) && !modelNames.matches(name) && (columnNames{name}).in(header) == nil && !columnNames(s.opts.Ignore).matches(name) {
-				return invalid.At(file.HeaderLine, fmt.Sprintf("%s has no column %q", files[0].path, name),
-					"give every file the same columns, or name it in TableOptions.Ignore")
-			}
-		}
-		return nil
-	}
-	if err := attach(first, 0); err != nil {
-		report(files[0].path, err)
-		return nil
-	}
-	if first.Typed != nil && first.Typed.Nested != nil {
-		s.reading = append(s.reading, wording.Quoted(first.Typed.Nested)+": lists or records, whose values are passed over")
-	}
-	r := &frame.Reader{First: first, More: len(files) - 1, Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
-	r.Open = func(i int) (string, *frame.File, error) {
-		file, err := s.open(files[i+1].path, required)
-		if err == nil {
-			if err = attach(file, i+1); err != nil {
-				file.Close()
-			}
-		}
-		return files[i+1].path, file, err
-	}
+	return columns, nil
+}
+
+// attach finds in a file each column of the frame, whose header came from the file at first.
+func (s *tableSource) attach(file *frame.File, source sourceFile, header []string, first string) error {
+	s.hub.noteColumns(file.Header)
+	file.Constants = append(slices.Clip(source.values), "")
+	keys, optional := keysOf(file.Header), keysOf(source.optional)
 	for column, name := range header {
-		source := first.Sources[column]
-		ofLaterFile := s.hub == nil && source == len(first.Header)+len(files[0].values)
-		isText := s.opts.holdsLabels(name) || source >= len(first.Header) && !ofLaterFile
-		if text := first.Text; text != nil && !isText && !ofLaterFile {
-			isText = source >= len(text.First) || frame.StartsText(text.First[source])
+		switch found := findName(name, file.Header, keys); {
+		case slices.Contains(source.names, name):
+			column = len(file.Header) + slices.Index(source.names, name)
+		case source.path == first && source.names == nil && column < len(file.Header):
+		case found == nil && (isUnnamed(name) || slices.Contains(optional, nameKey(name))):
+			column = len(file.Header) + len(source.values)
+		case len(found) != 1:
+			return invalid.At(file.HeaderLine, fmt.Sprintf("%d columns are named %q, and %s has one", len(found), name, first),
+				"give every file the same columns")
+		default:
+			column = found[0]
 		}
-		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: isText})
+		file.Sources = append(file.Sources, column)
 	}
-	var checkFilters func()
-	r.Filters, checkFilters = s.rowFilters(filters, header)
-	if s.failed() {
-		return nil
+	allowed := keysOf(slices.Concat(header, modelNames, s.opts.Ignore))
+	for _, name := range slices.Concat(file.Header, source.names) {
+		if !slices.Contains(allowed, nameKey(name)) && !isUnnamed(name) {
+			return invalid.At(file.HeaderLine, fmt.Sprintf("%s has no column %q", first, name),
+				"give every file the same columns, or name it in TableOptions.Ignore")
+		}
 	}
-	f, err := r.Read(ctx)
-	checkFilters()
-	if !s.failed() && f.Rows == 0 && f.Filtered > 0 {
-		s.report(invalid.New("no row passes all the filters", "loosen TableOptions.Where"))
-	} else if !s.failed() && f.Rows == 0 {
-		report(files[0].path, noRows(f.HeaderLine))
-	}
-	if err != nil || s.failed() {
-		return nil
-	}
-	return f
+	return nil
 }
 
 // open finds the header of a file, in any format.
@@ -229,8 +243,8 @@ func (s *tableSource) openText(opened *frame.File, file io.Reader, required colu
 	if err != nil {
 		return err
 	}
-	find := func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) }
-	if opened.Text, err = delimited.NewStream(text, s.tableBytes, s.table, find); err != nil {
+	findHeader := func(head []byte) (delimited.Start, error) { return s.findHeader(head, required) }
+	if opened.Text, err = delimited.NewStream(text, s.tableBytes, s.table, findHeader); err != nil {
 		return err
 	}
 	opened.Header, opened.HeaderLine = opened.Text.Header, opened.Text.HeaderLine

@@ -76,8 +76,10 @@ func (l *layout) repeats(c *frame.Column) bool { return 2*groupsOf(c).N <= l.Row
 
 func (l *layout) mayNameSeries(c *frame.Column) bool {
 	holdsValues := l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name)
-	holdsIDs := mayHoldText(c) || holdsWholeNumbers(c) && l.repeats(c)
-	if holdsValues || !holdsIDs {
+	if holdsValues {
+		return false
+	}
+	if holdsIDs := mayHoldText(c) || holdsWholeNumbers(c) && l.repeats(c); !holdsIDs {
 		return false
 	}
 	groups := groupsOf(c)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,22 +20,35 @@ type columnNames []string
 var dateColumn = columnNames{"date"}
 
 // in returns the columns of header that have the most preferred name present.
-// A name spelt exactly wins, so that P and p can be two columns.
-func (w columnNames) in(header []string) (columns []int) {
-	keys := make([]string, len(header))
-	for i, cell := range header {
-		keys[i] = nameKey(cell)
-	}
+func (w columnNames) in(header []string) []int {
+	keys := keysOf(header)
 	for _, name := range w {
-		columns = indices(header, name)
-		if columns == nil {
-			columns = indices(keys, nameKey(name))
-		}
-		if columns != nil {
-			break
+		if columns := findName(name, header, keys); columns != nil {
+			return columns
 		}
 	}
-	return columns
+	return nil
+}
+
+func (w columnNames) matches(name string) bool {
+	key := nameKey(name)
+	return slices.ContainsFunc(w, func(own string) bool { return nameKey(own) == key })
+}
+
+func keysOf(names []string) []string {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = nameKey(name)
+	}
+	return keys
+}
+
+// findName prefers the exact spelling, so that P and p can be two columns.
+func findName(name string, header, keys []string) []int {
+	if exact := indices(header, name); exact != nil {
+		return exact
+	}
+	return indices(keys, nameKey(name))
 }
 
 func indices(names []string, name string) (found []int) {

@@ -51,16 +51,17 @@ func (s *inputFile) findSheet(text []byte, required ...columnNames) *sheet {
 
 // readSheet returns nil if there are no rows. The first column keeps its spelling, as do those that isText names.
 func (s *inputFile) readSheet(rows *delimited.Stream, isText func(name string) bool) *sheet {
-	r := frame.Reader{
-		First: &frame.File{Text: rows, Header: rows.Header, HeaderLine: rows.HeaderLine, Path: s.path},
-		Rows:  s.table.Rows, Cells: s.table.Cells,
-		Report: func(_ string, err error) bool { return s.report(err) },
-	}
+	file := &frame.File{Text: rows, Header: rows.Header, HeaderLine: rows.HeaderLine, Path: s.path}
+	r := s.frameReader()
+	r.Workers = 1 // such files are small, and many are read at once
 	for i, name := range rows.Header {
-		r.First.Sources = append(r.First.Sources, i)
+		file.Sources = append(file.Sources, i)
 		r.Columns = append(r.Columns, &frame.Column{Name: name, IsText: i == 0 || isText(name)})
 	}
-	f, _ := r.Read(context.Background()) // only the context could fail
+	if !r.Read(context.Background(), file) {
+		return nil
+	}
+	f := r.Frame()
 	if f.Rows > 0 {
 		return &sheet{inputFile: s, Frame: f}
 	}
@@ -68,6 +69,11 @@ func (s *inputFile) readSheet(rows *delimited.Stream, isText func(name string) b
 		s.report(noRows(f.HeaderLine))
 	}
 	return nil
+}
+
+func (s *inputFile) frameReader() *frame.Reader {
+	report := func(path string, err error) bool { return s.failIn(path, 0, "", "", err) }
+	return &frame.Reader{Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
 }
 
 // column returns the column with one of the names, or nil. Two of one name are a problem.

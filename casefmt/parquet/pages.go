@@ -27,7 +27,9 @@ type column struct {
 	*file
 	field
 	kind
-	add func(frame.Page)
+	to *frame.Writer
+	// undecided is set until a first text has shown how the column is best held.
+	undecided bool
 
 	codec      format.CompressionCodec
 	dictionary *frame.Values
@@ -52,6 +54,7 @@ func (c *column) read(ctx context.Context) (err error) {
 	if c.kind, err = kindOf(c.SchemaElement, c.opts.Zone); err != nil {
 		return err
 	}
+	c.undecided = c.number == nil && c.to.Len() == 0
 	for _, group := range c.Groups {
 		if group.Rows == 0 {
 			continue
@@ -111,10 +114,12 @@ func (c *column) readDictionary(header format.DictionaryPageHeader, page []byte,
 	}
 	stored, err := c.decode(format.Plain, page, int(header.NumValues))
 	if err == nil {
-		c.dictionary = c.convert(stored, new([]float64))
+		c.dictionary = c.convert(stored, c.asText(), new([]float64))
 	}
 	return err
 }
+
+func (c *column) asText() bool { return c.to.IsText || c.number == nil }
 
 func (c *column) readDataV1(header format.DataPageHeader, page []byte, size int) error {
 	page, err := c.unpack(c.codec, page, size, header.NumValues)
@@ -174,22 +179,26 @@ func (c *column) readRows(rows int, levels []byte, encoding format.Encoding, dat
 	if err != nil {
 		return err
 	}
+	gap := int32(values.Len() - 1)
 	for row := rows - 1; row >= present; row-- {
 		if c.levels[row] == 0 {
-			codes[row] = frame.Null
+			codes[row] = gap
 		} else {
 			present--
 			codes[row] = codes[present]
 		}
 	}
-	c.add(frame.Page{Values: values, Codes: codes})
+	if c.undecided {
+		c.to.IsText, c.undecided = c.to.IsText || frame.StartsText(values.Texts[codes[0]]), false
+	}
+	c.to.Add(values, codes)
 	return nil
 }
 
 // readValues fills codes with indexes into the values that it returns.
 func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte) (*frame.Values, error) {
 	if len(codes) == 0 {
-		return &frame.Values{}, nil
+		return c.convert(&stored{}, c.asText(), &c.numbers), nil
 	}
 	//lint:ignore SA1019 DuckDB and older writers still use it.
 	if encoding != format.RLEDictionary && encoding != format.PlainDictionary {
@@ -197,7 +206,13 @@ func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte
 		if err != nil {
 			return nil, err
 		}
-		return c.convert(c.index(stored, codes), &c.numbers), nil
+		if c.asText() {
+			return c.convert(distinct(stored, codes), true, nil), nil
+		}
+		for i := range codes {
+			codes[i] = int32(i)
+		}
+		return c.convert(stored, false, &c.numbers), nil
 	}
 	if c.dictionary == nil || len(data) == 0 {
 		return nil, errors.New("a dictionary or its codes are missing")
@@ -205,7 +220,7 @@ func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte
 	if err := decodeRuns(codes, data[1:], int(data[0])); err != nil {
 		return nil, err
 	}
-	if int(slices.Max(codes)) >= len(c.dictionary.Numbers)+len(c.dictionary.Texts) {
+	if int(slices.Max(codes)) >= c.dictionary.Len()-1 {
 		return nil, errors.New("a code is not in its dictionary")
 	}
 	return c.dictionary, nil

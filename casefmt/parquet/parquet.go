@@ -151,13 +151,13 @@ func (f *file) findFields() (leaves int) {
 	return leaves
 }
 
-func (f *file) read(ctx context.Context, index int, add func(frame.Page)) error {
+func (f *file) read(ctx context.Context, index int, to *frame.Writer) error {
 	field := f.fields[index]
 	if field.nested {
-		frame.Repeat("(nested)", int(f.Rows), add)
+		to.Repeat("(nested)", int(f.Rows))
 		return nil
 	}
-	err := (&column{file: f, field: field, add: add}).read(ctx)
+	err := (&column{file: f, field: field, to: to}).read(ctx)
 	if problem, ok := errors.AsType[*invalid.Problem](err); ok {
 		return invalid.New(fmt.Sprintf("in the column %q, %s", field.Name, problem.Cause), problem.Remedy)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -20,43 +21,40 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-// A kind says what the bytes of a stored value mean. A whole number has both a number and a text.
+// A kind says what the bytes of a stored value mean.
 type kind struct {
 	// width is 0 if values differ in length.
-	width  int
+	width int
+	text  func([]byte) string
+	// number is nil for what can only be text.
 	number func([]byte) float64
-	bits   int
-	text   func([]byte) string
+	whole  bool
 }
 
-// convert keeps numbers in the buffer. Whole numbers that a float64 may round are ids, and keep their digits.
-func (k kind) convert(values *stored, buffer *[]float64) *frame.Values {
-	if k.number != nil {
-		numbers, exact := resize(buffer, values.len()), true
-		for i := range numbers {
+// convert returns the values and then a gap, and keeps numbers in the buffer.
+// Whole numbers that a float64 may round are ids, and keep their digits.
+func (k kind) convert(values *stored, asText bool, buffer *[]float64) *frame.Values {
+	n := values.len()
+	if !asText {
+		numbers := resize(buffer, n+1)
+		for i := range n {
 			numbers[i] = k.number(values.at(i))
-			exact = exact && (k.text == nil || math.Abs(numbers[i]) < 1e15)
 		}
-		if exact {
-			return &frame.Values{Numbers: numbers, Bits: cmp.Or(k.bits, 64)}
+		numbers[n] = math.NaN()
+		if !k.whole || !slices.ContainsFunc(numbers, func(x float64) bool { return math.Abs(x) >= 1e15 }) {
+			return &frame.Values{Numbers: numbers}
 		}
 	}
-	texts := make([]string, values.len())
-	for i := range texts {
+	texts := make([]string, n+1)
+	for i := range n {
 		texts[i] = k.text(values.at(i))
 	}
 	return &frame.Values{Texts: texts}
 }
 
-// index fills codes with indexes into the values that it returns. Those that become text are returned once each.
-func (k kind) index(values *stored, codes []int32) *stored {
-	if k.number != nil {
-		for i := range codes {
-			codes[i] = int32(i)
-		}
-		return values
-	}
-	distinct, seen := &stored{}, map[string]int32{}
+// distinct returns each of the values once, and fills codes with their indexes.
+func distinct(values *stored, codes []int32) *stored {
+	once, seen := &stored{}, map[string]int32{}
 	for i := range codes {
 		value := values.at(i)
 		if i > 0 && bytes.Equal(value, values.at(i-1)) {
@@ -66,11 +64,21 @@ func (k kind) index(values *stored, codes []int32) *stored {
 		code, known := seen[string(value)]
 		if !known {
 			code = int32(len(seen))
-			seen[string(value)], distinct.listed = code, append(distinct.listed, value)
+			seen[string(value)], once.listed = code, append(once.listed, value)
 		}
 		codes[i] = code
 	}
-	return distinct
+	return once
+}
+
+// fractions are spelt with the fewest digits that give them back at a precision of 32 or 64 bits.
+func fractions(width, bits int, number func([]byte) float64) kind {
+	return kind{width: width, number: number, text: func(b []byte) string {
+		if x := number(b); !math.IsNaN(x) {
+			return strconv.FormatFloat(x, 'f', -1, bits)
+		}
+		return ""
+	}}
 }
 
 var widths = map[format.Type]int{format.Boolean: 1, format.Int32: 4, format.Int64: 8, format.Int96: 12, format.Float: 4, format.Double: 8}
@@ -93,7 +101,7 @@ func kindOf(element format.SchemaElement, zone *time.Location) (kind, error) {
 		fits = (isInteger || physical >= format.ByteArray) && t.Scale >= 0 && t.Scale <= t.Precision
 		k = decimals(k.width, isInteger, int(t.Scale))
 	case *format.Float16Type:
-		fits, k.number, k.bits = k.width == 2, float16, 32
+		fits, k = k.width == 2, fractions(2, 32, float16)
 	case *format.DateType:
 		fits = physical == format.Int32
 		k.text = func(b []byte) string { return localTime(time.Unix(signed(b)*secondsPerDay, 0)) }
@@ -155,10 +163,9 @@ func physicalKind(physical format.Type, width int) kind {
 	case format.Int96:
 		k.text = int96
 	case format.Float:
-		k.bits = 32
-		k.number = func(b []byte) float64 { return float64(math.Float32frombits(binary.LittleEndian.Uint32(b))) }
+		k = fractions(width, 32, func(b []byte) float64 { return float64(math.Float32frombits(binary.LittleEndian.Uint32(b))) })
 	case format.Double:
-		k.number = func(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
+		k = fractions(width, 64, func(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) })
 	default:
 		k.text = func(b []byte) string {
 			if utf8.Valid(b) {
@@ -185,7 +192,7 @@ func unsigned(b []byte) uint64 {
 }
 
 func integers(width int, isSigned bool) kind {
-	k := kind{width: width}
+	k := kind{width: width, whole: true}
 	if isSigned {
 		k.number = func(b []byte) float64 { return float64(signed(b)) }
 		k.text = func(b []byte) string { return strconv.FormatInt(signed(b), 10) }
@@ -209,17 +216,16 @@ func decimals(width int, isInteger bool, scale int) kind {
 		}
 		return &n
 	}
-	k := kind{width: width}
-	k.number = func(b []byte) float64 {
+	k := fractions(width, 64, func(b []byte) float64 {
 		digits := unscaled(b)
 		if digits.BitLen() <= 53 && scale <= 22 {
 			return float64(digits.Int64()) / math.Pow10(scale) // both are exact, so this is rounded once
 		}
 		value, _ := strconv.ParseFloat(fmt.Sprintf("%ve-%d", digits, scale), 64) // which is ±Inf if out of range
 		return value
-	}
+	})
 	if scale == 0 {
-		k.text = func(b []byte) string { return unscaled(b).String() }
+		k.whole, k.text = true, func(b []byte) string { return unscaled(b).String() }
 	}
 	return k
 }

@@ -37,16 +37,17 @@ func labels(data []byte) (f *frame.Frame, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r := frame.Reader{First: &frame.File{Typed: typed, Header: typed.Header}, Rows: limit, Cells: limit, Workers: 1}
+	file := &frame.File{Typed: typed, Header: typed.Header}
+	r := frame.Reader{Rows: limit, Cells: limit, Workers: 1}
 	r.Report = func(_ string, problem error) bool {
 		err = problem
 		return false
 	}
 	for i, name := range typed.Header {
-		r.First.Sources, r.Columns = append(r.First.Sources, i), append(r.Columns, &frame.Column{Name: name, IsText: true})
+		file.Sources, r.Columns = append(file.Sources, i), append(r.Columns, &frame.Column{Name: name, IsText: true})
 	}
-	f, _ = r.Read(context.Background())
-	return f, err
+	r.Read(context.Background(), file)
+	return r.Frame(), err
 }
 
 // written has the four rows that testdata/write.py repeats.

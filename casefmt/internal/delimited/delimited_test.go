@@ -1,6 +1,7 @@
 package delimited
 
 import (
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,39 @@ import (
 	"github.com/holdout/holdout/internal/testkit"
 	"github.com/holdout/holdout/internal/wording"
 )
+
+// lastCells reads a stream to its end, and returns the last cell and the line of each row.
+func lastCells(s *Stream) (cells []string, lines []int, problems []error) {
+	var b Block
+	for ok := true; ok && s.Cut(&b); {
+		before := len(cells)
+		split := func() {
+			cells, lines = cells[:before], lines[:before]
+			s.Split(&b, func(row [][]byte, line int) {
+				cells, lines = append(cells, string(row[len(row)-1])), append(lines, line)
+			})
+		}
+		split()
+		var found []error
+		found, ok = s.Join(&b, split)
+		problems = append(problems, found...)
+	}
+	return cells, lines, problems
+}
+
+func stream(t *testing.T, text io.Reader, lineBytes int64) *Stream {
+	t.Helper()
+	roomy := invalid.Limit{Max: 1 << 20}
+	limits := Limits{invalid.Limit{Max: lineBytes}, roomy, roomy}
+	s, err := NewStream(text, invalid.Limit{Max: 1 << 30}, limits, func(head []byte) (Start, error) {
+		start, _, err := Find(head, limits, func([]string) bool { return true })
+		return start, err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
 
 func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
 	cell := rapid.Map(rapid.StringOf(rapid.SampledFrom([]rune("a1é ,;\t|\"\r\n#"))), wording.Trim)
@@ -32,11 +66,9 @@ func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
 		if !found {
 			t.Fatalf("%q has no header: %v", text, err)
 		}
-		var got []string
-		var gotLines []int
-		rows, report := start.Below(), func(err error) bool { t.Fatalf("%q: %v", text, err); return false }
-		for row, line := rows.Next(report); row != nil; row, line = rows.Next(report) {
-			got, gotLines = append(got, row[1]), append(gotLines, line)
+		got, gotLines, problems := lastCells(start.Below())
+		if problems != nil {
+			t.Fatalf("%q: %v", text, problems)
 		}
 		if !slices.Equal(got, cells) || !slices.Equal(gotLines, lines) {
 			t.Fatalf("%q gives %q on lines %v", text, got, gotLines)
@@ -44,25 +76,45 @@ func TestQuotedRowsAndTheirLinesSurviveAnySeparatorAndLineEnd(t *testing.T) {
 	})
 }
 
-func TestALongRowIsRefusedBeforeItIsSplit(t *testing.T) {
+func TestALongRowIsRefusedBeforeAllOfItIsRead(t *testing.T) {
 	for _, row := range []string{",,", `",`, "\"\n"} {
-		text := strings.NewReader(row[:1] + strings.Repeat(row[1:], 1<<20) + "\n")
-		_, err := newReader(text, 7, ',', invalid.Limit{Max: 100}).row()
-		if read := text.Size() - int64(text.Len()); err == nil || !strings.Contains(err.Error(), "100 bytes") || read > 1<<13 {
-			t.Errorf("after %d bytes: %v", read, err)
+		text := strings.NewReader("a,b\n" + row[:1] + strings.Repeat(row[1:], 8*blockBytes) + "\n")
+		_, _, problems := lastCells(stream(t, text, 100))
+		read := text.Size() - int64(text.Len())
+		if len(problems) != 1 || !strings.Contains(problems[0].Error(), "100 bytes") || read > 2*blockBytes {
+			t.Errorf("after %d bytes: %v", read, problems)
 		}
 	}
 }
 
 func TestEmptyLinesCountTowardsTheLimitOnRows(t *testing.T) {
-	limit := invalid.Limit{Max: 1 << 20}
-	text := "a,b" + strings.Repeat("\n", 1<<21) + "1,2\n"
-	start, _, err := Find([]byte(text), Limits{limit, limit, limit}, func([]string) bool { return true })
-	if err != nil {
-		t.Fatal(err)
+	cells, _, problems := lastCells(stream(t, strings.NewReader("a,b"+strings.Repeat("\n", 1<<21)+"1,2\n"), 100))
+	if cells != nil || len(problems) != 1 || !strings.Contains(problems[0].Error(), "more than 1048576 rows") {
+		t.Errorf("got %q and %v", cells, problems)
 	}
-	row, _ := start.Below().Next(func(problem error) bool { err = problem; return true })
-	if row != nil || err == nil || !strings.Contains(err.Error(), "more than 1048576 rows") {
-		t.Errorf("got %q and %v", row, err)
+}
+
+func TestABlockMayEndAtAnyByte(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		quoted := "x" + end + "y,z" + end + end + `"`
+		rows := `1,"` + strings.ReplaceAll(quoted, `"`, `""`) + `"` + end + "2,é" + end + "3"
+		for before := range len(rows) + 4 {
+			// The short first row excuses the short last one.
+			long := strings.Repeat("0", blockBytes-before)
+			cells, lines, problems := lastCells(stream(t, strings.NewReader("a,b"+end+long+end+rows), 1<<20))
+			if !slices.Equal(cells, []string{"", quoted, "é", ""}) || !slices.Equal(lines, []int{2, 3, 7, 8}) || problems != nil {
+				t.Fatalf("%q, %d bytes before the cut: %q on lines %v, %v", end, before, cells, lines, problems)
+			}
+		}
+	}
+}
+
+func TestARowMaySpanSeveralBlocks(t *testing.T) {
+	for _, part := range []string{"xxxxxxxx", "xxxxxxx\n"} {
+		long := strings.Repeat(part, 3*blockBytes/len(part)) + "x"
+		cells, _, problems := lastCells(stream(t, strings.NewReader("a,b\n1,\""+long+"\"\n2,y\n"), 1<<20))
+		if !slices.Equal(cells, []string{long, "y"}) || problems != nil {
+			t.Errorf("%q: %d rows, %v", part, len(cells), problems)
+		}
 	}
 }

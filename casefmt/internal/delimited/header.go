@@ -2,8 +2,6 @@
 package delimited
 
 import (
-	"bytes"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,19 +28,21 @@ type Start struct {
 	limits Limits
 	// text is the file from this line on, and above from the last line before it that is not blank.
 	text, above []byte
-	// rest is the part of the file that was not searched, if any.
-	rest io.Reader
 }
 
-func (s Start) reader(text io.Reader) *reader {
-	return newReader(text, s.Line, s.Separator, s.limits.LineBytes)
+func (s Start) reader(text []byte) reader {
+	return reader{text: text, nextLine: s.Line, separator: s.Separator, lineBytes: s.limits.LineBytes}
 }
 
 // firstRow returns no cells if text does not start with a row.
-func (s Start) firstRow(text []byte) []string {
-	cells, _ := s.reader(bytes.NewReader(text)).row()
-	if filled(cells) == 0 {
+func (s Start) firstRow(text []byte) (cells []string) {
+	rows := s.reader(text)
+	row, err := rows.row()
+	if err != nil || len(trimRight(row)) == 0 {
 		return nil
+	}
+	for _, cell := range row {
+		cells = append(cells, string(cell))
 	}
 	return cells
 }
@@ -66,11 +66,8 @@ func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, 
 	}
 	var tops []Start
 	for ; next.Line <= headerSearch && int64(len(text)-len(next.text)) <= limits.searchBytes(); next.Line++ {
-		length, line, _ := splitLine(next.text, true)
-		if length == 0 {
-			break
-		}
-		if int64(len(trimLineEnd(line))) > limits.LineBytes.Max {
+		line, rest := cutLine(next.text)
+		if int64(len(line)) > limits.LineBytes.Max {
 			return Start{}, false, limits.LineBytes.Exceeded(next.Line, tooLong)
 		}
 		start, accepted := next.bestSplit(candidates, accept)
@@ -81,7 +78,7 @@ func Find(text []byte, limits Limits, accept func(cells []string) bool) (Start, 
 			tops = append(tops, start)
 			next.above = next.text
 		}
-		next.text = next.text[length:]
+		next.text = rest
 	}
 	return commentedOrLikeliest(tops, accept)
 }

@@ -1,12 +1,10 @@
 package delimited
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
+	"errors"
 	"io"
-	"math"
 	"regexp"
 	"strings"
 	"unicode"
@@ -17,86 +15,128 @@ import (
 
 const tooLong = "the row is longer than %d bytes"
 
-// A reader reads rows with encoding/csv. It hands that one line at a time, and so
-// knows how each row was written and can bound its length.
+var errUnfinished = errors.New("the row goes on after the text")
+
+// A reader reads the rows of some text. A row without quotes is only cut at its separators. Any other goes to
+// encoding/csv a line at a time, so that it is known how the row was written, and its length is bounded.
 type reader struct {
-	csv       *csv.Reader
-	lines     *bufio.Scanner
+	// text is what is still to be read, and starts on nextLine. With more, the file goes on after it.
+	text      []byte
+	nextLine  int
+	more      bool
+	separator byte
 	lineBytes invalid.Limit
-	padding   *regexp.Regexp
 
-	// line is where the last row starts, and nextLine where the next does.
-	line, nextLine int
-	size           int64
-	// unterminated is set once a line has had no line end.
+	// line is where the last row starts, and unterminated says that it has no line end.
+	line         int
 	unterminated bool
+	cells        [][]byte
+
+	csv     *csv.Reader
+	padding *regexp.Regexp
 	// written is the row so far, of which encoding/csv has had the first fed bytes.
-	written   []byte
-	fed       int
-	hasQuotes bool
+	written []byte
+	fed     int
 }
 
-func newReader(text io.Reader, line int, separator byte, lineBytes invalid.Limit) *reader {
-	r := &reader{lines: bufio.NewScanner(text), lineBytes: lineBytes, nextLine: line}
-	r.lines.Split(splitLine)
-	r.lines.Buffer(nil, int(min(lineBytes.Max, math.MaxInt32/2))+len("\r\n"))
-	r.csv = csv.NewReader(r)
-	r.csv.Comma = rune(separator)
-	r.csv.FieldsPerRecord = -1
-	r.csv.LazyQuotes = true // for 5" of rain
-	r.csv.ReuseRecord = true
-	return r
-}
-
-// splitLine is a [bufio.SplitFunc] for lines that end in LF, CRLF or CR, which it keeps.
-func splitLine(text []byte, atEOF bool) (int, []byte, error) {
-	end := cmp.Or(bytes.IndexByte(text, '\n')+1, len(text))
-	if cr := bytes.IndexByte(text[:end], '\r'); cr >= 0 && cr+1 < end && text[cr+1] != '\n' {
-		return cr + 1, text[:cr+1], nil
-	}
-	if end == 0 || text[end-1] != '\n' && !atEOF {
-		return 0, nil, nil
-	}
-	return end, text[:end], nil
-}
-
-func trimLineEnd(line []byte) []byte {
-	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
-		line = line[:len(line)-1]
-	}
-	return line
-}
-
-// scan adds a line to the row.
-func (r *reader) scan() error {
-	more := r.lines.Scan()
-	line := r.lines.Bytes()
-	r.written = append(r.written, r.unpadQuotes(line)...)
-	ending := len(line) - len(trimLineEnd(line))
-	err := r.lines.Err()
-	if err == bufio.ErrTooLong || int64(len(r.written)-ending) > r.lineBytes.Max {
-		if r.nextLine > r.line {
-			return r.lineBytes.Exceeded(r.line, "a quote opens here and does not close within %d bytes")
+// cutLine cuts text after its first LF, CRLF or CR, and returns the line without that.
+func cutLine(text []byte) (line, rest []byte) {
+	for i, b := range text {
+		if b == '\r' && i+1 < len(text) && text[i+1] == '\n' {
+			return text[:i], text[i+2:]
 		}
+		if b == '\r' || b == '\n' {
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, nil
+}
+
+// row returns the next row's trimmed cells, which the next call overwrites.
+func (r *reader) row() ([][]byte, error) {
+	text, separator, cells := r.text, r.separator, r.cells[:0]
+	r.line = r.nextLine
+	start, end := 0, 0
+	for ; end < len(text); end++ {
+		b := text[end]
+		if b == separator {
+			cells = append(cells, trim(text[start:end]))
+			start = end + 1
+		} else if b <= '"' && (b == '"' || b == '\n' || b == '\r') {
+			break
+		}
+	}
+	if end < len(text) && text[end] == '"' {
+		return r.quotedRow()
+	}
+	r.cells = append(cells, trim(text[start:end]))
+	_, rest := cutLine(text[end:])
+	return r.cells, r.advance(end, rest)
+}
+
+// advance moves past a line that brings the row to some length.
+func (r *reader) advance(length int, rest []byte) error {
+	switch {
+	case int64(length) > r.lineBytes.Max && r.nextLine > r.line:
+		return r.lineBytes.Exceeded(r.line, "a quote opens here and does not close within %d bytes")
+	case int64(length) > r.lineBytes.Max:
 		return r.lineBytes.Exceeded(r.line, tooLong)
+	case rest == nil && r.more:
+		return errUnfinished
+	case len(r.text) == 0:
+		return io.EOF
 	}
-	if err != nil || !more {
-		return cmp.Or(err, io.EOF)
-	}
+	r.text, r.unterminated = rest, rest == nil
 	r.nextLine++
-	r.size += int64(len(line))
-	if ending == 0 {
-		r.unterminated = true
-		r.written = append(r.written, '\n')
-	}
 	return nil
+}
+
+func trim(cell []byte) []byte {
+	// Nothing is trimmed from between two visible ASCII characters, of which there are 94.
+	if len(cell) == 0 || cell[0]-'!' < 94 && cell[len(cell)-1]-'!' < 94 {
+		return cell
+	}
+	return trimmed(cell)
+}
+
+func trimmed(cell []byte) []byte { return []byte(wording.Trim(string(cell))) }
+
+func (r *reader) quotedRow() ([][]byte, error) {
+	if r.csv == nil {
+		r.csv = csv.NewReader(r)
+		r.csv.Comma = rune(r.separator)
+		r.csv.FieldsPerRecord = -1
+		r.csv.LazyQuotes = true // for 5" of rain
+		r.csv.TrimLeadingSpace = !unicode.IsSpace(r.csv.Comma)
+		r.csv.ReuseRecord = true
+	}
+	r.written, r.fed = r.written[:0], 0
+	cells, err := r.csv.Read()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkQuotes(cells); err != nil {
+		return nil, err
+	}
+	r.cells, r.written = r.cells[:0], r.written[:0]
+	for _, cell := range cells {
+		r.written = append(r.written, cell...)
+		r.cells = append(r.cells, trim(r.written[len(r.written)-len(cell):]))
+	}
+	return r.cells, nil
 }
 
 // Read gives encoding/csv the row with each CR as LF, so that a lone CR ends it.
 func (r *reader) Read(p []byte) (int, error) {
 	if r.fed == len(r.written) {
-		if err := r.scan(); err != nil {
+		line, rest := cutLine(r.text)
+		ending := r.text[len(line) : len(r.text)-len(rest)]
+		if err := r.advance(len(r.written)+len(line), rest); err != nil {
 			return 0, err
+		}
+		r.written = append(append(r.written, r.unpadQuotes(line)...), ending...)
+		if r.unterminated {
+			r.written = append(r.written, '\n')
 		}
 	}
 	n := copy(p, r.written[r.fed:])
@@ -110,36 +150,9 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// row returns the next row's trimmed cells, which the next call overwrites. An empty line has none.
-func (r *reader) row() ([]string, error) {
-	r.line, r.written, r.fed, r.hasQuotes = r.nextLine, r.written[:0], 0, false
-	if err := r.scan(); err != nil {
-		return nil, err
-	}
-	if len(trimLineEnd(r.written)) == 0 {
-		return nil, nil
-	}
-	// Trimming is slow there, and needed only before a quote.
-	r.csv.TrimLeadingSpace = r.hasQuotes && !unicode.IsSpace(r.csv.Comma)
-	cells, err := r.csv.Read()
-	if err != nil {
-		return nil, err
-	}
-	if r.hasQuotes {
-		if err := r.checkQuotes(cells); err != nil {
-			return nil, err
-		}
-	}
-	for i, cell := range cells {
-		cells[i] = wording.Trim(cell)
-	}
-	return cells, nil
-}
-
 // unpadQuotes drops the spaces around quoted cells, which encoding/csv would take as part of them.
 func (r *reader) unpadQuotes(line []byte) []byte {
-	r.hasQuotes = r.hasQuotes || bytes.IndexByte(line, '"') >= 0
-	if !r.hasQuotes || !bytes.Contains(line, []byte(`" `)) && !bytes.Contains(line, []byte("\t ")) {
+	if !bytes.Contains(line, []byte(`" `)) && !bytes.Contains(line, []byte("\t ")) {
 		return line
 	}
 	if r.padding == nil {

@@ -11,9 +11,11 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/textfile"
 )
 
-// A Stream reads the rows of data below a header.
+// A Stream reads the rows of data below a header. Its text is Cut into blocks, which several goroutines
+// may Split at once, and which are then given to Join in their order.
 type Stream struct {
 	// Header has "" for an unnamed column. First is the row below it, if there is one.
 	Header, First []string
@@ -22,19 +24,28 @@ type Stream struct {
 	// Unterminated is set at the end, if the last row has no line end.
 	Unterminated bool
 
-	rows           *reader
-	size, rowLimit invalid.Limit
+	start Start
 	// span is the header's width with its empty last cells.
-	span    int
-	skipped int64
-	// ragged is set once a row has left out its empty last cells.
-	ragged bool
+	span int
+
+	// The next block starts on line with tail, and goes on in source. That is nil at the end.
+	source io.Reader
+	tail   []byte
+	line   int
+	read   int64
+	size   invalid.Limit
+
+	// open is the row that the last block to be joined left unfinished, and starts on openLine.
+	open     []byte
+	openLine int
+	skipped  int64
+	ragged   bool
 }
 
 // NewStream reads the first lines of text, in which find must find the header.
 func NewStream(text io.Reader, size invalid.Limit, limits Limits, find func(head []byte) (Start, error)) (*Stream, error) {
 	var head bytes.Buffer
-	for bytes.Count(head.Bytes(), []byte("\n")) <= 2*headerSearch && int64(head.Len()) <= 2*limits.searchBytes() {
+	for textfile.LineEnds(head.Bytes()) <= 2*headerSearch && int64(head.Len()) <= 2*limits.searchBytes() {
 		_, err := io.CopyN(&head, text, int64(max(head.Len(), 1<<15)))
 		if err == io.EOF {
 			break
@@ -47,33 +58,27 @@ func NewStream(text io.Reader, size invalid.Limit, limits Limits, find func(head
 	if err != nil {
 		return nil, err
 	}
-	start.rest = text
 	s := start.Below()
-	s.size = size
-	s.rows.size += int64(head.Len() - len(start.text))
+	s.source, s.size, s.read = io.MultiReader(s.source, text), size, int64(head.Len()-len(s.start.text))
 	return s, nil
 }
 
 // Headless returns the rows of a table whose first row is s.
 func (s Start) Headless() *Stream {
-	var text io.Reader = bytes.NewReader(s.text)
-	if s.rest != nil {
-		text = io.MultiReader(text, s.rest)
-	}
 	return &Stream{
-		Header: make([]string, len(trimRight(s.Cells))), Separator: s.Separator, span: len(s.Cells),
-		rows: s.reader(text), size: invalid.Limit{Max: math.MaxInt64}, rowLimit: s.limits.Rows,
+		Header: make([]string, len(trimRight(s.Cells))), Separator: s.Separator, start: s, span: len(s.Cells),
+		source: bytes.NewReader(s.text), line: s.Line, size: invalid.Limit{Max: math.MaxInt64},
 	}
 }
 
 // Below returns the rows below s, with s as their header.
 func (s Start) Below() *Stream {
-	stream := s.Headless()
-	stream.Header, stream.HeaderLine = trimRight(s.Cells), s.Line
-	stream.rows.row() // Find has read it once
-	below := bytes.TrimLeft(s.text[stream.rows.size:], "\r\n")
-	stream.First = s.firstRow(below)
-	if s.hasRowNames(below) {
+	rows, below := s.reader(s.text), s
+	rows.row() // Find has read it once
+	below.text, below.Line = rows.text, rows.nextLine
+	stream, data := below.Headless(), bytes.TrimLeft(below.text, "\r\n")
+	stream.Header, stream.HeaderLine, stream.First = trimRight(s.Cells), s.Line, s.firstRow(data)
+	if s.hasRowNames(data) {
 		stream.Header = slices.Concat([]string{""}, stream.Header)
 	}
 	return stream
@@ -94,84 +99,147 @@ func (s Start) hasRowNames(below []byte) bool {
 	if mayBeSplit || !quoted && dates.Looks(first[0]) {
 		return false
 	}
-	rows, names := s.reader(bytes.NewReader(below)), map[string]bool{}
+	rows, names := s.reader(below), map[string]bool{}
 	for range rowsChecked {
 		cells, err := rows.row()
-		if err != nil || len(cells) == 0 || rows.unterminated {
+		if err != nil || len(trimRight(cells)) == 0 || rows.unterminated {
 			break
 		}
-		if len(cells) < len(first) || names[cells[0]] {
+		if len(cells) < len(first) || names[string(cells[0])] {
 			return false
 		}
-		names[cells[0]] = true
+		names[string(cells[0])] = true
 	}
 	return true
 }
 
-// BytesRead returns the length of the text so far.
-func (s *Stream) BytesRead() int64 { return s.rows.size }
+// A Block is some whole lines of a stream. It can serve for one after another.
+type Block struct {
+	// End is the length of the file's text up to the block's end.
+	End int64
 
-// Next returns the next row and its line, or no cells at the end. There is a
-// trimmed cell for each column, until the next call. A row that cannot be read
-// is passed to report, which returns false to stop.
-func (s *Stream) Next(report func(error) bool) (cells []string, line int) {
+	buffer bytes.Buffer
+	// whole is the reader before its first row, and rows is where Split stopped.
+	whole, rows reader
+	readErr     error
+	findings
+}
+
+// findings are what Split learns of a block.
+type findings struct {
+	problems []error
+	// stopped is set if the last problem ends the reading.
+	stopped bool
+	skipped int64
+	// ragged is set once a row has left out its empty last cells.
+	ragged bool
+}
+
+const blockBytes = 1 << 18
+
+// Cut fills b with the next lines, and reports whether there were any left.
+func (s *Stream) Cut(b *Block) bool {
+	if s.source == nil {
+		return false
+	}
+	b.buffer.Reset()
+	b.buffer.Write(s.tail)
+	n, err := io.CopyN(&b.buffer, s.source, int64(max(blockBytes, len(s.tail))))
+	s.read += n
+	if s.read > s.size.Max {
+		err = s.size.Exceeded(0, "the file holds more than %d bytes of text")
+	}
+	text := b.buffer.Bytes()
+	// A CR at the very end may be half a line end.
+	end := bytes.LastIndexAny(bytes.TrimSuffix(text, []byte("\r")), "\r\n") + 1
+	if err != nil || int64(len(text)-end-1) > s.start.limits.LineBytes.Max {
+		end, s.source = len(text), nil
+	}
+	b.End, b.readErr, b.whole = s.read, err, s.start.reader(text[:end])
+	b.whole.nextLine, b.whole.more, b.ragged = s.line, err != io.EOF, false
+	s.tail = append(s.tail[:0], text[end:]...)
+	s.line += textfile.LineEnds(text[:end])
+	return true
+}
+
+// Split passes add each row of b with its line. There is a trimmed cell for each column, until add returns.
+func (s *Stream) Split(b *Block, add func(cells [][]byte, line int)) {
+	b.rows, b.findings = b.whole, findings{ragged: b.ragged}
 	for {
-		cells, err := s.dataRow()
-		if err != nil {
-			if err != io.EOF {
-				report(err)
+		text := b.rows.text
+		cells, err := b.rows.row()
+		switch {
+		case err == errUnfinished, err == io.EOF:
+			b.rows.text = text
+			return
+		case err != nil:
+			b.problems, b.stopped = append(b.problems, err), true
+			return
+		case s.skips(trimRight(cells)):
+			b.skipped++
+			b.rows.unterminated = false
+		case len(cells) == len(s.Header):
+			add(cells, b.rows.line)
+		default:
+			if err := s.checkWidth(b, cells); err != nil {
+				b.problems = append(b.problems, err)
+				continue
 			}
-			return nil, 0
-		}
-		s.Unterminated = s.rows.unterminated
-		if err = s.checkWidth(cells); err == nil {
-			cells = append(cells, make([]string, max(0, len(s.Header)-len(cells)))...)
-			return cells[:len(s.Header)], s.rows.line
-		}
-		if !report(err) {
-			return nil, 0
+			cells = append(cells, make([][]byte, max(0, len(s.Header)-len(cells)))...)
+			add(cells[:len(s.Header)], b.rows.line)
 		}
 	}
 }
 
-func (s *Stream) dataRow() ([]string, error) {
+// Join returns the problems of b, and whether the reading can go on. If the blocks before it show that
+// b starts inside a row, or that its short last row is as usual, it calls split to have b split again.
+func (s *Stream) Join(b *Block, split func()) (problems []error, ok bool) {
 	const spreadsheetRows = 1 << 20 // which may all be saved, though empty
-	for ; s.skipped <= max(s.rowLimit.Max, spreadsheetRows); s.skipped++ {
-		cells, err := s.rows.row()
-		if s.rows.size > s.size.Max {
-			return nil, s.size.Exceeded(0, "the file holds more than %d bytes of text")
-		}
-		if err != nil || !s.skips(cells) {
-			return cells, err
-		}
+	if len(s.open) > 0 || s.ragged && b.rows.unterminated {
+		b.whole.text, b.ragged = append(s.open, b.whole.text...), s.ragged
+		b.whole.nextLine = s.openLine
+		split()
 	}
-	return nil, s.rowLimit.Exceeded(s.rows.line, "the table has more than %d rows")
+	s.open, s.openLine = slices.Clone(b.rows.text), b.rows.line
+	s.Unterminated, s.ragged = b.rows.unterminated, s.ragged || b.ragged
+	s.skipped += b.skipped
+	switch rowLimit := s.start.limits.Rows; {
+	case b.stopped:
+		return b.problems, false
+	case s.skipped > max(rowLimit.Max, spreadsheetRows):
+		return append(b.problems, rowLimit.Exceeded(b.rows.line, "the table has more than %d rows")), false
+	case b.readErr != nil && b.readErr != io.EOF:
+		return append(b.problems, b.readErr), false
+	}
+	return b.problems, true
 }
 
 // skips reports whether a row is blank, a comment, the end of a Markdown code
 // block, or the header again, as in files that were joined.
-func (s *Stream) skips(cells []string) bool {
-	cells = trimRight(cells)
-	if len(cells) == 0 || len(cells) == 1 && strings.HasPrefix(cells[0], "```") {
+func (s *Stream) skips(cells [][]byte) bool {
+	if len(cells) > 1 {
+		return slices.EqualFunc(cells, s.Header, func(cell []byte, name string) bool { return string(cell) == name })
+	}
+	if len(cells) == 0 {
 		return true
 	}
-	// A spreadsheet's #N/A is a value.
-	isComment := len(cells) == 1 && strings.HasPrefix(cells[0], "#") && !strings.HasPrefix(cells[0], "#N/A")
-	return len(s.Header) > 1 && (isComment || slices.Equal(cells, s.Header))
+	only := string(cells[0])
+	isComment := strings.HasPrefix(only, "#") && !strings.HasPrefix(only, "#N/A") // a spreadsheet's #N/A is a value
+	return strings.HasPrefix(only, "```") || isComment && len(s.Header) > 1
 }
 
-func (s *Stream) checkWidth(cells []string) error {
+func (s *Stream) checkWidth(b *Block, cells [][]byte) error {
 	width, used := len(s.Header), len(trimRight(cells))
-	if len(cells) < width && s.Unterminated && !s.ragged {
+	if len(cells) < width && b.rows.unterminated && !b.ragged {
 		cause := fmt.Sprintf("the last row has %d of %d cells and no line end, so the file looks cut short", len(cells), width)
-		return invalid.At(s.rows.line, cause, "export or copy it again, or complete the row")
+		return invalid.At(b.rows.line, cause, "export or copy it again, or complete the row")
 	}
-	s.ragged = s.ragged || len(cells) < width
+	b.ragged = b.ragged || len(cells) < width
 	if used <= width {
 		return nil
 	}
 	// A note beside the table is harmless. Digits may be the second half of 0,45.
-	splitNumber := s.Separator == ',' && numbers.AllDigits(strings.TrimSuffix(cells[width], "%"))
+	splitNumber := s.Separator == ',' && numbers.AllDigits(strings.TrimSuffix(string(cells[width]), "%"))
 	if used <= s.span && !splitNumber {
 		return nil
 	}
@@ -179,11 +247,11 @@ func (s *Stream) checkWidth(cells []string) error {
 	if splitNumber {
 		remedy = "if a number has a decimal comma or a thousands separator, put it in quotes or save with semicolons; else name every column"
 	}
-	return invalid.At(s.rows.line, fmt.Sprintf("the row has %d cells for %d columns", used, width), remedy)
+	return invalid.At(b.rows.line, fmt.Sprintf("the row has %d cells for %d columns", used, width), remedy)
 }
 
-func trimRight(cells []string) []string {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
+func trimRight[Cell string | []byte](cells []Cell) []Cell {
+	for len(cells) > 0 && len(cells[len(cells)-1]) == 0 {
 		cells = cells[:len(cells)-1]
 	}
 	return cells

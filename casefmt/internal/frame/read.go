@@ -2,14 +2,15 @@ package frame
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
-	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 )
 
 // A File is an open table, with the place in it of each column of the frame.
@@ -29,16 +30,7 @@ type File struct {
 	Constants []string
 }
 
-// column returns the cells from a column's first on, and the distance from each of its cells to the next.
-func (f *File) column(rows []string, column int) (cells []string, stride int) {
-	source, width := f.Sources[column], len(f.Header)
-	if source < width {
-		return rows[source:], width
-	}
-	return f.Constants[source-width:], 0
-}
-
-// A Filter keeps the rows whose cell in a column it accepts. Keep is asked once about each distinct cell.
+// A Filter keeps the rows whose cell in a column it accepts. Keep is called on one goroutine at a time.
 type Filter struct {
 	Column int
 	Keep   func(cell string) bool
@@ -46,248 +38,209 @@ type Filter struct {
 	kept map[string]bool
 }
 
-func (f *Filter) keeps(cell string) bool {
-	if f.kept == nil {
-		f.kept = map[string]bool{}
+// drop marks the rows of c that the filter leaves out.
+func (f *Filter) drop(c *Column, dropped []bool) {
+	const remembered = 1 << 16
+	keeps := make([]bool, len(c.texts))
+	for code, cell := range c.texts {
+		keep, known := f.kept[cell]
+		if !known {
+			if len(f.kept)%remembered == 0 {
+				f.kept = map[string]bool{}
+			}
+			keep = f.Keep(cell)
+			f.kept[cell] = keep
+		}
+		keeps[code] = keep
 	}
-	keep, known := f.kept[cell]
-	if !known {
-		keep = f.Keep(cell)
-		f.kept[strings.Clone(cell)] = keep
+	for row, code := range c.codes {
+		dropped[row] = dropped[row] || !keeps[code]
 	}
-	return keep
 }
 
 // A Reader reads files into a frame.
 type Reader struct {
-	// Columns are empty, and are filled by Read. A typed file makes one IsText if it [StartsText].
-	Columns []*Column
-	Filters []Filter
-	// First is the first file, which the caller closes. Open opens file i of the More after it.
-	First *File
-	More  int
-	Open  func(i int) (path string, file *File, err error)
-
+	// Columns are empty, and are filled by Read.
+	Columns     []*Column
+	Filters     []Filter
 	Rows, Cells invalid.Limit
 	Workers     int
 	// Report gets the problems in the order of files and lines, and returns false to stop.
 	Report func(path string, err error) bool
 
-	frame *Frame
-	// batch has the cells of some rows, one row after another.
-	batch   []string
-	spare   chan []string
-	stopped bool
+	frame Frame
+	files int
 }
 
-// A batch is some rows on their way to the columns, with the length to which a full column grows.
-type batch struct {
-	cells []string
-	room  int
+// Read adds the rows of a file, and reports whether another may follow.
+func (r *Reader) Read(ctx context.Context, file *File) bool {
+	r.files++
+	if r.files == 1 {
+		r.frame.Columns, r.frame.HeaderLine = r.Columns, file.HeaderLine
+	}
+	read := r.readText
+	if file.Typed != nil {
+		read = r.readTyped
+	}
+	err := read(ctx, file)
+	if err != nil && err != errStopped && ctx.Err() == nil {
+		r.Report(file.Path, err)
+	}
+	return err == nil
 }
 
-const (
-	// batchCells is about how many cells are split before they go to their columns.
-	batchCells = 1 << 17
-	batches    = 2
-)
-
-// Read returns the rows of all files. Its only error is the context's.
-func (r *Reader) Read(ctx context.Context) (*Frame, error) {
-	r.frame = &Frame{Columns: r.Columns, HeaderLine: r.First.HeaderLine}
-	r.spare = make(chan []string, batches+1)
-	for range batches {
-		r.spare <- nil
-	}
-	r.readFile(ctx, r.First)
-	for i := 0; i < r.More && !r.stopped && ctx.Err() == nil; i++ {
-		path, file, err := r.Open(i)
-		if err != nil {
-			r.stopped = !r.Report(path, err)
-			continue
-		}
-		r.readFile(ctx, file)
-		file.Close()
-	}
+// Frame returns the rows of all files, and ends the reading.
+func (r *Reader) Frame() *Frame {
 	for _, c := range r.Columns {
 		c.seen = nil
 	}
-	if text := r.First.Text; text != nil {
-		r.frame.Separator, r.frame.Unterminated = text.Separator, r.More == 0 && text.Unterminated
-	}
-	return r.frame, ctx.Err()
+	return &r.frame
 }
 
-func (r *Reader) readFile(ctx context.Context, file *File) {
-	if file.Text != nil {
-		r.readText(ctx, file)
-	} else if err := r.readTyped(ctx, file); err != nil && ctx.Err() == nil {
-		r.Report(file.Path, err)
-		r.stopped = true // the columns may be of unequal length
-	}
+// maxRows returns the most rows that the limits allow.
+func (r *Reader) maxRows() int {
+	return int(min(r.Rows.Max, r.Cells.Max/int64(max(1, len(r.Columns))), math.MaxInt32-1))
 }
 
-// readText splits rows on this goroutine. Another adds them to the columns.
-func (r *Reader) readText(ctx context.Context, file *File) {
-	full := make(chan batch, batches)
-	var adding sync.WaitGroup
-	adding.Go(func() {
-		for b := range full {
-			for i, c := range r.Columns {
-				cells, stride := file.column(b.cells, i)
-				c.add(cells, stride, len(b.cells)/len(file.Header), b.room)
+// admit notes the places of some rows, and returns those that the filters drop, which look at the given columns.
+// It asks every filter, so that each learns of all the values in its column.
+func (r *Reader) admit(path string, rows int, line func(row int) int, filtered []Column) (dropped []bool, err error) {
+	if len(r.Filters) > 0 {
+		dropped = make([]bool, rows)
+	}
+	for i := range r.Filters {
+		r.Filters[i].drop(&filtered[i], dropped)
+	}
+	f, most, following := &r.frame, r.maxRows(), -1
+	for row := range rows {
+		switch at := line(row); {
+		case dropped != nil && dropped[row]:
+			f.Filtered++
+		case f.Rows == most && int64(most) == r.Rows.Max:
+			return nil, r.Rows.Exceeded(at, "the table has more than %d rows")
+		case f.Rows == most:
+			return nil, r.Cells.Exceeded(at, "the table has more than %d cells")
+		default:
+			if at != following {
+				f.Places.add(place{path, f.Rows, at})
 			}
-			r.spare <- b.cells
+			following = at + 1
+			f.Rows++
+		}
+	}
+	return dropped, nil
+}
+
+// A batch is the rows of one block of text, on their way to the frame.
+type batch struct {
+	delimited.Block
+	// columns are as those of the frame, and then one of text for each filter.
+	columns []Column
+	lines   []int
+	rows    []int32
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+// errStopped ends the reading after a problem that has been reported.
+var errStopped = errors.New("stopped")
+
+// readText has each worker cut a block of lines, read its cells, and wait its turn to add them to the frame.
+func (r *Reader) readText(ctx context.Context, file *File) error {
+	var cutting sync.Mutex
+	// Each block's outcome goes to the next one.
+	last := make(chan error, 1)
+	last <- nil
+	err := parallel.For(ctx, math.MaxInt, r.Workers, func(_, _ int) (err error) {
+		b, own := batches.Get().(*batch), make(chan error, 1)
+		defer batches.Put(b)
+		cutting.Lock()
+		more, before := file.Text.Cut(&b.Block), last
+		last = own
+		cutting.Unlock()
+		defer func() { own <- err }()
+		if more {
+			r.split(file, b)
+		}
+		if err := <-before; err != nil {
+			return err
+		}
+		if !more {
+			return io.EOF
+		}
+		return r.join(file, b)
+	})
+	if r.files == 1 {
+		r.frame.Separator = file.Text.Separator
+	}
+	r.frame.Unterminated = r.files == 1 && file.Text.Unterminated
+	if err == io.EOF {
+		return nil
+	}
+	return err
+}
+
+func (r *Reader) split(file *File, b *batch) {
+	sources := slices.Clip(file.Sources)
+	for _, filter := range r.Filters {
+		sources = append(sources, sources[filter.Column])
+	}
+	var constants [][]byte
+	for _, cell := range file.Constants {
+		constants = append(constants, []byte(cell))
+	}
+	b.columns, b.lines = slices.Grow(b.columns[:0], len(sources))[:len(sources)], b.lines[:0]
+	for i, c := range b.columns {
+		clear(c.seen)
+		isText := i >= len(r.Columns) || r.Columns[i].IsText
+		b.columns[i] = Column{IsText: isText, texts: c.texts[:0], codes: c.codes[:0], values: c.values[:0], forms: c.forms[:0], seen: c.seen}
+	}
+	file.Text.Split(&b.Block, func(cells [][]byte, line int) {
+		b.lines = append(b.lines, line)
+		for i, source := range sources {
+			var cell []byte
+			if source < len(cells) {
+				cell = cells[source]
+			} else {
+				cell = constants[source-len(cells)]
+			}
+			b.columns[i].add(cell)
 		}
 	})
-	for more := true; more && ctx.Err() == nil; {
-		more = r.split(file)
-		if len(r.batch) > 0 {
-			full <- batch{r.batch, r.room()}
-			r.batch = <-r.spare
-		}
-	}
-	close(full)
-	adding.Wait()
 }
 
-// split fills the batch, and reports whether the file may have more rows.
-func (r *Reader) split(file *File) bool {
-	f := r.frame
-	report := func(err error) bool {
-		r.stopped = !r.Report(file.Path, err)
-		return !r.stopped
+func (r *Reader) join(file *File, b *batch) error {
+	problems, ok := file.Text.Join(&b.Block, func() { r.split(file, b) })
+	for _, problem := range problems {
+		ok = r.Report(file.Path, problem) && ok
 	}
-	r.batch = r.batch[:0]
-	for n := 0; n < batchCells; n += len(file.Header) {
-		cells, line := file.Text.Next(report)
-		if cells == nil {
-			return false
-		}
-		if !r.keeps(file, cells) {
-			f.Filtered++
-			continue
-		}
-		if err := r.checkSize(int64(f.Rows+1), line); err != nil {
-			report(err)
-			r.stopped = true
-			return false
-		}
-		r.batch = append(r.batch, cells...)
-		f.Places.add(place{file.Path, f.Rows, line})
-		f.Rows++
+	rows := len(b.lines)
+	dropped, err := r.admit(file.Path, rows, func(row int) int { return b.lines[row] }, b.columns[len(r.Columns):])
+	if err != nil {
+		return err
 	}
-	return true
-}
-
-// room is the number of rows to which a full column grows. It nears the number
-// that the first file's size suggests in long steps, so that little is copied.
-func (r *Reader) room() int {
-	const step, margin = 16, 1.05
-	if r.More > 0 {
-		return 2 * r.frame.Rows
+	for len(b.rows) < rows {
+		b.rows = append(b.rows, int32(len(b.rows)))
 	}
-	rows := float64(r.frame.Rows)
-	expected := margin * rows * float64(r.First.Size) / float64(r.First.Text.BytesRead())
-	for expected > step*rows {
-		expected /= step
+	room := r.room(float64(file.Size) / float64(b.End))
+	for i, c := range r.Columns {
+		(&Writer{Column: c, dropped: dropped, room: room}).copy(&b.columns[i], b.rows[:rows])
 	}
-	if expected < margin*rows {
-		return 2 * r.frame.Rows
-	}
-	return int(expected)
-}
-
-// keeps asks every filter, so that each learns of all the values in its column.
-func (r *Reader) keeps(file *File, row []string) bool {
-	all := true
-	for i := range r.Filters {
-		filter := &r.Filters[i]
-		cells, _ := file.column(row, filter.Column)
-		all = filter.keeps(cells[0]) && all
-	}
-	return all
-}
-
-func (r *Reader) checkSize(rows int64, line int) error {
-	switch {
-	case rows > r.Rows.Max:
-		return r.Rows.Exceeded(line, "the table has more than %d rows")
-	case rows*int64(len(r.Columns)) > r.Cells.Max, rows == math.MaxInt32:
-		return r.Cells.Exceeded(line, "the table has more than %d cells")
+	if !ok {
+		return errStopped
 	}
 	return nil
 }
 
-// StartsText reports whether a column with this first cell is best held as text.
-func StartsText(cell string) bool {
-	_, _, notNumber := numbers.Parse(cell, numbers.Point)
-	return notNumber != nil && !numbers.Missing(cell)
-}
-
-// add appends the cells of some rows, which lie a stride apart.
-func (c *Column) add(cells []string, stride, rows, room int) {
-	if c.seen == nil {
-		c.seen = make(map[string]int32, rows)
+// room is the number of rows to which a full column grows, if the file is some times as long as what has
+// been read of it. It nears the number that the first file suggests in long steps, so that little is copied.
+func (r *Reader) room(times float64) int {
+	const step, margin = 16, 1.05
+	for times > step {
+		times /= step
 	}
-	if c.IsText {
-		codes := extend(&c.codes, rows, room)
-		for row := range codes {
-			codes[row] = c.intern(cells[row*stride])
-		}
-		return
+	if r.files > 1 || !(times >= 1) {
+		times = 2
 	}
-	values, forms := extend(&c.values, rows, room), extend(&c.forms, rows, room)
-	for row := range values {
-		values[row], forms[row] = c.readNumber(cells[row*stride])
-	}
-}
-
-// extend lengthens a slice by n, and returns the new part.
-func extend[T any](all *[]T, n, room int) []T {
-	old := len(*all)
-	if old+n > cap(*all) {
-		// Unlike slices.Grow, make leaves the unused memory untouched.
-		*all = append(make([]T, 0, room), *all...)
-	}
-	*all = (*all)[:old+n]
-	return (*all)[old:]
-}
-
-// intern returns the code of a cell. Most cells repeat the one above, or follow it as they did before.
-func (c *Column) intern(cell string) int32 {
-	for code := c.last; code <= c.last+1 && int(code) < len(c.texts); code++ {
-		if c.texts[code] == cell {
-			c.last = code
-			return code
-		}
-	}
-	code, ok := c.seen[cell]
-	if !ok {
-		code = int32(len(c.texts))
-		c.texts = append(c.texts, strings.Clone(cell)) // a cell shares the memory of its row
-		c.seen[c.texts[code]] = code
-	}
-	c.last = code
-	return code
-}
-
-func (c *Column) readNumber(cell string) (float64, form) {
-	plain, ok := numbers.ParsePlain([]byte(cell))
-	switch {
-	case ok && !plain.Open:
-		c.evidence.Prove(plain.Mark)
-		return plain.Value, form(plain.Decimals)
-	case ok && plain.Mark == numbers.Point:
-		return plain.Value, openPoint
-	case ok:
-		return plain.Value, openComma
-	}
-	if _, known := c.seen[cell]; !known && !numbers.AllDigits(cell) {
-		if value, proves, err := numbers.Parse(cell, numbers.Unknown); err == nil {
-			c.evidence.Prove(proves)
-			return value, styled
-		}
-	}
-	return float64(c.intern(cell)), text
+	return int(min(margin*times*float64(r.frame.Rows), float64(r.maxRows())))
 }

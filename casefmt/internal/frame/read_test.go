@@ -39,26 +39,27 @@ func TestRowsKeepTheirCellsAndLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &Reader{
-			Columns: []*Column{{IsText: true}, {}}, First: &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}},
+			Columns: []*Column{{IsText: true}, {}}, Workers: 4,
 			Rows: large, Cells: large,
 			Report: func(_ string, err error) bool {
 				got = append(got, err.Error())
 				return true
 			},
 		}
-		f, err := r.Read(t.Context())
+		ok := r.Read(t.Context(), &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}})
+		f := r.Frame()
 		for row := range f.Rows {
 			_, line := f.Places.At(row)
 			got = append(got, fmt.Sprintf("%d %q %q", line, f.Columns[0].Cell(row), f.Columns[1].Cell(row)))
 		}
-		if err != nil || !slices.Equal(got, want) {
-			t.Fatalf("%q is read as %q with error %v, want %q", text, got, err, want)
+		if !ok || !slices.Equal(got, want) {
+			t.Fatalf("%q is read as %q, want %q", text, got, want)
 		}
 	})
 }
 
 func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
-	const rows = 2 * batchCells
+	const rows = 70_000 // five blocks
 	var text strings.Builder
 	text.WriteString("id,x\r\n")
 	for row := range rows {
@@ -66,7 +67,7 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 	}
 	roomy := invalid.Limit{Max: 1 << 30}
 	limits := delimited.Limits{LineBytes: invalid.Limit{Max: 100}, Rows: roomy, Cells: roomy}
-	stream, err := delimited.NewStream(iotest.OneByteReader(strings.NewReader(text.String())), roomy, limits,
+	stream, err := delimited.NewStream(iotest.HalfReader(strings.NewReader(text.String())), roomy, limits,
 		func(head []byte) (delimited.Start, error) {
 			start, _, err := delimited.Find(head, limits, func(cells []string) bool { return cells[0] == "id" })
 			return start, err
@@ -75,12 +76,13 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := &Reader{
-		Columns: []*Column{{IsText: true}, {}}, First: &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}},
+		Columns: []*Column{{IsText: true}, {}}, Workers: 4,
 		Rows: roomy, Cells: roomy, Report: func(_ string, err error) bool { t.Error(err); return false },
 	}
-	f, err := r.Read(t.Context())
-	if err != nil || f.Rows != rows {
-		t.Fatalf("%d rows, %v", f.Rows, err)
+	ok := r.Read(t.Context(), &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}})
+	f := r.Frame()
+	if !ok || f.Rows != rows {
+		t.Fatalf("%d rows", f.Rows)
 	}
 	for row := range rows {
 		_, line := f.Places.At(row)

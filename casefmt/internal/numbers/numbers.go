@@ -70,14 +70,20 @@ func ParsePlain(cell []byte) (p Plain, ok bool) {
 		text = text[1:]
 	}
 	var digits uint64
-	whole := len(text)
-	for i, b := range text {
-		if isDigit(b) {
-			digits = 10*digits + uint64(b-'0')
-		} else if p.Mark == Unknown && (b == Point || b == Comma) && i+1 < len(text) {
-			p.Mark, p.Decimals, whole = b, len(text)-i-1, i
-		} else {
+	whole := 0
+	for ; whole < len(text) && isDigit(text[whole]); whole++ {
+		digits = 10*digits + uint64(text[whole]-'0')
+	}
+	if whole < len(text) {
+		p.Mark, p.Decimals = text[whole], len(text)-whole-1
+		if p.Mark != Point && p.Mark != Comma || p.Decimals == 0 {
 			return p, false
+		}
+		for _, b := range text[whole+1:] {
+			if !isDigit(b) {
+				return p, false
+			}
+			digits = 10*digits + uint64(b-'0')
 		}
 	}
 	mayBeID := whole > exactDigits || whole > 1 && text[0] == '0'
