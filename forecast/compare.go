@@ -3,7 +3,6 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -142,51 +141,46 @@ func CompareTable[P float64 | []float64](ctx context.Context, t *Table, scorer S
 	if err != nil {
 		return nil, err
 	}
-	p, err := newPanel(*t, losses, opts, s.unclear)
-	if err != nil {
+	p := &panel{table: *t, opts: opts, scales: s.scales, unclear: cmp.Or(t.Unclear, s.unclear)}
+	p.warnings = slices.Concat(s.warnings, undefined, warnings)
+	if err := p.arrange(ctx, losses); err != nil {
 		return nil, err
 	}
-	p.scales = s.scales
-	return p.compare(ctx, slices.Concat(s.warnings, undefined, warnings))
+	return p.compare(ctx)
 }
 
-func (p *panel) compare(ctx context.Context, warnings []Warning) (*Comparison, error) {
-	if err := p.selectRows(); err != nil {
-		return nil, err
-	}
-	opts := p.opts
-	p.countSkipped()
-	d := p.chooseDesign(p.rows)
+func (p *panel) compare(ctx context.Context) (*Comparison, error) {
+	d, opts := p.chooseDesign(p.rows), p.opts
 	c := &Comparison{
-		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Mode: opts.mode(), Reading: p.table.Reading,
-		Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, PeriodName: p.periodName(), Floor: opts.Floor, Log: opts.Log,
-		Design: d.design, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
-		Series: d.series, Targets: p.table.Len(), Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
-		Warnings: slices.Concat(warnings, p.warnings, p.rowWarnings()),
+		FormatVersion: 1, Name: p.table.Name, Kind: cmp.Or(p.table.Kind, Points), Reading: p.table.Reading,
+		Mode: opts.mode(), Loss: opts.Loss, Baseline: opts.Baseline, Alpha: opts.Alpha, Floor: opts.Floor, Log: opts.Log,
+		Design: d.kind, Calibrated: d.obstacle == "", Independence: d.independence, Units: d.units, Horizon: d.horizon,
+		Series: d.series, Targets: p.table.Len(), PeriodName: p.periodName(), BeatsBaseline: []string{},
+		Shared: p.shared, Incomplete: p.incomplete, Unscored: p.unscored, Repeated: p.repeated,
 	}
 	if p.scales != nil {
 		c.Season = max(1, opts.Season)
 	}
-	units, err := c.rank(p, d)
+	err := c.rank(ctx, p, d)
 	if err != nil {
 		return nil, err
 	}
-	if len(c.Models) == 1 {
+	switch {
+	case len(c.Models) == 1:
 		c.describeAlone(p)
-	} else if opts.Sequential && p.unclear == "" && p.unknownTiming() == "" {
+	case opts.Sequential && p.unclear == "" && p.unknownTiming() == "":
 		err = c.replay(ctx, p)
-	} else {
-		c.Warnings = append(c.Warnings, d.warnings...)
-		err = c.test(ctx, p, d, units)
+	default:
+		err = c.test(ctx, p, d)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.warnAboutLosses(p)
-	c.detail = p.detail()
 	if err := c.describe(ctx, p); err != nil {
 		return nil, err
 	}
+	c.warnAboutLosses(p, d)
+	c.Warnings = p.warnings
 	return c, nil
 }
 
@@ -236,11 +230,7 @@ func (o CompareOptions) checkModels(models []Column) error {
 }
 
 func columnNames(columns []Column) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name
-	}
-	return names
+	return each(columns, func(c Column) string { return c.Name })
 }
 
 var baselineWords = regexp.MustCompile(`(?i)naive|baseline|benchmark`)
@@ -269,53 +259,28 @@ func (o CompareOptions) mode() Mode {
 	return ModeShared
 }
 
-// rank fills in the standings. It returns each one's values on the units, or nil
-// if the models have no units in common.
-func (c *Comparison) rank(p *panel, d design) ([][]float64, error) {
-	if err := p.checkRatios(); err != nil {
-		return nil, err
-	}
-	figures, units := p.figures(p.rows)
-	if c.Mode != ModeRelative && p.allShare() {
-		units = make([][]float64, len(p.losses))
-		p.eachModel(p.rows, func(m int) {
-			units[m] = d.pool(p.losses[m].Values)
-			figures[m].MeanLoss = sum(units[m]) / float64(d.units)
-		})
-	}
-	key := func(s Standing) float64 { return s.RelativeLoss }
-	if c.Mode == ModeShared {
-		key = func(s Standing) float64 { return s.MeanLoss }
-	}
-	p.ranking = make([]int, len(figures))
-	for m, s := range figures {
-		p.ranking[m] = m
-		if math.IsNaN(key(s)) {
-			return nil, errZeroLoss
-		}
-	}
-	slices.SortFunc(p.ranking, func(a, b int) int {
-		return cmp.Or(cmp.Compare(key(figures[a]), key(figures[b])), cmp.Compare(figures[a].Name, figures[b].Name))
-	})
-	var ranked [][]float64
-	for i, m := range p.ranking {
-		s := figures[m]
-		s.Rank, s.Skipped, s.Coverage = i+1, p.skipped[m], float64(p.scored[m])/float64(p.shared+p.incomplete)
-		if i > 0 && key(s) == key(c.Models[i-1]) {
-			s.Rank = c.Models[i-1].Rank
-		}
-		c.Models = append(c.Models, s)
-		if units != nil {
-			ranked = append(ranked, units[m])
-		}
-	}
-	return ranked, nil
-}
-
 // sum adds in order. gonum's sum depends on where the slice lies in memory, in the last bit.
 func sum(values []float64) (total float64) {
 	for _, value := range values {
 		total += value
 	}
 	return total
+}
+
+// each returns the value of each item.
+func each[T, V any](items []T, value func(T) V) []V {
+	values := make([]V, len(items))
+	for i, item := range items {
+		values[i] = value(item)
+	}
+	return values
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
 }

@@ -7,7 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdout/holdout/internal/parallel"
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/stats"
 )
 
@@ -16,130 +17,91 @@ import (
 // m more differences, equal to its m worst observed ones. Where it skipped more
 // than were observed, the very worst stands for the rest.
 
-// countSkipped finds each model's first period, and counts its gaps from then on.
-func (p *panel) countSkipped() {
-	p.firstPeriod, p.skipped = make([]int32, len(p.losses)), make([]int, len(p.losses))
-	if p.incomplete == 0 {
-		return
-	}
-	p.eachModel(p.offered, func(m int) {
-		p.firstPeriod[m] = math.MaxInt32
-		for _, r := range p.offered {
-			if !math.IsNaN(p.losses[m].Values[r.index]) {
-				p.firstPeriod[m] = min(p.firstPeriod[m], r.period)
-			}
-		}
-		for _, r := range p.offered {
-			if p.skips(m, r) {
-				p.skipped[m]++
-			}
-		}
-	})
-}
-
-func (p *panel) skips(model int, r row) bool {
-	return math.IsNaN(p.losses[model].Values[r.index]) && r.period >= p.firstPeriod[model]
-}
-
-// withSkipped returns those of the rows that a pair is compared on, or that the model
-// skipped and its rival forecast. The excess of the model's loss is NaN on the latter.
-func (p *panel) withSkipped(offered []row, model, rival int) (rows []row, excess []float64, skipped int) {
-	rows, excess = make([]row, 0, len(offered)), make([]float64, 0, len(offered))
-	own, other := p.losses[model].Values, p.losses[rival].Values
+// withSkipped returns those of the rows that a pair is compared on, or that the model skipped and
+// its rival forecast. The excess of the model's loss, by row of the table, is NaN on the latter.
+func (p *panel) withSkipped(offered []row, model, rival *entrant) (rows []row, excess []float64, skipped int) {
+	rows, excess = make([]row, 0, rival.scored), make([]float64, len(model.losses))
 	for _, r := range offered {
-		difference := own[r.index] - other[r.index]
-		if p.skips(model, r) && !math.IsNaN(other[r.index]) {
-			skipped++
-		} else if r.leftOut || math.IsNaN(difference) {
+		if !rival.has(r) {
 			continue
 		}
-		rows, excess = append(rows, r), append(excess, difference)
+		if model.skips(r) {
+			skipped++
+		} else if !model.has(r) || p.isLeftOut(r) {
+			continue
+		}
+		rows, excess[r.index] = append(rows, r), model.losses[r.index]-rival.losses[r.index]
 	}
 	return rows, excess, skipped
 }
 
-// chargePairs sets ChargedP. Where there is a win to charge, it sets Skipped and raises AheadP.
-func (c *Comparison) chargePairs(ctx context.Context, p *panel) error {
-	indexOf := map[string]int{}
-	for m, model := range p.losses {
-		indexOf[model.Name] = m
+// charge sets Skipped, and raises ChargedP and AheadP, where a pair has a win to charge.
+func (c *Comparison) charge(ctx context.Context, p *panel, pair *PairTest, winner, rival *entrant) error {
+	if pair.Difference > 0 {
+		winner, rival = rival, winner
 	}
-	return parallel.For(ctx, len(c.Pairs), p.opts.Workers, func(_, k int) error {
-		pair := &c.Pairs[k]
-		pair.ChargedP = pair.P
-		winner, rival := indexOf[pair.First], indexOf[pair.Second]
-		if pair.Difference > 0 {
-			winner, rival = rival, winner
+	isBetter, isAhead := c.Calibrated && pair.P < c.Alpha, pair.AheadP < c.Alpha
+	if !isBetter && !isAhead || winner.skipped == 0 {
+		return nil
+	}
+	rows, excess, skipped := p.withSkipped(p.offered, winner, rival)
+	if skipped == 0 {
+		return nil
+	}
+	pair.Skipped = skipped
+	d := p.chooseDesign(rows)
+	var units []float64
+	if c.Mode == ModeRelative {
+		units = chargedLogRatios(rows, excess, skipped, rival.losses)
+	} else {
+		fillWithWorst(rows, excess, skipped)
+		units = p.totalsOf(d, excess).units
+	}
+	if isAhead {
+		charged, err := chargedAheadP(d, units, p.totalsOf(d, rival.losses).units)
+		if err != nil {
+			return err
 		}
-		isBetter, isAhead := c.Calibrated && pair.P < c.Alpha, pair.AheadP < c.Alpha
-		if !isBetter && !isAhead || p.skipped[winner] == 0 {
-			return nil
-		}
-		rows, excess, skipped := p.withSkipped(p.offered, winner, rival)
-		if skipped == 0 {
-			return nil
-		}
-		pair.Skipped = skipped
-		d := p.chooseDesign(rows)
-		var units []float64
-		if c.Mode == ModeRelative {
-			units = chargedLogRatios(rows, excess, skipped, p.losses[rival].Values)
-		} else {
-			units = chargedTotals(d, excess, skipped)
-		}
-		if isAhead {
-			charged, err := chargedAheadP(d, excess, p.losses[rival].Values)
-			if err != nil {
-				return err
-			}
-			pair.AheadP = max(pair.AheadP, charged)
-		}
-		if !isBetter {
-			return nil
-		}
-		pair.ChargedP = 1
-		if d.obstacle != "" {
-			return nil
-		}
-		tests, err := stats.ComparePairs(ctx, [][]float64{units, make([]float64, len(units))}, c.pairOptions(d, 1))
-		if err == nil && tests[0].MeanDifference < 0 && !math.IsNaN(tests[0].P) {
-			pair.ChargedP = max(pair.P, tests[0].P)
-		}
-		return err
-	})
+		pair.AheadP = max(pair.AheadP, charged)
+	}
+	if !isBetter {
+		return nil
+	}
+	test, err := c.testUnits(ctx, d, units, make([]float64, len(units)))
+	pair.ChargedP = 1
+	if test.MeanDifference < 0 && !math.IsNaN(test.P) {
+		pair.ChargedP = max(pair.P, test.P)
+	}
+	return err
 }
 
-func chargedTotals(d design, excess []float64, skipped int) []float64 {
-	fillWithWorst(d.rows, excess, skipped)
-	totals := make([]float64, d.units)
-	for i, value := range excess {
-		totals[d.unitOf[i]] += value / float64(len(excess))
+// chargedAheadP repeats the test with the model's loss in each unit taken as its rival's plus the charged excess.
+func chargedAheadP(d *design, excess, rival []float64) (float64, error) {
+	if !d.testsOverTime() {
+		return 1, nil
 	}
-	return totals
+	result, err := stats.Ahead(floats.AddTo(make([]float64, len(rival)), rival, excess), rival, d.horizon)
+	if err != nil || !(result.Statistic < 0) {
+		return 1, err
+	}
+	return result.P, nil
 }
 
 // chargedLogRatios measures each excess against the rival's mean loss on its series,
 // so that the worst can stand in for a gap in a series of any scale.
 func chargedLogRatios(rows []row, excess []float64, skipped int, rival []float64) (logs []float64) {
 	const largestRatio = 100 // as in stats.RelativeSkill
-	var bySeriesExcess [][]float64
-	rest := excess
 	for series := range runs(rows, bySeries) {
-		own := rest[:len(series)]
-		bySeriesExcess, rest = append(bySeriesExcess, own), rest[len(series):]
-		var scale float64
+		scale := meanOf(series, rival)
 		for _, r := range series {
-			scale += rival[r.index] / float64(len(series))
-		}
-		for i := range own {
-			if own[i] != 0 {
-				own[i] = min(own[i]/scale, math.MaxFloat32)
+			if excess[r.index] != 0 {
+				excess[r.index] = min(excess[r.index]/scale, math.MaxFloat32)
 			}
 		}
 	}
 	fillWithWorst(rows, excess, skipped)
-	for _, own := range bySeriesExcess {
-		logs = append(logs, math.Log(min(max(1+mean(own), 1.0/largestRatio), largestRatio)))
+	for series := range runs(rows, bySeries) {
+		logs = append(logs, math.Log(min(max(1+meanOf(series, excess), 1.0/largestRatio), largestRatio)))
 	}
 	return logs
 }
@@ -147,19 +109,23 @@ func chargedLogRatios(rows []row, excess []float64, skipped int, rival []float64
 // fillWithWorst puts the largest values in place of the m that are NaN. They keep
 // the order of their rows, since sorting them by size would make a trend.
 func fillWithWorst(rows []row, excess []float64, m int) {
-	var worst []int
+	type placed struct {
+		at    int
+		value float64
+	}
+	var worst []placed
 	trim := func() {
-		slices.SortFunc(worst, func(a, b int) int { return cmp.Or(cmp.Compare(excess[b], excess[a]), a-b) })
+		slices.SortFunc(worst, func(a, b placed) int { return cmp.Or(cmp.Compare(b.value, a.value), a.at-b.at) })
 		worst = worst[:min(m, len(worst))]
 	}
 	bar := math.Inf(-1)
-	for i, value := range excess {
-		if value > bar {
-			worst = append(worst, i)
+	for i, r := range rows {
+		if excess[r.index] > bar {
+			worst = append(worst, placed{i, excess[r.index]})
 		}
 		if len(worst) == 2*m {
 			trim()
-			bar = excess[worst[m-1]]
+			bar = worst[m-1].value
 		}
 	}
 	trim()
@@ -167,16 +133,14 @@ func fillWithWorst(rows []row, excess []float64, m int) {
 		clear(excess)
 		return
 	}
-	for len(worst) < m {
-		worst = append(worst, worst[0])
-	}
-	slices.SortFunc(worst, func(a, b int) int {
-		x, y := rows[a], rows[b]
-		return cmp.Or(cmp.Compare(x.series, y.series), cmp.Compare(x.period, y.period), cmp.Compare(excess[a], excess[b]))
+	worst = append(worst, slices.Repeat(worst[:1], m-len(worst))...)
+	slices.SortFunc(worst, func(a, b placed) int {
+		x, y := rows[a.at], rows[b.at]
+		return cmp.Or(int(x.series-y.series), int(x.period-y.period), cmp.Compare(a.value, b.value))
 	})
-	for i, value := range excess {
-		if math.IsNaN(value) {
-			excess[i], worst = excess[worst[0]], worst[1:]
+	for _, r := range rows {
+		if math.IsNaN(excess[r.index]) {
+			excess[r.index], worst = worst[0].value, worst[1:]
 		}
 	}
 }

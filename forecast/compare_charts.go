@@ -36,17 +36,6 @@ var verdictStyles = map[Verdict]chart.Style{
 	"":              {Color: chart.Black, Shape: chart.Circle},
 }
 
-// drawnVerdict is the pair's own, which an earlier release did not store.
-func (t PairTest) drawnVerdict() Verdict {
-	switch {
-	case t.Significant:
-		return VerdictBetter
-	case t.Reversed:
-		return VerdictWorse
-	}
-	return t.Verdict
-}
-
 func zeroRow(name string) chart.Row {
 	return chart.Row{Name: name, Low: math.NaN(), High: math.NaN(), Overall: true, Style: chart.Style{Color: chart.Black, Shape: chart.Diamond}}
 }
@@ -60,7 +49,7 @@ func (c *Comparison) leaderFigure() report.Figures {
 	drawing := chart.Ranking{Label: "mean " + c.lossName() + " minus that of " + models[0].Name, Rows: []chart.Row{zeroRow(models[0].Name)}}
 	for i := 1; i < len(models); i++ {
 		pair := c.pair(i, 0)
-		verdict := pair.drawnVerdict()
+		verdict := pair.Verdict
 		if c.Best != "" {
 			verdict = VerdictWorse
 		}
@@ -101,8 +90,7 @@ func (c *Comparison) rankingFigure() report.Figures {
 		if s.BeatsBaseline {
 			row.Style = verdictStyles[VerdictBetter]
 		}
-		tested := len(c.Pairs) > 0 && !math.IsNaN(c.pair(i, baseline).Low)
-		if tested && s.Skill < 1 && math.IsNaN(s.SkillLow) {
+		if c.hasUnboundedSkill(i, baseline) {
 			row.Low, row.High = math.Inf(-1), math.Inf(1)
 		}
 		drawing.Rows = append(drawing.Rows, row)
@@ -298,7 +286,7 @@ func (c *Comparison) pairFigure() report.Figures {
 				continue
 			}
 			pair := c.pair(i, j)
-			verdict := cmp.Or(pair.drawnVerdict(), VerdictNotShown)
+			verdict := cmp.Or(pair.Verdict, VerdictNotShown)
 			if verdict == VerdictNotShown && math.IsNaN(pair.P) {
 				verdict = ""
 			}

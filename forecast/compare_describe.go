@@ -9,7 +9,8 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-	"time"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
@@ -35,17 +36,24 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 			c.Periods = append(c.Periods, p.periodTime(end))
 		}
 	}
-	for i := 0; i < len(c.Models) && len(ends) > 0; i++ {
-		c.Models[i].Running = c.running(i, ends)
-	}
-	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
-		return p.describeForecasts(&c.Models[i], p.ranking[i], c.Levels)
+	reference, _ := c.reference()
+	err := parallel.For(ctx, len(c.Models)+1, p.opts.Workers, func(_, i int) error {
+		if i == len(c.Models) {
+			c.detail = p.detail()
+			return nil
+		}
+		if len(ends) > 0 {
+			running, _ := p.excessByPeriod(p.rows, p.models[i], p.models[reference])
+			floats.CumSum(running, running)
+			c.Models[i].Running = each(ends, func(end int) float64 { return running[end] })
+		}
+		return p.describeForecasts(&c.Models[i], p.models[i], c.Levels)
 	})
 	if err != nil {
 		return err
 	}
 	for _, by := range p.opts.By {
-		breakdown, err := p.breakdown(by)
+		breakdown, err := p.breakdown(ctx, by)
 		if err != nil {
 			return err
 		}
@@ -58,7 +66,7 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 func (p *panel) shownPeriods() (ends []int) {
 	n := len(p.periods)
 	fitJSON := p.inSteps() || p.periodTime(0).Year() >= 0 && p.periodTime(n-1).Year() <= 9999
-	if n < 3 || len(p.losses) < 2 || p.opts.Relative || p.unclear != "" || !fitJSON {
+	if n < 3 || len(p.models) < 2 || p.opts.Relative || p.unclear != "" || !fitJSON {
 		return nil
 	}
 	shown := min(n, 200)
@@ -68,106 +76,107 @@ func (p *panel) shownPeriods() (ends []int) {
 	return ends
 }
 
-func (p *panel) inSteps() bool { return p.table.Steps != "" || !p.dated }
-
-func (p *panel) periodTime(period int) time.Time {
-	date := time.Unix(int64(math.Floor(p.periods[period])), 0).UTC()
-	if p.hasOrigins {
-		return date.Add(p.table.Delay)
+// excessByPeriod returns a model's total loss minus another's in each period, and the number of targets that both forecast.
+func (p *panel) excessByPeriod(rows []row, model, other *entrant) (totals, counts []float64) {
+	totals, counts = make([]float64, len(p.periods)), make([]float64, len(p.periods))
+	for _, r := range rows {
+		if excess := model.losses[r.index] - other.losses[r.index]; !math.IsNaN(excess) {
+			totals[r.period] += excess
+			counts[r.period]++
+		}
 	}
-	return date
+	return totals, counts
 }
 
 // eachForecast visits the forecasts behind a model's mean loss.
-func (p *panel) eachForecast(model int, visit func(values []float64, actual float64)) {
+func (p *panel) eachForecast(m *entrant, visit func(values []float64, actual float64)) {
 	var buffer []float64
 	for _, r := range p.rows {
-		if !math.IsNaN(p.losses[model].Values[r.index]) {
-			visit(p.table.given(&buffer, p.table.Forecast(model, int(r.index))), p.table.Actual[r.index])
+		if m.has(r) {
+			visit(p.table.given(&buffer, p.table.Forecast(m.column, int(r.index))), p.table.Actual[r.index])
 		}
 	}
 }
 
-func (p *panel) describeForecasts(s *Standing, model int, levels []float64) error {
-	kind, share := cmp.Or(p.table.Kind, Points), 1/float64(s.Targets)
-	if kind == Quantiles || kind == Samples {
-		s.Quantiles, s.Bias = p.quantileScores(model, levels, share)
-	}
-	if kind == Points || kind == Medians {
-		s.Metrics = p.pointMetrics(model, s.Targets)
+func (p *panel) describeForecasts(s *Standing, m *entrant, levels []float64) (err error) {
+	switch cmp.Or(p.table.Kind, Points) {
+	case Quantiles, Samples:
+		s.Quantiles, s.Bias = p.quantileScores(m, levels, float64(s.Targets))
+	case Points, Medians:
+		s.Metrics = p.pointMetrics(m, s.Targets)
 		s.Bias = s.Metrics.Bias
+	case Probabilities:
+		s.Bias = p.pointMetrics(m, s.Targets).Bias
+		s.CORP, err = p.reliability(m)
+	case CategoryProbabilities:
+		s.CORP, err = p.reliability(m)
 	}
-	if kind == Probabilities {
-		s.Bias = p.pointMetrics(model, s.Targets).Bias
-	}
-	if kind != Probabilities && kind != CategoryProbabilities {
-		return nil
-	}
-	var probabilities, outcomes []float64
-	p.eachForecast(model, func(values []float64, actual float64) {
-		if kind == Probabilities {
-			probabilities, outcomes = append(probabilities, values[0]), append(outcomes, actual)
-			return
-		}
-		total := sum(values)
-		for k, value := range values {
-			probabilities, outcomes = append(probabilities, value/total), append(outcomes, 0)
-			if actual == float64(k) {
-				outcomes[len(outcomes)-1] = 1
-			}
-		}
-	})
-	corp, err := stats.CORP(probabilities, outcomes)
-	s.CORP = &corp
 	return err
 }
 
-func (p *panel) quantileScores(model int, levels []float64, share float64) (q *QuantileScores, bias float64) {
-	nan := math.NaN()
+func (p *panel) reliability(m *entrant) (*stats.CORPResult, error) {
+	var probabilities, outcomes []float64
+	p.eachForecast(m, func(values []float64, actual float64) {
+		if p.table.Kind == Probabilities {
+			probabilities, outcomes = append(probabilities, values[0]), append(outcomes, actual)
+			return
+		}
+		start, total := len(outcomes), sum(values)
+		for _, value := range values {
+			probabilities, outcomes = append(probabilities, value/total), append(outcomes, 0)
+		}
+		outcomes[start+int(actual)] = 1
+	})
+	corp, err := stats.CORP(probabilities, outcomes)
+	return &corp, err
+}
+
+// quantileScores describes a model's n forecasts, which were checked when they were scored.
+func (p *panel) quantileScores(m *entrant, levels []float64, n float64) (q *QuantileScores, bias float64) {
 	q = &QuantileScores{Below: make([]float64, len(levels))}
-	wis := WeightedIntervalScore{levels}
+	wis, nan := WeightedIntervalScore{levels}, math.NaN()
 	symmetric := wis.checkLevels() == nil
-	// at returns the quantile at a level, or NaN if there is no such level.
-	at := func(level float64) func([]float64) float64 {
-		if k := levelIndex(levels, level); k >= 0 {
-			return func(quantiles []float64) float64 { return quantiles[k] }
-		}
-		return func([]float64) float64 { return nan }
+	if !symmetric || p.table.Kind == Samples {
+		q.Dispersion, q.Overprediction, q.Underprediction = nan, nan, nan
 	}
-	median, low50, high50, low95, high95 := at(0.5), at(0.25), at(0.75), at(0.025), at(0.975)
-	covered := func(low, high, y float64) float64 {
-		if math.IsNaN(low) || math.IsNaN(high) {
-			return nan
-		} else if low <= y && y <= high {
-			return 1
+	// covers returns 1 for a value within the interval, 0 for another, and NaN if there are no such levels.
+	covers := func(lowLevel, highLevel float64) func([]float64, float64) float64 {
+		low, high := levelIndex(levels, lowLevel), levelIndex(levels, highLevel)
+		return func(quantiles []float64, y float64) float64 {
+			switch {
+			case low < 0 || high < 0:
+				return nan
+			case quantiles[low] <= y && y <= quantiles[high]:
+				return 1
+			}
+			return 0
 		}
-		return 0
 	}
-	p.eachForecast(model, func(values []float64, y float64) {
+	median, in50, in95 := levelIndex(levels, 0.5), covers(0.25, 0.75), covers(0.025, 0.975)
+	p.eachForecast(m, func(values []float64, y float64) {
 		if p.table.Kind == Samples {
 			values = sampleQuantiles(values, levels)
 		}
-		// The forecast was checked when it was scored, so these fail only for want of symmetric levels.
-		parts, _ := wis.Parts(values, y)
-		side, _ := QuantileBias(wis).Score(values, y)
-		bias += share * side
-		q.Dispersion += share * parts.Dispersion
-		q.Overprediction += share * parts.Overprediction
-		q.Underprediction += share * parts.Underprediction
-		q.MedianAbsoluteError += share * math.Abs(median(values)-y)
-		q.Coverage50 += covered(low50(values), high50(values), y)
-		q.Coverage95 += covered(low95(values), high95(values), y)
+		if symmetric {
+			parts := wis.parts(values, y)
+			bias += QuantileBias(wis).side(values, y) / n
+			q.Dispersion += parts.Dispersion / n
+			q.Overprediction += parts.Overprediction / n
+			q.Underprediction += parts.Underprediction / n
+		}
+		if median >= 0 {
+			q.MedianAbsoluteError += math.Abs(values[median]-y) / n
+		}
+		q.Coverage50 += in50(values, y)
+		q.Coverage95 += in95(values, y)
 		for k := sort.SearchFloat64s(values, y); k < len(values); k++ {
 			q.Below[k]++
 		}
 	})
-	n := math.Round(1 / share)
 	q.Coverage50, q.Coverage95 = q.Coverage50/n, q.Coverage95/n
-	for k := range q.Below {
-		q.Below[k] /= n
-	}
-	if !symmetric || p.table.Kind == Samples {
-		q.Dispersion, q.Overprediction, q.Underprediction = nan, nan, nan
+	q.Below = each(q.Below, func(below float64) float64 { return below / n })
+	if median < 0 {
+		q.MedianAbsoluteError = nan
 	}
 	if !symmetric {
 		bias = nan
@@ -175,22 +184,27 @@ func (p *panel) quantileScores(model int, levels []float64, share float64) (q *Q
 	return q, bias
 }
 
-func (p *panel) breakdown(by string) (Breakdown, error) {
-	labels, err := p.labels(by)
+func (p *panel) breakdown(ctx context.Context, by string) (Breakdown, error) {
+	b := Breakdown{By: by}
+	labelOf, err := p.labels(by)
 	if err != nil {
-		return Breakdown{}, err
+		return b, err
 	}
 	groups := map[string][]row{}
-	for i, r := range p.rows {
-		label := labels(i)
+	for _, r := range p.rows {
+		label := labelOf(int(r.index))
 		groups[label] = append(groups[label], r)
 	}
-	b := Breakdown{By: by}
 	for _, label := range slices.SortedFunc(maps.Keys(groups), compareLabels) {
-		figures, _ := p.figures(groups[label])
-		for _, m := range p.ranking {
-			if s := figures[m]; s.Targets > 0 {
-				b.Cells = append(b.Cells, BreakdownCell{Value: label, Model: s.Name, Targets: s.Targets, MeanLoss: s.MeanLoss, RelativeLoss: s.RelativeLoss})
+		rows := groups[label]
+		means := each(p.models, func(m *entrant) float64 { return meanOf(rows, m.losses) })
+		relative, _, err := p.relativeLosses(ctx, rows, means)
+		if err != nil {
+			return b, err
+		}
+		for i, m := range p.models {
+			if targets := count(rows, m.has); targets > 0 {
+				b.Cells = append(b.Cells, BreakdownCell{Value: label, Model: m.name, Targets: targets, MeanLoss: means[i], RelativeLoss: relative[i]})
 			}
 		}
 	}
@@ -208,45 +222,36 @@ func compareLabels(a, b string) int {
 	return cmp.Or(cmp.Compare(number(a), number(b)), strings.Compare(a, b))
 }
 
-// labels returns the value of the column called by, for each index in p.rows.
-func (p *panel) labels(by string) (func(i int) string, error) {
-	t := p.table
-	target := func(i int) Target { return t.Target(int(p.rows[i].index)) }
+// labels returns the value of the column called by, for each row of the table.
+func (p *panel) labels(by string) (func(row int) string, error) {
+	t := &p.table
 	named := func(names ...string) bool {
 		return by != "" && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, by) })
 	}
 	var known []string
 	for _, group := range t.Groups {
 		if named(group.Name) {
-			return func(i int) string { return group.At(int(p.rows[i].index)) }, nil
+			return group.At, nil
 		}
 		known = append(known, group.Name)
 	}
-	hasOrigins := !t.Origin.At(0).IsZero()
 	switch {
 	case named("series", t.Series.Name):
-		return func(i int) string { return target(i).Series }, nil
+		return t.Series.At, nil
 	case named("time", t.Time.Name) && p.dated:
-		return func(i int) string { return t.timeName(target(i).Time) }, nil
-	case named("origin", t.Origin.Name) && hasOrigins:
-		return func(i int) string { return t.timeName(target(i).Origin) }, nil
+		return t.Time.texts(t.timeName).At, nil
+	case named("origin", t.Origin.Name) && !t.Origin.At(0).IsZero():
+		return t.Origin.texts(t.timeName).At, nil
 	case named("horizon") && p.hasOrigins:
-		return p.horizons(), nil
+		return func(row int) string { return strconv.Itoa(int(p.horizons[row])) }, nil
 	case named("horizon"):
 		return nil, invalid.Errorf("a breakdown by horizon needs the origins: give the cutoffs, or declare CompareOptions.SingleOrigin")
 	}
-	return nil, invalid.Errorf("there is no column %q to break the comparison down by: choose from %q", by, append(known, "series", "time", "origin", "horizon"))
+	return nil, invalid.Errorf("there is no column %q to break the comparison down by: choose from %q",
+		by, append(known, "series", "time", "origin", "horizon"))
 }
 
-// horizons counts, for each row, the dates of its series after the origin and up to the target.
-func (p *panel) horizons() func(i int) string {
-	steps := make([]int, 0, len(p.rows))
-	for series := range runs(p.rows, bySeries) {
-		dates := p.datesOf[series[0].series]
-		upTo := func(at float64) int { return sort.Search(len(dates), func(k int) bool { return dates[k] > at }) }
-		for _, r := range series {
-			steps = append(steps, upTo(r.to)-upTo(r.from))
-		}
-	}
-	return func(i int) string { return strconv.Itoa(steps[i]) }
+// texts returns a copy of the factor with each value written out.
+func (f *Factor[T]) texts(write func(T) string) *Factor[string] {
+	return &Factor[string]{Values: each(f.Values, write), Codes: slices.Clone(f.Codes)}
 }

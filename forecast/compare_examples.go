@@ -23,7 +23,9 @@ const (
 type example struct {
 	// role is "typical", "best" or "worst", or empty for the only series.
 	role, series, rival string
-	total               lossTotal
+	// mean is the leader's loss, and both is on the targets that it shares with the rival.
+	mean float64
+	both pairMeans
 	// dates and actual are the end of the series, which is cut if it is long.
 	dates, actual []float64
 	cut           bool
@@ -35,29 +37,34 @@ type example struct {
 	thinned bool
 }
 
+// rival returns the model that the leader is set against: the baseline, or else the runner-up, or else itself.
+func (p *panel) rival() *entrant {
+	if p.baseline != nil && p.baseline != p.models[0] {
+		return p.baseline
+	}
+	return p.models[min(1, len(p.models)-1)]
+}
+
 // examples chooses series by how the leader did against its rival, or if it is alone by its mean loss.
-func (p *panel) examples(series [][]row, totals []lossTotal) (examples []example) {
+func (p *panel) examples(series [][]row) (examples []example) {
 	drawable := slices.Contains([]Kind{"", Points, Medians, Quantiles, Samples}, p.table.Kind)
 	if !drawable || p.table.Events || p.unclear != "" {
 		return nil
 	}
 	var order []int
-	scores := make([]float64, len(series))
-	for s, total := range totals {
-		scores[s] = (total.own - total.rival) / (math.Abs(total.own) + math.Abs(total.rival))
-		if len(p.losses) == 1 {
-			scores[s] = total.loss / float64(total.targets)
+	scores, leader := make([]float64, len(series)), p.models[0]
+	for s, rows := range series {
+		both := meansOf(rows, leader.losses, p.rival().losses)
+		scores[s] = (both.own - both.other) / (math.Abs(both.own) + math.Abs(both.other))
+		if len(p.models) == 1 {
+			scores[s] = both.own
 		}
-		if total.targets > 1 && !math.IsNaN(scores[s]) {
+		if !math.IsNaN(scores[s]) && (both.targets > 1 || count(rows, leader.has) > 1) {
 			order = append(order, s)
 		}
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[a], scores[b]), a-b) })
-	add := func(role string, place int) {
-		e := p.example(series[order[place]])
-		e.role, e.total = role, totals[order[place]]
-		examples = append(examples, e)
-	}
+	add := func(role string, place int) { examples = append(examples, p.example(role, series[order[place]])) }
 	if len(order) == 1 {
 		add("", 0)
 	}
@@ -71,17 +78,17 @@ func (p *panel) examples(series [][]row, totals []lossTotal) (examples []example
 	return examples
 }
 
-func (p *panel) example(rows []row) example {
-	leader := p.ranking[0]
-	rival := p.rival(leader)
-	e := example{series: p.table.Series.At(int(rows[0].index)), levels: p.table.drawnLevels()}
+func (p *panel) example(role string, rows []row) example {
+	leader, rival := p.models[0], p.rival()
+	e := example{role: role, series: p.seriesName(rows[0]), levels: p.table.drawnLevels(),
+		mean: meanOf(rows, leader.losses), both: meansOf(rows, leader.losses, rival.losses)}
 	if rival != leader {
-		e.rival = p.losses[rival].Name
+		e.rival = rival.name
 	}
-	for math.IsNaN(p.losses[leader].Values[rows[len(rows)-1].index]) {
+	for !leader.has(rows[len(rows)-1]) {
 		rows = rows[:len(rows)-1]
 	}
-	dates := slices.Collect(runs(rows, byDate))
+	dates := slices.Collect(runs(rows, p.date))
 	e.cut = len(dates) > mostDrawnDates
 	dates = dates[max(0, len(dates)-mostDrawnDates):]
 
@@ -92,10 +99,14 @@ func (p *panel) example(rows []row) example {
 	}
 	paths := map[int32][]point{}
 	for k, same := range dates {
-		e.dates = append(e.dates, chart.Time(p.target(same[0]).Time))
+		date := p.table.Time.At(int(same[0].index))
+		if !p.dated {
+			date = Step(int64(p.date(same[0])))
+		}
+		e.dates = append(e.dates, chart.Time(date))
 		e.actual = append(e.actual, p.table.Actual[same[len(same)-1].index])
 		for _, r := range same {
-			if !math.IsNaN(p.losses[leader].Values[r.index]) {
+			if leader.has(r) {
 				paths[r.period] = append(paths[r.period], point{r, k})
 			}
 		}
@@ -145,12 +156,12 @@ func (t *Table) drawnLevels() []float64 {
 }
 
 // drawn returns a forecast's low end, centre and high end.
-func (p *panel) drawn(model int, r row, levels []float64) []float64 {
+func (p *panel) drawn(m *entrant, r row, levels []float64) []float64 {
 	drawn := gaps(3)
-	if math.IsNaN(p.losses[model].Values[r.index]) {
+	if !m.has(r) {
 		return drawn
 	}
-	values := p.table.given(new([]float64), p.table.Forecast(model, int(r.index)))
+	values := p.table.given(new([]float64), p.table.Forecast(m.column, int(r.index)))
 	switch p.table.Kind {
 	case Samples:
 		return sampleQuantiles(values, levels)
@@ -165,7 +176,7 @@ func (p *panel) drawn(model int, r row, levels []float64) []float64 {
 }
 
 func (c *Comparison) exampleFigure(e example) report.Figures {
-	leader, centre := c.detail.models[0], ""
+	leader, centre := c.detail.losses[0].Name, ""
 	plot := chart.Plot{X: c.detail.timeAxis(), Height: 200}
 	if c.Log {
 		plot.Y.Label = "log(1 + x)"
@@ -178,12 +189,12 @@ func (c *Comparison) exampleFigure(e example) report.Figures {
 			centre = ", " + report.Confidence(e.levels[1]) + " quantile"
 		}
 	}
-	caption := "Its mean " + c.lossName() + " on this series is " + digits(e.total.loss/float64(e.total.targets), 4)
+	caption := "Its mean " + c.lossName() + " on this series is " + digits(e.mean, 4)
 	if e.rival != "" {
 		style := chart.Style{Label: e.rival + centre, Color: chart.Red, Dash: chart.Dashed, Width: 1.3}
 		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: e.x, Y: e.rivals})
-		if e.total.own >= 0 && e.total.rival > 0 {
-			caption += ". On shared targets it has " + digits(e.total.own/e.total.rival, 3) + " times the loss of " + e.rival
+		if e.both.own >= 0 && e.both.other > 0 {
+			caption += ". On shared targets it has " + digits(e.both.own/e.both.other, 3) + " times the loss of " + e.rival
 		}
 	}
 	caption += "."

@@ -11,126 +11,138 @@ import (
 	"github.com/holdout/holdout/stats"
 )
 
-// A pairing is what two models are compared on: their values on the units of a design.
+// test fills in all that rests on a test.
+func (c *Comparison) test(ctx context.Context, p *panel, d *design) error {
+	p.warnings = append(p.warnings, d.warnings...)
+	results, err := c.testPairs(ctx, p, d)
+	if err != nil {
+		return err
+	}
+	c.warnAboutPairs(p, results)
+	if err := c.measureSkill(ctx, p, d); err != nil {
+		return err
+	}
+	if err := c.conclude(p); err != nil {
+		return err
+	}
+	c.Summary = c.headline(p, d.obstacle)
+	return nil
+}
+
+// A pairing is what two models are compared on: their totals on the rows of a design.
 type pairing struct {
-	design        design
-	first, second []float64
+	*design
+	first, second totals
 }
 
-// pairingOf takes standings' indices. Without units in common, the pair gets a design of its own.
-func (p *panel) pairingOf(d design, units [][]float64, i, j int) pairing {
-	if units != nil {
-		return pairing{d, units[i], units[j]}
+// hasCommonUnits reports whether one design serves every pair.
+func (p *panel) hasCommonUnits() bool { return p.allShare() || p.opts.Relative }
+
+// pairings returns how a model is set against any other. Without common units, each pair gets a design of its own.
+func (p *panel) pairings(common *design, first *entrant) func(second *entrant) pairing {
+	if p.hasCommonUnits() {
+		return func(second *entrant) pairing { return pairing{common, first.totals, second.totals} }
 	}
-	a, b := p.ranking[i], p.ranking[j]
-	rows := p.overlap(make([]row, 0, min(p.scored[a], p.scored[b])), p.rows, a, b)
-	if len(rows) == 0 {
-		return pairing{design: design{obstacle: "no overlap"}}
+	own := first.among(p.rows)
+	return func(second *entrant) pairing {
+		if !slices.ContainsFunc(own, second.has) {
+			return pairing{&design{obstacle: "no overlap"}, totals{mean: math.NaN()}, totals{mean: math.NaN()}}
+		}
+		d := p.chooseDesign(second.among(own))
+		return pairing{d, p.totalsOf(d, first.losses), p.totalsOf(d, second.losses)}
 	}
-	own := p.chooseDesign(rows)
-	return pairing{own, own.pool(p.losses[a].Values), own.pool(p.losses[b].Values)}
 }
 
-func (c *Comparison) pairOptions(d design, workers int) stats.PairOptions {
-	return stats.PairOptions{Horizon: d.horizon, Independent: d.design != DesignOverTime, Confidence: 1 - c.Alpha, Workers: workers}
+func (c *Comparison) pairOptions(d *design, workers int) stats.PairOptions {
+	return stats.PairOptions{Horizon: d.horizon, Independent: d.kind != DesignOverTime, Confidence: 1 - c.Alpha, Workers: workers}
 }
 
-// test fills in all that rests on a test. The units are in the order of the standings.
-func (c *Comparison) test(ctx context.Context, p *panel, d design, units [][]float64) error {
-	results, err := c.testPairs(ctx, p, d, units)
+var untested = stats.PairResult{
+	Low: math.NaN(), High: math.NaN(), P: math.NaN(), PlainP: math.NaN(), CosineP: math.NaN(), SkewP: math.NaN(), DF: math.NaN(),
+}
+
+// testUnits tests two models, if their design is calibrated.
+func (c *Comparison) testUnits(ctx context.Context, d *design, first, second []float64) (stats.PairResult, error) {
+	if d.obstacle != "" {
+		return untested, nil
+	}
+	results, err := stats.ComparePairs(ctx, [][]float64{first, second}, c.pairOptions(d, 1))
 	if err != nil {
-		return err
+		return untested, err
 	}
-	for k, r := range results {
-		pair := &c.Pairs[k]
-		pair.PlainP, pair.CosineP, pair.SkewP, pair.P = r.PlainP, r.CosineP, r.SkewP, r.P
-		pair.Low, pair.High = math.NaN(), math.NaN()
-		if c.Calibrated {
-			pair.Low, pair.High = r.Low, r.High
-		}
-	}
-	if err := c.chargePairs(ctx, p); err != nil {
-		return err
-	}
-	adjusted, err := holm(c.Pairs, PairTest.decidingP)
-	if err != nil {
-		return err
-	}
-	for k := range c.Pairs {
-		pair, differs := &c.Pairs[k], c.Calibrated && adjusted[k] < c.Alpha
-		pair.AdjustedP, pair.Significant, pair.Reversed = adjusted[k], differs && pair.Difference < 0, differs && pair.Difference > 0
-	}
-	c.warnAboutPairs(results)
-	var charged []string
-	if p.baseline >= 0 {
-		if charged, err = c.testAgainstBaseline(ctx, p, d, units); err != nil {
-			return err
-		}
-	}
-	return c.conclude(p, d.obstacle, charged)
+	return results[0], nil
 }
 
-// decidingP is ChargedP, which a stored comparison may lack.
-func (t PairTest) decidingP() float64 { return max(t.P, t.ChargedP) }
-
-func holm(pairs []PairTest, pOf func(PairTest) float64) ([]float64, error) {
-	raw := make([]float64, len(pairs))
-	for k, pair := range pairs {
-		raw[k] = pOf(pair)
-	}
-	return stats.Holm(raw)
-}
-
-// testPairs lists the pairs with their differences, and returns their tests.
-func (c *Comparison) testPairs(ctx context.Context, p *panel, d design, units [][]float64) ([]stats.PairResult, error) {
-	nan := math.NaN()
-	count := len(c.Models) * (len(c.Models) - 1) / 2
-	c.Pairs = slices.Grow(c.Pairs, count)
-	for i, first := range c.Models {
-		for _, second := range c.Models[i+1:] {
-			c.Pairs = append(c.Pairs, PairTest{First: first.Name, Second: second.Name, Targets: len(p.rows),
-				Difference: first.MeanLoss - second.MeanLoss, AheadP: nan})
-			if c.Mode == ModeRelative {
-				c.Pairs[len(c.Pairs)-1].Difference = math.Log(first.RelativeLoss / second.RelativeLoss)
-			}
-		}
-	}
-	if units != nil {
-		if err := c.measureLeads(ctx, p, d, units); err != nil {
+// testPairs fills in the pairs, short of what depends on other pairs, and returns their tests.
+func (c *Comparison) testPairs(ctx context.Context, p *panel, d *design) (results []stats.PairResult, err error) {
+	n := len(p.models)
+	c.Pairs = make([]PairTest, n*(n-1)/2)
+	if p.hasCommonUnits() && d.units >= 2 && !d.untested {
+		units := each(p.models, func(m *entrant) []float64 { return m.totals.units })
+		if results, err = stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers)); err != nil {
 			return nil, err
 		}
-	}
-	if units != nil && d.units >= 2 && !d.untested {
-		return stats.ComparePairs(ctx, units, c.pairOptions(d, p.opts.Workers))
-	}
-	results := make([]stats.PairResult, 0, count)
-	for i := range c.Models {
-		for j := i + 1; j < len(c.Models); j++ {
-			results = append(results, stats.PairResult{First: i, Second: j, Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan})
-		}
-	}
-	if units != nil {
-		return results, nil
+	} else {
+		results = slices.Repeat([]stats.PairResult{untested}, len(c.Pairs))
 	}
 	progress := parallel.NewCounter(p.opts.Progress, "testing pairs", len(results))
-	return results, parallel.For(ctx, len(results), p.opts.Workers, func(_, k int) error {
-		defer progress.Add(1)
-		on := p.pairingOf(d, nil, results[k].First, results[k].Second)
-		c.Pairs[k].Targets = len(on.design.rows)
-		c.Pairs[k].Difference = (sum(on.first) - sum(on.second)) / float64(on.design.units)
-		first, second := p.totalsOf(on.design.rows, p.ranking[results[k].First]), p.totalsOf(on.design.rows, p.ranking[results[k].Second])
-		if err := c.measureLead(&c.Pairs[k], on, first, second); err != nil {
+	return results, parallel.For(ctx, n-1, p.opts.Workers, func(_, i int) error {
+		against := p.pairings(d, p.models[i])
+		for j := i + 1; j < n; j++ {
+			k := c.pairIndex(i, j)
+			if err := c.testPair(ctx, p, i, j, against(p.models[j]), &results[k]); err != nil {
+				return err
+			}
+			if err := c.charge(ctx, p, &c.Pairs[k], p.models[i], p.models[j]); err != nil {
+				return err
+			}
+			progress.Add(1)
+		}
+		return nil
+	})
+}
+
+// testPair is given the result of a test on common units, and otherwise sets it.
+func (c *Comparison) testPair(ctx context.Context, p *panel, i, j int, on pairing, r *stats.PairResult) (err error) {
+	if !p.hasCommonUnits() {
+		if *r, err = c.testUnits(ctx, on.design, on.first.units, on.second.units); err != nil {
 			return err
 		}
-		if on.design.obstacle != "" {
-			return nil
-		}
-		tests, err := stats.ComparePairs(ctx, [][]float64{on.first, on.second}, c.pairOptions(on.design, 1))
-		if err == nil {
-			results[k] = tests[0]
-		}
+	}
+	nan, pair := math.NaN(), &c.Pairs[c.pairIndex(i, j)]
+	*pair = PairTest{First: p.models[i].name, Second: p.models[j].name, Targets: len(on.rows), Difference: on.first.mean - on.second.mean,
+		Low: nan, High: nan, PlainP: r.PlainP, CosineP: r.CosineP, SkewP: r.SkewP, P: r.P, ChargedP: r.P, AheadP: nan, Series: on.series}
+	if c.Mode == ModeRelative {
+		pair.Difference = math.Log(c.Models[i].RelativeLoss / c.Models[j].RelativeLoss)
+	}
+	if c.Calibrated {
+		pair.Low, pair.High = r.Low, r.High
+	}
+	pair.SeriesWon, pair.SeriesLost = countWins(on.first.series, on.second.series)
+	if !c.Calibrated || c.Design != DesignOverTime || !on.testsOverTime() {
+		return ctx.Err()
+	}
+	pair.PeriodsWon, pair.PeriodsLost = countWins(on.first.periods, on.second.periods)
+	ahead, err := stats.Ahead(on.first.units, on.second.units, on.horizon)
+	if err != nil {
 		return err
-	})
+	}
+	pair.Periods, pair.AheadP = on.filledPeriods, ahead.P
+	return ctx.Err()
+}
+
+// countWins takes totals that differ only by rounding as a tie.
+func countWins(first, second []float64) (won, lost int) {
+	for i, a := range first {
+		difference, noise := a-second[i], 1e-12*math.Abs(a)
+		if difference < -noise {
+			won++
+		}
+		if difference > noise {
+			lost++
+		}
+	}
+	return won, lost
 }
 
 func (c *Comparison) pairIndex(i, j int) int {
@@ -145,29 +157,30 @@ func (c *Comparison) pair(i, j int) PairTest {
 		t.First, t.Second, t.Significant, t.Reversed = t.Second, t.First, t.Reversed, t.Significant
 		t.Difference, t.Low, t.High = -t.Difference, -t.High, -t.Low
 		t.PeriodsWon, t.PeriodsLost, t.SeriesWon, t.SeriesLost = t.PeriodsLost, t.PeriodsWon, t.SeriesLost, t.SeriesWon
-		t.Verdict = t.Verdict.turned()
+		t.Verdict = opposites[t.Verdict]
 	}
 	return t
 }
 
-func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
+var opposites = map[Verdict]Verdict{
+	VerdictBetter: VerdictWorse, VerdictAhead: VerdictBehind, VerdictNotShown: VerdictNotShown,
+	VerdictBehind: VerdictAhead, VerdictWorse: VerdictBetter,
+}
+
+func (c *Comparison) warnAboutPairs(p *panel, results []stats.PairResult) {
 	warn := func(code, format string, applies func(stats.PairResult) bool) {
+		if n := count(results, applies); n > 2 {
+			p.warn(code, format, fmt.Sprintf("%s of %s", wording.Int(n), wording.Count(len(results), "pair")))
+			return
+		}
 		var names []string
-		count := 0
 		for k, r := range results {
-			if !applies(r) {
-				continue
-			}
-			count++
-			if count <= 2 {
+			if applies(r) {
 				names = append(names, c.Pairs[k].First+" against "+c.Pairs[k].Second)
 			}
 		}
-		if count > 2 {
-			names = []string{fmt.Sprintf("%s of %s", wording.Int(count), wording.Count(len(results), "pair"))}
-		}
 		if len(names) > 0 {
-			c.Warnings = append(c.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, wording.Join(names, 2))})
+			p.warn(code, format, wording.Join(names, 2))
 		}
 	}
 	warn("serial_correlation", "the loss differences look serially correlated for %s, "+
@@ -185,67 +198,52 @@ func (c *Comparison) warnAboutPairs(results []stats.PairResult) {
 		func(r stats.PairResult) bool { return c.Calibrated && !r.Persistent && r.DF < 3 && !(r.P < c.Alpha) })
 }
 
-// testAgainstBaseline sets each model's skill with its interval, and whether it beats the baseline.
-// It returns those that would, but for the charge for gaps.
-func (c *Comparison) testAgainstBaseline(ctx context.Context, p *panel, d design, units [][]float64) (charged []string, err error) {
-	b := slices.Index(p.ranking, p.baseline)
-	var others []int
-	var pairs []PairTest
-	for i := range c.Models {
-		if i != b {
-			others, pairs = append(others, i), append(pairs, c.pair(i, b))
+// measureSkill sets each model's skill with its interval.
+func (c *Comparison) measureSkill(ctx context.Context, p *panel, d *design) error {
+	b := c.baselineIndex()
+	if b < 0 {
+		return nil
+	}
+	if math.IsNaN(c.Models[b].RelativeLoss) {
+		p.warn("no_skill", "skill is a ratio, and is undefined when a loss is negative or the baseline's is zero: read the differences of the pairs")
+		return nil
+	}
+	against := p.pairings(d, p.baseline)
+	err := parallel.For(ctx, len(c.Models), p.opts.Workers, func(_, i int) error {
+		s := &c.Models[i]
+		if i == b {
+			s.Skill = 0
+			return nil
 		}
-	}
-	adjusted, err := holm(pairs, PairTest.decidingP)
-	if err != nil {
-		return nil, err
-	}
-	uncharged, err := holm(pairs, func(t PairTest) float64 { return t.P })
-	if err != nil {
-		return nil, err
-	}
-	for k, pair := range pairs {
-		if pair.Skipped > 0 && pair.Difference < 0 && uncharged[k] < c.Alpha && adjusted[k] >= c.Alpha {
-			charged = append(charged, pair.First)
-		}
-	}
-	hasSkill := !math.IsNaN(c.Models[b].RelativeLoss)
-	if hasSkill {
-		c.Models[b].Skill = 0
-	} else {
-		c.Warnings = append(c.Warnings, Warning{Code: "no_skill",
-			Message: "skill is a ratio, and is undefined when a loss is negative or the baseline's is zero: read the differences of the pairs"})
-	}
-	err = parallel.For(ctx, len(others), p.opts.Workers, func(_, k int) error {
-		model, pair := &c.Models[others[k]], pairs[k]
-		model.BaselineP = adjusted[k]
-		model.BeatsBaseline = c.Calibrated && adjusted[k] < c.Alpha && pair.Difference < 0
+		pair := c.pair(i, b)
 		if c.Mode == ModeRelative {
-			model.SkillLow, model.SkillHigh = -math.Expm1(pair.High), -math.Expm1(pair.Low)
+			s.SkillLow, s.SkillHigh = -math.Expm1(pair.High), -math.Expm1(pair.Low)
 			return nil
 		}
-		if !hasSkill {
-			return nil
-		}
-		on := p.pairingOf(d, units, others[k], b)
-		n := float64(on.design.units)
-		model.Skill = 1 - ratio(sum(on.first)/n, sum(on.second)/n)
+		on := against(p.models[i])
+		s.Skill = 1 - ratio(on.second.mean, on.first.mean)
 		if math.IsNaN(pair.Low) {
 			return nil
 		}
-		low, high, err := stats.RatioInterval(on.first, on.second, c.pairOptions(on.design, 1))
-		model.SkillLow, model.SkillHigh = 1-high, 1-low
+		low, high, err := stats.RatioInterval(on.second.units, on.first.units, c.pairOptions(on.design, 1))
+		s.SkillLow, s.SkillHigh = 1-high, 1-low
 		return err
 	})
 	var unbounded []string
-	for _, i := range others {
-		if model := c.Models[i]; model.Skill < 1 && math.IsNaN(model.SkillLow) && !math.IsNaN(c.pair(i, b).Low) {
-			unbounded = append(unbounded, model.Name)
+	for i, s := range c.Models {
+		if c.hasUnboundedSkill(i, b) {
+			unbounded = append(unbounded, s.Name)
 		}
 	}
 	if len(unbounded) > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "unbounded_skill",
-			Message: "the data give no interval for the skill of " + wording.Join(unbounded, 3) + ": it needs more units, or units of more even size"})
+		p.warn("unbounded_skill", "the data give no interval for the skill of %s: it needs more units, or units of more even size",
+			wording.Join(unbounded, 3))
 	}
-	return charged, err
+	return err
+}
+
+// hasUnboundedSkill reports whether a model's pair with the baseline has an interval, and its skill none.
+func (c *Comparison) hasUnboundedSkill(i, baseline int) bool {
+	tested := i != baseline && len(c.Pairs) > 0 && !math.IsNaN(c.pair(i, baseline).Low)
+	return tested && c.Models[i].Skill < 1 && math.IsNaN(c.Models[i].SkillLow)
 }

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -27,10 +26,10 @@ type PointMetrics struct {
 	MASEUndefined int     `json:"mase_undefined"`
 }
 
-func (p *panel) pointMetrics(model, targets int) *PointMetrics {
+func (p *panel) pointMetrics(m *entrant, targets int) *PointMetrics {
 	var signed, absolute, squared, sizes, symmetric, relative, scaled float64
 	var nonzero, withScale int
-	losses, forecasts, actuals := p.losses[model].Values, p.table.Models[model].Values, p.table.Actual
+	losses, forecasts, actuals := m.losses, p.table.Models[m.column].Values, p.table.Actual
 	for _, r := range p.rows {
 		if math.IsNaN(losses[r.index]) {
 			continue
@@ -76,6 +75,10 @@ func (c *Comparison) hasMetrics() bool {
 	return !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Metrics == nil })
 }
 
+func (c *Comparison) hasQuantiles() bool {
+	return !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil })
+}
+
 // aboutScoring says what was done to the forecasts and the losses, in sentences that each start with a space.
 func (c *Comparison) aboutScoring() (text string) {
 	if c.Log {
@@ -88,20 +91,6 @@ func (c *Comparison) aboutScoring() (text string) {
 		text += " MASE has a season of " + wording.Count(c.Season, "step") + "."
 	}
 	return text
-}
-
-// describeAlone stands in for the tests where there is one model.
-func (c *Comparison) describeAlone(p *panel) {
-	c.Calibrated, c.Independence, c.BeatsBaseline, c.Pairs = false, "Nothing is tested.", []string{}, []PairTest{}
-	hint := "add a baseline to the table"
-	if c.Kind == Points || c.Kind == Medians {
-		hint = "add a baseline, as with CompareOptions.AddBaseline naive"
-	}
-	s := c.Models[0]
-	c.Summary = fmt.Sprintf("%s has a mean %s of %s. One model gets no verdict: %s.", s.Name, c.lossName(), digits(s.MeanLoss, 5), hint)
-	if p.unclear != "" {
-		c.Warnings = append(c.Warnings, Warning{Code: "unclear_rows", Message: p.unclear})
-	}
 }
 
 // documentAlone is the report on one model.
@@ -159,7 +148,7 @@ func (c *Comparison) companionTable() report.Tabular {
 	case c.hasMetrics():
 		fields, notes = c.metricFields()
 		fields = slices.Insert(fields, 0, modelField)
-	case !slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Quantiles == nil }):
+	case c.hasQuantiles():
 		if !math.IsNaN(c.Models[0].Quantiles.Dispersion) {
 			fields = append(fields,
 				figure("dispersion", func(s Standing) float64 { return s.Quantiles.Dispersion }),

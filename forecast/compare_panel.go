@@ -13,69 +13,89 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/wording"
-	"github.com/holdout/holdout/stats"
 )
 
 // minShared is the fewest targets worth ranking on.
 const minShared = 3
 
-// A row is a target with the stretch of time (from, to] whose surprises make
-// up its error. Times are in seconds, or in steps if the targets have no dates.
-type row struct {
-	from, to float64
-	// index is the row in the table, series the rank of its id, and period an index in panel.periods.
-	index, series, period int32
-	// leftOut is set where some model has a gap, if only shared targets are compared.
-	leftOut bool
+// A row is a target: its index in the table, the rank of its series' id, and its index in panel.periods.
+type row struct{ index, series, period int32 }
+
+// An entrant is a model that has some losses.
+type entrant struct {
+	name string
+	// column is its index in the table's models, and losses has a value for each row of the table.
+	column int
+	losses []float64
+	// scored counts its targets, and skipped its gaps from its firstPeriod on.
+	scored, skipped int
+	firstPeriod     int32
+	// totals are over the rows that are compared.
+	totals totals
+}
+
+func (m *entrant) has(r row) bool   { return !math.IsNaN(m.losses[r.index]) }
+func (m *entrant) skips(r row) bool { return !m.has(r) && r.period >= m.firstPeriod }
+
+// among returns those of the rows that the model has a loss for.
+func (m *entrant) among(rows []row) []row {
+	own := make([]row, 0, min(len(rows), m.scored))
+	for _, r := range rows {
+		if m.has(r) {
+			own = append(own, r)
+		}
+	}
+	return own
 }
 
 // A panel is a table's losses in a canonical order, and an account of the rows left out.
 type panel struct {
-	table  *Table
-	losses []Column
-	opts   CompareOptions
-	// scales are those of MASE for each row of the table, or nil.
-	scales []float64
-	// baseline is an index in losses, or −1.
-	baseline int
-	// rows are in order of series, date and origin. selectRows keeps those that are compared.
-	rows []row
-	// offered are the rows that any model has a loss for.
-	offered []row
+	table Table
+	opts  CompareOptions
+	// models are in order of name, and once ranked in that of the standings. The baseline may be nil.
+	models   []*entrant
+	baseline *entrant
+	// rows are those compared, in order of series, date and origin. Offered are those that any model has a loss for.
+	rows, offered []row
+
+	// These have a value for each row of the table. The surprises of the stretch (from, to] make up
+	// its error. Times are in seconds, or in steps if the targets have no dates.
+	from, to []float64
+	// forecasters counts the models that have a loss.
+	forecasters []int32
+	// scales, for MASE, and horizons, for a breakdown, may be nil.
+	scales   []float64
+	horizons []int32
+
 	// periods are the distinct origins if hasOrigins, and otherwise the dates, in order.
 	periods []float64
 	// hasOrigins is whether the rows' origins were given rather than inferred from a horizon.
 	dated, hasOrigins bool
 	// originsAsTimes is whether the table's origins stand in for the times that it lacked.
 	originsAsTimes bool
-	// unclear completes "no winner can be named, as …", if the rows are not known.
-	unclear string
 	// unaligned is whether it matters, and is not known, how the series' steps line up.
 	unaligned bool
-	warnings  []Warning
+	// unclear completes "no winner can be named, as …", if the rows are not known.
+	unclear string
 
 	// anyNegative is whether a loss is negative, on any row of the table.
-	anyNegative bool
-	// scored counts the targets of each model.
-	scored                                 []int
+	anyNegative                            bool
 	shared, incomplete, unscored, repeated int
-	// skipped counts the gaps of each model from its firstPeriod on.
-	skipped     []int
-	firstPeriod []int32
-	// datesOf holds the distinct dates of each series, if there are breakdowns.
-	datesOf map[int32][]float64
-	// ranking holds the index in losses of each standing.
-	ranking []int
+	warnings                               []Warning
 }
 
-// newPanel takes a copy of the table, to rearrange. The losses are in the order of its models.
-func newPanel(t Table, losses []Column, opts CompareOptions, unclear string) (*panel, error) {
-	p := &panel{table: &t, opts: opts, unclear: cmp.Or(t.Unclear, unclear), datesOf: map[int32][]float64{}}
-	if err := p.chooseModels(losses); err != nil {
-		return nil, err
-	}
+func (p *panel) warn(code, format string, args ...any) {
+	p.warnings = append(p.warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// arrange takes the losses in the order of the table's models.
+func (p *panel) arrange(ctx context.Context, losses []Column) error {
+	t := &p.table
 	if t.Len() == 0 {
-		return nil, p.tooFewShared()
+		return p.tooFewShared()
+	}
+	if err := p.chooseModels(losses); err != nil {
+		return err
 	}
 	if t.Kind == ComputedLosses && t.Time.At(0).IsZero() && !t.Origin.At(0).IsZero() {
 		// Each origin is a period, and how far its forecasts reach is not known.
@@ -83,91 +103,55 @@ func newPanel(t Table, losses []Column, opts CompareOptions, unclear string) (*p
 		p.originsAsTimes = true
 	}
 	p.dated, p.hasOrigins = !t.Time.At(0).IsZero(), !t.Origin.At(0).IsZero()
-	if err := p.checkTargets(); err != nil {
-		return nil, err
+	steps := []func() error{p.readTimes, p.sortRows}
+	if err := parallel.For(ctx, len(steps), p.opts.Workers, func(_, i int) error { return steps[i]() }); err != nil {
+		return err
 	}
-	if err := p.sortRows(); err != nil {
-		return nil, err
-	}
-	for series := range runs(p.rows, bySeries) {
-		p.placeInTime(series)
-	}
-	p.hasOrigins = p.hasOrigins || p.opts.SingleOrigin
-	if p.inSteps() {
-		p.alignSteps()
-	}
-	p.numberPeriods()
-	return p, nil
+	p.placeInTime()
+	return p.selectRows(ctx)
 }
 
 // chooseModels puts the models in order of name, leaves out those with no loss, and finds the baseline.
 func (p *panel) chooseModels(losses []Column) error {
-	var kept []int
 	var empty []string
-	for m, model := range losses {
-		if slices.ContainsFunc(model.Values, func(loss float64) bool { return !math.IsNaN(loss) }) {
-			kept = append(kept, m)
-		} else {
-			empty = append(empty, model.Name)
+	for i, column := range losses {
+		if !slices.ContainsFunc(column.Values, isFinite) {
+			empty = append(empty, column.Name)
+			continue
 		}
+		p.models = append(p.models, &entrant{name: column.Name, column: i, losses: column.Values})
+		p.anyNegative = p.anyNegative || slices.ContainsFunc(column.Values, isNegative)
 	}
 	slices.Sort(empty)
+	slices.SortFunc(p.models, func(a, b *entrant) int { return strings.Compare(a.name, b.name) })
 	switch nothing := "no forecast with a known outcome"; {
-	case p.table.Len() == 0:
-		return nil
-	case len(kept) < min(2, len(losses)):
+	case len(p.models) < min(2, len(losses)):
 		return invalid.Errorf("there is %s from %s: fill in the actual values or the forecasts", nothing, wording.Quoted(empty))
 	case slices.Contains(empty, p.opts.Baseline):
 		return invalid.Errorf("the baseline %q has %s: choose another with CompareOptions.Baseline", p.opts.Baseline, nothing)
 	case len(empty) > 0:
-		p.warnings = []Warning{{Code: "unscored_models", Message: fmt.Sprintf("left out, with nothing to score: %s", wording.Join(empty, len(empty)))}}
+		p.warn("unscored_models", "left out, with nothing to score: %s", wording.Join(empty, len(empty)))
 	}
-	slices.SortFunc(kept, func(a, b int) int { return strings.Compare(losses[a].Name, losses[b].Name) })
-	var forecasts []Column
-	for _, m := range kept {
-		forecasts, p.losses = append(forecasts, p.table.Models[m]), append(p.losses, losses[m])
-		p.anyNegative = p.anyNegative || slices.ContainsFunc(losses[m].Values, func(loss float64) bool { return loss < 0 })
-	}
-	p.table.Models, p.table.ForecastPosition, p.scored = forecasts, nil, make([]int, len(kept))
 
-	names := columnNames(p.losses)
+	names := p.names()
 	p.opts.Baseline = cmp.Or(p.opts.Baseline, defaultBaseline(names))
-	if len(names) == 1 { // there is nothing to rank it against
+	needed := "%s needs a baseline: choose one of %s with CompareOptions.Baseline"
+	switch {
+	case len(names) == 1: // there is nothing to rank it against
 		p.opts.Baseline, p.opts.Pairwise, p.opts.Relative, p.opts.Sequential = "", false, false, false
-	}
-	p.baseline = slices.Index(names, p.opts.Baseline)
-	if p.baseline < 0 && (p.opts.Relative || p.opts.Sequential) {
-		option := "CompareOptions.Relative"
-		if p.opts.Sequential {
-			option = "CompareOptions.Sequential"
-		}
-		return invalid.Errorf("%s needs a baseline: choose one of %s with CompareOptions.Baseline", option, wording.Quoted(names))
+	case p.opts.Baseline != "":
+		p.baseline = p.models[slices.Index(names, p.opts.Baseline)]
+	case p.opts.Sequential:
+		return invalid.Errorf(needed, "CompareOptions.Sequential", wording.Quoted(names))
+	case p.opts.Relative:
+		return invalid.Errorf(needed, "CompareOptions.Relative", wording.Quoted(names))
 	}
 	return nil
 }
 
-func (p *panel) checkTargets() error {
-	t := p.table
-	if p.opts.Steps == OwnSteps && !p.inSteps() {
-		return invalid.Errorf("the times are dates, which all series share: leave out CompareOptions.Steps")
-	}
-	for i := range t.Len() {
-		switch date, origin := t.Time.At(i), t.Origin.At(i); {
-		case date.IsZero() == p.dated || origin.IsZero() == p.hasOrigins:
-			return invalid.Errorf("%s and %s differ in having a date or a cutoff: give them for every row or for none", t.describe(i), t.place(0))
-		case p.hasOrigins && !p.dated:
-			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", t.describe(i))
-		case p.hasOrigins && origin.Sub(date) >= t.Delay:
-			remedy := ""
-			if origin.Equal(date) {
-				remedy = "; if it is the first date forecast, say so with TableOptions.OriginIsFirstStep"
-			}
-			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier%s",
-				t.describe(i), t.timeName(origin), remedy)
-		}
-	}
-	return nil
-}
+func isNegative(x float64) bool { return x < 0 }
+
+func (p *panel) names() []string { return each(p.models, func(m *entrant) string { return m.name }) }
 
 // ranks returns each row's place among the factor's distinct values, and their number.
 func (f *Factor[T]) ranks(compare func(a, b T) int) (rankOf func(row int32) int32, distinct int) {
@@ -185,60 +169,64 @@ func (f *Factor[T]) ranks(compare func(a, b T) int) (rankOf func(row int32) int3
 
 // sortRows lists each target once, in an order that does not depend on the caller's.
 func (p *panel) sortRows() error {
-	t := p.table
-	seriesOf, count := t.Series.ranks(strings.Compare)
-	dateOf, _ := t.Time.ranks(time.Time.Compare)
-	originOf, _ := t.Origin.ranks(time.Time.Compare)
-	next := make([]int, count+1)
+	t := &p.table
+	seriesOf, distinct := t.Series.ranks(strings.Compare)
+	next := make([]int, distinct+1)
 	for i := range int32(t.Len()) {
 		next[seriesOf(i)+1]++
 	}
-	for s := range count {
+	for s := range distinct {
 		next[s+1] += next[s]
 	}
 	p.rows = make([]row, t.Len())
 	for i := range int32(t.Len()) {
 		s := seriesOf(i)
-		p.rows[next[s]] = row{from: float64(originOf(i)), to: float64(dateOf(i)), index: i, series: s} // ranks, until placeInTime
+		p.rows[next[s]] = row{index: i, series: s}
 		next[s]++
 	}
+
+	dateOf, _ := t.Time.ranks(time.Time.Compare)
+	originOf, _ := t.Origin.ranks(time.Time.Compare)
+	datesRepeat := false // a sort compares every two rows that end up side by side
 	for series := range runs(p.rows, bySeries) {
 		slices.SortFunc(series, func(a, b row) int {
-			if a.to != b.to {
-				return int(a.to - b.to)
+			if later := dateOf(a.index) - dateOf(b.index); later != 0 {
+				return int(later)
 			}
-			return cmp.Or(int(a.from-b.from), int(a.index-b.index))
+			datesRepeat = true
+			return int(cmp.Or(originOf(a.index)-originOf(b.index), a.index-b.index))
 		})
 	}
-	if !p.dated || t.Events || t.Unclear != "" {
+	if !datesRepeat || !p.dated || t.Events || t.Unclear != "" {
 		return nil
 	}
-	return p.dropRepeats()
+	return p.dropRepeats(dateOf, originOf)
 }
 
 // dropRepeats counts exact repeats once, and looks for one date with two actual values.
-func (p *panel) dropRepeats() error {
-	kept := p.rows[:1]
+func (p *panel) dropRepeats(dateOf, originOf func(int32) int32) error {
+	t, kept := &p.table, p.rows[:1]
+	sameDate := func(a, b row) bool { return a.series == b.series && dateOf(a.index) == dateOf(b.index) }
 	known := p.rows[0] // the latest row with an actual value
 	for _, r := range p.rows[1:] {
-		if last := kept[len(kept)-1]; r.series == last.series && r.to == last.to && r.from == last.from {
-			differs := func(c Column) bool { return cmp.Compare(c.Values[r.index], c.Values[last.index]) != 0 }
-			if slices.ContainsFunc(p.losses, differs) {
-				return p.table.repeatError(int(r.index), int(last.index))
+		if last := kept[len(kept)-1]; sameDate(r, last) && originOf(r.index) == originOf(last.index) {
+			differs := func(m *entrant) bool { return cmp.Compare(m.losses[r.index], m.losses[last.index]) != 0 }
+			if slices.ContainsFunc(p.models, differs) {
+				return t.repeatError(int(r.index), int(last.index))
 			}
 			p.repeated++
 			continue
 		}
 		kept = append(kept, r)
-		if p.table.Kind == ComputedLosses || p.opts.Revised || p.unclear != "" || math.IsNaN(p.table.Actual[r.index]) {
+		if t.Kind == ComputedLosses || p.opts.Revised || p.unclear != "" || math.IsNaN(t.Actual[r.index]) {
 			continue
 		}
 		// A value that went through a float32 is the same value.
-		a, b := p.table.Actual[known.index], p.table.Actual[r.index]
-		if r.series == known.series && r.to == known.to && math.Abs(a-b) > 1e-6*math.Abs(a) {
+		a, b := t.Actual[known.index], t.Actual[r.index]
+		if math.Abs(a-b) > 1e-6*math.Abs(a) && sameDate(r, known) {
 			p.unclear = fmt.Sprintf("one target has two actual values, %v at %s and %v at %s: "+
 				"correct the table, or say with CompareOptions.Revised that the values were revised",
-				a, p.table.place(int(known.index)), b, p.table.describe(int(r.index)))
+				a, t.place(int(known.index)), b, t.describe(int(r.index)))
 		}
 		known = r
 	}
@@ -261,184 +249,81 @@ func (t *Table) repeatError(later, earlier int) error {
 }
 
 // selectRows counts the gaps, and keeps the rows that the mode compares.
-func (p *panel) selectRows() error {
-	kept := p.rows[:0]
+func (p *panel) selectRows(ctx context.Context) error {
+	p.forecasters, p.offered = make([]int32, p.table.Len()), p.rows[:0]
 	for _, r := range p.rows {
-		models := 0
-		for m, model := range p.losses {
-			if !math.IsNaN(model.Values[r.index]) {
-				models++
-				p.scored[m]++
+		forecasters := 0
+		for _, m := range p.models {
+			if m.has(r) {
+				forecasters++
 			}
 		}
-		switch {
-		case models == 0:
+		switch p.forecasters[r.index] = int32(forecasters); forecasters {
+		case 0:
 			p.unscored++
 			continue
-		case models == len(p.losses):
+		case len(p.models):
 			p.shared++
 		default:
 			p.incomplete++
-			r.leftOut = p.opts.mode() == ModeShared
 		}
-		kept = append(kept, r)
+		p.offered = append(p.offered, r)
 	}
-	p.rows, p.offered = kept, kept
+	p.rows = p.offered
+	p.eachModel(p.rows, func(i int) { p.models[i].countTargets(p.offered) })
 	if p.incomplete > 0 && p.opts.mode() == ModeShared {
-		p.rows = slices.DeleteFunc(slices.Clone(kept), func(r row) bool { return r.leftOut })
-		p.preferPairwise()
+		p.rows = slices.DeleteFunc(slices.Clone(p.offered), p.isLeftOut)
+		if err := p.preferPairwise(ctx); err != nil {
+			return err
+		}
 	}
 	if len(p.rows) < minShared {
 		return p.tooFewShared()
 	}
+	p.warnAboutRows()
 	return nil
 }
 
-// eachModel visits the models, on several goroutines if there are enough rows to pay for them.
-func (p *panel) eachModel(rows []row, visit func(model int)) {
-	workers := p.opts.Workers
-	if len(rows) < 10_000 {
-		workers = 1
+func (m *entrant) countTargets(offered []row) {
+	scored, first := 0, int32(math.MaxInt32)
+	for _, r := range offered {
+		if m.has(r) {
+			scored, first = scored+1, min(first, r.period)
+		}
 	}
-	_ = parallel.For(context.Background(), len(p.losses), workers, func(_, m int) error { // nothing here fails
-		visit(m)
-		return nil
-	})
+	m.scored, m.firstPeriod = scored, first
+	if scored < len(offered) {
+		m.skipped = count(offered, m.skips)
+	}
+}
+
+// isLeftOut reports whether some model has a gap, if only shared targets are compared.
+func (p *panel) isLeftOut(r row) bool {
+	return int(p.forecasters[r.index]) < len(p.models) && !p.opts.Pairwise && !p.opts.Relative
 }
 
 // allShare reports whether every model has a loss on every row that is compared.
 func (p *panel) allShare() bool { return len(p.rows) == p.shared }
 
-// overlap appends to buffer the rows on which two models both have a loss.
-func (p *panel) overlap(buffer, rows []row, a, b int) []row {
-	first, second := p.losses[a].Values, p.losses[b].Values
-	for _, r := range rows {
-		if !math.IsNaN(first[r.index] + second[r.index]) {
-			buffer = append(buffer, r)
-		}
+// workersFor is 1 unless there are enough rows to pay for goroutines.
+func (p *panel) workersFor(rows []row) int {
+	if len(rows)*len(p.models) < 20_000 {
+		return 1
 	}
-	return buffer
+	return p.opts.Workers
 }
 
-// meanLoss returns a model's mean over those of the rows that it has, and their number.
-func (p *panel) meanLoss(model int, rows []row) (mean float64, n int) {
-	values := p.losses[model].Values
-	for _, r := range rows {
-		if loss := values[r.index]; !math.IsNaN(loss) {
-			mean += loss / float64(len(rows))
-			n++
-		}
-	}
-	return mean * (float64(len(rows)) / float64(n)), n
-}
-
-// figures returns what the mode ranks by, on some rows and for the models in
-// order of name. In ModeRelative it also returns each one's log ratio on each series.
-func (p *panel) figures(rows []row) (figures []Standing, logRatios [][]float64) {
-	nan := math.NaN()
-	figures = make([]Standing, len(p.losses))
-	p.eachModel(rows, func(m int) {
-		figures[m] = Standing{Name: p.losses[m].Name, RelativeLoss: nan, Skill: nan, WinRate: nan,
-			SkillLow: nan, SkillHigh: nan, BaselineP: nan, Bias: nan}
-		figures[m].MeanLoss, figures[m].Targets = p.meanLoss(m, rows)
-	})
-	// An error leaves the ratios undefined. Where they decide, rank says why.
-	switch {
-	case p.opts.Relative:
-		if r, err := stats.RelativeSkill(p.seriesRatios(rows), p.baseline); err == nil {
-			for m := range figures {
-				s := &figures[m]
-				s.Skill, s.RelativeLoss, s.WinRate, s.Missing = r.Skill[m], 1-r.Skill[m], r.WinRate[m], r.Missing[m]
-			}
-			logRatios = r.LogRatios
-		}
-	case p.opts.Pairwise && (!p.allShare() || p.baseline < 0):
-		losses := make([][]float64, len(p.losses))
-		for m, model := range p.losses {
-			losses[m] = make([]float64, len(rows))
-			for i, r := range rows {
-				losses[m][i] = model.Values[r.index]
-			}
-		}
-		relative, _ := stats.PairwiseRelativeLoss(losses, p.baseline)
-		for m, value := range relative {
-			figures[m].RelativeLoss = value
-		}
-	case p.baseline >= 0 && !p.hasNegativeLoss(rows):
-		for m := range figures {
-			figures[m].RelativeLoss = ratio(figures[m].MeanLoss, figures[p.baseline].MeanLoss)
-		}
-	}
-	return figures, logRatios
-}
-
-// seriesRatios divides each model's mean loss on each series by the baseline's
-// on the same targets. Series that the baseline lacks are NaN throughout.
-func (p *panel) seriesRatios(rows []row) [][]float64 {
-	ratios := make([][]float64, len(p.losses))
-	var both []row
-	for series := range runs(rows, bySeries) {
-		for m := range ratios {
-			both = p.overlap(both[:0], series, m, p.baseline)
-			own, _ := p.meanLoss(m, both)
-			reference, _ := p.meanLoss(p.baseline, both)
-			if own == reference {
-				own, reference = 1, 1
-			}
-			ratios[m] = append(ratios[m], min(own/reference, math.MaxFloat64))
-		}
-	}
-	return ratios
-}
-
-func (p *panel) hasNegativeLoss(rows []row) bool {
-	return p.anyNegative && slices.ContainsFunc(p.losses, func(model Column) bool {
-		return slices.ContainsFunc(rows, func(r row) bool { return model.Values[r.index] < 0 })
+// eachModel is for one pass over the rows for each model, which is too short to be worth cancelling.
+func (p *panel) eachModel(rows []row, visit func(model int)) {
+	_ = parallel.For(context.Background(), len(p.models), p.workersFor(rows), func(_, i int) error { // nothing here fails
+		visit(i)
+		return nil
 	})
 }
 
-// checkRatios refuses what a mode that ranks by ratios cannot rank.
-func (p *panel) checkRatios() error {
-	if p.opts.mode() == ModeShared {
-		return nil
-	}
-	if p.hasNegativeLoss(p.rows) {
-		return invalid.Errorf("some losses are negative, so they have no ratios: use a loss that is never negative, or rank by the mean loss")
-	}
-	for m, model := range p.losses {
-		overlaps := false
-		for other := 0; other < len(p.losses) && !overlaps; other++ {
-			overlaps = other != m && len(p.overlap(nil, p.rows, m, other)) > 0
-		}
-		if !overlaps {
-			return invalid.Errorf("model %q has %s, and shares none with another model: "+
-				"leave it out, or check that it spells its series and dates as the others do",
-				model.Name, wording.Count(p.scored[m], "scored target"))
-		}
-	}
-	if !p.opts.Relative {
-		return nil
-	}
-	var lacking []string
-	for series := range runs(p.rows, bySeries) {
-		if _, n := p.meanLoss(p.baseline, series); n == 0 {
-			lacking = append(lacking, p.table.Series.At(int(series[0].index)))
-		}
-	}
-	if len(lacking) > 0 {
-		return invalid.Errorf("the baseline %q has no loss on the series %s, and every series needs one to divide by: "+
-			"fill the gaps, or choose another with CompareOptions.Baseline",
-			p.opts.Baseline, wording.Quoted(lacking))
-	}
-	return nil
-}
-
-var errZeroLoss = invalid.Errorf("a model has a loss of 0 on all the targets that it shares with another, so their ratio is undefined: " +
-	"leave it out, or rank by the mean loss")
+func (p *panel) seriesName(r row) string { return p.table.Series.At(int(r.index)) }
 
 func bySeries(r row) float64 { return float64(r.series) }
-func byOrigin(r row) float64 { return r.from }
-func byDate(r row) float64   { return r.to }
 
 // runs yields the stretches of consecutive rows that have the same key.
 func runs(rows []row, key func(row) float64) iter.Seq[[]row] {

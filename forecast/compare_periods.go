@@ -3,37 +3,99 @@ package forecast
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/holdout/holdout/internal/invalid"
 )
 
-// placeInTime sets the stretch of each row of one series.
-func (p *panel) placeInTime(series []row) {
-	for i := range series {
-		r := &series[i]
-		r.to = float64(i)
-		if p.dated {
-			r.to = seconds(p.table.Time.At(int(r.index)))
+// readTimes checks the times and origins that the table gives, and puts them into seconds.
+func (p *panel) readTimes() error {
+	t := &p.table
+	if p.opts.Steps == OwnSteps && !p.inSteps() {
+		return invalid.Errorf("the times are dates, which all series share: leave out CompareOptions.Steps")
+	}
+	p.from, p.to = make([]float64, t.Len()), make([]float64, t.Len())
+	delay := t.Delay.Seconds()
+	for i := range p.to {
+		date, origin := t.Time.At(i), t.Origin.At(i)
+		p.from[i], p.to[i] = seconds(origin)-delay, seconds(date)
+		mayBeKnown := p.hasOrigins && p.from[i] > p.to[i]-1 // the seconds are rounded, and Sub is slow
+		switch {
+		case date.IsZero() == p.dated || origin.IsZero() == p.hasOrigins:
+			return invalid.Errorf("%s and %s differ in having a date or a cutoff: give them for every row or for none", t.describe(i), t.place(0))
+		case p.hasOrigins && !p.dated:
+			return invalid.Errorf("%s has a cutoff but no date: give the date that was forecast", t.describe(i))
+		case mayBeKnown && origin.Sub(date) >= t.Delay:
+			remedy := ""
+			if origin.Equal(date) {
+				remedy = "; if it is the first date forecast, say so with TableOptions.OriginIsFirstStep"
+			}
+			return invalid.Errorf("%s has the cutoff %s, so its outcome was already known: the cutoff is the last date seen, and must be earlier%s",
+				t.describe(i), t.timeName(origin), remedy)
 		}
-		if p.hasOrigins {
-			r.from = seconds(p.table.Origin.At(int(r.index))) - p.table.Delay.Seconds()
-		}
 	}
-	if p.hasOrigins && len(p.opts.By) == 0 {
-		return
-	}
-	var dates []float64
-	for same := range runs(series, byDate) {
-		dates = append(dates, same[0].to)
-	}
+	return nil
+}
+
+func seconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
+
+func (p *panel) origin(r row) float64 { return p.from[r.index] }
+func (p *panel) date(r row) float64   { return p.to[r.index] }
+func (p *panel) inSteps() bool        { return p.table.Steps != "" || !p.dated }
+
+// placeInTime works out the times that the table does not give, and numbers the periods.
+func (p *panel) placeInTime() {
 	if len(p.opts.By) > 0 {
-		p.datesOf[series[0].series] = dates
+		p.horizons = make([]int32, p.table.Len())
 	}
+	for series := range runs(p.rows, bySeries) {
+		if !p.dated {
+			for step, r := range series {
+				p.to[r.index] = float64(step)
+			}
+		}
+		if !p.hasOrigins {
+			p.inferOrigins(series)
+		}
+		if p.horizons != nil {
+			p.countHorizons(series)
+		}
+	}
+	p.hasOrigins = p.hasOrigins || p.opts.SingleOrigin
+	times := p.to
 	if p.hasOrigins {
-		return
+		times = p.from
 	}
+	periodOf := func(r row) float64 { return times[r.index] }
+	if p.inSteps() && !p.hasSteps(SharedSteps) {
+		p.alignSteps(periodOf)
+	}
+	numbers := map[float64]int32{}
+	for same := range runs(p.rows, periodOf) {
+		numbers[periodOf(same[0])] = 0
+	}
+	p.periods = slices.Sorted(maps.Keys(numbers))
+	for i, period := range p.periods {
+		numbers[period] = int32(i)
+	}
+	for same := range runs(p.rows, periodOf) {
+		number := numbers[periodOf(same[0])]
+		for i := range same {
+			same[i].period = number
+		}
+	}
+}
+
+func (p *panel) distinctDates(series []row) []float64 { return slices.Compact(each(series, p.date)) }
+
+// inferOrigins puts each origin of one series a horizon before its date, or before the first date.
+func (p *panel) inferOrigins(series []row) {
+	dates := p.distinctDates(series)
 	// outages[i] is the time up to date i in which the series was not observed.
 	outages, longest := make([]float64, len(dates)), longestUsualStep(dates)
 	for i := 1; i < len(dates); i++ {
@@ -43,18 +105,18 @@ func (p *panel) placeInTime(series []row) {
 	last := len(dates) - 1
 	spacing := (dates[last] - dates[0] - outages[last]) / float64(max(1, last))
 	i := 0
-	for same := range runs(series, byDate) {
-		origin := i - max(1, p.opts.Horizon)
-		from := dates[0] + float64(origin)*spacing + outages[i]
-		if p.opts.SingleOrigin {
-			from = dates[0] - (dates[last]-dates[0])/float64(max(1, last))
-		} else if origin >= 0 {
-			from = dates[origin] + outages[i] - outages[origin]
+	for _, r := range series {
+		if p.date(r) > dates[i] {
+			i++
 		}
-		for k := range same {
-			same[k].from = from
+		switch origin := i - max(1, p.opts.Horizon); {
+		case p.opts.SingleOrigin:
+			p.from[r.index] = dates[0] - (dates[last]-dates[0])/float64(max(1, last))
+		case origin >= 0:
+			p.from[r.index] = dates[origin] + outages[i] - outages[origin]
+		default:
+			p.from[r.index] = dates[0] + float64(origin)*spacing + outages[i]
 		}
-		i++
 	}
 }
 
@@ -65,11 +127,7 @@ func longestUsualStep(dates []float64) float64 {
 	if len(dates) < 2 {
 		return 0
 	}
-	steps := make([]float64, len(dates)-1)
-	for i := range steps {
-		steps[i] = dates[i+1] - dates[i]
-	}
-	slices.Sort(steps)
+	steps := sortedSteps(dates)
 	usual := steps[(len(steps)-1)*9/10]
 	if steps[len(steps)-1] <= 1.5*usual {
 		return 1.5 * usual
@@ -77,36 +135,36 @@ func longestUsualStep(dates []float64) float64 {
 	return usual
 }
 
-func seconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
-
-func (p *panel) periodKey() func(row) float64 {
-	if p.hasOrigins {
-		return byOrigin
-	}
-	return byDate
+func sortedSteps(times []float64) []float64 {
+	steps := floats.SubTo(make([]float64, len(times)-1), times[1:], times[:len(times)-1])
+	slices.Sort(steps)
+	return steps
 }
 
-// alignSteps moves series that count their own steps, so that their last origins meet.
-func (p *panel) alignSteps() {
-	key := p.periodKey()
-	lastOf := func(rows []row) float64 {
-		return key(slices.MaxFunc(rows, func(a, b row) int { return cmp.Compare(key(a), key(b)) }))
+// countHorizons counts, for each row, the dates of its series after the origin and up to the target.
+func (p *panel) countHorizons(series []row) {
+	dates := p.distinctDates(series)
+	upTo := func(at float64) int { return sort.Search(len(dates), func(k int) bool { return dates[k] > at }) }
+	for _, r := range series {
+		p.horizons[r.index] = int32(upTo(p.date(r)) - upTo(p.origin(r)))
 	}
-	steps, last := cmp.Or(p.opts.Steps, p.table.Steps), lastOf(p.rows)
+}
+
+func (p *panel) hasSteps(steps Steps) bool { return cmp.Or(p.opts.Steps, p.table.Steps) == steps }
+
+// alignSteps moves series that count their own steps, so that their last origins meet.
+func (p *panel) alignSteps(periodOf func(row) float64) {
+	last := slices.Max(each(p.rows, periodOf))
 	for series := range runs(p.rows, bySeries) {
-		shift := last - lastOf(series)
-		if shift == 0 || steps == SharedSteps {
-			continue
-		}
-		if steps != OwnSteps {
+		shift := last - slices.Max(each(series, periodOf))
+		if shift != 0 && !p.hasSteps(OwnSteps) {
 			p.unaligned = true
 			return
 		}
-		for i := range series {
-			series[i].from += shift
-			series[i].to += shift
+		for _, r := range series {
+			p.from[r.index] += shift
+			p.to[r.index] += shift
 		}
-		floats.AddConst(shift, p.datesOf[series[0].series])
 	}
 }
 
@@ -123,20 +181,31 @@ func (p *panel) unknownTiming() string {
 	return ""
 }
 
-func (p *panel) numberPeriods() {
-	key := p.periodKey()
-	numbers := map[float64]int32{}
-	for same := range runs(p.rows, key) {
-		numbers[key(same[0])] = 0
+func (p *panel) periodTime(period int) time.Time {
+	date := time.Unix(int64(math.Floor(p.periods[period])), 0).UTC()
+	if p.hasOrigins {
+		return date.Add(p.table.Delay)
 	}
-	p.periods = slices.Sorted(maps.Keys(numbers))
-	for i, period := range p.periods {
-		numbers[period] = int32(i)
+	return date
+}
+
+// periodName goes by the median step between the periods, if no step is shorter than such a period.
+func (p *panel) periodName() string {
+	if p.inSteps() || len(p.periods) < 2 {
+		return "period"
 	}
-	for same := range runs(p.rows, key) {
-		number := numbers[key(same[0])]
-		for i := range same {
-			same[i].period = number
+	steps := sortedSteps(p.periods)
+	// A change of the clocks adds or takes away an hour.
+	for _, hours := range []struct {
+		name        string
+		least, most float64
+	}{
+		{"hour", 1, 1}, {"day", 23, 25}, {"week", 7*24 - 1, 7*24 + 1}, {"month", 28*24 - 1, 31*24 + 1},
+		{"quarter", 89*24 - 1, 92*24 + 1}, {"year", 365 * 24, 366 * 24},
+	} {
+		if steps[0] >= 3600*hours.least && steps[len(steps)/2] <= 3600*hours.most {
+			return hours.name
 		}
 	}
+	return "period"
 }

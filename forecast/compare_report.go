@@ -41,11 +41,15 @@ func (c *Comparison) WriteDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	files, err := report.Files(c.document(), c.tidyTables())
+	files, err := report.Files(c.document(), []report.TidyTable{
+		report.NewTidy[report.TidyTable]("models", c.Models, tidyStanding),
+		report.NewTidy[report.TidyTable]("pairs", c.Pairs, tidyPair),
+	})
 	if err != nil {
 		return err
 	}
-	return safefile.Comparison.Write(dir, append(files, safefile.File{Name: "comparison.json", Data: append(data, '\n')}))
+	files = append(files, safefile.File{Name: "comparison.json", Data: append(data, '\n')})
+	return safefile.Comparison.Write(dir, append(files, c.longTables()...))
 }
 
 // check guards against a value that no comparison made, such as the zero value.
@@ -210,6 +214,11 @@ func (c *Comparison) method() report.Section {
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
 		"Repeating the comparison as the data grow makes a false win likelier.")
 	return c.withReading(s, facts)
+}
+
+// hasPeriodCounts reports whether the periods won were counted for any of the pairs.
+func hasPeriodCounts(pairs []PairTest) bool {
+	return slices.ContainsFunc(pairs, func(t PairTest) bool { return t.Periods > 0 })
 }
 
 func (c *Comparison) hasSkips() bool {

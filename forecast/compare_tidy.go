@@ -1,66 +1,41 @@
 package forecast
 
 import (
-	"cmp"
-
 	"github.com/holdout/holdout/internal/report"
+	"github.com/holdout/holdout/internal/safefile"
 )
 
-func (c *Comparison) tidyTables() []report.TidyTable {
-	type breakdownRow struct {
-		by string
-		BreakdownCell
-	}
-	// A point is a model's figure at the kth period or level.
-	type point struct {
-		model string
-		k     int
-		value float64
-	}
-	var cells []breakdownRow
-	var running, below []point
-	for _, b := range c.Breakdowns {
-		for _, cell := range b.Cells {
-			cells = append(cells, breakdownRow{b.By, cell})
-		}
-	}
-	for _, s := range c.Models {
-		for k, total := range s.Running {
-			running = append(running, point{s.Name, k, total})
-		}
-		for k, share := range cmp.Or(s.Quantiles, new(QuantileScores)).Below {
-			below = append(below, point{s.Name, k, share})
-		}
-	}
-	tables := []report.TidyTable{
-		report.NewTidy[report.TidyTable]("models", c.Models, tidyStanding),
-		report.NewTidy[report.TidyTable]("pairs", c.Pairs, tidyPair),
-	}
-	if len(cells) > 0 {
-		tables = append(tables, report.NewTidy[report.TidyTable]("breakdowns", cells, func(t *report.Tidy, row breakdownRow) {
-			t.Text("by", row.by)
-			t.Text("value", row.Value)
-			t.Text("model", row.Model)
-			t.Int("targets", row.Targets)
-			t.Number("mean_loss", row.MeanLoss)
-			t.Number("relative_loss", row.RelativeLoss)
+// longTables are those with several rows for each model.
+func (c *Comparison) longTables() []safefile.File {
+	tables := c.detail.tables(c.Baseline)
+	if len(c.Breakdowns) > 0 {
+		tables = append(tables, report.LongTable("breakdowns", "by,value,model,targets,mean_loss,relative_loss", func(add report.AddRow) {
+			for _, b := range c.Breakdowns {
+				for _, cell := range b.Cells {
+					add([]string{b.By, cell.Value, cell.Model}, float64(cell.Targets), cell.MeanLoss, cell.RelativeLoss)
+				}
+			}
 		}))
 	}
-	if len(running) > 0 {
-		tables = append(tables, report.NewTidy[report.TidyTable]("running", running, func(t *report.Tidy, row point) {
-			t.Text("model", row.model)
-			t.Text("period", c.periodLabel(row.k))
-			t.Number("running_difference", row.value)
+	if c.shownPeriods() > 0 {
+		tables = append(tables, report.LongTable("running", "model,period,running_difference", func(add report.AddRow) {
+			for _, s := range c.Models {
+				for k, total := range s.Running {
+					add([]string{s.Name, c.periodLabel(k)}, total)
+				}
+			}
 		}))
 	}
-	if len(below) > 0 {
-		tables = append(tables, report.NewTidy[report.TidyTable]("calibration", below, func(t *report.Tidy, row point) {
-			t.Text("model", row.model)
-			t.Number("level", c.Levels[row.k])
-			t.Number("share_below", row.value)
+	if c.hasQuantiles() {
+		tables = append(tables, report.LongTable("calibration", "model,level,share_below", func(add report.AddRow) {
+			for _, s := range c.Models {
+				for k, share := range s.Quantiles.Below {
+					add([]string{s.Name}, c.Levels[k], share)
+				}
+			}
 		}))
 	}
-	return append(tables, c.detail.tidyTables(c.Baseline)...)
+	return tables
 }
 
 func tidyStanding(t *report.Tidy, s Standing) {
@@ -108,7 +83,7 @@ func tidyPair(t *report.Tidy, pair PairTest) {
 	t.Number("high", pair.High)
 	t.Number("p", pair.P)
 	t.Int("skipped", pair.Skipped)
-	t.Number("charged_p", pair.decidingP())
+	t.Number("charged_p", pair.ChargedP)
 	t.Number("adjusted_p", pair.AdjustedP)
 	t.Bool("significant", pair.Significant)
 	t.Bool("reversed", pair.Reversed)
@@ -119,5 +94,5 @@ func tidyPair(t *report.Tidy, pair PairTest) {
 	t.Int("series_lost", pair.SeriesLost)
 	t.Int("series", pair.Series)
 	t.Number("ahead_p", pair.AheadP)
-	t.Text("verdict", string(pair.drawnVerdict()))
+	t.Text("verdict", string(pair.Verdict))
 }

@@ -1,18 +1,28 @@
 package forecast
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/holdout/holdout/internal/wording"
+	"github.com/holdout/holdout/stats"
 )
 
-// conclude answers the three questions, from the tests alone. The charged
-// models are those that would beat the baseline, but for the charge for gaps.
-func (c *Comparison) conclude(p *panel, obstacle string, charged []string) error {
+// conclude answers the three questions, from the tests alone.
+func (c *Comparison) conclude(p *panel) error {
+	adjusted, err := stats.Holm(each(c.Pairs, func(t PairTest) float64 { return t.ChargedP }))
+	if err != nil {
+		return err
+	}
+	for k := range c.Pairs {
+		pair, differs := &c.Pairs[k], c.Calibrated && adjusted[k] < c.Alpha
+		pair.AdjustedP, pair.Significant, pair.Reversed = adjusted[k], differs && pair.Difference < 0, differs && pair.Difference > 0
+	}
+	// The charged models are those that would have a win, but for the charge for gaps.
+	charged := map[string]bool{}
+	if err := c.findWhoBeatsBaseline(charged); err != nil {
+		return err
+	}
 	leader := &c.Models[0]
 	winner, best, bestUncharged := true, true, true
 	for _, pair := range c.Pairs[:len(c.Models)-1] {
@@ -27,190 +37,144 @@ func (c *Comparison) conclude(p *panel, obstacle string, charged []string) error
 		c.Best = leader.Name
 		// This rule and Holm's each favour a model falsely at most α/2 of the time, so either may decide.
 		leader.BeatsBaseline = c.Baseline != "" && c.Baseline != leader.Name
-		charged = slices.DeleteFunc(charged, func(name string) bool { return name == leader.Name })
-	} else if bestUncharged {
-		charged = append(charged, leader.Name)
 	}
-	c.listWinners()
-	c.warnAboutGaps(charged)
-	if err := c.giveVerdicts(); err != nil {
+	if bestUncharged {
+		charged[leader.Name] = !best
+	}
+	c.listWinners(p, charged)
+	c.judgePairs()
+	return c.judgeAgainstBaseline()
+}
+
+func (c *Comparison) baselineIndex() int {
+	return slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == c.Baseline })
+}
+
+// correctOverBaseline corrects a p-value over the pairs with the baseline. It has one for each model, NaN where there is no such pair.
+func (c *Comparison) correctOverBaseline(correct func([]float64) ([]float64, error), pOf func(PairTest) float64) ([]float64, error) {
+	b := c.baselineIndex()
+	if b < 0 {
+		return gaps(len(c.Models)), nil
+	}
+	var raw []float64
+	for i := range c.Models {
+		if i != b {
+			raw = append(raw, pOf(c.pair(i, b)))
+		}
+	}
+	adjusted, err := correct(raw)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Insert(adjusted, b, math.NaN()), nil
+}
+
+func (c *Comparison) findWhoBeatsBaseline(charged map[string]bool) error {
+	adjusted, err := c.correctOverBaseline(stats.Holm, func(t PairTest) float64 { return t.ChargedP })
+	if err != nil {
 		return err
 	}
-	c.Summary = strings.TrimSpace(c.whoLeads(p) + " " + c.howSure(obstacle))
+	uncharged, err := c.correctOverBaseline(stats.Holm, func(t PairTest) float64 { return t.P })
+	if err != nil {
+		return err
+	}
+	for i := range c.Models {
+		s := &c.Models[i]
+		s.BaselineP = adjusted[i]
+		if c.Calibrated && uncharged[i] < c.Alpha {
+			pair := c.pair(i, c.baselineIndex())
+			s.BeatsBaseline = pair.Difference < 0 && adjusted[i] < c.Alpha
+			charged[s.Name] = pair.Difference < 0 && pair.Skipped > 0 && !s.BeatsBaseline
+		}
+	}
 	return nil
 }
 
-func (c *Comparison) listWinners() {
-	c.BeatsBaseline = []string{}
-	for _, model := range c.Models {
-		if model.BeatsBaseline {
-			c.BeatsBaseline = append(c.BeatsBaseline, model.Name)
+// listWinners also says how many targets they skipped, and which of the charged models lost a win.
+func (c *Comparison) listWinners(p *panel, charged map[string]bool) {
+	var winners, losers []string
+	for _, s := range c.Models {
+		if s.BeatsBaseline {
+			c.BeatsBaseline = append(c.BeatsBaseline, s.Name)
+		}
+		switch gaps := s.Name + " skipped " + wording.Count(s.Skipped, "target"); {
+		case s.Skipped == 0:
+		case charged[s.Name]:
+			losers = append(losers, gaps)
+		case s.BeatsBaseline || s.Name == c.Best:
+			winners = append(winners, gaps)
+		}
+	}
+	if len(losers) > 0 {
+		p.warn("gaps", "the charge for gaps alone costs a win: %s", wording.List(losers, "; ", 3))
+	}
+	if len(winners) > 0 {
+		p.warn("gaps", "the verdict survives the charge for gaps: %s", wording.List(winners, "; ", 3))
+	}
+}
+
+// judgePairs sets the verdict of each pair, and each model's record.
+func (c *Comparison) judgePairs() {
+	for i := range c.Models {
+		for j := i + 1; j < len(c.Models); j++ {
+			pair, first, second := &c.Pairs[c.pairIndex(i, j)], &c.Models[i], &c.Models[j]
+			pair.Verdict = pair.verdictAt(pair.AheadP < c.Alpha || c.isDecided(first, second) || c.isDecided(second, first))
+			switch pair.Verdict {
+			case VerdictBetter, VerdictAhead:
+				first.AheadOf++
+				second.Behind++
+			case VerdictWorse, VerdictBehind:
+				first.Behind++
+				second.AheadOf++
+			}
 		}
 	}
 }
 
-// whoLeads is the headline's first sentence. It measures the leader against the baseline, or else the runner-up.
-func (c *Comparison) whoLeads(p *panel) string {
-	rival := max(1, c.baselineIndex())
-	leader, other := c.Models[0].Name, c.Models[rival].Name
-	if leader == c.Baseline {
-		leader = "The baseline " + leader
-	} else if other == c.Baseline && !strings.Contains(strings.ToLower(other), "baseline") {
-		other = "the baseline " + other
-	}
-	pair := c.pair(0, rival)
-	verdict := cmp.Or(c.Models[0].AgainstBaseline, pair.Verdict)
-	if c.Best != "" {
-		verdict = VerdictBetter
-	}
-	relation := map[Verdict]string{VerdictBetter: "is better than", VerdictAhead: "is ahead of"}[verdict]
-	margin, wins := c.pairMargin(p, rival), c.wins(pair)
-	place := "leads " + wording.Count(len(c.Models), "model")
+// isDecided reports whether a model is the best, or is better or worse than a rival that is the baseline.
+func (c *Comparison) isDecided(model, rival *Standing) bool {
+	return model.Name == c.Best || rival.Name == c.Baseline && c.strictVerdict(*model) != VerdictNotShown
+}
+
+// verdictAt takes whether the model with the lower loss is at least ahead.
+func (t PairTest) verdictAt(ahead bool) Verdict {
 	switch {
-	case len(c.Models) == 2 && relation != "":
-		return fmt.Sprintf("%s %s %s: %s%s.", leader, relation, other, margin, wins)
-	case c.Models[1].Rank == 1:
-		return fmt.Sprintf("%s ties with %s for the %s.", leader, c.Models[1].Name, c.Mode.figure())
-	case len(c.Models) == 2:
-		return fmt.Sprintf("%s has %s than %s%s.", leader, margin, other, wins)
-	case c.Best != "":
-		return fmt.Sprintf("%s is the best of %s: %s than %s%s.", leader, wording.Count(len(c.Models), "model"), margin, other, wins)
-	case c.Models[rival].Name != c.Baseline && len(c.Models) > fewModels:
-		return fmt.Sprintf("%s %s, with %s than the median model and %s than %s.",
-			leader, place, c.rankMargin(p, len(c.Models)/2), strings.TrimSuffix(c.rankMargin(p, 1), " loss"), other)
-	case pair.Targets == 0:
-		return fmt.Sprintf("%s %s, and shares no target with %s.", leader, place, other)
-	case relation != "":
-		return fmt.Sprintf("%s %s and %s %s: %s%s.", leader, place, relation, other, margin, wins)
+	case t.Significant:
+		return VerdictBetter
+	case t.Reversed:
+		return VerdictWorse
+	case ahead && t.Difference < 0:
+		return VerdictAhead
+	case ahead && t.Difference > 0:
+		return VerdictBehind
 	}
-	return fmt.Sprintf("%s %s, with %s than %s%s.", leader, place, margin, other, wins)
+	return VerdictNotShown
 }
 
-// howSure is the headline's second sentence, if one is needed.
-func (c *Comparison) howSure(obstacle string) string {
-	leader, first := c.Models[0], c.Pairs[0]
-	switch {
-	case obstacle != "":
-		return "No winner can be named, as " + obstacle + "."
-	case len(c.Models) > 2:
-		return c.countTheRest()
-	case c.Best != "" || c.Models[1].Rank == 1:
-		return ""
-	case leader.AheadOf > 0:
-		return "That may be a spell: its mean loss is not shown to be lower in general."
-	case first.Skipped > 0:
-		return "It skipped " + wording.Count(first.Skipped, "target") + ", which could explain that."
-	case math.IsNaN(first.P):
-		return "These data allow no test of that."
+func (c *Comparison) judgeAgainstBaseline() error {
+	adjusted, err := c.correctOverBaseline(stats.BenjaminiHochberg, func(t PairTest) float64 { return t.AheadP })
+	if err != nil {
+		return err
 	}
-	return "That could be chance."
-}
-
-func (c *Comparison) countTheRest() string {
-	var clauses []string
-	if c.Best == "" {
-		clauses = append(clauses, c.leadersRecord())
-	}
-	if n := len(c.BeatsBaseline); n == 1 && !c.Models[0].BeatsBaseline {
-		clauses = append(clauses, c.BeatsBaseline[0]+" beats the baseline")
-	} else if n > 1 {
-		clauses = append(clauses, wording.Count(n, "model")+" beat the baseline")
-	}
-	if len(clauses) == 0 {
-		return ""
-	}
-	return strings.Join(clauses, "; ") + "."
-}
-
-func (c *Comparison) leadersRecord() string {
-	leader, above, below := c.Models[0], "ahead of", "behind"
-	if c.Design != DesignOverTime {
-		above, below = "better than", "worse than"
-	}
-	if leader.AheadOf+leader.Behind == 0 {
-		return "It is not shown to be " + above + " any rival"
-	}
-	record := fmt.Sprintf("It is %s %s of its %s", above, wording.Int(leader.AheadOf), wording.Count(len(c.Models)-1, "rival"))
-	if leader.Behind > 0 {
-		record += " and " + below + " " + wording.Int(leader.Behind)
-	}
-	return record + ", but not shown to be the best"
-}
-
-// pairMargin compares the leader's loss with a rival's, on the targets that the two are compared on.
-func (c *Comparison) pairMargin(p *panel, rival int) string {
-	if c.Mode != ModePairwise {
-		return c.rankMargin(p, rival)
-	}
-	both := p.overlap(nil, p.rows, p.ranking[0], p.ranking[rival])
-	own, _ := p.meanLoss(p.ranking[0], both)
-	other, _ := p.meanLoss(p.ranking[rival], both)
-	return lessLoss(own, other, true)
-}
-
-// rankMargin compares the figures that the leader and a rival are ranked by.
-func (c *Comparison) rankMargin(p *panel, rival int) string {
-	if c.Mode == ModeShared {
-		return lessLoss(c.Models[0].MeanLoss, c.Models[rival].MeanLoss, !p.hasNegativeLoss(p.rows))
-	}
-	return lessLoss(c.Models[0].RelativeLoss, c.Models[rival].RelativeLoss, true)
-}
-
-// lessLoss is a phrase such as "31% less loss". It never rounds to 0% or 100%.
-func lessLoss(own, other float64, hasRatio bool) string {
-	direction := " less loss"
-	if own > other {
-		direction = " more loss"
-	}
-	if !hasRatio || other == 0 {
-		return digits(math.Abs(own-other), 3) + direction
-	}
-	share := 100 * math.Abs(1-own/other)
-	switch {
-	case share < 1:
-		return digits(share, 1) + "%" + direction
-	case share > 99 && share < 100:
-		return "over 99%" + direction
-	}
-	return fmt.Sprintf("%.0f%%%s", share, direction)
-}
-
-// wins is a clause such as ", lower in 25 of 27 weeks and 52 of 52 series", or empty.
-func (c *Comparison) wins(pair PairTest) string {
-	var counts []string
-	if pair.Periods > 0 {
-		counts = append(counts, wording.Int(pair.PeriodsWon)+" of "+wording.Count(pair.Periods, c.PeriodName))
-	}
-	if pair.Series > 1 {
-		counts = append(counts, wording.Int(pair.SeriesWon)+" of "+wording.Count(pair.Series, "series"))
-	}
-	if len(counts) == 0 {
-		return ""
-	}
-	return ", lower in " + strings.Join(counts, " and ")
-}
-
-// periodName goes by the median step between the periods, if no step is shorter than such a period.
-func (p *panel) periodName() string {
-	if p.inSteps() || len(p.periods) < 2 {
-		return "period"
-	}
-	hours := make([]float64, len(p.periods)-1)
-	for i := range hours {
-		hours[i] = (p.periods[i+1] - p.periods[i]) / 3600
-	}
-	slices.Sort(hours)
-	// A change of the clocks adds or takes away an hour.
-	for _, span := range []struct {
-		name        string
-		least, most float64
-	}{
-		{"hour", 1, 1}, {"day", 23, 25}, {"week", 7*24 - 1, 7*24 + 1}, {"month", 28*24 - 1, 31*24 + 1},
-		{"quarter", 89*24 - 1, 92*24 + 1}, {"year", 365 * 24, 366 * 24},
-	} {
-		if hours[0] >= span.least && hours[len(hours)/2] <= span.most {
-			return span.name
+	b := c.baselineIndex()
+	for i := range c.Models {
+		if s := &c.Models[i]; b >= 0 && i != b {
+			s.AgainstBaseline = c.strictVerdict(*s)
+			if s.AgainstBaseline == VerdictNotShown && adjusted[i] < c.Alpha {
+				s.AgainstBaseline = c.pair(i, b).Verdict
+			}
 		}
 	}
-	return "period"
+	return nil
+}
+
+// strictVerdict is on a model's mean loss against the baseline's.
+func (c *Comparison) strictVerdict(s Standing) Verdict {
+	switch {
+	case s.BeatsBaseline:
+		return VerdictBetter
+	case c.Best == c.Baseline, c.Calibrated && s.BaselineP < c.Alpha:
+		return VerdictWorse
+	}
+	return VerdictNotShown
 }

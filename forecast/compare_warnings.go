@@ -24,21 +24,11 @@ func (p *panel) tooFewShared() error {
 
 // gaps says why targets were left out, beginning with the models that lack most.
 func (p *panel) gaps() string {
-	var lacking []int
-	for m, n := range p.scored {
-		if n < p.shared+p.incomplete && p.opts.mode() == ModeShared {
-			lacking = append(lacking, m)
-		}
-	}
-	slices.SortFunc(lacking, func(a, b int) int {
-		if p.scored[a] != p.scored[b] {
-			return p.scored[a] - p.scored[b]
-		}
-		return strings.Compare(p.losses[a].Name, p.losses[b].Name)
-	})
 	var causes []string
-	for _, m := range lacking {
-		causes = append(causes, fmt.Sprintf("%q lacks %d", p.losses[m].Name, p.shared+p.incomplete-p.scored[m]))
+	for _, m := range slices.SortedStableFunc(slices.Values(p.models), func(a, b *entrant) int { return a.scored - b.scored }) {
+		if m.scored < len(p.offered) && p.opts.mode() == ModeShared {
+			causes = append(causes, fmt.Sprintf("%q lacks %d", m.name, len(p.offered)-m.scored))
+		}
 	}
 	if len(causes) > 3 {
 		causes = []string{wording.List(causes, "; ", 3)}
@@ -49,55 +39,31 @@ func (p *panel) gaps() string {
 	return strings.Join(causes, "; ")
 }
 
-// rowWarnings are about which targets are compared.
-func (p *panel) rowWarnings() (warnings []Warning) {
-	add := func(code, format string, args ...any) {
-		warnings = append(warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
-	}
-	scored := p.shared + p.incomplete
+// warnAboutRows says which targets are compared, and against what.
+func (p *panel) warnAboutRows() {
+	scored := len(p.offered)
 	if left := p.table.Len() - p.repeated - len(p.rows); left > 0 {
 		remedy := ""
 		if 10*(scored-len(p.rows)) > scored {
 			remedy = ". To use them, compare each pair on its own targets with CompareOptions.Pairwise, or leave out those models with TableOptions.Ignore"
 		}
-		add("left_out", "left out for every model: %d of %d targets (%s)%s", left, p.table.Len(), p.gaps(), remedy)
+		p.warn("left_out", "left out for every model: %d of %d targets (%s)%s", left, p.table.Len(), p.gaps(), remedy)
 	}
 	if p.repeated > 0 {
-		add("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
+		p.warn("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
 	}
-	candidates := slices.DeleteFunc(columnNames(p.losses), func(name string) bool { return !baselineWords.MatchString(name) })
-	if p.baseline < 0 && len(candidates) > 1 {
-		add("which_baseline", "%s are named like baselines: choose one with CompareOptions.Baseline", wording.Join(candidates, 3))
+	candidates := slices.DeleteFunc(p.names(), func(name string) bool { return !baselineWords.MatchString(name) })
+	if p.baseline == nil && len(candidates) > 1 {
+		p.warn("which_baseline", "%s are named like baselines: choose one with CompareOptions.Baseline", wording.Join(candidates, 3))
 	}
-	if p.baseline >= 0 && p.scored[p.baseline] < scored && p.opts.mode() != ModeShared {
-		add("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: "+
-			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(scored-p.scored[p.baseline], "target"))
-	}
-	return warnings
-}
-
-// warnAboutGaps says how many targets the winners skipped, and which of the charged models lost a win.
-func (c *Comparison) warnAboutGaps(charged []string) {
-	var winners, losers []string
-	for _, s := range c.Models {
-		switch gaps := fmt.Sprintf("%s skipped %s", s.Name, wording.Count(s.Skipped, "target")); {
-		case s.Skipped == 0:
-		case slices.Contains(charged, s.Name):
-			losers = append(losers, gaps)
-		case s.BeatsBaseline || s.Name == c.Best:
-			winners = append(winners, gaps)
-		}
-	}
-	if len(losers) > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "gaps", Message: "the charge for gaps alone costs a win: " + wording.List(losers, "; ", 3)})
-	}
-	if len(winners) > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "gaps", Message: "the verdict survives the charge for gaps: " + wording.List(winners, "; ", 3)})
+	if p.baseline != nil && p.baseline.scored < scored && p.opts.mode() != ModeShared {
+		p.warn("baseline_gaps", "the baseline lacks %s, and no model is measured against it there: "+
+			"fill the gaps, or choose another with CompareOptions.Baseline", wording.Count(scored-p.baseline.scored, "target"))
 	}
 }
 
 // suggestLog points out where a fifth of the periods, or of the series, hold most of the leader's loss.
-func (c *Comparison) suggestLog(p *panel) {
+func (c *Comparison) suggestLog(p *panel, d *design) {
 	remedy := "score log(1 + x) with CompareOptions.Log"
 	switch {
 	case c.Log, len(c.Models) == 1, p.anyNegative, c.Kind != ComputedLosses && !p.suitsLog():
@@ -112,18 +78,22 @@ func (c *Comparison) suggestLog(p *panel) {
 		if len(losses) < 10 || len(p.rows) < leastTargets*len(losses) {
 			return
 		}
-		slices.Sort(losses)
+		losses = slices.Sorted(slices.Values(losses))
 		few := len(losses) / 5
 		if share := sum(losses[len(losses)-few:]) / sum(losses); share > 0.5 {
 			places = append(places, fmt.Sprintf("%s of %s hold %.0f%%", wording.Int(few), wording.Count(len(losses), noun), math.Floor(100*share)))
 		}
 	}
-	leader := p.totalsOf(p.rows, p.ranking[0])
-	describe(leader.periods, c.PeriodName)
-	describe(leader.series, "series")
+	var periods []float64
+	for period, total := range p.models[0].totals.periods {
+		if d.periods[period].hasTargets() {
+			periods = append(periods, total)
+		}
+	}
+	describe(periods, c.PeriodName)
+	describe(p.models[0].totals.series, "series")
 	if len(places) > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "uneven_loss", Message: fmt.Sprintf(
-			"%s of the leader's loss: to weigh them more evenly, %s", strings.Join(places, " and "), remedy)})
+		p.warn("uneven_loss", "%s of the leader's loss: to weigh them more evenly, %s", strings.Join(places, " and "), remedy)
 	}
 }
 
@@ -131,52 +101,41 @@ func (c *Comparison) suggestLog(p *panel) {
 func (p *panel) suitsLog() bool {
 	isAmount := slices.Contains([]Kind{"", Points, Quantiles, Samples}, p.table.Kind)
 	isScaled := slices.Contains([]string{"smape", "mape", "mase"}, strings.ToLower(p.opts.Loss))
-	return isAmount && !isScaled && !slices.ContainsFunc(p.table.Actual, func(y float64) bool { return y < 0 })
+	return isAmount && !isScaled && !slices.ContainsFunc(p.table.Actual, isNegative)
 }
 
 // warnAboutLosses points out a mean loss that rests on one series or a few targets.
-func (c *Comparison) warnAboutLosses(p *panel) {
+func (c *Comparison) warnAboutLosses(p *panel, d *design) {
 	if c.Mode == ModeRelative {
 		var names []string
-		for _, model := range c.Models {
-			if model.Missing > 0 {
-				names = append(names, fmt.Sprintf("%s (%d)", model.Name, model.Missing))
+		for _, s := range c.Models {
+			if s.Missing > 0 {
+				names = append(names, fmt.Sprintf("%s (%d)", s.Name, s.Missing))
 			}
 		}
 		if len(names) > 0 {
-			c.Warnings = append(c.Warnings, Warning{Code: "missing_series",
-				Message: "series without a loss count as equal to the baseline: " + wording.Join(names, 3)})
+			p.warn("missing_series", "series without a loss count as equal to the baseline: %s", wording.Join(names, 3))
 		}
 		return
 	}
+	spreads := make([]spread, len(p.models))
+	p.eachModel(p.rows, func(i int) { spreads[i] = p.spreadOf(p.models[i]) })
 	// One series stands out if it holds over half, and far more than its due.
-	bar := max(0.5, 1.8/float64(c.Series))
-	least, ofAll := 1.0, map[string]int{}
-	spreads := make([]spread, len(p.losses))
-	p.eachModel(p.rows, func(m int) { spreads[m] = p.spreadOf(m) })
-	for i := range c.Models {
-		model, spread := &c.Models[i], spreads[p.ranking[i]]
-		switch {
-		case c.Series > 1 && spread.seriesShare > bar:
-			model.Note = fmt.Sprintf("series %q holds %.0f%% of its loss: see CompareOptions.Relative", spread.series, 100*spread.seriesShare)
-			least = min(least, spread.seriesShare)
-			ofAll[spread.series]++
-		case model.Targets >= 20 && spread.topShare > 0.5:
-			model.Note = fmt.Sprintf("%.0f%% of its loss is on %s", 100*spread.topShare, wording.Count(spread.top, "target"))
-		default:
-			continue
-		}
-		if ofAll[spread.series] == len(c.Models) {
-			c.Warnings = append(c.Warnings, Warning{Code: "dominant_series", Message: fmt.Sprintf(
-				"series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: "+
-					"to let each series count alike, use CompareOptions.Relative", spread.series, math.Floor(100*least))})
-			for i := range c.Models {
-				c.Models[i].Note = ""
-			}
-			return
+	standsOut := func(s spread) bool { return c.Series > 1 && s.seriesShare > max(0.5, 1.8/float64(c.Series)) }
+	if count(spreads, func(s spread) bool { return standsOut(s) && s.series == spreads[0].series }) == len(spreads) {
+		least := slices.Min(each(spreads, func(s spread) float64 { return s.seriesShare }))
+		p.warn("dominant_series", "series %q holds at least %.0f%% of every model's loss, so the ranking is mostly about it: "+
+			"to let each series count alike, use CompareOptions.Relative", spreads[0].series, math.Floor(100*least))
+		return
+	}
+	for i, s := range spreads {
+		if standsOut(s) {
+			c.Models[i].Note = fmt.Sprintf("series %q holds %.0f%% of its loss: see CompareOptions.Relative", s.series, 100*s.seriesShare)
+		} else if c.Models[i].Targets >= 20 && s.topShare > 0.5 {
+			c.Models[i].Note = fmt.Sprintf("%.0f%% of its loss is on %s", 100*s.topShare, wording.Count(s.top, "target"))
 		}
 	}
-	c.suggestLog(p)
+	c.suggestLog(p, d)
 }
 
 // A spread gives the shares of a model's loss that lie in its worst series and its top few targets.
@@ -186,14 +145,14 @@ type spread struct {
 	top                   int
 }
 
-func (p *panel) spreadOf(model int) (s spread) {
-	s.top = min(max(p.scored[model]/50, 1), 5)
+func (p *panel) spreadOf(m *entrant) (s spread) {
+	s.top = min(max(m.scored/50, 1), 5)
 	largest := make([]float64, s.top) // in ascending order
 	var total float64
 	for series := range runs(p.rows, bySeries) {
 		var own float64
 		for _, r := range series {
-			loss := math.Abs(p.losses[model].Values[r.index])
+			loss := math.Abs(m.losses[r.index])
 			if math.IsNaN(loss) {
 				continue
 			}
@@ -205,7 +164,7 @@ func (p *panel) spreadOf(model int) (s spread) {
 		}
 		total += own
 		if own > s.seriesShare {
-			s.series, s.seriesShare = p.table.Series.At(int(series[0].index)), own
+			s.series, s.seriesShare = p.seriesName(series[0]), own
 		}
 	}
 	s.seriesShare, s.topShare = s.seriesShare/total, sum(largest)/total

@@ -34,16 +34,6 @@ const (
 	ModeRelative Mode = "relative"
 )
 
-func (m Mode) figure() string {
-	switch m {
-	case ModePairwise:
-		return "lowest relative loss"
-	case ModeRelative:
-		return "highest skill"
-	}
-	return "lowest mean loss"
-}
-
 // A Verdict says how one model stands against another.
 type Verdict string
 

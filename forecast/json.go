@@ -21,13 +21,13 @@ func (s *DirectionScore) UnmarshalJSON(b []byte) error    { return strictjson.Un
 func (s *TurningPointScore) UnmarshalJSON(b []byte) error { return strictjson.UnmarshalFields(b, s) }
 func (t *Table) UnmarshalJSON(b []byte) error             { return strictjson.UnmarshalFields(b, t) }
 
-// UnmarshalJSON gives a pair that was stored without a Verdict the strict one, and no AheadP.
+// UnmarshalJSON gives a pair that was stored without a Verdict the strict one, with no charge and no AheadP.
 func (t *PairTest) UnmarshalJSON(data []byte) error {
 	if err := strictjson.UnmarshalFields(data, t); err != nil {
 		return err
 	}
 	if t.Verdict == "" {
-		t.Verdict, t.AheadP = t.verdictAt(false), math.NaN()
+		t.Verdict, t.ChargedP, t.AheadP = t.verdictAt(false), t.P, math.NaN()
 	}
 	return nil
 }

@@ -107,6 +107,10 @@ func (s WeightedIntervalScore) Parts(quantiles []float64, observed float64) (WIS
 	if _, err := s.Score(quantiles, observed); err != nil {
 		return WISParts{}, err
 	}
+	return s.parts(quantiles, observed), nil
+}
+
+func (s WeightedIntervalScore) parts(quantiles []float64, observed float64) WISParts {
 	n, weight := len(quantiles), 2/float64(len(quantiles))
 	median := quantiles[n/2]
 	parts := WISParts{Overprediction: weight * max(0, median-observed) / 2, Underprediction: weight * max(0, observed-median) / 2}
@@ -116,7 +120,7 @@ func (s WeightedIntervalScore) Parts(quantiles []float64, observed float64) (WIS
 		parts.Overprediction += weight * max(0, low-observed)
 		parts.Underprediction += weight * max(0, observed-high)
 	}
-	return parts, nil
+	return parts
 }
 
 // Dispersion returns a scorer of that part alone.
@@ -181,20 +185,22 @@ func (s QuantileBias) Score(quantiles []float64, observed float64) (float64, err
 	if _, err := WeightedIntervalScore(s).Score(quantiles, observed); err != nil {
 		return 0, err
 	}
+	return s.side(quantiles, observed), nil
+}
+
+func (s QuantileBias) side(quantiles []float64, observed float64) float64 {
 	n := len(quantiles)
-	atMost := sort.Search(n, func(i int) bool { return quantiles[i] > observed })
-	below := sort.SearchFloat64s(quantiles, observed)
 	switch median := quantiles[n/2]; {
 	case observed == median:
-		return 0, nil
-	case atMost == 0:
-		return 1, nil
-	case below == n:
-		return -1, nil
+		return 0
+	case observed < quantiles[0]:
+		return 1
+	case observed > quantiles[n-1]:
+		return -1
 	case observed < median:
-		return 1 - 2*s.Levels[atMost-1], nil
+		return 1 - 2*s.Levels[sort.Search(n, func(i int) bool { return quantiles[i] > observed })-1]
 	}
-	return 1 - 2*s.Levels[below], nil
+	return 1 - 2*s.Levels[sort.SearchFloat64s(quantiles, observed)]
 }
 
 func (s WeightedIntervalScore) checkLevels() error {

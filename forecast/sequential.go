@@ -26,39 +26,34 @@ type Replay struct {
 // Periods are never merged, so that a longer table cannot change an earlier step.
 func (c *Comparison) replay(ctx context.Context, p *panel) error {
 	offered := p.completePeriods()
-	rows := slices.DeleteFunc(slices.Clone(offered), func(r row) bool { return r.leftOut })
+	rows := slices.DeleteFunc(slices.Clone(offered), p.isLeftOut)
 	horizon, err := p.steadyOverlap(rows)
 	if err != nil {
 		return err
 	}
-	var names []string
-	for _, model := range c.Models {
-		if model.Name != c.Baseline {
-			names = append(names, model.Name)
-		}
-	}
+	names := slices.DeleteFunc(p.names(), func(name string) bool { return name == c.Baseline })
 	challengers, err := newChallengers(names, stats.MonitorOptions{Alpha: c.Alpha, Horizon: horizon})
 	if err != nil {
 		return err
 	}
 	ends := p.shownPeriods()
 	statuses := make([]ChallengerStatus, len(challengers))
-	var charged []string
+	charged := map[string]bool{}
 	for k, fresh := range challengers {
 		i := slices.IndexFunc(c.Models, func(s Standing) bool { return s.Name == fresh.Name })
 		model := &c.Models[i]
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		totals, counts := p.gains(p.ranking[i], rows)
+		totals, counts := p.excessByPeriod(rows, p.baseline, p.models[i])
 		if statuses[k], model.Replay, err = p.feed(fresh, totals, counts, ends); err != nil {
 			return err
 		}
-		denied, err := p.chargeReplay(&statuses[k], fresh, p.ranking[i], offered)
+		denied, err := p.chargeReplay(&statuses[k], fresh, p.models[i], offered)
 		if err != nil {
 			return err
 		}
-		charged = append(charged, denied)
+		charged[denied] = true
 		// A winner that has since fallen behind keeps its verdict, but is not to be promoted.
 		r := statuses[k].Result
 		model.Skill, model.BeatsBaseline = 1-model.RelativeLoss, r.Winner == stats.Challenger && r.Mean > 0
@@ -81,16 +76,14 @@ func (c *Comparison) replay(ctx context.Context, p *panel) error {
 	c.Units, c.Horizon = status.Periods, horizon
 	c.Independence = fmt.Sprintf("Each period's total difference in loss is one step of the monitor, and forecasts span %s.", wording.Count(horizon, "period"))
 	if waiting := len(p.rows) - len(rows); waiting > 0 {
-		c.Warnings = append(c.Warnings, Warning{Code: "open_periods",
-			Message: "the monitor waits with " + wording.Count(waiting, "target") + " of the latest periods, whose outcomes may not all be in"})
+		p.warn("open_periods", "the monitor waits with %s of the latest periods, whose outcomes may not all be in", wording.Count(waiting, "target"))
 	}
 	c.concludeReplay()
-	c.warnAboutGaps(charged)
+	c.listWinners(p, charged)
 	return nil
 }
 
 func (c *Comparison) concludeReplay() {
-	c.listWinners()
 	for _, challenger := range c.Monitor.Challengers {
 		r := challenger.Result
 		if r.Winner != "" && (c.DecidedAt == nil || r.DecidedAt < *c.DecidedAt) {
@@ -112,9 +105,9 @@ func (c *Comparison) concludeReplay() {
 func (p *panel) completePeriods() []row {
 	last, lead, several := math.Inf(-1), 0.0, p.table.Events
 	for _, r := range p.rows {
-		last, several = max(last, r.to), several || r.series != p.rows[0].series
+		last, several = max(last, p.date(r)), several || r.series != p.rows[0].series
 		if p.hasOrigins {
-			lead = max(lead, r.to-r.from)
+			lead = max(lead, p.date(r)-p.origin(r))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(p.offered), func(r row) bool {
@@ -126,49 +119,32 @@ func (p *panel) completePeriods() []row {
 // steadyOverlap returns the monitor's horizon. It must show in the first periods
 // already, or a longer table would have changed the earlier steps.
 func (p *panel) steadyOverlap(rows []row) (int, error) {
-	overlap := func(periods int) int {
-		d := design{units: periods}
-		for _, r := range rows {
-			if int(r.period) < periods {
-				d.rows, d.unitOf = append(d.rows, r), append(d.unitOf, r.period)
-			}
-		}
-		return max(d.overlap(), p.opts.Horizon)
-	}
-	all := overlap(len(p.periods))
+	periods, _ := p.stretches(rows)
+	among := func(first int) int { return max(overlap(periods[:min(first, len(periods))]), p.opts.Horizon) }
+	all := among(len(periods))
 	// No verdict comes before 20 horizons.
-	if early := overlap(min(len(p.periods), 20*overlap(min(len(p.periods), 20)))); early < all {
+	if early := among(20 * among(20)); early < all {
 		return 0, invalid.Errorf("forecasts overlap across %s at first and across %d later: set CompareOptions.Horizon to %d or more, in every run from now on",
 			wording.Count(early, "period"), all, all)
 	}
 	return all, nil
 }
 
-// gains returns the baseline's total loss minus the model's in each period, and the number of targets.
-func (p *panel) gains(model int, rows []row) (totals, counts []float64) {
-	totals, counts = make([]float64, len(p.periods)), make([]float64, len(p.periods))
-	for _, r := range p.overlap(nil, rows, model, p.baseline) {
-		totals[r.period] += p.losses[p.baseline].Values[r.index] - p.losses[model].Values[r.index]
-		counts[r.period]++
-	}
-	return totals, counts
-}
-
 // chargeReplay has a winner with gaps win again with the charge, in a fresh monitor.
 // If it does not, the verdict is taken out of the status, and its name is returned.
-func (p *panel) chargeReplay(status *ChallengerStatus, fresh challenger, model int, offered []row) (denied string, err error) {
+func (p *panel) chargeReplay(status *ChallengerStatus, fresh challenger, model *entrant, offered []row) (denied string, err error) {
 	r := &status.Result
 	winner, rival, sign := model, p.baseline, -1.0
 	if r.Winner == stats.Champion {
 		winner, rival, sign = rival, winner, 1
 	}
-	if r.Winner == "" || p.skipped[winner] == 0 {
+	if r.Winner == "" || winner.skipped == 0 {
 		return "", nil
 	}
 	rows, excess, _ := p.withSkipped(offered, winner, rival)
 	periods := make([][]float64, len(p.periods))
-	for i, target := range rows {
-		periods[target.period] = append(periods[target.period], excess[i])
+	for _, target := range rows {
+		periods[target.period] = append(periods[target.period], excess[target.index])
 	}
 	fillWithWorstSoFar(periods)
 	totals, counts := make([]float64, len(periods)), make([]float64, len(periods))
@@ -179,7 +155,7 @@ func (p *panel) chargeReplay(status *ChallengerStatus, fresh challenger, model i
 	leadIsGone := sign*r.Mean < 0 && sign*charged.Result.Mean >= 0
 	if charged.Result.Winner != r.Winner || leadIsGone {
 		r.Winner, r.DecidedAt, r.Warnings, status.DecidedAt = "", 0, nil, time.Time{}
-		return p.losses[winner].Name, err
+		return winner.name, err
 	}
 	if charged.DecidedAt.After(status.DecidedAt) {
 		r.DecidedAt, status.DecidedAt = charged.Result.DecidedAt, charged.DecidedAt

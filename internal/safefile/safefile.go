@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,13 +21,13 @@ import (
 // disk. It writes through a link, a pipe or a device, which stays as it is.
 func Write(path string, data []byte, perm fs.FileMode) error {
 	if IsStream(path) {
-		return writeStream(path, data)
+		return writeStream(path, File{Data: data})
 	}
 	path, err := prepare(path)
 	if err != nil {
 		return err
 	}
-	staged, err := stage(path, data, perm, true)
+	staged, err := stage(path, File{Data: data}, perm, true)
 	if err != nil {
 		return err
 	}
@@ -40,6 +41,16 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 type File struct {
 	Name string
 	Data []byte
+	// Stream, if set, writes the content in place of Data, so that it need not be held in memory.
+	Stream func(io.Writer) error
+}
+
+func (f File) writeTo(w io.Writer) error {
+	if f.Stream != nil {
+		return f.Stream(w)
+	}
+	_, err := w.Write(f.Data)
+	return err
 }
 
 // WriteDir writes files that can be made again, such as reports, into dir, and
@@ -65,13 +76,13 @@ func WriteDir(dir string, files []File, stale ...string) error {
 		if paths[i], err = prepare(paths[i]); err != nil {
 			return err
 		}
-		if staged[i], err = stage(paths[i], file.Data, 0o644, false); err != nil {
+		if staged[i], err = stage(paths[i], file, 0o644, false); err != nil {
 			return err
 		}
 	}
 	for i, file := range files {
 		if staged[i] == "" {
-			err = writeStream(paths[i], file.Data)
+			err = writeStream(paths[i], file)
 		} else {
 			err = os.Rename(staged[i], paths[i])
 		}
@@ -144,32 +155,30 @@ func standardStream(info fs.FileInfo) *os.File {
 	return nil
 }
 
-func writeStream(path string, data []byte) error {
+func writeStream(path string, content File) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
 	// Opening it again would lose the position of a shell's > or >>.
 	if stream := standardStream(info); stream != nil {
-		_, err := stream.Write(data)
-		return err
+		return content.writeTo(stream)
 	}
 	stream, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = stream.Write(data)
-	return errors.Join(err, stream.Close())
+	return errors.Join(content.writeTo(stream), stream.Close())
 }
 
-// stage writes data to a new hidden file beside path, and returns its name.
-func stage(path string, data []byte, perm fs.FileMode, sync bool) (string, error) {
+// stage writes content to a new hidden file beside path, and returns its name.
+func stage(path string, content File, perm fs.FileMode, sync bool) (string, error) {
 	name := filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text())
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return "", &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
 	}
-	_, err = file.Write(data)
+	err = content.writeTo(file)
 	if err == nil && sync {
 		err = file.Sync()
 	}
