@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/tdist"
 )
 
@@ -30,33 +29,32 @@ type AheadResult struct {
 // A small P does not show a lower expected loss: a forecaster may be usually better and
 // rarely much worse, or better for a spell. [ComparePairs] tests that.
 func Ahead(first, second []float64, horizon int) (AheadResult, error) {
-	test, err := newDMTest(DMOptions{Horizon: horizon})
+	test, err := newDefaultTest(len(first), horizon, 0)
 	if err != nil {
 		return AheadResult{}, err
 	}
-	largest, err := largestOfBoth(first, second)
+	largest, err := largestOfPairs("first", first, "second", second)
 	if err != nil {
 		return AheadResult{}, err
 	}
 	n := len(first)
-	if n/2 < test.horizon {
-		return AheadResult{}, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", n, test.horizon)
-	}
 	buffer := differenceBuffers.Get().(*[]float64)
 	defer differenceBuffers.Put(buffer)
-	if len(*buffer) < 2*n {
-		*buffer = make([]float64, 2*n)
-	}
+	*buffer = slices.Grow((*buffer)[:0], 2*n)
 	relative, sizes, scale := (*buffer)[:n], (*buffer)[n:2*n], safeScale(largest)
 	if scale != 1 {
 		first, second = scaled(first, scale), scaled(second, scale)
 	}
-	total := relativeDifferences(relative, sizes, first, second)
-	mean := subtractMean(relative)
-	estimate, _, err := lagWindowEstimate(centred{relative, rounding, 1, mean}, test.horizon, test.variance)
-	if err != nil {
-		return AheadResult{}, err
+	var total float64
+	for t, a := range first {
+		total += a - second[t]
+		sizes[t], relative[t] = math.Abs(a)+math.Abs(second[t]), 0
+		if sizes[t] > 0 {
+			relative[t] = (a - second[t]) / sizes[t]
+		}
 	}
+	mean := subtractMean(relative)
+	estimate, _ := lagWindowEstimate(centred{relative, rounding, 1, mean}, test.horizon, test.variance)
 	result := AheadResult{Statistic: math.NaN(), DF: float64(n)/float64(test.horizon) - 1, P: math.NaN()}
 	if estimate.stdErr == 0 {
 		return result, nil
@@ -66,21 +64,6 @@ func Ahead(first, second []float64, horizon int) (AheadResult, error) {
 		result.P = 2 * tdist.Survival(math.Abs(result.Statistic), result.DF)
 	}
 	return result, nil
-}
-
-// relativeDifferences fills in r and |a| + |b|, and returns Σ(a − b).
-func relativeDifferences(relative, sizes, first, second []float64) (total float64) {
-	relative, sizes, second = relative[:len(first)], sizes[:len(first)], second[:len(first)]
-	for t, a := range first {
-		b := second[t]
-		size := math.Abs(a) + math.Abs(b)
-		sizes[t], relative[t] = size, 0
-		if size > 0 {
-			relative[t] = (a - b) / size
-		}
-		total += a - b
-	}
-	return total
 }
 
 // costlyDifference is Σ(a − b) over the periods whose |a| + |b| is at least the given size.

@@ -1,12 +1,12 @@
 package stats
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -87,8 +87,21 @@ func Bootstrap[T any](ctx context.Context, data []T, statistic func(sample []T) 
 	if err != nil {
 		return BootstrapResult{}, err
 	}
-	if err := b.prepareCallback(data, cmp.Or(opts.MaxDraws, defaultMaxDraws)); err != nil {
-		return BootstrapResult{}, err
+	if b.lacksBlockLength() {
+		series, ok := any(data).([]float64)
+		if !ok {
+			return BootstrapResult{}, invalid.Errorf("no block length can be estimated from a %T: set BlockLength", data)
+		}
+		lengths, err := BlockLength(series)
+		if err != nil {
+			return BootstrapResult{}, err
+		}
+		b.setBlock(lengths)
+	}
+	if b.interval == IntervalStudentised {
+		if err := checkWork(b.draws, b.unitCount(), "units of a studentised interval", opts.MaxDraws); err != nil {
+			return BootstrapResult{}, err
+		}
 	}
 	estimate := statistic(slices.Clone(data))
 	if !isFinite(estimate) {
@@ -126,33 +139,15 @@ func newBootstrap(n int, opts BootstrapOptions) (b *bootstrap, err error) {
 	return b, nil
 }
 
-func (b *bootstrap) prepareCallback(data any, maxDraws int) error {
-	if series, ok := data.([]float64); ok && b.lacksBlockLength() {
-		lengths, err := BlockLength(series)
-		if err != nil {
-			return err
-		}
-		b.setBlock(lengths)
-	}
-	if b.lacksBlockLength() {
-		return invalid.Errorf("no block length can be estimated from a %T: set BlockLength", data)
-	}
-	if b.interval == IntervalStudentised && b.draws > maxDraws/b.unitCount() {
-		return invalid.Errorf("a studentised interval takes %d draws × %d units, over the limit of %d: ask for fewer draws, or raise MaxDraws",
-			b.draws, b.unitCount(), maxDraws)
-	}
-	return nil
-}
-
 // A resampledStatistic reports shifts: the statistic of a resample, minus the
-// estimate, times the scale of its location.
+// estimate, times the scale of its location. It may stop short once the context has ended.
 type resampledStatistic interface {
 	// resample sets one shift for each draw, and its standard error unless stdErrs is nil.
-	resample(ctx context.Context, random *stream, shifts, stdErrs []float64) error
+	resample(ctx context.Context, random *stream, shifts, stdErrs []float64)
 	// jackknife returns the shift that leaving out each unit causes.
-	jackknife(ctx context.Context) ([]float64, error)
+	jackknife(ctx context.Context) []float64
 	// stdErr is the standard error of the estimate that goes with those of resample.
-	stdErr(ctx context.Context) (float64, error)
+	stdErr(ctx context.Context) float64
 }
 
 // A location turns shifts back into values of the statistic. A shift of at
@@ -165,10 +160,12 @@ func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, at lo
 		draws.stdErrs = make([]float64, b.draws)
 	}
 	err := b.simulation.run(ctx, func(random *stream, from, to int) error {
-		if draws.stdErrs == nil {
-			return statistic.resample(ctx, random, draws.shifts[from:to], nil)
+		var stdErrs []float64
+		if draws.stdErrs != nil {
+			stdErrs = draws.stdErrs[from:to]
 		}
-		return statistic.resample(ctx, random, draws.shifts[from:to], draws.stdErrs[from:to])
+		statistic.resample(ctx, random, draws.shifts[from:to], stdErrs)
+		return ctx.Err()
 	})
 	if err != nil {
 		return BootstrapResult{}, err
@@ -201,25 +198,17 @@ type callbackStatistic[T any] struct {
 	estimate  float64
 }
 
-func (c *callbackStatistic[T]) resample(ctx context.Context, random *stream, shifts, stdErrs []float64) error {
+func (c *callbackStatistic[T]) resample(ctx context.Context, random *stream, shifts, stdErrs []float64) {
 	var spans []span
 	sample := make([]T, 0, len(c.data))
-	for draw := range shifts {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	for draw := 0; draw < len(shifts) && ctx.Err() == nil; draw++ {
 		spans = c.layout.draw(random, spans)
 		sample = c.gather(sample[:0], spans)
 		shifts[draw] = c.statistic(sample) - c.estimate
 		if stdErrs != nil {
-			without, err := c.leaveOneOut(ctx, spans, sample)
-			if err != nil {
-				return err
-			}
-			stdErrs[draw] = jackknifeStdErr(without)
+			stdErrs[draw] = c.spansStdErr(ctx, spans)
 		}
 	}
-	return nil
 }
 
 func (c *callbackStatistic[T]) gather(sample []T, spans []span) []T {
@@ -236,40 +225,30 @@ func (c *callbackStatistic[T]) gather(sample []T, spans []span) []T {
 	return sample
 }
 
-func (c *callbackStatistic[T]) leaveOneOut(ctx context.Context, spans []span, scratch []T) ([]float64, error) {
+func (c *callbackStatistic[T]) leaveOneOut(ctx context.Context, spans []span) []float64 {
+	shifts, sample := make([]float64, len(spans)), make([]T, 0, len(c.data))
+	for i := 0; i < len(spans) && ctx.Err() == nil; i++ {
+		sample = c.gather(c.gather(sample[:0], spans[:i]), spans[i+1:])
+		shifts[i] = c.statistic(sample) - c.estimate
+	}
+	return shifts
+}
+
+// spansStdErr is √((k−1)/k · Σ(θᵢ − θ̄)²) for the k leave-one-out values.
+func (c *callbackStatistic[T]) spansStdErr(ctx context.Context, spans []span) float64 {
 	if len(spans) == 1 {
-		return []float64{0}, nil
-	}
-	shifts := make([]float64, len(spans))
-	for i := range spans {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		scratch = c.gather(c.gather(scratch[:0], spans[:i]), spans[i+1:])
-		shifts[i] = c.statistic(scratch) - c.estimate
-	}
-	return shifts, nil
-}
-
-func (c *callbackStatistic[T]) jackknife(ctx context.Context) ([]float64, error) {
-	return c.leaveOneOut(ctx, c.layout.units(), nil)
-}
-
-func (c *callbackStatistic[T]) stdErr(ctx context.Context) (float64, error) {
-	without, err := c.jackknife(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return jackknifeStdErr(without), nil
-}
-
-// jackknifeStdErr is √((k−1)/k · Σ(θᵢ − θ̄)²) for k leave-one-out values.
-func jackknifeStdErr(without []float64) float64 {
-	if len(without) == 1 {
 		return 0
 	}
-	k := float64(len(without))
-	return standardDeviation(without) * (k - 1) / math.Sqrt(k)
+	k := float64(len(spans))
+	return standardDeviation(c.leaveOneOut(ctx, spans)) * (k - 1) / math.Sqrt(k)
+}
+
+func (c *callbackStatistic[T]) jackknife(ctx context.Context) []float64 {
+	return c.leaveOneOut(ctx, c.layout.units())
+}
+
+func (c *callbackStatistic[T]) stdErr(ctx context.Context) float64 {
+	return c.spansStdErr(ctx, c.layout.units())
 }
 
 // An IntervalMethod is a way to turn B resamples into a confidence interval. Each
@@ -313,26 +292,20 @@ func (r replicates) settle() []float64 {
 
 // bounds returns the ends of the interval as shifts. It uses up the replicates.
 func (r replicates) bounds(ctx context.Context, statistic resampledStatistic, interval IntervalMethod, tail float64) (low, high float64, err error) {
-	lowerTail, upperTail := tail, tail
 	switch interval {
+	case IntervalPercentile:
+		low, high = cutTails(r.shifts, tail, tail)
 	case IntervalStudentised:
-		stdErr, err := statistic.stdErr(ctx)
-		low, high = r.studentisedBounds(stdErr, tail)
-		return low, high, err
+		low, high = r.studentisedBounds(statistic.stdErr(ctx), tail)
 	case IntervalBCa:
-		without, err := statistic.jackknife(ctx)
-		if err != nil {
-			return 0, 0, err
-		}
-		acceleration, err := accelerationOf(without)
+		acceleration, err := accelerationOf(statistic.jackknife(ctx))
 		if err != nil {
 			return 0, 0, err
 		}
 		bias := r.medianBias()
-		lowerTail, upperTail = bcaTail(tail, bias, acceleration), bcaTail(tail, -bias, -acceleration)
+		low, high = cutTails(r.shifts, bcaTail(tail, bias, acceleration), bcaTail(tail, -bias, -acceleration))
 	}
-	low, high = cutTails(r.shifts, lowerTail, upperTail)
-	return low, high, nil
+	return low, high, ctx.Err()
 }
 
 func (r replicates) studentisedBounds(stdErr, tail float64) (low, high float64) {
@@ -356,10 +329,7 @@ func (r replicates) studentisedBounds(stdErr, tail float64) (low, high float64) 
 // shares outside. A NaN could be in either tail, so it counts in both.
 func cutTails(values []float64, lowerTail, upperTail float64) (low, high float64) {
 	slices.Sort(values) // NaN comes first.
-	undefined := 0
-	for undefined < len(values) && math.IsNaN(values[undefined]) {
-		undefined++
-	}
+	undefined := floats.Count(math.IsNaN, values)
 	rank := func(tail float64) int { return min(int(float64(len(values)+1)*tail+1e-9), len(values)) }
 	low, high = math.Inf(-1), math.Inf(1)
 	if r := rank(lowerTail); r > undefined {
@@ -374,15 +344,9 @@ func cutTails(values []float64, lowerTail, upperTail float64) (low, high float64
 // medianBias is z₀: the normal quantile of the share of resamples below the
 // estimate, where one that is neither below nor above counts half.
 func (r replicates) medianBias() float64 {
-	var balance float64
-	for _, shift := range r.shifts {
-		if shift < 0 {
-			balance++
-		} else if shift > 0 {
-			balance--
-		}
-	}
-	return mathext.NormalQuantile(0.5 + balance/float64(len(r.shifts))/2)
+	below := floats.Count(func(shift float64) bool { return shift < 0 }, r.shifts)
+	above := floats.Count(func(shift float64) bool { return shift > 0 }, r.shifts)
+	return mathext.NormalQuantile(0.5 + float64(below-above)/float64(len(r.shifts))/2)
 }
 
 // accelerationOf is Σu³ / (6(Σu²)^(3/2)), u being the mean of the leave-one-out values minus each.
@@ -395,11 +359,8 @@ func accelerationOf(without []float64) (float64, error) {
 	if sample.isConstant() {
 		return 0, nil
 	}
-	var cubes float64
-	for _, deviation := range sample.deviations {
-		cubes -= deviation * deviation * deviation
-	}
-	return cubes / (6 * math.Pow(dot(sample.deviations, sample.deviations), 1.5)), nil
+	squares, cubes := squaresAndCubes(sample.deviations)
+	return -cubes / (6 * math.Pow(squares, 1.5)), nil
 }
 
 // bcaTail is the corrected lower tail Φ(z₀ + w/(1 − a·w)), w = z₀ + Φ⁻¹(tail).

@@ -65,13 +65,13 @@ func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []flo
 	}
 	// A thousandth of the noise is a few units in the last place of the data.
 	at.tie = excess.noise / 1000
-	s := &sumStatistic{layout: &b.layout, excess: arranged(&b.layout, excess.deviations), unweighted: weights == nil}
-	if s.unweighted {
+	s := &sumStatistic{layout: &b.layout, excess: arranged(&b.layout, excess.deviations)}
+	if weights == nil {
 		weights = slices.Repeat([]float64{1}, b.n)
+		s.isPlainMean = b.scheme == SchemeIndependent && b.interval != IntervalStudentised
 	}
-	s.weights = arranged(&b.layout, weights)
-	s.excessBefore, s.weightBefore = runningTotals(s.excess), runningTotals(s.weights)
-	if s.unweighted && b.scheme == SchemeIndependent && b.n >= fewestPaged {
+	s.excessBefore, s.weightBefore = runningTotals(s.excess), runningTotals(arranged(&b.layout, weights))
+	if s.isPlainMean && b.n >= fewestPaged {
 		s.paged = newPagedSample(s.excess)
 	}
 	return b.run(ctx, s, at)
@@ -89,83 +89,40 @@ func runningTotals(x []float64) []float64 {
 	return totals
 }
 
-// sumOver adds up the spans of a series, given its running totals.
-func sumOver(totals []float64, spans []span) float64 {
-	var sum float64
-	for _, s := range spans {
-		sum += totals[s.to] - totals[s.from]
-	}
-	return sum
-}
-
 type sumStatistic struct {
-	layout                     *layout
-	excess, weights            []float64
-	excessBefore, weightBefore []float64
-	unweighted                 bool
-	// paged is nil unless this is the mean of many independent values.
-	paged *pagedSample
+	layout                             *layout
+	excess, excessBefore, weightBefore []float64
+	// isPlainMean is set if a resample is only a sum of independent picks, and paged too if they are many.
+	isPlainMean bool
+	paged       *pagedSample
 }
 
-func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdErrs []float64) error {
-	if s.paged != nil && stdErrs == nil {
+func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdErrs []float64) {
+	if s.paged != nil {
 		s.paged.resampleMeans(random, shifts)
-		return nil
-	}
-	if s.layout.scheme == SchemeIndependent && stdErrs == nil {
-		for draw := range shifts {
-			shifts[draw] = s.independentShift(random)
-		}
-		return nil
+		return
 	}
 	spans := make([]span, 0, s.layout.unitCount()*5/4)
 	for draw := range shifts {
+		if s.isPlainMean {
+			shifts[draw] = random.sumOfPicks(s.excess, s.layout.n) / float64(s.layout.n)
+			continue
+		}
 		spans = s.layout.draw(random, spans)
-		excess, weight := s.totals(spans)
+		var excess, weight float64
+		for _, over := range spans {
+			e, w := s.sums(over)
+			excess, weight = excess+e, weight+w
+		}
 		shifts[draw] = excess / weight
 		if stdErrs != nil {
 			stdErrs[draw] = s.spansStdErr(spans, excess, weight)
 		}
 	}
-	return nil
-}
-
-// independentShift makes the draw that layout.draw would, without the spans.
-func (s *sumStatistic) independentShift(random *stream) float64 {
-	if s.unweighted {
-		return random.sumOfPicks(s.excess, len(s.excess)) / float64(len(s.excess))
-	}
-	var excess, weight float64
-	for left := len(s.excess); left > 0; {
-		indices := random.uniform(len(s.excess), left)
-		left -= len(indices)
-		excess += sumAt(s.excess, indices)
-		weight += sumAt(s.weights, indices)
-	}
-	return excess / weight
-}
-
-func sumAt(x []float64, indices []int) float64 {
-	var a, b, c, d float64
-	i := 0
-	for ; i < len(indices)-3; i += 4 {
-		a, b, c, d = a+x[indices[i]], b+x[indices[i+1]], c+x[indices[i+2]], d+x[indices[i+3]]
-	}
-	for _, index := range indices[i:] {
-		a += x[index]
-	}
-	return (a + b) + (c + d)
 }
 
 func (s *sumStatistic) sums(over span) (excess, weight float64) {
 	return s.excessBefore[over.to] - s.excessBefore[over.from], s.weightBefore[over.to] - s.weightBefore[over.from]
-}
-
-func (s *sumStatistic) totals(spans []span) (excess, weight float64) {
-	if s.unweighted && s.layout.hasBlocks() {
-		return sumOver(s.excessBefore, spans), float64(s.layout.n)
-	}
-	return sumOver(s.excessBefore, spans), sumOver(s.weightBefore, spans)
 }
 
 // spansStdErr is √(k/(k−1) · Σ(S − θN)²) / ΣN for k spans with sums S and N.
@@ -182,7 +139,7 @@ func (s *sumStatistic) spansStdErr(spans []span, excess, weight float64) float64
 	return math.Sqrt(squares*k/(k-1)) / math.Abs(weight)
 }
 
-func (s *sumStatistic) jackknife(context.Context) ([]float64, error) {
+func (s *sumStatistic) jackknife(context.Context) []float64 {
 	excess, weight := s.sums(span{0, s.layout.n})
 	units := s.layout.units()
 	shifts := make([]float64, len(units))
@@ -190,16 +147,16 @@ func (s *sumStatistic) jackknife(context.Context) ([]float64, error) {
 		e, w := s.sums(unit)
 		shifts[i] = (excess - e) / (weight - w)
 	}
-	return shifts, nil
+	return shifts
 }
 
 // stdErr uses the blocks from every start, as [DayBlockedInterval] does.
-func (s *sumStatistic) stdErr(context.Context) (float64, error) {
+func (s *sumStatistic) stdErr(context.Context) float64 {
 	n := s.layout.n
 	if !s.layout.hasBlocks() {
-		return s.spansStdErr(s.layout.units(), 0, float64(n)), nil
+		return s.spansStdErr(s.layout.units(), 0, float64(n))
 	}
-	return math.Sqrt(runVariance(s.excess, int(math.Round(s.layout.block)))) / float64(n), nil
+	return math.Sqrt(runVariance(s.excess, int(math.Round(s.layout.block)))) / float64(n)
 }
 
 const (

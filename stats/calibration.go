@@ -80,17 +80,24 @@ func BinnedCalibration(tally *CalibrationTally, opts CalibrationOptions) (Calibr
 	if tally == nil || len(tally.days) == 0 {
 		return CalibrationResult{}, invalid.Errorf("the calibration tally is empty: add at least one forecast")
 	}
-	days := tally.inOrder()
+	var days []*calibrationDay
+	var total calibrationDay
+	for _, date := range slices.Sorted(maps.Keys(tally.days)) {
+		day := tally.days[date]
+		days = append(days, day)
+		total.forecasts += day.forecasts
+		for b, bin := range day.bins {
+			total.bins[b].add(bin)
+		}
+	}
 	run, err := runLength(len(days), opts.MinRun)
 	if err != nil {
 		return CalibrationResult{}, err
 	}
 	result := CalibrationResult{
 		Debiased: math.NaN(), Low: math.NaN(), High: math.NaN(), Confidence: confidence,
-		Days: len(days), Run: run, DF: max(0, len(days)/run-1),
+		N: total.forecasts, Days: len(days), Run: run, DF: max(0, len(days)/run-1),
 	}
-	total := sumDays(days)
-	result.N = total.forecasts
 	var gaps [calibrationBins]float64
 	for b, bin := range total.bins {
 		gaps[b] = bin.residual() / 2 / float64(result.N)
@@ -106,17 +113,6 @@ func BinnedCalibration(tally *CalibrationTally, opts CalibrationOptions) (Calibr
 		result.setBounds(gaps, gapCovariance(days, gaps, run, result.N))
 	}
 	return result, nil
-}
-
-func sumDays(days []*calibrationDay) calibrationDay {
-	var total calibrationDay
-	for _, day := range days {
-		total.forecasts += day.forecasts
-		for b, bin := range day.bins {
-			total.bins[b].add(bin)
-		}
-	}
-	return total
 }
 
 type binCovariance [calibrationBins][calibrationBins]float64
@@ -248,33 +244,21 @@ func (t *CalibrationTally) Add(day int, probabilities []float64, outcome int) er
 	if math.Abs(sum-1) > 0.02+1e-12 {
 		return invalid.Errorf("the probabilities sum to %.6g: give one for every answer, so that they sum to 1", sum)
 	}
+	if t.days == nil {
+		t.days = map[int]*calibrationDay{}
+	}
 	tally := t.days[day]
 	if tally == nil {
-		if t.days == nil {
-			t.days = map[int]*calibrationDay{}
-		}
 		tally = new(calibrationDay)
 		t.days[day] = tally
 	}
 	tally.forecasts++
 	for k, q := range probabilities {
 		// The nudge keeps a q of 0.3 that rounded to just below it in the bin that starts at 0.3.
-		bin := &tally.bins[min(calibrationBins-1, int(calibrationBins*q+1e-9))]
-		bin.pairs++
-		bin.probability += q
-		if k == outcome {
-			bin.hits++
-		}
+		bin := min(calibrationBins-1, int(calibrationBins*q+1e-9))
+		tally.bins[bin].add(binTally{pairs: 1, hits: oneIf(k == outcome), probability: q})
 	}
 	return nil
-}
-
-func (t *CalibrationTally) inOrder() []*calibrationDay {
-	days := make([]*calibrationDay, 0, len(t.days))
-	for _, day := range slices.Sorted(maps.Keys(t.days)) {
-		days = append(days, t.days[day])
-	}
-	return days
 }
 
 // CORPResult is a reliability curve, with the split of the Brier score
@@ -352,9 +336,7 @@ func singlePools[Y bool | float64](probabilities []float64, happened []Y) ([]eve
 		pools[i] = eventPool{low: p, high: p, probability: p, count: 1}
 		switch y := any(happened[i]).(type) {
 		case bool:
-			if y {
-				pools[i].events = 1
-			}
+			pools[i].events = float64(oneIf(y))
 		case float64:
 			if !(y >= 0 && y <= 1) {
 				return nil, invalid.Errorf("happened[%d] is %v: an outcome lies between 0 and 1", i, y)

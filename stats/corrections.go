@@ -41,14 +41,11 @@ func Holm(p []float64) ([]float64, error) {
 // Bonferroni multiplies each of m p-values by m, up to 1. [Holm] gives the same
 // guarantee and never rejects less.
 func Bonferroni(p []float64) ([]float64, error) {
-	if err := checkPValues(p); err != nil {
-		return nil, err
+	tests, adjusted, err := definedPValues(p)
+	for _, test := range tests {
+		adjusted[test.index] = min(1, float64(len(p))*test.p)
 	}
-	adjusted := make([]float64, len(p))
-	for i, value := range p {
-		adjusted[i] = min(1, float64(len(p))*value)
-	}
-	return adjusted, nil
+	return adjusted, err
 }
 
 // BenjaminiHochberg adjusts m p-values so that, among those below α, the
@@ -91,23 +88,14 @@ func byP(a, b indexedP) int { return cmp.Compare(a.p, b.p) }
 
 // definedPValues returns the p-values that are not NaN, and a copy of p to adjust.
 func definedPValues(p []float64) (tests []indexedP, adjusted []float64, err error) {
-	if err := checkPValues(p); err != nil {
-		return nil, nil, err
-	}
 	tests = make([]indexedP, 0, len(p))
 	for i, value := range p {
+		if value < 0 || value > 1 {
+			return nil, nil, invalid.Errorf("p[%d] is %v: a p-value lies between 0 and 1, or is NaN for a test that could not be made", i, value)
+		}
 		if !math.IsNaN(value) {
 			tests = append(tests, indexedP{value, i})
 		}
 	}
 	return tests, slices.Clone(p), nil
-}
-
-func checkPValues(p []float64) error {
-	for i, value := range p {
-		if value < 0 || value > 1 {
-			return invalid.Errorf("p[%d] is %v: a p-value lies between 0 and 1, or is NaN for a test that could not be made", i, value)
-		}
-	}
-	return nil
 }

@@ -145,7 +145,8 @@ type daySeries struct {
 	excess, counts []float64
 	mean, scale    float64
 	n              int
-	constant       bool
+	// constant means that the excess is only rounding, and must not be used.
+	constant bool
 }
 
 func newDaySeries(sums []float64, counts []int) (daySeries, error) {
@@ -172,10 +173,8 @@ func newDaySeries(sums []float64, counts []int) (daySeries, error) {
 		days.scale = max(days.scale, math.Abs(days.excess[d]))
 	}
 	days.constant = days.scale <= rounding*largest
-	if !days.constant {
-		for d := range days.excess {
-			days.excess[d] /= days.scale
-		}
+	for d := range days.excess {
+		days.excess[d] /= days.scale
 	}
 	return days, nil
 }
@@ -197,17 +196,15 @@ func (d daySeries) pivots(ctx context.Context, length int, resampling simulation
 	days := len(d.excess)
 	fullRuns := (days - 1) / length
 	full, last := d.runs(length), d.runs(days-fullRuns*length)
-	z := make([]float64, resampling.draws)
-	return z, resampling.run(ctx, func(random *stream, from, to int) error {
+	return resampling.collect(ctx, func(random *stream, z []float64) {
 		runs := make([]dayRun, fullRuns+1)
-		for draw := from; draw < to; draw++ {
+		for draw := range z {
 			for i := range fullRuns {
 				runs[i] = full[random.IntN(days)]
 			}
 			runs[fullRuns] = last[random.IntN(days)]
 			z[draw] = runPivot(runs)
 		}
-		return nil
 	})
 }
 

@@ -2,13 +2,16 @@ package stats
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/parallel"
 )
 
 // DMOptions configure the Diebold–Mariano tests. The zero value is the default.
@@ -104,13 +107,11 @@ func dieboldMariano[F Float](first, second []F, precision float64, opts DMOption
 	}
 	buffer := differenceBuffers.Get().(*[]float64)
 	defer differenceBuffers.Put(buffer)
-	if len(*buffer) < len(first) {
-		*buffer = make([]float64, len(first))
-	}
 	d, err := lossDifferences(*buffer, first, second, precision)
 	if err != nil {
 		return DMResult{}, err
 	}
+	*buffer = d.deviations
 	estimate, warnings, err := test.estimate(d)
 	if err != nil {
 		return DMResult{}, err
@@ -118,62 +119,27 @@ func dieboldMariano[F Float](first, second []F, precision float64, opts DMOption
 	return test.result(estimate, len(first), warnings), nil
 }
 
-// lossDifferences returns first − second, in buffer if that is long enough.
+// lossDifferences returns first − second, in the memory of buffer if that has room.
 func lossDifferences[F Float](buffer []float64, first, second []F, precision float64) (centred, error) {
-	largest, err := largestOfBoth(first, second)
+	largest, err := largestOfPairs("first", first, "second", second)
 	if err != nil {
 		return centred{}, err
 	}
 	return finiteDifferences(buffer, first, second, largest, precision), nil
 }
 
-// largestOfBoth is largestOfPairs, with a fast path for valid losses.
-func largestOfBoth[F Float](first, second []F) (float64, error) {
-	if len(first) == len(second) {
-		if largest := largestSize(first, second); isFinite(largest) {
-			return largest, nil
-		}
-	}
-	return largestOfPairs("first", first, "second", second)
-}
-
 // finiteDifferences is lossDifferences for losses of one length, at most largest in size.
 func finiteDifferences[F Float](buffer []float64, first, second []F, largest, precision float64) centred {
-	if len(buffer) < len(first) {
-		buffer = make([]float64, len(first))
-	}
-	d, scale := buffer[:len(first)], safeScale(largest)
-	subtract(d, first, second)
-	if scale != 1 {
+	d, scale := slices.Grow(buffer[:0], len(first))[:len(first)], safeScale(largest)
+	if plain, ok := any(first).([]float64); ok && scale == 1 {
+		floats.SubTo(d, plain, any(second).([]float64)) // with vector instructions
+	} else {
 		for i := range d {
 			d[i] = float64(first[i])*scale - float64(second[i])*scale
 		}
 	}
 	mean := subtractMean(d)
 	return centred{d, precision * largest * scale, scale, mean / scale}
-}
-
-// subtract sets d to x − y, with vector instructions if it can.
-func subtract[F Float](d []float64, x, y []F) {
-	if x, ok := any(x).([]float64); ok {
-		floats.SubTo(d, x, any(y).([]float64))
-		return
-	}
-	for i := range d {
-		d[i] = float64(x[i]) - float64(y[i])
-	}
-}
-
-// largestSize is NaN if any value is. Without their sign, floats sort as their
-// bits do, and comparing bits needs no branch.
-func largestSize[F Float](x, y []F) float64 {
-	var ofX, ofY uint64
-	y = y[:len(x)]
-	for i := range x {
-		ofX = max(ofX, math.Float64bits(float64(x[i]))<<1)
-		ofY = max(ofY, math.Float64bits(float64(y[i]))<<1)
-	}
-	return math.Float64frombits(max(ofX, ofY) >> 1)
 }
 
 // A dmTest holds checked options.
@@ -196,6 +162,15 @@ func newDMTest(opts DMOptions) (test dmTest, err error) {
 	return test, err
 }
 
+// newDefaultTest is the two-sided test with the default variance, for n losses that are worth at least two.
+func newDefaultTest(n, horizon int, confidence float64) (dmTest, error) {
+	test, err := newDMTest(DMOptions{Horizon: horizon, Confidence: confidence})
+	if err == nil && n/2 < test.horizon {
+		err = invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", n, test.horizon)
+	}
+	return test, err
+}
+
 // estimate returns the mean of d with its standard error, and the reasons to doubt that.
 func (t dmTest) estimate(d centred) (estimate meanEstimate, warnings []Warning, err error) {
 	n, h := len(d.deviations), t.horizon
@@ -203,9 +178,14 @@ func (t dmTest) estimate(d centred) (estimate meanEstimate, warnings []Warning, 
 		return estimate, nil, invalid.Errorf("%d pairs of losses are too few at horizon %d: there must be more pairs than the horizon", n, h)
 	}
 	if t.variance == VarianceCosine {
-		estimate = cosineEstimate(d, h)
-	} else if estimate, warnings, err = lagWindowEstimate(d, h, t.variance); err != nil {
-		return estimate, nil, err
+		terms, squares := cosineTerms(n, h), 0.0
+		if !d.isConstant() {
+			projections, _ := cosineProjections(context.Background(), []centred{d}, terms, 1) // only the context could fail
+			squares = dot(projections[0], projections[0])
+		}
+		estimate = cosineEstimate(d, terms, squares)
+	} else if estimate, warnings = lagWindowEstimate(d, h, t.variance); math.IsNaN(estimate.stdErr) {
+		return estimate, nil, invalid.Errorf("the rectangular variance is negative at horizon %d: use the default variance, which cannot be", h)
 	}
 	if estimate.stdErr > 0 && h > 1 && n/10 < h {
 		// Formatting n and h would take as long as the test, and the result has both.
@@ -261,17 +241,20 @@ const (
 	VarianceCosine Variance = "cosine"
 )
 
-func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []Warning, error) {
+// lagWindowEstimate has a standard error of NaN if the variance is negative, as only the rectangular one can be.
+func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []Warning) {
 	n := float64(len(d.deviations))
 	estimate := meanEstimate{mean: d.mean, df: n - 1}
-	covariances := appendAutocovariances(make([]float64, 0, 15), d.deviations, h)
-	atZero := covariances[0]
+	autocovariance := func(lag int) float64 {
+		return floats.Dot(d.deviations[lag:], d.deviations[:len(d.deviations)-lag]) / n
+	}
+	atZero := autocovariance(0)
 	if atZero <= d.noise*d.noise {
-		return estimate, nil, nil
+		return estimate, nil
 	}
 	rectangular, bartlett, squares := atZero, atZero, atZero*atZero
 	for lag := 1; lag < h; lag++ {
-		covariance := covariances[lag]
+		covariance := autocovariance(lag)
 		rectangular += 2 * covariance
 		bartlett += 2 * covariance * (1 - float64(lag)/float64(h))
 		squares += 2 * covariance * covariance
@@ -284,48 +267,23 @@ func lagWindowEstimate(d centred, h int, variance Variance) (meanEstimate, []War
 		sum = bartlett
 	}
 	if math.Abs(sum) <= max(rounding*atZero, d.noise*d.noise) {
-		return estimate, nil, nil
-	}
-	if sum < 0 {
-		return estimate, nil, invalid.Errorf("the rectangular variance is negative at horizon %d: use the default variance, which cannot be", h)
+		return estimate, nil
 	}
 	// (n−h)(n−h+1)/n is the divisor n + 1 − 2h + h(h−1)/n, factored.
 	estimate.stdErr = math.Sqrt(sum*n/((n-float64(h))*(n-float64(h)+1))) / d.scale
 
 	// If correlation ends at lag h−1, the next autocovariance has variance
 	// squares/n (Bartlett's formula). Only a positive one makes p too small.
-	if next := covariances[h]; next > 1.96*math.Sqrt(squares/n) {
+	if next := autocovariance(h); next > 1.96*math.Sqrt(squares/n) {
 		return estimate, []Warning{{"serial_correlation", fmt.Sprintf(
 			"the loss differences have autocorrelation %.2f at lag %d, which this variance ignores, so the p-value may be too small: use the cosine variance",
-			next/atZero, h)}}, nil
+			next/atZero, h)}}
 	}
-	return estimate, nil, nil
+	return estimate, nil
 }
 
-// appendAutocovariances appends γ₀ to γₕ. h must be less than the number of deviations.
-func appendAutocovariances(covariances, deviations []float64, h int) []float64 {
-	n := len(deviations)
-	for lag := 0; lag <= h; lag++ {
-		covariances = append(covariances, floats.Dot(deviations[lag:], deviations[:n-lag])/float64(n))
-	}
-	return covariances
-}
-
-func cosineEstimate(d centred, h int) meanEstimate {
-	terms := cosineTerms(len(d.deviations), h)
-	if d.isConstant() {
-		return meanEstimate{mean: d.mean, df: float64(terms)}
-	}
-	var squares float64
-	for j := 1; j <= terms; j++ {
-		projection := cosineProjection(d.deviations, j)
-		squares += projection * projection
-	}
-	return cosineEstimateOf(d, terms, squares)
-}
-
-// cosineEstimateOf takes the sum of the squared projections.
-func cosineEstimateOf(d centred, terms int, squares float64) meanEstimate {
+// cosineEstimate takes the sum of the squared projections.
+func cosineEstimate(d centred, terms int, squares float64) meanEstimate {
 	n := len(d.deviations)
 	estimate := meanEstimate{mean: d.mean, df: float64(terms)}
 	if longRun := 2 * squares / float64(n) / float64(terms); longRun > d.noise*d.noise {
@@ -344,19 +302,30 @@ func cosineTerms(n, h int) int {
 	return terms
 }
 
-// cosineProjection returns Σ x[t]·cos(πj(t+½)/n). Each cosine comes from the
-// last by a rotation, with a fresh start before rounding errors can add up.
-func cosineProjection(x []float64, j int) float64 {
-	const restart = 128
-	step := math.Pi * float64(j) / float64(len(x))
-	stepSin, stepCos := math.Sincos(step)
-	var sum float64
-	for from := 0; from < len(x); from += restart {
-		sin, cos := math.Sincos(step * (float64(from) + 0.5))
-		for _, value := range x[from:min(from+restart, len(x))] {
-			sum += value * cos
-			sin, cos = sin*stepCos+cos*stepSin, cos*stepCos-sin*stepSin
-		}
+// cosineProjections returns, for each of the samples of one length n, Σ x[t]·cos(πj(t+½)/n) for j = 1 … terms.
+func cosineProjections(ctx context.Context, samples []centred, terms, workers int) ([][]float64, error) {
+	// That cosine is entry j(2t+1), modulo 4n, of one period.
+	n := len(samples[0].deviations)
+	period := make([]float64, 4*n+1)
+	for k := range n + 1 {
+		c := math.Cos(math.Pi * float64(k) / float64(2*n))
+		period[k], period[2*n-k], period[2*n+k], period[4*n-k] = c, -c, -c, c
 	}
-	return sum
+	projections := slices.Collect(slices.Chunk(make([]float64, len(samples)*terms), terms))
+	workers = min(terms, parallel.Workers(workers))
+	bases := make([]float64, n*workers)
+	return projections, parallel.For(ctx, terms, workers, func(worker, i int) error {
+		basis, k := bases[worker*n:][:n], i+1
+		for at := range basis {
+			basis[at] = period[k]
+			k += 2 * (i + 1)
+			if k >= 4*n {
+				k -= 4 * n
+			}
+		}
+		for m, sample := range samples {
+			projections[m][i] = floats.Dot(sample.deviations, basis)
+		}
+		return nil
+	})
 }

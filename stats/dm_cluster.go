@@ -59,7 +59,10 @@ func DieboldMarianoCluster(series []LossSeries, opts DMOptions) (ClusterResult, 
 		}
 		n += len(s.Times)
 	}
-	slices.SortFunc(members, compareMembers)
+	// This fixes the order of every sum, whatever the caller's order.
+	slices.SortFunc(members, func(a, b clusterMember) int {
+		return cmp.Or(compareTimes(a, b), slices.Compare(a.First, b.First), slices.Compare(a.Second, b.Second))
+	})
 	groups, warnings, err := groupByTimes(members, n, test)
 	if err != nil {
 		return ClusterResult{}, err
@@ -95,11 +98,6 @@ func newClusterMember(index int, s LossSeries, test dmTest) (member clusterMembe
 
 func compareTimes(a, b clusterMember) int {
 	return slices.CompareFunc(a.Times, b.Times, time.Time.Compare)
-}
-
-// compareMembers fixes the order of every sum, whatever the caller's order.
-func compareMembers(a, b clusterMember) int {
-	return cmp.Or(compareTimes(a, b), slices.Compare(a.First, b.First), slices.Compare(a.Second, b.Second))
 }
 
 type clusterGroup struct {

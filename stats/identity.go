@@ -75,7 +75,7 @@ func IdentityPermutation(ctx context.Context, groups []IdentityGroup, opts Ident
 	result := IdentityResult{P: math.NaN(), Arrangements: 1, Seed: opts.Seed}
 	var observed identityTotal
 	for _, circle := range circles {
-		observed = observed.plus(circle.total(circle.people))
+		observed = circle.addTo(observed, circle.people)
 		for n := range circle.people {
 			result.Arrangements *= float64(n + 1)
 		}
@@ -86,23 +86,16 @@ func IdentityPermutation(ctx context.Context, groups []IdentityGroup, opts Ident
 	}
 	var null []float64
 	result.Exact = result.Arrangements <= maxExactArrangements
+	permuting := simulation{"identity permutation", draws, 256, opts.Seed, opts.Workers, opts.Progress}
 	if result.Exact {
 		null = allIdentityMeans(circles)
-	} else if null, err = drawIdentityMeans(ctx, circles, draws, opts); err != nil {
+	} else if null, err = drawIdentityMeans(ctx, circles, permuting); err != nil {
 		return IdentityResult{}, err
 	}
-	result.setP(null)
+	extreme := floats.Count(func(statistic float64) bool { return !(statistic < result.Statistic-1e-9) }, null)
+	result.P, result.Draws = shareOf(extreme, len(null), result.Exact), len(null)
+	result.Null = slices.DeleteFunc(null, math.IsNaN)
 	return result, nil
-}
-
-func (r *IdentityResult) setP(null []float64) {
-	extreme := floats.Count(func(statistic float64) bool { return !(statistic < r.Statistic-1e-9) }, null)
-	r.P = drawnP(extreme, len(null))
-	if r.Exact {
-		r.P = float64(extreme) / float64(len(null))
-	}
-	r.Draws = len(null)
-	r.Null = slices.DeleteFunc(null, math.IsNaN)
 }
 
 func (g IdentityGroup) check(index int) error {
@@ -155,74 +148,59 @@ type identityTotal struct {
 	count int64
 }
 
-func (t identityTotal) plus(u identityTotal) identityTotal {
-	return identityTotal{t.score + u.score, t.count + u.count}
-}
-
 // mean is NaN when there are no scores.
 func (t identityTotal) mean() float64 { return t.score / float64(t.count) }
 
-// total scores the circle's nth person against the outcomes of partners[n].
-func (c identityCircle) total(partners []int) identityTotal {
-	var total identityTotal
+// addTo adds the scores of the circle's nth person against the outcomes of partners[n].
+func (c identityCircle) addTo(before identityTotal, partners []int) identityTotal {
+	var own identityTotal
 	for n, i := range c.people {
 		cell := i*c.group.Size + partners[n]
-		total.score += c.group.Scores[cell]
-		total.count += int64(c.group.Counts[cell])
+		own.score += c.group.Scores[cell]
+		own.count += int64(c.group.Counts[cell])
 	}
-	return total
+	return identityTotal{before.score + own.score, before.count + own.count}
 }
 
-// allTotals appends the total of every ordering of partners[from:].
-func (c identityCircle) allTotals(totals []identityTotal, partners []int, from int) []identityTotal {
+// addEach appends what addTo gives for every ordering of partners[from:].
+func (c identityCircle) addEach(totals []identityTotal, before identityTotal, partners []int, from int) []identityTotal {
 	if from == len(partners) {
-		return append(totals, c.total(partners))
+		return append(totals, c.addTo(before, partners))
 	}
 	for next := from; next < len(partners); next++ {
 		partners[from], partners[next] = partners[next], partners[from]
-		totals = c.allTotals(totals, partners, from+1)
+		totals = c.addEach(totals, before, partners, from+1)
 		partners[from], partners[next] = partners[next], partners[from]
 	}
 	return totals
 }
 
-func allIdentityMeans(circles []identityCircle) []float64 {
+func allIdentityMeans(circles []identityCircle) (means []float64) {
 	totals := []identityTotal{{}}
 	for _, circle := range circles {
-		own := circle.allTotals(nil, slices.Clone(circle.people), 0)
-		combined := make([]identityTotal, 0, len(totals)*len(own))
+		extended, partners := make([]identityTotal, 0, len(totals)), slices.Clone(circle.people)
 		for _, before := range totals {
-			for _, total := range own {
-				combined = append(combined, before.plus(total))
-			}
+			extended = circle.addEach(extended, before, partners, 0)
 		}
-		totals = combined
+		totals = extended
 	}
-	means := make([]float64, len(totals))
-	for i, total := range totals {
-		means[i] = total.mean()
+	for _, total := range totals {
+		means = append(means, total.mean())
 	}
 	return means
 }
 
-func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws int, opts IdentityOptions) ([]float64, error) {
-	means := make([]float64, draws)
-	permuting := simulation{"identity permutation", draws, 256, opts.Seed, opts.Workers, opts.Progress}
-	err := permuting.run(ctx, func(random *stream, from, to int) error {
+func drawIdentityMeans(ctx context.Context, circles []identityCircle, draws simulation) ([]float64, error) {
+	return draws.collect(ctx, func(random *stream, means []float64) {
 		var partners []int
-		for draw := from; draw < to; draw++ {
+		for draw := range means {
 			var total identityTotal
 			for _, circle := range circles {
 				partners = append(partners[:0], circle.people...)
-				for i := len(partners) - 1; i > 0; i-- {
-					j := random.IntN(i + 1)
-					partners[i], partners[j] = partners[j], partners[i]
-				}
-				total = total.plus(circle.total(partners))
+				random.Shuffle(len(partners), func(i, j int) { partners[i], partners[j] = partners[j], partners[i] })
+				total = circle.addTo(total, partners)
 			}
 			means[draw] = total.mean()
 		}
-		return nil
 	})
-	return means, err
 }

@@ -126,10 +126,7 @@ func newMCSResult(models int, opts MCSOptions) (r MCSResult, err error) {
 	if r.Draws, err = drawsOrDefault(opts.Draws, opts.MaxDraws); err != nil {
 		return r, err
 	}
-	if limit := cmp.Or(opts.MaxDraws, defaultMaxDraws); r.Draws > limit/models {
-		return r, invalid.Errorf("%d draws × %d models are over the limit of %d: ask for fewer draws, or raise MaxDraws", r.Draws, models, limit)
-	}
-	return r, nil
+	return r, checkWork(r.Draws, models, "models", opts.MaxDraws)
 }
 
 func (r *MCSResult) record(f *candidateSet, steps []elimination, units int) {
@@ -202,9 +199,7 @@ func (c *candidate) sameLosses(other *candidate) bool {
 func (f *candidateSet) chooseBlock(periods *layout) {
 	average, relative := make([]float64, periods.n), make([]float64, periods.n)
 	for _, c := range f.candidates {
-		for t, deviation := range c.deviations {
-			average[t] += deviation / float64(len(f.candidates))
-		}
+		floats.AddScaled(average, 1/float64(len(f.candidates)), c.deviations)
 	}
 	for _, c := range f.candidates {
 		floats.SubTo(relative, c.deviations, average)
@@ -212,52 +207,33 @@ func (f *candidateSet) chooseBlock(periods *layout) {
 	}
 }
 
-// resample draws the same periods for every candidate. Many short spans are added up
-// faster as a dot product with the count of each period than from running totals.
+// resample draws the same periods for every candidate.
 func (f *candidateSet) resample(ctx context.Context, periods *layout, draws simulation) error {
-	shortSpans := 4*periods.unitCount() >= periods.n
-	series := make([][]float64, len(f.candidates))
+	// before[t] holds each candidate's total before period t, so that a span is added to all at once.
+	m := len(f.candidates)
+	before := slices.Collect(slices.Chunk(make([]float64, (2*periods.n+1)*m), m))
 	for i, c := range f.candidates {
-		series[i], c.shifts = arranged(periods, c.deviations), make([]float64, draws.draws)
-		if !shortSpans {
-			series[i] = runningTotals(series[i])
+		c.shifts = make([]float64, draws.draws)
+		for t, total := range runningTotals(arranged(periods, c.deviations)) {
+			before[t][i] = total
 		}
 	}
 	return draws.run(ctx, func(random *stream, from, to int) error {
 		var spans []span
-		var counts []float64
 		for draw := from; draw < to; draw++ {
 			spans = periods.draw(random, spans)
-			drawn := 0
+			sums, drawn := make([]float64, m), 0
 			for _, s := range spans {
+				floats.Add(sums, before[s.to])
+				floats.Sub(sums, before[s.from])
 				drawn += s.to - s.from
 			}
-			if shortSpans {
-				counts = countPeriods(counts, spans, periods.n)
-			}
 			for i, c := range f.candidates {
-				if shortSpans {
-					c.shifts[draw] = floats.Dot(series[i], counts) / float64(drawn)
-				} else {
-					c.shifts[draw] = sumOver(series[i], spans) / float64(drawn)
-				}
+				c.shifts[draw] = sums[i] / float64(drawn)
 			}
 		}
 		return nil
 	})
-}
-
-// countPeriods returns how many of the spans cover each of n periods, in buffer
-// if it has room. A span that passes the end goes on from the start.
-func countPeriods(buffer []float64, spans []span, n int) []float64 {
-	changes := append(buffer[:0], make([]float64, 2*n+1)...)
-	for _, s := range spans {
-		changes[s.from]++
-		changes[s.to]--
-	}
-	counts := floats.CumSum(changes, changes)
-	floats.Add(counts[:n], counts[n:2*n])
-	return counts[:n]
 }
 
 // An elimination drops a candidate. The last one drops the winner, with a statistic of 0.
@@ -273,7 +249,7 @@ func (e elimination) isCertain() bool { return math.IsInf(e.statistic, 1) }
 
 // pValue gives a gap without variance no more credit than a sign test would.
 func (e elimination) pValue(draws, units int) float64 {
-	p := drawnP(e.extreme, draws)
+	p := shareOf(e.extreme, draws, false)
 	if e.isCertain() {
 		return max(p, math.Ldexp(1, 1-units))
 	}
@@ -282,18 +258,23 @@ func (e elimination) pValue(draws, units int) float64 {
 
 // countExtreme takes the statistic of each resample. Ties are extreme.
 func (e *elimination) countExtreme(resampled []float64) {
-	threshold := e.statistic * (1 - 1e-9)
-	for _, statistic := range resampled {
-		if statistic >= threshold {
-			e.extreme++
+	e.extreme = floats.Count(func(statistic float64) bool { return statistic >= e.statistic*(1-1e-9) }, resampled)
+}
+
+// raise lifts each of largest to the statistic of its resample, if that is larger.
+func raise(largest, shifts []float64, precision float64) {
+	for draw, shift := range shifts {
+		if shift*precision > largest[draw] {
+			largest[draw] = shift * precision
 		}
 	}
 }
 
-// studentise returns the t-statistic of a gap in mean loss, and the inverse of
-// its standard error, given its shift in each resample. The inverse is 0 for a
-// gap that varies only by rounding.
-func studentise(gap float64, shifts []float64, noise float64) (statistic, precision float64) {
+// compare returns the t-statistic of the gap in mean loss behind other, and the inverse of its standard
+// error, which is 0 if the gap varies only by rounding. It sets shifts to the gap's in each resample.
+func (c *candidate) compare(other *candidate, shifts []float64) (statistic, precision float64) {
+	floats.SubTo(shifts, c.shifts, other.shifts)
+	gap, noise := c.mean-other.mean, max(c.noise, other.noise)
 	stdErr := math.Sqrt(floats.Dot(shifts, shifts) / float64(len(shifts)))
 	switch {
 	case stdErr > noise/1000:
@@ -304,109 +285,59 @@ func studentise(gap float64, shifts []float64, noise float64) (statistic, precis
 	return 0, 0
 }
 
-// A pairing compares two candidates, by their index in the set.
-type pairing struct {
-	better, worse        int
-	statistic, precision float64
-}
-
-// eliminateByRange uses the fact that a pair's statistic does not depend on
-// who else is left. That fixes the order of elimination at once, and the sets
-// can then be rebuilt from the winner outwards, visiting each pair only once.
+// eliminateByRange uses the fact that a pair's statistic does not depend on who else is left. That fixes
+// the order at once: the worse of the most unequal pair left goes. The sets are then rebuilt from the
+// winner outwards, so that no pair is visited again at every step.
 func (f *candidateSet) eliminateByRange(ctx context.Context, workers int) ([]elimination, error) {
-	pairs, err := f.pairings(ctx, workers)
+	type pairing struct {
+		better, worse int
+		statistic     float64
+	}
+	draws, pairs := len(f.candidates[0].shifts), make([][]pairing, len(f.candidates))
+	err := parallel.For(ctx, len(pairs), workers, func(_, i int) error {
+		shifts := make([]float64, draws)
+		for j, better := range f.candidates[:i] {
+			statistic, _ := f.candidates[i].compare(better, shifts)
+			pairs[i] = append(pairs[i], pairing{j, i, statistic})
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	order, steps := f.rangeOrder(pairs)
-	// Each step has its candidate's precision against those that are dropped later.
-	precisions, highest := make([][]float64, len(order)), make([]float64, len(order))
-	draws := len(f.candidates[0].shifts)
-	resampled := make([][]float64, len(order))
-	for s, i := range order {
-		precisions[s], resampled[s] = make([]float64, len(order)-s-1), make([]float64, draws)
-		for k, j := range order[s+1:] {
-			precisions[s][k] = pairs[max(i, j)][min(i, j)].precision
-			highest[s] = max(highest[s], precisions[s][k])
-		}
-	}
-	const chunk = 64
-	err = parallel.For(ctx, (draws-1)/chunk+1, workers, func(_, c int) error {
-		shifts := make([]float64, len(order))
-		for draw := c * chunk; draw < min(draws, (c+1)*chunk); draw++ {
-			largest, low, high := 0.0, math.Inf(1), math.Inf(-1)
-			for s, step := range slices.Backward(steps) {
-				shift := step.dropped.shifts[draw]
-				shifts[s], low, high = shift, min(low, shift), max(high, shift)
-				// No pair of this step can exceed the widest gap at the highest precision.
-				if max(shift-low, high-shift)*highest[s] > largest {
-					largest = largestStatistic(largest, shift, shifts[s+1:], precisions[s])
-				}
-				resampled[s][draw] = largest
-			}
-		}
-		return nil
-	})
-	for s := range steps {
-		steps[s].countExtreme(resampled[s])
-	}
-	return steps, err
-}
-
-// largestStatistic raises largest to the greatest |shift − others[k]|·precisions[k].
-func largestStatistic(largest, shift float64, others, precisions []float64) float64 {
-	precisions = precisions[:len(others)]
-	for k, other := range others {
-		if statistic := math.Abs(shift-other) * precisions[k]; statistic > largest {
-			largest = statistic
-		}
-	}
-	return largest
-}
-
-// pairings returns, at [worse][better], the comparison of each pair.
-func (f *candidateSet) pairings(ctx context.Context, workers int) ([][]pairing, error) {
-	pairs := make([][]pairing, len(f.candidates))
-	return pairs, parallel.For(ctx, len(pairs), workers, func(_, i int) error {
-		worse := f.candidates[i]
-		shifts := make([]float64, len(worse.shifts))
-		pairs[i] = make([]pairing, i)
-		for j, better := range f.candidates[:i] {
-			floats.SubTo(shifts, worse.shifts, better.shifts)
-			statistic, precision := studentise(worse.mean-better.mean, shifts, max(worse.noise, better.noise))
-			pairs[i][j] = pairing{j, i, statistic, precision}
-		}
-		return nil
-	})
-}
-
-// rangeOrder drops the worse of the most unequal pair left, until only the best remains.
-func (f *candidateSet) rangeOrder(pairs [][]pairing) (order []int, steps []elimination) {
 	ranked := slices.Concat(pairs...)
 	slices.SortFunc(ranked, func(a, b pairing) int {
 		return cmp.Or(cmp.Compare(b.statistic, a.statistic), b.worse-a.worse, a.better-b.better)
 	})
+	var steps []elimination
 	gone := make([]bool, len(f.candidates))
 	for _, pair := range ranked {
 		if !gone[pair.better] && !gone[pair.worse] {
 			gone[pair.worse] = true
-			order = append(order, pair.worse)
 			steps = append(steps, elimination{dropped: f.candidates[pair.worse], statistic: pair.statistic})
 		}
 	}
-	return append(order, 0), append(steps, elimination{dropped: f.candidates[0]})
+	steps = append(steps, elimination{dropped: f.candidates[0]})
+
+	shifts, largest := make([]float64, draws), make([]float64, draws)
+	for s := len(steps) - 1; s >= 0 && ctx.Err() == nil; s-- {
+		for _, later := range steps[s+1:] {
+			_, precision := steps[s].dropped.compare(later.dropped, shifts)
+			raise(largest, shifts, precision)
+			raise(largest, shifts, -precision)
+		}
+		steps[s].countExtreme(largest)
+	}
+	return steps, ctx.Err()
 }
 
 func (f *candidateSet) eliminateByMax(ctx context.Context) ([]elimination, error) {
 	var steps []elimination
-	for left := slices.Clone(f.candidates); len(left) > 0; {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+	for left := slices.Clone(f.candidates); len(left) > 0 && ctx.Err() == nil; {
 		step := worstAgainstAverage(left)
 		steps, left = append(steps, step), slices.DeleteFunc(left, func(c *candidate) bool { return c == step.dropped })
 	}
-	return steps, nil
+	return steps, ctx.Err()
 }
 
 func worstAgainstAverage(left []*candidate) elimination {
@@ -420,16 +351,11 @@ func worstAgainstAverage(left []*candidate) elimination {
 	step := elimination{dropped: left[len(left)-1]}
 	shifts, largest := make([]float64, draws), make([]float64, draws)
 	for _, c := range left {
-		floats.SubTo(shifts, c.shifts, average.shifts)
-		statistic, precision := studentise(c.mean-average.mean, shifts, average.noise)
+		statistic, precision := c.compare(&average, shifts)
 		if statistic >= step.statistic {
 			step.dropped, step.statistic = c, statistic
 		}
-		for draw, shift := range shifts {
-			if shift*precision > largest[draw] {
-				largest[draw] = shift * precision
-			}
-		}
+		raise(largest, shifts, precision)
 	}
 	step.countExtreme(largest)
 	return step

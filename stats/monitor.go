@@ -385,15 +385,12 @@ func (m *Monitor) warnings(fit longRunFit) []Warning {
 }
 
 func (m *Monitor) stored() monitorstate.Pair {
-	o := m.opts
 	s := monitorstate.Pair{
-		Options: monitorstate.Options{
-			Alpha: o.Alpha, Horizon: o.Horizon, End: o.End, Bound: o.Bound, Challengers: o.Challengers, Patience: o.Patience,
-		},
-		N: m.n, Mean: m.mean, Spread: m.spread, Largest: m.largest, Positive: m.positive, Negative: m.negative,
+		Options: monitorstate.Options(m.opts),
+		N:       m.n, Mean: m.mean, Spread: m.spread, Largest: m.largest, Positive: m.positive, Negative: m.negative,
 		Winner: string(m.winner), DecidedAt: m.decidedAt, Blocks: m.blocks[:m.n/m.blockSize+1],
 	}
-	if o.Bound > 0 {
+	if m.opts.Bound > 0 {
 		s.Up, s.Down = m.up[:], m.down[:]
 	}
 	return s
@@ -412,10 +409,7 @@ func (m *Monitor) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	o := saved.Options
-	loaded, err := NewMonitor(MonitorOptions{
-		Alpha: o.Alpha, Horizon: o.Horizon, End: o.End, Bound: o.Bound, Challengers: o.Challengers, Patience: o.Patience,
-	})
+	loaded, err := NewMonitor(MonitorOptions(saved.Options))
 	if err != nil || saved.N < 0 {
 		return monitorstate.Damaged("its options or its count are out of range")
 	}

@@ -39,6 +39,15 @@ func drawsOrDefault(draws, maxDraws int) (int, error) {
 	return draws, nil
 }
 
+// checkWork holds the draws to their limit where each is made for every one of many things.
+func checkWork(draws, count int, things string, maxDraws int) error {
+	if limit := cmp.Or(maxDraws, defaultMaxDraws); draws > limit/count {
+		return invalid.Errorf("%d draws × %d %s are over the limit of %d: ask for fewer draws, or raise MaxDraws",
+			draws, count, things, limit)
+	}
+	return nil
+}
+
 // choiceOrDefault checks an enumerated option. The first choice is its default.
 func choiceOrDefault[T ~string](option string, value T, choices ...T) (T, error) {
 	if value == "" {

@@ -74,10 +74,7 @@ func ComparePairs(ctx context.Context, losses [][]float64, opts PairOptions) ([]
 	err = parallel.For(ctx, m-1, opts.Workers, func(_, i int) error {
 		buffer := make([]float64, test.n)
 		for j := i + 1; j < m; j++ {
-			evidence, err := test.run(buffer, samples[i], samples[j])
-			if err != nil {
-				return err
-			}
+			evidence := test.run(buffer, samples[i], samples[j])
 			evidence.First, evidence.Second = i, j
 			results[i*m-i*(i+1)/2+j-i-1] = evidence.PairResult
 		}
@@ -108,14 +105,11 @@ func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t p
 	if len(losses) < 2 {
 		return t, nil, invalid.Errorf("a pair needs the losses of at least two models, and was given %d", len(losses))
 	}
-	if t.dmTest, err = newDMTest(DMOptions{Horizon: opts.Horizon, Confidence: opts.Confidence}); err != nil {
+	n := len(losses[0])
+	if t.dmTest, err = newDefaultTest(n, opts.Horizon, opts.Confidence); err != nil {
 		return t, nil, err
 	}
-	n := len(losses[0])
 	t.n, t.independent = n, opts.Independent
-	if n/2 < t.horizon {
-		return t, nil, invalid.Errorf("%d losses are too few at horizon %d: there must be twice as many as the horizon", n, t.horizon)
-	}
 	largest, err := largestLosses(losses)
 	if err != nil {
 		return t, nil, err
@@ -128,28 +122,11 @@ func newPairTest(ctx context.Context, losses [][]float64, opts PairOptions) (t p
 	if t.independent {
 		return t, samples, nil
 	}
-	// cos(πj(t+½)/n) is entry j(2t+1), modulo 4n, of one period.
-	period := make([]float64, 4*n+1)
-	for k := range n + 1 {
-		c := math.Cos(math.Pi * float64(k) / float64(2*n))
-		period[k], period[2*n-k], period[2*n+k], period[4*n-k] = c, -c, -c, c
+	projections, err := cosineProjections(ctx, deviations, terms, opts.Workers)
+	for m, d := range deviations {
+		floats.ScaleTo(samples[m].projections, 1/d.scale, projections[m])
 	}
-	workers := min(terms, parallel.Workers(opts.Workers))
-	bases := make([]float64, n*workers)
-	return t, samples, parallel.For(ctx, terms, workers, func(worker, i int) error {
-		basis, k := bases[worker*n:][:n], i+1
-		for at := range basis {
-			basis[at] = period[k]
-			k += 2 * (i + 1)
-			if k >= 4*n {
-				k -= 4 * n
-			}
-		}
-		for m, d := range deviations {
-			samples[m].projections[i] = floats.Dot(d.deviations, basis) / d.scale
-		}
-		return nil
-	})
+	return t, samples, err
 }
 
 // pairEvidence adds what [RatioInterval] needs to repeat a pair's tests.
@@ -159,14 +136,14 @@ type pairEvidence struct {
 	skewLow, skewHigh float64
 }
 
-func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, error) {
+func (t pairTest) run(buffer []float64, first, second projected) pairEvidence {
 	nan := math.NaN()
 	e := pairEvidence{PairResult: PairResult{Low: nan, High: nan, P: nan, PlainP: nan, CosineP: nan, SkewP: nan, DF: nan, Skewness: nan}}
 	d := finiteDifferences(buffer, first.losses, second.losses, max(first.largest, second.largest), rounding)
-	plain, warnings, err := lagWindowEstimate(d, t.horizon, t.variance)
+	plain, warnings := lagWindowEstimate(d, t.horizon, t.variance)
 	e.MeanDifference, e.Degenerate = d.mean, plain.stdErr == 0
-	if err != nil || e.Degenerate {
-		return e, err
+	if e.Degenerate {
+		return e
 	}
 	statistic, p, low, high := t.apply(plain)
 	e.PlainP, e.DF = p, plain.df
@@ -184,7 +161,7 @@ func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, 
 		span := float64(t.horizon) * max(1, 5*rho/(1-rho))
 		e.Correlated, e.Persistent = len(warnings) > 0, !(2*span <= float64(t.n))
 		if e.Persistent {
-			return e, nil
+			return e
 		}
 		cosine := cosineOfPair(d, first, second, cosineTerms(t.n, int(span)))
 		_, cosineP, cosineLow, cosineHigh := t.apply(cosine)
@@ -192,7 +169,7 @@ func (t pairTest) run(buffer []float64, first, second projected) (pairEvidence, 
 		p, low, high = max(p, cosineP), min(low, cosineLow), max(high, cosineHigh)
 	}
 	e.P, e.Low, e.High = p, low, high
-	return e, nil
+	return e
 }
 
 // cosineOfPair takes differences that are not constant.
@@ -202,7 +179,7 @@ func cosineOfPair(d centred, first, second projected, terms int) meanEstimate {
 		projection := (first.projections[j] - second.projections[j]) * d.scale
 		squares += projection * projection
 	}
-	return cosineEstimateOf(d, terms, squares)
+	return cosineEstimate(d, terms, squares)
 }
 
 // squaresAndCubes keeps two partial sums of each, which the processor adds side by side.
@@ -253,18 +230,15 @@ func RatioInterval(first, second []float64, opts PairOptions) (low, high float64
 	if err != nil {
 		return nan, nan, err
 	}
-	pair, err := test.run(nil, samples[0], samples[1])
-	if err != nil {
-		return nan, nan, err
-	}
+	pair := test.run(nil, samples[0], samples[1])
 	mean, reference := sumOf(first)/float64(test.n), sumOf(second)/float64(test.n)
 	ratio := mean / reference
 	if math.IsNaN(pair.P) || ratio <= 0 || !isFinite(ratio) {
 		return nan, nan, nil
 	}
-	low, high, err = test.fieller(samples[0], samples[1].times(ratio), mean)
-	if err != nil || math.IsNaN(low) {
-		return nan, nan, err
+	low, high = test.fieller(samples[0], samples[1].times(ratio), mean)
+	if !isFinite(high) || math.IsNaN(low) {
+		return nan, nan, nil
 	}
 	low, high = ratio*max(0, low), ratio*high
 
@@ -280,25 +254,22 @@ func RatioInterval(first, second []float64, opts PairOptions) (low, high float64
 }
 
 // fieller returns the range of k that the tests accept for first against
-// k·second, where both have the given mean.
-func (t pairTest) fieller(first, second projected, mean float64) (low, high float64, err error) {
+// k·second, where both have the given mean. It may be unbounded, or NaN.
+func (t pairTest) fieller(first, second projected, mean float64) (low, high float64) {
 	nan := math.NaN()
-	if !isFinite(second.largest) {
-		return nan, nan, nil
+	if !isFinite(2 * second.largest) {
+		return nan, nan
 	}
-	e, err := t.run(nil, first, second)
-	if err != nil || math.IsNaN(e.P) {
-		return nan, nan, err
+	e := t.run(nil, first, second)
+	if math.IsNaN(e.P) {
+		return nan, nan
 	}
 	// A squared standard error is quadratic in k, so three values determine it.
 	var plain, cosine [3]float64
 	for k := range plain {
 		multiple := second.times(float64(k))
-		d, err := lossDifferences(nil, first.losses, multiple.losses, rounding)
-		if err != nil {
-			return nan, nan, err
-		}
-		estimate, _, _ := lagWindowEstimate(d, t.horizon, t.variance) // the default variance cannot fail
+		d := finiteDifferences(nil, first.losses, multiple.losses, max(first.largest, multiple.largest), rounding)
+		estimate, _ := lagWindowEstimate(d, t.horizon, t.variance)
 		plain[k] = math.Pow(estimate.stdErr/mean, 2)
 		if !t.independent && !d.isConstant() {
 			cosine[k] = math.Pow(cosineOfPair(d, first, multiple, int(e.DF)).stdErr/mean, 2)
@@ -326,8 +297,5 @@ func (t pairTest) fieller(first, second projected, mean float64) (low, high floa
 		}
 		low, high = min(low, bound(test.below, -1)), max(high, bound(test.above, 1))
 	}
-	if !isFinite(high) {
-		return nan, nan, nil
-	}
-	return low, high, nil
+	return low, high
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/rng"
 )
 
 // PermutationOptions configure [SignFlip] and [TwoSamplePermutation]. The zero
@@ -53,46 +53,24 @@ func newPermutationResult(n int, opts PermutationOptions) (r PermutationResult, 
 	return r, err
 }
 
-// tails counts the arrangements whose sum is at or beyond the observed one.
-// Sums within tie of each other are equal.
-type tails struct {
-	observed, tie float64
-
-	mu                     sync.Mutex
-	atMost, atLeast, asFar int
-}
-
-func (t *tails) add(sums []float64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, sum := range sums {
-		if sum <= t.observed+t.tie {
-			t.atMost++
-		}
-		if sum >= t.observed-t.tie {
-			t.atLeast++
-		}
-		if math.Abs(sum) >= math.Abs(t.observed)-t.tie {
-			t.asFar++
-		}
+// setP takes the sum of each arrangement tried. Sums within tie of each other are equal.
+// The two-sided p-value is twice the smaller tail, unless the sums are symmetric about 0.
+func (r *PermutationResult) setP(sums []float64, observed, tie float64, symmetric bool) {
+	r.Draws = len(sums)
+	share := func(isExtreme func(float64) bool) float64 {
+		return shareOf(floats.Count(isExtreme, sums), r.Draws, r.Exact)
 	}
-}
-
-func (r PermutationResult) share(extreme int) float64 {
-	if r.Exact {
-		return float64(extreme) / float64(r.Draws)
-	}
-	return drawnP(extreme, r.Draws)
-}
-
-func (r *PermutationResult) setP(t *tails, twoSided float64) {
-	switch r.Alternative {
-	case Less:
-		r.P = r.share(t.atMost)
-	case Greater:
-		r.P = r.share(t.atLeast)
+	less := share(func(sum float64) bool { return sum <= observed+tie })
+	greater := share(func(sum float64) bool { return sum >= observed-tie })
+	switch {
+	case r.Alternative == Less:
+		r.P = less
+	case r.Alternative == Greater:
+		r.P = greater
+	case symmetric:
+		r.P = share(func(sum float64) bool { return math.Abs(sum) >= math.Abs(observed)-tie })
 	default:
-		r.P = twoSided
+		r.P = min(1, 2*min(less, greater))
 	}
 }
 
@@ -117,23 +95,31 @@ func TwoSamplePermutation(ctx context.Context, first, second []float64, opts Per
 	// The deviations total 0, so the first sample's sum is minus the second's,
 	// and dealing the smaller sample is enough.
 	tie := rounding*floats.Norm(x, 1) + pool.noise/1000*float64(min(size, len(second)))
-	counts := &tails{observed: sumOf(x[:size]), tie: tie}
+	observed := sumOf(x[:size])
 	if len(second) < size {
 		size = len(second)
 		floats.Scale(-1, x)
 	}
 	result.Exact = math.Round(combin.GeneralizedBinomial(float64(len(x)), float64(size))) <= maxExactArrangements
 	if result.Exact {
-		sums := appendSubsetSums(nil, x, size, 0)
-		result.Draws = len(sums)
-		counts.add(sums)
-	} else {
-		draws := simulation{"two-sample permutation", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}
-		if err := dealSubsets(ctx, x, size, counts, draws); err != nil {
-			return PermutationResult{}, err
-		}
+		result.setP(appendSubsetSums(nil, x, size, 0), observed, tie, false)
+		return result, nil
 	}
-	result.setP(counts, min(1, 2*result.share(min(counts.atMost, counts.atLeast))))
+	draws := simulation{"two-sample permutation", result.Draws, 64, opts.Seed, opts.Workers, opts.Progress}
+	sums, err := draws.collect(ctx, func(random *stream, sums []float64) {
+		deck := slices.Clone(x)
+		for draw := range sums {
+			for i := range size {
+				j := i + random.IntN(len(deck)-i)
+				deck[i], deck[j] = deck[j], deck[i]
+			}
+			sums[draw] = sumOf(deck[:size])
+		}
+	})
+	if err != nil {
+		return PermutationResult{}, err
+	}
+	result.setP(sums, observed, tie, false)
 	return result, nil
 }
 
@@ -163,21 +149,6 @@ func appendSubsetSums(sums, x []float64, size int, start float64) []float64 {
 	return sums
 }
 
-func dealSubsets(ctx context.Context, x []float64, size int, counts *tails, draws simulation) error {
-	return draws.run(ctx, func(random *stream, from, to int) error {
-		deck, sums := slices.Clone(x), make([]float64, to-from)
-		for draw := range sums {
-			for i := range size {
-				j := i + random.IntN(len(deck)-i)
-				deck[i], deck[j] = deck[j], deck[i]
-			}
-			sums[draw] = sumOf(deck[:size])
-		}
-		counts.add(sums)
-		return nil
-	})
-}
-
 // SignFlip is the paired permutation test. It asks whether independent
 // differences x are symmetric about 0, against a shift in their mean, by giving
 // each a random sign. Losses that are correlated in time need [DieboldMariano].
@@ -196,32 +167,23 @@ func SignFlip(ctx context.Context, x []float64, opts PermutationOptions) (Permut
 	if err != nil {
 		return PermutationResult{}, err
 	}
-	scale, values := safeScale(largest), make([]float64, 0, len(x))
-	for _, value := range x {
-		if value != 0 {
-			values = append(values, value*scale)
-		}
-	}
-	counts := &tails{observed: sumOf(values), tie: rounding * floats.Norm(values, 1)}
-	result.Statistic = counts.observed / float64(len(x)) / scale
+	scale := safeScale(largest)
+	values := slices.DeleteFunc(scaled(x, scale), func(value float64) bool { return value == 0 })
+	result.Statistic = sumOf(values) / float64(len(x)) / scale
 	result.Exact = len(values) < 30 && 1<<len(values) <= maxExactArrangements
+	var sums []float64
 	if result.Exact {
-		sums := make([]float64, 1<<len(values))
+		sums = make([]float64, 1<<len(values))
 		setSignedSums(sums, values)
-		result.Draws = len(sums)
-		counts.add(sums)
 	} else {
 		// A chunk must be long enough to repay the making of its tables.
 		draws := simulation{"sign flip", result.Draws, 2560, opts.Seed, opts.Workers, opts.Progress}
-		err := draws.run(ctx, func(random *stream, from, to int) error {
-			counts.add(randomSignedSums(random, values, to-from))
-			return nil
-		})
+		sums, err = draws.collect(ctx, func(random *stream, sums []float64) { addSignedSums(random.source, sums, values) })
 		if err != nil {
 			return PermutationResult{}, err
 		}
 	}
-	result.setP(counts, result.share(counts.asFar))
+	result.setP(sums, sumOf(values), rounding*floats.Norm(values, 1), true)
 	return result, nil
 }
 
@@ -237,31 +199,16 @@ func setSignedSums(sums, x []float64) {
 	}
 }
 
-// setByteTable is setSignedSums for eight values, from the sums of the first three and the last five.
-func setByteTable(table *[256]float64, x []float64) {
-	var low [8]float64
-	var high [32]float64
-	setSignedSums(low[:], x[:3])
-	setSignedSums(high[:], x[3:])
-	a, b, c, d, e, f, g, h := low[0], low[1], low[2], low[3], low[4], low[5], low[6], low[7]
-	for i, sum := range &high {
-		row := (*[8]float64)(table[8*i:])
-		row[0], row[1], row[2], row[3] = sum+a, sum+b, sum+c, sum+d
-		row[4], row[5], row[6], row[7] = sum+e, sum+f, sum+g, sum+h
-	}
-}
-
-// randomSignedSums returns sums of x under random signs. One random word signs
+// addSignedSums adds to each sum that of x under random signs. One random word signs
 // 64 values, each of its bytes picking one of the 256 signed sums of eight. All
 // the draws use those tables before the next are made, so they stay in cache.
-func randomSignedSums(random *stream, x []float64, draws int) []float64 {
-	sums, source := make([]float64, draws), random.source
+func addSignedSums(source rng.Source, sums, x []float64) {
 	var tables [8][256]float64
 	for from := 0; from < len(x); from += 64 {
 		var values [64]float64
 		copy(values[:], x[from:])
 		for i := range tables {
-			setByteTable(&tables[i], values[8*i:8*i+8])
+			setSignedSums(tables[i][:], values[8*i:8*i+8])
 		}
 		for draw := range sums {
 			w := source.Uint64()
@@ -270,6 +217,4 @@ func randomSignedSums(random *stream, x []float64, draws int) []float64 {
 			sums[draw] += low + high
 		}
 	}
-	random.source = source
-	return sums
 }

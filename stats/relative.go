@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -25,12 +27,14 @@ func PairwiseRelativeLoss(losses [][]float64, baseline int) ([]float64, error) {
 	}
 	logs, partners := make([]float64, len(losses)), make([]float64, len(losses))
 	for i, first := range losses {
+		// In a large hub, each model forecasts few of the targets.
+		targets, _ := floats.Find(nil, func(loss float64) bool { return !math.IsNaN(loss) }, first, -1)
 		for j, second := range losses[:i] {
 			var a, b float64
 			overlap := false
-			for t, loss := range first {
-				if !math.IsNaN(loss) && !math.IsNaN(second[t]) {
-					a, b, overlap = a+loss, b+second[t], true
+			for _, t := range targets {
+				if !math.IsNaN(second[t]) {
+					a, b, overlap = a+first[t], b+second[t], true
 				}
 			}
 			if overlap {

@@ -45,12 +45,19 @@ func largestOfPairs[F Float](xName string, x []F, yName string, y []F) (float64,
 	if len(x) != len(y) {
 		return 0, invalid.Errorf("%s has %d values and %s has %d: they must pair up one to one", xName, len(x), yName, len(y))
 	}
-	largestX, err := largestFinite(xName, x)
-	if err != nil {
-		return 0, err
+	// Without their sign, floats sort as their bits do, and comparing bits needs no branch.
+	var ofX, ofY uint64
+	for i := range x {
+		ofX = max(ofX, math.Float64bits(float64(x[i]))<<1)
+		ofY = max(ofY, math.Float64bits(float64(y[i]))<<1)
 	}
-	largestY, err := largestFinite(yName, y)
-	return max(largestX, largestY), err
+	switch {
+	case !isFinite(math.Float64frombits(ofX >> 1)):
+		return largestFinite(xName, x)
+	case !isFinite(math.Float64frombits(ofY >> 1)):
+		return largestFinite(yName, y)
+	}
+	return math.Float64frombits(max(ofX, ofY) >> 1), nil
 }
 
 // largestLosses is largestFinite for each model's losses, which must be of the same periods.

@@ -154,14 +154,9 @@ func (l *layout) warnOfFewUnits(needed int, consequence string) []Warning {
 	if l.unitCount() >= needed {
 		return nil
 	}
-	noun := "blocks"
-	switch l.scheme {
-	case SchemeIndependent:
-		noun = "observations"
-	case SchemeByGroup:
-		noun = "groups"
-	}
-	return []Warning{{"few_units", fmt.Sprintf("the bootstrap has only %d %s to resample, so %s: it needs about %d", l.unitCount(), noun, consequence, needed)}}
+	noun := map[Scheme]string{SchemeIndependent: "observations", SchemeByGroup: "groups"}[l.scheme]
+	return []Warning{{"few_units", fmt.Sprintf("the bootstrap has only %d %s to resample, so %s: it needs about %d",
+		l.unitCount(), cmp.Or(noun, "blocks"), consequence, needed)}}
 }
 
 // draw returns one resample, reusing the memory of spans.
@@ -293,9 +288,23 @@ func (s simulation) run(ctx context.Context, do func(random *stream, from, to in
 	})
 }
 
-// drawnP is the p-value from random draws. It counts the data as one more draw,
-// so it is never 0, and holds its level at any number of draws.
-func drawnP(extreme, draws int) float64 { return float64(1+extreme) / float64(1+draws) }
+// collect returns a value for each draw. do sets those of one chunk.
+func (s simulation) collect(ctx context.Context, do func(random *stream, values []float64)) ([]float64, error) {
+	values := make([]float64, s.draws)
+	return values, s.run(ctx, func(random *stream, from, to int) error {
+		do(random, values[from:to])
+		return nil
+	})
+}
+
+// shareOf is the p-value of so many extreme draws. Unless they are exactly all that are possible, it counts
+// the data as one more draw, so that it is never 0, and holds its level at any number of draws.
+func shareOf(extreme, draws int, exact bool) float64 {
+	if exact {
+		return float64(extreme) / float64(draws)
+	}
+	return float64(1+extreme) / float64(1+draws)
+}
 
 // A stream offers one sequence of random bits in two ways: the source inlines
 // into hot loops, and Rand has the distributions.
@@ -314,23 +323,6 @@ func newStream(seed uint64) *stream {
 // maxFourfoldBound keeps n⁴ well inside a word, so that few words are rejected.
 const maxFourfoldBound = 1 << 15
 
-// fourIndices takes four indices below n from one random word: the high half
-// of word·n is an index, and the low half is still random. Rejecting the words
-// whose last fraction is under rejectionThreshold leaves no bias in any of them.
-func fourIndices(word, n uint64) (a, b, c, d, fraction uint64) {
-	a, fraction = bits.Mul64(word, n)
-	b, fraction = bits.Mul64(fraction, n)
-	c, fraction = bits.Mul64(fraction, n)
-	d, fraction = bits.Mul64(fraction, n)
-	return a, b, c, d, fraction
-}
-
-// rejectionThreshold is 2⁶⁴ mod n⁴.
-func rejectionThreshold(n uint64) uint64 {
-	combinations := n * n * n * n
-	return -combinations % combinations
-}
-
 // uniform returns independent, exactly uniform indices below n: as many as
 // wanted, or a bufferful. They are valid until the next call.
 func (s *stream) uniform(n, wanted int) []int {
@@ -341,10 +333,17 @@ func (s *stream) uniform(n, wanted int) []int {
 		}
 		return out
 	}
+	// The high half of word·n is an index, and the low half is still random. So one word gives four
+	// indices, with no bias if those whose last fraction is under 2⁶⁴ mod n⁴ are rejected.
 	source, bound := s.source, uint64(n)
-	threshold := rejectionThreshold(bound)
+	combinations := bound * bound * bound * bound
+	threshold := -combinations % combinations
 	for rest := s.indices[:(len(out)+3)/4*4]; len(rest) >= 4; {
-		if a, b, c, d, fraction := fourIndices(source.Uint64(), bound); fraction >= threshold {
+		a, fraction := bits.Mul64(source.Uint64(), bound)
+		b, fraction := bits.Mul64(fraction, bound)
+		c, fraction := bits.Mul64(fraction, bound)
+		d, fraction := bits.Mul64(fraction, bound)
+		if fraction >= threshold {
 			rest[0], rest[1], rest[2], rest[3] = int(a), int(b), int(c), int(d)
 			rest = rest[4:]
 		}
@@ -353,25 +352,13 @@ func (s *stream) uniform(n, wanted int) []int {
 	return out
 }
 
-// sumOfPicks returns the sum of x at the next count indices that uniform would
-// give. It is the whole cost of a plain bootstrap, so it does not store them.
-func (s *stream) sumOfPicks(x []float64, count int) float64 {
-	var sumA, sumB, sumC, sumD float64
-	left := count
-	if left >= 4 && len(x) <= maxFourfoldBound {
-		source, bound := s.source, uint64(len(x))
-		threshold := rejectionThreshold(bound)
-		for left >= 4 {
-			if a, b, c, d, fraction := fourIndices(source.Uint64(), bound); fraction >= threshold {
-				sumA, sumB, sumC, sumD = sumA+x[a], sumB+x[b], sumC+x[c], sumD+x[d]
-				left -= 4
-			}
+// sumOfPicks returns the sum of x at the next count uniform indices.
+func (s *stream) sumOfPicks(x []float64, count int) (sum float64) {
+	for count > 0 {
+		for _, index := range s.uniform(len(x), count) {
+			sum += x[index]
+			count--
 		}
-		s.source = source
 	}
-	for left > 0 {
-		indices := s.uniform(len(x), left)
-		sumA, left = sumA+sumAt(x, indices), left-len(indices)
-	}
-	return (sumA + sumB) + (sumC + sumD)
+	return sum
 }

@@ -58,7 +58,9 @@ func TestSignTablesMatchFlippingOneByOne(t *testing.T) {
 				}
 			}
 		}
-		for draw, got := range randomSignedSums(newStream(seed), x, len(want)) {
+		sums := make([]float64, len(want))
+		addSignedSums(newStream(seed).source, sums, x)
+		for draw, got := range sums {
 			testkit.Close(t, "sum", got, want[draw], 1e-12)
 		}
 	})
