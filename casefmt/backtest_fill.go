@@ -268,7 +268,7 @@ func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int)
 	if t.Kind == forecast.Samples {
 		// Ids may differ from target to target, so the samples are numbered afresh.
 		forecasts := frame.Cross(targets, l.models)
-		order, _ := forecasts.Occurrences(l.Rows)
+		order := forecasts.Occurrences(l.Rows)
 		for row, first := range frame.Repeats(l.Rows, forecasts, l.items) {
 			l.failCell(row, l.item, invalid.New(fmt.Sprintf("%s has the same sample of this forecast", l.place(first)),
 				"keep one, or tell the rows apart with TableOptions.Series"))

@@ -59,7 +59,7 @@ func (l *layout) joinFiles() (firsts []int32) {
 	if l.models.N < 2 || l.failed() {
 		return nil
 	}
-	order, _ := l.key(l.models).Occurrences(l.Rows)
+	order := l.key(l.models).Occurrences(l.Rows)
 	targets := l.key(order)
 	firsts = targets.Firsts()
 	for m, model := range l.result.Models {

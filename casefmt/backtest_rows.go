@@ -48,22 +48,30 @@ func (l *layout) findRows() {
 		l.tellApart(texts)
 		return
 	}
-	// Exact repeats of a row are no sign of another series.
-	dividesAll := func(c *frame.Column) bool { return l.repeats(c) && frame.Cross(known, groupsOf(c)).Len() == l.Rows }
-	if slices.ContainsFunc(candidates, dividesAll) {
-		l.findSeries(known, l.Rows, candidates, texts)
-		return
+	divisions := map[*frame.Column]int{}
+	distinct := known.Len()
+	for _, c := range candidates {
+		if divisions[c] = frame.Cross(known, groupsOf(c)).Len(); divisions[c] == l.Rows && l.repeats(c) {
+			distinct = l.Rows
+		}
 	}
-	distinct := known
+	if distinct < l.Rows {
+		distinct = l.countDistinct(known)
+	}
+	if distinct > known.Len() {
+		l.findSeries(known, slices.DeleteFunc(candidates, func(c *frame.Column) bool { return divisions[c] < distinct }), texts)
+	}
+}
+
+// countDistinct counts the rows that differ in more than an id, since exact repeats are no sign of another series.
+func (l *layout) countDistinct(known frame.Groups) int {
 	isNoRowID := func(c *frame.Column) bool {
 		return !isUnnamed(c.Name) && groupsOf(c).N < l.Rows || !c.IsText && !holdsWholeNumbers(c)
 	}
 	for _, c := range l.free(isNoRowID) {
-		distinct = frame.Cross(distinct, groupsOf(c))
+		known = frame.Cross(known, groupsOf(c))
 	}
-	if distinct.Len() > known.Len() {
-		l.findSeries(known, distinct.Len(), candidates, texts)
-	}
+	return known.Len()
 }
 
 // areOutcomes reports whether all known values are 0 or 1.
@@ -102,10 +110,9 @@ func (l *layout) doubtRepeats() {
 	}
 }
 
-// findSeries looks for the one column that divides the known groups of rows into all the distinct rows.
-func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts []*frame.Column) {
-	_, sizes := known.Occurrences(l.Rows)
-	largest := int(slices.Max(sizes))
+// findSeries chooses among the columns that divide the known groups of rows into all the distinct rows.
+func (l *layout) findSeries(known frame.Groups, candidates, texts []*frame.Column) {
+	largest := int(slices.Max(known.Sizes(l.Rows)))
 	var found []*frame.Column
 	for _, c := range candidates {
 		groups := groupsOf(c)
@@ -113,11 +120,8 @@ func (l *layout) findSeries(known frame.Groups, distinct int, candidates, texts 
 			return groups.N == groupsOf(other).N && groups.Determines(groupsOf(other))
 		}
 		tooMany := !l.repeats(c) && groups.N > largest || !isText(c) && groups.N > 2*largest
-		if tooMany || frame.Cross(known, groups).Len() < distinct {
+		if namesTargets := l.time.N > 1 && groups.Determines(l.time); tooMany || namesTargets {
 			continue
-		}
-		if l.time.N > 1 && groups.Determines(l.time) {
-			continue // an id of the targets
 		}
 		if slices.ContainsFunc(found, same) {
 			l.roles[c] = "another name for the series"
@@ -198,7 +202,7 @@ func (l *layout) tellApart(columns []*frame.Column) {
 			l.extra, known = append(l.extra, groups), finer
 		}
 	}
-	order, _ := known.Occurrences(l.Rows)
+	order := known.Occurrences(l.Rows)
 	l.extra = append(l.extra, order)
 }
 

@@ -160,7 +160,7 @@ func (l *layout) mayBeSteps(c *frame.Column) bool {
 			return false
 		}
 	}
-	_, sizes := groups.Occurrences(l.Rows)
+	sizes := groups.Sizes(l.Rows)
 	repeats, balanced := len(values) < l.Rows, slices.Min(sizes) == slices.Max(sizes)
 	return len(values) >= fewestToCount && repeats && (balanced || !holdsWholeNumbers(l.actual))
 }
@@ -411,7 +411,7 @@ func isCounter(c *frame.Column) bool {
 		return false
 	}
 	cells, groups := c.Labels()
-	_, sizes := groups.Occurrences(c.Len())
+	sizes := groups.Sizes(c.Len())
 	byValue := make([]int32, len(cells)+1)
 	for group, cell := range cells {
 		n, _ := strconv.Atoi(numbers.WholeText(cell))

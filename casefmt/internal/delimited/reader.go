@@ -2,9 +2,11 @@ package delimited
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"io"
+	"math/bits"
 	"regexp"
 	"strings"
 	"unicode"
@@ -56,22 +58,42 @@ func cutLine(text []byte) (line, rest []byte) {
 func (r *reader) row() ([][]byte, error) {
 	text, separator, cells := r.text, r.separator, r.cells[:0]
 	r.line = r.nextLine
-	start, end := 0, 0
-	for ; end < len(text); end++ {
-		b := text[end]
-		if b == separator {
-			cells = append(cells, trim(text[start:end]))
-			start = end + 1
-		} else if b <= '"' && (b == '"' || b == '\n' || b == '\r') {
-			break
+	start, end, mayBePadded := 0, len(text), false
+	for word := 0; word < end; word += 8 {
+		for marks := notable(text[word:], separator); marks != 0; marks &= marks - 1 {
+			i := word + bits.TrailingZeros64(marks)/8
+			if i >= end {
+				break
+			}
+			switch text[i] {
+			case separator:
+				cells, start = append(cells, text[start:i]), i+1
+			case '\n', '\r':
+				end = i
+			case '"':
+				return r.quotedRow()
+			default:
+				mayBePadded = true
+			}
 		}
 	}
-	if end < len(text) && text[end] == '"' {
-		return r.quotedRow()
+	r.cells = append(cells, text[start:end])
+	if mayBePadded {
+		r.trimCells()
 	}
-	r.cells = append(cells, trim(text[start:end]))
 	_, rest := cutLine(text[end:])
 	return r.cells, r.advance(end, rest)
+}
+
+// notable sets the top bit of each of the first 8 bytes that is the separator, comes before # or is not ASCII,
+// and perhaps of some others. It works on all 8 at once: a byte that is too small wraps round when it is lowered.
+func notable(text []byte, separator byte) uint64 {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	if len(text) < 8 {
+		return tops
+	}
+	word := binary.LittleEndian.Uint64(text)
+	return (((word ^ ones*uint64(separator)) - ones) | (word - ones*'#') | word) & tops
 }
 
 // advance moves past a line that brings the row to some length.
@@ -91,15 +113,14 @@ func (r *reader) advance(length int, rest []byte) error {
 	return nil
 }
 
-func trim(cell []byte) []byte {
-	// Nothing is trimmed from between two visible ASCII characters, of which there are 94.
-	if len(cell) == 0 || cell[0]-'!' < 94 && cell[len(cell)-1]-'!' < 94 {
-		return cell
+func (r *reader) trimCells() {
+	visible := func(b byte) bool { return ' ' < b && b <= '~' }
+	for i, cell := range r.cells {
+		if len(cell) > 0 && !(visible(cell[0]) && visible(cell[len(cell)-1])) {
+			r.cells[i] = []byte(wording.Trim(string(cell)))
+		}
 	}
-	return trimmed(cell)
 }
-
-func trimmed(cell []byte) []byte { return []byte(wording.Trim(string(cell))) }
 
 func (r *reader) quotedRow() ([][]byte, error) {
 	if r.csv == nil {
@@ -121,8 +142,9 @@ func (r *reader) quotedRow() ([][]byte, error) {
 	r.cells, r.written = r.cells[:0], r.written[:0]
 	for _, cell := range cells {
 		r.written = append(r.written, cell...)
-		r.cells = append(r.cells, trim(r.written[len(r.written)-len(cell):]))
+		r.cells = append(r.cells, r.written[len(r.written)-len(cell):])
 	}
+	r.trimCells()
 	return r.cells, nil
 }
 

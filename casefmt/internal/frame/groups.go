@@ -2,6 +2,7 @@ package frame
 
 import (
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -27,6 +28,9 @@ func (g Groups) Len() int { return max(1, g.N) }
 func (g Groups) Firsts() []int32 {
 	firsts := make([]int32, 1, g.Len())
 	for row, code := range g.Codes {
+		if len(firsts) == g.N {
+			break
+		}
 		if int(code) == len(firsts) {
 			firsts = append(firsts, int32(row))
 		}
@@ -61,45 +65,40 @@ func Cross(parts ...Groups) Groups {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	size := uint64(1)
-	for i, part := range parts {
-		if size >= 1<<32 {
-			return Cross(append([]Groups{Cross(parts[:i]...)}, parts[i:]...)...)
+	// The codes of all parts but the last become the digits of one number.
+	codes, size := slices.Clone(parts[0].Codes), uint64(parts[0].N)
+	for i, part := range parts[1 : len(parts)-1] {
+		if size *= uint64(part.N); size > math.MaxInt32 {
+			return Cross(Cross(parts[:i+2]...), Cross(parts[i+2:]...))
 		}
-		size *= uint64(part.N)
+		for row, code := range part.Codes {
+			codes[row] = codes[row]*int32(part.N) + code
+		}
 	}
-	crossed := Groups{Codes: make([]int32, len(parts[0].Codes))}
+	last := parts[len(parts)-1]
 	// Each holds a combination's code plus one.
 	var dense []int32
 	sparse := map[uint64]int32{}
-	if size <= 4*uint64(len(crossed.Codes)) {
+	if size *= uint64(last.N); size <= 4*uint64(len(codes)) {
 		dense = make([]int32, size)
 	}
-	var last uint64
-	var code int32
-	for row := range crossed.Codes {
-		var key uint64
-		for _, part := range parts {
-			key = key*uint64(part.N) + uint64(part.Codes[row])
-		}
-		switch {
-		case row > 0 && key == last:
+	var n, code int32
+	for row, previous := 0, size; row < len(codes); row++ {
+		switch key := uint64(codes[row])*uint64(last.N) + uint64(last.Codes[row]); {
 		case dense != nil:
-			if dense[key] == 0 {
-				crossed.N++
-				dense[key] = int32(crossed.N)
+			if code = dense[key]; code == 0 {
+				n++
+				code, dense[key] = n, n
 			}
-			code = dense[key]
-		default:
-			if code = sparse[key]; code == 0 {
-				crossed.N++
-				code = int32(crossed.N)
-				sparse[key] = code
+		case key != previous:
+			if code, previous = sparse[key], key; code == 0 {
+				n++
+				code, sparse[key] = n, n
 			}
 		}
-		crossed.Codes[row], last = code-1, key
+		codes[row] = code - 1
 	}
-	return crossed
+	return Groups{codes, int(n)}
 }
 
 // Determines reports whether rows that share a group of g always share one of other.
@@ -142,13 +141,21 @@ func Repeats(rows int, g, items Groups) iter.Seq2[int, int] {
 	}
 }
 
-// Occurrences numbers the rows of each group from 0. It also returns the size of each group.
-func (g Groups) Occurrences(rows int) (numbered Groups, sizes []int32) {
-	numbered.Codes, sizes = make([]int32, rows), make([]int32, g.Len())
+// Sizes returns the number of rows in each group.
+func (g Groups) Sizes(rows int) []int32 {
+	sizes := make([]int32, g.Len())
 	for row := range rows {
-		numbered.Codes[row] = sizes[g.At(row)]
 		sizes[g.At(row)]++
 	}
-	numbered.N = int(slices.Max(sizes))
-	return numbered, sizes
+	return sizes
+}
+
+// Occurrences numbers the rows of each group from 0.
+func (g Groups) Occurrences(rows int) Groups {
+	codes, sizes := make([]int32, rows), make([]int32, g.Len())
+	for row := range rows {
+		codes[row] = sizes[g.At(row)]
+		sizes[g.At(row)]++
+	}
+	return Groups{codes, int(slices.Max(sizes))}
 }

@@ -8,19 +8,17 @@ func StartsText(cell string) bool {
 	return notNumber != nil && !numbers.Missing(cell)
 }
 
-func (c *Column) addText(cell []byte) {
-	// Most cells repeat the one above, or follow it as they did before.
-	code := c.last
-	if int(code) >= len(c.texts) || c.texts[code] != string(cell) {
-		code++
-		if int(code) >= len(c.texts) || c.texts[code] != string(cell) {
-			code = intern(c, cell)
+func (c *Column) add(cell []byte) {
+	if c.IsText {
+		// Most cells repeat the one above, or follow it as they did before.
+		if !c.spells(c.last, cell) {
+			if c.last++; !c.spells(c.last, cell) {
+				c.last = intern(c, cell)
+			}
 		}
+		c.codes = append(c.codes, c.last)
+		return
 	}
-	c.codes, c.last = append(c.codes, code), code
-}
-
-func (c *Column) addNumber(cell []byte) {
 	plain, ok := numbers.ParsePlain(cell)
 	value, f := plain.Value, form(plain.Decimals)
 	switch {
@@ -33,15 +31,12 @@ func (c *Column) addNumber(cell []byte) {
 	default:
 		f = openComma
 	}
-	c.values, c.forms = append(c.values, value), append(c.forms, f)
+	c.values = append(c.values, value)
+	c.forms = append(c.forms, f)
 }
 
-func (c *Column) add(cell []byte) {
-	if c.IsText {
-		c.addText(cell)
-	} else {
-		c.addNumber(cell)
-	}
+func (c *Column) spells(code int32, cell []byte) bool {
+	return int(code) < len(c.texts) && c.texts[code] == string(cell)
 }
 
 // readStyled reads a cell that is no plain number.
