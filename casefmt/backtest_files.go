@@ -35,6 +35,7 @@ func (f sourceFile) replaces(name string) bool {
 // readFrame reads files that have the same columns, one of which bears a required name.
 func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, required columnNames, filters []Filter) *frame.Frame {
 	r := s.frameReader()
+	r.Files = len(files)
 	var checkFilters func()
 	// read reports whether to go on.
 	read := func(source sourceFile) bool {
@@ -104,6 +105,9 @@ func (s *tableSource) columnsOf(file *frame.File, source sourceFile) (columns []
 	// A hub's files need not all have a column that is ignored.
 	if source.names != nil && isHub(s.path) {
 		columns = slices.DeleteFunc(columns, func(c *frame.Column) bool { return columnNames(s.opts.Ignore).matches(c.Name) })
+	}
+	if s.hub != nil {
+		s.foldTaskIDs(columns)
 	}
 	if file.Typed != nil && file.Typed.Nested != nil {
 		s.reading = append(s.reading, wording.Quoted(file.Typed.Nested)+": lists or records, whose values are passed over")

@@ -192,7 +192,9 @@ func (l *layout) fillLong() (firsts []int32) {
 	names, _ := l.labels(l.model)
 	kept := l.choose(names)
 	l.refuseSeparateOrigins(names, kept)
-	slots, width := l.slots(targets)
+	long, forecasts := l.unfolded(), func() frame.Groups { return l.Spread(frame.Cross(targets, l.models)) }
+	slots, width := long.slots(forecasts)
+	l.reading = long.reading
 	width *= len(sources)
 	firsts = targets.Firsts()
 	if int64(len(kept))*int64(len(firsts)) > l.table.Cells.Max/int64(width) {
@@ -210,21 +212,25 @@ func (l *layout) fillLong() (firsts []int32) {
 	}
 	repeats := 0
 	for k, source := range sources {
-		values := l.values(source)
-		l.refuseCodes(source, values)
-		for row, value := range values {
+		source = l.Unfold(source)
+		values := long.values(source)
+		long.refuseCodes(source, values)
+		for row := range l.Rows {
 			own := columns[l.models.At(row)]
 			if own == nil {
 				continue
 			}
-			switch cell := &own[int(targets.At(row))*width+slots(row)+k]; {
-			case math.Float64bits(*cell) == unfilled:
-				*cell = value
-			case cmp.Compare(*cell, value) == 0:
-				repeats++
-			default:
-				l.failConflict(row, source, targets, slots)
-				return nil
+			own = own[int(targets.At(row))*width+k:]
+			for i, end := l.Run(row); i < end; i++ {
+				switch cell := &own[slots(i)]; {
+				case math.Float64bits(*cell) == unfilled:
+					*cell = values[i]
+				case cmp.Compare(*cell, values[i]) == 0:
+					repeats++
+				default:
+					long.failConflict(i, source, forecasts(), slots)
+					return nil
+				}
 			}
 		}
 	}
@@ -249,9 +255,9 @@ func forecastPositions(places frame.Places, rows int, targets, models frame.Grou
 	}
 }
 
-func (l *layout) failConflict(row int, c *frame.Column, targets frame.Groups, slots func(row int) int) {
+func (l *layout) failConflict(row int, c *frame.Column, forecasts frame.Groups, slots func(row int) int) {
 	first := 0
-	for targets.At(first) != targets.At(row) || l.models.At(first) != l.models.At(row) || slots(first) != slots(row) {
+	for forecasts.At(first) != forecasts.At(row) || slots(first) != slots(row) {
 		first++
 	}
 	l.failCell(row, c, invalid.New(fmt.Sprintf("%s gives the same model another value for this target", l.place(first)),
@@ -260,14 +266,14 @@ func (l *layout) failConflict(row int, c *frame.Column, targets frame.Groups, sl
 }
 
 // slots returns the place of each row's number within its forecast, and how many there are.
-func (l *layout) slots(targets frame.Groups) (slot func(row int) int, width int) {
+func (l *layout) slots(groupByForecast func() frame.Groups) (slot func(row int) int, width int) {
 	t := l.result
 	if l.item == nil || t.Kind == forecast.ComputedLosses {
 		return func(int) int { return 0 }, 1
 	}
 	if t.Kind == forecast.Samples {
 		// Ids may differ from target to target, so the samples are numbered afresh.
-		forecasts := frame.Cross(targets, l.models)
+		forecasts := groupByForecast()
 		order := forecasts.Occurrences(l.Rows)
 		for row, first := range frame.Repeats(l.Rows, forecasts, l.items) {
 			l.failCell(row, l.item, invalid.New(fmt.Sprintf("%s has the same sample of this forecast", l.place(first)),

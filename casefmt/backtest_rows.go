@@ -215,7 +215,8 @@ var (
 // doubtTrainingRows gives no verdict if a column says that the models were fitted to some of the rows.
 func (l *layout) doubtTrainingRows() {
 	for _, c := range l.Columns {
-		if l.roles[c] == ignoredRole || c == l.model || c == l.actual || !mayHoldText(c) && !splitName.MatchString(c.Name) {
+		isNoSplit := l.roles[c] == ignoredRole || c == l.model || c == l.actual || c == l.item && l.hub != nil
+		if isNoSplit || !mayHoldText(c) && !splitName.MatchString(c.Name) {
 			continue
 		}
 		cells, _ := c.Labels()

@@ -113,6 +113,33 @@ func (s *tableSource) forecastFiles(output string, models []os.DirEntry, tasks m
 	return files
 }
 
+// foldTaskIDs has the task ids kept once for each forecast, and not for each of its quantiles, samples or categories.
+func (s *tableSource) foldTaskIDs(columns []*frame.Column) {
+	o, names := s.opts, namesOf(columns)
+	varying := slices.Concat(outputIDNames, orNames(o.Forecast, forecastNames))
+	grouping := slices.Concat(columnNames{o.Time, o.Origin, o.Fold, o.Model}, o.Series, o.By)
+	if outputTypeNames.in(names) == nil || grouping.in(varying) != nil {
+		return
+	}
+	for _, c := range columns {
+		c.Folded = !varying.matches(c.Name)
+	}
+}
+
+// unfolded returns the layout of the items and values of all rows, where a hub's task ids are folded.
+func (l *layout) unfolded() *layout {
+	if l.Long == nil {
+		return l
+	}
+	long := *l
+	long.sheet = &sheet{inputFile: l.inputFile, Frame: l.Long}
+	if l.item != nil {
+		long.item = l.Unfold(l.item)
+		long.items = groupsOf(long.item)
+	}
+	return &long
+}
+
 // noteColumns takes the header of a file of forecasts.
 func (h *hub) noteColumns(header []string) {
 	if h != nil {
@@ -164,6 +191,9 @@ func (h *hub) respell(f *frame.Frame, values columnNames) {
 		if !values.matches(c.Name) && !modelNames.matches(c.Name) {
 			f.Columns[i] = mapRows(c.Name, []*frame.Column{c}, func(row int) string { return h.spell(c.Name, c.Cell(row)) })
 		}
+	}
+	if f.Long != nil {
+		h.respell(f.Long, values)
 	}
 }
 

@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/testkit"
 )
 
 // roundOf writes an entry of rounds in tasks.json, with one model task.
@@ -214,5 +218,61 @@ func TestTheOrderOfAHubsRowsChangesNothing(t *testing.T) {
 		got := mustCompare(t, hub.write(t), "rps", trend)
 		wantLosses(t, got, map[string]float64{"team-near": 0.02, "team-far": 0.1})
 		wantSame(t, got.Summary, want.Summary, nil)
+	}
+}
+
+// A hub keeps the task ids of a run of rows once, and a plain table keeps every row.
+func TestAHubHoldsWhatItsPlainTableDoes(t *testing.T) {
+	const header = "reference_date,target_end_date,location,output_type,output_type_id,value"
+	testkit.Check(t, func(rt *rapid.T) {
+		outputType := rapid.SampledFrom([]string{"quantile", "sample"}).Draw(rt, "output type")
+		hub := files{"target-data/time-series.csv": "date,location,observation\n2024-01-13,a,1\n2024-01-13,b,1\n2024-01-13,c,1\n"}
+		plain := "model,observed," + header + "\n"
+		for _, model := range []string{"m", "n"} {
+			var rows []string
+			for i := range rapid.IntRange(7, 9).Draw(rt, "rows") {
+				value := rapid.IntRange(0, 50).Draw(rt, "value")
+				rows = append(rows, fmt.Sprintf("2024-01-06,2024-01-13,%c,%s,0.%d,%d\n", 'a'+i/3, outputType, 1+i%3, value))
+			}
+			if rapid.Bool().Draw(rt, "shuffled") {
+				rows = rapid.Permutation(rows).Draw(rt, "order")
+			}
+			cut := rapid.IntRange(1, len(rows)-1).Draw(rt, "end of the first file")
+			hub["model-output/"+model+"/1.csv"] = header + "\n" + strings.Join(rows[:cut], "")
+			hub["model-output/"+model+"/2.csv"] = header + "\n" + strings.Join(rows[cut:], "")
+			plain += model + ",1," + strings.Join(rows, model+",1,")
+		}
+		hub["plain.csv"] = plain
+		dir := hub.write(t)
+		opts := casefmt.TableOptions{Series: []string{"location"}}
+		if rapid.Bool().Draw(rt, "filtered") {
+			opts.Where = append(opts.Where, where("location", "a", "c"))
+		}
+		got, want := readHub(t, dir, opts), readHub(t, filepath.Join(dir, "plain.csv"), opts)
+		if fmt.Sprint(got.Models, got.Levels, got.Series.Values) != fmt.Sprint(want.Models, want.Levels, want.Series.Values) {
+			rt.Fatalf("the hub has %v of %v, and the table %v of %v", got.Models, got.Series, want.Models, want.Series)
+		}
+	})
+}
+
+func TestAProblemInsideAHubsForecastNamesItsLine(t *testing.T) {
+	const truth = "date,target,oracle_value\n2024-01-13,cases,7\n2024-01-13,deaths,2\n"
+	rows := func(outputType, last string) string {
+		text := "reference_date,target_date,target,output_type,output_type_id,value\n"
+		for _, row := range []string{"cases,%s,0.25,1", "cases,%s,0.5,2", "deaths,%s,0.25,1", "deaths,%s,0.5,2", "deaths,%s," + last} {
+			text += "2024-01-06,2024-01-13," + fmt.Sprintf(row, outputType) + "\n"
+		}
+		return text
+	}
+	for _, c := range []struct{ outputType, last, want string }{
+		{"quantile", "0.5,3", "2.csv:5 gives the same model another value"},
+		{"quantile", "7,3", "between 0 and 1"},
+		{"quantile", "0.75,many", "many"},
+		{"quantile", "0.75,-999", "code for no value"},
+		{"sample", "0.5,3", "2.csv:5 has the same sample"},
+	} {
+		hub := smallHub(t, "", rows(c.outputType, "0.75,3"), truth, files{"model-output/b/2.csv": rows(c.outputType, c.last)})
+		_, _, err := casefmt.ReadTables(t.Context(), hub, casefmt.TableOptions{By: []string{"target"}})
+		wantRefusal(t, err, "2.csv:6", c.want)
 	}
 }

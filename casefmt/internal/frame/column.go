@@ -32,6 +32,8 @@ type Column struct {
 	// IsText says that cells are held as codes. It keeps their spelling, and
 	// saves memory where they repeat.
 	IsText bool
+	// Folded asks a [Reader] to keep one cell for each run of rows: see [Frame.Long].
+	Folded bool
 
 	texts    []string
 	codes    []int32

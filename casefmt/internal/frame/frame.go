@@ -16,6 +16,10 @@ type Frame struct {
 	Unterminated bool
 	// Filtered counts the rows that a [Filter] left out.
 	Filtered int
+	// Long is set if each row stands for a run of rows that are alike in the columns that are [Column.Folded].
+	// It has all those rows, in the other columns. The frame itself has only their first cell of each run.
+	Long   *Frame
+	starts []int32
 }
 
 // Places say where rows were read. Each starts a run of rows on consecutive lines.
@@ -41,24 +45,48 @@ func (p *Places) add(next place) {
 	*p = append(*p, next)
 }
 
+func (p Places) pick(rows []int32) (picked Places) {
+	for i, row := range rows {
+		path, line := p.At(int(row))
+		picked.add(place{path, i, line})
+	}
+	return picked
+}
+
 // Select returns a copy of the rows for which keep is true.
 func (f *Frame) Select(keep func(row int) bool) *Frame {
-	part := &Frame{Separator: f.Separator, HeaderLine: f.HeaderLine, Filtered: f.Filtered}
 	var rows []int32
 	for row := range f.Rows {
 		if keep(row) {
-			path, line := f.Places.At(row)
-			part.Places.add(place{path, len(rows), line})
 			rows = append(rows, int32(row))
 		}
 	}
-	part.Rows = len(rows)
+	return f.pick(rows)
+}
+
+func (f *Frame) pick(rows []int32) *Frame {
+	part := &Frame{Rows: len(rows), Places: f.Places.pick(rows), Separator: f.Separator, HeaderLine: f.HeaderLine, Filtered: f.Filtered}
 	for _, c := range f.Columns {
-		w := Writer{Column: &Column{Name: c.Name, IsText: c.IsText}, room: len(rows)}
-		w.copy(c, rows)
-		part.Columns = append(part.Columns, w.Column)
+		part.Columns = append(part.Columns, c.pick(rows))
+	}
+	if f.Long != nil {
+		var long []int32
+		part.starts = []int32{0}
+		for _, row := range rows {
+			for i := f.starts[row]; i < f.starts[row+1]; i++ {
+				long = append(long, i)
+			}
+			part.starts = append(part.starts, int32(len(long)))
+		}
+		part.Long = f.Long.pick(long)
 	}
 	return part
+}
+
+func (c *Column) pick(rows []int32) *Column {
+	w := Writer{Column: &Column{Name: c.Name, IsText: c.IsText}, room: len(rows)}
+	w.copy(c, rows)
+	return w.Column
 }
 
 // Pick returns the values at the given rows.

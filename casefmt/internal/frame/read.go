@@ -64,12 +64,15 @@ type Reader struct {
 	Columns     []*Column
 	Filters     []Filter
 	Rows, Cells invalid.Limit
-	Workers     int
+	// Files is how many will be read, if several.
+	Files, Workers int
 	// Report gets the problems in the order of files and lines, and returns false to stop.
 	Report func(path string, err error) bool
 
 	frame Frame
 	files int
+	// starts has the first row of each run, if columns are folded.
+	starts []int32
 }
 
 // Read adds the rows of a file, and reports whether another may follow.
@@ -82,7 +85,11 @@ func (r *Reader) Read(ctx context.Context, file *File) bool {
 	if file.Typed != nil {
 		read = r.readTyped
 	}
+	from := r.frame.Rows
 	err := read(ctx, file)
+	if err == nil {
+		r.fold(from)
+	}
 	if err != nil && err != errStopped && ctx.Err() == nil {
 		r.Report(file.Path, err)
 	}
@@ -93,6 +100,9 @@ func (r *Reader) Read(ctx context.Context, file *File) bool {
 func (r *Reader) Frame() *Frame {
 	for _, c := range r.Columns {
 		c.seen = nil
+	}
+	if r.starts != nil {
+		return r.folded()
 	}
 	return &r.frame
 }
@@ -222,7 +232,7 @@ func (r *Reader) join(file *File, b *batch) error {
 	for len(b.rows) < rows {
 		b.rows = append(b.rows, int32(len(b.rows)))
 	}
-	room := r.room(float64(file.Size) / float64(b.End))
+	room := r.room(float64(b.End) / float64(file.Size))
 	for i, c := range r.Columns {
 		(&Writer{Column: c, dropped: dropped, room: room}).copy(&b.columns[i], b.rows[:rows])
 	}
@@ -232,14 +242,15 @@ func (r *Reader) join(file *File, b *batch) error {
 	return nil
 }
 
-// room is the number of rows to which a full column grows, if the file is some times as long as what has
-// been read of it. It nears the number that the first file suggests in long steps, so that little is copied.
-func (r *Reader) room(times float64) int {
+// room is the number of rows to which a full column grows, once a share of the file has been read.
+// It nears the number that the files so far suggest in long steps, so that little is copied.
+func (r *Reader) room(share float64) int {
 	const step, margin = 16, 1.05
+	times := float64(max(1, r.Files)) / (float64(r.files-1) + share)
 	for times > step {
 		times /= step
 	}
-	if r.files > 1 || !(times >= 1) {
+	if !(times >= 1) {
 		times = 2
 	}
 	return int(min(margin*times*float64(r.frame.Rows), float64(r.maxRows())))
