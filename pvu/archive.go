@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -41,11 +41,6 @@ const (
 type archive struct {
 	dir      string
 	manifest *manifest
-	// files are those of the manifest that are still there.
-	files map[string][]byte
-	// altered are those that are missing or no longer match their hash.
-	altered []Difference
-
 	// These are set by verification.
 	claim     Claim
 	forecasts *predictions
@@ -68,24 +63,28 @@ func openArchive(dir string) (*archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &archive{dir: dir, manifest: m, files: map[string][]byte{}}
+	return &archive{dir: dir, manifest: m}, nil
+}
+
+const fileMissing = "the file is missing"
+
+// altered names the files of an archive that are not as they were written.
+func (m *manifest) altered(dir string) (differences []Difference) {
 	for _, file := range m.Files {
-		data, err := os.ReadFile(filepath.Join(dir, filepath.FromSlash(file.Name)))
-		switch {
+		path, message := filepath.Join(dir, filepath.FromSlash(file.Name)), "the file has changed since it was archived"
+		switch digest, err := texthash.File(path); {
 		case errors.Is(err, fs.ErrNotExist):
-			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file is missing"})
-			continue
+			message = fileMissing
 		case err != nil:
-			return nil, err
-		case gitrepo.IsLFSPointer(data):
-			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file is a Git LFS pointer: run git lfs pull"})
+			message = err.Error()
+		case digest == file.SHA256:
 			continue
-		case texthash.Sum(data) != file.SHA256:
-			a.altered = append(a.altered, Difference{Where: file.Name, Message: "the file has changed since it was archived"})
+		case gitrepo.IsLFSPointer(fileStart(path)):
+			message = "the file is a Git LFS pointer: run git lfs pull"
 		}
-		a.files[file.Name] = withoutBOM(data)
+		differences = append(differences, Difference{Where: file.Name, Message: message})
 	}
-	return a, nil
+	return differences
 }
 
 // unlisted returns the files in dir that m does not list, apart from
@@ -117,44 +116,31 @@ func isSystemFile(name string) bool {
 	return slices.Contains([]string{".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"}, filepath.Base(name))
 }
 
-func (r *runner) writeArchive(ctx context.Context, result *Result, table func() []byte) error {
-	files, err := r.archiveFiles(result, table)
-	if err != nil {
-		return err
-	}
-	m := r.manifest
-	m.Created = time.Now().UTC().Truncate(time.Second)
-	for _, file := range files {
-		m.Files = append(m.Files, filePin{Name: file.Name, SHA256: texthash.Sum(file.Data)})
-	}
-	data, err := strictjson.Marshal(m)
-	if err != nil {
-		return err
-	}
-	files = append(files, safefile.File{Name: manifestName, Data: data})
-	if err := r.replaceOutput(ctx, files); err != nil {
-		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
-	}
-	return nil
-}
-
-func (r *runner) archiveFiles(result *Result, table func() []byte) ([]safefile.File, error) {
+func (r *runner) writeArchive(ctx context.Context, result *Result, forecasts *predictions) error {
+	var table []byte
+	var encoder sync.WaitGroup
+	encoder.Go(func() { table = encodeForecasts(r.plan, forecasts) })
 	files, err := result.files()
+	encoder.Wait()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	files = append(files,
-		safefile.File{Name: configName, Data: r.plan.cfg.stored().yaml()},
-		safefile.File{Name: forecastsName, Data: table()})
+	add := func(name string, data []byte) { files = append(files, safefile.File{Name: name, Data: data}) }
+	add(forecastsName, table)
+	add(configName, r.plan.cfg.stored().yaml())
 	if r.registration != nil {
-		files = append(files, safefile.File{Name: registrationName, Data: r.registration.data})
+		add(registrationName, r.registration.data)
 	}
 	if env := r.manifest.Environment; env != nil && env.PackagesFrom != "" {
-		files = append(files, safefile.File{Name: "environment.txt", Data: env.packages})
+		add("environment.txt", env.packages)
 	}
-	files = append(files, modelFiles(r.model)...)
+	if llm, ok := findLayer[*llmModel](r.model); ok {
+		for _, reply := range llm.client.Store.Used() {
+			add(repliesName+"/"+reply.Name, reply.Data)
+		}
+	}
 	slices.SortFunc(files, func(a, b safefile.File) int { return strings.Compare(a.Name, b.Name) })
-	return files, nil
+	return r.replaceOutput(ctx, files)
 }
 
 // decodeStored reads a JSON file that holdout wrote, which errors describe as what.
@@ -184,94 +170,94 @@ var forecastColumns = []string{"case_id", "date", "forecast"}
 
 // encodeForecasts does not use casefmt.TidyTable, which escapes control characters in an id.
 func encodeForecasts(p *plan, f *predictions) []byte {
-	scored := p.scored()
-	header := slices.Clone(forecastColumns)
-	for i := range f.cases[scored[0]].repeats {
-		header = append(header, repeatColumn+strconv.Itoa(i+2))
+	header, columns := slices.Clone(forecastColumns), slices.Concat(f.ofModel, f.ofBaselines)
+	for seed := 2; seed <= len(f.ofModel); seed++ {
+		header = append(header, repeatColumn+strconv.Itoa(seed))
 	}
 	for _, name := range f.baselines {
-		header = append(header, csvCell(baselineColumn+name))
+		header = append(header, baselineColumn+name)
 	}
-	data := bytes.NewBufferString(strings.Join(header, ",") + "\n")
-	numbers := make([][]byte, len(header)-2)
-	for _, i := range scored {
-		c, id := &p.cases[i], csvCell(p.cases[i].ID)
-		columns := slices.Concat([][]float64{f.cases[i].model}, f.cases[i].repeats, f.cases[i].baselines)
-		for t, date := range c.Dates[c.nTrain:] {
-			data.WriteString(id + "," + wording.Date(date.UTC()))
+	const longestCell = len(",-1.2345678901234567e-100")
+	size := 0
+	for _, c := range p.cases {
+		size += c.nTest() * (len(c.ID) + (1+len(columns))*longestCell)
+	}
+	data := wording.AppendCSV(make([]byte, 0, size), header...)
+	cells := make([][]byte, len(columns))
+	for i, c := range p.cases {
+		id := bytes.TrimSuffix(wording.AppendCSV(nil, wording.Cell(c.ID)), []byte("\n"))
+		for t, date := range c.testDates() {
+			data = append(append(append(data, id...), ','), formatDate(date)...)
 			for k, column := range columns {
-				if t == 0 || column[t] != column[t-1] { // many forecasts are flat
-					numbers[k] = strconv.AppendFloat(append(numbers[k][:0], ','), column[t], 'g', -1, 64)
+				if path := column[i]; t == 0 || path[t] != path[t-1] { // many forecasts are flat
+					cells[k] = strconv.AppendFloat(append(cells[k][:0], ','), path[t], 'g', -1, 64)
 				}
-				data.Write(numbers[k])
+				data = append(data, cells[k]...)
 			}
-			data.WriteByte('\n')
+			data = append(data, '\n')
 		}
 	}
-	return data.Bytes()
-}
-
-func csvCell(text string) string {
-	return strings.TrimSuffix(string(wording.AppendCSV(nil, wording.Cell(text))), "\n")
+	return data
 }
 
 // decodeForecasts reads what encodeForecasts wrote for the same plan.
 func decodeForecasts(p *plan, data []byte) (*predictions, error) {
 	reader := csv.NewReader(bytes.NewReader(data))
 	header, err := reader.Read()
-	if err != nil || len(header) < len(forecastColumns) || !slices.Equal(header[:len(forecastColumns)], forecastColumns) {
+	if err != nil || !hasPrefix(header, forecastColumns) {
 		return nil, fmt.Errorf("its header does not begin with %s", strings.Join(forecastColumns, ","))
 	}
 	reader.ReuseRecord = true
-	f := &predictions{cases: make([]casePredictions, len(p.cases))}
-	repeats := 0
+	f := new(predictions)
 	for _, name := range header[len(forecastColumns):] {
 		if baseline, ok := strings.CutPrefix(name, baselineColumn); ok {
 			f.baselines = append(f.baselines, baseline)
-		} else if strings.HasPrefix(name, repeatColumn) && len(f.baselines) == 0 {
-			repeats++
-		} else {
+		} else if !strings.HasPrefix(name, repeatColumn) || len(f.baselines) > 0 {
 			return nil, fmt.Errorf("it has an unknown column %q", name)
 		}
 	}
-	for i := range p.cases {
-		if p.cases[i].skipped() {
-			continue
-		}
-		columns, err := readCaseRows(reader, &p.cases[i])
-		if err != nil {
+	if !hasPrefix(f.baselines, standardBaselines) || len(distinct(f.baselines)) < len(f.baselines) {
+		return nil, fmt.Errorf("its baselines are %q, which are not %q followed by others", f.baselines, standardBaselines)
+	}
+	columns := mapped(header[2:], func(string) pathsByCase { return make(pathsByCase, len(p.cases)) })
+	for i, c := range p.cases {
+		if err := readCaseRows(reader, c, i, columns); err != nil {
 			return nil, err
 		}
-		f.cases[i] = casePredictions{model: columns[0], repeats: columns[1 : 1+repeats], baselines: columns[1+repeats:]}
 	}
 	if _, err := reader.Read(); err != io.EOF {
-		return nil, fmt.Errorf("it has rows beyond the last test point")
+		return nil, errors.New("it has rows beyond the last test point")
 	}
+	seeds := len(columns) - len(f.baselines)
+	f.ofModel, f.ofBaselines = columns[:seeds], columns[seeds:]
 	return f, nil
 }
 
-func readCaseRows(reader *csv.Reader, c *splitCase) ([][]float64, error) {
-	columns := make([][]float64, reader.FieldsPerRecord-2)
+func hasPrefix(names, prefix []string) bool {
+	return slices.Equal(names[:min(len(names), len(prefix))], prefix)
+}
+
+// readCaseRows fills in the ith path of each column.
+func readCaseRows(reader *csv.Reader, c *splitCase, i int, columns []pathsByCase) error {
 	id := strings.ReplaceAll(wording.Cell(c.ID), "\r\n", "\n")
-	for _, date := range c.Dates[c.nTrain:] {
-		want := wording.Date(date.UTC())
+	for _, date := range mapped(c.testDates(), formatDate) {
 		row, err := reader.Read()
 		if err != nil {
-			return nil, fmt.Errorf("the row of case %q on %s cannot be read: %w", c.ID, want, err)
+			return fmt.Errorf("the row of case %q on %s cannot be read: %w", c.ID, date, err)
 		}
 		line, _ := reader.FieldPos(0)
-		if row[0] != id || row[1] != want {
-			return nil, fmt.Errorf("line %d is of case %q on %s, where case %q on %s belongs", line, row[0], row[1], c.ID, want)
+		if row[0] != id || row[1] != date {
+			return fmt.Errorf("line %d is of case %q on %s, where case %q on %s belongs", line, row[0], row[1], c.ID, date)
 		}
-		for k := range columns {
-			value, err := strconv.ParseFloat(row[2+k], 64)
-			if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-				return nil, fmt.Errorf("line %d has %q for a forecast", line, row[2+k])
+		for k, cell := range row[2:] {
+			value, err := strconv.ParseFloat(cell, 64)
+			if err != nil || !isFinite(value) {
+				return fmt.Errorf("line %d has %q for a forecast", line, cell)
 			}
-			columns[k] = append(columns[k], value)
+			columns[k][i] = append(columns[k][i], value)
 		}
 	}
-	return columns, nil
+	return nil
 }
 
 // checkOutput finds out, before a test part is opened, that the archive can be
@@ -321,6 +307,7 @@ func mayReplace(dir, name string) error {
 		return invalid.Errorf("%s is a file: name a folder for the archive", name)
 	}
 	var old *manifest
+	var edited []string
 	if _, err := os.Stat(filepath.Join(dir, manifestName)); err == nil {
 		if old, err = readManifest(dir); err != nil {
 			return invalid.Errorf("%s is not replaced, so choose another output folder: %w", name, err)
@@ -328,27 +315,15 @@ func mayReplace(dir, name string) error {
 		if old.RunKind == RunRegistered {
 			return invalid.Errorf("%s holds a registered run, which is never replaced: choose another output folder", name)
 		}
+		present := where(old.altered(dir), func(d Difference) bool { return d.Message != fileMissing })
+		edited = mapped(present, func(d Difference) string { return d.Where + " (edited)" })
 	}
 	foreign, err := unlisted(dir, old)
-	if old != nil {
-		foreign = append(foreign, editedFiles(dir, old)...)
-	}
-	if err == nil && len(foreign) > 0 {
+	if foreign = append(foreign, edited...); err == nil && len(foreign) > 0 {
 		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): "+
 			"move them, or choose another output folder", name, wording.Quoted(foreign))
 	}
 	return err
-}
-
-// editedFiles names the files of an archive that are there, and not as they were written.
-func editedFiles(dir string, m *manifest) (edited []string) {
-	for _, file := range m.Files {
-		digest, err := texthash.File(filepath.Join(dir, filepath.FromSlash(file.Name)))
-		if digest != file.SHA256 && !errors.Is(err, fs.ErrNotExist) {
-			edited = append(edited, file.Name+" (edited)")
-		}
-	}
-	return edited
 }
 
 // makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.
@@ -363,7 +338,7 @@ func makeStage(dir string) (string, error) {
 // replaceOutput makes the output folder hold the files, all of them or none.
 func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error {
 	// Other archives can be made again, and are not worth a wait for the disk.
-	name, durable := r.opts.Out, r.kind == RunRegistered
+	name, durable := r.opts.Out, r.registration != nil
 	dir, err := gitrepo.Resolve(name)
 	if err != nil {
 		return err
@@ -373,7 +348,7 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 		return err
 	}
 	defer os.RemoveAll(stage)
-	if err := fillStage(ctx, stage, files, durable); err != nil {
+	if err := fillStage(ctx, stage, files, r.manifest, durable); err != nil {
 		return err
 	}
 	// The old folder is checked again after it is moved aside, where no other run can change it.
@@ -399,17 +374,28 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 	return safefile.SyncDir(filepath.Dir(dir))
 }
 
-func fillStage(ctx context.Context, stage string, files []safefile.File, durable bool) error {
+// fillStage writes the files, and then the manifest with their hashes.
+func fillStage(ctx context.Context, stage string, files []safefile.File, m manifest, durable bool) error {
 	write := os.WriteFile
 	if durable {
 		write = safefile.Write
 	}
+	m.Created, m.Files = time.Now().UTC().Truncate(time.Second), make([]filePin, len(files))
 	const writers = 8 // they wait for the disk, not for a core
-	return parallel.For(ctx, len(files), writers, func(_, i int) error {
+	err := parallel.For(ctx, len(files), writers, func(_, i int) error {
+		m.Files[i] = filePin{Name: files[i].Name, SHA256: texthash.Sum(files[i].Data)}
 		path := filepath.Join(stage, filepath.FromSlash(files[i].Name))
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
 		return write(path, files[i].Data, 0o644)
 	})
+	if err != nil {
+		return err
+	}
+	data, err := strictjson.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return write(filepath.Join(stage, manifestName), data, 0o644)
 }

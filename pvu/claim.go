@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -81,46 +80,17 @@ type Replication struct {
 
 // claimFacts are what decides a claim besides the numbers.
 type claimFacts struct {
-	kind         RunKind
-	plan         *plan
-	pins         []casePin
-	model        modelPin
-	leaks        []Leak
-	independence Independence
-	replication  *Replication
+	*manifest
+	plan *plan
 	// registration is nil in an unregistered run, or if an archive's cannot be read.
 	registration *Registration
-	ignoredCode  []string
-	served       []servedRef
 }
 
-// facts gathers what decides the claim of the run that m describes.
-func (m *manifest) facts(p *plan, registration *Registration, r *Result) claimFacts {
-	f := claimFacts{
-		kind: m.RunKind, plan: p, pins: m.Cases, model: m.Model, leaks: r.Leaks, independence: r.Independence, replication: r.Replication,
-		registration: registration, ignoredCode: m.IgnoredCode,
-	}
-	if m.LLM != nil {
-		f.served = m.LLM.Served
-	}
-	return f
-}
-
-// setLevel sets the result's claim criteria and level.
+// setLevel sets the result's claim criteria and level, from its level by the numbers, leaks, independence and replication.
 func (f claimFacts) setLevel(r *Result) {
-	r.ClaimCriteria, r.Level = f.criteria(), r.LevelByNumbers
-	for _, criterion := range r.ClaimCriteria {
-		if !criterion.Met {
-			r.Level = min(r.Level, criterion.Level-1)
-		}
-	}
-}
-
-// criteria are all needed from Bronze up, apart from the last.
-func (f claimFacts) criteria() []Criterion {
 	criteria := []Criterion{f.registered()}
-	if f.kind == RunRegistered {
-		criteria = append(criteria, f.clean())
+	if f.RunKind == RunRegistered {
+		criteria = append(criteria, cleanCriterion(r.Leaks))
 	}
 	if f.registration != nil {
 		criteria = append(criteria, f.codePinned())
@@ -128,26 +98,23 @@ func (f claimFacts) criteria() []Criterion {
 	if f.registration != nil && !f.registration.pinsWholeCases() {
 		criteria = append(criteria, f.domainsPinned())
 	}
-	if f.model.LLM {
+	if f.Model.LLM {
 		criteria = append(criteria, f.oneServedModel())
 	}
-	if f.model.LLM && f.kind != RunRehearsal { // a rehearsal does not have the test dates
+	if f.Model.LLM && f.RunKind != RunRehearsal { // a rehearsal does not have the test dates
 		criteria = append(criteria, f.beyondRecall())
 	}
-	criteria = append(criteria, f.strictSettings(), f.forecastSource(), f.realData(), f.metadata(), f.independent(), f.replicated())
-	for i := range criteria {
-		c := &criteria[i]
-		c.Level = max(c.Level, Bronze)
-		if c.Met {
-			c.Remedy = ""
-		}
+	criteria = append(criteria, f.strictSettings(), f.forecastSource(), f.realData(), f.metadata())
+	criteria = append(criteria, r.Independence.criterion(), r.Replication.criterion())
+	r.ClaimCriteria, r.Level = neededFrom(Bronze, criteria), r.LevelByNumbers
+	for _, missed := range missedCriteria(r.ClaimCriteria, Gold) {
+		r.Level = min(r.Level, missed.Level-1)
 	}
-	return criteria
 }
 
 func (f claimFacts) registered() Criterion {
-	c := Criterion{Code: "registered", Name: "Pre-registration", Needed: "committed before the run", Found: "committed", Met: f.kind == RunRegistered}
-	switch f.kind {
+	c := Criterion{Code: "registered", Name: "Pre-registration", Needed: "committed before the run", Found: "committed", Met: f.RunKind == RunRegistered}
+	switch f.RunKind {
 	case RunRehearsal:
 		c.Found, c.Remedy = "none: a rehearsal", "When the model is final, run pvu-register, commit its file and run with --registration."
 	case RunExploratory:
@@ -156,77 +123,58 @@ func (f claimFacts) registered() Criterion {
 	return c
 }
 
-func (f claimFacts) clean() Criterion {
-	var rules []string
-	for _, leak := range f.leaks {
-		rules = append(rules, fmt.Sprintf("§3.%d %s", leak.Rule, strings.ReplaceAll(leak.Code, "_", " ")))
+func cleanCriterion(leaks []Leak) Criterion {
+	remedy := "An opened test part cannot be sealed again: register on other cases, or on points that came after it."
+	if len(leaks) == 1 && leaks[0].Code == leakInTraining {
+		remedy = "Before registering, join overlapping cuts of a series into one case, and drop any column that runs ahead of P."
+	} else if len(leaks) == 1 && leaks[0].Rule == rulePrompt {
+		remedy = "Test a language model with a single origin."
 	}
-	c := criterionWithout(rules, "no rule broken")
-	c.Code, c.Name = "clean", "Leakage rules"
-	c.Remedy = "An opened test part cannot be sealed again: register on other cases, or on points that came after it."
-	if len(f.leaks) == 1 && f.leaks[0].Rule == rulePrompt {
-		c.Remedy = "Test a language model with a single origin."
-	}
-	if len(f.leaks) == 1 && f.leaks[0].Code == leakInTraining {
-		c.Remedy = "Before registering, join overlapping cuts of a series into one case, and drop any column that runs ahead of P."
-	}
-	return c
+	rules := mapped(leaks, func(l Leak) string { return fmt.Sprintf("§3.%d %s", l.Rule, strings.ReplaceAll(l.Code, "_", " ")) })
+	return criterionWithout(rules, "clean", "Leakage rules", "no rule broken", remedy)
 }
 
 // domainsPinned judges archives from before version 3. A run with another domain is refused.
 func (f claimFacts) domainsPinned() Criterion {
-	_, amended := compareCases(f.registration.file.Cases, f.pins)
-	c := criterionWithout(amended, "none")
-	c.Code, c.Name = "domains_pinned", "Cases whose domain may have changed"
-	c.Remedy = "A model gets the domain, and this registration cannot tell it from the rest of an amended meta.json: register on other cases."
-	return c
+	_, amended := compareCases(f.registration.file.Cases, f.Cases)
+	return criterionWithout(amended, "domains_pinned", "Cases whose domain may have changed", "none",
+		"A model gets the domain, and this registration cannot tell it from the rest of an amended meta.json: register on other cases.")
 }
 
 func (f claimFacts) codePinned() Criterion {
-	var faults []string
-	for _, name := range f.ignoredCode {
-		faults = append(faults, "git ignores "+name)
-	}
+	faults := mapped(f.IgnoredCode, func(name string) string { return "git ignores " + name })
 	file := f.registration.file
 	hasCode := len(file.Sources) > 0 || file.Model.Kind == KindCommand
 	if hasCode && len(file.Model.Files) == 0 {
 		faults = append(faults, "no file of it")
 	}
-	c := criterionWithout(faults, "pinned")
-	c.Code, c.Name = "code_pinned", "The model's code"
-	c.Remedy = "It could change unnoticed: before registering, put it in the work tree where git tracks it, or name it with --model-file or --source."
-	return c
+	return criterionWithout(faults, "code_pinned", "The model's code", "pinned",
+		"It could change unnoticed: before registering, put it in the work tree where git tracks it, or name it with --model-file or --source.")
 }
 
 // beyondRecall rules out a language model that was told which series it forecasts, and may have read the test part.
 func (f claimFacts) beyondRecall() Criterion {
 	var faults []string
-	cutoff, declared := f.model.cutoff()
-	if !declared && f.model.setting(blindSetting) == "" {
+	cutoff, declared := f.Model.cutoff()
+	if !declared && f.Model.setting(blindSetting) == "" {
 		faults = []string{"names and dates shown, with no cut-off"}
 	}
 	for _, c := range f.plan.cases {
-		if declared && !c.skipped() && !c.Dates[c.nTrain].After(cutoff) {
-			faults = append(faults, fmt.Sprintf("%s (from %s)", c.ID, wording.Date(c.Dates[c.nTrain].UTC())))
+		if start := c.testDates()[0]; declared && !start.After(cutoff) {
+			faults = append(faults, fmt.Sprintf("%s (from %s)", c.ID, formatDate(start)))
 		}
 	}
-	c := criterionWithout(faults, "a blind prompt, or test parts after the cut-off")
-	c.Code, c.Name = "beyond_recall", "What the language model may recall"
-	c.Remedy = "Use --llm without --llm-cutoff, which is blind. Or declare the end of its training data with --llm-cutoff, and test on later dates."
-	return c
+	return criterionWithout(faults, "beyond_recall", "What the language model may recall", "a blind prompt, or test parts after the cut-off",
+		"Use --llm without --llm-cutoff, which is blind. Or declare the end of its training data with --llm-cutoff, and test on later dates.")
 }
 
 func (f claimFacts) oneServedModel() Criterion {
 	var names []string
-	if len(f.served) > 1 {
-		for _, s := range f.served {
-			names = append(names, Served{Model: s.Model, Provider: s.Provider}.name())
-		}
+	if f.LLM != nil && len(f.LLM.Served) > 1 {
+		names = mapped(f.LLM.Served, func(s servedRef) string { return Served(s).name() })
 	}
-	c := criterionWithout(names, "one model at one provider")
-	c.Code, c.Name = "one_served_model", "What the server answered with"
-	c.Remedy = "The figures are of no single model: name a fixed version of it, and let the server use one provider only."
-	return c
+	return criterionWithout(names, "one_served_model", "What the server answered with", "one model at one provider",
+		"The figures are of no single model: name a fixed version of it, and let the server use one provider only.")
 }
 
 // strictSettings rules out a level that rests on settings looser than the defaults.
@@ -245,70 +193,50 @@ func (f claimFacts) strictSettings() Criterion {
 	atMost("tolerance", float64(cfg.TurningPoints.Tolerance), float64(standard.TurningPoints.Tolerance))
 	atLeast("order", float64(cfg.TurningPoints.Order), float64(standard.TurningPoints.Order))
 	atLeast("min_prominence", cfg.TurningPoints.MinProminence, standard.TurningPoints.MinProminence)
-	c := criterionWithout(loose, "the defaults or stricter")
-	c.Code = "strict_settings"
-	c.Name = "α, split and turning points"
-	c.Remedy = "Put these settings back to their defaults."
-	return c
+	return criterionWithout(loose, "strict_settings", "α, split and turning points", "the defaults or stricter",
+		"Put these settings back to their defaults.")
 }
 
 func (f claimFacts) forecastSource() Criterion {
 	var faults []string
-	if f.model.Kind == KindTable && f.plan.cfg.WalkForward > 0 {
+	if f.Model.Kind == KindTable && f.plan.cfg.WalkForward > 0 {
 		faults = []string{"walk-forward from a file"}
 	}
-	c := criterionWithout(faults, "not walk-forward from a file")
-	c.Code, c.Name = "forecast_source", "Source of the forecasts"
-	c.Remedy = "Nothing shows what such forecasts saw: let holdout walk the model forward, as Go code or as a command."
-	return c
+	return criterionWithout(faults, "forecast_source", "Source of the forecasts", "not walk-forward from a file",
+		"Nothing shows what such forecasts saw: let holdout walk the model forward, as Go code or as a command.")
+}
+
+func (in Independence) criterion() Criterion {
+	// Findings of one kind stand together.
+	kinds := mapped(in.violations(), func(d Dependence) string { return strings.ReplaceAll(string(d.Kind), "_", " ") })
+	return criterionWithout(slices.Compact(kinds), "independent", "Independence", "no violation",
+		"Before registering, give dependent cases one cluster_id. "+
+			"Overlapping windows alone can be answered by a statement of why the units are independent (--independence).")
 }
 
 func (f claimFacts) realData() Criterion {
-	var synthetic []string
-	for _, c := range f.plan.cases {
-		if isSynthetic(c.Case) {
-			synthetic = append(synthetic, c.ID)
-		}
-	}
-	c := criterionWithout(synthetic, "none")
-	c.Code, c.Name, c.Remedy = "real_data", "Synthetic cases", "Made-up data proves nothing: use real cases only."
-	return c
+	synthetic := where(f.plan.all, func(c *splitCase) bool { return isSynthetic(c.Case) })
+	ids := mapped(synthetic, func(c *splitCase) string { return c.ID })
+	return criterionWithout(ids, "real_data", "Synthetic cases", "none", "Made-up data proves nothing: use real cases only.")
 }
 
 func (f claimFacts) metadata() Criterion {
 	var gaps []string
-	for _, pin := range f.pins {
+	for _, pin := range f.Cases {
 		if len(pin.MissingMetadata) > 0 {
 			gaps = append(gaps, fmt.Sprintf("%s (no %s)", pin.ID, strings.Join(pin.MissingMetadata, ", ")))
 		}
 	}
-	c := criterionWithout(gaps, "complete")
-	c.Code = "metadata"
-	c.Name = "Metadata of §9"
-	c.Remedy = "Add the fields to meta.json. After registration that costs nothing, except for the domain, which is pinned."
-	return c
+	return criterionWithout(gaps, "metadata", "Metadata of §9", "complete",
+		"Add the fields to meta.json. After registration that costs nothing, except for the domain, which is pinned.")
 }
 
-func (f claimFacts) independent() Criterion {
-	var kinds []string
-	for _, finding := range f.independence.Findings {
-		if kind := strings.ReplaceAll(string(finding.Kind), "_", " "); finding.Violation && !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
-		}
-	}
-	c := criterionWithout(kinds, "no violation")
-	c.Code, c.Name = "independent", "Independence"
-	c.Remedy = "Before registering, give dependent cases one cluster_id. " +
-		"Overlapping windows alone can be answered by a statement of why the units are independent (--independence)."
-	return c
-}
-
-func (f claimFacts) replicated() Criterion {
+func (r *Replication) criterion() Criterion {
 	c := Criterion{
 		Level: Gold, Code: "replicated", Name: "External replication", Needed: "clean Silver by someone else", Found: "none offered",
 		Remedy: "Have someone else register and run the same model on other cases, and pass their archive with --replication.",
 	}
-	switch r := f.replication; {
+	switch {
 	case r == nil:
 	case len(r.Problems) > 0:
 		c.Found = strings.Join(r.Problems, "; ")
@@ -319,13 +247,13 @@ func (f claimFacts) replicated() Criterion {
 }
 
 // criterionWithout returns a criterion that is met when there are no faults.
-func criterionWithout(faults []string, needed string) Criterion {
+func criterionWithout(faults []string, code, name, needed, remedy string) Criterion {
 	const shown = 5
-	found := strings.Join(faults[:min(shown, len(faults))], ", ")
+	found := strings.Join(faults, ", ")
 	if len(faults) > shown {
-		found += fmt.Sprintf(" and %d more", len(faults)-shown)
+		found = wording.Join(faults, shown)
 	}
-	return Criterion{Needed: needed, Found: cmp.Or(found, needed), Met: len(faults) == 0}
+	return Criterion{Code: code, Name: name, Needed: needed, Found: cmp.Or(found, needed), Met: len(faults) == 0, Remedy: remedy}
 }
 
 // checkReplication judges the offered archive. One that does not count is
@@ -343,7 +271,7 @@ func (r *runner) checkReplication(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the replication: %w", err)
 	}
-	r.replication = &Replication{
+	r.claim.Replication = &Replication{
 		RegistrationID: v.RegistrationID, By: v.RegisteredBy, Level: v.Level, Recomputed: recompute,
 		Problems: r.replicationProblems(theirs.manifest, v),
 	}
@@ -373,28 +301,13 @@ func (r *runner) replicationProblems(theirs *manifest, v *Verification) []string
 	for _, file := range r.manifest.Model.unlisted(theirs.Model) {
 		differences = append(differences, file.differs(fileAdded))
 	}
-	if len(differences) > 0 {
-		var places []string
-		for _, d := range differences {
-			places = append(places, strings.TrimPrefix(d.Where, "model "))
-		}
-		problems = append(problems, "it tested another model, or pinned other files (it differs in "+wording.Join(places, 5)+")")
-	}
-	shared := r.casesSharedWith(theirs.Scored)
-	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
-	return problems
-}
-
-func (r *runner) casesSharedWith(parts []runlog.Part) []string {
-	series := r.plan.scoredSeries()
+	places := mapped(differences, func(d Difference) string { return strings.TrimPrefix(d.Where, "model ") })
+	note(len(places) > 0, "it tested another model, or pinned other files (it differs in "+wording.Join(places, 5)+")")
+	series := mapped(r.plan.cases, (*splitCase).logged)
 	for i := range series {
 		series[i].From = 0 // any stretch of the same series makes it the same case
 	}
-	index, shared := runlog.NewIndex(series), map[string]bool{}
-	for _, part := range parts {
-		for i := range index.Exposed(part) {
-			shared[series[i].ID] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(shared))
+	shared := runlog.NewIndex(series).Exposed(theirs.Scored...)
+	note(len(shared) > 0, "it shares cases with this run ("+wording.Quoted(shared)+")")
+	return problems
 }

@@ -1,8 +1,8 @@
 package pvu
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/holdout/holdout/forecast"
@@ -88,10 +88,8 @@ func (c Config) Validate() error {
 		return invalid.Errorf("the configuration is empty: start from pvu.DefaultConfig()")
 	}
 	var problems []error
-	for _, fault := range c.stored().outOfRange() {
-		problems = append(problems, invalid.Errorf("%v", fault))
-	}
-	taken := []string{"", "model", Naive, MovingAverage, AR1, RandomRegime}
+	c.checkRanges(func(_ string, fault error) { problems = append(problems, fault) })
+	taken := append([]string{"", "model"}, standardBaselines...)
 	for i, baseline := range c.ExtraBaselines {
 		switch {
 		case baseline == nil:
@@ -114,12 +112,7 @@ func (c Config) Validate() error {
 }
 
 // horizon is the h of the run's Diebold–Mariano tests.
-func (c Config) horizon() int {
-	if c.WalkForward > 0 {
-		return c.WalkForward
-	}
-	return c.Statistics.DMHorizon
-}
+func (c Config) horizon() int { return cmp.Or(c.WalkForward, c.Statistics.DMHorizon) }
 
 // heldOut names the points that a run is scored on.
 func (c Config) heldOut() string {
@@ -129,45 +122,27 @@ func (c Config) heldOut() string {
 	return "test part"
 }
 
-func (c Config) extraBaselineNames() (names []string) {
-	for _, baseline := range c.ExtraBaselines {
-		names = append(names, baseline.Name())
-	}
-	return names
-}
-
-// A rangeError is a setting that is out of range.
-type rangeError struct {
-	key   string
-	value any
-	want  string
-}
-
-func (r rangeError) Error() string {
-	return fmt.Sprintf("%s is %v: it must be %s", r.key, r.value, r.want)
-}
-
-func (s storedSettings) outOfRange() (faults []rangeError) {
+// checkRanges reports each setting that is out of range, with its key in pvu.yaml.
+func (c Config) checkRanges(report func(key string, fault error)) {
 	check := func(key string, value any, inRange bool, want string) {
 		if !inRange {
-			faults = append(faults, rangeError{key, value, want})
+			report(key, invalid.Errorf("%s is %v: it must be %s", key, value, want))
 		}
 	}
-	steps := func(key string, n, least intValue, want string) {
+	steps := func(key string, n, least int, want string) {
 		check(key, n, n >= least && n <= maxSteps, want+", and at most a million")
 	}
-	share := func(key string, x realValue) { check(key, x, x >= 0 && x <= 1, "between 0 and 1") }
-	alpha, draws := s.Statistics.Alpha, s.Statistics.BootstrapDraws
+	share := func(key string, x float64) { check(key, x, x >= 0 && x <= 1, "between 0 and 1") }
+	alpha, draws := c.Statistics.Alpha, c.Statistics.BootstrapDraws
 	enoughDraws := draws >= minBootstrapDraws && draws <= maxBootstrapDraws
-	check("train_ratio", s.TrainRatio, s.TrainRatio > 0 && s.TrainRatio < 1, "above 0 and below 1, such as 0.7")
-	check("val_ratio", s.ValRatio, s.ValRatio >= 0 && s.ValRatio < 1, "at least 0 and below 1, such as 0.3")
-	steps("walk_forward", s.WalkForward, 0, "a horizon in steps, or 0 for a single origin")
-	steps("turning_points.order", s.TurningPoints.Order, 1, "at least 1")
-	share("turning_points.min_prominence", s.TurningPoints.MinProminence)
-	steps("turning_points.tolerance", s.TurningPoints.Tolerance, 0, "at least 0")
+	check("train_ratio", c.TrainRatio, c.TrainRatio > 0 && c.TrainRatio < 1, "above 0 and below 1, such as 0.7")
+	check("val_ratio", c.ValRatio, c.ValRatio >= 0 && c.ValRatio < 1, "at least 0 and below 1, such as 0.3")
+	steps("walk_forward", c.WalkForward, 0, "a horizon in steps, or 0 for a single origin")
+	steps("turning_points.order", c.TurningPoints.Order, 1, "at least 1")
+	share("turning_points.min_prominence", c.TurningPoints.MinProminence)
+	steps("turning_points.tolerance", c.TurningPoints.Tolerance, 0, "at least 0")
 	check("statistics.alpha", alpha, alpha > 0 && alpha < 1, "above 0 and below 1, such as 0.05")
-	steps("statistics.dm_horizon", s.Statistics.DMHorizon, 1, "at least 1")
-	share("statistics.win_share", s.Statistics.WinShare)
+	steps("statistics.dm_horizon", c.Statistics.DMHorizon, 1, "at least 1")
+	share("statistics.win_share", c.Statistics.WinShare)
 	check("statistics.bootstrap_draws", draws, draws == 0 || enoughDraws, "between 100 and ten million, or 0 for no interval")
-	return faults
 }

@@ -12,7 +12,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/textfile"
+	"github.com/holdout/holdout/pvu/internal/texthash"
 )
 
 const (
@@ -70,13 +72,13 @@ func DecodeConfig(text []byte, name string) (Config, error) {
 		}
 		lines[e.key] = e.line
 	}
-	for _, r := range file.Settings.outOfRange() {
-		problems = append(problems, invalid.Errorf("%s:%d: %v", name, lines[r.key], r))
-	}
+	cfg := file.Settings.config()
+	cfg.checkRanges(func(key string, fault error) {
+		problems = append(problems, fmt.Errorf("%s:%d: %w", name, lines[key], fault))
+	})
 	if len(problems) > 0 {
 		return Config{}, errors.Join(problems...)
 	}
-	cfg := file.Settings.config()
 	cfg.CasesDir, cfg.OutputDir = file.CasesDir, file.OutputDir
 	return cfg, nil
 }
@@ -141,11 +143,7 @@ func (f *configFile) set(key string, value *yaml.Node) error {
 func configKeys() string {
 	var mapping yaml.Node
 	mapping.Encode(configFile{}) // it holds only scalars
-	var keys []string
-	for _, e := range configEntries(&mapping, "") {
-		keys = append(keys, e.key)
-	}
-	return strings.Join(keys, ", ")
+	return strings.Join(mapped(configEntries(&mapping, ""), func(e configEntry) string { return e.key }), ", ")
 }
 
 // These types read a value as it was typed, in quotes or not. YAML's own rules would read 010 as 8, and 1.5 as 1.
@@ -179,7 +177,7 @@ func parseWhole[T seedValue | intValue](text string, bits int, value *T) error {
 
 func (x *realValue) UnmarshalYAML(node *yaml.Node) error {
 	value, err := strconv.ParseFloat(strings.TrimSpace(node.Value), 64)
-	if err != nil {
+	if err != nil || !isFinite(value) {
 		return mustBe("a plain number with a decimal point, such as 0.05")
 	}
 	*x = realValue(value)
@@ -197,3 +195,63 @@ func (b *boolValue) UnmarshalYAML(node *yaml.Node) error {
 	}
 	return nil
 }
+
+// storedSettings are the part of a [Config] that can change a result, as
+// pvu.yaml, a registration and the run log's digest hold it. The digest is of
+// its JSON, so the fields keep their order, and a new one must be omitzero.
+type storedSettings struct {
+	Seed             seedValue `json:"seed" yaml:"seed"`
+	TrainRatio       realValue `json:"train_ratio" yaml:"train_ratio"`
+	ValRatio         realValue `json:"val_ratio" yaml:"val_ratio"`
+	Rehearsal        boolValue `json:"rehearsal" yaml:"rehearsal"`
+	WalkForward      intValue  `json:"walk_forward" yaml:"walk_forward"`
+	ConsistencyCheck boolValue `json:"consistency_check" yaml:"consistency_check"`
+	Statement        string    `json:"independence_statement,omitempty" yaml:"independence_statement"`
+	TurningPoints    struct {
+		Order         intValue  `json:"order" yaml:"turning_points.order"`
+		MinProminence realValue `json:"min_prominence" yaml:"turning_points.min_prominence"`
+		Tolerance     intValue  `json:"tolerance" yaml:"turning_points.tolerance"`
+	} `json:"turning_points" yaml:",inline"`
+	Statistics struct {
+		Alpha          realValue `json:"alpha" yaml:"statistics.alpha"`
+		DMHorizon      intValue  `json:"dm_horizon" yaml:"statistics.dm_horizon"`
+		WinShare       realValue `json:"win_share" yaml:"statistics.win_share"`
+		BootstrapDraws intValue  `json:"bootstrap_draws" yaml:"statistics.bootstrap_draws"`
+	} `json:"statistics" yaml:",inline"`
+}
+
+func (c Config) stored() storedSettings { return copyByKey(c, storedSettings{}) }
+
+// copyByKey sets the fields of to that from has under the same JSON name, so that either type can gain fields.
+func copyByKey[From, To any](from From, to To) To {
+	// Settings are numbers, truth values and text, so neither step can fail.
+	data, _ := strictjson.MarshalLine(from)
+	_ = strictjson.Unmarshal(data, &to)
+	return to
+}
+
+// config has the default for whatever is not stored.
+func (s storedSettings) config() Config { return copyByKey(s, DefaultConfig()) }
+
+// digest identifies the settings in the run log. The statement changes no figure, so it is left out.
+func (s storedSettings) digest() string {
+	s.Statement = ""
+	data, _ := strictjson.MarshalLine(s) // valid settings are all finite
+	return texthash.Sum(data)
+}
+
+// yaml returns the pvu.yaml of an archive.
+func (s storedSettings) yaml() []byte {
+	text := fmt.Appendf(nil, "format_version: %d\nseed: %v\ntrain_ratio: %v\nval_ratio: %v\n", configVersion, s.Seed, s.TrainRatio, s.ValRatio)
+	text = fmt.Appendf(text, "rehearsal: %v\nwalk_forward: %v\nconsistency_check: %v\n", s.Rehearsal, s.WalkForward, s.ConsistencyCheck)
+	if s.Statement != "" {
+		// Go's escapes are all YAML's too.
+		text = fmt.Appendf(text, "independence_statement: %q\n", s.Statement)
+	}
+	tp, st := s.TurningPoints, s.Statistics
+	text = fmt.Appendf(text, "turning_points:\n  order: %v\n  min_prominence: %v\n  tolerance: %v\n", tp.Order, tp.MinProminence, tp.Tolerance)
+	return fmt.Appendf(text, "statistics:\n  alpha: %v\n  dm_horizon: %v\n  win_share: %v\n  bootstrap_draws: %v\n",
+		st.Alpha, st.DMHorizon, st.WinShare, st.BootstrapDraws)
+}
+
+func (x realValue) String() string { return strconv.FormatFloat(float64(x), 'f', -1, 64) }

@@ -85,7 +85,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 		strings.Repeat("a:\n", 1<<16):                        `pvu.yaml:1: unknown key "a"`,
 		"\ntrain_ratio: 70":                                  "pvu.yaml:2: train_ratio is 70: it must be above 0 and below 1",
 		"train_ratio: 0,7":                                   "decimal point",
-		"train_ratio: nan":                                   "train_ratio is NaN",
+		"train_ratio: nan":                                   `train_ratio is "nan"`,
 		"rehearsal: maybe":                                   "true or false",
 		"sede: 1\nrehearsal: 2":                              "the keys are cases_dir, output_dir, seed",
 		"sede: 1\nwalk_forward: x":                           "pvu.yaml:2: walk_forward",

@@ -1,10 +1,13 @@
 package pvu
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdout/holdout/internal/rng"
@@ -21,19 +24,18 @@ const (
 	maxCorrelationDraws, enoughExtremeDraws = 499, 10
 )
 
-// checkErrorCorrelation looks for a common cause that no metadata declares.
-func (s *scoring) checkErrorCorrelation() {
+// checkCommonCauses tests the shared bet, and looks for a cause that no metadata declares.
+// If no test windows overlap, each unit is a bet of its own.
+func (s *scoring) checkCommonCauses(ctx context.Context) {
 	in := &s.result.Independence
-	if len(s.units) >= minCorrelatedUnits && len(s.overlappingWindows()) > 0 {
-		when := s.byDate()
-		errs := s.sharedErrors(when, unsigned, modelForecast)
-		in.ErrorCorrelation = errs.test(s.cfg.Seed)
-		switch {
-		case s.betsOften():
-		case in.ErrorCorrelation.isBelow(correlationAlpha) && s.seriesCorrelate(when, unsigned, correlationAlpha):
-			s.addCorrelatedErrors(errs.cases, in.ErrorCorrelation, "forecast errors move together")
-		default:
-			s.checkSignedErrors()
+	if len(s.overlaps) > 0 {
+		byPeriod := s.byPeriod()
+		s.result.SharedBet = s.testSharedBet(byPeriod)
+		byDate := newTimeline(s.plan, func(_ int, date time.Time) time.Time { return date.UTC() })
+		errs := s.sharedErrors(byDate, one, modelForecast)
+		in.ErrorCorrelation = errs.test(ctx, s.cfg.Seed)
+		if !s.betsOften() && !s.findCorrelation(ctx, errs, in.ErrorCorrelation, correlationAlpha, "forecast errors move together") {
+			s.checkSignedErrors(ctx, byPeriod)
 		}
 	}
 	if in.ErrorCorrelation == nil && len(s.units) > 1 {
@@ -42,18 +44,27 @@ func (s *scoring) checkErrorCorrelation() {
 	}
 }
 
+// findCorrelation adds a finding, and says so, if the test of the model's errors fails and that of
+// naive's does too. Otherwise it is only the model's forecasts that move together.
+func (s *scoring) findCorrelation(ctx context.Context, errs sharedErrors, test *ErrorCorrelation, alpha float64, what string) bool {
+	if !test.isBelow(alpha) || !s.sharedErrors(errs.when, errs.signOf, naiveForecast).test(ctx, s.cfg.Seed).isBelow(alpha) {
+		return false
+	}
+	message := fmt.Sprintf("across %d units, %s (mean correlation %.2f, p = %.3f): "+
+		"find the common cause, and give the cases that it affects one cluster_id", test.Units, what, test.Mean, test.P)
+	in := &s.result.Independence
+	in.Findings = append(in.Findings, Dependence{Kind: CorrelatedErrors, Cases: s.ids(errs.cases), Violation: true, Message: message})
+	return true
+}
+
 // checkSignedErrors looks for a cause that moves some series up and others down where the model bets on both, or that nearby
 // dates hide. A model's own misfit can look the same, so it counts only if it is large enough to explain the gain over naive.
-func (s *scoring) checkSignedErrors() {
+func (s *scoring) checkSignedErrors(ctx context.Context, byPeriod timeline) {
 	naive := s.result.Overall[Naive]
 	if !naive.gains(s.cfg.Statistics.Alpha) {
 		return
 	}
-	when := s.byPeriod()
-	errs := s.sharedErrors(when, betDirection, modelForecast)
-	if len(errs.units) < minCorrelatedUnits {
-		return
-	}
+	errs := s.sharedErrors(byPeriod, betDirection, modelForecast)
 	// A correlation of ρ among n units multiplies the variance of their mean by 1 + (n − 1)ρ.
 	rho := errs.meanCorrelation()
 	inflation := 1 + float64(len(errs.units)-1)*rho
@@ -61,42 +72,31 @@ func (s *scoring) checkSignedErrors() {
 	if rho < strongCorrelation && naive.MeanGain > margin*math.Sqrt(max(inflation, 1)) {
 		return
 	}
-	if c := errs.test(s.cfg.Seed); c.isBelow(signedAlpha) && s.seriesCorrelate(when, betDirection, signedAlpha) {
-		s.addCorrelatedErrors(errs.cases, c, "forecast errors, signed by each forecast's direction, move together enough to explain the gain")
-	}
-}
-
-// seriesCorrelate tests naive's errors. If they pass, it is only the model's forecasts that move together.
-func (s *scoring) seriesCorrelate(when timeline, signOf func(*CaseResult) float64, alpha float64) bool {
-	return s.sharedErrors(when, signOf, naiveForecast).test(s.cfg.Seed).isBelow(alpha)
-}
-
-func (s *scoring) addCorrelatedErrors(cases []int, c *ErrorCorrelation, what string) {
-	message := fmt.Sprintf("across %d units, %s (mean correlation %.2f, p = %.3f): "+
-		"find the common cause, and give the cases that it affects one cluster_id", c.Units, what, c.Mean, c.P)
-	in := &s.result.Independence
-	in.Findings = append(in.Findings, Dependence{Kind: CorrelatedErrors, Cases: s.ids(cases), Violation: true, Message: message})
+	const what = "forecast errors, signed by each forecast's direction, move together enough to explain the gain"
+	s.findCorrelation(ctx, errs, errs.test(ctx, s.cfg.Seed), signedAlpha, what)
 }
 
 // betsOften reports whether the run walks forward one step, or through ten horizons in every
 // case. A common cause then averages out, and gives no false levels.
 func (p *plan) betsOften() bool {
 	h := p.cfg.WalkForward
-	isShort := func(i int) bool { return p.cases[i].nTest() < 10*h }
-	return h == 1 || h > 1 && !slices.ContainsFunc(p.scored(), isShort)
+	isShort := func(c *splitCase) bool { return c.nTest() < 10*h }
+	return h == 1 || h > 1 && !slices.ContainsFunc(p.cases, isShort)
 }
 
 func (c *ErrorCorrelation) isBelow(alpha float64) bool { return c != nil && c.P < alpha }
 
 func modelForecast(c *CaseResult) []float64 { return c.Forecast }
 func naiveForecast(c *CaseResult) []float64 { return c.BaselineForecasts[Naive] }
-func unsigned(*CaseResult) float64          { return 1 }
+func one(*CaseResult) float64               { return 1 }
 
 // betDirection is 1 if the forecasts lie above naive's on the whole, −1 if below, and else 0.
 func betDirection(c *CaseResult) float64 { return sign(mean(c.Forecast) - mean(naiveForecast(c))) }
 
 // sharedErrors are the innovations of the units that have any on a date of another unit.
 type sharedErrors struct {
+	when        timeline
+	signOf      func(*CaseResult) float64
 	units       [][]innovation
 	unitsOnDate []int
 	cases       []int
@@ -105,7 +105,7 @@ type sharedErrors struct {
 // test looks for a factor common to the units. The statistic is Σₜ(Σᵤ zᵤₜ)², with z a unit's standardised
 // error innovation on date t. Its null distribution comes from flipping the signs of whole units, which
 // keeps each unit's serial correlation and any volatility that they share. It is nil with too few units.
-func (e sharedErrors) test(seed uint64) *ErrorCorrelation {
+func (e sharedErrors) test(ctx context.Context, seed uint64) *ErrorCorrelation {
 	if len(e.units) < minCorrelatedUnits {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (e sharedErrors) test(seed uint64) *ErrorCorrelation {
 	source := rng.NewSource(rng.Derive(seed, "error correlation"))
 	randomSign := func() float64 { return float64(source.Uint64()>>63)*2 - 1 }
 	draws, extreme := 0, 0
-	for ; draws < maxCorrelationDraws && extreme < enoughExtremeDraws; draws++ {
+	for ; draws < maxCorrelationDraws && extreme < enoughExtremeDraws && ctx.Err() == nil; draws++ {
 		if squaredSums(e.units, sums, randomSign) >= observed*(1-negligible) {
 			extreme++
 		}
@@ -168,7 +168,7 @@ func (s *scoring) sharedErrors(when timeline, signOf func(*CaseResult) float64, 
 	unitsOnDate := make([]int, when.length)
 	var units [][]innovation
 	for u, unit := range s.units {
-		innovations := make([]innovation, 0, s.cases[unit.members[0]].nTest())
+		innovations := make([]innovation, 0, unit.nTest)
 		for _, i := range unit.members {
 			c := &s.result.Cases[i]
 			weight := signOf(c)
@@ -187,7 +187,7 @@ func (s *scoring) sharedErrors(when timeline, signOf func(*CaseResult) float64, 
 		}
 		units = append(units, innovations)
 	}
-	shared := sharedErrors{unitsOnDate: unitsOnDate}
+	shared := sharedErrors{when: when, signOf: signOf, unitsOnDate: unitsOnDate}
 	for u, innovations := range units {
 		innovations = slices.DeleteFunc(innovations, func(e innovation) bool { return unitsOnDate[e.date] < 2 })
 		if len(innovations) > 0 {
@@ -201,22 +201,13 @@ func (s *scoring) sharedErrors(when timeline, signOf func(*CaseResult) float64, 
 // standardInnovations has mean 0 and variance 1, or is empty if the errors do
 // not vary. Errors beyond one step accumulate, so their changes are used.
 func standardInnovations(actual, predicted []float64, oneStep bool) []float64 {
-	z := make([]float64, len(actual))
-	for i := range z {
-		z[i] = actual[i] - predicted[i]
-	}
+	z := floats.SubTo(make([]float64, len(actual)), actual, predicted)
 	if !oneStep {
-		for i := range len(z) - 1 {
-			z[i] = z[i+1] - z[i]
-		}
-		z = z[:len(z)-1]
+		z = floats.SubTo(make([]float64, len(z)-1), z[1:], z[:len(z)-1])
 	}
 	mean, stdDev := stat.MeanStdDev(z, equalWeights(len(z)))
 	if zeroIfTiny(stdDev) == 0 {
 		return nil
 	}
-	for i := range z {
-		z[i] = (z[i] - mean) / stdDev
-	}
-	return z
+	return mapped(z, func(x float64) float64 { return (x - mean) / stdDev })
 }

@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -36,13 +37,12 @@ func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
 
 // UnmarshalText reads a level's name in any case.
 func (l *Level) UnmarshalText(text []byte) error {
-	for i, name := range levelNames {
-		if strings.EqualFold(string(text), name) {
-			*l = Level(i)
-			return nil
-		}
+	i := slices.Index(levelNames[:], strings.ToLower(string(text)))
+	if i < 0 {
+		return invalid.Errorf("%q is not a level: use none, bronze, silver or gold", text)
 	}
-	return invalid.Errorf("%q is not a level: use none, bronze, silver or gold", text)
+	*l = Level(i)
+	return nil
 }
 
 // A Criterion is one condition of a level, with what the run showed.
@@ -61,82 +61,58 @@ type Criterion struct {
 
 // missedCriteria returns the criteria that stand in the way of a level.
 func missedCriteria(criteria []Criterion, level Level) []Criterion {
-	return slices.DeleteFunc(slices.Clone(criteria), func(c Criterion) bool { return c.Met || c.Level > level })
+	return where(criteria, func(c Criterion) bool { return !c.Met && c.Level <= level })
+}
+
+// neededFrom gives each criterion at least the level, and takes the remedy from those that are met.
+func neededFrom(level Level, criteria []Criterion) []Criterion {
+	return mapped(criteria, func(c Criterion) Criterion {
+		c.Level = max(c.Level, level)
+		if c.Met {
+			c.Remedy = ""
+		}
+		return c
+	})
 }
 
 // A levelRule is a row of the table in §4.4.
 type levelRule struct {
-	level        Level
-	units        int
-	allBaselines bool
-	// relativeDeltaMAE must be exceeded; f1 must be reached, unless it is 0.
+	units int
+	// relativeDeltaMAE must be exceeded, and f1 reached.
 	relativeDeltaMAE, f1 float64
 }
 
 var levelRules = [...]levelRule{
-	{Bronze, 10, false, 0.01, 0}, // the protocol's 0 would reward a move of a millionth
-	{Silver, 20, true, 0.05, 0.5},
-	{Gold, 30, true, 0.10, 0.7},
-}
-
-// unitsNeeded returns the number of units that a level takes.
-func unitsNeeded(level Level) int {
-	if level < Bronze {
-		return 0
-	}
-	return levelRules[level-Bronze].units
+	Bronze: {10, 0.01, 0}, // the protocol's 0 would reward a move of a millionth
+	Silver: {20, 0.05, 0.5},
+	Gold:   {30, 0.10, 0.7},
 }
 
 // levelForUnits returns the highest level that so many units allow.
 func levelForUnits(units int) Level {
-	level := NoLevel
-	for _, b := range levelRules {
-		if units >= b.units {
-			level = b.level
-		}
+	level := Gold
+	for units < levelRules[level].units {
+		level--
 	}
 	return level
 }
 
 // grade sets the criteria and the levels from the figures.
 func (r *Result) grade() {
-	wins := r.Overall[Naive].WinsNeeded
-	r.Criteria = nil
-	var winners [len(levelRules)]int
-	for i, b := range levelRules {
-		winners[i] = r.unitsBeating(b.baselines(r))
-		r.Criteria = append(r.Criteria, r.criteriaOf(b, winners[i], wins)...)
-	}
-	levelWith := func(wins int) Level {
-		level := NoLevel
-		for i, b := range levelRules {
-			missed := func(c Criterion) bool { return c.Level == b.level && c.Code != codeWins && !c.Met }
-			if winners[i] >= wins && !slices.ContainsFunc(r.Criteria, missed) {
-				level = b.level
-			}
-		}
-		return level
-	}
-	r.LevelByNumbers = levelWith(wins)
-	r.LevelIfMajority = levelWith(len(r.Units)/2 + 1)
-	r.LevelIfAll = levelWith(len(r.Units))
+	r.Criteria, r.LevelByNumbers = r.gradeWith(r.Overall[Naive].WinsNeeded)
+	_, r.LevelIfMajority = r.gradeWith(len(r.Units)/2 + 1)
+	_, r.LevelIfAll = r.gradeWith(len(r.Units))
 }
 
-func (b levelRule) baselines(r *Result) []string {
-	if b.allBaselines {
-		return r.Baselines
-	}
-	return []string{Naive}
-}
-
-// unitsBeating counts the units that win against every one of the baselines.
-func (r *Result) unitsBeating(baselines []string) (n int) {
-	for u := range r.Units {
-		if !slices.ContainsFunc(baselines, func(name string) bool { return r.Units[u].Tests[name].Result != Win }) {
-			n++
+func (r *Result) gradeWith(winsNeeded int) (all []Criterion, reached Level) {
+	for level := Bronze; level <= Gold; level++ {
+		criteria := neededFrom(level, r.criteriaOf(level, winsNeeded))
+		if len(missedCriteria(criteria, level)) == 0 {
+			reached = level
 		}
+		all = append(all, criteria...)
 	}
-	return n
+	return all, reached
 }
 
 const (
@@ -144,53 +120,46 @@ const (
 	codeRealTurns = "real_turns"
 )
 
-func (r *Result) criteriaOf(b levelRule, winners, winsNeeded int) []Criterion {
-	against := "naive"
-	if b.allBaselines {
-		against = "every baseline"
+func (r *Result) criteriaOf(level Level, winsNeeded int) []Criterion {
+	b, alpha, baselines, against := levelRules[level], r.Config.Statistics.Alpha, r.Baselines, "every baseline"
+	if level == Bronze {
+		baselines, against = []string{Naive}, Naive
 	}
+	winners := len(where(r.Units, func(u UnitResult) bool {
+		return !slices.ContainsFunc(baselines, func(name string) bool { return u.Tests[name].Result != Win })
+	}))
 	criteria := []Criterion{
 		{
 			Code: "units", Name: "Units", Needed: fmt.Sprintf("at least %d", b.units), Found: fmt.Sprint(len(r.Units)), Met: len(r.Units) >= b.units,
 			Remedy: fmt.Sprintf("Add %s. A cluster counts as one, however many cases it has.", wording.Count(b.units-len(r.Units), "independent unit")),
 		},
-		r.acrossUnitCriterion(b, against),
+		r.acrossUnitCriterion(baselines, against),
 		{
 			Code: codeWins, Name: "Units that beat " + against, Met: winners >= winsNeeded,
-			Needed: fmt.Sprintf("at least %d with Holm-adjusted p < %g", winsNeeded, r.Config.Statistics.Alpha),
+			Needed: fmt.Sprintf("at least %d with Holm-adjusted p < %g", winsNeeded, alpha),
 			Found:  fmt.Sprintf("%d of %d", winners, len(r.Units)),
 			Remedy: "A unit wins with a significantly lower squared error and a lower MAE. That takes a larger gain or longer test parts.",
 		},
 		r.effectCriterion(b),
 		r.sharedBetCriterion(),
 	}
-	if b.f1 > 0 {
+	if level > Bronze {
 		criteria = append(criteria, r.turningPointCriterion(b), r.realTurnsCriterion())
-	}
-	for i := range criteria {
-		criteria[i].Level = b.level
-		if criteria[i].Met {
-			criteria[i].Remedy = ""
-		}
 	}
 	return criteria
 }
 
 // acrossUnitCriterion reports the baseline that the model is furthest from beating.
-func (r *Result) acrossUnitCriterion(b levelRule, against string) Criterion {
-	alpha, hardest := r.Config.Statistics.Alpha, Naive
-	for _, name := range b.baselines(r) {
-		if r.Overall[name].weakness() > r.Overall[hardest].weakness() {
-			hardest = name
-		}
-	}
-	o := r.Overall[hardest]
+func (r *Result) acrossUnitCriterion(baselines []string, against string) Criterion {
+	byWeakness := func(a, b string) int { return cmp.Compare(r.Overall[a].weakness(), r.Overall[b].weakness()) }
+	hardest := slices.MaxFunc(baselines, byWeakness)
+	o, alpha := r.Overall[hardest], r.Config.Statistics.Alpha
 	c := Criterion{
 		Code: "across_unit_test", Name: "Across-unit test against " + against, Met: o.gains(alpha),
 		Needed: fmt.Sprintf("mean gain > 0 with p < %g", alpha),
 		Found:  fmt.Sprintf("gain %.3g, p %s", o.MeanGain, formatDefined("= %.2g", o.P)),
 	}
-	if b.allBaselines {
+	if len(baselines) > 1 {
 		c.Found += " against " + hardest + ", the hardest"
 	}
 	switch {

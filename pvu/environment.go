@@ -122,24 +122,3 @@ func (r *runner) recordEnvironment(ctx context.Context) (err error) {
 	}
 	return err
 }
-
-// addProvenance copies into the result what the report shows of the manifest.
-func (r *runner) addProvenance(result *Result) {
-	p, m := &result.Provenance, &r.manifest
-	if r.log.Repo != nil {
-		p.Commit, p.Dirty = m.Git.Commit, m.Git.Dirty
-	}
-	if m.LLM != nil {
-		for _, s := range p.Served {
-			//lint:ignore S1016 a conversion would tie the stored form to the public type
-			m.LLM.Served = append(m.LLM.Served, servedRef{s.Model, s.Provider, s.Replies, s.PromptTokens, s.CompletionTokens})
-		}
-	}
-	if env := m.Environment; env != nil {
-		p.Interpreter, p.HashSeed = env.Interpreter, env.HashSeed
-		if env.PackagesFrom == "" {
-			(*warningList)(&result.Warnings).add(warnNoEnvironment, "§7 asks for the versions of the model's packages, "+
-				"and they could not be listed: name a command that prints them in CommandOptions.EnvironmentCmd")
-		}
-	}
-}

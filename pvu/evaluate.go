@@ -29,74 +29,67 @@ import (
 // A case that is invalid, or that the model fails on, fails the evaluation
 // with every such case named: leaving it out would be selection (§3.3).
 func Evaluate(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config) (*Result, error) {
-	p, err := newPlan(cases, cfg)
+	p, err := newPlan(ctx, cases, cfg)
 	if err != nil {
 		return nil, err
 	}
-	forecasts, err := p.forecast(ctx, model, runHooks{})
+	defer p.startCopies()()
+	forecasts, err := p.forecast(ctx, model, new(watch))
 	if err != nil {
 		return nil, err
 	}
 	return p.score(ctx, forecasts)
 }
 
-const (
-	// standardBaselines counts B1 to B4.
-	standardBaselines   = 4
-	movingAverageWindow = 4
-	// consistencyRuns is the number of seeds in the check of §6.
-	consistencyRuns = 5
-)
+// consistencyRuns is the number of seeds in the check of §6.
+const consistencyRuns = 5
+
+// allBaselines returns B1 to B4, then the extra ones.
+func (c Config) allBaselines() []forecast.SeriesForecaster {
+	standard := []forecast.SeriesForecaster{baselines.Naive(), baselines.MovingAverage(4), baselines.AR1(), baselines.RandomRegime()}
+	return append(standard, c.ExtraBaselines...)
+}
+
+func namesOf(models []forecast.SeriesForecaster) []string {
+	return mapped(models, forecast.SeriesForecaster.Name)
+}
 
 // predictions are all the forecasts of a run as they were made, before clipping.
 // Scoring needs nothing else, so an archive of them can be scored again.
 type predictions struct {
 	model Identity
-	// baselines are B1 to B4, then the extra ones.
+	// baselines name the elements of ofBaselines.
 	baselines []string
-	// cases has an element for each of plan.cases; that of a skipped case is empty.
-	cases []casePredictions
+	// ofModel has an element for each seed, the evaluated one first.
+	ofModel, ofBaselines []pathsByCase
 	// warnings arose while the forecasts were gathered.
 	warnings warningList
 	// served counts a language model's replies.
 	served []Served
 }
 
-// casePredictions each have one value for each test point.
-type casePredictions struct {
-	model []float64
-	// repeats are the model's under the four further seeds of a consistency check.
-	repeats [][]float64
-	// baselines are in the order of predictions.baselines.
-	baselines [][]float64
-}
+// pathsByCase have a forecast for each test point of each of plan.cases.
+type pathsByCase [][]float64
 
-// runHooks let [Run] act while the model forecasts. Either may be nil, and an error fails the run.
-type runHooks struct {
-	// beforeTestValue is called before a walk-forward hands the model a test value.
+// A watch follows a forecaster through all its cases. That of a baseline is zero.
+type watch struct {
+	declared *Identity
+	progress forecast.Progress
+	// beforeTestValue is called before a walk-forward hands the model a test value, and onUndeclared when the model
+	// first calls an adapter that its identity leaves out. Either may be nil, and an error fails the run.
 	beforeTestValue func() error
-	// onUndeclared is called when the model first calls an adapter that its identity leaves out.
-	onUndeclared func(adapter Identity) error
-}
+	onUndeclared    func(adapter Identity) error
 
-// A forecastJob is one forecaster to run on every case, once for each seed.
-type forecastJob struct {
-	model forecast.SeriesForecaster
-	seeds []uint64
-	// These are nil for a baseline.
-	progress        forecast.Progress
-	beforeTestValue func() error
-	checkCall       func(adapter Identifier) error
-	replies         *replyLog
+	mu       sync.Mutex
+	checked  map[Identifier]error
+	warnings warningList
+	replies  []loggedReply
 }
 
 // forecast gathers the forecasts of the baselines and then those of the model, which
-// may cost money. With a single origin, no test value is read.
-func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, hooks runHooks) (*predictions, error) {
-	if model == nil {
-		return nil, errNilModel()
-	}
-	if err := p.checkPrompt(model); err != nil {
+// may cost money. With a single origin, neither is given a test value.
+func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, w *watch) (*predictions, error) {
+	if err := p.checkModel(model); err != nil {
 		return nil, err
 	}
 	f, err := p.forecastBaselines(ctx)
@@ -108,48 +101,15 @@ func (p *plan) forecast(ctx context.Context, model forecast.SeriesForecaster, ho
 		if p.cfg.ConsistencyCheck {
 			return nil, invalid.Errorf("a table of forecasts cannot be run with five seeds: turn consistency_check off")
 		}
-		p.warnOfUnusedRows(table, &f.warnings)
+		p.warnOfUnusedRows(table, &w.warnings)
 	}
-	seeds := p.cfg.seeds(f.model)
-	replies := new(replyLog)
-	runs, err := p.forecastAll(ctx, forecastJob{model, seeds, p.cfg.Progress, hooks.beforeTestValue, f.callChecker(hooks), replies})
-	if err != nil {
+	w.declared, w.progress, w.checked = &f.model, p.cfg.Progress, map[Identifier]error{}
+	if f.ofModel, err = p.forecastAll(ctx, model, p.cfg.seeds(f.model), w); err != nil {
 		return nil, err
 	}
-	if err := replies.checkUncut(); err != nil {
-		return nil, err
-	}
-	f.served = replies.served()
-	for _, i := range p.scored() {
-		ofCase := runs[i*len(seeds) : (i+1)*len(seeds)]
-		f.cases[i].model, f.cases[i].repeats = ofCase[0], ofCase[1:]
-	}
-	return f, nil
+	f.warnings, f.served = w.warnings, countServed(w.replies)
+	return f, checkUncut(w.replies)
 }
-
-// callChecker returns a function that warns, once for each adapter, if the
-// model calls one that its identity leaves out.
-func (f *predictions) callChecker(hooks runHooks) func(Identifier) error {
-	var mu sync.Mutex
-	checked := map[Identifier]error{}
-	return func(adapter Identifier) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if _, done := checked[adapter]; !done {
-			checked[adapter] = nil
-			if inner := adapter.Identity(); !f.model.includes(inner) {
-				f.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s",
-					inner.Kind.inWords(), inner.Name, addUnwrap)
-				if hooks.onUndeclared != nil {
-					checked[adapter] = hooks.onUndeclared(inner)
-				}
-			}
-		}
-		return checked[adapter]
-	}
-}
-
-const addUnwrap = "give the model a method Unwrap() forecast.SeriesForecaster that returns it"
 
 // seeds returns the seed of each run of the model. The first is the one evaluated.
 func (c Config) seeds(model Identity) []uint64 {
@@ -164,20 +124,15 @@ func (c Config) seeds(model Identity) []uint64 {
 
 // forecastBaselines returns predictions that lack only the model's.
 func (p *plan) forecastBaselines(ctx context.Context) (*predictions, error) {
-	all := append([]forecast.Baseline[forecast.SeriesQuery, []float64]{
-		baselines.Naive(), baselines.MovingAverage(movingAverageWindow), baselines.AR1(), baselines.RandomRegime(),
-	}, p.cfg.ExtraBaselines...)
-	f := &predictions{cases: make([]casePredictions, len(p.cases))}
-	scored := p.scored()
-	for _, baseline := range all {
-		f.baselines = append(f.baselines, baseline.Name())
-		runs, err := p.forecastAll(ctx, forecastJob{model: baseline, seeds: []uint64{rng.Derive(p.cfg.Seed, "baseline", baseline.Name())}})
+	f := new(predictions)
+	for _, baseline := range p.cfg.allBaselines() {
+		seed := rng.Derive(p.cfg.Seed, "baseline", baseline.Name())
+		paths, err := p.forecastAll(ctx, baseline, []uint64{seed}, new(watch))
 		if err != nil {
 			return nil, err
 		}
-		for _, i := range scored {
-			f.cases[i].baselines = append(f.cases[i].baselines, runs[i])
-		}
+		f.baselines = append(f.baselines, baseline.Name())
+		f.ofBaselines = append(f.ofBaselines, paths...)
 	}
 	return f, nil
 }
@@ -192,17 +147,17 @@ type stoppingError struct {
 func (e stoppingError) Error() string { return e.cause.Error() }
 func (e stoppingError) Unwrap() error { return e.cause }
 
-// forecastAll returns the forecasts of case i under seed k at i×len(seeds) + k.
-// It carries on after a failure, so that the error can name every failing case.
-func (p *plan) forecastAll(ctx context.Context, job forecastJob) ([][]float64, error) {
-	model, seeds := job.model, job.seeds
-	tasks := len(p.cases) * len(seeds)
-	runs, failures := make([][]float64, tasks), make([]error, tasks)
-	counter := parallel.NewCounter(job.progress, "forecasting", tasks)
+// forecastAll returns the forecasts under each seed. It carries on after a
+// failure, so that the error can name every failing case.
+func (p *plan) forecastAll(ctx context.Context, model forecast.SeriesForecaster, seeds []uint64, w *watch) ([]pathsByCase, error) {
+	paths := mapped(seeds, func(uint64) pathsByCase { return make(pathsByCase, len(p.cases)) })
+	failures := make([]error, len(p.cases)*len(seeds))
+	counter := parallel.NewCounter(w.progress, "forecasting", len(failures))
 	var costly atomic.Int32
-	stopped := parallel.For(ctx, tasks, p.workersFor(model), func(_, task int) error {
+	stopped := parallel.For(ctx, len(failures), p.workersFor(model), func(_, task int) error {
 		defer counter.Add(1)
-		runs[task], failures[task] = p.forecastCase(ctx, job, &p.cases[task/len(seeds)], seeds[task%len(seeds)])
+		i, k := task/len(seeds), task%len(seeds)
+		paths[k][i], failures[task] = p.forecastCase(ctx, model, p.cases[i], seeds[k], w)
 		if e, ok := errors.AsType[stoppingError](failures[task]); ok && costly.Add(1) >= e.limit {
 			return e
 		}
@@ -211,7 +166,7 @@ func (p *plan) forecastAll(ctx context.Context, job forecastJob) ([][]float64, e
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return runs, p.failedCases(model.Name(), failures, stopped != nil)
+	return paths, p.failedCases(model.Name(), failures, stopped != nil)
 }
 
 // workersFor asks only the outermost layer whether it is concurrent, since a wrapper may have state.
@@ -225,27 +180,24 @@ func (p *plan) workersFor(model forecast.SeriesForecaster) int {
 	return p.cfg.Workers
 }
 
-func (p *plan) forecastCase(ctx context.Context, job forecastJob, c *splitCase, seed uint64) (values []float64, err error) {
-	if c.skipped() {
-		return nil, nil
-	}
+func (p *plan) forecastCase(ctx context.Context, model forecast.SeriesForecaster, c *splitCase, seed uint64, w *watch) (path []float64, err error) {
 	// A bare table needs no history, and can name all the dates that it lacks at once.
-	if table, ok := job.model.(*tableModel); ok {
-		return table.lookUp(c.ID, c.Dates[c.nTrain:])
+	if table, ok := model.(*tableModel); ok {
+		return table.lookUp(c.ID, c.testDates())
 	}
-	scope := &caseScope{hashSeed: p.hashSeed(), testStart: c.Dates[c.nTrain], checkCall: job.checkCall, replies: job.replies}
+	scope := &caseScope{watch: w, hashSeed: p.hashSeed(), testStart: c.testDates()[0]}
 	ctx = context.WithValue(ctx, caseScopeKey{}, scope)
 	if h := p.cfg.WalkForward; h > 0 {
-		opts := forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed, BeforeTestValue: job.beforeTestValue}
-		values, err = forecast.WalkForward(ctx, c.Case, job.model, opts)
+		opts := forecast.WalkOptions{Train: c.nTrain, Horizon: h, Seed: seed, BeforeTestValue: w.beforeTestValue}
+		path, err = forecast.WalkForward(ctx, c.Case, model, opts)
 	} else {
-		values, err = forecast.SingleOrigin(ctx, c.Case, job.model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
+		path, err = forecast.SingleOrigin(ctx, c.Case, model, forecast.OriginOptions{Train: c.nTrain, Seed: seed})
 	}
 	closeErr := scope.close()
 	if err != nil {
 		return nil, err
 	}
-	return values, closeErr
+	return path, closeErr
 }
 
 // failedCases gives the first few distinct causes in full, and names the other cases.
@@ -283,6 +235,4 @@ func (p *plan) failedCases(model string, failures []error, stopped bool) error {
 // causeOf returns a failure's message without the case and origin that it starts with.
 func causeOf(failure error) string { return cmp.Or(errors.Unwrap(failure), failure).Error() }
 
-func errNilModel() error {
-	return invalid.Errorf("the model is nil: make one with forecast.SeriesFunc")
-}
+var errNilModel = invalid.Errorf("the model is nil: make one with forecast.SeriesFunc")

@@ -210,16 +210,16 @@ func BenchmarkEvaluate(b *testing.B) {
 
 func TestArchivedForecastsKeepAnyCaseID(t *testing.T) {
 	for id, cell := range map[string]string{"a;=1": `"a;=1"`, "a,b;c": `"a,b;c"`, "=1": "'=1", "a\n\"b\"": "\"a\n\"\"b\"\"\"", " a": `" a"`} {
-		p, err := newPlan([]forecast.Case{dailyCase(id, 1, slices.Repeat([]float64{1. / 3}, 10)...)}, DefaultConfig())
+		p, err := newPlan(t.Context(), []forecast.Case{dailyCase(id, 1, slices.Repeat([]float64{1. / 3}, 10)...)}, DefaultConfig())
 		if err != nil {
 			t.Fatal(err)
 		}
-		f, err := p.forecast(t.Context(), baselines.Naive(), runHooks{})
+		f, err := p.forecast(t.Context(), baselines.Naive(), new(watch))
 		if err != nil {
 			t.Fatal(err)
 		}
 		data := encodeForecasts(p, f)
-		if back, err := decodeForecasts(p, data); err != nil || back.cases[0].model[0] != 1./3 || !strings.Contains(string(data), "\n"+cell+",2000-") {
+		if back, err := decodeForecasts(p, data); err != nil || back.ofModel[0][0][0] != 1./3 || !strings.Contains(string(data), "\n"+cell+",2000-") {
 			t.Errorf("%q: %v\n%s", id, err, data)
 		}
 	}

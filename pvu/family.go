@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 )
@@ -20,11 +19,8 @@ type FamilyMember struct {
 	Model          string `json:"model"`
 }
 
-func familyMembers(family []runlog.Member) (members []FamilyMember) {
-	for _, m := range family {
-		members = append(members, FamilyMember{RegistrationID: m.Registration, Model: m.Model})
-	}
-	return members
+func familyMembers(family []runlog.Member) []FamilyMember {
+	return mapped(family, func(m runlog.Member) FamilyMember { return FamilyMember{m.Registration, m.Model} })
 }
 
 // sharingAlpha returns the plan by which a member of a family is scored.
@@ -64,34 +60,22 @@ func (r *runner) findFamily(ctx context.Context, known []*runlog.Entry) error {
 		if err != nil {
 			return err
 		}
-		byID := map[string]*Registration{r.registration.ID: r.registration}
+		models := map[string]string{r.registration.ID: r.registration.file.Model.Name}
 		maps.DeleteFunc(others, func(name string, other *Registration) bool {
 			_, err := other.committedAs(ctx, r.log.Repo, r.log.Repo.Abs(name))
 			return err != nil
 		})
 		for _, name := range linkedByCases(r.registration.file.Cases, others) {
-			byID[others[name].ID] = others[name]
+			models[others[name].ID] = others[name].file.Model.Name
 		}
-		for _, id := range slices.Sorted(maps.Keys(byID)) {
-			family = append(family, runlog.Member{Registration: id, Model: byID[id].file.Model.Name})
+		for _, id := range slices.Sorted(maps.Keys(models)) {
+			family = append(family, runlog.Member{Registration: id, Model: models[id]})
 		}
 	}
 	if len(family) > 1 {
-		r.family, r.checker.family = family, family
+		r.checker.family, r.entry.Family = family, family
 	}
 	return ctx.Err()
-}
-
-// warnOfFamily names the registrations that one written to out would share α with.
-func (f *registrationFile) warnOfFamily(ctx context.Context, repo *gitrepo.Repo, out string, known []*runlog.Entry) error {
-	others, err := unrunRegistrations(ctx, repo, known)
-	replaced, _ := repo.Rel(out)
-	delete(others, replaced)
-	if names := linkedByCases(f.Cases, others); len(names) > 0 {
-		f.warnings.add("alpha_shared", "this registration will share α equally with %s, on the same cases: "+
-			"commit all before you run any, and delete one that you will not run", wording.Quoted(names))
-	}
-	return err
 }
 
 // unrunRegistrations returns, by their names, the work tree's registrations that no entry has run or counted in a family.

@@ -16,11 +16,11 @@ func FuzzArchivedForecasts(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	p, err := newPlan(cases, cfg)
+	p, err := newPlan(f.Context(), cases, cfg)
 	if err != nil {
 		f.Fatal(err)
 	}
-	forecasts, err := p.forecast(f.Context(), baselines.Drift(), runHooks{})
+	forecasts, err := p.forecast(f.Context(), baselines.Drift(), new(watch))
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -27,7 +27,7 @@ func nodeRange(from, to int) (nodes []string) {
 
 func mustPlan(t testing.TB, cases []forecast.Case) *plan {
 	t.Helper()
-	p, err := newPlan(cases, DefaultConfig())
+	p, err := newPlan(t.Context(), cases, DefaultConfig())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +80,7 @@ func TestEachKindOfDependenceIsFoundAndAClusterMendsIt(t *testing.T) {
 			t.Errorf("%s, with a statement: got %+v", name, stated.Independence.Findings)
 		}
 		cases[0].ClusterID, cases[2].ClusterID = "both", "both"
-		if findings := mustPlan(t, cases).independence().Findings; len(findings) > 0 {
+		if findings := mustPlan(t, cases).independence(t.Context()).Findings; len(findings) > 0 {
 			t.Errorf("%s, in one cluster: got %+v", name, findings)
 		}
 	}
@@ -89,7 +89,7 @@ func TestEachKindOfDependenceIsFoundAndAClusterMendsIt(t *testing.T) {
 func TestALongWindowLinksShortOnesInsideIt(t *testing.T) {
 	cases := []forecast.Case{dailyCase("long", 1, make([]float64, 100)...), dailyCase("early", 65, make([]float64, 10)...), dailyCase("late", 85, make([]float64, 11)...)}
 	cases[0].ClusterID, cases[1].ClusterID = "c", "c"
-	if findings := mustPlan(t, cases).independence().Findings; len(findings) != 1 || len(findings[0].Cases) != 3 {
+	if findings := mustPlan(t, cases).independence(t.Context()).Findings; len(findings) != 1 || len(findings[0].Cases) != 3 {
 		t.Errorf("got %+v", findings)
 	}
 }
@@ -120,15 +120,15 @@ func TestNetworkIndexAgreesWithComparingAllPairs(t *testing.T) {
 			cases[i].ClusterID = []string{"", "", "", "x", "y"}[random.IntN(5)]
 		}
 		p := mustPlan(t, cases)
-		parts := newPartition(len(p.units))
-		for _, a := range p.cases {
-			for _, b := range p.cases {
+		parts := p.newLinkage()
+		for i, a := range p.cases {
+			for j, b := range p.cases {
 				if networksOverlap(a.Case, b.Case) {
-					parts.join(a.unit, b.unit)
+					parts.link(i, j)
 				}
 			}
 		}
-		if diff := cmp.Diff(p.mergedUnits(parts), p.independence().SuggestedClusters); diff != "" {
+		if diff := cmp.Diff(mapped(parts.groups(indices(len(cases))), p.ids), p.independence(t.Context()).SuggestedClusters); diff != "" {
 			rt.Fatal(diff)
 		}
 	})
@@ -230,7 +230,7 @@ func BenchmarkNetworkOverlap(b *testing.B) {
 					layout(i, &cases[i])
 				}
 				for p := mustPlan(b, cases); b.Loop(); {
-					p.independence()
+					p.independence(b.Context())
 				}
 			})
 		}

@@ -1,9 +1,8 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/holdout/holdout/pvu/internal/runlog"
@@ -28,14 +27,11 @@ var leakCodes = [...]string{
 
 // A leakChecker compares one registered run with the run log.
 type leakChecker struct {
-	registration   string
-	family         []runlog.Member
-	model          modelPin
-	settingsDigest string
-	walkForward    bool
-	series         []runlog.Series
-	index          *runlog.Index
-	plan           *plan
+	*plan
+	registration string
+	family       []runlog.Member
+	model        modelPin
+	index        *runlog.Index
 }
 
 // A leakFindings is what the log says about a run.
@@ -49,8 +45,8 @@ type leakFindings struct {
 }
 
 func newLeakChecker(p *plan, model modelPin, registration string) *leakChecker {
-	series := p.scoredSeries()
-	return &leakChecker{registration, nil, model, p.cfg.stored().digest(), p.cfg.WalkForward > 0, series, runlog.NewIndex(series), p}
+	index := runlog.NewIndex(mapped(p.cases, (*splitCase).logged))
+	return &leakChecker{plan: p, registration: registration, model: model, index: index}
 }
 
 func (c *leakChecker) isOwn(e *runlog.Entry) bool {
@@ -66,7 +62,7 @@ func (c *leakChecker) check(entries []*runlog.Entry, forecasts *runlog.Sketch) l
 	for _, e := range entries {
 		finished[e.Attempt] = true
 	}
-	broken := leakSet{}
+	var broken leakSet
 	for _, e := range entries {
 		switch {
 		case c.isOwn(e) && e.Forecasts == nil:
@@ -77,19 +73,19 @@ func (c *leakChecker) check(entries []*runlog.Entry, forecasts *runlog.Sketch) l
 			v.original = e
 		case c.isOfFamily(e):
 		default:
-			if exposed := c.exposedBy(e); len(exposed) > 0 {
+			if exposed := c.index.Exposed(e.Parts...); len(exposed) > 0 {
 				v.evidence = append(v.evidence, e)
-				c.addBrokenRules(broken, e, exposed, forecasts)
+				c.addBrokenRules(&broken, e, exposed, forecasts)
 			}
 		}
 		if v.original != nil {
 			break
 		}
 	}
-	if c.model.LLM && c.walkForward {
+	if c.model.LLM && c.cfg.WalkForward > 0 {
 		broken.add(rulePrompt, nil, "Walking forward puts test values into the prompt of a language model.")
 	}
-	v.leaks = c.plan.withTrainingLeak(broken.sorted())
+	v.leaks = c.withTrainingLeak(where(broken[:], func(l Leak) bool { return l.Rule > 0 }))
 	return v
 }
 
@@ -115,7 +111,7 @@ func (c *leakChecker) isResult(e *runlog.Entry) bool { return c.isOwn(e) && e.Fo
 // reproduces it has seen is no leak of the study's.
 func (c *leakChecker) importNearbyEntries(ctx context.Context, log runlog.Log, dir string) error {
 	nearby, err := log.Nearby(ctx, dir)
-	nearby = slices.DeleteFunc(nearby, func(e *runlog.Entry) bool { return len(c.exposedBy(e)) == 0 })
+	nearby = slices.DeleteFunc(nearby, func(e *runlog.Entry) bool { return len(c.index.Exposed(e.Parts...)) == 0 })
 	if err != nil || len(nearby) == 0 {
 		return err
 	}
@@ -127,86 +123,44 @@ func (c *leakChecker) importNearbyEntries(ctx context.Context, log runlog.Log, d
 	})
 }
 
-// exposedBy returns the ids of the cases whose test part the entry's run saw some of.
-func (c *leakChecker) exposedBy(e *runlog.Entry) []string {
-	exposed := map[string]bool{}
-	for _, part := range e.Parts {
-		for i := range c.index.Exposed(part) {
-			exposed[c.series[i].ID] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(exposed))
-}
-
-// addBrokenRules adds the rules that are broken by running after e.
-func (c *leakChecker) addBrokenRules(broken leakSet, e *runlog.Entry, exposed []string, forecasts *runlog.Sketch) {
+// addBrokenRules adds the rules that are broken by running after e, which saw some of the exposed cases' test parts.
+func (c *leakChecker) addBrokenRules(broken *leakSet, e *runlog.Entry, exposed []string, forecasts *runlog.Sketch) {
 	if c.isOwn(e) {
 		broken.add(ruleRepeated, exposed, "This registration was run before, and gave other forecasts.")
 		return
 	}
-	earlier := fmt.Sprintf("log entry %s", e.ID)
-	broken.add(ruleEarlyLook, exposed, fmt.Sprintf("Test data were opened before this run, by %s (%s).", describeRun(e), earlier))
-	if e.Forecasts == nil && RunKind(e.Kind) != RunRehearsal {
-		return // no result was seen, or a later entry records it
-	}
-	if RunKind(e.Kind) == RunRehearsal {
-		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The split has moved, so that data rehearsed on are now tested on (%s).", earlier))
-		return
-	}
+	add := func(rule int, message string) { broken.add(rule, exposed, message+" (log entry "+e.ID+").") }
+	others := map[RunKind]string{RunRehearsal: "a rehearsal", RunRegistered: "a run of another registration"}
+	add(ruleEarlyLook, "Test data were opened before this run, by "+cmp.Or(others[RunKind(e.Kind)], "an exploratory run"))
 	switch {
+	case RunKind(e.Kind) == RunRehearsal:
+		add(ruleAdjusted, "The split has moved, so that data rehearsed on are now tested on")
+		return
+	case e.Forecasts == nil:
+		return // no result was seen, or a later entry records it
 	case e.ModelDigest != c.model.digest():
-		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The model is not the one whose test results were seen (%s).", earlier))
-	case e.SettingsDigest != c.settingsDigest:
-		broken.add(ruleAdjusted, exposed, fmt.Sprintf("The settings have changed since test results were seen (%s).", earlier))
+		add(ruleAdjusted, "The model is not the one whose test results were seen")
+	case e.SettingsDigest != c.cfg.stored().digest():
+		add(ruleAdjusted, "The settings have changed since test results were seen")
 	}
-	if !c.sameCases(e) {
-		broken.add(ruleSelected, exposed, fmt.Sprintf("Cases were dropped, added, renamed or regrouped after test results were seen (%s).", earlier))
+	sameCase := func(part runlog.Part, c *splitCase) bool { return part.Case == c.ID && part.Cluster == c.ClusterID }
+	if !slices.EqualFunc(e.Parts, c.cases, sameCase) {
+		add(ruleSelected, "Cases were dropped, added, renamed or regrouped after test results were seen")
 	} else if e.Model == c.model.Name && forecasts != nil && !forecasts.Same(e.Forecasts) {
-		broken.add(ruleRepeated, exposed, fmt.Sprintf("The model was tested on these cases before, with other forecasts (%s).", earlier))
+		add(ruleRepeated, "The model was tested on these cases before, with other forecasts")
 	}
 }
 
-func (c *leakChecker) sameCases(e *runlog.Entry) bool {
-	return slices.EqualFunc(e.Parts, c.series, func(part runlog.Part, s runlog.Series) bool {
-		return part.Case == s.ID && part.Cluster == s.Cluster
-	})
-}
+// A leakSet has a leak at the number of each broken rule, worded after the first breach.
+type leakSet [len(leakCodes)]Leak
 
-func describeRun(e *runlog.Entry) string {
-	switch RunKind(e.Kind) {
-	case RunRehearsal:
-		return "a rehearsal"
-	case RunRegistered:
-		return "a run of another registration"
-	}
-	return "an exploratory run"
-}
-
-// A leakSet has one leak for each broken rule, worded after the first breach.
-type leakSet map[int]*Leak
-
-func (s leakSet) add(rule int, cases []string, message string) {
-	if s[rule] == nil {
-		s[rule] = &Leak{Rule: rule, Code: leakCodes[rule], Message: message}
-	}
-	s[rule].Cases = append(s[rule].Cases, cases...)
-}
-
-func (s leakSet) sorted() []Leak {
-	var leaks []Leak
-	for _, rule := range slices.Sorted(maps.Keys(s)) {
-		leak := *s[rule]
-		slices.Sort(leak.Cases)
-		leak.Cases = slices.Compact(leak.Cases)
-		leaks = append(leaks, leak)
-	}
-	return leaks
+func (s *leakSet) add(rule int, cases []string, message string) {
+	was := s[rule]
+	s[rule] = Leak{Rule: rule, Code: leakCodes[rule], Message: cmp.Or(was.Message, message), Cases: distinct(append(was.Cases, cases...))}
 }
 
 func (f *predictions) sketch() *runlog.Sketch {
 	var sketch runlog.Sketch
-	for _, c := range f.cases {
-		sketch.Add(c.model)
-	}
+	sketch.Add(slices.Concat(f.ofModel[0]...))
 	return &sketch
 }

@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"runtime"
@@ -88,12 +89,8 @@ func (r *runner) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.FormatVersion = manifestVersion
-	m.Format = manifestFormat
-	m.RunID = filepath.Base(out)
-	m.RunKind = r.kind
-	m.Seed = r.plan.cfg.Seed
-	m.Build = currentBuild()
+	m.FormatVersion, m.Format = manifestVersion, manifestFormat
+	m.RunID, m.Seed, m.Build = filepath.Base(out), r.plan.cfg.Seed, currentBuild()
 	m.Git = m.Build.Git
 	if repo != nil {
 		m.Git = new(gitState)
@@ -137,10 +134,7 @@ func currentBuild() buildState {
 		return build
 	}
 	for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
-		used := module
-		if module.Replace != nil {
-			used = module.Replace
-		}
+		used := cmp.Or(module.Replace, module)
 		build.Modules = append(build.Modules, moduleVersion{module.Path, used.Version, used.Sum})
 	}
 	var stamp gitState

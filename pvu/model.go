@@ -123,11 +123,6 @@ func joinDistinct(a, b string) string {
 	return strings.Join(without(slices.Compact([]string{a, b}), []string{""}), "; ")
 }
 
-// without returns the items that are not among others.
-func without[T comparable](items, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
-}
-
 // includes reports whether id declares all that can change the forecasts of inner.
 func (id Identity) includes(inner Identity) bool {
 	hasKind := id.Kind == KindTable || inner.Kind != KindTable
@@ -141,13 +136,11 @@ func (id Identity) includes(inner Identity) bool {
 // A caseScope is the state of forecasting one case. It travels in the context, so
 // it reaches a [Table], [Command] or [LLM] through any wrapper.
 type caseScope struct {
+	*watch
 	// hashSeed is the PYTHONHASHSEED of a command.
 	hashSeed string
 	// testStart is the first date that is scored.
 	testStart time.Time
-	// checkCall and replies are nil for a baseline.
-	checkCall func(adapter Identifier) error
-	replies   *replyLog
 	// processes maps each *commandModel to its *commandRun for the case.
 	processes sync.Map
 }
@@ -160,13 +153,30 @@ func scopeOf(ctx context.Context) *caseScope {
 	return scope
 }
 
-// checkCall is the first step of each adapter's Predict.
+// checkCall is the first step of each adapter's Predict. It warns, once for
+// each adapter, if the model calls one that its identity leaves out.
 func checkCall(ctx context.Context, adapter Identifier) error {
-	if scope := scopeOf(ctx); scope != nil && scope.checkCall != nil {
-		return scope.checkCall(adapter)
+	s := scopeOf(ctx)
+	if s == nil || s.declared == nil {
+		return nil
 	}
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err, done := s.checked[adapter]; done {
+		return err
+	}
+	s.checked[adapter] = nil
+	if inner := adapter.Identity(); !s.declared.includes(inner) {
+		s.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s",
+			inner.Kind.inWords(), inner.Name, addUnwrap)
+		if s.onUndeclared != nil {
+			s.checked[adapter] = s.onUndeclared(inner)
+		}
+	}
+	return s.checked[adapter]
 }
+
+const addUnwrap = "give the model a method Unwrap() forecast.SeriesForecaster that returns it"
 
 func (s *caseScope) close() (err error) {
 	for _, run := range s.processes.Range {
@@ -196,28 +206,20 @@ type interventionJSON struct {
 func newQueryJSON(query forecast.SeriesQuery) queryJSON {
 	history := query.History
 	q := queryJSON{
-		CaseID: query.CaseID, Domain: query.Domain, Dates: formatDates(history.Dates), Values: history.Values,
-		Columns: make(map[string][]float64, len(history.Columns)), Targets: formatDates(query.Targets),
+		CaseID: query.CaseID, Domain: query.Domain, Dates: mapped(history.Dates, formatDate), Values: history.Values,
+		Columns: make(map[string][]float64, len(history.Columns)), Targets: mapped(query.Targets, formatDate),
 	}
 	for _, column := range history.Columns {
 		q.Columns[column.Name] = column.Values
 	}
 	for _, event := range history.Interventions {
-		told := interventionJSON{Date: wording.Date(event.Date.UTC()), Label: event.Label, Source: event.Source}
+		told := interventionJSON{Date: formatDate(event.Date), Label: event.Label, Source: event.Source}
 		if !event.Announced.IsZero() {
-			told.Announced = wording.Date(event.Announced.UTC())
+			told.Announced = formatDate(event.Announced)
 		}
 		q.Interventions = append(q.Interventions, told)
 	}
 	return q
-}
-
-func formatDates(dates []time.Time) []string {
-	texts := make([]string, len(dates))
-	for i, date := range dates {
-		texts[i] = wording.Date(date.UTC())
-	}
-	return texts
 }
 
 // portableSeed fits the 32-bit signed integer that R, NumPy and chat servers all accept.
@@ -244,10 +246,10 @@ func Table(name string, rows []casefmt.ForecastRow) forecast.SeriesForecaster {
 		earlier, repeated := t.values[key]
 		switch {
 		case t.err != nil:
-		case math.IsNaN(row.Value) || math.IsInf(row.Value, 0):
-			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, wording.Date(row.Date.UTC()), row.Value)
+		case !isFinite(row.Value):
+			t.err = invalid.Errorf("the forecast of case %q for %s is %v: give a finite number", row.CaseID, formatDate(row.Date), row.Value)
 		case repeated && earlier != row.Value:
-			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, wording.Date(row.Date.UTC()), earlier, row.Value)
+			t.err = invalid.Errorf("case %q has two forecasts for %s, %v and %v: keep one", row.CaseID, formatDate(row.Date), earlier, row.Value)
 		}
 		t.values[key] = row.Value
 	}
@@ -272,15 +274,12 @@ func (t *tableModel) Concurrent() bool { return true }
 // Identity holds a hash of the forecasts, which does not depend on the order of the rows.
 func (t *tableModel) Identity() Identity {
 	hash := sha256.New()
-	for _, key := range slices.SortedFunc(maps.Keys(t.values), compareTableKeys) {
+	inOrder := func(a, b tableKey) int { return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.Compare(b.date)) }
+	for _, key := range slices.SortedFunc(maps.Keys(t.values), inOrder) {
 		fmt.Fprintf(hash, "%q %d.%09d %x\n", key.caseID, key.date.Unix(), key.date.Nanosecond(), math.Float64bits(t.values[key]))
 	}
 	digest := Setting{Name: "forecasts_sha256", Value: hex.EncodeToString(hash.Sum(nil))}
 	return Identity{Name: t.name, Kind: KindTable, Settings: []Setting{digest}}
-}
-
-func compareTableKeys(a, b tableKey) int {
-	return cmp.Or(cmp.Compare(a.caseID, b.caseID), a.date.Compare(b.date))
 }
 
 func (t *tableModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]float64, error) {
@@ -315,15 +314,15 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 	if len(missing) > 0 {
 		return nil, invalid.Errorf("case %q has no forecast for %d of its %d dates from %s to %s, the first being %s: "+
 			"add those rows, or check the split. A rehearsal scores the end of the training part, and any other run the test part",
-			caseID, len(missing), len(dates), wording.Date(dates[0].UTC()), wording.Date(dates[len(dates)-1].UTC()), wording.Date(missing[0].UTC()))
+			caseID, len(missing), len(dates), formatDate(dates[0]), formatDate(dates[len(dates)-1]), formatDate(missing[0]))
 	}
 	return values, nil
 }
 
 func (p *plan) warnOfUnusedRows(table *tableModel, list *warningList) {
 	unused := len(table.values)
-	for _, i := range p.scored() {
-		unused -= p.cases[i].nTest()
+	for _, u := range p.units {
+		unused -= u.nTest
 	}
 	if unused > 0 {
 		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: "+

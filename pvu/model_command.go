@@ -142,14 +142,6 @@ type edgeJSON struct {
 	Weight float64 `json:"weight"`
 }
 
-func (r *commandRequest) addCase(query forecast.SeriesQuery) {
-	r.Population, r.Platform = query.Population, query.Platform
-	r.Network.Nodes = append(r.Network.Nodes, query.Nodes...)
-	for _, e := range query.Edges {
-		r.Network.Edges = append(r.Network.Edges, edgeJSON(e))
-	}
-}
-
 type commandReply struct {
 	Forecast []float64 `json:"forecast"`
 	Error    string    `json:"error"`
@@ -171,7 +163,9 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.SeriesQuery) (v
 	}()
 	request := commandRequest{FormatVersion: commandVersion, queryJSON: newQueryJSON(query), Seed: portableSeed(query.Seed)}
 	if r.process == nil {
-		request.addCase(query)
+		request.Population, request.Platform = query.Population, query.Platform
+		request.Network.Nodes = append(request.Network.Nodes, query.Nodes...)
+		request.Network.Edges = mapped(query.Edges, func(e forecast.Edge) edgeJSON { return edgeJSON(e) })
 		opts := r.model.process
 		if scope := scopeOf(ctx); scope != nil {
 			opts.Env = append(os.Environ(), "PYTHONHASHSEED="+scope.hashSeed)
@@ -209,13 +203,8 @@ const commandSetting = "command"
 
 // commandFiles returns the declared files and those that the arguments name.
 func commandFiles(args []string, opts CommandOptions) []string {
-	files := slices.Concat(opts.Files, argumentFiles(args, opts.Dir))
-	files = slices.DeleteFunc(files, func(path string) bool { return path == "" })
-	for i := range files {
-		files[i] = filepath.Clean(files[i])
-	}
-	slices.Sort(files)
-	return slices.Compact(files)
+	files := without(slices.Concat(opts.Files, argumentFiles(args, opts.Dir)), []string{""})
+	return distinct(mapped(files, filepath.Clean))
 }
 
 // argumentFiles returns for each argument the file of the model that it names, or "".
@@ -226,7 +215,7 @@ func argumentFiles(args []string, dir string) []string {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if isFile(path) {
 			files[i] = path
 		}
 	}

@@ -5,20 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/bits"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/chat"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
@@ -83,7 +80,7 @@ func LLM(opts LLMOptions) (forecast.SeriesForecaster, error) {
 		return nil, invalid.Errorf("no LLM is named: give the server's name for the model")
 	case gitrepo.IsLFSPointer([]byte(opts.Prompt)):
 		return nil, invalid.Errorf("the LLM's prompt is a Git LFS pointer: run git lfs pull")
-	case !(opts.Temperature >= 0) || math.IsInf(opts.Temperature, 0):
+	case opts.Temperature < 0 || !isFinite(opts.Temperature):
 		return nil, invalid.Errorf("the LLM's temperature is %v: it must be 0 or more", opts.Temperature)
 	case opts.MaxTokens < 0 || opts.Concurrency < 0 || opts.Timeout < 0 || opts.MaxReplyBytes < 0:
 		return nil, invalid.Errorf("the LLM's limits on tokens, concurrency, time and reply size must not be negative")
@@ -176,8 +173,10 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	if n, least := reply.PromptTokens, leastTokens(request.Messages[1].Content); n > 0 && n < least {
 		return nil, stoppingError{errPromptCut(fmt.Sprintf("it counted %d tokens where there are at least %d", n, least)), 1}
 	}
-	if scope := scopeOf(ctx); scope != nil && scope.replies != nil {
-		scope.replies.add(query.CaseID, reply)
+	if s := scopeOf(ctx); s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.replies = append(s.replies, loggedReply{reply, query.CaseID})
 	}
 	return values, nil
 }
@@ -244,19 +243,6 @@ func findForecast(content string, targets int) ([]float64, error) {
 	return parseForecast(text, targets)
 }
 
-// modelFiles returns what a model adds to a run's archive: an LLM's requests and replies.
-func modelFiles(model forecast.SeriesForecaster) []safefile.File {
-	m, ok := findLayer[*llmModel](model)
-	if !ok {
-		return nil
-	}
-	files := m.client.Store.Used()
-	for i := range files {
-		files[i].Name = repliesName + "/" + files[i].Name
-	}
-	return files
-}
-
 // Served counts the replies that one model at one provider gave, by the server's own account.
 type Served struct {
 	Model            string `json:"model"`
@@ -270,30 +256,13 @@ func (s Served) name() string {
 	return strings.TrimSuffix(cmp.Or(s.Model, "an unnamed model")+" at "+s.Provider, " at ")
 }
 
-// A replyLog holds the replies that a run's forecasts came from.
-type replyLog struct {
-	mu      sync.Mutex
-	replies []loggedReply
-}
-
-type loggedReply struct {
-	chat.Reply
-	caseID string
-}
-
-func (l *replyLog) add(caseID string, reply chat.Reply) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.replies = append(l.replies, loggedReply{reply, caseID})
-}
-
-// served counts the replies by what answered.
-func (l *replyLog) served() (served []Served) {
-	slices.SortFunc(l.replies, func(a, b loggedReply) int {
+// countServed counts the replies by what answered.
+func countServed(replies []loggedReply) (served []Served) {
+	slices.SortFunc(replies, func(a, b loggedReply) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider))
 	})
-	for i, r := range l.replies {
-		if i == 0 || r.Model != l.replies[i-1].Model || r.Provider != l.replies[i-1].Provider {
+	for i, r := range replies {
+		if i == 0 || r.Model != replies[i-1].Model || r.Provider != replies[i-1].Provider {
 			served = append(served, Served{Model: r.Model, Provider: r.Provider})
 		}
 		s := &served[len(served)-1]
@@ -304,6 +273,11 @@ func (l *replyLog) served() (served []Served) {
 	return served
 }
 
+type loggedReply struct {
+	chat.Reply
+	caseID string
+}
+
 // leastTokens is a lower bound on a prompt: in the common tokenizers, a run of
 // digits and the mark after it are a token each, at the least.
 func leastTokens(prompt string) int {
@@ -311,20 +285,15 @@ func leastTokens(prompt string) int {
 }
 
 // checkUncut fails if the longest prompts, of several cases, all have the usual size of a context.
-func (l *replyLog) checkUncut() error {
+func checkUncut(replies []loggedReply) error {
 	const smallestContext, slack = 2048, 4
 	longest := 0
-	for _, r := range l.replies {
+	casesByTokens := map[int][]string{}
+	for _, r := range replies {
 		longest = max(longest, r.PromptTokens)
+		casesByTokens[r.PromptTokens] = append(casesByTokens[r.PromptTokens], r.caseID)
 	}
-	var ids []string
-	for _, r := range l.replies {
-		if r.PromptTokens == longest {
-			ids = append(ids, r.caseID)
-		}
-	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
+	ids := distinct(casesByTokens[longest])
 	size := (longest + slack) / smallestContext * smallestContext
 	nearPowerOfTwo := bits.OnesCount(uint(size)) == 1 && longest <= size+slack
 	if nearPowerOfTwo && len(ids) > 1 {

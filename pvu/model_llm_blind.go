@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -50,9 +51,7 @@ type blindQuery struct {
 func newBlindQuery(query forecast.SeriesQuery) blindQuery {
 	history := query.History
 	q := blindQuery{Values: history.Values, Steps: len(query.Targets)}
-	for _, column := range history.Columns {
-		q.Columns = append(q.Columns, rescaled(column.Values))
-	}
+	q.Columns = mapped(history.Columns, rescaled)
 	dates := slices.Concat(history.Dates, query.Targets)
 	for _, event := range history.Interventions {
 		before, _ := slices.BinarySearchFunc(dates, event.Date, time.Time.Compare)
@@ -65,32 +64,27 @@ func newBlindQuery(query forecast.SeriesQuery) blindQuery {
 }
 
 // rescaled maps a column onto [0, 1], since it may hold the year or a country's population. A gap stays one.
-func rescaled(column []float64) []float64 {
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, v := range column {
-		if !math.IsNaN(v) {
-			low, high = min(low, v), max(high, v)
-		}
+func rescaled(column forecast.Column) []float64 {
+	known := where(column.Values, isFinite)
+	if len(known) == 0 {
+		return column.Values
 	}
-	scaled := make([]float64, len(column))
-	for i, v := range column {
-		scaled[i] = v - low
-		if high > low {
-			scaled[i] = math.Round((v-low)/(high-low)*1e4) / 1e4
-		}
-	}
-	return scaled
+	low, high := slices.Min(known), slices.Max(known)
+	return mapped(column.Values, func(v float64) float64 { return math.Round((v-low)/cmp.Or(high-low, 1)*1e4) / 1e4 })
 }
 
-// checkPrompt refuses a blind LLM whose user's prompt names what its queries hide.
-func (p *plan) checkPrompt(model forecast.SeriesForecaster) error {
+// checkModel refuses a nil model, and a blind LLM whose user's prompt names what its queries hide.
+func (p *plan) checkModel(model forecast.SeriesForecaster) error {
+	if model == nil {
+		return errNilModel
+	}
 	m, ok := findLayer[*llmModel](model)
 	if !ok || !m.blind() || m.opts.Prompt == "" {
 		return nil
 	}
 	const shortest = 3 // the id "a" is also a word
 	prompt := spacedWords(m.opts.Prompt)
-	for _, c := range p.cases {
+	for _, c := range p.all {
 		for _, name := range tellingNames(c.Case) {
 			if words := spacedWords(name); len(strings.TrimSpace(words)) >= shortest && strings.Contains(prompt, words) {
 				return invalid.Errorf("the LLM's prompt has %q, by which it could recall case %q: "+

@@ -111,8 +111,8 @@ func TestNoTestValueReachesTheLLMAndNoKeyReachesAFile(t *testing.T) {
 	if strings.Contains(sent, "spoiler") || strings.Contains(sent, cases[0].Note) || strings.Count(sent, `"temperature":0,`) != 10 {
 		t.Errorf("warnings %v after the requests %s", r.Warnings, sent)
 	}
-	if err := r.WriteDir(dir); err != nil || len(modelFiles(model)) != 10 {
-		t.Fatalf("%d replies to archive, error %v", len(modelFiles(model)), err)
+	if err := r.WriteDir(dir); err != nil || len(model.(*llmModel).client.Store.Used()) != 10 {
+		t.Fatalf("%d replies to archive, error %v", len(model.(*llmModel).client.Store.Used()), err)
 	}
 	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), loopbackKey) {

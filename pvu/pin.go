@@ -43,12 +43,12 @@ type casePin struct {
 }
 
 func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
-	pins := make([]casePin, len(p.cases))
+	pins := make([]casePin, len(p.all))
 	scratch := make([]hasher, parallel.Workers(p.cfg.Workers))
 	return pins, parallel.For(ctx, len(pins), len(scratch), func(worker, i int) error {
-		c, h := &p.cases[i], &scratch[worker]
+		c, h := p.all[i], &scratch[worker]
 		pins[i] = casePin{
-			ID: c.ID, ClusterID: c.ClusterID, NTrain: c.nTrain, NTest: c.nTest(), Excluded: c.skipped(),
+			ID: c.ID, ClusterID: c.ClusterID, NTrain: c.nTrain, NTest: c.nTest(), Excluded: c.skipReason != "",
 			MissingMetadata: missingMetadata(c.Case),
 			Training:        h.points(c.Series, 0, c.nTrain),
 			Test:            h.points(c.Series, c.nTrain, len(c.Values)),
@@ -64,20 +64,13 @@ func (p *plan) pinCases(ctx context.Context) ([]casePin, error) {
 // pinsWholeCases is false before version 3, which did not pin edges, announcements or domains.
 func (r *Registration) pinsWholeCases() bool { return r.file.FormatVersion >= 3 }
 
-// pinnedPart returns the cases without the edges and announcements, if r does not pin them.
-func (r *Registration) pinnedPart(cases []forecast.Case) []forecast.Case {
-	if r.pinsWholeCases() {
-		return cases
+// withoutVersion3Parts leaves out the edges and announcements, which an older registration does not pin.
+func withoutVersion3Parts(c forecast.Case) forecast.Case {
+	c.Edges, c.Interventions = nil, slices.Clone(c.Interventions)
+	for k := range c.Interventions {
+		c.Interventions[k].Announced = time.Time{}
 	}
-	cases = slices.Clone(cases)
-	for i := range cases {
-		c := &cases[i]
-		c.Edges, c.Interventions = nil, slices.Clone(c.Interventions)
-		for k := range c.Interventions {
-			c.Interventions[k].Announced = time.Time{}
-		}
-	}
-	return cases
+	return c
 }
 
 // missingMetadata lists the fields of §9 that c lacks. The note and the cluster may be empty.
@@ -88,8 +81,7 @@ func missingMetadata(c forecast.Case) []string {
 			missing = append(missing, field[0])
 		}
 	}
-	slices.Sort(missing)
-	return slices.Compact(missing)
+	return distinct(missing)
 }
 
 // allCases is the Where of the one Difference reported when no case was recorded.
@@ -107,39 +99,31 @@ func compareCases(pinned, now []casePin) (differences []Difference, amendments [
 			wording.Count(len(pinned), "case"), pinned[0].ID)
 		return []Difference{{Where: allCases, Message: message}}, nil
 	}
-	differ := func(id, message string) {
-		differences = append(differences, Difference{Where: "case " + id, Message: message})
+	note := func(differs bool, id, message string) {
+		if differs {
+			differences = append(differences, Difference{Where: "case " + id, Message: message})
+		}
 	}
 	for _, was := range pinned {
 		c, ok := unseen[was.ID]
 		delete(unseen, was.ID)
+		note(!ok, was.ID, "it is missing")
 		if !ok {
-			differ(was.ID, "it is missing")
 			continue
 		}
-		if c.Training != was.Training {
-			differ(c.ID, "its training part has changed")
-		}
-		if c.Test != was.Test {
-			differ(c.ID, "its test part has changed")
-		}
-		if c.Grouping != was.Grouping {
-			differ(c.ID, "its grouping has changed (cluster_id, population, platform, shocks, network, or whether it is synthetic)")
-		}
-		if was.Network != "" && c.Network != was.Network {
-			differ(c.ID, "its network has changed")
-		}
-		if was.Context != "" && c.Context != was.Context {
-			differ(c.ID, "its domain, its announced interventions or the order of its columns have changed")
-		}
+		note(c.Training != was.Training, c.ID, "its training part has changed")
+		note(c.Test != was.Test, c.ID, "its test part has changed")
+		note(c.Grouping != was.Grouping, c.ID,
+			"its grouping has changed (cluster_id, population, platform, shocks, network, or whether it is synthetic)")
+		note(was.Network != "" && c.Network != was.Network, c.ID, "its network has changed")
+		note(was.Context != "" && c.Context != was.Context, c.ID,
+			"its domain, its announced interventions or the order of its columns have changed")
 		if c.Description != was.Description {
 			amendments = append(amendments, c.ID)
 		}
 	}
 	for _, c := range now {
-		if _, added := unseen[c.ID]; added {
-			differ(c.ID, "it has been added")
-		}
+		note(unseen[c.ID].ID != "", c.ID, "it has been added")
 	}
 	return differences, amendments
 }
@@ -179,9 +163,7 @@ func pinModel(ctx context.Context, model forecast.SeriesForecaster, sources sour
 		return strings.ReplaceAll(text, "\r\n", "\n")
 	}
 	pin = modelPin{Name: portable(id.Name), Kind: id.Kind, Version: id.Version, Prompt: portable(id.Prompt), LLM: id.LLM, Stochastic: id.Stochastic}
-	for _, setting := range id.Settings {
-		pin.Settings = append(pin.Settings, settingPin{setting.Name, portable(setting.Value)})
-	}
+	pin.Settings = mapped(id.Settings, func(s Setting) settingPin { return settingPin{s.Name, portable(s.Value)} })
 	if isCommand {
 		args, interpreter := command.portableArgs(repo)
 		pin, id.Files = pin.withCommandLine(portable(subprocess.Join(args))), without(id.Files, []string{interpreter})
@@ -297,10 +279,7 @@ func (m modelPin) digest() string {
 	for _, setting := range m.Settings {
 		h.texts(setting.Name, setting.Value)
 	}
-	var files []string
-	for _, file := range m.Files {
-		files = append(files, file.SHA256)
-	}
+	files := mapped(m.Files, func(f filePin) string { return f.SHA256 })
 	slices.Sort(files)
 	h.texts(files...)
 	return h.sum()
@@ -377,8 +356,8 @@ func (h *hasher) points(s forecast.Series, first, end int) string {
 
 func (h *hasher) grouping(c forecast.Case) string {
 	h.texts(c.ClusterID, c.Population, c.Platform)
-	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Shocks)))...)
-	h.texts(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))...)
+	h.texts(distinct(c.Shocks)...)
+	h.texts(distinct(c.Nodes)...)
 	if isSynthetic(c) {
 		h.texts("synthetic")
 	}

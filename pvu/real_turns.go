@@ -19,7 +19,7 @@ func (s *scoring) testTurns(figuresOf func(*CaseResult) []float64) OneSidedTest 
 		for _, i := range unit.members {
 			c := &s.result.Cases[i]
 			if figures := figuresOf(c); len(figures) > 0 {
-				weight := float64(c.NTest) / float64(s.result.Units[u].NTest)
+				weight := float64(c.NTest) / float64(unit.nTest)
 				means[u] += weight * mean(figures) / c.Scale
 			}
 		}
@@ -28,12 +28,10 @@ func (s *scoring) testTurns(figuresOf func(*CaseResult) []float64) OneSidedTest 
 }
 
 // bendsAtTurns returns the series' bend at each turning point of the forecast, signed by the forecast's bend.
-func (c *CaseResult) bendsAtTurns(order int) (bends []float64) {
-	actual := c.Series.Values[c.NTrain:]
-	for _, k := range c.PredictedTurns {
-		bends = append(bends, sign(bend(c.Forecast, k, order))*zeroIfTiny(bend(actual, k, order)))
-	}
-	return bends
+func (c *CaseResult) bendsAtTurns(order int) []float64 {
+	return mapped(c.PredictedTurns, func(k int) float64 {
+		return sign(bend(c.Forecast, k, order)) * zeroIfTiny(bend(c.actual(), k, order))
+	})
 }
 
 // bend is how far x[k] lies above the line between the points that are order steps away.
@@ -52,15 +50,4 @@ func (c *CaseResult) movesAtReversals(horizon int) (moves []float64) {
 		}
 	}
 	return moves
-}
-
-// sign is −1, 0 or 1. Rounding counts as 0.
-func sign(x float64) float64 {
-	switch {
-	case x >= negligible:
-		return 1
-	case x <= -negligible:
-		return -1
-	}
-	return 0
 }

@@ -69,10 +69,6 @@ type registrationFile struct {
 	Sources []string  `json:"sources"`
 	Log     logPin    `json:"run_log"`
 	Cases   []casePin `json:"cases"`
-
-	// These arise while registering, and are not stored.
-	warnings    warningList
-	ignoredCode []string
 }
 
 // A storedBlocker is a [Criterion] that is not met.
@@ -119,12 +115,8 @@ func decodeRegistration(data []byte, name string) (*Registration, error) {
 		ID: texthash.Sum(compact), By: file.By, Config: file.Config.config(), ExtraBaselines: file.ExtraBaselines,
 		Attainable: file.Attainable, file: file, data: bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")),
 	}
-	for _, pinned := range file.Model.Files {
-		r.Files = append(r.Files, pinned.Name)
-	}
-	for _, b := range file.Blockers {
-		r.Blockers = append(r.Blockers, Criterion{Level: b.Level, Code: b.Code, Name: b.Name, Needed: b.Needed, Found: b.Found, Remedy: b.Remedy})
-	}
+	r.Files = mapped(file.Model.Files, func(f filePin) string { return f.Name })
+	r.Blockers = mapped(file.Blockers, func(b storedBlocker) Criterion { return Criterion(b) })
 	return r, nil
 }
 
@@ -162,11 +154,9 @@ func compareValues[T storedSettings | modelPin](what string, registered, now T) 
 	if err != nil {
 		return []Difference{{Where: what, Message: err.Error()}}
 	}
-	var differences []Difference
-	for _, change := range changes {
-		differences = append(differences, Difference{Where: what + " " + change.Path, Message: fmt.Sprintf("registered %s, now %s", change.Old, change.New)})
-	}
-	return differences
+	return mapped(changes, func(c jsondiff.Change) Difference {
+		return Difference{Where: what + " " + c.Path, Message: fmt.Sprintf("registered %s, now %s", c.Old, c.New)}
+	})
 }
 
 // RegisterOptions are the options of [Register].
@@ -192,44 +182,41 @@ func Register(ctx context.Context, cases []forecast.Case, model forecast.SeriesF
 	switch {
 	case opts.Out == "":
 		return nil, invalid.Errorf("there is no file to write the registration to: set RegisterOptions.Out")
-	case model == nil:
-		return nil, errNilModel()
 	case cfg.Rehearsal:
 		return nil, invalid.Errorf("a rehearsal is not registered: set rehearsal to false in the configuration")
 	}
-	p, err := newPlan(cases, cfg)
+	p, err := newPlan(ctx, cases, cfg)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.checkPrompt(model); err != nil {
+	if err := p.checkModel(model); err != nil {
 		return nil, err
 	}
-	repo, err := findRegistrationRepo(ctx, opts.Out)
-	if err != nil {
+	d := &draft{plan: p, opts: opts}
+	if d.repo, err = findRegistrationRepo(ctx, opts.Out); err != nil {
 		return nil, err
 	}
-	file, err := newRegistrationFile(ctx, p, model, repo, opts)
-	if err != nil {
+	if err := d.pin(ctx, model); err != nil {
 		return nil, err
 	}
-	leaks, err := file.pinLog(ctx, p, repo, opts)
-	if err != nil {
+	if err := d.pinLog(ctx); err != nil {
 		return nil, err
 	}
-	file.Attainable, file.Blockers = attainable(p, claimFacts{
-		kind: RunRegistered, model: file.Model, plan: p, pins: file.Cases, leaks: leaks, independence: p.independence(),
-		registration: &Registration{file: *file}, ignoredCode: file.ignoredCode,
-	})
-	r, err := file.write(opts.Out)
-	if err != nil {
-		return nil, err
-	}
-	for _, leak := range leaks {
-		file.warnings.add(leak.Code, "%s", strings.TrimSpace(fmt.Sprintf("a run would break §3.%d. %s %s", leak.Rule, leak.Message, wording.Quoted(leak.Cases))))
-	}
-	p.warnOfShortTests(&file.warnings)
-	r.Warnings = file.warnings
-	return r, nil
+	d.describe()
+	d.findBlockers(ctx)
+	return d.write(ctx)
+}
+
+// A draft is a registration while it is being made.
+type draft struct {
+	registrationFile
+	plan *plan
+	opts RegisterOptions
+	repo *gitrepo.Repo
+	// leaks are those that a run would have.
+	leaks       []Leak
+	ignoredCode []string
+	warnings    warningList
 }
 
 func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, error) {
@@ -240,27 +227,25 @@ func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, erro
 	return repo, err
 }
 
-func newRegistrationFile(ctx context.Context, p *plan, model forecast.SeriesForecaster, repo *gitrepo.Repo, opts RegisterOptions) (*registrationFile, error) {
-	f := &registrationFile{FormatVersion: registrationVersion, Format: registrationFormat, By: strings.TrimSpace(opts.By), Config: p.cfg.stored()}
-	if f.By == "" {
-		f.By = repo.UserName(ctx)
+func (d *draft) pin(ctx context.Context, model forecast.SeriesForecaster) (err error) {
+	d.FormatVersion, d.Format = registrationVersion, registrationFormat
+	d.Config, d.ExtraBaselines = d.plan.cfg.stored(), namesOf(d.plan.cfg.ExtraBaselines)
+	if d.By = strings.TrimSpace(d.opts.By); d.By == "" {
+		d.By = d.repo.UserName(ctx)
 	}
-	f.ExtraBaselines = p.cfg.extraBaselineNames()
-	var err error
-	if f.Sources, err = sourceRoots(ctx, repo, model, opts.Sources); err != nil {
-		return nil, err
+	if d.Sources, err = sourceRoots(ctx, d.repo, model, d.opts.Sources); err != nil {
+		return err
 	}
-	if f.Model, f.ignoredCode, err = pinModel(ctx, model, newSourceRule(repo, model, f.Sources)); err != nil {
-		return nil, err
+	if d.Model, d.ignoredCode, err = pinModel(ctx, model, newSourceRule(d.repo, model, d.Sources)); err != nil {
+		return err
 	}
-	f.describe(p)
-	f.Cases, err = p.pinCases(ctx)
-	return f, err
+	d.Cases, err = d.plan.pinCases(ctx)
+	return err
 }
 
 // describe puts the plan into words.
-func (f *registrationFile) describe(p *plan) {
-	cfg, h := p.cfg, p.cfg.horizon()
+func (d *draft) describe() {
+	cfg, h := d.plan.cfg, d.plan.cfg.horizon()
 	origin := "Each test part is forecast at once, from the end of its training part."
 	if cfg.WalkForward > 0 {
 		origin = fmt.Sprintf("Each test point is forecast from the points up to %d before it.", h)
@@ -269,66 +254,67 @@ func (f *registrationFile) describe(p *plan) {
 	if share := cfg.Statistics.WinShare; share > 0 {
 		winners = fmt.Sprintf("a share of %v of the units wins", share)
 	}
-	f.Hypothesis = fmt.Sprintf("On the test parts below, the model %s has a significantly lower error than the naive baseline, "+
-		"after Holm's correction.", f.Model.Name)
-	f.AnalysisPlan = []string{
-		fmt.Sprintf("Cases: %d. Units: %d. The first %v of each series, rounded down, is its training part.", len(p.cases), len(p.units), cfg.TrainRatio),
+	d.Hypothesis = fmt.Sprintf("On the test parts below, the model %s has a significantly lower error than the naive baseline, "+
+		"after Holm's correction.", d.Model.Name)
+	d.AnalysisPlan = []string{
+		fmt.Sprintf("Cases: %d. Units: %d. The first %v of each series, rounded down, is its training part.", len(d.Cases), len(d.plan.units), cfg.TrainRatio),
 		origin,
-		"The baselines are " + strings.Join(append([]string{Naive, MovingAverage, AR1, RandomRegime}, f.ExtraBaselines...), ", ") + ".",
+		"The baselines are " + strings.Join(namesOf(cfg.allBaselines()), ", ") + ".",
 		fmt.Sprintf("Each unit is tested against each baseline by a two-sided Diebold-Mariano test of squared errors with h = %d, "+
 			"and Holm's correction runs once over all those tests at alpha = %v.", h, cfg.Statistics.Alpha),
 		"If other registrations on these cases are committed before any is run, each of them gets an equal share of alpha.",
 		"A baseline is beaten when a t-test of the units' gains favours the model at that alpha and at least " + winners + ".",
 		"Effect sizes and turning-point F1 are reported beside the tests, and the level follows section 4.4 of the protocol.",
 	}
-	f.ExclusionRule = fmt.Sprintf("A case is left out only if it has under %d training points or under %d test points. "+
+	d.ExclusionRule = fmt.Sprintf("A case is left out only if it has under %d training points or under %d test points. "+
 		"Any other failure fails the run.", h+minPoints, max(minPoints, h+1))
 }
 
-// pinLog records the log's entries so far, and returns the rules that they
-// would make a run of this registration break.
-func (f *registrationFile) pinLog(ctx context.Context, p *plan, repo *gitrepo.Repo, opts RegisterOptions) ([]Leak, error) {
-	log := runlog.Log{Path: cmp.Or(opts.Log, repo.Abs(runlog.FileName)), Repo: repo}
-	name, inside := repo.Rel(log.Path)
-	if !inside {
-		return nil, invalid.Errorf("the run log %s lies outside the work tree %s, where others could not check it: name one inside", log.Path, repo.Top)
+// pinLog records the log's entries so far, and finds the rules that they would make a run break.
+func (d *draft) pinLog(ctx context.Context) error {
+	log := runlog.Log{Path: cmp.Or(d.opts.Log, d.repo.Abs(runlog.FileName)), Repo: d.repo}
+	var inside bool
+	if d.Log.Path, inside = d.repo.Rel(log.Path); !inside {
+		return invalid.Errorf("the run log %s lies outside the work tree %s, where others could not check it: name one inside", log.Path, d.repo.Top)
 	}
 	if err := log.CheckPlace(); err != nil {
-		return nil, err
+		return err
 	}
-	f.Log.Path = name
-	unseen, err := log.Unseen(ctx)
+	_, unseen, err := log.Entries(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if unseen != "" {
-		f.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
+		d.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
 	}
-	checker := newLeakChecker(p, f.Model, "")
+	checker := newLeakChecker(d.plan, d.Model, "")
 	if err := checker.importNearbyEntries(ctx, log, "."); err != nil {
-		return nil, err
+		return err
 	}
-	var leaks []Leak
-	err = log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
-		if err := checkReplaceable(opts.Out, known); err != nil {
-			return nil, err
-		}
-		if err := f.warnOfFamily(ctx, repo, opts.Out, known); err != nil {
+	return log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
+		if err := checkReplaceable(d.opts.Out, known); err != nil {
 			return nil, err
 		}
 		findings := checker.check(known, nil)
-		leaks = findings.leaks
-		var pinned []*runlog.Entry
-		for _, e := range known {
-			// A harmless rehearsal is not pinned, so a clone without it loses nothing.
-			if RunKind(e.Kind) != RunRehearsal || slices.Contains(findings.evidence, e) {
-				pinned = append(pinned, e)
-				f.Log.Entries = append(f.Log.Entries, e.ID)
-			}
-		}
-		return pinned, nil
+		// A harmless rehearsal is not pinned, so a clone without it loses nothing.
+		pinned := where(known, func(e *runlog.Entry) bool {
+			return RunKind(e.Kind) != RunRehearsal || slices.Contains(findings.evidence, e)
+		})
+		d.leaks, d.Log.Entries = findings.leaks, mapped(pinned, func(e *runlog.Entry) string { return e.ID })
+		return pinned, d.warnOfFamily(ctx, known)
 	})
-	return leaks, err
+}
+
+// warnOfFamily names the registrations that this one would share α with.
+func (d *draft) warnOfFamily(ctx context.Context, known []*runlog.Entry) error {
+	others, err := unrunRegistrations(ctx, d.repo, known)
+	replaced, _ := d.repo.Rel(d.opts.Out)
+	delete(others, replaced)
+	if names := linkedByCases(d.Cases, others); len(names) > 0 {
+		d.warnings.add("alpha_shared", "this registration will share α equally with %s, on the same cases: "+
+			"commit all before you run any, and delete one that you will not run", wording.Quoted(names))
+	}
+	return err
 }
 
 // checkReplaceable lets a registration replace only one that has never been run.
@@ -346,39 +332,50 @@ func checkReplaceable(path string, known []*runlog.Entry) error {
 	return nil
 }
 
-func (f *registrationFile) write(path string) (*Registration, error) {
-	data, err := strictjson.Marshal(f)
-	if err != nil {
-		return nil, err
+// findBlockers finds the level that a perfect model would earn, and what rules out more.
+func (d *draft) findBlockers(ctx context.Context) {
+	units := len(d.plan.units)
+	perfect := &Result{Claim: Claim{Leaks: d.leaks}, Independence: d.plan.independence(ctx)}
+	run := &manifest{RunKind: RunRegistered, Model: d.Model, Cases: d.Cases, IgnoredCode: d.ignoredCode}
+	claimFacts{run, d.plan, &Registration{file: d.registrationFile}}.setLevel(perfect)
+	blockers := missedCriteria(perfect.ClaimCriteria, Bronze)
+	if len(blockers) == 0 {
+		d.Attainable = levelForUnits(units)
 	}
-	r, err := decodeRegistration(data, path)
-	if err != nil {
-		return nil, err
-	}
-	if f.By == "" {
-		f.warnings.add("registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")
-	}
-	return r, safefile.Registration.Write(path, data)
-}
-
-// attainable returns the level that a perfect model would earn, and what rules out more.
-func attainable(p *plan, facts claimFacts) (Level, []storedBlocker) {
-	level := levelForUnits(len(p.units))
-	var blockers []storedBlocker
-	if next := level + 1; next <= Gold {
-		blockers = append(blockers, storedBlocker{
-			Level: next, Code: "units", Name: "Units",
-			Needed: fmt.Sprintf("at least %d", unitsNeeded(next)),
-			Found:  fmt.Sprintf("%d, from %s", len(p.units), wording.Count(len(p.cases), "case")),
-			Remedy: "Add " + wording.Count(unitsNeeded(next)-len(p.units), "independent unit") + ". A cluster counts as one, and an excluded case as none.",
+	if next := levelForUnits(units) + 1; next <= Gold {
+		needed := levelRules[next].units
+		blockers = slices.Insert(blockers, 0, Criterion{
+			Level: next, Code: "units", Name: "Units", Needed: fmt.Sprintf("at least %d", needed),
+			Found:  fmt.Sprintf("%d, from %s", units, wording.Count(len(d.Cases), "case")),
+			Remedy: "Add " + wording.Count(needed-units, "independent unit") + ". A cluster counts as one, and an excluded case as none.",
 		})
 	}
-	for _, c := range facts.criteria() {
-		if !c.Met && c.Level == Bronze {
-			level = NoLevel
-			blockers = append(blockers, storedBlocker{Level: c.Level, Code: c.Code, Name: c.Name, Needed: c.Needed, Found: c.Found, Remedy: c.Remedy})
-		}
+	slices.SortStableFunc(blockers, func(a, b Criterion) int { return cmp.Compare(a.Level, b.Level) })
+	d.Blockers = mapped(blockers, func(c Criterion) storedBlocker { return storedBlocker(c) })
+}
+
+func (d *draft) write(ctx context.Context) (*Registration, error) {
+	if d.By == "" {
+		d.warnings.add("registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")
 	}
-	slices.SortStableFunc(blockers, func(a, b storedBlocker) int { return cmp.Compare(a.Level, b.Level) })
-	return level, blockers
+	for _, leak := range d.leaks {
+		d.warnings.add(leak.Code, "a run would break §3.%d. %s", leak.Rule, strings.TrimSpace(leak.Message+" "+wording.Quoted(leak.Cases)))
+	}
+	d.plan.warnOfShortParts(ctx, &d.warnings)
+	if err := ctx.Err(); err != nil { // the searches of the cases end early with it
+		return nil, err
+	}
+	data, err := strictjson.Marshal(d.registrationFile)
+	if err != nil {
+		return nil, err
+	}
+	r, err := decodeRegistration(data, d.opts.Out)
+	if err != nil {
+		return nil, err
+	}
+	r.Warnings = d.warnings
+	if err := safefile.Registration.Write(d.opts.Out, data); err != nil {
+		return nil, err
+	}
+	return r, nil
 }

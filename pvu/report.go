@@ -2,6 +2,7 @@ package pvu
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -121,8 +122,8 @@ func (b reporter) finding() string {
 	naive := b.Overall[Naive]
 	s := "Over " + wording.Count(len(b.Units), "unit") + ", its mean absolute error is "
 	switch relative := naive.RelativeDeltaMAE; {
-	case math.IsNaN(relative) || math.IsInf(relative, 0):
-		s += report.Fine(b.Metrics.MAE, 4) + ", against " + report.Fine(b.BaselineMetrics[Naive].MAE, 4) + " for the naive forecast"
+	case !isFinite(relative):
+		s += formatError(b.Metrics.MAE) + ", against " + formatError(b.BaselineMetrics[Naive].MAE) + " for the naive forecast"
 	case relative == 0:
 		s += "the same as the naive forecast's"
 	case relative > 0:
@@ -144,28 +145,18 @@ func (b reporter) finding() string {
 
 // bronzeMisses names the misses, unless the finding already explains them.
 func (b reporter) bronzeMisses() string {
-	explained := !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= unitsNeeded(Bronze)
+	explained := !b.Overall[Naive].gains(b.alpha()) && len(b.Units) >= levelRules[Bronze].units
 	if b.LevelByNumbers > NoLevel || explained {
 		return ""
 	}
-	return " Not met for Bronze: " + checkNames(missedChecks(b.Criteria, Bronze)) + "."
+	return " Not met for Bronze: " + missedNames(b.Criteria, Bronze) + "."
 }
 
-func missedChecks(criteria []Criterion, level Level) report.Checks {
-	var checks report.Checks
-	for _, c := range missedCriteria(criteria, level) {
-		checks = append(checks, c.check())
-	}
-	return checks
+func missedNames(criteria []Criterion, level Level) string {
+	return strings.Join(mapped(missedCriteria(criteria, level), func(c Criterion) string { return c.Name }), "; ")
 }
 
-func checkNames(checks report.Checks) string {
-	names := make([]string, len(checks))
-	for i, c := range checks {
-		names[i] = c.Name
-	}
-	return strings.Join(names, "; ")
-}
+func checks(criteria []Criterion) report.Checks { return mapped(criteria, Criterion.check) }
 
 func (c Criterion) check() report.Check {
 	word := "missed"
@@ -178,22 +169,17 @@ func (c Criterion) check() report.Check {
 // next is the level that matters now: the next to reach by the numbers, or Gold.
 func (b reporter) next() Level { return min(b.LevelByNumbers+1, Gold) }
 
-func (b reporter) levelChecks(level Level) (heading string, checks report.Checks) {
-	for _, c := range b.Criteria {
-		if c.Level == level {
-			checks = append(checks, c.check())
-		}
-	}
+func (b reporter) levelChecks(level Level) (report.Heading, report.Checks) {
+	state := ": not reached"
 	if level <= b.LevelByNumbers {
-		return level.title() + ": reached", checks
+		state = ": reached"
 	}
-	return level.title() + ": not reached", checks
+	return report.Heading(level.title() + state), checks(where(b.Criteria, func(c Criterion) bool { return c.Level == level }))
 }
 
 func (b reporter) nextLevel() report.Section {
 	s := report.Section{Title: "Levels by the numbers"}
-	heading, checks := b.levelChecks(b.next())
-	s.Summarize(report.Heading(heading), checks)
+	s.Summarize(b.levelChecks(b.next()))
 	return s
 }
 
@@ -209,7 +195,7 @@ func (b reporter) otherLevels() report.Section {
 			advised = append(advised, check.Remedy)
 		}
 		if level != b.next() {
-			s.Add(report.Heading(heading), checks)
+			s.Add(heading, checks)
 		}
 	}
 	s.Add(report.Paragraph("The protocol does not say how many units must win. This run asks for " + wording.Int(b.Overall[Naive].WinsNeeded) +
@@ -230,7 +216,7 @@ func (b reporter) runStatus() []string {
 	case len(b.Leaks) > 0:
 		lines = append(lines, "This run is registered but leaked: it broke the rules of §3, as listed under The claim.")
 	case b.Level < b.LevelByNumbers:
-		missed := checkNames(missedChecks(b.ClaimCriteria, b.LevelByNumbers))
+		missed := missedNames(b.ClaimCriteria, b.LevelByNumbers)
 		lines = append(lines, "Not met for a claim to "+b.LevelByNumbers.title()+", which it reaches by the numbers: "+missed+".")
 	case b.Level == NoLevel:
 		lines = append(lines, "This run is registered and clean.")
@@ -254,10 +240,7 @@ func (b reporter) runStatus() []string {
 }
 
 func (b reporter) familyLine() string {
-	var members []string
-	for _, m := range b.Family {
-		members = append(members, m.Model+" ("+m.RegistrationID[:min(12, len(m.RegistrationID))]+")")
-	}
+	members := mapped(b.Family, func(m FamilyMember) string { return fmt.Sprintf("%s (%.12s)", m.Model, m.RegistrationID) })
 	return "It is one of a family of " + wording.Count(len(members), "registration") + ", each tested at α = " +
 		strconv.FormatFloat(b.alpha(), 'g', 3, 64) + ": " + wording.Join(members, len(members)) + "."
 }
@@ -265,28 +248,22 @@ func (b reporter) familyLine() string {
 func (b reporter) claim() report.Section {
 	const listed = 50
 	s := report.Section{Title: "The claim"}
-	var all report.Checks
-	for _, c := range b.ClaimCriteria {
-		check := c.check()
+	all := checks(b.ClaimCriteria)
+	for i, c := range b.ClaimCriteria {
 		if c.Level > Bronze {
-			check.Name += ", for " + c.Level.title()
+			all[i].Name += ", for " + c.Level.title()
 		}
-		all = append(all, check)
 	}
 	if len(all) > 0 {
 		s.Add(report.Paragraph("What a level needs besides the numbers."), all)
 	}
 	if b.SyntheticCases < b.ScoredCases { // no remedy helps if every case is synthetic
-		s.Abridge(missedChecks(b.ClaimCriteria, max(b.LevelByNumbers, Bronze)))
+		s.Abridge(checks(missedCriteria(b.ClaimCriteria, max(b.LevelByNumbers, Bronze))))
 	}
 
-	var leaks report.List
-	for _, leak := range b.Leaks {
-		leaks = append(leaks, "Rule "+wording.Int(leak.Rule)+" of §3 ("+leak.Code+"). "+report.Sentence(leak.Message)+b.leakCases(leak))
-	}
-	if len(leaks) > 0 {
+	if len(b.Leaks) > 0 {
 		s.Add(report.Heading("Leakage"))
-		s.Summarize(leaks)
+		s.Summarize(report.List(mapped(b.Leaks, b.leakInWords)))
 	}
 	s.Add(b.registrationFacts())
 	if len(b.Deviations) > 0 {
@@ -301,12 +278,13 @@ func (b reporter) claim() report.Section {
 	return s
 }
 
-// leakCases names a leak's cases, unless it touches them all.
-func (b reporter) leakCases(leak Leak) string {
+// leakInWords names a leak's cases, unless it touches them all.
+func (b reporter) leakInWords(leak Leak) string {
+	text := fmt.Sprintf("Rule %d of §3 (%s). %s", leak.Rule, leak.Code, report.Sentence(leak.Message))
 	if len(leak.Cases) == 0 || len(leak.Cases) == b.ScoredCases {
-		return ""
+		return text
 	}
-	return " It concerns " + wording.Join(leak.Cases, 5) + "."
+	return text + " It concerns " + wording.Join(leak.Cases, 5) + "."
 }
 
 func (b reporter) registrationFacts() report.Facts {
@@ -332,15 +310,13 @@ func (r *Replication) blocks() []report.Block {
 	if !r.Recomputed {
 		caveats[0] += " Its cases were not supplied, so its files were checked against their own manifest and its figures were not recomputed."
 	}
-	var problems report.List
-	for _, problem := range r.Problems {
-		problems = append(problems, report.Sentence(problem))
-	}
-	return []report.Block{report.Heading("Replication"), f, problems, caveats}
+	return []report.Block{report.Heading("Replication"), f, report.List(mapped(r.Problems, report.Sentence)), caveats}
 }
 
 // errorDecimals suits errors of an index that lies in [0, 1].
 const errorDecimals = 4
+
+func formatError(x float64) string { return report.Fine(x, errorDecimals) }
 
 func (b reporter) comparison() report.Section {
 	s := report.Section{Title: "Against the baselines"}
@@ -368,9 +344,9 @@ func (b reporter) scores() report.Section {
 	s := report.Section{Title: "Your own scores"}
 	t := report.Tabular{Labels: 1, Header: append([]string{"Scorer", "The model"}, b.Baselines...)}
 	for _, score := range b.Scores {
-		row := []string{score.Scorer, report.Fine(score.Model, errorDecimals)}
+		row := []string{score.Scorer, formatError(score.Model)}
 		for _, name := range b.Baselines {
-			row = append(row, report.Fine(score.Baselines[name], errorDecimals))
+			row = append(row, formatError(score.Baselines[name]))
 		}
 		t.Add(row...)
 	}
@@ -406,7 +382,7 @@ func (b reporter) accuracy() report.Section {
 var metricsHeader = []string{"MAE", "RMSE", "MAPE, %", "Right direction", "Clipped"}
 
 func (m Metrics) cells(labels ...string) []string {
-	return append(labels, report.Fine(m.MAE, errorDecimals), report.Fine(m.RMSE, errorDecimals), report.Fixed(m.MAPE, 1),
+	return append(labels, formatError(m.MAE), formatError(m.RMSE), report.Fixed(m.MAPE, 1),
 		report.Percent(m.DirectionalAccuracy), wording.Int(m.Clipped))
 }
 
@@ -431,20 +407,14 @@ func (b reporter) consistency() report.Section {
 	return s
 }
 
-func (c *Consistency) list() string {
-	maes := make([]string, len(c.MAEs))
-	for i, mae := range c.MAEs {
-		maes[i] = report.Fine(mae, errorDecimals)
-	}
-	return strings.Join(maes, ", ")
-}
+func (c *Consistency) list() string { return strings.Join(mapped(c.MAEs, formatError), ", ") }
 
 func (b reporter) independence() report.Section {
 	const listed = 20
 	s := report.Section{Title: "Independence"}
 	in := b.Independence
 	b.warnings.Take(warnDependent) // the findings say it in full
-	var findings, clusters report.List
+	var findings report.List
 	for _, f := range in.Findings {
 		if f.Violation {
 			findings = append(findings, "Violation: "+f.Message+".")
@@ -463,11 +433,8 @@ func (b reporter) independence() report.Section {
 			" that share dates; one-sided p = "+report.P(e.P, correlationAlpha))
 	}
 	s.Add(f)
-	for _, ids := range in.SuggestedClusters {
-		clusters = append(clusters, wording.Join(ids, 40))
-	}
-	if len(clusters) > 0 {
-		s.Add(report.Paragraph("Give each of these groups one cluster_id:"), clusters.First(listed))
+	if clusters := mapped(in.SuggestedClusters, func(ids []string) string { return wording.Join(ids, 40) }); len(clusters) > 0 {
+		s.Add(report.Paragraph("Give each of these groups one cluster_id:"), report.List(clusters).First(listed))
 	}
 	if len(in.Unchecked) > 0 {
 		s.Add(report.Caveats{strings.Join(in.Unchecked, " ")})
@@ -538,20 +505,12 @@ func (k ModelKind) inWords() string {
 	return "Go code"
 }
 
-var (
-	effectsHeader  = []string{"ΔMAE", "ΔRMSE", "Directional lift", "Gain", "DM", "df", "Raw p"}
-	turningsHeader = []string{"True turns", "Predicted", "F1", "Naive F1"}
-)
+var effectsHeader = []string{"ΔMAE", "ΔRMSE", "Directional lift", "Gain", "DM", "df", "Raw p"}
 
 // cells gives the figures of effectsHeader after the labels.
 func (t Test) cells(alpha float64, labels ...string) []string {
-	row := append(make([]string, 0, len(labels)+len(effectsHeader)+2), labels...)
-	return append(row, report.Signed(t.DeltaMAE, errorDecimals), report.Signed(t.DeltaRMSE, errorDecimals), report.Signed(t.DirectionalLift, 2),
+	return append(labels, report.Signed(t.DeltaMAE, errorDecimals), report.Signed(t.DeltaRMSE, errorDecimals), report.Signed(t.DirectionalLift, 2),
 		report.Signed(t.Gain, 2), report.Fixed(t.Statistic, 2), report.Fixed(t.DF, 0), report.P(t.P, alpha))
-}
-
-func (tp TurningPointSkill) cells(labels ...string) []string {
-	return append(labels, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2))
 }
 
 func (b reporter) units() report.Section {
@@ -572,7 +531,7 @@ func (b reporter) units() report.Section {
 	for i := range b.Units {
 		if u := &b.Units[i]; len(u.Cases) > 1 {
 			clusters.Add(u.ID, wording.Int(len(u.Cases)), wording.Int(u.NTest), report.Fixed(u.EffectiveN, 1),
-				report.Fine(u.Model.MAE, errorDecimals), report.Fine(u.Model.RMSE, errorDecimals), report.Fixed(u.TurningPoints.F1, 2))
+				formatError(u.Model.MAE), formatError(u.Model.RMSE), report.Fixed(u.TurningPoints.F1, 2))
 		}
 	}
 	s.Add(clusters)
@@ -585,7 +544,7 @@ func (b reporter) cases() report.Section {
 	skipped := report.Tabular{Title: "Left out as too short, by a fixed rule", Labels: 2, Header: []string{"Case", "Reason"}}
 	errs := report.Tabular{Title: "The model's errors", Labels: 1,
 		Header: slices.Concat([]string{"Case", "Training points", "Points scored"}, metricsHeader, []string{"Commonest direction"})}
-	turns := report.Tabular{Title: "Turning points", Folded: true, Labels: 1, Header: append([]string{"Case"}, turningsHeader...)}
+	turns := report.Tabular{Title: "Turning points", Folded: true, Labels: 1, Header: []string{"Case", "True turns", "Predicted", "F1", "Naive F1"}}
 	members := report.Tabular{Title: "Members of clusters: supplementary tests, not adjusted", Folded: true, Labels: 3,
 		Header: append([]string{"Case", "Cluster", "Baseline"}, effectsHeader...)}
 	signals := report.Tabular{Title: "Early-warning signals in the training part: trends that decide nothing", Folded: true, Labels: 1,
@@ -597,7 +556,8 @@ func (b reporter) cases() report.Section {
 			continue
 		}
 		errs.Add(append(c.Model.cells(c.ID, wording.Int(c.NTrain), wording.Int(c.NTest)), report.Percent(c.CommonestDirection))...)
-		turns.Add(c.TurningPoints.cells(c.ID)...)
+		tp := c.TurningPoints
+		turns.Add(c.ID, wording.Int(tp.NTrue), wording.Int(tp.NPredicted), report.Fixed(tp.F1, 2), report.Fixed(tp.NaiveF1, 2))
 		signals.Add(c.ID, wording.Int(c.EarlyWarning.Window), report.Fixed(c.EarlyWarning.VarianceTau, 2), report.Fixed(c.EarlyWarning.AutocorrelationTau, 2))
 		for _, name := range b.Baselines {
 			if test := c.Tests[name]; test.Supplementary {

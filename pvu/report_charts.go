@@ -46,13 +46,11 @@ func (b reporter) gainsFigure() report.Figure {
 	figure := report.Figure{Name: "gains", Subject: b.Model.Name, Caption: summary + " Beating naive takes an interval wholly above 0.",
 		Chart: chart.Chart{Title: "Gain of each unit over naive",
 			Description: "Each unit's gain over the naive forecast, from " + report.Interval(rows[len(rows)-1].Value, rows[0].Value, 2) + ". " + summary}}
-	if len(rows) <= namedUnits {
-		figure.Drawing = chart.Ranking{Label: gainLabel, Rows: append([]chart.Row{mean}, rows...)}
-		if len(rows) > firstScreenUnits {
-			figure.Compact = gainsByRank(rows, mean)
-		}
-	} else {
+	figure.Drawing = chart.Ranking{Label: gainLabel, Rows: append([]chart.Row{mean}, rows...)}
+	if len(rows) > namedUnits {
 		figure.Drawing = gainsByRank(rows, mean)
+	} else if len(rows) > firstScreenUnits {
+		figure.Compact = gainsByRank(rows, mean)
 	}
 	return figure
 }
@@ -86,12 +84,12 @@ func (b reporter) series() report.Section {
 		if c.Skipped || len(c.Forecast) == 0 {
 			continue
 		}
-		errs := "MAE " + report.Fine(c.Model.MAE, errorDecimals) + "; naive " + report.Fine(c.Baselines[Naive].MAE, errorDecimals)
+		errs := "MAE " + formatError(c.Model.MAE) + "; naive " + formatError(c.Baselines[Naive].MAE)
 		dates := c.Series.Dates
 		gallery = append(gallery, report.Figure{Name: caseChartName(c.ID), Caption: errs + c.interventionsInWords(), Chart: chart.Chart{
 			Title: c.ID,
-			Description: "Index from " + wording.Date(dates[0].UTC()) + " to " + wording.Date(dates[len(dates)-1].UTC()) +
-				", forecast from " + wording.Date(dates[c.NTrain].UTC()) + ". " + errs + ".",
+			Description: "Index from " + formatDate(dates[0]) + " to " + formatDate(dates[len(dates)-1]) +
+				", forecast from " + formatDate(dates[c.NTrain]) + ". " + errs + ".",
 			Drawing: chart.Later(func() chart.Drawing { return c.plot(b.Config.heldOut()) }),
 		}})
 	}
@@ -105,7 +103,7 @@ func (c *CaseResult) drawnInterventions() (at []float64, labels []string) {
 	for _, event := range c.Series.Interventions {
 		if !event.Date.Before(dates[0]) && !event.Date.After(dates[len(dates)-1]) {
 			at = append(at, chart.Time(event.Date))
-			labels = append(labels, event.Label+" ("+wording.Date(event.Date.UTC())+")")
+			labels = append(labels, event.Label+" ("+formatDate(event.Date)+")")
 		}
 	}
 	return at, labels
@@ -119,10 +117,7 @@ func (c *CaseResult) interventionsInWords() string {
 }
 
 func (c *CaseResult) plot(heldOut string) chart.Plot {
-	x := make([]float64, len(c.Series.Dates))
-	for i, date := range c.Series.Dates {
-		x[i] = chart.Time(date)
-	}
+	x := mapped(c.Series.Dates, chart.Time)
 	scoredX := x[c.NTrain:]
 	turns := func(style chart.Style, indices []int, values []float64) chart.Points {
 		points := chart.Points{Style: style, X: make([]float64, len(indices)), Y: make([]float64, len(indices))}

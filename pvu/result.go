@@ -1,10 +1,6 @@
 package pvu
 
-import (
-	"slices"
-
-	"github.com/holdout/holdout/forecast"
-)
+import "github.com/holdout/holdout/forecast"
 
 // The names of the mandatory baselines B1 to B4 (§5), as keys of a result's maps.
 const (
@@ -13,6 +9,8 @@ const (
 	AR1           = "ar1"
 	RandomRegime  = "random_regime"
 )
+
+var standardBaselines = []string{Naive, MovingAverage, AR1, RandomRegime}
 
 // A Result is the outcome of one evaluation. Its JSON form is summary.json,
 // and that of its Cases is metrics.json. An undefined figure is NaN.
@@ -145,8 +143,10 @@ type Independence struct {
 }
 
 // Violated reports whether any finding is a violation.
-func (in Independence) Violated() bool {
-	return slices.ContainsFunc(in.Findings, func(f Dependence) bool { return f.Violation })
+func (in Independence) Violated() bool { return len(in.violations()) > 0 }
+
+func (in Independence) violations() []Dependence {
+	return where(in.Findings, func(f Dependence) bool { return f.Violation })
 }
 
 // A Dependence is something that cases in different units have in common.

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
@@ -78,93 +81,21 @@ type RunResult struct {
 // differs from its registration is refused before any forecast, with [ErrRefused].
 // One that breaks a rule of §3 is no error: it has [Claim.Leaks] and no level.
 func Run(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*RunResult, error) {
-	r, err := prepareRun(ctx, cases, model, cfg, opts)
+	r, err := newRunner(ctx, cases, model, cfg, opts)
 	if err != nil {
 		return nil, err
 	}
-	forecasts, err := r.forecast(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// From here on a figure could be seen, so the log must have the run first.
-	if err := r.logResult(ctx, forecasts); err != nil {
-		return nil, err
-	}
-	// Encoding the forecasts takes as long as scoring them, so it goes on meanwhile.
-	table := sync.OnceValue(func() []byte { return encodeForecasts(r.plan, forecasts) })
-	go table()
-	defer table()
-	result, err := r.plan.sharingAlpha(len(r.family)).score(ctx, forecasts)
-	if err != nil {
-		return nil, err
-	}
-	r.claim(result)
-	if r.archived != nil {
-		r.checkArchived(result)
-	} else if err := r.writeArchive(ctx, result, table); err != nil {
-		return nil, err
-	}
-	r.outcome.Result = result
-	return &r.outcome, nil
-}
-
-// A runner holds one run, from the checks before it to its archive.
-type runner struct {
-	opts  RunOptions
-	kind  RunKind
-	cases []forecast.Case
-	plan  *plan
-	model forecast.SeriesForecaster
-	// manifest is complete but for the time and the files.
-	manifest manifest
-	log      runlog.Log
-	// entry is the run's log entry without its forecasts.
-	entry runlog.Entry
-
-	// These are set in a registered run only.
-	registration *Registration
-	amendments   []string
-	family       []runlog.Member
-	checker      *leakChecker
-	findings     leakFindings
-	replication  *Replication
-	// archived is the same registration's archive, when Out holds one already.
-	archived *archive
-
-	outcome RunResult
-}
-
-// prepareRun makes every check that needs no forecast.
-func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*runner, error) {
-	if model == nil {
-		return nil, errNilModel()
-	}
-	opts.Out = cmp.Or(opts.Out, cfg.OutputDir)
-	if opts.Out == "" {
-		return nil, invalid.Errorf("there is no folder for the archive: set RunOptions.Out")
-	}
-	kind, err := runKind(cases, model, cfg, opts)
-	if err != nil {
-		return nil, err
-	}
-	cfg.Rehearsal = kind == RunRehearsal
-	r := &runner{opts: opts, kind: kind, cases: cases, model: model, outcome: RunResult{Archive: opts.Out}}
-	if kind == RunRegistered {
-		if r.registration, err = ReadRegistration(opts.Registration); err != nil {
-			return nil, err
-		}
-		cfg.IndependenceStatement = cmp.Or(cfg.IndependenceStatement, r.registration.Config.IndependenceStatement)
-		cases = r.registration.pinnedPart(cases)
-	}
-	if r.plan, err = newPlan(cases, cfg); err != nil {
-		return nil, err
-	}
+	defer r.plan.startCopies()()
+	// These make every check that needs no forecast.
 	steps := []func(context.Context) error{r.findLog, r.describe, r.checkOutput, r.recordEnvironment}
-	if kind == RunRegistered {
+	// A walk-forward is logged before the model is handed a test value, so that the entry stays even if the model then fails.
+	w := &watch{beforeTestValue: sync.OnceValue(func() error { return r.logAttempt(ctx) })}
+	if r.registration != nil {
 		steps = []func(context.Context) error{
 			refusing(r.findRegisteredLog), r.describe, refusing(r.checkRegistration),
 			r.checkOutput, r.checkReplication, r.importNearbyEntries, r.recordEnvironment,
 		}
+		w.onUndeclared = r.refuseUndeclared
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -172,12 +103,77 @@ func prepareRun(ctx context.Context, cases []forecast.Case, model forecast.Serie
 		}
 	}
 	r.prepareEntry()
-	return r, nil
+	forecasts, err := r.plan.forecast(ctx, model, w)
+	if err != nil {
+		return nil, err
+	}
+	// From here on a figure could be seen, so the log must have the run first.
+	if err := r.logResult(ctx, forecasts); err != nil {
+		return nil, err
+	}
+	result, err := r.plan.sharingAlpha(len(r.entry.Family)).score(ctx, forecasts)
+	if err != nil {
+		return nil, err
+	}
+	r.finish(result)
+	if r.archived == nil {
+		if err := r.writeArchive(ctx, result, forecasts); err != nil {
+			return nil, fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
+		}
+	}
+	return &r.outcome, nil
+}
+
+// A runner holds one run, from the checks before it to its archive.
+type runner struct {
+	opts  RunOptions
+	cases []forecast.Case
+	plan  *plan
+	model forecast.SeriesForecaster
+	// manifest, claim and outcome are filled in as the run goes.
+	manifest manifest
+	claim    Claim
+	outcome  RunResult
+	log      runlog.Log
+	// entry is the run's log entry without its forecasts.
+	entry runlog.Entry
+
+	// These are set in a registered run only.
+	registration *Registration
+	checker      *leakChecker
+	// archived is the same registration's archive, when Out holds one already.
+	archived *archive
+}
+
+func newRunner(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*runner, error) {
+	opts.Out = cmp.Or(opts.Out, cfg.OutputDir)
+	kind, err := runKind(cases, model, cfg, opts)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Rehearsal = kind == RunRehearsal
+	r := &runner{opts: opts, cases: cases, model: model, manifest: manifest{RunKind: kind}, outcome: RunResult{Archive: opts.Out}}
+	if kind == RunRegistered {
+		if r.registration, err = ReadRegistration(opts.Registration); err != nil {
+			return nil, err
+		}
+		r.claim.RegistrationID, r.claim.RegisteredBy = r.registration.ID, r.registration.By
+		cfg.IndependenceStatement = cmp.Or(cfg.IndependenceStatement, r.registration.Config.IndependenceStatement)
+		if !r.registration.pinsWholeCases() {
+			cases = mapped(cases, withoutVersion3Parts)
+		}
+	}
+	r.plan, err = newPlan(ctx, cases, cfg)
+	return r, err
 }
 
 func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (RunKind, error) {
 	registered := opts.Registration != ""
 	switch {
+	case model == nil:
+		return "", errNilModel
+	case opts.Out == "":
+		return "", invalid.Errorf("there is no folder for the archive: set RunOptions.Out")
 	case registered && opts.OpenTest:
 		return "", invalid.Errorf("a run is either registered or exploratory: set Registration or OpenTest, not both")
 	case cfg.Rehearsal && (registered || opts.OpenTest):
@@ -194,19 +190,35 @@ func runKind(cases []forecast.Case, model forecast.SeriesForecaster, cfg Config,
 	return RunRehearsal, nil
 }
 
-func (r *runner) claim(result *Result) {
-	result.Claim = Claim{
-		RunID: r.manifest.RunID, RunKind: r.kind,
-		Leaks: r.findings.leaks, UnfinishedAttempts: r.findings.unfinished,
-		Amendments: r.amendments, Deviations: slices.Clone(r.opts.Deviations), Replication: r.replication,
-	}
-	if r.registration != nil {
-		result.RegistrationID, result.RegisteredBy = r.registration.ID, r.registration.By
-		result.Family = familyMembers(r.family)
-	}
+// finish adds to the result what the run knows, and decides its level.
+func (r *runner) finish(result *Result) {
+	m, p := &r.manifest, &result.Provenance
+	r.outcome.Result, result.Claim = result, r.claim
+	result.RunID, result.RunKind = m.RunID, m.RunKind
+	result.Family, result.Deviations = familyMembers(r.entry.Family), slices.Clone(r.opts.Deviations)
 	result.Warnings = slices.Concat(r.opts.InputWarnings, result.Warnings)
-	r.addProvenance(result)
-	r.manifest.facts(r.plan, r.registration, result).setLevel(result)
+	if r.log.Repo != nil {
+		p.Commit, p.Dirty = m.Git.Commit, m.Git.Dirty
+	}
+	if m.LLM != nil {
+		m.LLM.Served = mapped(p.Served, func(s Served) servedRef { return servedRef(s) })
+	}
+	if env := m.Environment; env != nil {
+		p.Interpreter, p.HashSeed = env.Interpreter, env.HashSeed
+		if env.PackagesFrom == "" {
+			(*warningList)(&result.Warnings).add(warnNoEnvironment, "§7 asks for the versions of the model's packages, "+
+				"and they could not be listed: name a command that prints them in CommandOptions.EnvironmentCmd")
+		}
+	}
+	r.outcome.Checked = r.archived != nil
+	if r.outcome.Checked && len(result.Leaks) == 0 {
+		result.Leaks = r.archived.claim.Leaks // the log that showed these may never have been committed
+	}
+	claimFacts{m, r.plan, r.registration}.setLevel(result)
+	if r.outcome.Checked && r.archived.claim.Level != result.Level {
+		r.notice("archive_not_updated", "the archive %s says level %v and is never replaced: "+
+			"choose another output folder to archive this run's level, %v", r.opts.Out, r.archived.claim.Level, result.Level)
+	}
 }
 
 func (r *runner) notice(code, format string, args ...any) {
@@ -217,26 +229,22 @@ func (r *runner) notice(code, format string, args ...any) {
 // later split could test on what was tuned on. Its entry leaves the model out,
 // so that any number of rehearsals of the same points make one line.
 func (r *runner) prepareEntry() {
-	r.entry = runlog.Entry{Kind: string(r.kind)}
+	e, cfg := &r.entry, r.plan.cfg
+	e.Kind, e.Registration = string(r.manifest.RunKind), r.claim.RegistrationID
 	for _, c := range r.plan.cases {
-		if !c.skipped() && (isReal(c.Case) || r.kind == RunRegistered) {
-			r.entry.Parts = append(r.entry.Parts, c.logged().Part())
+		if isReal(c.Case) || r.registration != nil {
+			e.Parts = append(e.Parts, c.logged().Part())
+			r.outcome.Log = r.log.Path
 		}
 	}
-	if len(r.entry.Parts) > 0 {
-		r.outcome.Log = r.log.Path
-		if limit := DefaultConfig().TrainRatio; r.kind == RunRehearsal && r.plan.cfg.TrainRatio > limit {
-			r.notice("rehearsal_past_default_split", "with train_ratio above %v this rehearsal scored points that every level needs as "+
-				"test points, so these cases can no longer earn one", limit)
-		}
+	if r.registration != nil {
+		r.manifest.Scored = e.Parts
 	}
-	if r.kind == RunRegistered {
-		r.entry.Registration, r.manifest.Scored = r.registration.ID, r.entry.Parts
-		r.entry.Family = r.family
-	}
-	if r.kind != RunRehearsal {
-		r.entry.Model, r.entry.ModelDigest = r.manifest.Model.Name, r.manifest.Model.digest()
-		r.entry.SettingsDigest = r.plan.cfg.stored().digest()
+	if !cfg.Rehearsal {
+		e.Model, e.ModelDigest, e.SettingsDigest = r.manifest.Model.Name, r.manifest.Model.digest(), cfg.stored().digest()
+	} else if limit := DefaultConfig().TrainRatio; len(e.Parts) > 0 && cfg.TrainRatio > limit {
+		r.notice("rehearsal_past_default_split", "with train_ratio above %v this rehearsal scored points that every level needs as "+
+			"test points, so these cases can no longer earn one", limit)
 	}
 }
 
@@ -247,19 +255,9 @@ func (r *runner) importNearbyEntries(ctx context.Context) error {
 	return r.checker.importNearbyEntries(ctx, r.log, cmp.Or(r.opts.Dir, "."))
 }
 
-// forecast runs the model. A walk-forward is logged just before the model is
-// handed a test value, so that the entry stays even if the model then fails.
-func (r *runner) forecast(ctx context.Context) (*predictions, error) {
-	hooks := runHooks{beforeTestValue: sync.OnceValue(func() error { return r.logAttempt(ctx) })}
-	if r.kind == RunRegistered {
-		hooks.onUndeclared = r.refuseUndeclared
-	}
-	return r.plan.forecast(ctx, r.model, hooks)
-}
-
 func (r *runner) logAttempt(ctx context.Context) error {
 	attempt := r.entry
-	if r.kind != RunRegistered {
+	if r.registration == nil {
 		return r.logUnregistered(ctx, &attempt)
 	}
 	err := r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
@@ -283,10 +281,10 @@ func (r *runner) logUnregistered(ctx context.Context, entry *runlog.Entry) error
 // same lock, so that of two runs at once only one can be the first.
 func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
 	entry := r.entry
-	if r.kind != RunRehearsal {
+	if !r.plan.cfg.Rehearsal {
 		entry.Forecasts = forecasts.sketch()
 	}
-	if r.kind != RunRegistered {
+	if r.registration == nil {
 		return r.logUnregistered(ctx, &entry)
 	}
 	if r.archived != nil && !entry.Forecasts.Same(r.archived.forecasts.sketch()) {
@@ -296,30 +294,20 @@ func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
 	return r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		// The run's own attempt is about to be finished.
 		known = slices.DeleteFunc(known, func(e *runlog.Entry) bool { return e.ID == entry.Attempt })
-		r.findings = r.checker.check(known, entry.Forecasts)
-		r.outcome.Reproduction = r.findings.original != nil || r.archived != nil
+		findings := r.checker.check(known, entry.Forecasts)
+		r.claim.Leaks, r.claim.UnfinishedAttempts = findings.leaks, findings.unfinished
+		r.outcome.Reproduction = findings.original != nil || r.archived != nil
 		// Whatever the verdict rests on goes into the log, so that a clone reaches the same.
 		keep := slices.DeleteFunc(known, func(e *runlog.Entry) bool {
-			isEvidence := slices.Contains(r.findings.evidence, e)
+			isEvidence := slices.Contains(findings.evidence, e)
 			isPinned := slices.Contains(r.registration.file.Log.Entries, e.ID)
 			return !r.checker.isOwn(e) && !isEvidence && !isPinned
 		})
-		if r.findings.original == nil {
+		if findings.original == nil {
 			keep = append(keep, &entry)
 		}
 		return keep, nil
 	})
-}
-
-// scoredSeries are the cases that are scored, as the run log sees them.
-func (p *plan) scoredSeries() []runlog.Series {
-	var series []runlog.Series
-	for _, c := range p.cases {
-		if !c.skipped() {
-			series = append(series, c.logged())
-		}
-	}
-	return series
 }
 
 func (c *splitCase) logged() runlog.Series {
@@ -328,7 +316,7 @@ func (c *splitCase) logged() runlog.Series {
 
 func (r *runner) findLog(ctx context.Context) error {
 	repo, err := gitrepo.Find(ctx, cmp.Or(r.opts.Dir, "."))
-	harmless := !slices.ContainsFunc(r.plan.cases, func(c splitCase) bool { return isReal(c.Case) })
+	harmless := !slices.ContainsFunc(r.plan.all, func(c *splitCase) bool { return isReal(c.Case) })
 	if err != nil && !errors.Is(err, gitrepo.ErrNotFound) && !harmless {
 		return err
 	}
@@ -339,4 +327,46 @@ func (r *runner) findLog(ctx context.Context) error {
 	}
 	r.log = runlog.Log{Path: cmp.Or(r.opts.Log, path), Repo: repo}
 	return err
+}
+
+// ExportTraining writes the training parts as case folders in opts.Out, which
+// must be new or empty, so that a model can be fitted with no test value in
+// reach. With cfg.Rehearsal the validation share is left out too. So are notes,
+// shocks and extra metadata, which may tell how things ended.
+//
+// The export is logged as a rehearsal is, by opts.Dir and opts.Log, so that no
+// later split tests on what was fitted.
+func ExportTraining(ctx context.Context, cases []forecast.Case, cfg Config, opts RunOptions) error {
+	if entries, _ := os.ReadDir(opts.Out); opts.Out == "" || len(entries) > 0 {
+		return invalid.Errorf("the training parts need a folder of their own, and %q is not a new or empty one: name another", opts.Out)
+	}
+	if limit := DefaultConfig().TrainRatio; cfg.TrainRatio > limit {
+		return invalid.Errorf("with train_ratio above %v the export would hold points that every level needs as test points: lower it", limit)
+	}
+	withValidation := !cfg.Rehearsal
+	cfg.Rehearsal = true // the plan then holds no test value
+	p, err := newPlan(ctx, cases, cfg)
+	if err != nil {
+		return err
+	}
+	var parts []forecast.Case
+	for _, split := range p.all {
+		c := split.Case
+		if !withValidation {
+			c.Series = head(c.Series, split.nTrain)
+		}
+		c.Note, c.Shocks, c.Extra = "", nil, nil
+		if len(c.Values) > 0 {
+			parts = append(parts, c)
+		}
+	}
+	r := &runner{opts: opts, plan: p, manifest: manifest{RunKind: RunRehearsal}}
+	if err := r.findLog(ctx); err != nil {
+		return err
+	}
+	r.prepareEntry()
+	if err := r.logUnregistered(ctx, &r.entry); err != nil {
+		return err
+	}
+	return casefmt.WriteCases(opts.Out, parts)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
@@ -71,15 +70,15 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	differences = append(registered.compareSettings(r.plan.cfg, r.plan.cfg.extraBaselineNames()), differences...)
+	differences = append(registered.compareSettings(r.plan.cfg, namesOf(r.plan.cfg.ExtraBaselines)), differences...)
 	// Under another split every case would differ too, and hide the cause.
 	if r.plan.cfg.TrainRatio == registered.Config.TrainRatio {
 		var changed []Difference
-		changed, r.amendments = compareCases(registered.file.Cases, r.manifest.Cases)
+		changed, r.claim.Amendments = compareCases(registered.file.Cases, r.manifest.Cases)
 		differences = append(differences, changed...)
 	}
 	if !registered.pinsWholeCases() {
-		for _, id := range r.amendments {
+		for _, id := range r.claim.Amendments {
 			const message = "its meta.json has changed, and a registration before version 3 cannot show that the domain has not"
 			differences = append(differences, Difference{Where: "case " + id, Message: message})
 		}
@@ -89,17 +88,27 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 			"Undo the change or, if none has been opened yet, register again",
 			r.opts.Registration, listDifferences(differences))
 	}
-	if err := r.checkSourcesCommitted(ctx); err != nil {
+	if err := r.sources().checkCommitted(ctx); err != nil {
 		return err
 	}
-	r.checker = newLeakChecker(r.plan, r.manifest.Model, registered.ID)
-	known, err := r.log.Entries(ctx)
+	return r.checkLog(ctx)
+}
+
+// checkLog refuses a log that could hide an earlier look, and takes the run's family from it.
+func (r *runner) checkLog(ctx context.Context) error {
+	known, unseen, err := r.log.Entries(ctx)
 	if err != nil {
 		return err
 	}
-	if err := r.checkLogIntact(ctx, known); err != nil {
-		return err
+	if unseen != "" {
+		return invalid.Errorf("no test part was opened, because an earlier look at them could be hidden: %s", unseen)
 	}
+	pin := r.registration.file.Log
+	if lost := without(pin.Entries, mapped(known, func(e *runlog.Entry) string { return e.ID })); len(lost) > 0 {
+		return invalid.Errorf("the run log %s has lost or changed %d of the %d entries that it had at registration: "+
+			"restore it, or ask whoever registered to commit it", pin.Path, len(lost), len(pin.Entries))
+	}
+	r.checker = newLeakChecker(r.plan, r.manifest.Model, r.registration.ID)
 	return r.findFamily(ctx, known)
 }
 
@@ -140,33 +149,6 @@ func (r *runner) sources() sourceRule {
 	return newSourceRule(r.log.Repo, r.model, r.registration.file.Sources)
 }
 
-func (r *runner) checkSourcesCommitted(ctx context.Context) error {
-	changed, err := r.sources().uncommitted(ctx)
-	if err == nil && len(changed) > 0 {
-		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
-	}
-	return err
-}
-
-func (r *runner) checkLogIntact(ctx context.Context, known []*runlog.Entry) error {
-	unseen, err := r.log.Unseen(ctx)
-	if err != nil {
-		return err
-	}
-	if unseen != "" {
-		return invalid.Errorf("no test part was opened, because an earlier look at them could be hidden: %s", unseen)
-	}
-	pin := r.registration.file.Log
-	lost := slices.DeleteFunc(slices.Clone(pin.Entries), func(id string) bool {
-		return slices.ContainsFunc(known, func(e *runlog.Entry) bool { return e.ID == id })
-	})
-	if len(lost) > 0 {
-		return invalid.Errorf("the run log %s has lost or changed %d of the %d entries that it had at registration: "+
-			"restore it, or ask whoever registered to commit it", pin.Path, len(lost), len(pin.Entries))
-	}
-	return nil
-}
-
 // openArchived verifies the archive that a reproduction is to be checked against.
 func (r *runner) openArchived(ctx context.Context) error {
 	a, err := openArchive(r.opts.Out)
@@ -183,21 +165,6 @@ func (r *runner) openArchived(ctx context.Context) error {
 	}
 	r.archived = a
 	return nil
-}
-
-// checkArchived ends a reproduction whose archive is in place.
-func (r *runner) checkArchived(result *Result) {
-	r.outcome.Checked = true
-	was := r.archived.claim
-	if len(was.Leaks) > 0 && len(result.Leaks) == 0 {
-		// The log that showed these leaks may never have been committed.
-		result.Leaks = was.Leaks
-		r.manifest.facts(r.plan, r.registration, result).setLevel(result)
-	}
-	if was.Level != result.Level {
-		r.notice("archive_not_updated", "the archive %s says level %v and is never replaced: "+
-			"choose another output folder to archive this run's level, %v", r.opts.Out, was.Level, result.Level)
-	}
 }
 
 // refuseUndeclared stops a registered model from calling an adapter that the

@@ -2,24 +2,22 @@ package pvu
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"github.com/holdout/holdout/stats"
 )
 
-// testSharedBet tests the model against naive moved by the model's own mean move in
-// the other units. It returns nil if no test windows overlap, as each unit is then a bet of its own.
+// testSharedBet tests the model against naive moved by the model's own mean move in the other units.
 //
-// A common move may be tied to the step or to the date, and be the same in each
+// A common move may be tied to the step or to the period, and be the same in each
 // case's scale or in P itself. The result is the weakest of those four tests.
-func (s *scoring) testSharedBet() *OneSidedTest {
-	if len(s.overlappingWindows()) == 0 {
-		return nil
-	}
-	ownScale := func(i int) float64 { return s.scales[i] }
-	noScale := func(int) float64 { return 1 }
+func (s *scoring) testSharedBet(byPeriod timeline) *OneSidedTest {
+	byStep := newTimeline(s.plan, func(step int, _ time.Time) int { return step })
+	ownScale := func(c *CaseResult) float64 { return c.Scale }
 	var weakest OneSidedTest
-	for _, when := range []timeline{s.byStep(), s.byPeriod()} {
-		for _, scale := range []func(int) float64{ownScale, noScale} {
+	for _, when := range []timeline{byStep, byPeriod} {
+		for _, scale := range []func(*CaseResult) float64{ownScale, one} {
 			weakest = weakest.orWeaker(testAboveZero(s.gainsOverCommonMove(when, scale)))
 		}
 	}
@@ -45,16 +43,16 @@ type meanMove struct{ sum, weight float64 }
 
 // gainsOverCommonMove returns each unit's gain over naive moved, at each test
 // point, by the model's mean move in that slot in the other units.
-func (s *scoring) gainsOverCommonMove(when timeline, scale func(i int) float64) []float64 {
+func (s *scoring) gainsOverCommonMove(when timeline, scale func(*CaseResult) float64) []float64 {
 	moves := make([]meanMove, when.length)
 	addMoves := func(k int, sign float64) {
 		// A point weighs as it does in the gains, so that betting on the short cases alone gains nothing.
-		weight := sign / float64(s.result.Units[k].NTest)
+		weight := sign / float64(s.units[k].nTest)
 		for _, i := range s.units[k].members {
 			c := &s.result.Cases[i]
 			for t, naive := range c.BaselineForecasts[Naive] {
 				move := &moves[when.slots[i][t]]
-				move.sum += weight * (c.Forecast[t] - naive) / scale(i)
+				move.sum += weight * (c.Forecast[t] - naive) / scale(c)
 				move.weight += weight
 			}
 		}
@@ -71,14 +69,49 @@ func (s *scoring) gainsOverCommonMove(when timeline, scale func(i int) float64) 
 			for t, naive := range c.BaselineForecasts[Naive] {
 				// Where no other unit has a point, the last move stays.
 				if others := moves[when.slots[i][t]]; others.weight > negligible {
-					move = others.sum / others.weight * scale(i)
+					move = others.sum / others.weight * scale(c)
 				}
-				moved := min(max(naive+move, 0), 1)
+				moved := clip(naive + move)
 				gain += zeroIfTiny(math.Abs(moved-actual[t]) - math.Abs(c.Forecast[t]-actual[t]))
 			}
-			gains[k] += gain / s.scales[i] / float64(s.result.Units[k].NTest)
+			gains[k] += gain / c.Scale / float64(s.units[k].nTest)
 		}
 		addMoves(k, 1)
 	}
 	return gains
+}
+
+// A timeline says which test points of different cases belong together.
+type timeline struct {
+	// slots has a number below length for each test point of each case.
+	slots  [][]int
+	length int
+}
+
+func newTimeline[K comparable](p *plan, key func(step int, date time.Time) K) timeline {
+	slots, numbers := make([][]int, len(p.cases)), numbering[K]{}
+	for i, c := range p.cases {
+		for step, date := range c.testDates() {
+			slots[i] = append(slots[i], numbers.of(key(step, date)))
+		}
+	}
+	return timeline{slots, len(numbers)}
+}
+
+// byPeriod cuts time into periods as long as the median case's mean step, so that
+// monthly series meet even if one is dated the 1st and another the 15th.
+func (p *plan) byPeriod() timeline {
+	seconds := func(date time.Time) float64 { return float64(date.Unix()) + float64(date.Nanosecond())/1e9 }
+	var steps []float64
+	start := math.Inf(1)
+	for _, c := range p.cases {
+		span := seconds(c.Dates[len(c.Dates)-1]) - seconds(c.Dates[0])
+		steps = append(steps, span/float64(len(c.Dates)-1))
+		start = min(start, seconds(c.Dates[c.nTrain]))
+	}
+	slices.Sort(steps)
+	period := steps[len(steps)/2]
+	// Months differ in length, so a period opens a little before its first date.
+	const early = 0.125
+	return newTimeline(p, func(_ int, date time.Time) int64 { return int64((seconds(date)-start)/period + early) })
 }

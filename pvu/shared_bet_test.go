@@ -123,11 +123,11 @@ func TestTheCommonMoveLeavesOutAUnitsOwn(t *testing.T) {
 		dailyCase("a", 1, .4, .5, .4, .5, .4, .5, .4, .5, .5, .5),
 		dailyCase("b", 1, .4, .6, .4, .6, .4, .6, .4, .7, .7, .7),
 	}
-	p, _ := newPlan(cases, DefaultConfig())
+	p, _ := newPlan(t.Context(), cases, DefaultConfig())
 	// The scales are 0.1 and 0.2, and the model moves a by 0.1 and b by 0.3, without error.
 	r := mustEvaluate(t, cases, movedBy(func(history []float64, _ float64) float64 { return 2*history[1] - 0.9 }))
-	s := &scoring{plan: p, result: r, scales: p.scales()}
-	gains := s.gainsOverCommonMove(p.byStep(), func(i int) float64 { return s.scales[i] })
+	s := &scoring{plan: p, result: r}
+	gains := s.gainsOverCommonMove(timeline{[][]int{{0, 1, 2}, {0, 1, 2}}, 3}, func(c *CaseResult) float64 { return c.Scale })
 	testkit.Close(t, "a, moved by 1.5 scales", gains[0], 0.5, 1e-12)
 	testkit.Close(t, "b, moved by 1 scale", gains[1], 0.5, 1e-12)
 }

@@ -1,10 +1,11 @@
 package pvu
 
 import (
-	"maps"
+	"context"
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -29,36 +30,40 @@ type copiedValues struct {
 	exposed []int
 }
 
+// startCopies searches for copies meanwhile, since that takes one core for long. It returns a function that waits.
+func (p *plan) startCopies() (wait func()) {
+	var search sync.WaitGroup
+	if p.cfg.Workers != 1 {
+		search.Go(func() { p.copies() })
+	}
+	return search.Wait
+}
+
 // findCopies compares each place in a series with the last earlier one that has the
 // same key, of each kind, and with no other. That keeps its time linear in the data.
-func (p *plan) findCopies() copiedValues {
-	scored, points := p.scored(), 0
-	for _, i := range scored {
-		points += len(p.cases[i].Values)
+func (p *plan) findCopies(ctx context.Context) copiedValues {
+	f, points := copyFinder{linkage: p.newLinkage()}, 0
+	for _, c := range p.cases {
+		points += len(c.Values)
 	}
-	keyBits := bits.Len(uint(points))
-	f := copyFinder{
-		plan: p, keyBits: keyBits, neededOdds: studyOdds * float64(points) * float64(points),
-		parts: newPartition(len(p.units)), exposed: map[int]bool{},
-	}
+	f.keyBits, f.neededOdds = bits.Len(uint(points)), studyOdds*float64(points)*float64(points)
 	for kind := range f.latest {
-		f.latest[kind] = make([]keyedPlace, 1<<keyBits)
+		f.latest[kind] = make([]keyedPlace, 1<<f.keyBits)
 	}
-	for _, i := range scored {
-		f.tracks = append(f.tracks, &track{caseIndex: i, values: p.cases[i].Values, nTrain: p.cases[i].nTrain})
-		f.search(f.tracks[len(f.tracks)-1])
+	for i, c := range p.cases {
+		f.tracks = append(f.tracks, &track{caseIndex: i, values: c.Values, nTrain: c.nTrain})
+		f.search(ctx, f.tracks[i])
 	}
-	for _, i := range scored {
-		c := &p.cases[i]
+	for i, c := range p.cases {
+		known := c.nTrain
+		if p.cfg.WalkForward > 0 {
+			known = len(c.Values) - p.cfg.WalkForward
+		}
 		for _, column := range c.Columns {
-			known := column.Values[:c.nTrain]
-			if p.cfg.WalkForward > 0 {
-				known = column.Values[:len(c.Values)-p.cfg.WalkForward]
-			}
-			f.search(&track{caseIndex: i, values: known, nTrain: c.nTrain, isColumn: true})
+			f.search(ctx, &track{caseIndex: i, values: column.Values[:known], nTrain: c.nTrain, isColumn: true})
 		}
 	}
-	return copiedValues{groups: p.byPart(f.parts, f.linked), exposed: slices.Sorted(maps.Keys(f.exposed))}
+	return copiedValues{groups: f.groups(f.linked), exposed: distinct(f.exposed)}
 }
 
 // A track is a case's series, or the part of one of its columns that the model is given.
@@ -77,19 +82,17 @@ type keyedPlace struct {
 }
 
 type copyFinder struct {
-	*plan
+	*linkage
 	keyBits    int
 	neededOdds float64
 	tracks     []*track
 	// latest has a table for exact keys and one for rough keys.
 	latest  [2][]keyedPlace
-	parts   partition
-	linked  []int
-	exposed map[int]bool
+	exposed []int
 }
 
 // search looks up every place of b and, unless b is a column, enters it.
-func (f *copyFinder) search(b *track) {
+func (f *copyFinder) search(ctx context.Context, b *track) {
 	type alignment struct{ track, shift int }
 	// An alignment is not tried again within the run that it gave.
 	triedUntil := map[alignment]int{}
@@ -98,7 +101,7 @@ func (f *copyFinder) search(b *track) {
 	if b.isColumn {
 		stride = 4 // a run has many places, and one is enough to find it
 	}
-	for at := 0; at+seedLength <= len(b.values); at += stride {
+	for at := 0; at+seedLength <= len(b.values) && ctx.Err() == nil; at += stride {
 		for kind, key := range [...]uint32{exactKey(b.values[at : at+seedLength]), rough[at]} {
 			if key == 0 {
 				continue
@@ -172,19 +175,17 @@ func (f *copyFinder) compare(a, b *track, shift, at int) int {
 	if !r.isBeyond(f.neededOdds) {
 		return r.to
 	}
-	unitA, unitB := f.cases[a.caseIndex].unit, f.cases[b.caseIndex].unit
-	if unitA != unitB && !b.isColumn {
-		f.parts.join(unitA, unitB)
-		f.linked = append(f.linked, a.caseIndex, b.caseIndex)
+	if f.cases[a.caseIndex].unit != f.cases[b.caseIndex].unit && !b.isColumn {
+		f.link(a.caseIndex, b.caseIndex)
 	}
 	// These are places in b.
 	testOfA, testOfB := a.nTrain-shift, b.nTrain
 	isOwnFuture := b.isColumn && a.caseIndex == b.caseIndex && shift > 0 && testOfA < r.to
 	if max(r.from, testOfA) < min(r.to, testOfB) || isOwnFuture {
-		f.exposed[a.caseIndex] = true
+		f.exposed = append(f.exposed, a.caseIndex)
 	}
 	if max(r.from, testOfB) < min(r.to, testOfA) && !b.isColumn {
-		f.exposed[b.caseIndex] = true
+		f.exposed = append(f.exposed, b.caseIndex)
 	}
 	return r.to
 }

@@ -11,14 +11,6 @@ import (
 	"github.com/holdout/holdout/internal/rng"
 )
 
-func mapped(values []float64, change func(float64) float64) []float64 {
-	changed := make([]float64, len(values))
-	for k, value := range values {
-		changed[k] = change(value)
-	}
-	return changed
-}
-
 func roundedTo(decimals int) func(float64) float64 {
 	return func(x float64) float64 { return math.Round(x*math.Pow10(decimals)) / math.Pow10(decimals) }
 }
@@ -70,7 +62,7 @@ func TestOnlyATestValueThatAModelIsGivenLeaks(t *testing.T) {
 			cases := generated(t, SyntheticOptions{Cases: 2})
 			cases[0].Values = whole[20:140]
 			tc.change(&cases[0], &cases[1])
-			p, err := newPlan(cases, configWith(walking(h)))
+			p, err := newPlan(t.Context(), cases, configWith(walking(h)))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -145,7 +137,7 @@ func BenchmarkFindCopies(b *testing.B) {
 		for _, n := range []int{1000, 10_000} {
 			b.Run(fmt.Sprintf("%s/cases=%d", name, n), func(b *testing.B) {
 				for p := mustPlan(b, unrelatedCases(next, n, 365)); b.Loop(); {
-					p.findCopies()
+					p.findCopies(b.Context())
 				}
 			})
 		}

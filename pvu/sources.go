@@ -13,6 +13,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 )
@@ -71,20 +72,18 @@ func (s sourceRule) files(ctx context.Context) (paths []string, err error) {
 		return nil, nil
 	}
 	names, err := s.repo.Files(ctx)
-	for _, name := range names {
-		if s.covers(name) && isFile(s.repo.Abs(name)) {
-			paths = append(paths, s.repo.Abs(name))
-		}
-	}
-	return paths, err
+	return where(mapped(where(names, s.covers), s.repo.Abs), isFile), err
 }
 
-func (s sourceRule) uncommitted(ctx context.Context) ([]string, error) {
+func (s sourceRule) checkCommitted(ctx context.Context) error {
 	if len(s.roots) == 0 {
-		return nil, nil
+		return nil
 	}
 	names, err := s.repo.Uncommitted(ctx)
-	return slices.DeleteFunc(names, func(name string) bool { return !s.covers(name) }), err
+	if changed := where(names, s.covers); err == nil && len(changed) > 0 {
+		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
+	}
+	return err
 }
 
 func isFile(path string) bool {
@@ -212,8 +211,8 @@ func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (u
 		defer func() { seen[path] = true }()
 		return !seen[path] && isFile(path)
 	}
-	fresh := slices.DeleteFunc(slices.Clone(known), func(path string) bool { return !isNew(path) })
-	for first := true; first || len(fresh) > 0; first = false {
+	fresh := where(known, isNew)
+	for first := true; first || len(fresh) > 0 && ctx.Err() == nil; first = false {
 		for _, path := range fresh {
 			if m.addFile(path) {
 				codeDirs[filepath.Dir(path)] = true
@@ -226,10 +225,7 @@ func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (u
 			}
 		}
 		for dir := range codeDirs {
-			for _, path := range m.codeIn(dir) {
-				if !isNew(path) {
-					continue
-				}
+			for _, path := range where(m.codeIn(dir), isNew) {
 				if name, inside := repo.Rel(path); inside {
 					ignored = append(ignored, name)
 				} else {
@@ -239,8 +235,7 @@ func usedFiles(ctx context.Context, repo *gitrepo.Repo, args, known []string) (u
 		}
 		used = append(used, fresh...)
 	}
-	slices.Sort(ignored)
-	return used, ignored, ctx.Err()
+	return used, distinct(ignored), ctx.Err()
 }
 
 // codeIn lists the code in dir that is mentioned, and all that is in its mentioned folders.

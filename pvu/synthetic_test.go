@@ -37,8 +37,8 @@ func TestTheSampleCasesAreTheGenerators(t *testing.T) {
 func TestSyntheticCasesFollowTheirOptions(t *testing.T) {
 	opts := SyntheticOptions{Cases: 5, Length: 17, ClusterSize: 2, Seed: 7}
 	cases := generated(t, opts)
-	if p := mustPlan(t, cases); len(cases) != 5 || len(cases[4].Values) != 17 || len(p.units) != 3 || p.independence().Violated() {
-		t.Errorf("%d cases in %d units, with %+v", len(cases), len(p.units), p.independence().Findings)
+	if p := mustPlan(t, cases); len(cases) != 5 || len(cases[4].Values) != 17 || len(p.units) != 3 || p.independence(t.Context()).Violated() {
+		t.Errorf("%d cases in %d units, with %+v", len(cases), len(p.units), p.independence(t.Context()).Findings)
 	}
 	if opts.Cases = 9; !cmp.Equal(cases, generated(t, opts)[:5]) {
 		t.Error("asking for more cases changed the first")

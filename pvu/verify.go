@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -83,6 +84,8 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 type verifier struct {
 	*archive
 	*Verification
+	// files are those that the figures are recomputed from, and compared with.
+	files map[string][]byte
 	cfg   Config
 	model Identity
 	// registration is nil unless the archive holds one that can be read.
@@ -107,9 +110,10 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly
 		return v.Verification, nil
 	}
 	v.cfg.Workers, v.cfg.Progress = opts.Workers, opts.Progress
-	if v.plan, err = newPlan(cases, v.cfg); err != nil {
+	if v.plan, err = newPlan(ctx, cases, v.cfg); err != nil {
 		return nil, err
 	}
+	defer v.plan.startCopies()()
 	pins, err := v.plan.pinCases(ctx)
 	if err != nil {
 		return nil, err
@@ -122,7 +126,7 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly
 	if len(amended) > 0 {
 		v.warn("metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", wording.Quoted(amended))
 	}
-	if a.forecasts, err = decodeForecasts(v.plan, a.files[forecastsName]); err != nil {
+	if a.forecasts, err = decodeForecasts(v.plan, v.files[forecastsName]); err != nil {
 		v.differ(forecastsName, "no figure can be recomputed: %v", err)
 		return v.Verification, nil
 	}
@@ -138,7 +142,7 @@ func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly
 // readRecords compares the archive's files with each other, and reports whether
 // enough of them can be read to recompute the figures.
 func (a *archive) readRecords() (v *verifier, complete bool, err error) {
-	v = &verifier{archive: a, Verification: &Verification{Differences: slices.Clone(a.altered)}}
+	v = &verifier{archive: a, Verification: &Verification{Differences: a.manifest.altered(a.dir)}, files: map[string][]byte{}}
 	added, err := unlisted(a.dir, a.manifest)
 	if err != nil {
 		return nil, false, err
@@ -146,7 +150,7 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	if len(added) > 0 {
 		v.warn("files_added", "these files are no part of the archive, and were not checked: %s", wording.Quoted(added))
 	}
-	if !v.hasFiles() {
+	if !v.readFiles() {
 		return v, false, nil
 	}
 	var summary struct {
@@ -156,12 +160,12 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 		Model    Identity    `json:"model"`
 		Scores   []Score     `json:"scores"`
 	}
-	if err := strictjson.Unmarshal(a.files[summaryName], &summary); err != nil {
+	if err := strictjson.Unmarshal(v.files[summaryName], &summary); err != nil {
 		v.differ(summaryName, "it cannot be read: %v", err)
 		return v, false, nil
 	}
 	if summary.FormatVersion > resultVersion {
-		return nil, false, strictjson.CheckVersion(a.files[summaryName], "the archive's "+summaryName, resultVersion)
+		return nil, false, strictjson.CheckVersion(v.files[summaryName], "the archive's "+summaryName, resultVersion)
 	}
 	if len(summary.Scores) > 0 {
 		v.warn("scores_unchecked", "the scores of the authors' own scorers were not recomputed; they decide nothing")
@@ -169,7 +173,7 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	a.claim = summary.Claim
 	v.criteria = slices.Concat(summary.Criteria, summary.ClaimCriteria)
 	v.Claim, v.model = summary.Claim, summary.Model
-	if v.cfg, err = DecodeConfig(a.files[configName], configName); err != nil {
+	if v.cfg, err = DecodeConfig(v.files[configName], configName); err != nil {
 		v.differ(configName, "it cannot be read: %v", err)
 		return v, false, nil
 	}
@@ -180,21 +184,23 @@ func (a *archive) readRecords() (v *verifier, complete bool, err error) {
 	return v, true, nil
 }
 
-func (v *verifier) hasFiles() bool {
+// readFiles reports whether all could be read. One that cannot is among the altered files.
+func (v *verifier) readFiles() bool {
 	needed := []string{configName, forecastsName, metricsName, summaryName}
 	if v.manifest.RunKind == RunRegistered {
 		needed = append(needed, registrationName)
 	}
-	complete := true
 	for _, name := range needed {
-		if _, ok := v.files[name]; !ok {
-			complete = false
-			if !slices.ContainsFunc(v.altered, func(d Difference) bool { return d.Where == name }) {
-				v.differ(manifestName, "it does not list %s", name)
-			}
+		data, err := os.ReadFile(filepath.Join(v.dir, name))
+		if !slices.ContainsFunc(v.manifest.Files, func(f filePin) bool { return f.Name == name }) {
+			v.differ(manifestName, "it does not list %s", name)
+		} else if err != nil && v.OK() {
+			v.differ(name, "it cannot be read: %v", err)
+		} else if err == nil && !gitrepo.IsLFSPointer(data) {
+			v.files[name] = withoutBOM(data)
 		}
 	}
-	return complete
+	return len(v.files) == len(needed)
 }
 
 func (v *verifier) checkManifest() {
@@ -212,7 +218,7 @@ func (v *verifier) checkManifest() {
 
 // recompute scores the archived forecasts again, and compares every figure.
 func (v *verifier) recompute(ctx context.Context) error {
-	if ok, err := v.checkBaselines(ctx); !ok {
+	if err := v.checkBaselines(ctx); err != nil {
 		return err
 	}
 	v.forecasts.model = v.model
@@ -226,7 +232,7 @@ func (v *verifier) recompute(ctx context.Context) error {
 		result.RegistrationID, result.RegisteredBy = v.registration.ID, v.registration.By
 		result.Leaks = v.plan.withTrainingLeak(result.Leaks)
 	}
-	v.manifest.facts(v.plan, v.registration, result).setLevel(result)
+	claimFacts{v.manifest, v.plan, v.registration}.setLevel(result)
 	v.judgeByToday(result)
 	compareFigures(v, metricsName, result.caseRecords())
 	compareFigures(v, summaryName, (*summaryJSON)(result))
@@ -253,41 +259,27 @@ func (v *verifier) judgeByToday(result *Result) {
 	v.Level, v.ClaimCriteria, v.Leaks = min(v.Level, result.Level), result.ClaimCriteria, result.Leaks
 }
 
-// checkBaselines forecasts B1 to B4 again, since a model also looks good beside
-// a baseline that was made worse. It reports whether the archive has all four.
-func (v *verifier) checkBaselines(ctx context.Context) (bool, error) {
+// checkBaselines forecasts B1 to B4 again, since a model also looks good beside a baseline that was made worse.
+func (v *verifier) checkBaselines(ctx context.Context) error {
 	fresh, err := v.plan.forecastBaselines(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
-	names, standard := v.forecasts.baselines, len(fresh.baselines)
-	distinct := len(slices.Compact(slices.Sorted(slices.Values(names))))
-	if len(names) < standard || !slices.Equal(names[:standard], fresh.baselines) || distinct < len(names) {
-		v.differ(forecastsName, "its baselines are %q, which are not %q followed by others", names, fresh.baselines)
-		return false, nil
-	}
-	if v.registration != nil && !slices.Equal(names[standard:], v.registration.ExtraBaselines) {
-		v.differ(forecastsName, "its extra baselines are %q, and %q were registered", names[standard:], v.registration.ExtraBaselines)
+	if extra := v.forecasts.baselines[len(standardBaselines):]; v.registration != nil && !slices.Equal(extra, v.registration.ExtraBaselines) {
+		v.differ(forecastsName, "its extra baselines are %q, and %q were registered", extra, v.registration.ExtraBaselines)
 	}
 	for i, c := range v.plan.cases {
-		for b, want := range fresh.cases[i].baselines {
-			got := v.forecasts.cases[i].baselines[b]
-			if k := firstDifference(got, want); k >= 0 {
-				v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", names[b], c.ID, wording.Date(c.Dates[c.nTrain+k].UTC()), got[k], want[k])
+		for b, name := range standardBaselines {
+			got, want := v.forecasts.ofBaselines[b][i], fresh.ofBaselines[b][i]
+			for t, date := range c.testDates() {
+				if math.Abs(clip(got[t])-clip(want[t])) > figureRules.Relative {
+					v.differ(forecastsName, "%s of case %s on %s: archived %v, recomputed %v", name, c.ID, formatDate(date), got[t], want[t])
+					break
+				}
 			}
 		}
 	}
-	return true, nil
-}
-
-// firstDifference returns the first index at which two forecasts differ once they are clipped, or −1.
-func firstDifference(a, b []float64) int {
-	for k := range a {
-		if math.Abs(min(max(a[k], 0), 1)-min(max(b[k], 0), 1)) > figureRules.Relative {
-			return k
-		}
-	}
-	return -1
+	return nil
 }
 
 const warnHistoryUnchecked = "history_unchecked"
@@ -334,11 +326,7 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 	if pinned := v.registration.file.Log.Path; filepath.IsLocal(pinned) {
 		log.Path = repo.Abs(pinned)
 	}
-	entries, err := log.Entries(ctx)
-	if err != nil {
-		return err
-	}
-	unseen, err := log.Unseen(ctx)
+	entries, unseen, err := log.Entries(ctx)
 	if err != nil {
 		return err
 	}
@@ -391,9 +379,5 @@ func (d Difference) String() string { return d.Where + ": " + d.Message }
 
 // listDifferences puts the first few differences on lines of their own.
 func listDifferences(differences []Difference) string {
-	lines := make([]string, len(differences))
-	for i, d := range differences {
-		lines[i] = d.String()
-	}
-	return "  " + wording.List(lines, "\n  ", 20)
+	return "  " + wording.List(mapped(differences, Difference.String), "\n  ", 20)
 }

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -82,8 +83,8 @@ func parseEntry(line []byte, where string) (*Entry, error) {
 	var e Entry
 	err := strictjson.Unmarshal(line, &e)
 	if e.FormatVersion > formatVersion {
-		return nil, newerError{invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout",
-			where, e.FormatVersion, formatVersion)}
+		return nil, invalid.Errorf("%s has format version %d, and this release reads up to version %d: %w",
+			where, e.FormatVersion, formatVersion, errNewer)
 	}
 	if err != nil || e.FormatVersion < 1 || e.Time.IsZero() || len(e.Parts) == 0 {
 		return nil, invalid.Errorf("%s is not an entry of a run log: restore the file from git, or name another in RunOptions.Log", where)
@@ -92,10 +93,34 @@ func parseEntry(line []byte, where string) (*Entry, error) {
 	return &e, nil
 }
 
-// A newerError marks a line that is unreadable but not damaged, so is never passed over.
-type newerError struct{ error }
+// errNewer marks a line that is unreadable but not damaged.
+var errNewer = errors.New("upgrade holdout")
 
-func (e newerError) Unwrap() error { return e.error }
+// An entrySet has entries by their lines.
+type entrySet map[string]*Entry
+
+// conflictMarker lets a log be read while two branches' entries await a merge.
+var conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})`)
+
+// add takes in the lines of the named log. It passes over those that it cannot read, unless the error matches fatal.
+func (s entrySet) add(data []byte, name string, fatal error) error {
+	for i, raw := range bytes.Split(data, []byte("\n")) {
+		line := trim(raw)
+		if len(line) == 0 || s[string(line)] != nil || conflictMarker.Match(line) {
+			continue
+		}
+		if e, err := parseEntry(line, fmt.Sprintf("%s, line %d,", name, i+1)); err == nil {
+			s[string(line)] = e
+		} else if errors.Is(err, fatal) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s entrySet) oldestFirst() []*Entry {
+	return slices.SortedFunc(maps.Values(s), func(a, b *Entry) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+}
 
 // content is what the entry says, whenever it was written.
 func (e Entry) content() string {
@@ -119,80 +144,46 @@ type Log struct {
 
 func (l Log) copyPath() string { return filepath.Join(l.Repo.GitDir, "holdout", FileName) }
 
-// Entries returns, oldest first, every entry of the log, its copy, the work
-// tree's default log, and all committed versions of the two logs.
-func (l Log) Entries(ctx context.Context) ([]*Entry, error) { return l.entries(ctx, true) }
-
-func (l Log) entries(ctx context.Context, withHistory bool) ([]*Entry, error) {
-	paths := []string{l.Path}
-	if l.Repo != nil {
-		paths = append(paths, l.Repo.Abs(FileName), l.copyPath())
+// Entries returns, oldest first, every entry of the log, its copy, the work tree's default log, and all committed
+// versions of the two logs. Unseen says what keeps it from seeing the whole history in this clone, and what to do.
+func (l Log) Entries(ctx context.Context) (entries []*Entry, unseen string, err error) {
+	entries, unfetched, err := l.entries(ctx, true)
+	if err != nil || l.Repo == nil {
+		return entries, "", err
 	}
-	byLine := map[string]*Entry{}
-	for _, path := range paths {
-		f, err := readFile(path)
-		if err != nil {
-			return nil, err
-		}
-		for _, line := range f.lines {
-			if byLine[string(line.text)] == nil {
-				if byLine[string(line.text)], err = f.parse(line); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	if withHistory && l.Repo != nil {
-		if err := l.addCommitted(ctx, byLine); err != nil {
-			return nil, err
-		}
-	}
-	oldestFirst := func(a, b *Entry) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) }
-	return slices.SortedFunc(maps.Values(byLine), oldestFirst), nil
-}
-
-// Unseen says what keeps [Log.Entries] from seeing the log's whole history in
-// this clone, and what to do about it. It is empty if nothing does.
-func (l Log) Unseen(ctx context.Context) (string, error) {
 	causes, err := l.Repo.Omissions(ctx)
-	if err != nil {
-		return "", err
-	}
-	_, unfetched, err := l.Repo.PastLines(ctx, l.names()...)
 	if unfetched > 0 {
 		causes = append(causes, fmt.Sprintf("the clone lacks %s of the run log in Git LFS (run git lfs fetch --all)", wording.Count(unfetched, "version")))
 	}
-	return strings.Join(causes, ", and "), err
+	return entries, strings.Join(causes, ", and "), err
 }
 
-// names are those that the log and the default log have in git.
-func (l Log) names() []string {
-	if name, inside := l.Repo.Rel(l.Path); inside {
-		return []string{FileName, name}
+// entries also counts the versions in Git LFS that it lacks.
+func (l Log) entries(ctx context.Context, withHistory bool) ([]*Entry, int, error) {
+	paths, found := []string{l.Path}, entrySet{}
+	if l.Repo != nil {
+		paths = append(paths, l.Repo.Abs(FileName), l.copyPath())
 	}
-	return []string{FileName}
-}
-
-func (l Log) addCommitted(ctx context.Context, byLine map[string]*Entry) error {
-	lines, _, err := l.Repo.PastLines(ctx, l.names()...)
+	for _, path := range paths {
+		data, err := readFile(path)
+		if err != nil {
+			return nil, 0, err
+		}
+		if err := found.add(data, path, invalid.Err); err != nil {
+			return nil, 0, err
+		}
+	}
+	if !withHistory || l.Repo == nil {
+		return found.oldestFirst(), 0, nil
+	}
+	name, _ := l.Repo.Rel(l.Path)
+	lines, unfetched, err := l.Repo.PastLines(ctx, FileName, cmp.Or(name, FileName))
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
-	for _, raw := range lines {
-		text := trim([]byte(raw))
-		if byLine[string(text)] != nil {
-			continue
-		}
-		// History cannot be mended, so a torn line that was once committed is passed over.
-		e, err := parseEntry(text, "a committed version of the run log")
-		if _, newer := errors.AsType[newerError](err); newer {
-			return err
-		}
-		if err == nil {
-			byLine[string(text)] = e
-		}
-	}
-	return nil
+	// History cannot be mended, so a torn line that was once committed is passed over.
+	err = found.add([]byte(strings.Join(lines, "\n")), "the run log's history in git", errNewer)
+	return found.oldestFirst(), unfetched, err
 }
 
 // Update passes [Log.Entries] to decide, and appends what that returns before
@@ -231,7 +222,7 @@ func (l Log) update(ctx context.Context, withHistory bool, decide func(known []*
 		}
 		defer unlock()
 	}
-	known, err := l.entries(ctx, withHistory)
+	known, _, err := l.entries(ctx, withHistory)
 	if err != nil {
 		return err
 	}
@@ -243,11 +234,6 @@ func (l Log) update(ctx context.Context, withHistory bool, decide func(known []*
 	if err != nil {
 		return err
 	}
-	return write(paths, entries, latest)
-}
-
-// write stamps the new entries, and appends to each file those that it lacks.
-func write(paths []string, entries []*Entry, latest time.Time) error {
 	for _, e := range entries {
 		if e.line == nil {
 			if err := e.stamp(latest); err != nil {
@@ -257,11 +243,7 @@ func write(paths []string, entries []*Entry, latest time.Time) error {
 		}
 	}
 	for _, path := range paths {
-		f, err := readFile(path)
-		if err != nil {
-			return err
-		}
-		if err := f.append(entries); err != nil {
+		if err := appendMissing(path, entries); err != nil {
 			return fmt.Errorf("cannot write the run log: %w", err)
 		}
 	}
@@ -294,23 +276,8 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 	return func() { held.Close() }, nil
 }
 
-// A file is a log as it lay on disk when it was read.
-type file struct {
-	path  string
-	lines []line
-	// size leaves out a torn last line.
-	size int
-	// unterminated is true when a whole last line lacks its line end.
-	unterminated bool
-}
-
-type line struct {
-	number int
-	text   []byte
-}
-
-// readFile reads a log, which need not exist.
-func readFile(path string) (*file, error) {
+// readFile reads a log, which need not exist, without a torn last line.
+func readFile(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the run log: %w", err)
@@ -318,22 +285,10 @@ func readFile(path string) (*file, error) {
 	if gitrepo.IsLFSPointer(data) {
 		return nil, invalid.Errorf("the run log %s is a Git LFS pointer: run git lfs pull", path)
 	}
-	f := &file{path: path}
-	number := 0
-	for raw := range bytes.Lines(data) {
-		number++
-		text := trim(raw)
-		f.unterminated = raw[len(raw)-1] != '\n'
-		if f.unterminated && isTorn(text) {
-			f.unterminated = false
-			break
-		}
-		f.size += len(raw)
-		if len(text) > 0 && !isConflictMarker(text) {
-			f.lines = append(f.lines, line{number, text})
-		}
+	if last := bytes.LastIndexByte(data, '\n') + 1; isTorn(trim(data[last:])) {
+		return data[:last], nil
 	}
-	return f, nil
+	return data, nil
 }
 
 func trim(raw []byte) []byte {
@@ -352,45 +307,38 @@ func isTorn(text []byte) bool {
 	return err != nil
 }
 
-// isConflictMarker lets a log be read while two branches' entries await a merge.
-func isConflictMarker(text []byte) bool {
-	return slices.ContainsFunc([]string{"<<<<<<<", "|||||||", "=======", ">>>>>>>"}, func(marker string) bool {
-		return bytes.HasPrefix(text, []byte(marker))
-	})
-}
-
-func (f *file) parse(l line) (*Entry, error) {
-	return parseEntry(l.text, fmt.Sprintf("%s, line %d,", f.path, l.number))
-}
-
-// append adds the entries that f lacks, and returns once they are on disk.
-func (f *file) append(entries []*Entry) error {
+// appendMissing adds the entries that a log lacks, and returns once they are on disk.
+func appendMissing(path string, entries []*Entry) error {
+	old, err := readFile(path)
+	if err != nil {
+		return err
+	}
 	var data []byte
 	for _, e := range entries {
-		if !slices.ContainsFunc(f.lines, func(l line) bool { return bytes.Equal(l.text, e.line) }) {
+		if !bytes.Contains(old, e.line) {
 			data = append(append(data, e.line...), '\n')
 		}
 	}
 	if len(data) == 0 {
 		return nil
 	}
-	if f.unterminated {
+	if len(old) > 0 && !bytes.HasSuffix(old, []byte("\n")) {
 		data = append([]byte{'\n'}, data...)
 	}
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o644)
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	if err = out.Truncate(int64(f.size)); err == nil {
-		_, err = out.WriteAt(data, int64(f.size))
+	if err = out.Truncate(int64(len(old))); err == nil {
+		_, err = out.WriteAt(data, int64(len(old)))
 	}
-	if err = errors.Join(err, out.Sync(), out.Close()); err != nil || f.size > 0 {
+	if err = errors.Join(err, out.Sync(), out.Close()); err != nil || len(old) > 0 {
 		return err
 	}
-	return safefile.SyncDir(filepath.Dir(f.path))
+	return safefile.SyncDir(filepath.Dir(path))
 }
 
 // Nearby returns the entries of the other logs that a run on the study's cases
@@ -411,19 +359,10 @@ func (l Log) Nearby(ctx context.Context, dir string) ([]*Entry, error) {
 	if other, err := gitrepo.Find(ctx, dir); err == nil && other.Top != l.Repo.Top {
 		paths = append(paths, other.Abs(FileName), Log{Repo: other}.copyPath())
 	}
-	var entries []*Entry
-	seen := map[string]bool{}
+	found := entrySet{}
 	for _, path := range paths {
-		f, err := readFile(path)
-		if err != nil {
-			continue
-		}
-		for _, line := range f.lines {
-			if e, err := f.parse(line); err == nil && !seen[e.ID] {
-				entries = append(entries, e)
-				seen[e.ID] = true
-			}
-		}
+		data, _ := readFile(path)
+		found.add(data, path, nil)
 	}
-	return entries, nil
+	return found.oldestFirst(), nil
 }

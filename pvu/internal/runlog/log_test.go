@@ -38,7 +38,7 @@ func noted(t *testing.T, log Log, model string) string {
 	if err := log.Note(t.Context(), entryOf(model)); err != nil {
 		t.Fatal(err)
 	}
-	entries, err := log.Entries(t.Context())
+	entries, _, err := log.Entries(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

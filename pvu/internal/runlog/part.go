@@ -3,7 +3,9 @@ package runlog
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/holdout/holdout/internal/rng"
@@ -63,16 +65,12 @@ func hashBlock(values []float64) uint32 {
 // isVaried reports whether a block has three distinct values. Unrelated series
 // share flatter ones too often for a search to start from them.
 func isVaried(values []float64) bool {
-	first, second := quantise(values[0]), -1
-	for _, v := range values {
-		if level := quantise(v); level != first && level != second {
-			if second >= 0 {
-				return true
-			}
-			second = level
-		}
+	var levels [blockLength]int
+	for k, v := range values {
+		levels[k] = quantise(v)
 	}
-	return false
+	slices.Sort(levels[:])
+	return len(slices.Compact(levels[:])) >= 3
 }
 
 func (p Part) blocks() []uint32 {
@@ -87,7 +85,7 @@ func (p Part) blocks() []uint32 {
 // An Index finds logged parts among the series of a run.
 type Index struct {
 	series []Series
-	byID   map[string]int
+	byID   map[string]Series
 	// places is built on first use, and holds every varied run of six values.
 	places map[uint32][]place
 }
@@ -97,30 +95,29 @@ type place struct{ series, end int }
 
 // NewIndex returns an index of series.
 func NewIndex(series []Series) *Index {
-	x := &Index{series: series, byID: make(map[string]int, len(series))}
-	for i, s := range series {
-		x.byID[s.ID] = i
+	x := &Index{series: series, byID: map[string]Series{}}
+	for _, s := range series {
+		x.byID[s.ID] = s
 	}
 	return x
 }
 
-// Exposed returns the series, by index, of which the run that logged p saw a
-// point that is now to be scored. They are found by id and dates, and by values.
-func (x *Index) Exposed(p Part) map[int]bool {
-	exposed := map[int]bool{}
-	if i, ok := x.byID[p.Case]; ok {
-		s := x.series[i]
-		if !p.End.Before(s.Dates[s.From]) && !p.Start.After(s.Dates[len(s.Dates)-1]) {
-			exposed[i] = true
+// Exposed returns the sorted ids of the series of which the run that logged the parts
+// saw a point that is now to be scored. They are found by id and dates, and by values.
+func (x *Index) Exposed(parts ...Part) []string {
+	exposed := map[string]bool{}
+	for _, p := range parts {
+		if s, ok := x.byID[p.Case]; ok && !p.End.Before(s.Dates[s.From]) && !p.Start.After(s.Dates[len(s.Dates)-1]) {
+			exposed[s.ID] = true
+		}
+		blocks := p.blocks()
+		for at, votes := range x.alignments(blocks) {
+			if s := x.series[at.series]; at.end > s.From && s.confirms(p, blocks, at.end, votes) {
+				exposed[s.ID] = true
+			}
 		}
 	}
-	blocks := p.blocks()
-	for at, votes := range x.alignments(blocks) {
-		if s := x.series[at.series]; at.end > s.From && s.confirms(p, blocks, at.end, votes) {
-			exposed[at.series] = true
-		}
-	}
-	return exposed
+	return slices.Sorted(maps.Keys(exposed))
 }
 
 // alignments counts, for each place where the part might end, the blocks that agree.

@@ -3,6 +3,7 @@ package runlog
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ func TestExposureFollowsThePointsSeen(t *testing.T) {
 			seriesOf("unrelated", 0, noise(seed+2, 100), from),
 		})
 		got, want := index.Exposed(part), end > from
-		if got[0] != want || got[1] != want || got[2] {
+		if want && len(got) != 2 || !want && len(got) > 0 || slices.Contains(got, "unrelated") {
 			t.Errorf("exposed %v, want %v for the first two", got, want)
 		}
 	})
@@ -66,7 +67,7 @@ func TestCoarseSeriesAreNotMistakenForEachOther(t *testing.T) {
 	index, missed := NewIndex(ours), 0
 	for i := 500; i < 1000; i++ {
 		renamed := ours[i-500].Part()
-		if renamed.Case = "renamed"; !index.Exposed(renamed)[i-500] {
+		if renamed.Case = "renamed"; !slices.Contains(index.Exposed(renamed), ours[i-500].ID) {
 			missed++
 		}
 		if got := index.Exposed(poll(i).Part()); len(got) > 0 {
