@@ -48,12 +48,16 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 	}
 	if !slices.ContainsFunc(read, func(r caseResult) bool { return r.isCase }) {
 		if !top.isCase() {
-			problem := newProblem(forecast.Position{File: dir}, "", "", noCases(top))
-			return nil, nil, &InputError{Problems: []Problem{problem}}
+			return nil, nil, &InputError{Problems: problemIn(dir, noCases(top))}
 		}
 		read = []caseResult{s.readCase(top)}
 	}
 	return s.collectCases(read)
+}
+
+// problemIn describes what is wrong with a whole file or folder.
+func problemIn(path string, err error) []Problem {
+	return []Problem{newProblem(forecast.Position{File: path}, "", "", err)}
 }
 
 // caseRoot lets a case be named by one of its files.
@@ -103,14 +107,14 @@ func (s *settings) readCase(f folder) caseResult {
 		return r
 	}
 	if err := f.check(); err != nil {
-		r.problems = []Problem{newProblem(forecast.Position{File: f.path}, "", "", err)}
+		r.problems = problemIn(f.path, err)
 		return r
 	}
 	series := readPart(s, &r, f, timeseriesFile, parseTimeseries)
 	if f.files[timeseriesFile] == "" {
 		series = readPart(s, &r, f, opinionsFile, parseOpinionSeries)
 	}
-	r.Case = withoutMeta()
+	r.Absent = slices.Clone(requiredMeta)
 	if f.files[metaFile] != "" {
 		r.Case = readPart(s, &r, f, metaFile, parseMeta)
 	}

@@ -3,7 +3,6 @@ package casefmt
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -105,27 +104,6 @@ func appendMembers(members []member, d *jsontext.Decoder) ([]member, error) {
 	return members, err
 }
 
-// fieldNamed returns the field of the struct at fields that a key such as "Case ID" means, or nil.
-// Each field has its key's name in Go.
-func fieldNamed(fields any, key string) *value {
-	key = nameKey(key)
-	field := reflect.ValueOf(fields).Elem().FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, key) })
-	if !field.IsValid() {
-		return nil
-	}
-	return field.Addr().Interface().(*value)
-}
-
-// keyOf returns the key of a field of the struct at fields.
-func keyOf(fields any, field *value) string {
-	for f, v := range reflect.ValueOf(fields).Elem().Fields() {
-		if v.Addr().Interface() == field {
-			return f.Tag.Get("json")
-		}
-	}
-	return ""
-}
-
 func duplicateKey(key value) error {
 	return invalid.New(fmt.Sprintf("duplicate key %.60q", key.text()), "keep one of them")
 }
@@ -167,9 +145,6 @@ func quoted(text string) value {
 	return v
 }
 
-// omitAbsent leaves out the fields that are nil.
-var omitAbsent = json.OmitZeroStructFields(true)
-
 func quotedOrNull(text string) value {
 	if text == "" {
 		return value("null")
@@ -182,12 +157,11 @@ func quotedList(texts []string) value {
 	return v
 }
 
-// with adds a member to an object that is being written.
+// with adds a member to an object that is being written, in its memory.
 func (v value) with(key string, member value) value {
-	if v == nil {
-		v = append(v, '{')
-	} else {
-		v[len(v)-1] = ','
+	v = v[:len(v)-1]
+	if len(v) > len("{") {
+		v = append(v, ',')
 	}
 	v = append(v, quoted(key)...)
 	v = append(v, ':')

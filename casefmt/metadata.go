@@ -3,6 +3,7 @@ package casefmt
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -37,150 +38,135 @@ func (d document) lineOf(v value) int {
 	return lineOf(d.text, start)
 }
 
-// decode fills the struct at fields from an object, and returns the members that have no field.
-func (d document) decode(object value, fields any) (unknown []member) {
-	members, _ := appendMembers(nil, jsontext.NewDecoder(bytes.NewBuffer(object))) // the document is valid
-	for _, m := range members {
-		switch field := fieldNamed(fields, string(m.key.text())); {
-		case field == nil:
-			unknown = append(unknown, m)
-		case *field != nil:
-			d.fail(d.lineOf(m.key), "", "", duplicateKey(m.key))
-		default:
-			*field = m.value
-		}
-	}
-	return unknown
-}
-
-// metaFields are meta.json. PVU-BS §9 requires those down to the note.
-type metaFields struct {
-	CaseID      value `json:"case_id"`
-	Domain      value `json:"domain"`
-	Source      value `json:"source"`
-	ClusterID   value `json:"cluster_id"`
-	License     value `json:"license"`
-	Note        value `json:"note"`
-	Population  value `json:"population"`
-	Platform    value `json:"platform"`
-	Shocks      value `json:"shocks"`
-	IsSynthetic value `json:"is_synthetic"`
-}
-
-// A metaText ties a text field of meta.json to that of a case.
-type metaText struct {
-	key      string
-	field    *value
-	text     *string
-	required bool
-}
-
-func (m *metaFields) texts(c *forecast.Case) []metaText {
-	return []metaText{
-		{"case_id", &m.CaseID, &c.ID, true},
-		{"domain", &m.Domain, &c.Domain, true},
-		{"source", &m.Source, &c.Source, true},
-		{"cluster_id", &m.ClusterID, &c.ClusterID, true},
-		{"license", &m.License, &c.License, true},
-		{"note", &m.Note, &c.Note, true},
-		{"population", &m.Population, &c.Population, false},
-		{"platform", &m.Platform, &c.Platform, false},
-	}
-}
-
-func parseMeta(s *inputFile, text []byte) forecast.Case {
-	d := document{s, text}
-	root, err := soleValue(text, s.depth)
+// open returns the document's one value, or nil.
+func (d document) open() value {
+	root, err := soleValue(d.text, d.depth)
 	if err != nil {
 		d.report(err)
-		return forecast.Case{}
+		return nil
 	}
-	root = root.unboxed() // a data frame of one row is saved as a list
-	if !root.isObject() {
-		d.refuse("", root, invalid.New("meta.json must hold one JSON object", `write it like {"case_id": "…", …}`))
-		return forecast.Case{}
-	}
-	var m metaFields
-	unknown := d.decode(root, &m)
-	c := m.read(d)
-	for _, extra := range unknown {
-		c.Extra = append(c.Extra, forecast.Field{Name: string(extra.key.text()), JSON: extra.value.compact()})
-	}
-	return c
+	return root
 }
 
-func (m *metaFields) read(d document) (c forecast.Case) {
-	var err error
-	for _, t := range m.texts(&c) {
-		read := labelText
-		if t.field == &m.Note {
-			read = freeText
+// decode returns the members of an object that mean one of the keys, by that key, and the others in their order.
+func (d document) decode(object value, keys ...string) (fields map[string]value, others []member) {
+	fields = map[string]value{}
+	members, _ := appendMembers(nil, jsontext.NewDecoder(bytes.NewBuffer(object))) // the document is valid
+	for _, m := range members {
+		switch key := keyMeant(string(m.key.text()), keys); {
+		case key == "":
+			others = append(others, m)
+		case fields[key] != nil:
+			d.fail(d.lineOf(m.key), "", "", duplicateKey(m.key))
+		default:
+			fields[key] = m.value
 		}
-		*t.text, err = read(*t.field)
-		d.refuse(t.key, *t.field, err)
-		absent := t.field.isNull()
-		switch t.field {
-		case &m.ClusterID:
-			absent = m.ClusterID == nil // null says "no cluster"
-		case &m.CaseID:
-			absent = c.ID == ""
+	}
+	return fields, others
+}
+
+// keyMeant returns the one of keys that a name such as "Case ID" means, or "".
+func keyMeant(name string, keys []string) string {
+	name = nameKey(name)
+	for _, key := range keys {
+		if strings.ReplaceAll(key, "_", "") == name {
+			return key
 		}
-		if t.required && absent {
-			c.Absent = append(c.Absent, t.key)
+	}
+	return ""
+}
+
+func (d document) label(key string, v value) string {
+	text, err := labelText(v)
+	d.refuse(key, v, err)
+	return text
+}
+
+var (
+	// requiredMeta are the keys of meta.json that PVU-BS §9 requires.
+	requiredMeta = []string{"case_id", "domain", "source", "cluster_id", "license", "note"}
+	textMeta     = slices.Concat(requiredMeta, []string{"population", "platform"})
+	metaKeys     = slices.Concat(textMeta, []string{"shocks", "is_synthetic"})
+)
+
+// metaTexts returns the fields of a case that meta.json holds as text, by key.
+func metaTexts(c *forecast.Case) map[string]*string {
+	return map[string]*string{
+		"case_id": &c.ID, "domain": &c.Domain, "source": &c.Source, "cluster_id": &c.ClusterID,
+		"license": &c.License, "note": &c.Note, "population": &c.Population, "platform": &c.Platform,
+	}
+}
+
+func parseMeta(s *inputFile, text []byte) (c forecast.Case) {
+	d := document{s, text}
+	root := d.open().unboxed() // a data frame of one row is saved as a list
+	if root == nil {
+		return c
+	}
+	if !root.isObject() {
+		d.refuse("", root, invalid.New("meta.json must hold one JSON object", `write it like {"case_id": "…", …}`))
+		return c
+	}
+	fields, others := d.decode(root, metaKeys...)
+	texts := metaTexts(&c)
+	for _, key := range textMeta {
+		*texts[key] = d.label(key, fields[key])
+	}
+	c.Note, _ = freeText(fields["note"]) // it fails only as a label does
+	for _, key := range requiredMeta {
+		saysNoCluster := key == "cluster_id" && fields[key] != nil
+		if fields[key].isNull() && !saysNoCluster || key == "case_id" && c.ID == "" {
+			c.Absent = append(c.Absent, key)
 		}
 	}
 	if c.ClusterID != "" && numbers.Missing(c.ClusterID) {
 		d.warn(nullLikeCluster, c.ClusterID)
 	}
-	for _, item := range m.Shocks.elements() {
-		shock, err := labelText(item)
-		d.refuse("shocks", item, err)
-		if shock != "" {
+	for _, item := range fields["shocks"].elements() {
+		if shock := d.label("shocks", item); shock != "" {
 			c.Shocks = append(c.Shocks, shock)
 		}
 	}
-	if !m.IsSynthetic.isNull() {
-		c.Synthetic, err = boolean(m.IsSynthetic)
-		d.refuse("is_synthetic", m.IsSynthetic, err)
+	if v := fields["is_synthetic"]; !v.isNull() {
+		var err error
+		c.Synthetic, err = boolean(v)
+		d.refuse("is_synthetic", v, err)
+	}
+	for _, m := range others {
+		c.Extra = append(c.Extra, forecast.Field{Name: string(m.key.text()), JSON: m.value.compact()})
 	}
 	return c
 }
 
-// withoutMeta is the case of a folder that has no meta.json.
-func withoutMeta() forecast.Case { return new(metaFields).read(document{}) }
-
 // formatMeta leaves out what the case lacked when it was read, so that saving
 // a case does not make its metadata look complete.
 func formatMeta(c forecast.Case, folder string) ([]byte, error) {
-	var m metaFields
-	for _, t := range m.texts(&c) {
-		implied := *t.text == "" || t.field == &m.CaseID && c.ID == folder
+	meta, texts := value("{}"), metaTexts(&c)
+	for _, key := range textMeta {
+		text := *texts[key]
+		implied := text == "" || key == "case_id" && c.ID == folder
 		switch {
-		case implied && (!t.required || slices.Contains(c.Absent, t.key)):
-		case t.field == &m.ClusterID:
-			m.ClusterID = quotedOrNull(c.ClusterID)
+		case implied && (!slices.Contains(requiredMeta, key) || slices.Contains(c.Absent, key)):
+		case key == "cluster_id":
+			meta = meta.with(key, quotedOrNull(text))
 		default:
-			*t.field = quoted(*t.text)
+			meta = meta.with(key, quoted(text))
 		}
 	}
 	if len(c.Shocks) > 0 {
-		m.Shocks = quotedList(c.Shocks)
+		meta = meta.with("shocks", quotedList(c.Shocks))
 	}
 	if c.Synthetic {
-		m.IsSynthetic = value("true")
+		meta = meta.with("is_synthetic", value("true"))
 	}
-	var extra value
 	for _, field := range c.Extra {
 		v, err := soleValue([]byte(field.JSON), invalid.Limit{Max: int64(DefaultLimits().Depth - 1)})
-		if err != nil || fieldNamed(&m, field.Name) != nil {
+		if err != nil || keyMeant(field.Name, metaKeys) != "" {
 			return nil, invalid.Errorf("the extra field %q cannot be written: give it a name of its own and one JSON value", field.Name)
 		}
-		extra = extra.with(field.Name, v)
+		meta = meta.with(field.Name, v)
 	}
-	text, err := indented(struct {
-		metaFields
-		Extra jsontext.Value `json:",embed"`
-	}{m, jsontext.Value(extra)})
+	text, err := indented(meta)
 	if err != nil {
 		return nil, invalid.Errorf("two extra fields have one name (%v): rename one", err)
 	}
@@ -188,27 +174,26 @@ func formatMeta(c forecast.Case, folder string) ([]byte, error) {
 }
 
 func indented(v any) ([]byte, error) {
-	text, err := json.Marshal(v, omitAbsent, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	text, err := json.Marshal(v, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
 	return append(text, '\n'), err
-}
-
-type interventionFields struct {
-	Date      value `json:"date"`
-	Label     value `json:"label"`
-	Source    value `json:"source"`
-	Announced value `json:"announced"`
 }
 
 func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 	const remedy = `write it like [{"date": "2023-01-31", "label": "…", "source": "…"}]`
 	d := document{s, text}
-	label := func(key string, v value) string {
-		text, err := labelText(v)
-		d.refuse(key, v, err)
-		return text
+	// The list may stand under the key "interventions", and one item may stand alone.
+	list := d.open()
+	if list.isObject() {
+		if wrapper, _ := d.decode(list, "interventions"); len(wrapper) > 0 {
+			list = wrapper["interventions"]
+		}
 	}
-	items := d.interventionItems()
-	if len(items) == 0 {
+	items := list.elements()
+	if list.isNull() || len(items) == 0 {
+		return nil
+	}
+	if int64(len(items)) > d.table.Rows.Max {
+		d.report(d.table.Rows.Exceeded(0, "the list has more than %d interventions"))
 		return nil
 	}
 	interventions := make([]forecast.Intervention, len(items))
@@ -220,71 +205,41 @@ func parseInterventions(s *inputFile, text []byte) []forecast.Intervention {
 	}
 	var cells []string
 	var places []place
-	addDate := func(key string, v value, date *time.Time) {
-		if text, err := labelText(v); err != nil {
-			d.refuse(key, v, err)
-		} else {
-			cells, places = append(cells, text), append(places, place{key, v, date})
-		}
-	}
-	for i, item := range items {
-		if d.problems.full() {
-			return nil
-		}
-		if !item.isObject() {
-			d.refuse("", item, invalid.New("an intervention must be a JSON object", remedy))
+	for i := 0; i < len(items) && !d.problems.full(); i++ {
+		if !items[i].isObject() {
+			d.refuse("", items[i], invalid.New("an intervention must be a JSON object", remedy))
 			continue
 		}
-		var r interventionFields
-		d.decode(item, &r)
-		if r.Date == nil {
-			d.refuse("", item, invalid.New("the intervention has no date", remedy))
+		fields, _ := d.decode(items[i], "date", "label", "source", "announced")
+		if fields["date"] == nil {
+			d.refuse("", items[i], invalid.New("the intervention has no date", remedy))
 			continue
 		}
-		interventions[i] = forecast.Intervention{Label: label("label", r.Label), Source: label("source", r.Source)}
-		addDate("date", r.Date, &interventions[i].Date)
-		if !numbers.Missing(label("announced", r.Announced)) {
-			addDate("announced", r.Announced, &interventions[i].Announced)
+		in := &interventions[i]
+		in.Label, in.Source = d.label("label", fields["label"]), d.label("source", fields["source"])
+		for _, p := range []place{{"date", fields["date"], &in.Date}, {"announced", fields["announced"], &in.Announced}} {
+			if cell, err := labelText(p.value); err != nil {
+				d.refuse(p.key, p.value, err)
+			} else if p.key == "date" || !numbers.Missing(cell) {
+				cells, places = append(cells, cell), append(places, p)
+			}
 		}
 	}
-	for i, date := range s.times(cells, nil, func(i int, err error) bool { return d.refuse(places[i].key, places[i].value, err) }) {
+	refuseDate := func(i int, err error) bool { return d.refuse(places[i].key, places[i].value, err) }
+	for i, date := range s.times(cells, nil, refuseDate) {
 		*places[i].date = date
 	}
 	slices.SortStableFunc(interventions, func(a, b forecast.Intervention) int { return a.Date.Compare(b.Date) })
 	return interventions
 }
 
-// interventionItems also accepts the list under the key "interventions", and one item alone.
-func (d document) interventionItems() []value {
-	list, err := soleValue(d.text, d.depth)
-	if err != nil {
-		d.report(err)
-		return nil
-	}
-	var wrapper struct{ Interventions value }
-	if list.isObject() {
-		d.decode(list, &wrapper)
-	}
-	if wrapper.Interventions != nil {
-		list = wrapper.Interventions
-	}
-	if list.isNull() {
-		return nil
-	}
-	items := list.elements()
-	if int64(len(items)) > d.table.Rows.Max {
-		d.report(d.table.Rows.Exceeded(0, "the list has more than %d interventions"))
-		return nil
-	}
-	return items
-}
-
 func formatInterventions(interventions []forecast.Intervention) ([]byte, error) {
-	list := make([]interventionFields, len(interventions))
+	list := make([]value, len(interventions))
 	for i, in := range interventions {
-		list[i] = interventionFields{Date: quoted(wording.Date(in.Date.UTC())), Label: quoted(in.Label), Source: quoted(in.Source)}
+		list[i] = value("{}").with("date", quoted(wording.Date(in.Date.UTC())))
+		list[i] = list[i].with("label", quoted(in.Label)).with("source", quoted(in.Source))
 		if !in.Announced.IsZero() {
-			list[i].Announced = quoted(wording.Date(in.Announced.UTC()))
+			list[i] = list[i].with("announced", quoted(wording.Date(in.Announced.UTC())))
 		}
 	}
 	return indented(list)

@@ -22,7 +22,9 @@ const (
 // A decoder reads one record at a time. It is not for concurrent use.
 type decoder struct {
 	*settings
-	scanner recordScanner
+	form         *recordForm
+	fieldsByName map[string]*value
+	scanner      recordScanner
 	// nested reads the members of probabilities.
 	nested  jsontext.Decoder
 	members []member
@@ -39,6 +41,22 @@ type decoder struct {
 	instants, refTimes cache[time.Time]
 	durations          cache[time.Duration]
 	answerLists        cache[*answerList]
+}
+
+func (s *settings) newDecoder(form *recordForm) *decoder {
+	d := &decoder{settings: s, form: form, fieldsByName: map[string]*value{}}
+	keys := strings.Fields("participant_id protocol_version " + form.keys)
+	for key, field := range d.all {
+		if slices.Contains(keys, key) {
+			d.fieldsByName[nameKey(key)] = field
+		}
+	}
+	return d
+}
+
+// fieldNamed returns the field that a key means, or nil if this kind of record has none.
+func (d *decoder) fieldNamed(key value) (*value, error) {
+	return d.fieldsByName[nameKey(string(key.text()))], nil
 }
 
 // warningCounts count the records that each warning applies to.
@@ -63,7 +81,7 @@ func (k *recordKind[T]) decode(entries []entry[T], d *decoder, file string, c ch
 		var record T
 		if err != nil {
 			d.fail("", "", err)
-		} else if d.fill(&k.recordForm); d.problems == nil {
+		} else if d.fill(); d.problems == nil {
 			record = k.read(d)
 		}
 		entries = append(entries, entry[T]{record, d.at, d.problems})
@@ -72,11 +90,11 @@ func (k *recordKind[T]) decode(entries []entry[T], d *decoder, file string, c ch
 }
 
 // fill sets the fields from the members that were scanned, and checks the record's kind and version.
-func (d *decoder) fill(form *recordForm) {
+func (d *decoder) fill() {
 	d.recordFields = recordFields{}
 	var unknown map[string]bool
 	for _, m := range d.scanner.members {
-		field, _ := d.fieldsByKey.get(m.key, func(key value) (*value, error) { return form.field(&d.recordFields, key), nil })
+		field, _ := d.fieldsByKey.get(m.key, d.fieldNamed)
 		switch {
 		case field != nil && *field != nil, field == nil && unknown[string(m.key)]:
 			d.fail("", "", duplicateKey(m.key))
@@ -89,8 +107,8 @@ func (d *decoder) fill(form *recordForm) {
 			unknown[string(m.key)] = true
 		}
 	}
-	if !form.isMeant(&d.recordFields) {
-		d.checkKind(form.name)
+	if !d.form.isMeant(&d.recordFields) {
+		d.checkKind(d.form.name)
 	}
 	if d.problems == nil {
 		d.checkVersion(&d.ProtocolVersion)
@@ -134,17 +152,25 @@ func (d *decoder) fail(key, text string, err error) {
 	}
 }
 
+func (d *decoder) failField(field *value, text string, err error) {
+	for key, other := range d.all {
+		if other == field {
+			d.fail(key, text, err)
+		}
+	}
+}
+
 // refuse records err, if there is one, as a problem with a field.
 func (d *decoder) refuse(field *value, err error) {
 	if err != nil {
-		d.fail(keyOf(&d.recordFields, field), string(field.text()), err)
+		d.failField(field, string(field.text()), err)
 	}
 }
 
 // has reports whether a required field is there, and refuses the record if not.
 func (d *decoder) has(field *value) bool {
 	if field.isNull() {
-		d.fail(keyOf(&d.recordFields, field), "", invalid.New("the field is missing or null", "add it"))
+		d.failField(field, "", invalid.New("the field is missing or null", "add it"))
 		return false
 	}
 	return true

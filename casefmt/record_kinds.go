@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,15 @@ type recordFields struct {
 	ProtocolVersion  value `json:"protocol_version"`
 }
 
+// all yields each field with its key.
+func (r *recordFields) all(yield func(key string, field *value) bool) {
+	for f, v := range reflect.ValueOf(r).Elem().Fields() {
+		if !yield(f.Tag.Get("json"), v.Addr().Interface().(*value)) {
+			return
+		}
+	}
+}
+
 // A recordForm says what one kind of record looks like.
 type recordForm struct {
 	name string
@@ -46,15 +56,6 @@ type recordForm struct {
 	keys string
 	// isMeant reports whether a field is set that other kinds of record lack.
 	isMeant func(*recordFields) bool
-}
-
-// field returns the field that a key means, or nil if this kind of record has none.
-func (f *recordForm) field(fields *recordFields, key value) *value {
-	field := fieldNamed(fields, string(key.text()))
-	if field == nil || !slices.Contains(strings.Fields("participant_id protocol_version "+f.keys), keyOf(fields, field)) {
-		return nil
-	}
-	return field
 }
 
 // A recordKind says how one kind of record is read.
@@ -329,9 +330,6 @@ var (
 
 func probability(v value) (float64, error) {
 	v = v.unboxed()
-	if plain, ok := numbers.ParsePlain(v); ok && plain.Value >= 0 {
-		return plain.Value, nil
-	}
 	text := v.text()
 	switch p, err := strconv.ParseFloat(string(text), 64); {
 	case err == nil && 0 <= p && p <= math.MaxFloat64 && !v.isString():

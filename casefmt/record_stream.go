@@ -59,7 +59,7 @@ func newStream[T any](ctx context.Context, kind *recordKind[T], opts Options, yi
 	}
 	decoders := make(chan *decoder, parallel.Workers(s.workers))
 	for range cap(decoders) {
-		decoders <- &decoder{settings: s}
+		decoders <- s.newDecoder(&kind.recordForm)
 	}
 	return &stream[T]{
 		settings: s, ctx: ctx, kind: kind, yield: yield, chunkSize: chunkBytes, problems: problemList{max: s.maxProblems},
@@ -109,7 +109,7 @@ func (s *stream[T]) read(file string, r io.Reader) {
 // failFile queues a problem behind what was read before.
 func (s *stream[T]) failFile(file string, err error) {
 	b := s.nextBatch()
-	b.entries = append(b.entries, entry[T]{problems: []Problem{newProblem(forecast.Position{File: file}, "", "", err)}})
+	b.entries = append(b.entries, entry[T]{problems: problemIn(file, err)})
 }
 
 // nextBatch delivers the oldest batch, and returns it empty.
@@ -159,7 +159,7 @@ func (s *stream[T]) finish(name string) ([]forecast.Warning, error) {
 	if s.emptyFiles == 0 {
 		err = invalid.New("the folder holds no .json, .jsonl or .ndjson file", "name the folder or the file that holds the records")
 	}
-	return nil, &InputError{Problems: []Problem{newProblem(forecast.Position{File: name}, "", "", err)}}
+	return nil, &InputError{Problems: problemIn(name, err)}
 }
 
 // warnings give counts alone, since they reach reports that name no one.

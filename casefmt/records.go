@@ -69,7 +69,7 @@ func UnmarshalOutcome(data []byte) (forecast.Outcome, error) { return outcomeRec
 
 func (k *recordKind[T]) unmarshal(data []byte) (none T, _ error) {
 	s, _ := Options{Limits: Limits{LineBytes: len(data) + 1, Answers: len(data) + 1}}.settings()
-	entries := k.decode(nil, &decoder{settings: s}, "", chunk{text: data})
+	entries := k.decode(nil, s.newDecoder(&k.recordForm), "", chunk{text: data})
 	switch bare := bytes.Trim(data, blank); {
 	case len(entries) != 1 || bare[0] == '[' || entries[0].problems == nil && bare[len(bare)-1] == ']':
 		return none, &InputError{Problems: []Problem{{Cause: "the text is not exactly one record", Remedy: "give one JSON object"}}}

@@ -46,7 +46,7 @@ func writeLines[T any](w io.Writer, records []T, fieldsOf func(T) (*recordFields
 			return invalid.Errorf("record %d: %w", i+1, err)
 		}
 		r.ProtocolVersion = quoted(pwmVersion)
-		if err := json.MarshalEncode(lines, r, omitAbsent); err != nil {
+		if err := json.MarshalEncode(lines, r, json.OmitZeroStructFields(true)); err != nil {
 			return err
 		}
 	}
@@ -59,7 +59,7 @@ func forecastFields(f forecast.Forecast) (*recordFields, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	var probabilities value
+	probabilities := value("{}")
 	for i, answer := range f.Answers {
 		probabilities = probabilities.with(answer, value(formatNumber(f.Probabilities[i])))
 	}

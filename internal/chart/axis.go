@@ -128,24 +128,20 @@ func tickLabel(v float64, exponent int) string {
 // horizontalTicks returns as many ticks as have room for their labels.
 func (a Axis) horizontalTicks(s scale) []tick {
 	for limit := int(s.to-s.from)/55 + 2; ; limit-- {
-		if ticks := a.ticks(s.span, limit); limit <= 1 || labelsFit(ticks, s) {
+		ticks, crowded := a.ticks(s.span, limit), false
+		for i := 1; i < len(ticks); i++ {
+			room := s.at(ticks[i].value) - s.at(ticks[i-1].value)
+			crowded = crowded || room < (textWidth(ticks[i].label)+textWidth(ticks[i-1].label))/2+10
+		}
+		if limit <= 1 || !crowded {
 			return ticks
 		}
 	}
 }
 
-func labelsFit(ticks []tick, s scale) bool {
-	for i := 1; i < len(ticks); i++ {
-		room := s.at(ticks[i].value) - s.at(ticks[i-1].value)
-		if room < (textWidth(ticks[i].label)+textWidth(ticks[i-1].label))/2+10 {
-			return false
-		}
-	}
-	return true
-}
-
 // bottomAxis draws the axis along y = base, and returns the height that it takes.
-func (c *canvas) bottomAxis(a Axis, x scale, ticks []tick, base, width float64) float64 {
+func (c *canvas) bottomAxis(a Axis, x scale, base, width float64) float64 {
+	ticks := a.horizontalTicks(x)
 	c.beginPath()
 	c.segment(x.from, base, x.to, base)
 	for _, t := range ticks {
@@ -174,75 +170,61 @@ func (c *canvas) bottomAxis(a Axis, x scale, ticks []tick, base, width float64) 
 }
 
 const (
-	hour  = 3600
-	day   = 24 * hour
+	day   = 24 * 3600
 	month = 30.436875 * day
 )
 
 // Time returns the position of t on an axis of [Dates], which shows UTC.
 func Time(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
 
-// A dateStep is a round distance between ticks, in seconds or in months.
-type dateStep struct {
+// dateSteps are the round distances between ticks: a unit, and the multiples of it.
+var dateSteps = []struct {
 	seconds, months int
+	multiples       []int
 	// first is the layout of the first label, which places the others.
 	first, layout string
+}{
+	{1, 0, []int{1, 5, 15, 30}, "2 Jan 15:04:05", "15:04:05"},
+	{60, 0, []int{1, 5, 15, 30, 60, 180, 360, 720}, "2 Jan 15:04", "15:04"},
+	{day, 0, []int{1, 2, 4, 7, 14}, "2 Jan 2006", "2 Jan"},
+	{0, 1, []int{1, 2, 3, 4, 6}, "Jan 2006", "Jan"},
+	{0, 12, []int{1, 2, 5, 10, 20, 25, 50, 100, 200, 500, 1000, 2000, 5000}, "2006", "2006"},
 }
 
-var dateSteps = func() (steps []dateStep) {
-	for _, n := range []int{1, 5, 15, 30} {
-		steps = append(steps, dateStep{seconds: n, first: "2 Jan 15:04:05", layout: "15:04:05"})
-	}
-	for _, n := range []int{1, 5, 15, 30, 60, 180, 360, 720} {
-		steps = append(steps, dateStep{seconds: n * 60, first: "2 Jan 15:04", layout: "15:04"})
-	}
-	for _, n := range []int{1, 2, 4, 7, 14} {
-		steps = append(steps, dateStep{seconds: n * day, first: "2 Jan 2006", layout: "2 Jan"})
-	}
-	for _, n := range []int{1, 2, 3, 4, 6} {
-		steps = append(steps, dateStep{months: n, first: "Jan 2006", layout: "Jan"})
-	}
-	for _, n := range []int{1, 2, 5, 10, 20, 25, 50, 100, 200, 500, 1000, 2000, 5000} {
-		steps = append(steps, dateStep{months: n * 12, first: "2006", layout: "2006"})
-	}
-	return steps
-}()
-
-func dateTicks(s span, limit int) []tick {
-	for _, step := range dateSteps {
-		if (s.high-s.low)/(float64(step.seconds)+float64(step.months)*month) < float64(limit) {
-			return step.ticks(s)
+func dateTicks(s span, limit int) (ticks []tick) {
+	for _, unit := range dateSteps {
+		for _, n := range unit.multiples {
+			if (s.high-s.low)/(float64(n*unit.seconds)+float64(n*unit.months)*month) >= float64(limit) {
+				continue
+			}
+			var previous time.Time
+			for _, t := range roundTimes(s, n*unit.seconds, n*unit.months) {
+				layout := unit.layout
+				newDay := unit.months == 0 && unit.seconds < day && t.Day() != previous.Day()
+				if len(ticks) == 0 || newDay || t.Year() != previous.Year() {
+					layout = unit.first
+				}
+				ticks, previous = append(ticks, tick{Time(t), t.Format(layout)}), t
+			}
+			return ticks
 		}
 	}
 	return nil
 }
 
-func (d dateStep) ticks(s span) []tick {
-	var ticks []tick
-	var previous time.Time
-	for t := d.atOrBefore(s.low); Time(t) <= s.high; t = d.next(t) {
-		if Time(t) < s.low {
-			continue
-		}
-		layout := d.layout
-		newDay := d.months == 0 && d.seconds < day && t.Day() != previous.Day()
-		if len(ticks) == 0 || newDay || t.Year() != previous.Year() {
-			layout = d.first
-		}
-		ticks, previous = append(ticks, tick{Time(t), t.Format(layout)}), t
+// roundTimes returns the times within s that are a multiple of so many seconds, or else months.
+func roundTimes(s span, seconds, months int) (times []time.Time) {
+	t := time.Unix(int64(math.Floor(s.low)), 0).UTC()
+	if months == 0 {
+		t = time.Unix(int64(math.Floor(s.low/float64(seconds)))*int64(seconds), 0).UTC()
+	} else {
+		count := int(math.Floor(float64(t.Year()*12+int(t.Month())-1)/float64(months))) * months
+		t = time.Date(0, time.Month(count+1), 1, 0, 0, 0, 0, time.UTC)
 	}
-	return ticks
-}
-
-func (d dateStep) atOrBefore(seconds float64) time.Time {
-	if d.months == 0 {
-		return time.Unix(int64(math.Floor(seconds/float64(d.seconds)))*int64(d.seconds), 0).UTC()
+	for ; Time(t) <= s.high; t = t.AddDate(0, months, 0).Add(time.Duration(seconds) * time.Second) {
+		if Time(t) >= s.low {
+			times = append(times, t)
+		}
 	}
-	t := time.Unix(int64(math.Floor(seconds)), 0).UTC()
-	months := int(math.Floor(float64(t.Year()*12+int(t.Month())-1)/float64(d.months))) * d.months
-	return time.Date(0, time.Month(months+1), 1, 0, 0, 0, 0, time.UTC)
-}
-
-func (d dateStep) next(t time.Time) time.Time {
-	return t.AddDate(0, d.months, 0).Add(time.Duration(d.seconds) * time.Second)
+	return times
 }

@@ -15,6 +15,8 @@ type canvas struct {
 	buf []byte
 	// step is the precision of coordinates, in tenths of a pixel.
 	step int
+	// column is the width, in pixels, within which lines are thinned.
+	column float64
 	// penX and penY are the current point of a path, in tenths of a pixel.
 	penX, penY int
 }
@@ -36,29 +38,17 @@ func (c *canvas) snap(px float64) int {
 	return int(math.Floor(px*10/float64(c.step)+0.5)) * c.step
 }
 
-func (c *canvas) tenths(n int) {
-	if n < 0 {
-		c.buf = append(c.buf, '-')
-		n = -n
+// coordinate writes a number of tenths, after a space only where one is needed.
+func (c *canvas) coordinate(n int) {
+	if last := c.buf[len(c.buf)-1]; n < 0 {
+		c.buf, n = append(c.buf, '-'), -n
+	} else if last >= '0' && last <= '9' {
+		c.buf = append(c.buf, ' ')
 	}
 	c.buf = strconv.AppendInt(c.buf, int64(n/10), 10)
 	if n%10 != 0 {
 		c.buf = append(c.buf, '.', byte('0'+n%10))
 	}
-}
-
-func (c *canvas) attr(name string, px float64) {
-	c.raw(" ", name, `="`)
-	c.tenths(c.snap(px))
-	c.raw(`"`)
-}
-
-// coordinate writes a number of a path, after a space only where one is needed.
-func (c *canvas) coordinate(n int) {
-	if last := c.buf[len(c.buf)-1]; n >= 0 && last >= '0' && last <= '9' {
-		c.buf = append(c.buf, ' ')
-	}
-	c.tenths(n)
 }
 
 func (c *canvas) beginPath() { c.raw(`<path d="`) }
@@ -105,9 +95,9 @@ func (c *canvas) fill(color Color, opacity string) {
 	c.raw(`" fill="`, string(color), `" opacity="`, opacity, `"/>`)
 }
 
-func (c *canvas) marker(s Style, x, y float64) {
+func (c *canvas) marker(shape Shape, x, y float64) {
 	c.moveTo(x, y)
-	c.raw(string(s.Shape))
+	c.raw(string(shape))
 }
 
 func (c *canvas) endMarkers(s Style) {
@@ -120,12 +110,11 @@ func (c *canvas) endMarkers(s Style) {
 
 // text writes s with its baseline at y. attrs is trusted markup.
 func (c *canvas) text(x, y float64, attrs, s string) {
-	c.raw("<text")
-	c.attr("x", x)
-	c.attr("y", y)
-	c.raw(attrs, ">")
-	c.buf = AppendEscaped(c.buf, s)
-	c.raw("</text>")
+	c.raw(`<text x="`)
+	c.coordinate(c.snap(x))
+	c.raw(`" y="`)
+	c.coordinate(c.snap(y))
+	c.raw(`"`, attrs, ">", Escape(s), "</text>")
 }
 
 const (
@@ -188,11 +177,8 @@ type Style struct {
 	Hollow bool
 }
 
-// AppendEscaped appends s as text that is inert in HTML and in XML, between
-// tags or within double quotes.
-func AppendEscaped(buf []byte, s string) []byte {
-	return append(buf, escaper.Replace(wording.Terminal(s))...)
-}
+// Escape returns s as text that is inert in HTML and in XML, between tags or within double quotes.
+func Escape(s string) string { return escaper.Replace(wording.Terminal(s)) }
 
 // XML forbids U+FFFE and U+FFFF, even as references.
 var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "\ufffe", `\ufffe`, "\uffff", `\uffff`)
@@ -236,23 +222,14 @@ func fit(s string, width float64) string {
 	if textWidth(s) <= width {
 		return s
 	}
-	runes := []rune(s)
-	room := width - textWidth("…")
-	head, tail := 0, len(runes)
-	for {
-		takeHead := head <= len(runes)-tail
-		next := runes[tail-1]
-		if takeHead {
-			next = runes[head]
-		}
+	runes, room := []rune(s), width-textWidth("…")
+	for kept := 0; ; kept++ {
+		// Runes are kept from each end in turn.
+		head, tail := (kept+1)/2, len(runes)-kept/2
+		next := [2]rune{runes[head], runes[tail-1]}[kept%2]
 		room -= runeWidth(next) * fontSize
 		if room < 0 {
 			return string(runes[:head]) + "…" + string(runes[tail:])
-		}
-		if takeHead {
-			head++
-		} else {
-			tail--
 		}
 	}
 }

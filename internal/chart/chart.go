@@ -3,7 +3,7 @@
 // that are not finite are left out, and all text is escaped.
 package chart
 
-import "slices"
+import "fmt"
 
 // A Chart is a drawing with its words.
 type Chart struct {
@@ -31,7 +31,7 @@ func (l Later) legend() []legendEntry                              { return l().
 type Layout struct {
 	// Width is in pixels. Text has one size, so a narrow chart has fewer ticks.
 	Width float64
-	// NoLegend suits one of many charts that share a [Chart.AppendLegend].
+	// NoLegend suits one of many charts that share a [Chart.Legend].
 	NoLegend bool
 	// Coarse rounds to whole pixels and thins lines further, to halve the bytes.
 	Coarse bool
@@ -41,37 +41,34 @@ type Layout struct {
 
 const margin = 8
 
-// AppendInline appends an svg element for an HTML page, which shows the title itself.
-func (ch Chart) AppendInline(buf []byte, layout Layout) []byte {
-	return frame(buf, layout, func(c *canvas) {
-		c.raw(` role="img" aria-label="`)
-		c.buf = AppendEscaped(c.buf, ch.Description)
-		c.raw(`">`)
-	}, func(c *canvas) float64 { return ch.body(c, 0, layout) })
+// Inline returns an svg element for an HTML page, which shows the title itself.
+func (ch Chart) Inline(layout Layout) string {
+	c := canvas{step: 1, column: 1}
+	if layout.Coarse {
+		c.step, c.column = 10, 4
+	}
+	height := ch.body(&c, 0, layout)
+	return c.svg(layout.Width, height, ` role="img" aria-label="`+Escape(ch.Description)+`">`)
 }
 
-// AppendLegend appends an svg element that holds only the legend.
-func (ch Chart) AppendLegend(buf []byte, layout Layout) []byte {
-	return frame(buf, layout, func(c *canvas) { c.raw(` aria-hidden="true">`) },
-		func(c *canvas) float64 { return c.legend(ch.Drawing.legend(), 0, layout.Width) + 2 })
+// Legend returns an svg element that holds only the legend.
+func (ch Chart) Legend(layout Layout) string {
+	c := canvas{step: 1, column: 1}
+	height := c.legend(ch.Drawing.legend(), 0, layout.Width) + 2
+	return c.svg(layout.Width, height, ` aria-hidden="true">`)
 }
 
 // SVG returns the chart as a document of its own, with its title and a white ground.
 func (ch Chart) SVG() []byte {
-	layout := Layout{Width: 680, tall: true}
-	svg := frame(make([]byte, 0, 8<<10), layout, func(c *canvas) {
-		c.attr("width", layout.Width)
-		c.raw(` xmlns="http://www.w3.org/2000/svg" role="img" font-family="`, FontFamily, `"><title>`)
-		c.buf = AppendEscaped(c.buf, ch.Title)
-		c.raw("</title><desc>")
-		c.buf = AppendEscaped(c.buf, ch.Description)
-		c.raw(`</desc><rect width="100%" height="100%" fill="#fff"/>`)
-	}, func(c *canvas) float64 {
-		const titleScale = 1.35 // larger, and bold
-		c.text(margin, 22, ` font-size="14"`+bold, fit(ch.Title, (layout.Width-2*margin)/titleScale))
-		return ch.body(c, 30, layout) + 4
-	})
-	return append(svg, '\n')
+	const width = 680
+	const titleScale = 1.35 // larger, and bold
+	c := canvas{step: 1, column: 1}
+	c.raw("<title>", Escape(ch.Title), "</title><desc>", Escape(ch.Description), "</desc>")
+	c.raw(`<rect width="100%" height="100%" fill="#fff"/>`)
+	c.text(margin, 22, ` font-size="14"`+bold, fit(ch.Title, (width-2*margin)/titleScale))
+	height := ch.body(&c, 30, Layout{Width: width, tall: true}) + 4
+	attrs := fmt.Sprintf(` width="%d" xmlns="http://www.w3.org/2000/svg" role="img" font-family="%s">`, width, FontFamily)
+	return []byte(c.svg(width, height, attrs) + "\n")
 }
 
 // FontFamily is the font that a page should give its inline charts.
@@ -84,22 +81,10 @@ func (ch Chart) body(c *canvas, top float64, layout Layout) float64 {
 	return ch.Drawing.draw(c, top, layout)
 }
 
-// frame wraps what body draws in an svg element, whose tag is ended by head.
-// The height is known only afterwards, so the body is drawn first.
-func frame(buf []byte, layout Layout, head func(*canvas), body func(*canvas) float64) []byte {
-	c := canvas{buf: buf, step: 1}
-	if layout.Coarse {
-		c.step = 10
-	}
-	height := body(&c)
-	c.raw("</svg>")
-	drawn := c.buf
-	c.buf = append(make([]byte, 0, 256), `<svg viewBox="0 0`...)
-	c.coordinate(c.snap(layout.Width))
-	c.coordinate(c.snap(height))
-	c.raw(`" font-size="12" fill="`, muted, `" stroke-linejoin="round"`)
-	head(&c)
-	return slices.Insert(drawn, len(buf), c.buf...)
+// svg wraps what was drawn in an element, whose tag ends with attrs.
+func (c *canvas) svg(width, height float64, attrs string) string {
+	return fmt.Sprintf(`<svg viewBox="0 0 %g %g" font-size="12" fill="%s" stroke-linejoin="round"%s%s</svg>`,
+		float64(c.snap(width))/10, float64(c.snap(height))/10, muted, attrs, c.buf)
 }
 
 type legendEntry struct {
@@ -128,7 +113,7 @@ func (c *canvas) legend(entries []legendEntry, top, width float64) float64 {
 			c.box(x, y-5, x+19, y+5)
 			c.fill(e.Color, e.opacity)
 		case e.Shape != "":
-			c.marker(e.Style, x+13, y)
+			c.marker(e.Shape, x+13, y)
 			c.endMarkers(e.Style)
 		default:
 			c.segment(x, y, x+19, y)

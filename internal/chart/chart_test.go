@@ -83,7 +83,7 @@ func TestThinningKeepsEndsOrderAndExtremes(t *testing.T) {
 }
 
 func TestPathsAreRelativeAndBreakAtUndefinedValues(t *testing.T) {
-	c := canvas{step: 1}
+	c := canvas{step: 1, column: 1}
 	unit := scale{span{0, 100, true}, 0, 100}
 	Line{Style{Color: Blue}, []float64{0, 10, 20.26, 30, 40, 50}, []float64{50, 40, 45, math.NaN(), 5, 5}}.paint(&c, unit, unit)
 	if want := `d="M0 50l10-10 10.3 5M40 5l10 0"`; !strings.Contains(string(c.buf), want) {
@@ -92,7 +92,7 @@ func TestPathsAreRelativeAndBreakAtUndefinedValues(t *testing.T) {
 }
 
 func TestABandGoesOutAlongItsLowEndsAndBackAlongItsHighOnes(t *testing.T) {
-	c := canvas{step: 1}
+	c := canvas{step: 1, column: 1}
 	unit := scale{span{0, 100, true}, 0, 100}
 	Band{Style{}, []float64{0, 10, math.NaN(), 50}, []float64{1, 2, 0, 5}, []float64{7, 9, 0, 8}}.paint(&c, unit, unit)
 	if want := `d="M0 1l10 1 0 7-10-2zM48 5l4 0 0 3-4 0z"`; !strings.Contains(string(c.buf), want) {
@@ -101,7 +101,7 @@ func TestABandGoesOutAlongItsLowEndsAndBackAlongItsHighOnes(t *testing.T) {
 }
 
 func TestAnUnboundedEndIsAnArrowAndAFiniteOneABar(t *testing.T) {
-	c := canvas{step: 1}
+	c := canvas{step: 1, column: 1}
 	Row{Value: 20, Low: math.Inf(-1), High: 30}.paint(&c, scale{span{0, 100, true}, 0, 100}, 10)
 	if want := `d="M0 10l30 0M7 6l-7 4 7 4M30 6l0 4 0 4"`; !strings.Contains(string(c.buf), want) {
 		t.Errorf("got %s, want %s", c.buf, want)

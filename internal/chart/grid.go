@@ -88,7 +88,7 @@ func (g Grid) draw(c *canvas, top float64, layout Layout) float64 {
 		each(k, func(x, y float64) { c.box(x, y, x+width-gap, y+height-1) })
 		c.fill(kind.Color, kind.Opacity)
 		if kind.Shape != "" && width >= 13 {
-			each(k, func(x, y float64) { c.marker(Style{Shape: kind.Shape}, x+(width-1)/2, y+(height-1)/2) })
+			each(k, func(x, y float64) { c.marker(kind.Shape, x+(width-1)/2, y+(height-1)/2) })
 			c.fill("#fff", "1")
 		}
 	}

@@ -23,7 +23,8 @@ type Annotation struct {
 
 // A Layer is one set of marks of a [Plot].
 type Layer interface {
-	extend(x, y *span)
+	// values are those that the axes must reach.
+	values() (x, y []float64)
 	paint(c *canvas, x, y scale)
 	entry() legendEntry
 }
@@ -39,7 +40,9 @@ func (p Plot) legend() []legendEntry {
 func (p Plot) draw(c *canvas, top float64, layout Layout) float64 {
 	var xData, yData span
 	for _, layer := range p.Layers {
-		layer.extend(&xData, &yData)
+		x, y := layer.values()
+		xData.add(x...)
+		yData.add(y...)
 	}
 	if layout.tall {
 		p.Height *= 1.5
@@ -62,12 +65,14 @@ func (p Plot) draw(c *canvas, top float64, layout Layout) float64 {
 
 	c.leftAxis(x, y, yTicks)
 	for _, layer := range p.Layers {
-		layer.paint(c, x, y)
+		if xs, ys := layer.values(); len(xs)+len(ys) > 0 {
+			layer.paint(c, x, y)
+		}
 	}
 	for _, a := range p.Header {
 		c.text(x.at(a.X), top-8, anchorMiddle+` font-size="10"`, a.Text)
 	}
-	return y.from + c.bottomAxis(p.X, x, p.X.horizontalTicks(x), y.from, layout.Width)
+	return y.from + c.bottomAxis(p.X, x, y.from, layout.Width)
 }
 
 func (c *canvas) leftAxis(x, y scale, ticks []tick) {
@@ -96,42 +101,24 @@ type Line struct {
 	X, Y []float64
 }
 
-func (l Line) extend(x, y *span) {
-	x.add(l.X...)
-	y.add(l.Y...)
-}
+func (l Line) values() (x, y []float64) { return l.X, l.Y }
 
 func (l Line) paint(c *canvas, x, y scale) {
-	if len(l.X) == 0 {
-		return
-	}
 	c.beginPath()
 	run := make([]point, 0, len(l.X))
-	for i := range l.X {
-		if finite(l.X[i]) && finite(l.Y[i]) {
+	for i := range len(l.X) + 1 {
+		if i < len(l.X) && finite(l.X[i]) && finite(l.Y[i]) {
 			run = append(run, point{x.at(l.X[i]), y.at(l.Y[i])})
-		} else {
-			c.curve(run)
-			run = run[:0]
+			continue
 		}
+		if len(run) == 1 { // a lone point would have no length
+			c.segment(run[0].x-2, run[0].y, run[0].x+2, run[0].y)
+		} else if len(run) > 1 {
+			c.polyline(thin(run, c.column)...)
+		}
+		run = run[:0]
 	}
-	c.curve(run)
 	c.stroke(l.Style)
-}
-
-func (c *canvas) curve(run []point) {
-	if len(run) == 1 { // a lone point would have no length
-		c.segment(run[0].x-2, run[0].y, run[0].x+2, run[0].y)
-	} else if len(run) > 1 {
-		c.polyline(thin(run, c.columnWidth())...)
-	}
-}
-
-func (c *canvas) columnWidth() float64 {
-	if c.step > 1 {
-		return 4
-	}
-	return 1
 }
 
 // thin keeps the ends of a line, and its highest and lowest point in each
@@ -164,19 +151,13 @@ type Points struct {
 	X, Y []float64
 }
 
-func (p Points) extend(x, y *span) {
-	x.add(p.X...)
-	y.add(p.Y...)
-}
+func (p Points) values() (x, y []float64) { return p.X, p.Y }
 
 func (p Points) paint(c *canvas, x, y scale) {
-	if len(p.X) == 0 {
-		return
-	}
 	c.beginPath()
 	for i := range p.X {
 		if finite(p.X[i]) && finite(p.Y[i]) {
-			c.marker(p.Style, x.at(p.X[i]), y.at(p.Y[i]))
+			c.marker(p.Shape, x.at(p.X[i]), y.at(p.Y[i]))
 		}
 	}
 	c.endMarkers(p.Style)
@@ -194,11 +175,11 @@ type Boxes struct {
 // A Box is a rectangle in the units of the axes.
 type Box struct{ Left, Right, Bottom, Top float64 }
 
-func (b Boxes) extend(x, y *span) {
+func (b Boxes) values() (x, y []float64) {
 	for _, box := range b.Boxes {
-		x.add(box.Left, box.Right)
-		y.add(box.Bottom, box.Top)
+		x, y = append(x, box.Left, box.Right), append(y, box.Bottom, box.Top)
 	}
+	return x, y
 }
 
 func (b Boxes) paint(c *canvas, x, y scale) {
@@ -228,11 +209,7 @@ type Band struct {
 	X, Low, High []float64
 }
 
-func (b Band) extend(x, y *span) {
-	x.add(b.X...)
-	y.add(b.Low...)
-	y.add(b.High...)
-}
+func (b Band) values() (x, y []float64) { return b.X, slices.Concat(b.Low, b.High) }
 
 func (b Band) paint(c *canvas, x, y scale) {
 	c.beginPath()
@@ -263,19 +240,13 @@ type Rules struct {
 	X, Y []float64
 }
 
-func (r Rules) extend(x, y *span) {
-	x.add(r.X...)
-	y.add(r.Y...)
-}
+func (r Rules) values() (x, y []float64) { return r.X, r.Y }
 
 func (r Rules) paint(c *canvas, x, y scale) {
-	if len(r.X)+len(r.Y) == 0 {
-		return
-	}
 	c.beginPath()
 	previous := math.Inf(-1)
 	for _, v := range r.X {
-		if at := x.at(v); finite(v) && math.Abs(at-previous) >= c.columnWidth() {
+		if at := x.at(v); finite(v) && math.Abs(at-previous) >= c.column {
 			c.segment(at, y.from, at, y.to)
 			previous = at
 		}

@@ -86,7 +86,7 @@ func (r Ranking) draw(c *canvas, top float64, layout Layout) float64 {
 		c.text(x.from-8, y.at(float64(i))+4, attrs, names[i])
 		row.paint(c, x, y.at(float64(i)))
 	}
-	return y.to + c.bottomAxis(axis, x, axis.horizontalTicks(x), y.to, layout.Width)
+	return y.to + c.bottomAxis(axis, x, y.to, layout.Width)
 }
 
 func (r Ranking) backdrop(c *canvas, x, y scale) {
@@ -129,7 +129,7 @@ func (r Row) paint(c *canvas, x scale, y float64) {
 			c.stroke(Style{Color: mark.Style.Color, Width: 1.5})
 			continue
 		}
-		c.marker(mark.Style, x.at(mark.Value), y)
+		c.marker(mark.Style.Shape, x.at(mark.Value), y)
 		c.endMarkers(mark.Style)
 	}
 }

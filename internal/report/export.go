@@ -36,13 +36,13 @@ func ChartPath(name string) string { return "charts/" + name + ".svg" }
 // Charts draws every figure of the document as an image of its own.
 func Charts[Chart ~image](d Document) []Chart {
 	var charts []Chart
-	for _, f := range d.figures(func(Gallery) bool { return true }) {
+	for _, f := range d.figures(math.MaxInt) {
 		charts = append(charts, Chart{Name: f.Name, Title: f.Title, Description: f.Description, SVG: f.SVG()})
 	}
 	return charts
 }
 
-func (d Document) figures(include func(Gallery) bool) []Figure {
+func (d Document) figures(largestGallery int) []Figure {
 	var figures []Figure
 	for _, section := range d.Sections {
 		for _, block := range section.Blocks {
@@ -50,7 +50,7 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 			case Figures:
 				figures = append(figures, b...)
 			case Gallery:
-				if include(b) {
+				if len(b) <= largestGallery {
 					figures = append(figures, b...)
 				}
 			}
@@ -68,7 +68,7 @@ func (d Document) figures(include func(Gallery) bool) []Figure {
 // charts/ and tables/. A large gallery is not written out as files as well.
 func Files[T ~table[C], C ~column](d Document, tables []T) ([]safefile.File, error) {
 	files := []safefile.File{{Name: "report.md", Data: d.markdown()}, {Name: "report.html", Data: d.html()}}
-	for _, f := range d.figures(func(g Gallery) bool { return len(g) <= fineGallery }) {
+	for _, f := range d.figures(fineGallery) {
 		files = append(files, safefile.File{Name: ChartPath(f.Name), Data: f.SVG()})
 	}
 	for _, t := range tables {

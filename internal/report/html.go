@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	_ "embed"
 	"io"
 	"slices"
@@ -24,7 +25,7 @@ const pageHead = `<!doctype html>
 <link rel="icon" href="data:,">
 `
 
-type page struct{ buf []byte }
+type page struct{ bytes.Buffer }
 
 // WriteHTML writes the whole document as one page that needs no other file.
 func (d Document) WriteHTML(w io.Writer) error {
@@ -40,9 +41,7 @@ func (d Document) html() []byte {
 	p.element("p", d.Title)
 	p.raw(`<div id="verdict" class="`, d.Verdict.Status.class(), `">`)
 	p.element("h1", d.Verdict.Headline)
-	for _, detail := range d.Verdict.Details {
-		p.element("p", detail)
-	}
+	p.elements("p", d.Verdict.Details)
 	p.raw("</div></header>\n")
 	// Folded sections are their own table of contents.
 	if !slices.ContainsFunc(d.Sections, func(s Section) bool { return s.Folded }) {
@@ -53,16 +52,14 @@ func (d Document) html() []byte {
 		p.section(i, section)
 	}
 	p.raw("</main>\n</body>\n</html>\n")
-	return p.buf
+	return p.Bytes()
 }
 
 func (p *page) navigation(sections []Section) {
 	p.raw(`<nav aria-label="Sections">`)
 	for i, section := range sections {
 		if len(section.Blocks) > 0 {
-			p.raw(`<a href="#s`, strconv.Itoa(i), `">`)
-			p.text(section.Title)
-			p.raw("</a> ")
+			p.raw(`<a href="#s`, strconv.Itoa(i), `">`, chart.Escape(section.Title), "</a> ")
 		}
 	}
 	p.raw("</nav>\n")
@@ -92,18 +89,20 @@ func (p *page) section(i int, s Section) {
 
 func (p *page) raw(parts ...string) {
 	for _, s := range parts {
-		p.buf = append(p.buf, s...)
+		p.WriteString(s)
 	}
 }
-
-func (p *page) text(s string) { p.buf = chart.AppendEscaped(p.buf, s) }
 
 // element writes s within a tag, which may carry attributes.
 func (p *page) element(tag, s string) {
 	name, _, _ := strings.Cut(tag, " ")
-	p.raw("<", tag, ">")
-	p.text(s)
-	p.raw("</", name, ">")
+	p.raw("<", tag, ">", chart.Escape(s), "</", name, ">")
+}
+
+func (p *page) elements(tag string, texts []string) {
+	for _, s := range texts {
+		p.element(tag, s)
+	}
 }
 
 func (s Status) class() string {
@@ -112,18 +111,11 @@ func (s Status) class() string {
 
 func (h Heading) html(p *page)      { p.element("h3", string(h)) }
 func (text Paragraph) html(p *page) { p.element("p", string(text)) }
-
-func (c Caveats) html(p *page) {
-	for _, caveat := range c {
-		p.element(`p class="caveat"`, caveat)
-	}
-}
+func (c Caveats) html(p *page)      { p.elements(`p class="caveat"`, c) }
 
 func (l List) html(p *page) {
 	p.raw("<ul>")
-	for _, item := range l {
-		p.element("li", item)
-	}
+	p.elements("li", l)
 	p.raw("</ul>")
 }
 
@@ -152,9 +144,7 @@ func (c Checks) html(p *page) {
 
 func (p *page) labelled(class, label, s string) {
 	if s != "" {
-		p.raw(`<span class="`, class, `"><small>`, label, "</small> ")
-		p.text(s)
-		p.raw("</span>")
+		p.raw(`<span class="`, class, `"><small>`, label, "</small> ", chart.Escape(s), "</span>")
 	}
 }
 
@@ -169,35 +159,28 @@ func (t Tabular) html(p *page) {
 		class += " short"
 	}
 	if t.Title != "" {
+		tag := "<details>"
 		if short && !t.Folded {
-			p.raw("<details open>")
-		} else {
-			p.raw("<details>")
+			tag = "<details open>"
 		}
+		p.raw(tag)
 		p.element("summary", t.Title+" ("+wording.Count(len(t.Rows), "row")+")")
 	}
 	p.raw(`<div class="scroll" tabindex="0"><table class="`, class, `"><thead><tr>`)
-	for _, name := range t.Header {
-		p.element(`th scope="col"`, name)
-	}
+	p.elements(`th scope="col"`, t.Header)
 	p.raw("<tbody>")
 	for _, row := range t.Rows {
 		p.raw("<tr>")
 		for i, cell := range row {
 			if short {
-				p.raw(`<td data-name="`)
-				p.text(t.Header[i])
-				p.raw(`">`)
+				p.raw(`<td data-name="`, chart.Escape(t.Header[i]), `">`, chart.Escape(cell))
 			} else {
-				p.raw("<td>")
+				p.raw("<td>", chart.Escape(cell))
 			}
-			p.text(cell)
 		}
 	}
 	p.raw("</table></div>")
-	for _, note := range t.Notes {
-		p.element("p", note)
-	}
+	p.elements("p", t.Notes)
 	if t.Title != "" {
 		p.raw("</details>")
 	}
@@ -225,49 +208,37 @@ func (f Figures) html(p *page) {
 	}
 	p.raw(`<div class="`, class, `">`)
 	for _, figure := range f {
-		p.raw("<figure>")
-		p.element("figcaption", figure.Title)
-		shown := figure.Chart
+		drawing, folded := bothWidths(figure.Inline, width), ""
 		if figure.Compact != nil {
-			shown.Drawing = figure.Compact
+			folded = "<details><summary>In full</summary>" + drawing + "</details>"
+			figure.Drawing = figure.Compact
+			drawing = bothWidths(figure.Inline, width)
 		}
-		p.bothWidths(shown.AppendInline, width)
-		if figure.Caption != "" {
-			p.element("p", figure.Caption)
-		}
-		if figure.Compact != nil {
-			p.raw("<details><summary>In full</summary>")
-			p.bothWidths(figure.AppendInline, width)
-			p.raw("</details>")
-		}
-		p.raw("</figure>\n")
+		p.figure(figure, drawing, folded)
 	}
 	p.raw("</div>")
 }
 
-func (p *page) bothWidths(draw func([]byte, chart.Layout) []byte, width float64) {
-	p.raw(`<div class="wide">`)
-	p.buf = draw(p.buf, chart.Layout{Width: width})
-	p.raw(`</div><div class="narrow">`)
-	p.buf = draw(p.buf, chart.Layout{Width: narrowWidth})
-	p.raw("</div>")
+// figure writes the title and the caption of f around a drawing, and then more markup.
+func (p *page) figure(f Figure, drawing, more string) {
+	p.raw("<figure><figcaption>", chart.Escape(f.Title), "</figcaption>", drawing)
+	if f.Caption != "" {
+		p.element("p", f.Caption)
+	}
+	p.raw(more, "</figure>\n")
+}
+
+func bothWidths(draw func(chart.Layout) string, width float64) string {
+	wide, narrow := draw(chart.Layout{Width: width}), draw(chart.Layout{Width: narrowWidth})
+	return `<div class="wide">` + wide + `</div><div class="narrow">` + narrow + "</div>"
 }
 
 func (g Gallery) html(p *page) {
-	p.raw(`<div><div class="legend">`)
-	p.bothWidths(g[0].AppendLegend, fullWidth)
-	p.raw(`</div><div class="figures pairs gallery">`)
+	p.raw(`<div><div class="legend">`, bothWidths(g[0].Legend, fullWidth), `</div><div class="figures pairs gallery">`)
 	layout := chart.Layout{Width: 390, NoLegend: true, Coarse: len(g) > fineGallery}
-	limit := len(p.buf) + galleryBytes
-	drawn := 0
-	for ; drawn < len(g) && len(p.buf) < limit; drawn++ {
-		p.raw("<figure>")
-		p.element("figcaption", g[drawn].Title)
-		p.buf = g[drawn].AppendInline(p.buf, layout)
-		if g[drawn].Caption != "" {
-			p.element("p", g[drawn].Caption)
-		}
-		p.raw("</figure>\n")
+	drawn, limit := 0, p.Len()+galleryBytes
+	for ; drawn < len(g) && p.Len() < limit; drawn++ {
+		p.figure(g[drawn], g[drawn].Inline(layout), "")
 	}
 	p.raw("</div></div>")
 	if drawn < len(g) {

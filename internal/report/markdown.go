@@ -58,28 +58,17 @@ func (m *markdown) line(before, s, after string) {
 func (m *markdown) inline(s string) {
 	s = wording.Terminal(s)
 	for i := range len(s) {
-		switch b := s[i]; b {
-		case '<', '&':
-			if !strings.HasPrefix(s[i+1:], " ") {
-				m.raw(html.EscapeString(s[i : i+1]))
-				continue
-			}
-		case '\\', '`', '*', '[', ']', '|', '~', '$', '#', '@':
-			m.raw(`\`)
-		case '_':
-			if i == 0 || i == len(s)-1 || !isAlphanumeric(s[i-1]) || !isAlphanumeric(s[i+1]) {
-				m.raw(`\`)
-			}
-		case ':': // a bare address would become a link
-			if strings.HasPrefix(s[i+1:], "//") {
-				m.raw(`\`)
-			}
-		case '.':
-			if i >= 3 && strings.EqualFold(s[i-3:i], "www") {
-				m.raw(`\`)
-			}
+		inWord := i > 0 && i < len(s)-1 && isAlphanumeric(s[i-1]) && isAlphanumeric(s[i+1])
+		// A bare address would become a link.
+		inAddress := strings.HasPrefix(s[i:], "://") || s[i] == '.' && strings.EqualFold(s[max(0, i-3):i], "www")
+		switch b := s[i]; {
+		case (b == '<' || b == '&') && !strings.HasPrefix(s[i+1:], " "):
+			m.raw(html.EscapeString(s[i : i+1]))
+		case strings.IndexByte("\\`*[]|~$#@", b) >= 0, b == '_' && !inWord, inAddress:
+			m.buf = append(m.buf, '\\', b)
+		default:
+			m.buf = append(m.buf, b)
 		}
-		m.buf = append(m.buf, s[i])
 	}
 }
 

@@ -62,7 +62,7 @@ func (t *terminal) wrap(lead, s string) {
 // columns is the room that s takes in a terminal.
 func columns(s string) int {
 	n := 0
-	for _, r := range s {
+	for _, r := range wording.Terminal(s) {
 		switch kind := width.LookupRune(r).Kind(); {
 		case unicode.Is(unicode.Mn, r):
 		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
@@ -77,8 +77,7 @@ func columns(s string) int {
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 
 func padded(s string, size int) string {
-	s = wording.Terminal(s)
-	return s + spaces(size-columns(s))
+	return wording.Terminal(s) + spaces(size-columns(s))
 }
 
 func (h Heading) text(t *terminal)   { t.wrap("  ", string(h)) }
@@ -135,18 +134,16 @@ func (table Tabular) text(t *terminal) {
 	sizes := make([]int, len(table.Header))
 	for _, row := range rows {
 		for i, cell := range row {
-			sizes[i] = max(sizes[i], columns(wording.Terminal(cell)))
+			sizes[i] = max(sizes[i], columns(cell))
 		}
 	}
 	for _, row := range rows {
 		line := ""
 		for i, cell := range row {
-			cell = wording.Terminal(cell)
-			if i < table.Labels {
-				line += "  " + padded(cell, sizes[i])
-			} else {
-				line += "  " + spaces(sizes[i]-columns(cell)) + cell
+			if i >= table.Labels {
+				cell = spaces(sizes[i]-columns(cell)) + cell
 			}
+			line += "  " + padded(cell, sizes[i])
 		}
 		t.WriteString(strings.TrimRight(line, " ") + "\n")
 	}

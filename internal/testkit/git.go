@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -42,12 +43,8 @@ func (r *Repo) Git(args ...string) string {
 	r.t.Helper()
 	cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "maintenance.auto=false"}, args...)...)
 	cmd.Dir = r.Dir
-	cmd.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "GIT_") {
-			cmd.Env = append(cmd.Env, variable)
-		}
-	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") })
+	cmd.Env = append(cmd.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, out)
@@ -68,30 +65,22 @@ func (r *Repo) Path(name string) string { return filepath.Join(r.Dir, filepath.F
 // Write writes a file, with the folders above it.
 func (r *Repo) Write(name, text string) {
 	r.t.Helper()
-	if err := os.MkdirAll(filepath.Dir(r.Path(name)), 0o755); err != nil {
-		r.t.Fatal(err)
-	}
-	if err := os.WriteFile(r.Path(name), []byte(text), 0o644); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, os.MkdirAll(filepath.Dir(r.Path(name)), 0o755))
+	must(r.t, os.WriteFile(r.Path(name), []byte(text), 0o644))
 }
 
 // Read returns a file's text.
 func (r *Repo) Read(name string) string {
 	r.t.Helper()
 	data, err := os.ReadFile(r.Path(name))
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, err)
 	return string(data)
 }
 
 // Remove deletes a file or folder.
 func (r *Repo) Remove(name string) {
 	r.t.Helper()
-	if err := os.RemoveAll(r.Path(name)); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, os.RemoveAll(r.Path(name)))
 }
 
 // Isolate makes the work tree the current folder for the rest of the test, and

@@ -21,6 +21,13 @@ import (
 	"github.com/holdout/holdout/internal/safefile"
 )
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // RealData returns a path below the folder named by HOLDOUT_REAL_DATA, and
 // skips the test when that is unset.
 func RealData(t testing.TB, parts ...string) string {
@@ -36,9 +43,7 @@ func RealData(t testing.TB, parts ...string) string {
 // to try others.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	if err := fixSeed(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, fixSeed())
 	rapid.Check(t, property)
 }
 
@@ -106,9 +111,7 @@ func Inert(t testing.TB, name string, data []byte) {
 func Written(t testing.TB, write func(io.Writer) error) string {
 	t.Helper()
 	var out strings.Builder
-	if err := write(&out); err != nil {
-		t.Fatal(err)
-	}
+	must(t, write(&out))
 	return out.String()
 }
 
@@ -116,9 +119,7 @@ func Written(t testing.TB, write func(io.Writer) error) string {
 func Outputs(t testing.TB, summary func(io.Writer) error, files func() ([]safefile.File, error)) map[string]string {
 	t.Helper()
 	list, err := files()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	all := map[string]string{"terminal.txt": Written(t, summary)}
 	for _, f := range list {
 		all[f.Name] = string(f.Data)
