@@ -243,7 +243,6 @@ func TestAScorerMustFitTheTable(t *testing.T) {
 	unordered.Unordered = true
 	for _, err := range []error{
 		errorOf(forecast.CompareTable(t.Context(), quantiles, wis, options{})),
-		errorOf(forecast.CompareTable(t.Context(), quantiles, wis.Dispersion(), options{})),
 		errorOf(forecast.CompareTable(t.Context(), quantiles, forecast.CRPS{}, options{})),
 		errorOf(forecast.CompareTable(t.Context(), samples, wis, options{})),
 		errorOf(forecast.CompareTable(t.Context(), upper, forecast.Pinball{Level: 0.1}, options{})),
@@ -252,7 +251,7 @@ func TestAScorerMustFitTheTable(t *testing.T) {
 	} {
 		wantInvalid(t, err, "does not fit", "Table.Scorer")
 	}
-	wantInvalid(t, errorOf(forecast.CompareTable(t.Context(), medians, forecast.SignedError{}, options{})), "no loss")
+	wantInvalid(t, errorOf(forecast.CompareTable(t.Context(), medians, forecast.QuantileBias{Levels: []float64{0.5}}, options{})), "no loss")
 	wantInvalid(t, errorOf(forecast.CompareTable(t.Context(), samples, must(quantiles.Scorer("")), options{})), "choose crps")
 	wantInvalid(t, errorOf(forecast.CompareTable(t.Context(), unordered, rps, options{})), "TableOptions.Order")
 	testkit.Close(t, "pinball", must(forecast.CompareTable(t.Context(), upper, forecast.Pinball{Level: 0.9}, options{})).Models[0].MeanLoss, 0.9, 1e-15)

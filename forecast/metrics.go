@@ -69,53 +69,33 @@ func scaledError(gap func(a, b []float64) float64, predicted, observed, training
 }
 
 func meanAbsoluteGap(a, b []float64) float64 {
-	sum, exponent := sumOfGaps(a, b), 0
-	if !isFinite(sum) {
-		a, exponent = scaledGaps(a, b)
-		sum = sumOfGaps(a, make([]float64, len(a)))
-	}
-	return math.Ldexp(sum/float64(len(a)), exponent)
-}
-
-func rootMeanSquaredGap(a, b []float64) float64 {
-	const smallest = 1e-280 // under this sum, squares that vanished could have mattered
-	sum, exponent := sumOfSquaredGaps(a, b), 0
-	if !isFinite(sum) || sum < smallest {
-		a, exponent = scaledGaps(a, b)
-		sum = sumOfSquaredGaps(a, make([]float64, len(a)))
-	}
-	return math.Ldexp(math.Sqrt(sum/float64(len(a))), exponent)
-}
-
-func sumOfGaps(a, b []float64) (sum float64) {
+	var sum, mean float64
+	n := float64(len(a))
 	for i := range a {
 		sum += math.Abs(a[i] - b[i])
 	}
-	return sum
+	if isFinite(sum) {
+		return sum / n
+	}
+	for i := range a {
+		mean += math.Abs(a[i]/n - b[i]/n)
+	}
+	return mean
 }
 
-func sumOfSquaredGaps(a, b []float64) (sum float64) {
+func rootMeanSquaredGap(a, b []float64) float64 {
+	var sum, root float64
+	n := float64(len(a))
 	for i := range a {
 		sum += (a[i] - b[i]) * (a[i] - b[i])
 	}
-	return sum
-}
-
-// scaledGaps returns (a − b)/2^exponent, with the largest near 1, so that their
-// sums and squares neither overflow nor vanish.
-func scaledGaps(a, b []float64) (gaps []float64, exponent int) {
-	var largest float64
-	for i := range a {
-		largest = max(largest, math.Abs(a[i]-b[i]))
+	if isFinite(sum) && sum > 1e-280 { // under that, squares that vanished could have mattered
+		return math.Sqrt(sum / n)
 	}
-	_, exponent = math.Frexp(min(largest, math.MaxFloat64))
-	gaps = make([]float64, len(a))
 	for i := range a {
-		if gaps[i] = math.Ldexp(a[i]-b[i], -exponent); !isFinite(gaps[i]) {
-			gaps[i] = math.Ldexp(a[i], -exponent) - math.Ldexp(b[i], -exponent)
-		}
+		root = math.Hypot(root, (a[i]/2-b[i]/2)/math.Sqrt(n))
 	}
-	return gaps, exponent
+	return 2 * root
 }
 
 // ratio is undefined, rather than infinite, for a denominator of 0.
@@ -211,12 +191,8 @@ func scoreDirections(predictedFrom, predicted, observedFrom, observed []float64)
 
 // direction returns −1, 0 or 1.
 func direction(change float64) int {
-	var up, down int
-	if change >= noChange {
-		up = 1
+	if math.Abs(change) < noChange {
+		return 0
 	}
-	if change <= -noChange {
-		down = 1
-	}
-	return up - down
+	return int(math.Copysign(1, change))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -31,23 +30,10 @@ type Monitor[P, Y any] struct {
 	state  monitorState
 }
 
-type monitorState struct {
-	loss, champion string
-	challengers    []challenger
-	// counted holds the latest periods. Those before counted[0] are forgotten, back to first.
-	counted []monitorstate.Span
-	first   time.Time
-	// lastLosses are the mean losses of the latest period, the champion's first.
-	lastLosses []float64
-	// unit is the number of outcomes in the first period.
-	unit int
-}
-
-type challenger struct {
-	Name      string
-	DecidedAt time.Time
-	Monitor   stats.Monitor
-}
+type (
+	monitorState monitorstate.Contest[challenger]
+	challenger   monitorstate.Challenger[stats.Monitor]
+)
 
 // update leaves c as it was if it fails.
 func (c *challenger) update(period time.Time, gain float64) error {
@@ -62,7 +48,7 @@ func (c *challenger) update(period time.Time, gain float64) error {
 
 // wasCounted reports whether the period is one of those remembered.
 func (s *monitorState) wasCounted(period time.Time) bool {
-	return slices.ContainsFunc(s.counted, func(span monitorstate.Span) bool {
+	return slices.ContainsFunc(s.Counted, func(span monitorstate.Span) bool {
 		inside := !period.Before(span.From) && period.Before(span.To)
 		onStep := span.Step > 0 && period.Sub(span.From)%span.Step == 0
 		return period.Equal(span.To) || inside && onStep
@@ -91,7 +77,7 @@ func NewMonitor[P, Y any](scorer Scorer[P, Y], champion string, challengers []st
 	if err != nil {
 		return nil, err
 	}
-	return &Monitor[P, Y]{scorer, monitorState{loss: scorer.Name(), champion: champion, challengers: contenders}}, nil
+	return &Monitor[P, Y]{scorer, monitorState{Loss: scorer.Name(), Champion: champion, Challengers: contenders}}, nil
 }
 
 // newChallengers returns them in order of name.
@@ -126,11 +112,6 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	if period.IsZero() || period.Year() < 0 || period.Year() > 9999 {
 		return false, invalid.Errorf("the period is %v: give its date, or Step(n) for step n", period)
 	}
-	observed, forecasts = withoutUnknown(observed, forecasts)
-	hasForecasts := slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) > 0 })
-	if len(observed) == 0 && !hasForecasts {
-		return false, nil
-	}
 	counted, err = m.count(period, observed, forecasts)
 	if err != nil {
 		return false, fmt.Errorf("period %s: %w", periodName(period), err)
@@ -138,36 +119,41 @@ func (m *Monitor[P, Y]) Observe(period time.Time, observed []Y, forecasts map[st
 	return counted, nil
 }
 
-// withoutUnknown leaves a model with too few or too many forecasts as it is, for the error to say so.
-func withoutUnknown[P, Y any](observed []Y, forecasts map[string][]P) ([]Y, map[string][]P) {
-	isUnknown := func(y Y) bool {
-		x, isNumber := any(y).(float64)
-		return isNumber && math.IsNaN(x)
-	}
-	misfits := slices.ContainsFunc(slices.Collect(maps.Values(forecasts)), func(f []P) bool { return len(f) != len(observed) })
-	if misfits || !slices.ContainsFunc(observed, isUnknown) {
-		return observed, forecasts
-	}
-	known := map[string][]P{}
-	for name, own := range forecasts {
-		for i, y := range observed {
-			if !isUnknown(y) {
-				known[name] = append(known[name], own[i])
-			}
+func (m *Monitor[P, Y]) count(period time.Time, observed []Y, forecasts map[string][]P) (isNew bool, err error) {
+	var means []float64
+	known := whereKnown(observed, observed)
+	for _, name := range m.state.models() {
+		own := forecasts[name]
+		if len(own) != len(observed) && len(own)+len(known) > 0 {
+			return false, invalid.Errorf("model %q: %d forecasts for %d observations: give one for each", name, len(own), len(observed))
 		}
+		losses, err := Losses(m.scorer, whereKnown(own, observed), known)
+		if err != nil {
+			return false, fmt.Errorf("model %q: %w", name, err)
+		}
+		if k := slices.IndexFunc(losses, func(loss float64) bool { return !isFinite(loss) }); k >= 0 {
+			return false, invalid.Errorf("model %q: the loss at index %d is %v: "+
+				"use a score that stays finite, such as a log score with a floor", name, k, losses[k])
+		}
+		means = append(means, mean(losses))
 	}
-	return slices.DeleteFunc(slices.Clone(observed), isUnknown), known
+	switch {
+	case len(known) == 0:
+		return false, nil
+	case len(m.state.Counted) > 0 && !period.After(m.state.last()):
+		return false, m.state.checkRepeat(period, means)
+	}
+	return true, m.state.add(period, means, len(known))
 }
 
-func (m *Monitor[P, Y]) count(period time.Time, observed []Y, forecasts map[string][]P) (isNew bool, err error) {
-	losses, err := m.meanLosses(observed, forecasts)
-	if err != nil {
-		return false, err
+// whereKnown leaves out the values whose outcome is NaN.
+func whereKnown[T, Y any](values []T, observed []Y) (known []T) {
+	for i, value := range values {
+		if y, isNumber := any(observed[i]).(float64); !isNumber || !math.IsNaN(y) {
+			known = append(known, value)
+		}
 	}
-	if len(m.state.counted) > 0 && !period.After(m.state.last()) {
-		return false, m.state.checkRepeat(period, losses)
-	}
-	return true, m.state.add(period, losses, len(observed))
+	return known
 }
 
 var errNoMonitor = invalid.Errorf("the monitor has no scorer: make it with NewMonitor")
@@ -181,38 +167,16 @@ func periodName(period time.Time) string {
 	return t.timeName(period)
 }
 
-func (m *Monitor[P, Y]) meanLosses(observed []Y, forecasts map[string][]P) ([]float64, error) {
-	names := m.state.models()
-	means := make([]float64, len(names))
-	for i, name := range names {
-		losses, err := Losses(m.scorer, forecasts[name], observed)
-		if err != nil {
-			return nil, fmt.Errorf("model %q: %w", name, err)
-		}
-		for k, loss := range losses {
-			if !isFinite(loss) {
-				return nil, invalid.Errorf("model %q: the loss at index %d is %v: use a score that stays finite, such as a log score with a floor", name, k, loss)
-			}
-			means[i] += loss / float64(len(losses))
-		}
-	}
-	return means, nil
-}
-
 // models lists the champion first.
 func (s *monitorState) models() []string {
-	names := []string{s.champion}
-	for i := range s.challengers {
-		names = append(names, s.challengers[i].Name)
-	}
-	return names
+	return append([]string{s.Champion}, each(s.Challengers, func(c challenger) string { return c.Name })...)
 }
 
 func (s *monitorState) last() time.Time {
-	if len(s.counted) == 0 {
+	if len(s.Counted) == 0 {
 		return time.Time{}
 	}
-	return s.counted[len(s.counted)-1].To
+	return s.Counted[len(s.Counted)-1].To
 }
 
 // checkRepeat returns nil if a period that is not new was counted before.
@@ -220,11 +184,11 @@ func (s *monitorState) checkRepeat(period time.Time, losses []float64) error {
 	// The same outcomes in another order round differently.
 	same := func(a, b float64) bool { return math.Abs(a-b) <= 1e-9*math.Abs(a) }
 	switch last := s.last(); {
-	case period.Equal(last) && !slices.EqualFunc(losses, s.lastLosses, same):
+	case period.Equal(last) && !slices.EqualFunc(losses, s.LastLosses, same):
 		return invalid.Errorf("it was counted with other losses, which stand: deliver each period whole, once its outcomes are final")
 	case s.wasCounted(period):
 		return nil
-	case period.Before(s.counted[0].From) && !period.Before(s.first):
+	case period.Before(s.Counted[0].From) && !period.Before(s.First):
 		return invalid.Errorf("it is too old to tell whether it was counted: resume after %s, which is MonitorStatus.Last", periodName(last))
 	default:
 		return invalid.Errorf("it is out of order, as %s was counted without it: leave it out, and deliver periods in time order", periodName(last))
@@ -232,7 +196,7 @@ func (s *monitorState) checkRepeat(period time.Time, losses []float64) error {
 }
 
 func (s *monitorState) add(period time.Time, losses []float64, outcomes int) error {
-	updated, unit := slices.Clone(s.challengers), cmp.Or(s.unit, outcomes)
+	updated, unit := slices.Clone(s.Challengers), cmp.Or(s.Unit, outcomes)
 	weight := float64(outcomes) / float64(unit)
 	if updated[0].Monitor.Result().Options.Bound > 0 {
 		weight = 1
@@ -242,41 +206,21 @@ func (s *monitorState) add(period time.Time, losses []float64, outcomes int) err
 			return err
 		}
 	}
-	s.challengers, s.lastLosses, s.unit = updated, losses, unit
-	if len(s.counted) == 0 {
-		s.first = period
-	} else if latest := &s.counted[len(s.counted)-1]; latest.Step == 0 || latest.Step == period.Sub(latest.To) {
+	s.Challengers, s.LastLosses, s.Unit = updated, losses, unit
+	if len(s.Counted) == 0 {
+		s.First = period
+	} else if latest := &s.Counted[len(s.Counted)-1]; latest.Step == 0 || latest.Step == period.Sub(latest.To) {
 		latest.To, latest.Step = period, period.Sub(latest.To)
 		return nil
 	}
-	s.counted = append(s.counted[max(0, len(s.counted)+1-maxSpans):], monitorstate.Span{From: period, To: period})
+	s.Counted = append(s.Counted[max(0, len(s.Counted)+1-maxSpans):], monitorstate.Span{From: period, To: period})
 	return nil
 }
 
 // MarshalJSON writes the whole state, with a format version and a checksum.
 // Its size does not grow beyond a few kilobytes a challenger.
 func (m Monitor[P, Y]) MarshalJSON() ([]byte, error) {
-	s := m.state
-	saved := monitorstate.Contest{
-		Loss: s.loss, Champion: s.champion, Counted: s.counted, First: s.first, LastLosses: s.lastLosses, Unit: s.unit,
-		Challengers: make([]monitorstate.Challenger, len(s.challengers)),
-	}
-	for i, c := range s.challengers {
-		saved.Challengers[i] = monitorstate.Challenger{Name: c.Name, DecidedAt: c.DecidedAt}
-		if err := copyAsJSON(&saved.Challengers[i].Monitor, c.Monitor); err != nil {
-			return nil, err
-		}
-	}
-	return monitorstate.Marshal(saved)
-}
-
-// copyAsJSON converts between a stats.Monitor and its stored form, which it gives only as JSON.
-func copyAsJSON(to, from any) error {
-	data, err := json.Marshal(from)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, to)
+	return monitorstate.Marshal(monitorstate.Contest[challenger](m.state))
 }
 
 // UnmarshalJSON resumes from a saved state. It refuses one that is damaged, newer,
@@ -285,22 +229,21 @@ func (m *Monitor[P, Y]) UnmarshalJSON(data []byte) error {
 	if m.scorer == nil {
 		return errNoMonitor
 	}
-	saved, err := monitorstate.Unmarshal[monitorstate.Contest](data)
+	saved, err := monitorstate.Unmarshal[monitorstate.StoredContest](data)
 	if err != nil {
 		return err
 	}
 	if len(saved.Challengers) == 0 {
 		return monitorstate.Damaged("it has no challengers")
 	}
-	loaded := monitorState{
-		loss: saved.Loss, champion: saved.Champion, counted: saved.Counted, first: saved.First, lastLosses: saved.LastLosses, unit: saved.Unit,
-		challengers: make([]challenger, len(saved.Challengers)),
+	// A stats.Monitor takes its stored form only as JSON.
+	checked, err := json.Marshal(saved)
+	if err != nil {
+		return err
 	}
-	for i, c := range saved.Challengers {
-		loaded.challengers[i] = challenger{Name: c.Name, DecidedAt: c.DecidedAt}
-		if err := copyAsJSON(&loaded.challengers[i].Monitor, c.Monitor); err != nil {
-			return err
-		}
+	var loaded monitorState
+	if err := json.Unmarshal(checked, &loaded); err != nil {
+		return err
 	}
 	if was, is := loaded.settings(), m.state.settings(); was != is {
 		return invalid.Errorf("the saved monitor has %s, but this one has %s: "+
@@ -311,9 +254,9 @@ func (m *Monitor[P, Y]) UnmarshalJSON(data []byte) error {
 }
 
 func (s *monitorState) settings() string {
-	o := s.challengers[0].Monitor.Result().Options
+	o := s.Challengers[0].Monitor.Result().Options
 	return fmt.Sprintf("the models %q under %q (Alpha %v, Horizon %d, End %d, Bound %v, Challengers %d, Patience %d)",
-		s.models(), s.loss, o.Alpha, o.Horizon, o.End, o.Bound, o.Challengers, o.Patience)
+		s.models(), s.Loss, o.Alpha, o.Horizon, o.End, o.Bound, o.Challengers, o.Patience)
 }
 
 // A MonitorStatus is where a [Monitor] stands.
@@ -343,14 +286,10 @@ type ChallengerStatus struct {
 
 // Status returns where the monitor stands. Looking changes nothing.
 func (m *Monitor[P, Y]) Status() MonitorStatus {
-	var statuses []ChallengerStatus
-	for i := range m.state.challengers {
-		statuses = append(statuses, m.state.challengers[i].status())
-	}
-	return newMonitorStatus(m.state.champion, m.state.loss, statuses, m.state.last())
+	return newMonitorStatus(m.state.Champion, m.state.Loss, each(m.state.Challengers, challenger.status), m.state.last())
 }
 
-func (c *challenger) status() ChallengerStatus {
+func (c challenger) status() ChallengerStatus {
 	return ChallengerStatus{Name: c.Name, DecidedAt: c.DecidedAt, Result: c.Monitor.Result()}
 }
 

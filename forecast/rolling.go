@@ -129,15 +129,11 @@ func checkRollingInput(series []Case, models []SeriesForecaster) error {
 	if len(series) == 0 || len(models) == 0 || slices.Contains(models, nil) {
 		return invalid.Errorf("a backtest needs at least one series and one model, and no model may be nil")
 	}
-	names, ids := make([]string, len(models)), make([]string, len(series))
-	for i, model := range models {
-		names[i] = model.Name()
-	}
+	names, ids := each(models, SeriesForecaster.Name), each(series, func(c Case) string { return c.ID })
 	if _, repeated := firstRepeat(names); repeated || slices.Contains(names, "") {
 		return invalid.Errorf("the models are named %q: give each its own name", names)
 	}
 	for i := range series {
-		ids[i] = series[i].ID
 		if series[i].inSteps() != series[0].inSteps() {
 			return invalid.Errorf("only one of the series %q and %q has dates: give them for every series or for none", ids[0], ids[i])
 		}
@@ -218,7 +214,7 @@ func newRollingPlan(c *Case, opts RollingOptions) (rollingPlan, error) {
 			p.gaps++
 		}
 	}
-	if err := filled.checkWalkable(); err != nil {
+	if err := filled.check(false); err != nil {
 		return p, err
 	}
 	for _, name := range opts.Known {
@@ -251,7 +247,7 @@ func newRollingPlan(c *Case, opts RollingOptions) (rollingPlan, error) {
 // run writes the model's forecasts of the series to the start of forecasts.
 func (p *rollingPlan) run(ctx context.Context, model SeriesForecaster, opts RollingOptions, forecasts []float64) error {
 	w := newWalker(p.c, opts.Seed)
-	w.history, w.advance, w.levels, w.copier.hasGaps = opts.History, p.advance, opts.Levels, p.gaps > 0
+	w.history, w.advance, w.levels, w.hasGaps = opts.History, p.advance, opts.Levels, p.gaps > 0
 	size, next := opts.Horizon*max(1, len(opts.Levels)), 0
 	walk := func() error {
 		for next < len(p.origins) {

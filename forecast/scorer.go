@@ -58,10 +58,7 @@ func (SquaredError) Name() string { return "squared_error" }
 
 // Score returns the loss.
 func (SquaredError) Score(predicted, observed float64) (float64, error) {
-	if err := checkPoint(predicted, observed); err != nil {
-		return 0, err
-	}
-	return (predicted - observed) * (predicted - observed), nil
+	return (predicted - observed) * (predicted - observed), checkPoint(predicted, observed)
 }
 
 // AbsoluteError is the loss |predicted − observed|, which rewards forecasting the median.
@@ -72,10 +69,7 @@ func (AbsoluteError) Name() string { return "absolute_error" }
 
 // Score returns the loss.
 func (AbsoluteError) Score(predicted, observed float64) (float64, error) {
-	if err := checkPoint(predicted, observed); err != nil {
-		return 0, err
-	}
-	return math.Abs(predicted - observed), nil
+	return math.Abs(predicted - observed), checkPoint(predicted, observed)
 }
 
 // Pinball is the loss of a forecast q of the quantile at level τ:
@@ -93,10 +87,7 @@ func (s Pinball) Score(predicted, observed float64) (float64, error) {
 	if err := checkFraction("the pinball level", s.Level); err != nil {
 		return 0, err
 	}
-	if err := checkPoint(predicted, observed); err != nil {
-		return 0, err
-	}
-	return pinball(s.Level, predicted, observed), nil
+	return pinball(s.Level, predicted, observed), checkPoint(predicted, observed)
 }
 
 func pinball(level, quantile, observed float64) float64 {
@@ -115,21 +106,6 @@ func checkFraction(what string, value float64) error {
 		return invalid.Errorf("%s is %v: it must lie strictly between 0 and 1", what, value)
 	}
 	return nil
-}
-
-// SignedError is predicted − observed. Its mean is the [Bias]. It describes a
-// forecaster, and is no loss to rank by.
-type SignedError struct{}
-
-// Name returns "signed_error".
-func (SignedError) Name() string { return "signed_error" }
-
-// Score returns the error.
-func (SignedError) Score(predicted, observed float64) (float64, error) {
-	if err := checkPoint(predicted, observed); err != nil {
-		return 0, err
-	}
-	return predicted - observed, nil
 }
 
 // SymmetricPercentageError is 200·|predicted − observed| / (|predicted| + |observed|),
@@ -158,10 +134,7 @@ func (EventBrier) Name() string { return "brier" }
 
 // Score returns the loss.
 func (EventBrier) Score(p, y float64) (float64, error) {
-	if err := checkEvent(p, y); err != nil {
-		return 0, err
-	}
-	return (p - y) * (p - y), nil
+	return (p - y) * (p - y), checkEvent(p, y)
 }
 
 // EventLogLoss is −y·ln p − (1 − y)·ln(1 − p), with y as for [EventBrier]. Unlike
@@ -195,7 +168,10 @@ func checkEvent(p, y float64) error {
 
 // Bias returns the mean of predicted − observed.
 func Bias(predicted, observed []float64) (float64, error) {
-	return meanScore(SignedError{}, predicted, observed)
+	signed := func(predicted, observed float64) (float64, error) {
+		return predicted - observed, checkPoint(predicted, observed)
+	}
+	return meanScore(ScorerFunc("signed_error", signed), predicted, observed)
 }
 
 // SMAPE returns the mean [SymmetricPercentageError], from 0 to 200.
@@ -213,15 +189,12 @@ func LogLoss(probabilities, outcomes []float64) (float64, error) {
 	return meanScore(EventLogLoss{}, probabilities, outcomes)
 }
 
-func meanScore(scorer Scorer[float64, float64], predicted, observed []float64) (mean float64, err error) {
+func meanScore(scorer Scorer[float64, float64], predicted, observed []float64) (float64, error) {
 	if err := checkCounts(len(predicted), observed); err != nil {
 		return 0, err
 	}
 	losses, err := Losses(scorer, predicted, observed)
-	for _, loss := range losses {
-		mean += loss / float64(len(losses))
-	}
-	return mean, err
+	return mean(losses), err
 }
 
 // LogScore is the logarithmic score as a loss in bits:

@@ -123,33 +123,6 @@ func (s WeightedIntervalScore) parts(quantiles []float64, observed float64) WISP
 	return parts
 }
 
-// Dispersion returns a scorer of that part alone.
-func (s WeightedIntervalScore) Dispersion() Scorer[[]float64, float64] {
-	return s.part("dispersion", func(p WISParts) float64 { return p.Dispersion })
-}
-
-// Overprediction returns a scorer of that part alone.
-func (s WeightedIntervalScore) Overprediction() Scorer[[]float64, float64] {
-	return s.part("overprediction", func(p WISParts) float64 { return p.Overprediction })
-}
-
-// Underprediction returns a scorer of that part alone.
-func (s WeightedIntervalScore) Underprediction() Scorer[[]float64, float64] {
-	return s.part("underprediction", func(p WISParts) float64 { return p.Underprediction })
-}
-
-func (s WeightedIntervalScore) part(name string, of func(WISParts) float64) Scorer[[]float64, float64] {
-	return wisPart{ScorerFunc(name, func(quantiles []float64, observed float64) (float64, error) {
-		parts, err := s.Parts(quantiles, observed)
-		return of(parts), err
-	}), s.Levels}
-}
-
-type wisPart struct {
-	Scorer[[]float64, float64]
-	levels []float64
-}
-
 func checkQuantiles(levels, quantiles []float64, observed float64) error {
 	if len(quantiles) != len(levels) {
 		return invalid.Errorf("%d quantiles for %d levels: give one for each", len(quantiles), len(levels))

@@ -83,7 +83,7 @@ func (t *Table) checkFit(scorer interface{ Name() string }) error {
 	isPoint := kind == Points || kind == Probabilities
 	fits := kind != ComputedLosses
 	switch s := reflect.Indirect(reflect.ValueOf(scorer)).Interface().(type) {
-	case SignedError, QuantileBias:
+	case QuantileBias:
 		return invalid.Errorf("%s has a sign, and is no loss to rank by: take a scorer from Table.Scorer", scorer.Name())
 	case SquaredError, SymmetricPercentageError, EventBrier, EventLogLoss:
 		fits = isPoint
@@ -93,8 +93,6 @@ func (t *Table) checkFit(scorer interface{ Name() string }) error {
 		fits = isPoint || hasLevels(s.Level)
 	case WeightedIntervalScore:
 		fits = hasLevels(s.Levels...)
-	case wisPart:
-		fits = hasLevels(s.levels...)
 	case CRPS:
 		fits = kind == Samples
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/quantile"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -149,16 +150,10 @@ func levelIndex(levels []float64, level float64) int {
 	return slices.IndexFunc(levels, func(l float64) bool { return math.Abs(l-level) < 1e-9 })
 }
 
-// sampleQuantiles interpolates as R and NumPy do by default. It sorts the samples.
+// sampleQuantiles sorts the samples.
 func sampleQuantiles(samples, levels []float64) []float64 {
 	slices.Sort(samples)
-	quantiles := make([]float64, len(levels))
-	for i, level := range levels {
-		whole, part := math.Modf(level * float64(len(samples)-1))
-		low, high := samples[int(whole)], samples[min(int(whole)+1, len(samples)-1)]
-		quantiles[i] = min(high, low+part*(high-low))
-	}
-	return quantiles
+	return each(levels, func(level float64) float64 { return quantile.Of(samples, level) })
 }
 
 func mean(values []float64) (mean float64) {

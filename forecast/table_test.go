@@ -89,10 +89,9 @@ func TestThePartsOfWISAddUp(t *testing.T) {
 	wis := forecast.WeightedIntervalScore{Levels: []float64{0.1, 0.3, 0.5, 0.7, 0.9}}
 	testkit.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.Float64Range(-10, 10), 6, 6).Draw(t, "values")
-		quantiles, total := slices.Sorted(slices.Values(values[1:])), 0.0
-		for _, part := range []forecast.Scorer[[]float64, float64]{wis.Dispersion(), wis.Overprediction(), wis.Underprediction()} {
-			total += must(part.Score(quantiles, values[0]))
-		}
+		quantiles := slices.Sorted(slices.Values(values[1:]))
+		parts := must(wis.Parts(quantiles, values[0]))
+		total := parts.Dispersion + parts.Overprediction + parts.Underprediction
 		testkit.Close(t, "sum of the parts", total, must(wis.Score(quantiles, values[0])), 1e-12)
 	})
 }

@@ -132,12 +132,23 @@ func (c Case) checkEdges() error {
 
 // Validate checks that the dates ascend, that each has a finite value and an
 // entry in every column, and that the interventions are in date order.
-func (s Series) Validate() error {
-	if len(s.Dates) != len(s.Values) {
+func (s Series) Validate() error { return s.check(true) }
+
+// check lets a series without interventions do without dates, unless it needs them.
+func (s Series) check(needsDates bool) error {
+	needsDates = needsDates || len(s.Dates) > 0 || len(s.Interventions) > 0
+	if needsDates && len(s.Dates) != len(s.Values) {
 		return invalid.Errorf("%d dates for %d values: give one date for each value", len(s.Dates), len(s.Values))
 	}
-	if err := s.checkValues(); err != nil {
-		return err
+	for i, v := range s.Values {
+		if !isFinite(v) {
+			return invalid.Errorf("the value on %s is %v: fill it in or leave the date out", s.point(i), v)
+		}
+	}
+	for _, column := range s.Columns {
+		if len(column.Values) != len(s.Values) {
+			return invalid.Errorf("column %q has %d values for %d dates: mark each gap with NaN", column.Name, len(column.Values), len(s.Values))
+		}
 	}
 	for i := 1; i < len(s.Dates); i++ {
 		if !s.Dates[i].After(s.Dates[i-1]) {
@@ -148,21 +159,6 @@ func (s Series) Validate() error {
 	for i := 1; i < len(s.Interventions); i++ {
 		if date := s.Interventions[i].Date; date.Before(s.Interventions[i-1].Date) {
 			return invalid.Errorf("the intervention of %s follows a later one: sort them by date", wording.Date(date))
-		}
-	}
-	return nil
-}
-
-// checkValues checks what does not depend on having dates.
-func (s Series) checkValues() error {
-	for i, v := range s.Values {
-		if !isFinite(v) {
-			return invalid.Errorf("the value on %s is %v: fill it in or leave the date out", s.point(i), v)
-		}
-	}
-	for _, column := range s.Columns {
-		if len(column.Values) != len(s.Values) {
-			return invalid.Errorf("column %q has %d values for %d dates: mark each gap with NaN", column.Name, len(column.Values), len(s.Values))
 		}
 	}
 	return nil

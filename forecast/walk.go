@@ -105,22 +105,15 @@ func checkSplit(s Series, nTrain int) error {
 	if nTrain < 1 || nTrain >= len(s.Values) {
 		return invalid.Errorf("%d training points of %d: set Train to leave at least one to train on and one to forecast", nTrain, len(s.Values))
 	}
-	return s.checkWalkable()
-}
-
-// checkWalkable is Validate for a series that may have no dates.
-func (s Series) checkWalkable() error {
-	if len(s.Dates) == 0 && len(s.Interventions) == 0 {
-		return s.checkValues()
-	}
-	return s.Validate()
+	return s.check(false)
 }
 
 // A walker queries one forecaster on one case, at ascending origins.
+// No copy that it hands over shares memory with the series or with another copy, even when resliced to its capacity.
 type walker struct {
-	c      *Case
-	seed   uint64
-	copier seriesCopier
+	c       *Case
+	seed    uint64
+	hasGaps bool
 	// history is the most points that a model sees, or 0 for all.
 	history int
 	// advance holds the columns that are known in advance.
@@ -132,22 +125,23 @@ type walker struct {
 	nodes []string
 	edges []Edge
 
-	model   SeriesForecaster
-	learner Learner[Series]
+	model      SeriesForecaster
+	learner    Learner[Series]
+	valuesOnly bool
 }
 
 func newWalker(c *Case, seed uint64) *walker {
-	return &walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID), copier: seriesCopier{source: c.Series}}
+	return &walker{c: c, seed: rng.Derive(seed, "series forecast", c.ID)}
 }
 
 // run calls walk between the model's Fresh and Close, and adds the place to any error.
 func (w *walker) run(model SeriesForecaster, walk func() error) error {
 	w.known = 0
 	name, err := lifecycle.Run(model, func(_ string, instance SeriesForecaster, fresh bool) error {
-		w.model, w.copier.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
-		w.learner, w.copier.inPieces = instance.(Learner[Series])
+		w.model, w.valuesOnly = instance, lifecycle.ReadsValuesOnly(instance)
+		w.learner, _ = instance.(Learner[Series])
 		w.nodes, w.edges = nil, nil
-		if !w.copier.valuesOnly {
+		if !w.valuesOnly {
 			w.nodes, w.edges = slices.Clone(w.c.Nodes), slices.Clone(w.c.Edges)
 		}
 		if w.learner != nil && !fresh {
@@ -178,12 +172,15 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 	if w.history > 0 {
 		start = max(0, known-w.history)
 	}
-	if w.copier.hasGaps && w.copier.allGaps(start, known) {
+	if w.hasGaps && w.allGaps(start, known) {
 		return nil, nil
 	}
 	query := SeriesQuery{
 		CaseID: w.c.ID, Domain: w.c.Domain, Population: w.c.Population, Platform: w.c.Platform, Nodes: w.nodes, Edges: w.edges,
-		Targets: w.copier.targets(known, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
+		Targets: make([]time.Time, steps), Levels: slices.Clone(w.levels), Seed: rng.Nth(w.seed, known),
+	}
+	if len(w.c.Dates) > 0 {
+		copy(query.Targets, w.c.Dates[known:])
 	}
 	for _, column := range w.advance {
 		query.Known = append(query.Known, Column{Name: column.Name, Values: slices.Clone(column.Values[known : known+steps])})
@@ -191,7 +188,7 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 	seen := max(start, w.known)
 	w.known = known
 	if w.learner == nil {
-		query.History = w.copier.points(start, known)
+		query.History = w.points(start, known)
 	} else if err := w.teach(ctx, seen, known); err != nil {
 		return nil, err
 	}
@@ -205,13 +202,13 @@ func (w *walker) predict(ctx context.Context, known, steps int) ([]float64, erro
 // teach hands the learner the points from index start up to end.
 func (w *walker) teach(ctx context.Context, start, end int) error {
 	skipper, ok := w.learner.(lifecycle.GapSkipper)
-	if !ok || !w.copier.hasGaps {
-		return w.learner.Observe(ctx, w.copier.points(start, end))
+	if !ok || !w.hasGaps {
+		return w.learner.Observe(ctx, w.points(start, end))
 	}
 	for i := start; i < end; i++ {
 		if math.IsNaN(w.c.Values[i]) {
 			skipper.SkipGap()
-		} else if err := w.learner.Observe(ctx, w.copier.points(i, i+1)); err != nil {
+		} else if err := w.learner.Observe(ctx, w.points(i, i+1)); err != nil {
 			return err
 		}
 	}
@@ -239,71 +236,52 @@ func (w *walker) checkPath(path []float64, steps int) ([]float64, error) {
 	return quantiles, nil
 }
 
-// A seriesCopier copies parts of a series for a forecaster. No copy shares memory
-// with the series or with another copy, even when resliced to its capacity.
-type seriesCopier struct {
-	source     Series
-	valuesOnly bool
-	hasGaps    bool
-	// inPieces is true for a [Learner], which is told of each intervention once.
-	inPieces bool
-}
-
 // allGaps looks from the end, where a value is soon found.
-func (c *seriesCopier) allGaps(start, end int) bool {
-	for end > start && math.IsNaN(c.source.Values[end-1]) {
+func (w *walker) allGaps(start, end int) bool {
+	for end > start && math.IsNaN(w.c.Values[end-1]) {
 		end--
 	}
 	return end == start
 }
 
 // withoutGaps copies the part of a column from index start up to end, where the series has a value.
-func withoutGaps[T any](c *seriesCopier, column []T, start, end int) []T {
-	if !c.hasGaps {
+func withoutGaps[T any](w *walker, column []T, start, end int) []T {
+	if !w.hasGaps {
 		return slices.Clone(column[start:end])
 	}
 	kept := make([]T, 0, end-start)
 	for i := start; i < end; i++ {
-		if !math.IsNaN(c.source.Values[i]) {
+		if !math.IsNaN(w.c.Values[i]) {
 			kept = append(kept, column[i])
 		}
 	}
 	return kept
 }
 
-func (c *seriesCopier) targets(known, steps int) []time.Time {
-	if len(c.source.Dates) == 0 {
-		return make([]time.Time, steps)
-	}
-	return slices.Clone(c.source.Dates[known : known+steps])
-}
-
 // points copies the points from index start up to end, with the interventions
 // that became known over them.
-func (c *seriesCopier) points(start, end int) Series {
-	part := Series{Values: withoutGaps(c, c.source.Values, start, end)}
-	if c.valuesOnly {
+func (w *walker) points(start, end int) Series {
+	part := Series{Values: withoutGaps(w, w.c.Values, start, end)}
+	if w.valuesOnly {
 		return part
 	}
-	if len(c.source.Columns) > 0 {
-		part.Columns = make([]Column, len(c.source.Columns))
-		for i, column := range c.source.Columns {
-			part.Columns[i] = Column{Name: column.Name, Values: withoutGaps(c, column.Values, start, end)}
-		}
+	for _, column := range w.c.Columns {
+		part.Columns = append(part.Columns, Column{Name: column.Name, Values: withoutGaps(w, column.Values, start, end)})
 	}
-	if len(c.source.Dates) > 0 {
-		part.Dates, part.Steps = withoutGaps(c, c.source.Dates, start, end), c.source.Steps
-		part.Interventions = c.interventions(start, end)
+	if len(w.c.Dates) > 0 {
+		part.Dates, part.Steps = withoutGaps(w, w.c.Dates, start, end), w.c.Steps
+		part.Interventions = w.interventions(start, end)
 	}
 	return part
 }
 
 // interventions copies those known by the last of the points from index start up to end, unless they belong to earlier points.
-func (c *seriesCopier) interventions(start, end int) (known []Intervention) {
-	dates := c.source.Dates
-	for _, event := range c.source.Interventions {
+// A learner is told of each once.
+func (w *walker) interventions(start, end int) (known []Intervention) {
+	dates := w.c.Dates
+	for _, event := range w.c.Interventions {
 		toldBefore := start > 0 && event.KnownBy(dates[start-1])
-		belongsEarlier := toldBefore && (c.inPieces || !event.Date.After(dates[start-1]))
+		belongsEarlier := toldBefore && (w.learner != nil || !event.Date.After(dates[start-1]))
 		if end > 0 && event.KnownBy(dates[end-1]) && !belongsEarlier {
 			known = append(known, event)
 		}

@@ -53,22 +53,29 @@ type Options struct {
 }
 
 // A Contest is the state of a forecast.Monitor.
-type Contest struct {
-	Loss        string       `json:"loss"`
-	Champion    string       `json:"champion"`
-	Challengers []Challenger `json:"challengers"`
-	Counted     []Span       `json:"counted"`
-	First       time.Time    `json:"first"`
-	LastLosses  []float64    `json:"last_losses"`
+type Contest[C any] struct {
+	Loss        string `json:"loss"`
+	Champion    string `json:"champion"`
+	Challengers []C    `json:"challengers"`
+	// Counted holds the latest periods. Those before Counted[0] are forgotten, back to First.
+	Counted []Span    `json:"counted"`
+	First   time.Time `json:"first"`
+	// LastLosses are the mean losses of the latest period, the champion's first.
+	LastLosses []float64 `json:"last_losses"`
 	// Unit is the number of outcomes in a period of weight 1, from version 2. If it is 0, the next period sets it.
 	Unit int `json:"unit,omitempty"`
 }
 
+// A StoredContest is a Contest as it is read.
+type StoredContest = Contest[Challenger[Sealed[Pair]]]
+
+func (c Contest[C]) needsVersion2() bool { return c.Unit != 0 }
+
 // A Challenger is one model's part of a Contest.
-type Challenger struct {
-	Name      string       `json:"name"`
-	DecidedAt time.Time    `json:"decided_at"`
-	Monitor   Sealed[Pair] `json:"monitor"`
+type Challenger[M any] struct {
+	Name      string    `json:"name"`
+	DecidedAt time.Time `json:"decided_at"`
+	Monitor   M         `json:"monitor"`
 }
 
 // A Span is a run of evenly spaced periods.
@@ -79,20 +86,20 @@ type Span struct {
 }
 
 // Marshal writes state with its format version and checksum.
-func Marshal[T Pair | Contest](state T) ([]byte, error) {
+func Marshal[T any](state T) ([]byte, error) {
 	text, err := json.Marshal(state)
 	if err != nil {
 		return nil, err
 	}
 	needed := 1
-	if contest, ok := any(state).(Contest); ok && contest.Unit != 0 {
+	if contest, ok := any(state).(interface{ needsVersion2() bool }); ok && contest.needsVersion2() {
 		needed = 2
 	}
 	return json.Marshal(Sealed[json.RawMessage]{needed, text, crc32.ChecksumIEEE(text)})
 }
 
 // Unmarshal is the inverse of [Marshal].
-func Unmarshal[T Pair | Contest](data []byte) (state T, err error) {
+func Unmarshal[T any](data []byte) (state T, err error) {
 	// A store that holds every number as a float writes a count as 299.0.
 	text := jsontext.Value(data).Clone()
 	if err := text.Format(jsontext.CanonicalizeRawFloats(true)); err != nil {
