@@ -2,17 +2,94 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
 )
+
+func (p *panel) breakdown(ctx context.Context, by string) (Breakdown, error) {
+	b := Breakdown{By: by}
+	labelOf, err := p.labels(by)
+	if err != nil {
+		return b, err
+	}
+	groups := map[string][]row{}
+	for _, r := range p.rows {
+		label := labelOf(int(r.index))
+		groups[label] = append(groups[label], r)
+	}
+	for _, label := range slices.SortedFunc(maps.Keys(groups), compareLabels) {
+		rows := groups[label]
+		means := each(p.models, func(m *entrant) float64 { return meanOf(rows, m.losses) })
+		relative, _, err := p.relativeLosses(ctx, rows, means)
+		if err != nil {
+			return b, err
+		}
+		for i, m := range p.models {
+			if targets := count(rows, m.has); targets > 0 {
+				b.Cells = append(b.Cells, BreakdownCell{Value: label, Model: m.name, Targets: targets, MeanLoss: means[i], RelativeLoss: relative[i]})
+			}
+		}
+	}
+	return b, nil
+}
+
+// compareLabels puts numbers first, in order of size.
+func compareLabels(a, b string) int {
+	number := func(label string) float64 {
+		if x, err := strconv.ParseFloat(label, 64); err == nil {
+			return x
+		}
+		return math.Inf(1)
+	}
+	return cmp.Or(cmp.Compare(number(a), number(b)), strings.Compare(a, b))
+}
+
+// labels returns the value of the column called by, for each row of the table.
+func (p *panel) labels(by string) (func(row int) string, error) {
+	t := &p.table
+	named := func(names ...string) bool {
+		return by != "" && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, by) })
+	}
+	var known []string
+	for _, group := range t.Groups {
+		if named(group.Name) {
+			return group.At, nil
+		}
+		known = append(known, group.Name)
+	}
+	switch {
+	case named("series", t.Series.Name):
+		return t.Series.At, nil
+	case named("time", t.Time.Name) && p.dated:
+		return t.Time.texts(t.timeName).At, nil
+	case named("origin", t.Origin.Name) && !t.Origin.At(0).IsZero():
+		return t.Origin.texts(t.timeName).At, nil
+	case named("horizon") && p.hasOrigins:
+		return func(row int) string { return strconv.Itoa(int(p.horizons[row])) }, nil
+	case named("horizon"):
+		return nil, invalid.Errorf("a breakdown by horizon needs the origins: give the cutoffs, or declare CompareOptions.SingleOrigin")
+	}
+	return nil, invalid.Errorf("there is no column %q to break the comparison down by: choose from %q",
+		by, append(known, "series", "time", "origin", "horizon"))
+}
+
+// texts returns a copy of the factor with each value written out.
+func (f *Factor[T]) texts(write func(T) string) *Factor[string] {
+	return &Factor[string]{Values: each(f.Values, write), Codes: slices.Clone(f.Codes)}
+}
 
 // A crossing is a breakdown's cells by value and model.
 type crossing struct {
@@ -76,17 +153,15 @@ func (c *Comparison) breakdownFigure(number int, x crossing) report.Figures {
 	if len(x.values) == 0 {
 		return nil
 	}
-	figure := report.Figure{Name: "breakdown-" + strconv.Itoa(number), Chart: chart.Chart{Title: "Loss by " + x.by}}
-	models, caption := c.featured(c.Baseline)
+	name, title := "breakdown-"+strconv.Itoa(number), "Loss by "+x.by
+	description := fmt.Sprintf("The leading models' loss at %s of %s.", wording.Count(len(x.values), "value"), x.by)
+	models, which := c.featured(c.Baseline)
 	ofSeries := strings.EqualFold(x.by, "series") || strings.EqualFold(x.by, c.detail.seriesColumn)
 	if axis, places := x.places(); len(places) > 1 && !ofSeries {
-		figure.Drawing, figure.Caption = c.breakdownLines(x, models, axis, places), "Lower is better."
-	} else {
-		figure.Drawing, figure.Caption = c.breakdownRows(x, models)
+		return figure(name, title, description, "Lower is better."+which, c.breakdownLines(x, models, axis, places))
 	}
-	figure.Caption += caption
-	figure.Description = fmt.Sprintf("The leading models' loss at %s of %s.", wording.Count(len(x.values), "value"), x.by)
-	return report.Figures{figure}
+	drawing, caption := c.breakdownRows(x, models)
+	return figure(name, title, description, caption+which, drawing)
 }
 
 func (c *Comparison) breakdownLines(x crossing, models []Standing, axis chart.Axis, places []float64) chart.Plot {
@@ -96,23 +171,16 @@ func (c *Comparison) breakdownLines(x crossing, models []Standing, axis chart.Ax
 		plot.Y.Include = []float64{0}
 	}
 	order := make([]int, len(places))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(places[a], places[b]) })
+	floats.ArgsortStable(places, order)
 	add := func(model string, style chart.Style) {
-		style.Label = model
-		line := chart.Line{Style: style}
-		for _, i := range order {
-			line.X, line.Y = append(line.X, places[i]), append(line.Y, of(x.at(x.values[i], model)))
-		}
-		plot.Layers = append(plot.Layers, line)
+		losses := each(order, func(i int) float64 { return of(x.at(x.values[i], model)) })
+		plot.Layers = append(plot.Layers, line(model, style, places, losses))
 	}
 	for i, s := range models {
-		add(s.Name, lineStyle(i))
+		add(s.Name, modelStyles[i])
 	}
 	if c.Baseline != "" && len(c.Models) > 1 {
-		add(c.Baseline, chart.Style{Color: chart.Black, Dash: chart.Dotted, Width: 1.8})
+		add(c.Baseline, chart.Style{Color: chart.Black, Dash: chart.Dotted})
 	}
 	return plot
 }
@@ -148,38 +216,25 @@ func (c *Comparison) breakdownRows(x crossing, models []Standing) (drawing chart
 // breakdownTable has a column for each value if they are few, and otherwise one for each leading model.
 func (c *Comparison) breakdownTable(x crossing) report.Tabular {
 	const mostColumns, mostRows = 6, 100
-	values := x.values
-	figure, of := c.rankedFigure()
+	ranked, of := c.rankedFigure()
 	at := func(value, model string) string {
 		if c.Mode == ModeShared {
 			return digits(of(x.at(value, model)), 4)
 		}
 		return report.Fixed(of(x.at(value, model)), 3)
 	}
-	note := fmt.Sprintf("The %s by %s describes, and decides nothing.", figure, x.by)
-	table := report.Tabular{Labels: 1, Header: []string{x.by}}
-	if len(values) <= 2*mostColumns {
-		fields := []field{modelField}
-		for _, value := range values {
-			fields = append(fields, field{value, func(s Standing) string { return at(value, s.Name) }})
-		}
-		table = c.modelTable(1, fields)
-	} else {
-		leaders := c.Models[:min(len(c.Models), mostColumns)]
-		for _, model := range leaders {
-			table.Header = append(table.Header, model.Name)
-		}
-		for _, value := range values[:min(len(values), mostRows)] {
-			row := []string{value}
-			for _, model := range leaders {
-				row = append(row, at(value, model.Name))
-			}
-			table.Add(row...)
-		}
-		if len(values) > mostRows || len(c.Models) > mostColumns {
+	note := fmt.Sprintf("The %s by %s describes, and decides nothing.", ranked, x.by)
+	corner, rows, columns := "model", each(c.Models, Standing.name), x.values
+	cell := func(model, value string) string { return at(value, model) }
+	if len(x.values) > 2*mostColumns {
+		corner, rows, columns, cell = x.by, x.values[:min(len(x.values), mostRows)], rows[:min(len(rows), mostColumns)], at
+		if len(x.values) > mostRows || len(c.Models) > mostColumns {
 			note += " The JSON results and tables/breakdowns.csv have every model and value."
 		}
 	}
-	table.Title, table.Notes = "By "+x.by, []string{note}
+	table := report.Tabular{Title: "By " + x.by, Labels: 1, Header: append([]string{corner}, columns...), Notes: []string{note}}
+	for _, row := range rows {
+		table.Add(append([]string{row}, each(columns, func(column string) string { return cell(row, column) })...)...)
+	}
 	return table
 }

@@ -24,6 +24,15 @@ func (c *Comparison) leaders(most int) (models []Standing, caption string) {
 	return c.Models[:most], fmt.Sprintf(" These are the first %d of %s.", most, wording.Count(len(c.Models), "model"))
 }
 
+func figure(name, title, description, caption string, drawing chart.Drawing) report.Figures {
+	return report.Figures{{Name: name, Caption: caption, Chart: chart.Chart{Title: title, Description: description, Drawing: drawing}}}
+}
+
+// line takes the colour and the dash of a style, and its width if it has one.
+func line(label string, style chart.Style, x, y []float64) chart.Line {
+	return chart.Line{Style: chart.Style{Label: label, Color: style.Color, Dash: style.Dash, Width: cmp.Or(style.Width, 1.8)}, X: x, Y: y}
+}
+
 // lowestSkill, in percent, is where an axis of skill ends.
 const lowestSkill = -150
 
@@ -55,8 +64,8 @@ func (c *Comparison) leaderFigure() report.Figures {
 		}
 		drawing.Rows = append(drawing.Rows, chart.Row{Name: pair.First, Value: pair.Difference, Low: pair.Low, High: pair.High, Style: verdictStyles[verdict]})
 	}
-	return report.Figures{{Name: "ranking", Caption: "Right of zero is more loss than the leader's." + c.aboutIntervals() + caption,
-		Chart: chart.Chart{Title: "Distance from the leader", Description: "Each model's loss minus the leader's. " + c.Summary, Drawing: drawing}}}
+	return figure("ranking", "Distance from the leader", "Each model's loss minus the leader's. "+c.Summary,
+		"Right of zero is more loss than the leader's."+c.aboutIntervals()+caption, drawing)
 }
 
 func (c *Comparison) aboutIntervals() string {
@@ -98,8 +107,8 @@ func (c *Comparison) rankingFigure() report.Figures {
 	if slices.ContainsFunc(drawing.Rows, func(row chart.Row) bool { return row.Low < lowestSkill || row.Value < lowestSkill }) {
 		caption = " An arrow runs beyond the axis, or has no bound." + caption
 	}
-	return report.Figures{{Name: "ranking", Caption: "Right of zero is less loss than the baseline's." + c.aboutIntervals() + caption,
-		Chart: chart.Chart{Title: "Skill", Description: "Each model's skill against the baseline. " + c.Summary, Drawing: drawing}}}
+	return figure("ranking", "Skill", "Each model's skill against the baseline. "+c.Summary,
+		"Right of zero is less loss than the baseline's."+c.aboutIntervals()+caption, drawing)
 }
 
 // periodsFigure reads who won each period from the steps of the running differences.
@@ -108,12 +117,11 @@ func (c *Comparison) periodsFigure() report.Figures {
 		return nil
 	}
 	const won, lost, neither = 0, 1, 2
-	grid := chart.Grid{Kinds: []chart.CellKind{
+	grid := chart.Grid{Columns: c.shortPeriodLabels(), Kinds: []chart.CellKind{
 		won:     {Label: "lower loss", Color: chart.Blue, Opacity: ".85", Shape: chart.Triangle},
 		lost:    {Label: "higher loss", Color: chart.Orange, Opacity: ".85", Shape: chart.Nabla},
 		neither: {Label: "a tie, or no forecast", Color: chart.Grey, Opacity: ".15"},
 	}}
-	grid.Columns = c.shortPeriodLabels()
 	models, caption := c.leaders(mostCharted)
 	reference, role := c.reference()
 	for i, s := range models {
@@ -122,7 +130,7 @@ func (c *Comparison) periodsFigure() report.Figures {
 		}
 		row := chart.GridRow{Name: s.Name}
 		if pair := c.pair(i, reference); pair.Periods > 0 {
-			row.Note = wording.Int(pair.PeriodsWon) + " of " + wording.Int(pair.Periods)
+			row.Note = pair.periodsWon()
 		}
 		before := 0.0
 		for _, total := range s.Running {
@@ -143,8 +151,8 @@ func (c *Comparison) periodsFigure() report.Figures {
 	}
 	title := report.Capital(cmp.Or(c.PeriodName, "period")) + "s won against " + c.Models[reference].Name
 	description := fmt.Sprintf("The periods in which each model had a lower loss than the %s. %s won %s.", role, grid.Rows[0].Name, grid.Rows[0].Note)
-	return report.Figures{{Name: "periods", Caption: "Each model's total loss against the " + role + "'s, on the targets that both forecast." + caption,
-		Chart: chart.Chart{Title: title, Description: description, Drawing: grid}}}
+	caption = "Each model's total loss against the " + role + "'s, on the targets that both forecast." + caption
+	return figure("periods", title, description, caption, grid)
 }
 
 // modelStyles are those of the featured models.
@@ -152,10 +160,6 @@ var modelStyles = []chart.Style{
 	{Color: chart.Blue, Shape: chart.Circle}, {Color: chart.Red, Shape: chart.Square, Dash: chart.Dashed},
 	{Color: chart.Green, Shape: chart.Triangle, Dash: chart.Dotted}, {Color: chart.Orange, Shape: chart.Nabla},
 	{Color: chart.Purple, Shape: chart.Diamond, Dash: chart.Dashed},
-}
-
-func lineStyle(i int) chart.Style {
-	return chart.Style{Color: modelStyles[i].Color, Dash: modelStyles[i].Dash, Width: 1.8}
 }
 
 // featured returns as many leading models as one chart can tell apart. It leaves one out, unless that is alone.
@@ -167,10 +171,12 @@ func (c *Comparison) featured(except string) (models []Standing, caption string)
 	return models[:len(modelStyles)], fmt.Sprintf(" These are the first %d models.", len(modelStyles))
 }
 
-var (
-	dateAxis = chart.Axis{Kind: chart.Dates, Tight: true}
-	stepAxis = chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
-)
+func timeAxis(inSteps bool) chart.Axis {
+	if inSteps {
+		return chart.Axis{Label: "step", Kind: chart.Counts, Tight: true}
+	}
+	return chart.Axis{Kind: chart.Dates, Tight: true}
+}
 
 // shownPeriods is the number of points in time at which running figures are given.
 func (c *Comparison) shownPeriods() int { return len(c.Periods) + len(c.Steps) }
@@ -199,18 +205,10 @@ func (c *Comparison) shortPeriodLabels() (labels []string) {
 
 // plotOverTime returns a plot with a rule at zero, and the periods' places on it.
 func (c *Comparison) plotOverTime(label string) (plot chart.Plot, x []float64) {
-	plot = chart.Plot{X: dateAxis, Y: chart.Axis{Label: label}, Height: 220,
+	plot = chart.Plot{X: timeAxis(len(c.Steps) > 0), Y: chart.Axis{Label: label}, Height: 220,
 		Layers: []chart.Layer{chart.Rules{Style: chart.Style{Color: chart.Grey}, Y: []float64{0}}}}
-	if len(c.Steps) > 0 {
-		plot.X = stepAxis
-	}
-	for _, step := range c.Steps {
-		x = append(x, float64(step))
-	}
-	for _, period := range c.Periods {
-		x = append(x, chart.Time(period))
-	}
-	return plot, x
+	steps := each(c.Steps, func(step int64) float64 { return float64(step) })
+	return plot, append(steps, each(c.Periods, chart.Time)...)
 }
 
 // replayFigures draws the monitor's interval for the leading models.
@@ -236,10 +234,10 @@ func (c *Comparison) replayFigures() (figures report.Figures) {
 		plot.Layers = append(plot.Layers, chart.Line{Style: end, X: x, Y: within(s.Replay.Low)})
 		end.Label = "interval at all looks"
 		plot.Layers = append(plot.Layers, chart.Line{Style: end, X: x, Y: within(s.Replay.High)},
-			chart.Line{Style: chart.Style{Label: "mean so far", Color: chart.Black, Width: 1.8}, X: x, Y: within(s.Replay.Mean)})
-		figures = append(figures, report.Figure{Name: "monitor-" + strconv.Itoa(len(figures)+1),
-			Caption: "Periods weigh by their number of targets, the first as 1. The first interval that leaves zero decides.",
-			Chart:   chart.Chart{Title: "Gain of " + s.Name, Description: "Its interval over time. Against the baseline: " + c.monitorVerdict(s) + ".", Drawing: plot}})
+			line("mean so far", chart.Style{Color: chart.Black}, x, within(s.Replay.Mean)))
+		figures = append(figures, figure("monitor-"+strconv.Itoa(len(figures)+1), "Gain of "+s.Name,
+			"Its interval over time. Against the baseline: "+c.monitorVerdict(s)+".",
+			"Periods weigh by their number of targets, the first as 1. The first interval that leaves zero decides.", plot)...)
 	}
 	return figures
 }
@@ -254,14 +252,11 @@ func (c *Comparison) runningFigure() report.Figures {
 	others, caption := c.featured(reference)
 	caption = "A line falls while its model does better than the " + role + ". A steady slope is a lasting difference; one drop is one episode." + caption
 	for i, s := range others {
-		style := lineStyle(i)
-		style.Label = s.Name
-		plot.Layers = append(plot.Layers, chart.Line{Style: style, X: x, Y: s.Running})
+		plot.Layers = append(plot.Layers, line(s.Name, modelStyles[i], x, s.Running))
 	}
 	description := fmt.Sprintf("The running total of each leading model's loss minus the %s's. That of %s ends at %s.",
 		role, others[0].Name, digits(others[0].Running[len(x)-1], 4))
-	return report.Figures{{Name: "running", Caption: caption,
-		Chart: chart.Chart{Title: "Running difference from " + reference, Description: description, Drawing: plot}}}
+	return figure("running", "Running difference from "+reference, description, caption, plot)
 }
 
 func (c *Comparison) pairFigure() report.Figures {
@@ -286,7 +281,7 @@ func (c *Comparison) pairFigure() report.Figures {
 				continue
 			}
 			pair := c.pair(i, j)
-			verdict := cmp.Or(pair.Verdict, VerdictNotShown)
+			verdict := pair.Verdict
 			if verdict == VerdictNotShown && math.IsNaN(pair.P) {
 				verdict = ""
 			}
@@ -297,8 +292,8 @@ func (c *Comparison) pairFigure() report.Figures {
 	}
 	description := fmt.Sprintf("A grid of %d pairs. One model is better in %d, and ahead in %d more.",
 		len(models)*(len(models)-1)/2, counts[VerdictBetter], counts[VerdictAhead])
-	return report.Figures{{Name: "pairs", Caption: "Each cell says how the row's model did against the model with the column's number." + caption,
-		Chart: chart.Chart{Title: "Which pairs differ", Description: description, Drawing: grid}}}
+	caption = "Each cell says how the row's model did against the model with the column's number." + caption
+	return figure("pairs", "Which pairs differ", description, caption, grid)
 }
 
 // calibrationFigures has a chart for each leading model whose forecasts are probabilistic.
@@ -330,8 +325,8 @@ func (c *Comparison) calibrationFigures() report.Block {
 		if len(curve.X) > 0 && curve.X[0] == curve.X[len(curve.X)-1] {
 			plot.Layers = append(plot.Layers, chart.Points{Style: chart.Style{Color: chart.Blue, Shape: chart.Circle}, X: curve.X, Y: curve.Y})
 		}
-		figures = append(figures, report.Figure{Name: "calibration-" + strconv.Itoa(i+1), Chart: chart.Chart{Title: "Calibration of " + s.Name, Drawing: plot,
-			Description: fmt.Sprintf("What happened against what %s forecast. The largest gap is %s.", s.Name, report.Fixed(gap, 2))}})
+		description := fmt.Sprintf("What happened against what %s forecast. The largest gap is %s.", s.Name, report.Fixed(gap, 2))
+		figures = append(figures, figure("calibration-"+strconv.Itoa(i+1), "Calibration of "+s.Name, description, "", plot)...)
 	}
 	if len(figures) > 6 {
 		return report.Gallery(figures)

@@ -8,11 +8,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdout/holdout/internal/chart"
+	"github.com/holdout/holdout/internal/report"
 )
 
 // drawnExamples compares forecasts of the steps 1 to 6, whose actual values are 10 times the step.
 // From origin o, the model "lead" is off by o + 1 times the series' error, and "naive" by 100.
-func drawnExamples(t *testing.T, table *Table, horizon int, spread []float64, errors map[string]float64) []example {
+func drawnExamples(t *testing.T, table *Table, horizon int, spread []float64, errors map[string]float64) report.Figures {
 	table.Steps = SharedSteps
 	for series, off := range errors {
 		for origin := range 7 - horizon {
@@ -44,9 +45,9 @@ func drawnExamples(t *testing.T, table *Table, horizon int, spread []float64, er
 func TestExamplesAreTheTypicalTheBestAndTheWorstSeries(t *testing.T) {
 	var got []string
 	for _, e := range drawnExamples(t, &Table{}, 1, []float64{0}, map[string]float64{"a": 2, "b": 5, "c": 1, "d": 3, "e": 4}) {
-		got = append(got, e.role+" "+e.series)
+		got = append(got, e.Title)
 	}
-	if diff := cmp.Diff([]string{"typical d", "best c", "worst b"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"The typical series for lead: d", "The best series for lead: c", "The worst series for lead: b"}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -69,8 +70,14 @@ func TestDrawnPathsByHand(t *testing.T) {
 			[][]float64{{gap, 1, 2, 3, 4, 5, 6}, {gap, 2, 12, 22, 32, 42, 52}, {gap, 11, 21, 31, 41, 51, 61}, {gap, 20, 30, 40, 50, 60, 70}}},
 	} {
 		e := drawnExamples(t, &test.table, test.horizon, test.spread, map[string]float64{"only": 1})[0]
+		layers := e.Drawing.(chart.Plot).Layers
+		band, isBand := layers[0].(chart.Band)
+		if !isBand {
+			band = chart.Band{Low: gaps(7), High: gaps(7)}
+		}
+		centre, actual := layers[len(layers)-2].(chart.Line), layers[len(layers)-1].(chart.Line)
 		want := append(test.want, []float64{10, 20, 30, 40, 50, 60})
-		if diff := cmp.Diff(want, [][]float64{e.x, e.low, e.centre, e.high, e.actual}, cmpopts.EquateNaNs(), cmpopts.EquateApprox(0, 1e-12)); diff != "" {
+		if diff := cmp.Diff(want, [][]float64{centre.X, band.Low, centre.Y, band.High, actual.Y}, cmpopts.EquateNaNs(), cmpopts.EquateApprox(0, 1e-12)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

@@ -3,16 +3,12 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/stats"
 )
@@ -39,7 +35,7 @@ func (c *Comparison) describe(ctx context.Context, p *panel) error {
 	reference, _ := c.reference()
 	err := parallel.For(ctx, len(c.Models)+1, p.opts.Workers, func(_, i int) error {
 		if i == len(c.Models) {
-			c.detail = p.detail()
+			c.keepDetail(p)
 			return nil
 		}
 		if len(ends) > 0 {
@@ -114,6 +110,40 @@ func (p *panel) describeForecasts(s *Standing, m *entrant, levels []float64) (er
 	return err
 }
 
+func (p *panel) pointMetrics(m *entrant, targets int) *PointMetrics {
+	var signed, absolute, squared, sizes, symmetric, relative, scaled float64
+	var nonzero, withScale int
+	losses, forecasts, actuals := m.losses, p.table.Models[m.column].Values, p.table.Actual
+	for _, r := range p.rows {
+		if math.IsNaN(losses[r.index]) {
+			continue
+		}
+		predicted, y := forecasts[r.index], actuals[r.index]
+		miss, size := math.Abs(predicted-y), math.Abs(y)
+		signed += predicted - y
+		absolute += miss
+		squared += miss * miss
+		sizes += size
+		if miss > 0 {
+			symmetric += miss / (math.Abs(predicted) + size)
+		}
+		if size > 0 {
+			relative += miss / size
+			nonzero++
+		}
+		if p.scales != nil && p.scales[r.index] > 0 {
+			scaled += miss / p.scales[r.index]
+			withScale++
+		}
+	}
+	n := float64(targets)
+	return &PointMetrics{
+		MAE: absolute / n, RMSE: math.Sqrt(squared / n), WAPE: 100 * ratio(absolute, sizes), Bias: signed / n, SMAPE: 200 * symmetric / n,
+		MAPE: 100 * ratio(relative, float64(nonzero)), MAPEUndefined: targets - nonzero,
+		MASE: ratio(scaled, float64(withScale)), MASEUndefined: targets - withScale,
+	}
+}
+
 func (p *panel) reliability(m *entrant) (*stats.CORPResult, error) {
 	var probabilities, outcomes []float64
 	p.eachForecast(m, func(values []float64, actual float64) {
@@ -182,76 +212,4 @@ func (p *panel) quantileScores(m *entrant, levels []float64, n float64) (q *Quan
 		bias = nan
 	}
 	return q, bias
-}
-
-func (p *panel) breakdown(ctx context.Context, by string) (Breakdown, error) {
-	b := Breakdown{By: by}
-	labelOf, err := p.labels(by)
-	if err != nil {
-		return b, err
-	}
-	groups := map[string][]row{}
-	for _, r := range p.rows {
-		label := labelOf(int(r.index))
-		groups[label] = append(groups[label], r)
-	}
-	for _, label := range slices.SortedFunc(maps.Keys(groups), compareLabels) {
-		rows := groups[label]
-		means := each(p.models, func(m *entrant) float64 { return meanOf(rows, m.losses) })
-		relative, _, err := p.relativeLosses(ctx, rows, means)
-		if err != nil {
-			return b, err
-		}
-		for i, m := range p.models {
-			if targets := count(rows, m.has); targets > 0 {
-				b.Cells = append(b.Cells, BreakdownCell{Value: label, Model: m.name, Targets: targets, MeanLoss: means[i], RelativeLoss: relative[i]})
-			}
-		}
-	}
-	return b, nil
-}
-
-// compareLabels puts numbers first, in order of size.
-func compareLabels(a, b string) int {
-	number := func(label string) float64 {
-		if x, err := strconv.ParseFloat(label, 64); err == nil {
-			return x
-		}
-		return math.Inf(1)
-	}
-	return cmp.Or(cmp.Compare(number(a), number(b)), strings.Compare(a, b))
-}
-
-// labels returns the value of the column called by, for each row of the table.
-func (p *panel) labels(by string) (func(row int) string, error) {
-	t := &p.table
-	named := func(names ...string) bool {
-		return by != "" && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, by) })
-	}
-	var known []string
-	for _, group := range t.Groups {
-		if named(group.Name) {
-			return group.At, nil
-		}
-		known = append(known, group.Name)
-	}
-	switch {
-	case named("series", t.Series.Name):
-		return t.Series.At, nil
-	case named("time", t.Time.Name) && p.dated:
-		return t.Time.texts(t.timeName).At, nil
-	case named("origin", t.Origin.Name) && !t.Origin.At(0).IsZero():
-		return t.Origin.texts(t.timeName).At, nil
-	case named("horizon") && p.hasOrigins:
-		return func(row int) string { return strconv.Itoa(int(p.horizons[row])) }, nil
-	case named("horizon"):
-		return nil, invalid.Errorf("a breakdown by horizon needs the origins: give the cutoffs, or declare CompareOptions.SingleOrigin")
-	}
-	return nil, invalid.Errorf("there is no column %q to break the comparison down by: choose from %q",
-		by, append(known, "series", "time", "origin", "horizon"))
-}
-
-// texts returns a copy of the factor with each value written out.
-func (f *Factor[T]) texts(write func(T) string) *Factor[string] {
-	return &Factor[string]{Values: each(f.Values, write), Codes: slices.Clone(f.Codes)}
 }

@@ -26,11 +26,12 @@ type detail struct {
 	inSteps      bool
 	// targets has the series, time and origin of each row of the table, on request.
 	targets  []*Factor[string]
-	examples []example
+	examples report.Figures
 }
 
-func (p *panel) detail() detail {
-	d := detail{rows: p.rows, seriesColumn: p.table.Series.Name, inSteps: p.inSteps()}
+func (c *Comparison) keepDetail(p *panel) {
+	d := &c.detail
+	d.rows, d.seriesColumn, d.inSteps = p.rows, p.table.Series.Name, p.inSteps()
 	for _, m := range p.models {
 		losses := m.losses
 		if p.table.Kind == ComputedLosses {
@@ -46,7 +47,7 @@ func (p *panel) detail() detail {
 	}
 	series := slices.Collect(runs(p.rows, bySeries))
 	d.series = each(series, func(rows []row) string { return p.seriesName(rows[0]) })
-	d.examples = p.examples(series)
+	d.examples = c.examples(p, series)
 	if p.opts.TargetLosses {
 		times, origins := p.table.Time.texts(d.timeCell), p.table.Origin.texts(d.timeCell)
 		if p.originsAsTimes {
@@ -61,7 +62,6 @@ func (p *panel) detail() detail {
 		}
 		d.targets = []*Factor[string]{p.table.Series.texts(strings.Clone), times, origins}
 	}
-	return d
 }
 
 func (d *detail) timeCell(when time.Time) string {

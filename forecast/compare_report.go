@@ -91,14 +91,24 @@ func (c *Comparison) document() report.Document {
 		breakdowns.Summarize(c.breakdownTable(x))
 	}
 	examples := report.Section{Title: "Forecasts"}
-	for _, e := range c.detail.examples {
-		examples.Add(c.exampleFigure(e))
-	}
-	if len(c.Models) == 1 {
-		return c.documentAlone(examples, breakdowns)
+	for _, example := range c.detail.examples {
+		examples.Add(report.Figures{example})
 	}
 	warnings := report.NewWarnings(c.Warnings)
 	verdict := report.Verdict{Status: report.Undecided, Headline: c.Summary, Details: []string{c.scope()}}
+	method := report.Section{Title: "Method"}
+	method.Add(c.method())
+	if len(c.Reading) > 0 {
+		method.Add(report.Heading("How the table was read"), report.List(c.Reading))
+	}
+	// The title begins with the words by which an earlier report is known, and so replaced.
+	title := "Comparison of forecasters: " + cmp.Or(strings.TrimSpace(c.Name), wording.Count(len(c.Models), "model"))
+	if len(c.Models) == 1 {
+		metrics := report.Section{Title: "Metrics"}
+		metrics.Summarize(c.companionTable(), warnings.Rest())
+		metrics.Add(c.calibrationFigures())
+		return report.Document{Title: title, Verdict: verdict, Sections: []report.Section{metrics, examples, breakdowns, method}}
+	}
 	if c.Best != "" || len(c.BeatsBaseline) > 0 {
 		verdict.Status = report.Met
 	}
@@ -128,13 +138,8 @@ func (c *Comparison) document() report.Document {
 
 	overTime := report.Section{Title: "Over time"}
 	overTime.Add(c.replayFigures(), c.runningFigure())
-	sections := []report.Section{ranking, examples, breakdowns, overTime, pairs, forecasts, c.method()}
-	return report.Document{Title: c.title(), Verdict: verdict, Sections: sections}
-}
-
-// title begins with the words by which an earlier report is known, and so replaced.
-func (c *Comparison) title() string {
-	return "Comparison of forecasters: " + cmp.Or(strings.TrimSpace(c.Name), wording.Count(len(c.Models), "model"))
+	sections := []report.Section{ranking, examples, breakdowns, overTime, pairs, forecasts, method}
+	return report.Document{Title: title, Verdict: verdict, Sections: sections}
 }
 
 func (c *Comparison) lossName() string {
@@ -157,23 +162,30 @@ func (c *Comparison) scope() string {
 		used += c.Incomplete
 	}
 	scope := fmt.Sprintf("Compared on %s of %s in %s.", wording.Int(used), wording.Count(c.Targets, "target"), wording.Count(c.Series, "series"))
-	scope += c.aboutScoring()
-	if !slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return !math.IsNaN(t.PlainP) }) && !c.Calibrated {
-		return scope
+	if c.Log {
+		scope += " Forecasts and actual values are scored as log(1 + x), in every figure."
 	}
-	if !c.Calibrated {
-		return scope + " The p-values are not calibrated, and decide nothing."
+	if c.Floor > 0 {
+		scope += " The log score has a floor: " + report.Exact(c.Floor) + " of each forecast is spread evenly over the outcomes."
 	}
-	if c.Monitor != nil {
-		return scope + " The verdict holds however often this is repeated as the data grow."
+	if c.Season > 0 && c.Loss == "MASE" && !c.hasMetrics() {
+		scope += " MASE has a season of " + wording.Count(c.Season, "step") + "."
 	}
-	return scope + " The verdict holds for one look at the data."
+	switch {
+	case c.Calibrated && c.Monitor != nil:
+		scope += " The verdict holds however often this is repeated as the data grow."
+	case c.Calibrated:
+		scope += " The verdict holds for one look at the data."
+	case slices.ContainsFunc(c.Pairs, func(t PairTest) bool { return !math.IsNaN(t.PlainP) }):
+		scope += " The p-values are not calibrated, and decide nothing."
+	}
+	return scope
 }
 
-func (c *Comparison) method() report.Section {
-	s := report.Section{Title: "Method"}
-	var facts report.Facts
+func (c *Comparison) method() (facts report.Facts) {
 	switch pairwise := "Each two models' mean " + c.lossName() + " is compared on the targets that both forecast. "; {
+	case len(c.Models) == 1:
+		return nil
 	case c.Mode == ModePairwise && c.Baseline == "":
 		facts.Add("Ranking", pairwise+"The relative loss is the geometric mean of a model's ratios, and its mean loss is on its own targets.")
 	case c.Mode == ModePairwise:
@@ -197,7 +209,7 @@ func (c *Comparison) method() report.Section {
 		facts.Add("Verdict", "The first period at which a model's interval for its mean gain over the baseline excluded 0. "+
 			"The intervals hold at all looks together, and the models share the risk of "+alpha+".")
 		facts.Add("Limits", "The intervals are approximate, and assume a stable mean and fading memory. A verdict is kept, even if the lead changes later.")
-		return c.withReading(s, facts)
+		return facts
 	}
 	facts.Add("A pair's p", "The largest of the Diebold–Mariano p-value, Hall's correction of it for skewness, "+
 		"and over time the cosine test's, which allows for serial correlation.")
@@ -213,7 +225,7 @@ func (c *Comparison) method() report.Section {
 	}
 	facts.Add("Limits", "No test can allow for a rare loss that has not yet happened, or for a change slower than the data are long. "+
 		"Repeating the comparison as the data grow makes a false win likelier.")
-	return c.withReading(s, facts)
+	return facts
 }
 
 // hasPeriodCounts reports whether the periods won were counted for any of the pairs.
@@ -223,12 +235,4 @@ func hasPeriodCounts(pairs []PairTest) bool {
 
 func (c *Comparison) hasSkips() bool {
 	return slices.ContainsFunc(c.Models, func(s Standing) bool { return s.Skipped > 0 })
-}
-
-func (c *Comparison) withReading(s report.Section, facts report.Facts) report.Section {
-	s.Add(facts)
-	if len(c.Reading) > 0 {
-		s.Add(report.Heading("How the table was read"), report.List(c.Reading))
-	}
-	return s
 }

@@ -56,8 +56,15 @@ func tidyStanding(t *report.Tidy, s Standing) {
 	t.Int("ahead_of", s.AheadOf)
 	t.Int("behind", s.Behind)
 	t.Number("bias", s.Bias)
-	if s.Metrics != nil {
-		s.Metrics.tidy(t)
+	if m := s.Metrics; m != nil {
+		t.Number("mae", m.MAE)
+		t.Number("rmse", m.RMSE)
+		t.Number("wape", m.WAPE)
+		t.Number("smape", m.SMAPE)
+		t.Number("mape", m.MAPE)
+		t.Int("mape_undefined", m.MAPEUndefined)
+		t.Number("mase", m.MASE)
+		t.Int("mase_undefined", m.MASEUndefined)
 	}
 	if q := s.Quantiles; q != nil {
 		t.Number("dispersion", q.Dispersion)

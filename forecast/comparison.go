@@ -189,6 +189,24 @@ type Standing struct {
 	Note string `json:"note,omitempty"`
 }
 
+// PointMetrics are the usual figures of a model's points, on the targets of its mean loss. WAPE, SMAPE and MAPE are in percent.
+type PointMetrics struct {
+	MAE  float64 `json:"mae"`
+	RMSE float64 `json:"rmse"`
+	// WAPE is the total absolute error over the total size of the actual values.
+	WAPE float64 `json:"wape"`
+	// Bias is the mean of forecast − actual.
+	Bias float64 `json:"bias"`
+	// SMAPE is the mean [SymmetricPercentageError].
+	SMAPE float64 `json:"smape"`
+	// MAPE leaves out the MAPEUndefined targets whose actual value is 0.
+	MAPE          float64 `json:"mape"`
+	MAPEUndefined int     `json:"mape_undefined"`
+	// MASE leaves out the MASEUndefined targets that have no scale: see [CompareOptions.Season].
+	MASE          float64 `json:"mase"`
+	MASEUndefined int     `json:"mase_undefined"`
+}
+
 // QuantileScores describe a model's quantiles, or those of its samples, on the
 // targets of its mean loss. A figure is NaN without the levels that it needs.
 type QuantileScores struct {

@@ -2,8 +2,8 @@ package report
 
 import (
 	"bufio"
+	"bytes"
 	"io"
-	"strings"
 
 	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/wording"
@@ -15,19 +15,25 @@ type AddRow = func(labels []string, numbers ...float64)
 // LongTable returns a tidy table whose rows are written as fill makes them, so that it may have many millions.
 func LongTable(name, header string, fill func(AddRow)) safefile.File {
 	return safefile.File{Name: "tables/" + name + ".csv", Stream: func(w io.Writer) error {
-		out, columns := bufio.NewWriterSize(w, 1<<16), strings.Count(header, ",")+1
+		out := bufio.NewWriterSize(w, 1<<16)
 		out.WriteString(header + "\n")
-		above, cells := make([]string, columns), make([]string, columns)
+		// Millions of rows share a few labels, each of which is kept as a cell with its comma.
+		cells := map[string][]byte{}
 		fill(func(labels []string, numbers ...float64) {
-			for i, label := range labels {
-				if label != above[i] {
-					above[i], cells[i] = label, textCell(label)
+			row := out.AvailableBuffer()
+			for _, label := range labels {
+				cell := cells[label]
+				if cell == nil {
+					cell = bytes.TrimSuffix(wording.AppendCSV(nil, textCell(label), ""), []byte("\n"))
+					cells[label] = cell
 				}
+				row = append(row, cell...)
 			}
-			for i, number := range numbers {
-				cells[len(labels)+i] = numberCell(number)
+			for _, number := range numbers {
+				row = append(append(row, numberCell(number)...), ',')
 			}
-			out.Write(wording.AppendCSV(out.AvailableBuffer(), cells...))
+			row[len(row)-1] = '\n'
+			out.Write(row)
 		})
 		return out.Flush() // it reports any earlier failure
 	}}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/rng"
 )
@@ -136,73 +138,98 @@ func tasks(models int, gains ...float64) lossWorld {
 		for range 30 {
 			scale := math.Exp(3 * random.NormFloat64())
 			for m, own := range squaredErrors(models, 12, gains...)(random) {
-				var total float64
-				for _, loss := range own {
-					total += loss
-				}
-				losses[m] = append(losses[m], scale*total/12)
+				losses[m] = append(losses[m], scale*stat.Mean(own, nil))
 			}
 		}
 		return losses
 	}
 }
 
-// A compareOutcome is what one comparison said. The last model is the truly better one, if any is.
-type compareOutcome struct {
-	anyBest, lastIsBest, anyBeats, lastBeats, lastBeatsUncharged bool
-	// anyAhead is whether a model is ahead of the baseline or behind it, or more than that.
-	anyAhead, lastAhead, leaderAhead bool
+// An event is something that a comparison may say.
+type event = func(*forecast.Comparison) bool
+
+// last is the truly better model, if any is.
+func last(c *forecast.Comparison) string { return strconv.Itoa(len(c.Models) - 1) }
+
+func anyBest(c *forecast.Comparison) bool    { return c.Best != "" }
+func anyBeats(c *forecast.Comparison) bool   { return len(c.BeatsBaseline) > 0 }
+func lastIsBest(c *forecast.Comparison) bool { return c.Best == last(c) }
+func lastBeats(c *forecast.Comparison) bool  { return slices.Contains(c.BeatsBaseline, last(c)) }
+
+func lastBeatsUncharged(c *forecast.Comparison) bool {
+	charged := func(w forecast.Warning) bool {
+		return strings.Contains(w.Message, "alone costs a win: "+last(c)+" skipped")
+	}
+	return lastBeats(c) || slices.ContainsFunc(c.Warnings, charged)
 }
 
-func (s *study) compareTrials(ctx context.Context, cell string, world lossWorld, opts forecast.CompareOptions) ([]compareOutcome, error) {
-	opts.Baseline, opts.Horizon, opts.Workers = "0", max(1, opts.Horizon), 1
-	return repeat(ctx, s, cell, func(seed uint64) (compareOutcome, error) {
-		var columns []forecast.Column
-		for m, losses := range world(rng.New(seed)) {
-			columns = append(columns, forecast.Column{Name: strconv.Itoa(m), Values: losses})
-		}
-		targets := make([]forecast.Target, len(columns[0].Values))
-		for i := range targets {
-			if opts.Relative {
-				targets[i].Series = strconv.Itoa(i * 30 / len(targets))
-			}
-		}
-		c, err := forecast.Compare(ctx, targets, columns, opts)
-		if err != nil {
-			return compareOutcome{}, err
-		}
-		last := columns[len(columns)-1].Name
-		beats := slices.Contains(c.BeatsBaseline, last)
-		charged := slices.ContainsFunc(c.Warnings, func(w forecast.Warning) bool {
-			return strings.Contains(w.Message, "alone costs a win: "+last+" skipped")
-		})
-		outcome := compareOutcome{anyBest: c.Best != "", lastIsBest: c.Best == last, anyBeats: len(c.BeatsBaseline) > 0,
-			lastBeats: beats, lastBeatsUncharged: beats || charged, leaderAhead: c.Models[0].AheadOf > 0}
-		for _, model := range c.Models {
-			verdict := model.AgainstBaseline
-			outcome.anyAhead = outcome.anyAhead || verdict != "" && verdict != forecast.VerdictNotShown
-			if model.Name == last {
-				outcome.lastAhead = verdict == forecast.VerdictAhead || verdict == forecast.VerdictBetter
-			}
-		}
-		return outcome, nil
+func lastAhead(c *forecast.Comparison) bool {
+	return slices.ContainsFunc(c.Models, func(s forecast.Standing) bool {
+		return s.Name == last(c) && (s.AgainstBaseline == forecast.VerdictAhead || s.AgainstBaseline == forecast.VerdictBetter)
 	})
 }
 
+type options = forecast.CompareOptions
+
+// columns names the models by their numbers.
+func columns(values ...[]float64) (models []forecast.Column) {
+	for m, own := range values {
+		models = append(models, forecast.Column{Name: strconv.Itoa(m), Values: own})
+	}
+	return models
+}
+
+// lossRates is tableRates for one series, or for 30 under Relative.
+func (s *study) lossRates(ctx context.Context, cell string, world lossWorld, opts options, events ...event) ([]rate, error) {
+	opts.Horizon = max(1, opts.Horizon)
+	return s.tableRates(ctx, cell, func(_ context.Context, random *rand.Rand) (*forecast.Table, error) {
+		t := &forecast.Table{Kind: forecast.ComputedLosses, Models: columns(world(random)...)}
+		for i := 0; opts.Relative && i < t.Len(); i++ {
+			t.Series.Values, t.Series.Codes = append(t.Series.Values, strconv.Itoa(i)), append(t.Series.Codes, int32(i*30/t.Len()))
+		}
+		return t, nil
+	}, opts, events...)
+}
+
+// tableRates returns the rate of each event.
+func (s *study) tableRates(ctx context.Context, cell string, world tableWorld, opts options, events ...event) (rates []rate, err error) {
+	opts.Baseline, opts.Workers = "0", 1
+	trials, err := repeat(ctx, s, cell, func(seed uint64) (happened []bool, err error) {
+		t, err := world(ctx, rng.New(seed))
+		if err != nil {
+			return nil, err
+		}
+		scorer, err := t.Scorer("")
+		if err != nil {
+			return nil, err
+		}
+		c, err := forecast.CompareTable(ctx, t, scorer, opts)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range events {
+			happened = append(happened, event(c))
+		}
+		return happened, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for k := range events {
+		rates = append(rates, rateOf(trials, func(happened []bool) bool { return happened[k] }))
+	}
+	return rates, nil
+}
+
 func (s *study) compareRates(ctx context.Context) (table, error) {
-	anyBest := func(o compareOutcome) bool { return o.anyBest }
-	anyBeats := func(o compareOutcome) bool { return o.anyBeats }
-	lastIsBest := func(o compareOutcome) bool { return o.lastIsBest }
-	lastBeats := func(o compareOutcome) bool { return o.lastBeats }
 	bounded := func(r rate) string { return s.atMost(0.05, r) }
-	shared, pairwise := forecast.CompareOptions{}, forecast.CompareOptions{Pairwise: true}
-	relative := forecast.CompareOptions{Relative: true, IndependentSeries: true}
+	shared, pairwise, relative := options{}, options{Pairwise: true}, options{Relative: true, IndependentSeries: true}
 	result := table{{"Event", "World", "Rate"}}
 	for _, cell := range []struct {
 		event, name string
 		world       lossWorld
-		opts        forecast.CompareOptions
-		happened    func(compareOutcome) bool
+		opts        options
+		happened    event
 		show        func(rate) string
 	}{
 		{"The best is named", "5 models, n = 100, gain 40%", squaredErrors(5, 100, 0.4), shared, lastIsBest, rate.String},
@@ -218,17 +245,16 @@ func (s *study) compareRates(ctx context.Context) (table, error) {
 		{"A false best", "one model's own error falls on 5% of targets", twoModels(rareErrors), shared, anyBest, rate.String},
 		{"A false best", "losses of noise + 0.3·AR(0.95)", slowDrift, shared, anyBest, rate.String},
 	} {
-		trials, err := s.compareTrials(ctx, cell.event+cell.name, cell.world, cell.opts)
+		rates, err := s.lossRates(ctx, cell.event+cell.name, cell.world, cell.opts, cell.happened)
 		if err != nil {
 			return nil, err
 		}
-		result = append(result, []string{cell.event, cell.name, cell.show(rateOf(trials, cell.happened))})
+		result = append(result, []string{cell.event, cell.name, cell.show(rates[0])})
 	}
 	return result, nil
 }
 
 func (s *study) compareGaps(ctx context.Context) (table, error) {
-	type options = forecast.CompareOptions
 	bounded := func(r rate) string { return s.atMost(0.05, r) }
 	result := table{{"It skips", "Gain", "Wins without the charge", "Wins", "Ahead"}}
 	for _, cell := range []struct {
@@ -247,14 +273,11 @@ func (s *study) compareGaps(ctx context.Context) (table, error) {
 		{"10% at random", "28%", missingAtRandom(squaredErrors(2, 300, 0.28), 0.1, 1), options{}, rate.String},
 		{"5% at random", "50%", missingAtRandom(squaredErrors(2, 300, 0.5), 0.05, 1), options{}, rate.String},
 	} {
-		trials, err := s.compareTrials(ctx, cell.name, cell.world, cell.opts)
+		rates, err := s.lossRates(ctx, cell.name, cell.world, cell.opts, lastBeatsUncharged, lastBeats, lastAhead)
 		if err != nil {
 			return nil, err
 		}
-		uncharged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeatsUncharged })
-		charged := rateOf(trials, func(o compareOutcome) bool { return o.lastBeats })
-		ahead := rateOf(trials, func(o compareOutcome) bool { return o.lastAhead })
-		result = append(result, []string{cell.name, cell.gain, uncharged.String(), cell.show(charged), ahead.String()})
+		result = append(result, []string{cell.name, cell.gain, rates[0].String(), cell.show(rates[1]), rates[2].String()})
 	}
 	return result, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/holdout/holdout/forecast"
 )
@@ -97,43 +98,44 @@ func spells(phi float64) lossWorld {
 func (s *study) compareAhead(ctx context.Context) (table, error) {
 	bounded := func(r rate) string { return s.atMost(0.07, r) }
 	powerful := func(r rate) string { return s.atLeast(0.6, r) }
+	// Each has the events of the two columns.
+	ofLast := []event{lastBeats, lastAhead}
+	ofAny := []event{func(c *forecast.Comparison) bool { return anyBest(c) || anyBeats(c) }, anyDiffers}
+	ofLeader := []event{anyBest, func(c *forecast.Comparison) bool { return c.Models[0].AheadOf > 0 }}
 	result := table{{"Equal means, unless stated", "Better", "Ahead"}}
 	for _, cell := range []struct {
 		name    string
 		world   lossWorld
 		horizon int
-		hasEdge bool
+		events  []event
 		show    func(rate) string
 	}{
-		{"a season, with a true gain of 30%", season(0.3), span, true, powerful},
-		{"a season, with a true gain of 15%", season(0.15), span, true, rate.String},
-		{"a season", season(0), span, false, bounded},
-		{"independent errors", squaredErrors(2, 100), 1, false, bounded},
-		{"correlated errors: forecasts that overlap across 4 periods", correlatedErrors(overlapping), span, false, bounded},
-		{"heavy tails: errors from t(3)", twoModels(heavyTails), 1, false, bounded},
-		{"any of 9 models against the baseline", squaredErrors(10, 100), 1, false, bounded},
-		{"rare large losses: 20% better, but far worse in 2% of periods", twoModels(rareLargeLosses), 1, false, rate.String},
-		{"AR(0.5) errors", correlatedErrors(persistent), 1, false, rate.String},
-		{"spells: half of the log loss is AR(0.5)", spells(0.5), 1, false, rate.String},
-		{"spells: half of the log loss is AR(0.95)", spells(0.95), 1, false, rate.String},
+		{"a season, with a true gain of 30%", season(0.3), span, ofLast, powerful},
+		{"a season, with a true gain of 15%", season(0.15), span, ofLast, rate.String},
+		{"a season", season(0), span, ofAny, bounded},
+		{"independent errors", squaredErrors(2, 100), 1, ofAny, bounded},
+		{"correlated errors: forecasts that overlap across 4 periods", correlatedErrors(overlapping), span, ofAny, bounded},
+		{"heavy tails: errors from t(3)", twoModels(heavyTails), 1, ofAny, bounded},
+		{"any of 9 models against the baseline", squaredErrors(10, 100), 1, ofAny, bounded},
+		{"rare large losses: 20% better, but far worse in 2% of periods", twoModels(rareLargeLosses), 1, ofAny, rate.String},
+		{"AR(0.5) errors", correlatedErrors(persistent), 1, ofAny, rate.String},
+		{"spells: half of the log loss is AR(0.5)", spells(0.5), 1, ofAny, rate.String},
+		{"spells: half of the log loss is AR(0.95)", spells(0.95), 1, ofAny, rate.String},
+		{"the leader's record", squaredErrors(10, 100), 1, ofLeader, rate.String},
 	} {
-		trials, err := s.compareTrials(ctx, "ahead: "+cell.name, cell.world, forecast.CompareOptions{Horizon: cell.horizon})
+		rates, err := s.lossRates(ctx, "ahead: "+cell.name, cell.world, options{Horizon: cell.horizon}, cell.events...)
 		if err != nil {
 			return nil, err
 		}
-		better := rateOf(trials, func(o compareOutcome) bool { return o.anyBest || o.anyBeats })
-		ahead := rateOf(trials, func(o compareOutcome) bool { return o.anyAhead })
-		if cell.hasEdge {
-			better = rateOf(trials, func(o compareOutcome) bool { return o.lastBeats })
-			ahead = rateOf(trials, func(o compareOutcome) bool { return o.lastAhead })
-		}
-		result = append(result, []string{cell.name, better.String(), cell.show(ahead)})
+		result = append(result, []string{cell.name, rates[0].String(), cell.show(rates[1])})
 	}
-	trials, err := s.compareTrials(ctx, "ahead: the leader's record", squaredErrors(10, 100), forecast.CompareOptions{})
-	if err != nil {
-		return nil, err
-	}
-	better := rateOf(trials, func(o compareOutcome) bool { return o.anyBest })
-	ahead := rateOf(trials, func(o compareOutcome) bool { return o.leaderAhead })
-	return append(result, []string{"the leader of 10: the best, or ahead of some rival in its record", better.String(), ahead.String()}), nil
+	result[len(result)-1][0] = "the leader of 10: the best, or ahead of some rival in its record"
+	return result, nil
+}
+
+// anyDiffers reports whether a model is ahead of the baseline or behind it, or more than that.
+func anyDiffers(c *forecast.Comparison) bool {
+	return slices.ContainsFunc(c.Models, func(s forecast.Standing) bool {
+		return s.AgainstBaseline != "" && s.AgainstBaseline != forecast.VerdictNotShown
+	})
 }

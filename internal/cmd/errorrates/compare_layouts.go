@@ -4,19 +4,13 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/rng"
 )
 
-// A tableWorld draws the forecasts of the models "naive" and "new".
+// A tableWorld draws the forecasts of models that are named by their numbers. Model 0 is the baseline.
 type tableWorld func(context.Context, *rand.Rand) (*forecast.Table, error)
-
-func twoColumns(naive, other []float64) []forecast.Column {
-	return []forecast.Column{{Name: "naive", Values: naive}, {Name: "new", Values: other}}
-}
 
 func randomWalk(random *rand.Rand, n int) []float64 {
 	walk := autoregression(random, n, 0)
@@ -36,18 +30,18 @@ func trainTestSplit(_ context.Context, random *rand.Rand) (*forecast.Table, erro
 		}
 		return values
 	}
-	return &forecast.Table{Actual: autoregression(random, n, 0), Models: twoColumns(path(), path())}, nil
+	return &forecast.Table{Actual: autoregression(random, n, 0), Models: columns(path(), path())}, nil
 }
 
 // unequalSamples has both models draw from the true distribution.
 func unequalSamples(_ context.Context, random *rand.Rand) (*forecast.Table, error) {
 	const n = 180
 	normal := func(size int) []float64 { return autoregression(random, size, 0) }
-	return &forecast.Table{Kind: forecast.Samples, Actual: normal(n), Models: twoColumns(normal(5*n), normal(50*n))}, nil
+	return &forecast.Table{Kind: forecast.Samples, Actual: normal(n), Models: columns(normal(5*n), normal(50*n))}, nil
 }
 
 // unevenPeriods has 40 targets in every tenth of 400 periods, and one in the others.
-// The absolute errors of "new" are multiples of those of "naive", in expectation.
+// The absolute errors of model 1 are multiples of the baseline's, in expectation.
 func unevenPeriods(inSmall, inLarge float64) tableWorld {
 	return func(_ context.Context, random *rand.Rand) (*forecast.Table, error) {
 		t := &forecast.Table{Kind: forecast.ComputedLosses, Events: true, Steps: forecast.SharedSteps}
@@ -63,7 +57,7 @@ func unevenPeriods(inSmall, inLarge float64) tableWorld {
 				naive, other = append(naive, math.Abs(random.NormFloat64())), append(other, multiple*math.Abs(random.NormFloat64()))
 			}
 		}
-		t.Models = twoColumns(naive, other)
+		t.Models = columns(naive, other)
 		return t, nil
 	}
 }
@@ -84,14 +78,11 @@ func unequalLengths(ctx context.Context, random *rand.Rand) (*forecast.Table, er
 	shifted := func(name string, shift float64) forecast.SeriesForecaster {
 		return forecast.SeriesFunc(name, func(history []float64, _ int) []float64 { return []float64{history[len(history)-1] + shift} })
 	}
-	models := []forecast.SeriesForecaster{shifted("naive", 0.5), shifted("new", -0.5)}
+	models := []forecast.SeriesForecaster{shifted("0", 0.5), shifted("1", -0.5)}
 	return forecast.RollingOrigin(ctx, series, models, forecast.RollingOptions{Windows: 30, History: 1})
 }
 
 func (s *study) compareLayouts(ctx context.Context) (table, error) {
-	type options = forecast.CompareOptions
-	anyBest := func(c *forecast.Comparison) bool { return c.Best != "" }
-	promoted := func(c *forecast.Comparison) bool { return slices.Contains(c.BeatsBaseline, "new") }
 	bounded := func(r rate) string { return s.atMost(0.05, r) }
 	sequential := options{Sequential: true, Horizon: 1}
 	result := table{{"Layout", "Event", "Rate"}}
@@ -99,7 +90,7 @@ func (s *study) compareLayouts(ctx context.Context) (table, error) {
 		name, event string
 		world       tableWorld
 		opts        options
-		happened    func(*forecast.Comparison) bool
+		happened    event
 		show        func(rate) string
 	}{
 		{"a train/test split", "a false best", trainTestSplit, options{}, anyBest, bounded},
@@ -108,27 +99,15 @@ func (s *study) compareLayouts(ctx context.Context) (table, error) {
 		{"`RollingOrigin` on 20 undated series of unequal length", "a false best", unequalLengths, options{}, anyBest, bounded},
 		{"the same, with a false `--steps shared`", "a false best", unequalLengths, options{Steps: forecast.SharedSteps}, anyBest, rate.String},
 		{"`--sequential`, periods of 1 or 40 targets: equal, but better in the small ones", "a false promotion",
-			unevenPeriods(0.5, 1+0.5*9/40), sequential, promoted, bounded},
-		{"the same, 30% worse", "a false promotion", unevenPeriods(0.5, 1.48), sequential, promoted, bounded},
-		{"the same, 30% better in all", "a promotion", unevenPeriods(0.7, 0.7), sequential, promoted, rate.String},
+			unevenPeriods(0.5, 1+0.5*9/40), sequential, lastBeats, bounded},
+		{"the same, 30% worse", "a false promotion", unevenPeriods(0.5, 1.48), sequential, lastBeats, bounded},
+		{"the same, 30% better in all", "a promotion", unevenPeriods(0.7, 0.7), sequential, lastBeats, rate.String},
 	} {
-		cell.opts.Workers = 1
-		trials, err := repeat(ctx, s, cell.name, func(seed uint64) (bool, error) {
-			t, err := cell.world(ctx, rng.New(seed))
-			if err != nil {
-				return false, err
-			}
-			scorer, err := t.Scorer("")
-			if err != nil {
-				return false, err
-			}
-			c, err := forecast.CompareTable(ctx, t, scorer, cell.opts)
-			return err == nil && cell.happened(c), err
-		})
+		rates, err := s.tableRates(ctx, cell.name, cell.world, cell.opts, cell.happened)
 		if err != nil {
 			return nil, err
 		}
-		result = append(result, []string{cell.name, cell.event, cell.show(rateOf(trials, func(happened bool) bool { return happened }))})
+		result = append(result, []string{cell.name, cell.event, cell.show(rates[0])})
 	}
 	return result, nil
 }
