@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -92,7 +93,7 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	var tables []*forecast.Table
 	if f := s.read(ctx); f != nil {
 		for _, part := range s.scorable(s.split(f)) {
-			if table := s.newLayout(part.Frame).build(); !s.failed() {
+			if table := s.newLayout(part.Frame).build(ctx); !s.failed() {
 				table.Name = cmp.Or(part.name, table.Name)
 				if part.name != "" {
 					table.Unclear = "a breakdown describes and decides nothing: choose one part with TableOptions.Where"
@@ -114,7 +115,7 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 type tableSource struct {
 	*inputFile
 	sourceFacts
-	stdin []byte
+	stdin bytes.Buffer
 }
 
 // sourceFacts are what is known before the columns are given roles. Each layout starts from a copy.

@@ -167,29 +167,35 @@ func (s *tableSource) open(path string, required columnNames) (*frame.File, erro
 	return opened, nil
 }
 
-type fileContent interface {
+type fileContent struct {
 	io.Reader
 	io.ReaderAt
 }
 
-// content sets a file's Size and Closer. Standard input is kept, since it can be read only once.
+// content sets a file's Size and Closer.
 func (s *tableSource) content(opened *frame.File) (_ fileContent, err error) {
 	if opened.Path == "-" && s.opts.Stdin != nil {
-		if s.stdin == nil {
-			s.stdin, err = io.ReadAll(io.LimitReader(s.opts.Stdin, min(s.tableBytes.Max, math.MaxInt64-1)+1))
+		// Only as much is kept as has to be read again: all of a Parquet file, or of one among others.
+		keep := func(n int64) error {
+			_, err := s.stdin.ReadFrom(io.LimitReader(s.opts.Stdin, n-int64(s.stdin.Len())))
+			return err
 		}
-		opened.Size, opened.Closer = int64(len(s.stdin)), io.NopCloser(nil)
-		return bytes.NewReader(s.stdin), err
+		if err = keep(5); err == nil && (len(s.opts.More) > 0 || startsAsParquet(bytes.NewReader(s.stdin.Bytes()))) {
+			err = keep(min(s.tableBytes.Max, math.MaxInt64-1) + 1)
+		}
+		kept := bytes.NewReader(s.stdin.Bytes())
+		opened.Size, opened.Closer = kept.Size(), io.NopCloser(nil)
+		return fileContent{io.MultiReader(kept, s.opts.Stdin), kept}, err
 	}
 	file, err := os.Open(opened.Path)
 	if err != nil {
-		return nil, err
+		return fileContent{}, err
 	}
 	if info, err := file.Stat(); err == nil {
 		opened.Size = info.Size()
 	}
 	opened.Closer = file
-	return file, nil
+	return fileContent{file, file}, nil
 }
 
 func isParquet(path string) bool {

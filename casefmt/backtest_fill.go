@@ -71,6 +71,25 @@ func (l *layout) fill() {
 	}
 }
 
+// reserve counts the memory that a comparison will take, by figures that were measured. A unit is a series or a period.
+func (l *layout) reserve(targets, models, width int) {
+	const perTarget, perValue, perUnit, perUnitAndModel = 60, 18, 250, 40
+	units := l.series.N + max(l.time.N, l.origin.N)
+	if l.time.Codes == nil {
+		units = targets
+	}
+	for _, c := range l.Columns {
+		if columnNames(l.opts.By).matches(c.Name) {
+			units += c.Groups().N
+		}
+	}
+	m := float64(models)
+	l.reserved += float64(targets)*(perTarget+perValue*m*float64(width)) + float64(units)*(perUnit+perUnitAndModel*m)
+	if l.reserved > float64(l.memoryBytes.Max) {
+		l.report(l.memoryBytes.Exceeded(0, frame.TooLarge))
+	}
+}
+
 func (l *layout) seriesName(row int) string {
 	var parts []string
 	for _, c := range l.seriesColumns {
@@ -197,10 +216,7 @@ func (l *layout) fillLong() (firsts []int32) {
 	l.reading = long.reading
 	width *= len(sources)
 	firsts = targets.Firsts()
-	if int64(len(kept))*int64(len(firsts)) > l.table.Cells.Max/int64(width) {
-		l.report(l.table.Cells.Exceeded(0, "the models, targets and levels make more than %d cells"))
-	}
-	if l.failed() {
+	if l.reserve(len(firsts), len(kept), width); l.failed() {
 		return nil
 	}
 	// A cell that no row has filled holds a NaN of its own, to be told from a gap that a row gave.

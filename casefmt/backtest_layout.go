@@ -2,6 +2,7 @@ package casefmt
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -93,17 +94,17 @@ func (s *tableSource) newLayout(f *frame.Frame) *layout {
 	}
 }
 
-// build returns nothing of use after a problem.
-func (l *layout) build() *forecast.Table {
-	l.run(l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account)
+// build returns nothing of use after a problem, or once the context has ended.
+func (l *layout) build(ctx context.Context) *forecast.Table {
+	l.run(ctx, l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account)
 	return l.result
 }
 
 // run stops at the first step that finds a problem, and reports whether none did.
-func (l *layout) run(steps ...func()) bool {
+func (l *layout) run(ctx context.Context, steps ...func()) bool {
 	for _, step := range steps {
 		step()
-		if l.failed() {
+		if l.failed() || ctx.Err() != nil {
 			return false
 		}
 	}
@@ -150,11 +151,6 @@ func (l *layout) failSameName(a, b *frame.Column) {
 // doubt records the first reason for giving no verdict.
 func (l *layout) doubt(format string, args ...any) {
 	l.result.Unclear = cmp.Or(l.result.Unclear, fmt.Sprintf(format, args...))
-}
-
-func groupsOf(c *frame.Column) frame.Groups {
-	_, groups := c.Labels()
-	return groups
 }
 
 // findValues finds the columns that say what a row's numbers are.
@@ -211,7 +207,7 @@ func (l *layout) findValues() {
 	}
 	l.result.Kind, l.item = l.findItems()
 	if l.item != nil {
-		l.items = groupsOf(l.item)
+		l.items = l.item.Groups()
 	}
 	_, l.models = l.ids(l.model)
 	if l.actual == nil && l.hub == nil || o.Score != "" {
@@ -294,16 +290,16 @@ func (l *layout) namesModels(c *frame.Column) bool {
 	mayBeModels := l.free(func(other *frame.Column) bool {
 		return other != c && !l.opts.holdsLabels(other.Name) && !isUnnamed(other.Name) && hasNumbers(other)
 	})
-	if groupsOf(c).N == 1 {
+	if c.Groups().N == 1 {
 		hasLevels := slices.ContainsFunc(mayBeModels, func(other *frame.Column) bool { return other.Name == "0.5" })
 		return itemNames.in(namesOf(l.Columns)) != nil || hasLevels || l.opts.Score != "" || len(mayBeModels) == 1
 	}
 	if l.actual == nil || times == nil || len(mayBeModels) == 1 {
 		return true
 	}
-	targets := []frame.Groups{l.series, groupsOf(l.Columns[times[0]])}
+	targets := []frame.Groups{l.series, l.Columns[times[0]].Groups()}
 	for _, origin := range orNames(l.opts.Origin, originNames).in(namesOf(l.Columns)) {
-		targets = append(targets, groupsOf(l.Columns[origin]))
+		targets = append(targets, l.Columns[origin].Groups())
 	}
 	combinations := 1.0
 	for _, groups := range targets {

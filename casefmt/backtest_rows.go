@@ -51,7 +51,7 @@ func (l *layout) findRows() {
 	divisions := map[*frame.Column]int{}
 	distinct := known.Len()
 	for _, c := range candidates {
-		if divisions[c] = frame.Cross(known, groupsOf(c)).Len(); divisions[c] == l.Rows && l.repeats(c) {
+		if divisions[c] = frame.Cross(known, c.Groups()).Len(); divisions[c] == l.Rows && l.repeats(c) {
 			distinct = l.Rows
 		}
 	}
@@ -66,10 +66,10 @@ func (l *layout) findRows() {
 // countDistinct counts the rows that differ in more than an id, since exact repeats are no sign of another series.
 func (l *layout) countDistinct(known frame.Groups) int {
 	isNoRowID := func(c *frame.Column) bool {
-		return !isUnnamed(c.Name) && groupsOf(c).N < l.Rows || !c.IsText && !holdsWholeNumbers(c)
+		return !isUnnamed(c.Name) && c.Groups().N < l.Rows || !c.IsText && !c.IsWhole()
 	}
 	for _, c := range l.free(isNoRowID) {
-		known = frame.Cross(known, groupsOf(c))
+		known = frame.Cross(known, c.Groups())
 	}
 	return known.Len()
 }
@@ -80,17 +80,17 @@ func areOutcomes(values []float64) bool {
 }
 
 // repeats reports whether a column's values stand on two rows each, on average.
-func (l *layout) repeats(c *frame.Column) bool { return 2*groupsOf(c).N <= l.Rows }
+func (l *layout) repeats(c *frame.Column) bool { return 2*c.Groups().N <= l.Rows }
 
 func (l *layout) mayNameSeries(c *frame.Column) bool {
 	holdsValues := l.model != nil && slices.Concat(forecastNames, columnNames{l.opts.Forecast, l.opts.Score}).matches(c.Name)
 	if holdsValues {
 		return false
 	}
-	if holdsIDs := mayHoldText(c) || holdsWholeNumbers(c) && l.repeats(c); !holdsIDs {
+	if holdsIDs := mayHoldText(c) || c.IsWhole() && l.repeats(c); !holdsIDs {
 		return false
 	}
-	groups := groupsOf(c)
+	groups := c.Groups()
 	if groups.N <= 1 || l.model != nil && l.models.Determines(groups) {
 		return false
 	}
@@ -115,9 +115,9 @@ func (l *layout) findSeries(known frame.Groups, candidates, texts []*frame.Colum
 	largest := int(slices.Max(known.Sizes(l.Rows)))
 	var found []*frame.Column
 	for _, c := range candidates {
-		groups := groupsOf(c)
+		groups := c.Groups()
 		same := func(other *frame.Column) bool {
-			return groups.N == groupsOf(other).N && groups.Determines(groupsOf(other))
+			return groups.N == other.Groups().N && groups.Determines(other.Groups())
 		}
 		tooMany := !l.repeats(c) && groups.N > largest || !isText(c) && groups.N > 2*largest
 		if namesTargets := l.time.N > 1 && groups.Determines(l.time); tooMany || namesTargets {
@@ -154,7 +154,7 @@ func (l *layout) findSeries(known frame.Groups, candidates, texts []*frame.Colum
 // hasOneActual reports whether the actual value is the same on all rows of a time, as it would not be for several series.
 func (l *layout) hasOneActual() bool {
 	if l.actuals == nil {
-		return l.actual != nil && frame.Cross(l.series, l.time).Determines(groupsOf(l.actual))
+		return l.actual != nil && frame.Cross(l.series, l.time).Determines(l.actual.Groups())
 	}
 	targets := frame.Cross(l.series, l.time)
 	firsts := targets.Firsts()
@@ -192,10 +192,10 @@ func (l *layout) tellApart(columns []*frame.Column) {
 	}
 	known := l.key(l.models, l.items)
 	finestFirst := func(a, b *frame.Column) int {
-		return cmp.Or(groupsOf(b).N-groupsOf(a).N, strings.Compare(a.Name, b.Name))
+		return cmp.Or(b.Groups().N-a.Groups().N, strings.Compare(a.Name, b.Name))
 	}
 	for _, c := range slices.SortedFunc(slices.Values(columns), finestFirst) {
-		groups := groupsOf(c)
+		groups := c.Groups()
 		finer := frame.Cross(known, groups)
 		if groups.N < l.Rows && finer.Len() > known.Len() {
 			l.roles[c] = "what tells the rows apart"

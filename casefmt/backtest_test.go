@@ -194,6 +194,37 @@ func TestWideTablesAreRefusedAtOnce(t *testing.T) {
 	wantSame(t, len(mustRead(t, long, casefmt.TableOptions{Options: casefmt.Options{Limits: casefmt.Limits{Models: 1001}}}).Models), 1001, nil)
 }
 
+func TestTheLimitOnMemoryCountsWhatIsDear(t *testing.T) {
+	const rows = 2000
+	opts := casefmt.TableOptions{Options: casefmt.Options{Limits: casefmt.Limits{MemoryBytes: 200 * rows}}}
+	table := func(header, format string, key func(i int) (int, int)) string {
+		return rowsOf(header, rows, func(i int) string {
+			a, b := key(i)
+			return fmt.Sprintf(format, a, b)
+		})
+	}
+	square := func(i int) (int, int) { return i / 50, i % 50 }
+	wantSame(t, mustRead(t, table("unique_id,ds,y,a,b", "s%d,%d,2.5,1.5,3.5", square), opts).Len(), rows, nil)
+	for _, text := range []string{
+		table("unique_id,ds,y,a,b", "s%d,%d,2.5,1.5,3.5", func(i int) (int, int) { return i, 1 }),
+		table("unique_id,ds,y,a,b", "s%d,%d,2.5,1.5,3.5\n", square), // a blank line after each row
+		table("a,b,y", "%d.5,%d.5,2.5", square),
+		table("model,ds,y,forecast", "m%d,%d,2.5,1.5", func(i int) (int, int) { return i / 20, i % 500 }),
+	} {
+		_, _, err := casefmt.ReadTable(t.Context(), tempFile(t, text), opts)
+		wantRefusal(t, err, "Limits.MemoryBytes")
+	}
+}
+
+func TestStandardInputIsNotReadPastALimit(t *testing.T) {
+	text := strings.NewReader("y,a,b\n" + strings.Repeat("1,2,3\n", 1<<20))
+	limited := casefmt.Options{Workers: 1, Limits: casefmt.Limits{Rows: 10}}
+	_, _, err := casefmt.ReadTable(t.Context(), "-", casefmt.TableOptions{Options: limited, Stdin: text})
+	if wantRefusal(t, err, "Limits.Rows"); text.Len() < 5<<20 {
+		t.Errorf("only %d bytes are left", text.Len())
+	}
+}
+
 // The Brier and log losses are pandas', and the mean absolute error is that of Lago and others (2021).
 func TestRealBacktests(t *testing.T) {
 	games := testkit.RealData(t, "benchmarks", "baseball.csv")

@@ -51,16 +51,6 @@ func holdsMostlyDates(c *frame.Column) bool {
 	return 2*dated > len(cells)
 }
 
-func holdsWholeNumbers(c *frame.Column) bool {
-	whole := func(cell string) bool { return numbers.AllDigits(strings.TrimPrefix(numbers.WholeText(cell), "-")) }
-	for row := range 3 {
-		if !whole(c.Cell(min(row, c.Len()-1))) {
-			return false
-		}
-	}
-	return allCells(c, whole)
-}
-
 // findTimes sets the result's times and origins, as far as the columns say them.
 func (l *layout) findTimes() {
 	if l.hub != nil && !l.nameHubDates() {
@@ -118,14 +108,14 @@ func holdsOrigins(c, target *frame.Column) bool {
 	if isAmbiguous(c) {
 		return target != nil && areOrigins(c, target)
 	}
-	return holdsWholeNumbers(c)
+	return c.IsWhole()
 }
 
 // guessTime takes the only column of dates or of steps, and doubts any other that may be the time.
 func (l *layout) guessTime() *frame.Column {
 	dated := l.free(holdsDates)
 	stepped := l.free(func(c *frame.Column) bool {
-		return stepNames.matches(c.Name) && holdsWholeNumbers(c) && (!isAmbiguous(c) || isCounter(c))
+		return stepNames.matches(c.Name) && c.IsWhole() && (!isAmbiguous(c) || isCounter(c))
 	})
 	if len(dated) == 0 && len(stepped) == 1 {
 		dated = stepped
@@ -150,7 +140,7 @@ func (l *layout) guessTime() *frame.Column {
 // mayBeSteps is false for a row index, and for forecasts of counts, which fill a range but unevenly.
 func (l *layout) mayBeSteps(c *frame.Column) bool {
 	hasOtherRole := slices.Concat(forecastNames, likelySeriesNames, l.opts.By).matches(c.Name) || l.isNamedModel(c) || c.Name == l.opts.Forecast
-	if l.actual == nil || hasOtherRole || !holdsWholeNumbers(c) {
+	if l.actual == nil || hasOtherRole || !c.IsWhole() {
 		return false
 	}
 	values, groups := wholeNumbers(c)
@@ -162,7 +152,7 @@ func (l *layout) mayBeSteps(c *frame.Column) bool {
 	}
 	sizes := groups.Sizes(l.Rows)
 	repeats, balanced := len(values) < l.Rows, slices.Min(sizes) == slices.Max(sizes)
-	return len(values) >= fewestToCount && repeats && (balanced || !holdsWholeNumbers(l.actual))
+	return len(values) >= fewestToCount && repeats && (balanced || !l.actual.IsWhole())
 }
 
 // isAmbiguous reports whether a column's name suits a model as well as a role.
@@ -172,7 +162,7 @@ func isAmbiguous(c *frame.Column) bool {
 
 // areOrigins reports whether each number in a column is one less than the first step that it stands beside.
 func areOrigins(c, steps *frame.Column) bool {
-	if !holdsWholeNumbers(c) || !holdsWholeNumbers(steps) {
+	if !c.IsWhole() || !steps.IsWhole() {
 		return false
 	}
 	origins, groups := wholeNumbers(c)
@@ -343,7 +333,7 @@ func (l *layout) takeHorizon() *frame.Column {
 // findOrigins takes the origins from a column of horizons, and doubts any other column that may give them.
 func (l *layout) findOrigins(target *frame.Column) {
 	if horizon := l.takeHorizon(); horizon != nil {
-		groups, back := frame.Cross(l.time, groupsOf(horizon)), l.stepsBack()
+		groups, back := frame.Cross(l.time, horizon.Groups()), l.stepsBack()
 		var origins []time.Time
 		for _, row := range groups.Firsts() {
 			steps, _ := strconv.Atoi(numbers.WholeText(horizon.Cell(int(row))))
@@ -365,9 +355,9 @@ func (l *layout) findOrigins(target *frame.Column) {
 	for _, c := range l.free(func(c *frame.Column) bool { return foldLabel.MatchString(c.Cell(0)) }) {
 		l.doubt("%q may name folds: "+nameFold, c.Name)
 	}
-	for _, c := range l.free(holdsWholeNumbers) {
+	for _, c := range l.free((*frame.Column).IsWhole) {
 		switch {
-		case groupsOf(c).N == 1, groupsOf(c).N >= l.time.N, l.isNamedModel(c):
+		case c.Groups().N == 1, c.Groups().N >= l.time.N, l.isNamedModel(c):
 		case areOrigins(c, target):
 			l.doubt("the steps of %q lie just before the targets, and may be their origins: "+nameOrigin, c.Name)
 		case !calendarNames.matches(c.Name) && l.counts(c) && l.followsTime(c):
@@ -385,7 +375,7 @@ const (
 
 // followsTime reports whether a column changes within a series, and only from one time to another.
 func (l *layout) followsTime(c *frame.Column) bool {
-	groups := groupsOf(c)
+	groups := c.Groups()
 	return frame.Cross(l.series, l.time).Determines(groups) && !l.series.Determines(groups)
 }
 
@@ -394,10 +384,10 @@ func (l *layout) counts(c *frame.Column) bool {
 	if !isCounter(c) {
 		return false
 	}
-	if l.actual == nil || !holdsWholeNumbers(l.actual) {
+	if l.actual == nil || !l.actual.IsWhole() {
 		return true
 	}
-	groups, cycles := groupsOf(c), true
+	groups, cycles := c.Groups(), true
 	for row, code := range groups.Codes {
 		cycles = cycles && int(code) == row%groups.N
 	}
@@ -407,15 +397,14 @@ func (l *layout) counts(c *frame.Column) bool {
 // isCounter reports whether a column counts from 0 or 1, with each number on
 // equally many rows but perhaps the last. No forecast does that.
 func isCounter(c *frame.Column) bool {
-	if !holdsWholeNumbers(c) {
+	if !c.IsWhole() {
 		return false
 	}
-	cells, groups := c.Labels()
+	values, groups := wholeNumbers(c)
 	sizes := groups.Sizes(c.Len())
-	byValue := make([]int32, len(cells)+1)
-	for group, cell := range cells {
-		n, _ := strconv.Atoi(numbers.WholeText(cell))
-		if n < 0 || n > len(cells) {
+	byValue := make([]int32, len(values)+1)
+	for group, n := range values {
+		if n < 0 || n > len(values) {
 			return false
 		}
 		byValue[n] = sizes[group]
@@ -423,7 +412,7 @@ func isCounter(c *frame.Column) bool {
 	if byValue[0] == 0 {
 		byValue = byValue[1:]
 	}
-	last := len(cells) - 1
+	last := len(values) - 1
 	if c.Len() < fewestToCount || last < 1 {
 		return false
 	}

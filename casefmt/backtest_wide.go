@@ -35,9 +35,9 @@ func (l *layout) isForecast(c *frame.Column) bool {
 		l.leaveOut(c, "text")
 	case l.isNamedModel(c):
 		return true
-	case counterNames.matches(c.Name) && holdsWholeNumbers(c), c.Name == "X" && isCounter(c):
+	case counterNames.matches(c.Name) && c.IsWhole(), c.Name == "X" && isCounter(c):
 		l.roles[c] = rowIndexRole
-	case namedAsTime, likelySeriesNames.matches(c.Name) && holdsWholeNumbers(c), holdsDates(c):
+	case namedAsTime, likelySeriesNames.matches(c.Name) && c.IsWhole(), holdsDates(c):
 		l.leaveOut(c, "a time or a count, to judge by its name")
 	case l.counts(c):
 		l.leaveOut(c, "a counter")
@@ -92,6 +92,9 @@ func (l *layout) fillWide() {
 	t := l.result
 	names, parts := l.modelColumns()
 	if l.failed() {
+		return
+	}
+	if l.reserve(l.Rows, len(names), max(1, len(t.Levels))); l.failed() {
 		return
 	}
 	points := map[*frame.Column][]float64{}

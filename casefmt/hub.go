@@ -135,7 +135,7 @@ func (l *layout) unfolded() *layout {
 	long.sheet = &sheet{inputFile: l.inputFile, Frame: l.Long}
 	if l.item != nil {
 		long.item = l.Unfold(l.item)
-		long.items = groupsOf(long.item)
+		long.items = long.item.Groups()
 	}
 	return &long
 }
@@ -227,7 +227,7 @@ func (s *tableSource) scorable(parts []framePart) (kept []framePart) {
 		switch models := columnNamed(part.Frame, modelNames...); {
 		case outputTypeOf(part.Frame, 0) == "cdf":
 			s.warn(unscoredPart, fmt.Sprintf("%q, as cdf is not scored", part.name))
-		case models != nil && groupsOf(models).N < 2:
+		case models != nil && models.Groups().N < 2:
 			s.warn(unscoredPart, fmt.Sprintf("%q has one model", part.name))
 		case s.hub.observations(part.Frame) == nil:
 			s.warn(unscoredPart, fmt.Sprintf("%q has no observations", part.name))

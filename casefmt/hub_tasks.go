@@ -64,7 +64,7 @@ func (l *layout) nameHubDates() bool {
 		"if a column does hold the dates, name it with TableOptions.Time")
 	if origin != nil {
 		l.roles[origin] = "the round"
-		l.extra = append(l.extra, groupsOf(origin))
+		l.extra = append(l.extra, origin.Groups())
 	}
 	return false
 }
@@ -102,7 +102,7 @@ func (l *layout) coalesce(given string, usual columnNames, suits func(*frame.Col
 func mapRows(name string, from []*frame.Column, cell func(row int) string) *frame.Column {
 	var parts []frame.Groups
 	for _, c := range from {
-		parts = append(parts, groupsOf(c))
+		parts = append(parts, c.Groups())
 	}
 	groups := frame.Cross(parts...)
 	if groups.Codes == nil {
@@ -178,7 +178,7 @@ func (l *layout) findHubSeries() {
 		if l.tasks.require(c.Name) {
 			l.refuseNull(c)
 		}
-		if groups := groupsOf(c); groups.N > 1 && rounds.Determines(groups) {
+		if groups := c.Groups(); groups.N > 1 && rounds.Determines(groups) {
 			l.roles[c] = "a task id that follows from the dates"
 		} else {
 			l.addSeries(c)

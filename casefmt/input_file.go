@@ -20,6 +20,8 @@ type inputFile struct {
 	path     string
 	problems problemList
 	warnings []fileWarning
+	// reserved is the memory, in bytes, that the tables of forecasts made from it will take.
+	reserved float64
 }
 
 func (s *settings) inputFile(path string) *inputFile {

@@ -78,6 +78,9 @@ type Limits struct {
 	// meta.json or interventions.json, after any decompression.
 	TableBytes    int64
 	MetadataBytes int64
+	// MemoryBytes bounds an estimate of the memory that it takes to read a table and compare its
+	// models. Each series, period and distinct text takes far more than a number does.
+	MemoryBytes int64
 	// UnzippedBytes bounds one gzip file of PWM records after decompression.
 	UnzippedBytes int64
 	// Problems is how many problems are listed before reading stops.
@@ -96,6 +99,7 @@ func DefaultLimits() Limits {
 		Models:        1000,
 		TableBytes:    1 << 30,
 		MetadataBytes: 16 << 20,
+		MemoryBytes:   1_600_000_000,
 		UnzippedBytes: 1 << 30,
 		Problems:      20,
 	}
@@ -105,7 +109,7 @@ func DefaultLimits() Limits {
 func (o Options) Validate() error {
 	l := o.Limits
 	leastCount := min(l.LineBytes, l.Depth, l.Answers, l.Rows, l.Cells, l.Columns, l.Models, l.Problems)
-	leastSize := min(l.TableBytes, l.MetadataBytes, l.UnzippedBytes)
+	leastSize := min(l.TableBytes, l.MetadataBytes, l.MemoryBytes, l.UnzippedBytes)
 	switch {
 	case !slices.Contains([]DateOrder{"", DayFirst, MonthFirst, YearFirst}, o.DateOrder):
 		return invalid.Errorf("the date order is %q: use dmy, mdy or ymd", o.DateOrder)
@@ -128,7 +132,7 @@ type settings struct {
 	workers     int
 
 	table                                    delimited.Limits
-	lineBytes, depth                         invalid.Limit
+	lineBytes, depth, memoryBytes            invalid.Limit
 	answers, columns, maxModels              invalid.Limit
 	tableBytes, metadataBytes, unzippedBytes invalid.Limit
 	maxProblems                              int
@@ -152,6 +156,7 @@ func (o Options) settings() (*settings, error) {
 		answers:       limit(given.Answers, usual.Answers, "Answers"),
 		tableBytes:    limit(given.TableBytes, usual.TableBytes, "TableBytes"),
 		metadataBytes: limit(given.MetadataBytes, usual.MetadataBytes, "MetadataBytes"),
+		memoryBytes:   limit(given.MemoryBytes, usual.MemoryBytes, "MemoryBytes"),
 		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "UnzippedBytes"),
 		maxProblems:   cmp.Or(given.Problems, usual.Problems),
 	}

@@ -26,7 +26,7 @@ func ReadPanel(ctx context.Context, path string, opts TableOptions) ([]forecast.
 	s.opts = TableOptions{Actual: opts.Actual, Time: opts.Time, Series: opts.Series, Missing: opts.Missing, Stdin: opts.Stdin}
 	var cases []forecast.Case
 	if f := s.read(ctx); f != nil {
-		cases = s.newLayout(f).panel()
+		cases = s.newLayout(f).panel(ctx)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
@@ -37,8 +37,8 @@ func ReadPanel(ctx context.Context, path string, opts TableOptions) ([]forecast.
 	return cases, groupWarnings(s.warnings), nil
 }
 
-func (l *layout) panel() (cases []forecast.Case) {
-	if !l.run(l.findValues, l.findTimes, l.findRows, l.checkPanel) {
+func (l *layout) panel(ctx context.Context) (cases []forecast.Case) {
+	if !l.run(ctx, l.findValues, l.findTimes, l.findRows, l.checkPanel) {
 		return nil
 	}
 	var columns []forecast.Column

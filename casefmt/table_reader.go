@@ -73,7 +73,7 @@ func (s *inputFile) readSheet(rows *delimited.Stream, isText func(name string) b
 
 func (s *inputFile) frameReader() *frame.Reader {
 	report := func(path string, err error) bool { return s.failIn(path, 0, "", "", err) }
-	return &frame.Reader{Rows: s.table.Rows, Cells: s.table.Cells, Workers: s.workers, Report: report}
+	return &frame.Reader{Rows: s.table.Rows, Cells: s.table.Cells, Memory: s.memoryBytes, Workers: s.workers, Report: report}
 }
 
 // column returns the column with one of the names, or nil. Two of one name are a problem.
@@ -126,7 +126,7 @@ var summaryLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum|mean|average):
 // refuseSummaryRow catches a row of totals by its label in a column, where it would pass for data.
 func (t *sheet) refuseSummaryRow(c *frame.Column) {
 	last := t.Rows - 1
-	if summaryLabel.MatchString(c.Cell(last)) && int(slices.Max(groupsOf(c).Firsts())) == last {
+	if summaryLabel.MatchString(c.Cell(last)) && int(slices.Max(c.Groups().Firsts())) == last {
 		t.failCell(last, c, invalid.New("the last row looks like a row of totals", "delete it"))
 	}
 }

@@ -112,7 +112,7 @@ func isRowIndex(c *frame.Column, i int) bool {
 	}
 	countsFromOne := c.Cell(0) == "1" && c.Cell(c.Len()-1) == strconv.Itoa(c.Len())
 	namedSo := columnNames{"index", "level_0"}.matches(c.Name) || c.Name == "X" && countsFromOne
-	return i <= 1 && namedSo && holdsWholeNumbers(c)
+	return i <= 1 && namedSo && c.IsWhole()
 }
 
 func (t *sheet) inDateOrder(times []time.Time, rows []int) []int {

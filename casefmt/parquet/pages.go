@@ -191,8 +191,7 @@ func (c *column) readRows(rows int, levels []byte, encoding format.Encoding, dat
 	if c.undecided {
 		c.to.IsText, c.undecided = c.to.IsText || frame.StartsText(values.Texts[codes[0]]), false
 	}
-	c.to.Add(values, codes)
-	return nil
+	return c.to.Add(values, codes)
 }
 
 // readValues fills codes with indexes into the values that it returns.
@@ -209,9 +208,7 @@ func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte
 		if c.asText() {
 			return c.convert(distinct(stored, codes), true, nil), nil
 		}
-		for i := range codes {
-			codes[i] = int32(i)
-		}
+		frame.Indices(codes, len(codes))
 		return c.convert(stored, false, &c.numbers), nil
 	}
 	if c.dictionary == nil || len(data) == 0 {
@@ -235,7 +232,7 @@ func (c *column) unpack(codec format.CompressionCodec, page []byte, size int, va
 	// This is more than levels, lengths and padding ever add to the cells.
 	const perPage, perValue = 1 << 16, 16
 	// Filters may keep few rows of a page, so one of a usual length is read under any limit.
-	const usualRows = 1 << 20
+	const usualRows, usualBytes = 1 << 20, 1 << 27
 	switch {
 	case size < 0 || values < 0 || codec == format.Uncompressed && size != len(page):
 		return nil, errors.New("a page has a wrong size")
@@ -243,6 +240,8 @@ func (c *column) unpack(codec format.CompressionCodec, page []byte, size int, va
 		return nil, c.opts.Rows.Exceeded(0, "a page has more than %d rows")
 	case int64(size-perPage)/int64(max(1, values))-perValue > c.opts.LineBytes.Max:
 		return nil, c.opts.LineBytes.Exceeded(0, cellTooLong)
+	case int64(size) > max(c.opts.TableBytes.Max/8, usualBytes):
+		return nil, c.opts.TableBytes.Exceeded(0, "a page unpacks to more than an eighth of %d bytes")
 	}
 	if err := c.reserve(size); err != nil || codec == format.Uncompressed || size == 0 {
 		return page[:min(size, len(page))], err

@@ -154,8 +154,7 @@ func (f *file) findFields() (leaves int) {
 func (f *file) read(ctx context.Context, index int, to *frame.Writer) error {
 	field := f.fields[index]
 	if field.nested {
-		to.Repeat("(nested)", int(f.Rows))
-		return nil
+		return to.Repeat("(nested)", int(f.Rows))
 	}
 	err := (&column{file: f, field: field, to: to}).read(ctx)
 	if problem, ok := errors.AsType[*invalid.Problem](err); ok {

@@ -113,6 +113,7 @@ func TestRefusals(t *testing.T) {
 		{list, casefmt.TableOptions{Where: []casefmt.Filter{{Column: "tags", Values: []string{"a"}}}}, nested},
 		{list, limits(casefmt.Limits{Rows: 79}), "Limits.Rows"},
 		{list, limits(casefmt.Limits{Cells: 100}), "Limits.Cells"},
+		{list, limits(casefmt.Limits{MemoryBytes: 1000}), "Limits.MemoryBytes"},
 		{list, limits(casefmt.Limits{Columns: 6}), "Limits.Columns"},
 		{list, limits(casefmt.Limits{LineBytes: 1}), "Limits.LineBytes"},
 		{list, limits(casefmt.Limits{MetadataBytes: 100}), "Limits.MetadataBytes"},

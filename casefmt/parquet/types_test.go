@@ -38,7 +38,7 @@ func labels(data []byte) (f *frame.Frame, err error) {
 		return nil, err
 	}
 	file := &frame.File{Typed: typed, Header: typed.Header}
-	r := frame.Reader{Rows: limit, Cells: limit, Workers: 1}
+	r := frame.Reader{Rows: limit, Cells: limit, Memory: invalid.Limit{Max: 1 << 30}, Workers: 1}
 	r.Report = func(_ string, problem error) bool {
 		err = problem
 		return false

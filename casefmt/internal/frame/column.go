@@ -2,6 +2,7 @@ package frame
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -102,30 +103,54 @@ func (c *Column) Decimals(row int) int {
 }
 
 // Labels returns the distinct cells in the order of their first rows, and each row's index among them.
-func (c *Column) Labels() ([]string, Groups) {
+func (c *Column) Labels() (labels []string, groups Groups) {
+	if groups = c.Groups(); c.IsText {
+		return c.texts, groups
+	}
+	for _, row := range groups.Firsts()[:groups.N] {
+		labels = append(labels, c.Cell(int(row)))
+	}
+	return labels, groups
+}
+
+// Groups groups the rows by their cells.
+func (c *Column) Groups() Groups {
 	if c.IsText {
-		return c.texts, Groups{c.codes, len(c.texts)}
+		return Groups{c.codes, len(c.texts)}
 	}
 	type cell struct {
 		bits uint64
 		form form
 	}
-	var labels []string
-	seen, codes := map[cell]int32{}, make([]int32, len(c.forms))
-	for row, f := range c.forms {
-		value := c.values[row]
-		if f == styled && value == math.Trunc(value) {
-			f = 0 // it is spelt as the plain whole number is
+	// Each holds a code plus one. A table is far quicker for counts and row numbers.
+	counts, others := make([]int32, len(c.values)+1), map[cell]int32{}
+	codes, n := make([]int32, len(c.values)), int32(0)
+	for row, value := range c.values {
+		key, isWhole := cell{math.Float64bits(value), c.forms[row]}, value == math.Trunc(value)
+		if key.form == styled && isWhole {
+			key.form = 0 // it is spelt as the plain whole number is
 		}
-		key := cell{math.Float64bits(value), f}
-		code, ok := seen[key]
-		if !ok {
-			code = int32(len(labels))
-			seen[key], labels = code, append(labels, c.Cell(row))
+		var code int32
+		if key.form == 0 && isWhole && !math.Signbit(value) && value < float64(len(counts)) {
+			code = cmp.Or(counts[int(value)], n+1)
+			counts[int(value)] = code
+		} else if code = others[key]; code == 0 {
+			code, others[key] = n+1, n+1
 		}
-		codes[row] = code
+		codes[row], n = code-1, max(n, code)
 	}
-	return labels, Groups{codes, len(labels)}
+	return Groups{codes, int(n)}
+}
+
+// IsWhole reports whether every cell is a whole number.
+func (c *Column) IsWhole() bool {
+	for row, value := range c.values {
+		if value != math.Trunc(value) || c.forms[row] == openComma {
+			return false
+		}
+	}
+	isOther := func(cell string) bool { return !numbers.AllDigits(strings.TrimPrefix(numbers.WholeText(cell), "-")) }
+	return !slices.ContainsFunc(c.texts, isOther)
 }
 
 // Evidence returns the decimal marks that the cells prove.

@@ -2,7 +2,10 @@
 // as codes into the list of its distinct values.
 package frame
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // A Frame is the rows of one file, or of several with the same columns.
 type Frame struct {
@@ -96,4 +99,13 @@ func Pick[T any, Row int | int32](values []T, rows []Row) []T {
 		picked[i] = values[row]
 	}
 	return picked
+}
+
+// Indices returns 0 to n−1, in the buffer if that has room.
+func Indices(buffer []int32, n int) []int32 {
+	buffer = slices.Grow(buffer[:0], n)[:n]
+	for i := range buffer {
+		buffer[i] = int32(i)
+	}
+	return buffer
 }

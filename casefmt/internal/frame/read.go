@@ -61,16 +61,17 @@ func (f *Filter) drop(c *Column, dropped []bool) {
 // A Reader reads files into a frame.
 type Reader struct {
 	// Columns are empty, and are filled by Read.
-	Columns     []*Column
-	Filters     []Filter
-	Rows, Cells invalid.Limit
+	Columns             []*Column
+	Filters             []Filter
+	Rows, Cells, Memory invalid.Limit
 	// Files is how many will be read, if several.
 	Files, Workers int
 	// Report gets the problems in the order of files and lines, and returns false to stop.
 	Report func(path string, err error) bool
 
-	frame Frame
-	files int
+	frame  Frame
+	files  int
+	budget budget
 	// starts has the first row of each run, if columns are folded.
 	starts []int32
 }
@@ -79,7 +80,7 @@ type Reader struct {
 func (r *Reader) Read(ctx context.Context, file *File) bool {
 	r.files++
 	if r.files == 1 {
-		r.frame.Columns, r.frame.HeaderLine = r.Columns, file.HeaderLine
+		r.frame.Columns, r.frame.HeaderLine, r.budget.limit = r.Columns, file.HeaderLine, r.Memory
 	}
 	read := r.readText
 	if file.Typed != nil {
@@ -89,6 +90,7 @@ func (r *Reader) Read(ctx context.Context, file *File) bool {
 	err := read(ctx, file)
 	if err == nil {
 		r.fold(from)
+		err = r.budget.count(&r.frame)
 	}
 	if err != nil && err != errStopped && ctx.Err() == nil {
 		r.Report(file.Path, err)
@@ -229,17 +231,15 @@ func (r *Reader) join(file *File, b *batch) error {
 	if err != nil {
 		return err
 	}
-	for len(b.rows) < rows {
-		b.rows = append(b.rows, int32(len(b.rows)))
-	}
+	b.rows = Indices(b.rows, rows)
 	room := r.room(float64(b.End) / float64(file.Size))
 	for i, c := range r.Columns {
-		(&Writer{Column: c, dropped: dropped, room: room}).copy(&b.columns[i], b.rows[:rows])
+		(&Writer{Column: c, dropped: dropped, room: room, budget: &r.budget}).copy(&b.columns[i], b.rows)
 	}
 	if !ok {
 		return errStopped
 	}
-	return nil
+	return r.budget.count(&r.frame)
 }
 
 // room is the number of rows to which a full column grows, once a share of the file has been read.

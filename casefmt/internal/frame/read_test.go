@@ -40,7 +40,7 @@ func TestRowsKeepTheirCellsAndLines(t *testing.T) {
 		}
 		r := &Reader{
 			Columns: []*Column{{IsText: true}, {}}, Workers: 4,
-			Rows: large, Cells: large,
+			Rows: large, Cells: large, Memory: large,
 			Report: func(_ string, err error) bool {
 				got = append(got, err.Error())
 				return true
@@ -77,7 +77,7 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 	}
 	r := &Reader{
 		Columns: []*Column{{IsText: true}, {}}, Workers: 4,
-		Rows: roomy, Cells: roomy, Report: func(_ string, err error) bool { t.Error(err); return false },
+		Rows: roomy, Cells: roomy, Memory: roomy, Report: func(_ string, err error) bool { t.Error(err); return false },
 	}
 	ok := r.Read(t.Context(), &File{Text: stream, Header: stream.Header, Sources: []int{0, 1}})
 	f := r.Frame()

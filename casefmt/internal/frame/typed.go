@@ -44,7 +44,7 @@ type Values struct {
 func (v *Values) Len() int { return len(v.Texts) + len(v.Numbers) }
 
 // Add appends a row for each index into the values.
-func (w *Writer) Add(v *Values, indices []int32) {
+func (w *Writer) Add(v *Values, indices []int32) error {
 	if v.held == nil {
 		c := &Column{IsText: w.IsText, values: v.Numbers, forms: slices.Repeat([]form{styled}, len(v.Numbers))}
 		for i, x := range v.Numbers {
@@ -52,21 +52,27 @@ func (w *Writer) Add(v *Values, indices []int32) {
 				c.values[i], c.forms[i] = float64(intern(c, strconv.FormatFloat(x, 'f', -1, 64))), text
 			}
 		}
-		for _, cell := range v.Texts {
-			c.add([]byte(cell))
+		if w.IsText {
+			c.texts, c.codes = v.Texts, Indices(nil, len(v.Texts))
+		} else {
+			for _, cell := range v.Texts {
+				c.add([]byte(cell))
+			}
 		}
 		v.held = c
 	}
 	w.copy(v.held, indices)
+	return w.budget.check()
 }
 
 // Repeat appends rows that all have the same cell.
-func (w *Writer) Repeat(cell string, rows int) {
+func (w *Writer) Repeat(cell string, rows int) (err error) {
 	w.IsText = w.IsText || w.Len() == 0 && StartsText(cell)
 	values, zeros := &Values{Texts: []string{cell}}, make([]int32, min(rows, 1<<16))
-	for ; rows > 0; rows -= len(zeros) {
-		w.Add(values, zeros[:min(rows, len(zeros))])
+	for ; rows > 0 && err == nil; rows -= len(zeros) {
+		err = w.Add(values, zeros[:min(rows, len(zeros))])
 	}
+	return err
 }
 
 // readTyped reads the columns that filters look at, and then the rows that pass, a column on each core.
@@ -77,13 +83,12 @@ func (r *Reader) readTyped(ctx context.Context, file *File) error {
 		if source < len(file.Header) {
 			return file.Typed.Read(ctx, source, w)
 		}
-		w.Repeat(file.Constants[source-len(file.Header)], rows)
-		return nil
+		return w.Repeat(file.Constants[source-len(file.Header)], rows)
 	}
 	filtered := make([]Column, len(r.Filters))
 	for i, filter := range r.Filters {
 		filtered[i].IsText = true
-		if err := read(filter.Column, &Writer{Column: &filtered[i], room: rows}); err != nil {
+		if err := read(filter.Column, &Writer{Column: &filtered[i], room: rows, budget: &r.budget}); err != nil {
 			return err
 		}
 	}
@@ -93,6 +98,6 @@ func (r *Reader) readTyped(ctx context.Context, file *File) error {
 	}
 	room := min(r.frame.Rows+before, r.maxRows())
 	return parallel.For(ctx, len(r.Columns), r.Workers, func(_, i int) error {
-		return read(i, &Writer{Column: r.Columns[i], dropped: dropped, room: room})
+		return read(i, &Writer{Column: r.Columns[i], dropped: dropped, room: room, budget: &r.budget})
 	})
 }

@@ -71,6 +71,8 @@ type Writer struct {
 	kept    []int32
 	// room is the length to which a full column grows.
 	room int
+	// budget may be nil. It is charged for each new text.
+	budget *budget
 
 	// recoded has 1 + the column's code for each text of from, or 0 until a row has it.
 	from    *Column
@@ -117,7 +119,11 @@ func (w *Writer) copy(from *Column, rows []int32) {
 
 func (w *Writer) recode(code int32) int32 {
 	if w.recoded[code] == 0 {
-		w.recoded[code] = 1 + intern(w.Column, w.from.texts[code])
+		cell, known := w.from.texts[code], len(w.texts)
+		w.recoded[code] = 1 + intern(w.Column, cell)
+		if len(w.texts) > known && w.budget != nil {
+			w.budget.texts.Add(bytesPerText + 2*int64(len(cell)))
+		}
 	}
 	return w.recoded[code] - 1
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -141,6 +143,9 @@ func (e Evidence) Mark() (mark byte, mixed bool) {
 var respell = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", " ", "'", " ")
 
 func parseStyled(cell string, mark byte) (float64, byte, error) {
+	if first, _ := utf8.DecodeRuneInString(cell); unicode.IsLetter(first) && unicode.ToLower(first) != 'i' {
+		return 0, Unknown, errNotNumber // soon said of most text
+	}
 	text, percent := strings.CutSuffix(respell.Replace(width.Fold.String(cell)), "%")
 	text = strings.TrimSpace(text)
 	sign, exponent := "", ""

@@ -111,7 +111,7 @@ func parseInput(define func(*Flags) *casefmt.Options, args string) (*casefmt.Opt
 
 func TestInputFlagsSetEachOption(t *testing.T) {
 	const common = "--encoding latin2 --date-order mdy --max-line-bytes 1 --max-problems 9 "
-	const tables = "--decimal comma --max-rows 4 --max-cells 5 --max-table-bytes 6 --max-metadata-bytes 7 "
+	const tables = "--decimal comma --max-rows 4 --max-cells 5 --max-table-bytes 6 --max-metadata-bytes 7 --max-memory-bytes 8 "
 	for _, test := range []struct {
 		define        func(*Flags) *casefmt.Options
 		args, foreign string
@@ -119,11 +119,11 @@ func TestInputFlagsSetEachOption(t *testing.T) {
 	}{
 		{(*Flags).CaseFlags, tables + "--drop-missing --percent --max-depth 2", "--max-answers=3", casefmt.Options{
 			Decimal: casefmt.DecimalComma, DropMissing: true, Percent: true,
-			Limits: casefmt.Limits{Depth: 2, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7},
+			Limits: casefmt.Limits{Depth: 2, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7, MemoryBytes: 8},
 		}},
 		{(*Flags).BacktestFlags, tables + "--max-columns 2 --max-models 3", "--percent", casefmt.Options{
 			Decimal: casefmt.DecimalComma,
-			Limits:  casefmt.Limits{Columns: 2, Models: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7},
+			Limits:  casefmt.Limits{Columns: 2, Models: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7, MemoryBytes: 8},
 		}},
 		{(*Flags).RecordFlags, "--max-depth 2 --max-answers 3 --max-unzipped-bytes 8", "--decimal=comma", casefmt.Options{
 			Limits: casefmt.Limits{Depth: 2, Answers: 3, UnzippedBytes: 8},
