@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
-	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 )
 
@@ -40,8 +38,11 @@ func (h *hub) observations(forecasts *frame.Frame) *frame.Frame {
 			isOther[row] = isOther[row] || !wanted[groups.At(row)]
 		}
 	}
-	f := h.truth.Select(func(row int) bool { return !isOther[row] })
-	f.Columns = slices.DeleteFunc(f.Columns, func(c *frame.Column) bool {
+	f := new(*h.truth)
+	if slices.Contains(isOther, true) {
+		f = f.Select(func(row int) bool { return !isOther[row] })
+	}
+	f.Columns = slices.DeleteFunc(slices.Clone(f.Columns), func(c *frame.Column) bool {
 		return isUnnamed(c.Name) || !truthNames.matches(c.Name) && allCells(c, isNull)
 	})
 	if f.Rows == 0 || isCategory && columnNamed(f, outputIDNames...) == nil {
@@ -62,8 +63,8 @@ func (l *layout) observed(rows []int32) []float64 {
 		return nil
 	}
 	truth := (&tableSource{inputFile: l.inputFile}).newLayout(f)
-	value, asOf := truth.take("value", "", truthNames, nil), truth.take("version", "", asOfName, nil)
-	category := truth.take("category", "", outputIDNames, nil)
+	truth.actual, truth.item = truth.take("value", "", truthNames, nil), truth.take("category", "", outputIDNames, nil)
+	asOf := truth.take("version", "", asOfName, nil)
 	truth.take("type", "", outputTypeNames, nil)
 	// An origin and a horizon stand for a date.
 	byRound := columnNamed(f, l.opts.Origin) != nil && columnNamed(f, horizonName...) != nil
@@ -74,50 +75,19 @@ func (l *layout) observed(rows []int32) []float64 {
 		l.failIn(path, f.HeaderLine, "", "", invalid.New("the observations have no dates", "name their column as date_col in target-data.json"))
 		return nil
 	}
-	own, theirs := l.sharedTaskIDs(truth)
-	keyOf := func(at time.Time, columns []*frame.Column, row int) string {
-		key := strconv.FormatInt(at.UnixMicro(), 10)
-		for _, c := range columns {
-			key += "\x00" + c.Cell(row)
+	shared := l.sharedTaskIDs(truth, rows)
+	if date != nil {
+		own := l.result.Time.Values
+		if l.time.Codes == nil {
+			own = make([]time.Time, 1)
 		}
-		return key
+		theirs, groups := truth.datesOf(date)
+		shared = append(shared, stack(theirs, groups, own, l.time, rows))
 	}
-	isCategory := l.result.Kind == forecast.CategoryProbabilities
-	values, dateOf, versionOf := truth.numbers(value), truth.datesOf(date), truth.datesOf(asOf)
-	// latest has each target's rows of its latest version.
-	latest := map[string][]int{}
-	for row, y := range values {
-		if isCategory && y != 1 {
-			continue
-		}
-		key := keyOf(dateOf(row), theirs, row)
-		if rows := latest[key]; rows == nil || versionOf(row).After(versionOf(rows[0])) {
-			latest[key] = []int{row}
-		} else if versionOf(row).Equal(versionOf(rows[0])) {
-			latest[key] = append(rows, row)
-		}
-	}
-	// outcome returns what a row of the observations says happened.
-	outcome := func(row int) float64 {
-		if !isCategory {
-			return values[row]
-		}
-		k := slices.Index(l.result.Categories, category.Cell(row))
-		if k < 0 {
-			truth.failCell(row, category, invalid.New("this is none of the categories that were forecast", "spell it as the forecasts do"))
-		}
-		return float64(k)
-	}
-	actual := make([]float64, len(rows))
-	for i, row := range rows {
-		var at time.Time
-		if date != nil && l.time.Codes != nil {
-			at = l.timeAt(int(row))
-		}
-		actual[i] = truth.agreed(latest[keyOf(at, own, int(row))], value, outcome)
-		if l.failed() {
-			return nil
-		}
+	truth.result.Categories = l.result.Categories
+	actual := truth.outcomes(frame.Cross(shared...), len(rows), asOf)
+	if l.failed() {
+		return nil
 	}
 	if !slices.ContainsFunc(actual, func(y float64) bool { return !math.IsNaN(y) }) {
 		l.failIn(path, 0, "", "", invalid.New(fmt.Sprintf("no observation has the date and task ids of any forecast, such as that at %s", l.place(0)),
@@ -126,32 +96,72 @@ func (l *layout) observed(rows []int32) []float64 {
 	return actual
 }
 
-// agreed returns the one outcome that some rows of observations give, or NaN.
-func (l *layout) agreed(rows []int, value *frame.Column, outcome func(row int) float64) float64 {
-	known, source := math.NaN(), 0
-	for _, row := range rows {
-		if y := outcome(row); math.IsNaN(known) {
-			known, source = y, row
-		} else if math.Abs(y-known) > 0 {
-			l.failCell(row, value, invalid.New(fmt.Sprintf("%s has another value for the same target", l.place(source)),
-				"keep one, or tell them apart by as_of"))
-			break
+// outcomes returns what the observations say of some targets, at their latest version.
+// The keys group the rows of the observations, and then those targets.
+func (l *layout) outcomes(keys frame.Groups, targets int, asOf *frame.Column) []float64 {
+	values, categories := l.numbers(l.actual), l.result.Categories
+	dates, versions := l.datesOf(asOf)
+	// newest has the version of each key that some target has, or none.
+	const none, unwanted = -1, -2
+	newest := slices.Repeat([]int32{unwanted}, keys.Len())
+	for i := range targets {
+		newest[keys.At(l.Rows+i)] = none
+	}
+	counts := func(row int) bool { return newest[keys.At(row)] != unwanted && (categories == nil || values[row] == 1) }
+	for row := range l.Rows {
+		if version := &newest[keys.At(row)]; counts(row) && (*version == none || dates[versions.At(row)].After(dates[*version])) {
+			*version = versions.At(row)
 		}
 	}
-	return known
+	known, sources := slices.Repeat([]float64{math.NaN()}, keys.Len()), make([]int32, keys.Len())
+	for row, y := range values {
+		key := keys.At(row)
+		if !counts(row) || !dates[versions.At(row)].Equal(dates[newest[key]]) {
+			continue
+		}
+		if categories != nil {
+			y = float64(slices.Index(categories, l.item.Cell(row)))
+		}
+		switch {
+		case categories != nil && y < 0:
+			l.failCell(row, l.item, invalid.New("this is none of the categories that were forecast", "spell it as the forecasts do"))
+			return nil
+		case math.IsNaN(known[key]):
+			known[key], sources[key] = y, int32(row)
+		case math.Abs(y-known[key]) > 0:
+			l.failCell(row, l.actual, invalid.New(fmt.Sprintf("%s has another value for the same target", l.place(int(sources[key]))),
+				"keep one, or tell them apart by as_of"))
+			return nil
+		}
+	}
+	actual := make([]float64, targets)
+	for i := range actual {
+		actual[i] = known[keys.At(l.Rows+i)]
+	}
+	return actual
 }
 
-// sharedTaskIDs pairs the forecasts' columns with the observations', and doubts a match that may be wrong.
-func (l *layout) sharedTaskIDs(truth *layout) (own, theirs []*frame.Column) {
+// stack groups the rows of one column, and then some rows of another, by the values of their groups.
+func stack[T comparable](upper []T, upperGroups frame.Groups, lower []T, lowerGroups frame.Groups, rows []int32) frame.Groups {
+	codes, values := slices.Grow(slices.Clip(upperGroups.Codes), len(rows)), slices.Concat(upper, lower)
+	for _, row := range rows {
+		codes = append(codes, int32(len(upper))+lowerGroups.At(int(row)))
+	}
+	merged, _ := frame.Merge(frame.Groups{Codes: codes, N: len(values)}, func(group int) T { return values[group] })
+	return merged
+}
+
+// sharedTaskIDs stacks each column of the observations on the forecasts' own, and doubts a match that may be wrong.
+func (l *layout) sharedTaskIDs(truth *layout, rows []int32) (shared []frame.Groups) {
 	for _, c := range l.Columns {
 		if forecastNames.matches(c.Name) {
 			continue
 		}
 		isSeries, isTarget := slices.Contains(l.seriesColumns, c), l.hub.targetNames().matches(c.Name)
-		cells, _ := c.Labels()
+		cells, groups := c.Labels()
 		if match := truth.take("key", "", columnNames{c.Name}, nil); match != nil {
-			own, theirs = append(own, c), append(theirs, match)
-			observed, _ := match.Labels()
+			observed, theirs := match.Labels()
+			shared = append(shared, stack(observed, theirs, cells, groups, rows))
 			cells = slices.Concat(cells, observed)
 		} else if isSeries && len(cells) > 1 || isTarget && l.wasChosen(c) {
 			l.doubt("the observations have no column %q, so that each of its values gets the same ones: add it to them", c.Name)
@@ -160,7 +170,7 @@ func (l *layout) sharedTaskIDs(truth *layout) (own, theirs []*frame.Column) {
 			l.doubtSpellings(c.Name, cells)
 		}
 	}
-	return own, theirs
+	return shared
 }
 
 // doubtSpellings gives no verdict if two cells may be one id, unless tasks.json lists both.

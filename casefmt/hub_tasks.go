@@ -128,16 +128,17 @@ func (l *layout) deriveDates(target, origin, horizon *frame.Column) *frame.Colum
 		target = mapRows(names[0], []*frame.Column{origin}, func(int) string { return nullID })
 		l.Columns = append(l.Columns, target)
 	}
-	originOf := l.datesOf(origin)
+	origins, rounds := l.datesOf(origin)
 	*target = *mapRows(target.Name, []*frame.Column{target, origin, horizon}, func(row int) string {
-		if target.Cell(row) != nullID || originOf(row).IsZero() {
+		from := origins[rounds.At(row)]
+		if target.Cell(row) != nullID || from.IsZero() {
 			return target.Cell(row)
 		}
 		steps, err := strconv.ParseInt(numbers.WholeText(horizon.Cell(row)), 10, 16)
 		if err != nil {
 			l.failCell(row, horizon, invalid.New("the horizon gives no date", "write a whole number of "+unit+"s"))
 		}
-		return addSteps(originOf(row), int(steps), unit).Format(time.DateOnly)
+		return addSteps(from, int(steps), unit).Format(time.DateOnly)
 	})
 	l.reading = append(slices.Clip(l.reading), fmt.Sprintf("%q, where a file has none: %q + %q %ss", target.Name, origin.Name, horizon.Name, unit))
 	return target
@@ -155,16 +156,15 @@ func addSteps(date time.Time, steps int, unit string) time.Time {
 	return date.AddDate(0, steps, 0)
 }
 
-// datesOf gives the zero time for a gap, and for every row if there is no column.
-func (l *layout) datesOf(c *frame.Column) func(row int) time.Time {
+// datesOf groups the rows by their dates. It gives the zero time for a gap, and for every row if there is no column.
+func (l *layout) datesOf(c *frame.Column) ([]time.Time, frame.Groups) {
 	if c == nil {
-		return func(int) time.Time { return time.Time{} }
+		return make([]time.Time, 1), frame.Groups{}
 	}
 	cells, groups := c.Labels()
-	times := l.times(cells, nil, func(i int, err error) bool {
+	return l.times(cells, nil, func(i int, err error) bool {
 		return numbers.Missing(cells[i]) || l.failCell(int(groups.Firsts()[i]), c, err)
-	})
-	return func(row int) time.Time { return times[groups.At(row)] }
+	}), groups
 }
 
 // findHubSeries makes the series of the task ids that do not follow from the dates.

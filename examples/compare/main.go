@@ -9,6 +9,7 @@ import (
 	"math"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -20,7 +21,10 @@ import (
 	"github.com/holdout/holdout/internal/wording"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	debug.SetGCPercent(25) // columns hold no pointers, so that collecting often costs little
+	cli.Main(run)
+}
 
 var help = cli.Help{
 	Name:  "compare",

@@ -103,7 +103,7 @@ func (r *Reader) Frame() *Frame {
 	for _, c := range r.Columns {
 		c.seen = nil
 	}
-	if r.starts != nil {
+	if r.starts != nil && len(r.starts) < r.frame.Rows {
 		return r.folded()
 	}
 	return &r.frame
@@ -252,6 +252,9 @@ func (r *Reader) room(share float64) int {
 	}
 	if !(times >= 1) {
 		times = 2
+	}
+	if r.Files > 1 {
+		times = max(times, 1.2) // the last files may be far longer than the first
 	}
 	return int(min(margin*times*float64(r.frame.Rows), float64(r.maxRows())))
 }

@@ -94,7 +94,7 @@ func (w *Writer) copy(from *Column, rows []int32) {
 		w.dropped, rows = w.dropped[len(rows):], w.kept
 	}
 	if w.Folded {
-		w.room = 2 * (w.Len() + len(rows))
+		w.room = min(w.room, 2*(w.Len()+len(rows)))
 	}
 	if w.IsText {
 		codes, given, recoded := extend(&w.codes, len(rows), w.room), from.codes, w.recoded
