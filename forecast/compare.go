@@ -249,7 +249,7 @@ func defaultBaseline(names []string) string {
 	return ""
 }
 
-func (o CompareOptions) mode() Mode {
+func (o *CompareOptions) mode() Mode {
 	switch {
 	case o.Pairwise:
 		return ModePairwise

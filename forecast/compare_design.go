@@ -36,7 +36,7 @@ type design struct {
 	obstacle string
 	// untested is set if not even uncalibrated p-values are given.
 	untested bool
-	warnings []Warning
+	warnings
 }
 
 // A stretch is the time from the earliest origin of some targets to their latest date.
@@ -99,10 +99,6 @@ func (p *panel) chooseDesign(rows []row) *design {
 
 func (d *design) withhold(obstacle string) {
 	d.obstacle, d.untested, d.independence, d.warnings = obstacle, true, "Nothing is tested.", nil
-}
-
-func (d *design) warn(code, format string, args ...any) {
-	d.warnings = append(d.warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
 // testsOverTime reports whether the periods are units that can bear a verdict.

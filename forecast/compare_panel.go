@@ -61,8 +61,8 @@ type panel struct {
 	// These have a value for each row of the table. The surprises of the stretch (from, to] make up
 	// its error. Times are in seconds, or in steps if the targets have no dates.
 	from, to []float64
-	// forecasters counts the models that have a loss.
-	forecasters []int32
+	// absent counts the models that have no loss.
+	absent []int32
 	// scales, for MASE, and horizons, for a breakdown, may be nil.
 	scales   []float64
 	horizons []int32
@@ -81,11 +81,13 @@ type panel struct {
 	// anyNegative is whether a loss is negative, on any row of the table.
 	anyNegative                            bool
 	shared, incomplete, unscored, repeated int
-	warnings                               []Warning
+	warnings
 }
 
-func (p *panel) warn(code, format string, args ...any) {
-	p.warnings = append(p.warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+type warnings []Warning
+
+func (w *warnings) warn(code, format string, args ...any) {
+	*w = append(*w, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
 // arrange takes the losses in the order of the table's models.
@@ -250,27 +252,22 @@ func (t *Table) repeatError(later, earlier int) error {
 
 // selectRows counts the gaps, and keeps the rows that the mode compares.
 func (p *panel) selectRows(ctx context.Context) error {
-	p.forecasters, p.offered = make([]int32, p.table.Len()), p.rows[:0]
-	for _, r := range p.rows {
-		forecasters := 0
-		for _, m := range p.models {
-			if m.has(r) {
-				forecasters++
+	all := len(p.rows)
+	p.eachModel(p.rows, func(i int) { p.models[i].countScored(p.rows) })
+	p.absent = make([]int32, p.table.Len())
+	for _, m := range p.models {
+		for i := 0; m.scored < all && i < all; i++ {
+			if !m.has(p.rows[i]) {
+				p.absent[p.rows[i].index]++
 			}
 		}
-		switch p.forecasters[r.index] = int32(forecasters); forecasters {
-		case 0:
-			p.unscored++
-			continue
-		case len(p.models):
-			p.shared++
-		default:
-			p.incomplete++
-		}
-		p.offered = append(p.offered, r)
 	}
-	p.rows = p.offered
-	p.eachModel(p.rows, func(i int) { p.models[i].countTargets(p.offered) })
+	p.rows = slices.DeleteFunc(p.rows, func(r row) bool { return int(p.absent[r.index]) == len(p.models) })
+	p.offered, p.shared = p.rows, count(p.rows, func(r row) bool { return p.absent[r.index] == 0 })
+	p.incomplete, p.unscored = len(p.rows)-p.shared, all-len(p.rows)
+	if p.incomplete > 0 {
+		p.eachModel(p.rows, func(i int) { p.models[i].skipped = count(p.rows, p.models[i].skips) })
+	}
 	if p.incomplete > 0 && p.opts.mode() == ModeShared {
 		p.rows = slices.DeleteFunc(slices.Clone(p.offered), p.isLeftOut)
 		if err := p.preferPairwise(ctx); err != nil {
@@ -284,23 +281,18 @@ func (p *panel) selectRows(ctx context.Context) error {
 	return nil
 }
 
-func (m *entrant) countTargets(offered []row) {
+func (m *entrant) countScored(rows []row) {
 	scored, first := 0, int32(math.MaxInt32)
-	for _, r := range offered {
+	for _, r := range rows {
 		if m.has(r) {
 			scored, first = scored+1, min(first, r.period)
 		}
 	}
 	m.scored, m.firstPeriod = scored, first
-	if scored < len(offered) {
-		m.skipped = count(offered, m.skips)
-	}
 }
 
 // isLeftOut reports whether some model has a gap, if only shared targets are compared.
-func (p *panel) isLeftOut(r row) bool {
-	return int(p.forecasters[r.index]) < len(p.models) && !p.opts.Pairwise && !p.opts.Relative
-}
+func (p *panel) isLeftOut(r row) bool { return p.absent[r.index] > 0 && p.opts.mode() == ModeShared }
 
 // allShare reports whether every model has a loss on every row that is compared.
 func (p *panel) allShare() bool { return len(p.rows) == p.shared }

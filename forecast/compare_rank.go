@@ -205,7 +205,7 @@ func (p *panel) checkRatios() error {
 		return invalid.Errorf("some losses are negative, so they have no ratios: use a loss that is never negative, or rank by the mean loss")
 	}
 	for _, m := range p.models {
-		if !slices.ContainsFunc(p.rows, func(r row) bool { return m.has(r) && p.forecasters[r.index] > 1 }) {
+		if !slices.ContainsFunc(p.rows, func(r row) bool { return m.has(r) && int(p.absent[r.index]) < len(p.models)-1 }) {
 			return invalid.Errorf("model %q has %s, and shares none with another model: "+
 				"leave it out, or check that it spells its series and dates as the others do", m.name, wording.Count(m.scored, "scored target"))
 		}

@@ -146,6 +146,10 @@ type spread struct {
 }
 
 func (p *panel) spreadOf(m *entrant) (s spread) {
+	// Five targets cannot hold half of the loss if no series holds a tenth.
+	if !p.anyNegative && slices.Max(m.totals.series) < sum(m.totals.series)/10 {
+		return s
+	}
 	s.top = min(max(m.scored/50, 1), 5)
 	largest := make([]float64, s.top) // in ascending order
 	var total float64
