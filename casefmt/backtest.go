@@ -2,7 +2,6 @@ package casefmt
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -93,13 +92,11 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	var tables []*forecast.Table
 	if f := s.read(ctx); f != nil {
 		for _, part := range s.scorable(s.split(f)) {
-			if table := s.newLayout(part.Frame).build(ctx); !s.failed() {
-				table.Name = cmp.Or(part.name, table.Name)
-				if part.name != "" {
-					table.Unclear = "a breakdown describes and decides nothing: choose one part with TableOptions.Where"
-				}
-				tables = append(tables, table)
+			table := s.newLayout(part.Frame).build(ctx)
+			if part.name != "" {
+				table.Name, table.Unclear = part.name, "a breakdown describes and decides nothing: choose one part with TableOptions.Where"
 			}
+			tables = append(tables, table)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -155,7 +152,7 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	if len(files) > 1 && s.hub == nil {
 		// One of the files may hold the actual values for all.
 		required = slices.Concat(required, orNames(s.opts.Time, timeNames))
-		s.uniteColumns(files, required)
+		s.uniteColumns(ctx, files, required)
 	}
 	if s.failed() {
 		return nil
@@ -226,13 +223,9 @@ func (s *tableSource) split(f *frame.Frame) []framePart {
 		return []framePart{{Frame: f}}
 	}
 	var parts []framePart
-	crossed := frame.Cross(groups...)
-	for code, first := range crossed.Firsts() {
-		var names []string
-		for _, c := range columns {
-			names = append(names, c.Cell(int(first)))
-		}
-		parts = append(parts, framePart{f.Select(func(row int) bool { return int(crossed.At(row)) == code }), strings.Join(names, ", ")})
+	for _, rows := range frame.Cross(groups...).Rows(f.Rows) {
+		names := mapped(columns, func(c *frame.Column) string { return c.Cell(int(rows[0])) })
+		parts = append(parts, framePart{f.Pick(rows), strings.Join(names, ", ")})
 	}
 	slices.SortFunc(parts, func(a, b framePart) int { return strings.Compare(a.name, b.name) })
 	return parts

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -40,10 +41,8 @@ func (l *layout) fill() {
 	t.Filtered = l.Filtered > 0
 	t.Time.Codes, t.Origin.Codes = codes(l.time), codes(l.origin)
 	if len(l.seriesColumns) > 0 {
-		t.Series = forecast.Factor[string]{Name: strings.Join(namesOf(l.seriesColumns), ", "), Codes: codes(l.series)}
-		for _, row := range l.series.Firsts() {
-			t.Series.Values = append(t.Series.Values, l.seriesName(int(row)))
-		}
+		t.Series.Name, t.Series.Codes = strings.Join(namesOf(l.seriesColumns), ", "), codes(l.series)
+		t.Series.Values = mapped(l.series.Firsts(), l.seriesName)
 		if t.Series.Codes == nil {
 			t.Series.Codes = make([]int32, t.Len())
 		}
@@ -90,12 +89,8 @@ func (l *layout) reserve(targets, models, width int) {
 	}
 }
 
-func (l *layout) seriesName(row int) string {
-	var parts []string
-	for _, c := range l.seriesColumns {
-		parts = append(parts, label(c.Cell(row)))
-	}
-	return strings.Join(parts, " / ")
+func (l *layout) seriesName(row int32) string {
+	return strings.Join(mapped(l.seriesColumns, func(c *frame.Column) string { return label(c.Cell(int(row))) }), " / ")
 }
 
 func areProbabilities(t *forecast.Table) bool {
@@ -291,43 +286,35 @@ func (l *layout) slots(groupByForecast func() frame.Groups) (slot func(row int) 
 		// Ids may differ from target to target, so the samples are numbered afresh.
 		forecasts := groupByForecast()
 		order := forecasts.Occurrences(l.Rows)
-		for row, first := range frame.Repeats(l.Rows, forecasts, l.items) {
+		if row, first, found := frame.Repeat(l.Rows, forecasts, l.items); found {
 			l.failCell(row, l.item, invalid.New(fmt.Sprintf("%s has the same sample of this forecast", l.place(first)),
 				"keep one, or tell the rows apart with TableOptions.Series"))
-			break
 		}
 		return func(row int) int { return int(order.Codes[row]) }, order.N
 	}
 	labels, items := l.labels(l.item)
-	places := make([]int, len(labels))
+	var places []int
 	if t.Kind == forecast.CategoryProbabilities {
-		ordered, known := l.tasks.order(labels)
-		if !known || len(l.opts.Order) > 0 {
-			ordered, known = l.orderCategories(labels)
-		}
-		t.Categories, t.Unordered = ordered, !known
-		for i, name := range labels {
-			places[i] = slices.Index(t.Categories, name)
-		}
-		if !t.Unordered {
-			l.reading = append(slices.Clip(l.reading), "the categories, in order: "+strings.Join(t.Categories, ", "))
-		}
-		return func(row int) int { return places[items.At(row)] }, len(labels)
+		l.setCategories(labels)
+		places, width = mapped(labels, l.categoryIndex()), len(labels)
+	} else {
+		levels := l.levels(labels, items)
+		t.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
+		places, width = mapped(levels, func(level float64) int { return sort.SearchFloat64s(t.Levels, level) }), len(t.Levels)
 	}
-	levels := make([]float64, len(labels))
+	return func(row int) int { return places[items.At(row)] }, width
+}
+
+func (l *layout) levels(labels []string, items frame.Groups) (levels []float64) {
 	for i, cell := range labels {
 		level, _, err := numbers.Parse(strings.Replace(cell, ",", ".", 1), numbers.Point)
 		if err != nil || !(level > 0 && level < 1) {
-			l.failCell(int(items.Firsts()[i]), l.item, invalid.New("a quantile's level lies between 0 and 1",
+			l.failGroup(items, i, l.item, invalid.New("a quantile's level lies between 0 and 1",
 				"write it like 0.25 or 25%, or leave such rows out with TableOptions.Where"))
 		}
-		levels[i] = math.Round(level*1e7) / 1e7 // some programs write 0.15000000000000002
+		levels = append(levels, math.Round(level*1e7)/1e7) // some programs write 0.15000000000000002
 	}
-	t.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
-	for i, level := range levels {
-		places[i], _ = slices.BinarySearch(t.Levels, level)
-	}
-	return func(row int) int { return places[items.At(row)] }, len(t.Levels)
+	return levels
 }
 
 func (l *layout) fillActuals(targets frame.Groups, firsts []int32) {
@@ -339,16 +326,7 @@ func (l *layout) fillActuals(targets frame.Groups, firsts []int32) {
 		t.Actual = l.observed(firsts)
 		return
 	case t.Kind == forecast.CategoryProbabilities:
-		l.actuals = make([]float64, l.Rows)
-		for row := range l.actuals {
-			cell := label(l.actual.Cell(row))
-			l.actuals[row] = float64(slices.Index(t.Categories, cell))
-			if l.actuals[row] < 0 && numbers.Missing(cell) {
-				l.actuals[row] = math.NaN()
-			} else if l.actuals[row] < 0 && !l.problems.full() {
-				l.failCell(row, l.actual, invalid.New("this is none of the categories", "write one of "+wording.Quoted(t.Categories)))
-			}
-		}
+		l.actuals = l.actualCategories()
 	}
 	t.Actual = frame.Pick(l.actuals, firsts)
 	sources := slices.Clone(firsts)

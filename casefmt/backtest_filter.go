@@ -54,10 +54,12 @@ func (s *tableSource) rowFilters(filters []Filter, header []string) (all []frame
 			s.report(invalid.New(fmt.Sprintf("the filter of %q has the operator %q and %s", filter.Column, operator, wording.Count(len(filter.Values), "value")),
 				"give = or != with any values, or <, <=, > or >= with one"))
 		}
-		if horizonNames.matches(filter.Column) {
-			keep = s.notingZero(keep)
-		}
-		all = append(all, frame.Filter{Column: found[0], Keep: keep})
+		// The horizons that a filter drops also show how they are counted.
+		isHorizon := horizonNames.matches(filter.Column)
+		all = append(all, frame.Filter{Column: found[0], Keep: func(cell string) bool {
+			s.horizonsFromZero = s.horizonsFromZero || isHorizon && sameLabel(cell, "0")
+			return keep(cell)
+		}})
 		s.reading = append(s.reading, fmt.Sprintf("%q: only %s", header[found[0]], strings.TrimPrefix(operator+" ", "= ")+wording.Quoted(filter.Values)))
 	}
 	return all, func() {
@@ -67,14 +69,6 @@ func (s *tableSource) rowFilters(filters []Filter, header []string) (all []frame
 				s.report(invalid.New(cause, "check its spelling in TableOptions.Where"))
 			}
 		}
-	}
-}
-
-// notingZero looks at the horizons that a filter drops too, to learn how they are counted.
-func (s *tableSource) notingZero(keep func(cell string) bool) func(cell string) bool {
-	return func(cell string) bool {
-		s.horizonsFromZero = s.horizonsFromZero || sameLabel(cell, "0")
-		return keep(cell)
 	}
 }
 

@@ -1,6 +1,7 @@
 package casefmt
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -11,21 +12,25 @@ import (
 )
 
 // uniteColumns gives each file the columns of all, as gaps where it lacks them, and notes which it has.
-func (s *tableSource) uniteColumns(files []sourceFile, required columnNames) {
+func (s *tableSource) uniteColumns(ctx context.Context, files []sourceFile, required columnNames) {
 	var all columnNames
+	known := map[string]bool{}
 	s.headers = map[string]string{}
 	for _, file := range files {
+		if ctx.Err() != nil {
+			return
+		}
 		opened, err := s.open(file.path, required)
 		if err != nil {
 			s.failIn(file.path, 0, "", "", err)
 			continue
 		}
 		opened.Close()
-		var keys []string
-		for _, name := range slices.DeleteFunc(slices.Clone(opened.Header), isUnnamed) {
-			keys = append(keys, nameKey(name))
-			if (columnNames{name}).in(all) == nil {
-				all = append(all, name)
+		names := slices.DeleteFunc(opened.Header, isUnnamed)
+		keys := keysOf(names)
+		for i, key := range keys {
+			if !known[key] {
+				all, known[key] = append(all, names[i]), true
 			}
 		}
 		s.headers[file.path] = strings.Join(slices.Sorted(slices.Values(keys)), "\n")
@@ -40,17 +45,7 @@ func (l *layout) groupByHeader() (groups frame.Groups) {
 	if len(slices.Compact(slices.Sorted(maps.Values(l.headers)))) < 2 {
 		return groups
 	}
-	codes := map[string]int32{}
-	groups.Codes = make([]int32, l.Rows)
-	for row := range groups.Codes {
-		header := l.headers[l.place(row).File]
-		if _, known := codes[header]; !known {
-			codes[header] = int32(len(codes))
-		}
-		groups.Codes[row] = codes[header]
-	}
-	groups.N = len(codes)
-	return groups
+	return frame.GroupBy(l.Rows, func(row int) string { return l.headers[l.place(row).File] })
 }
 
 // joinFiles merges the rows that files of other models have for one target. It returns each

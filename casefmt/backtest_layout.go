@@ -103,23 +103,19 @@ func (l *layout) build(ctx context.Context) *forecast.Table {
 // run stops at the first step that finds a problem, and reports whether none did.
 func (l *layout) run(ctx context.Context, steps ...func()) bool {
 	for _, step := range steps {
-		step()
-		if l.failed() || ctx.Err() != nil {
-			return false
+		if !l.failed() && ctx.Err() == nil {
+			step()
 		}
 	}
-	return true
+	return !l.failed() && ctx.Err() == nil
 }
 
 func (l *layout) free(keep func(*frame.Column) bool) []*frame.Column {
 	return slices.DeleteFunc(slices.Clone(l.Columns), func(c *frame.Column) bool { return l.roles[c] != "" || !keep(c) })
 }
 
-func namesOf(columns []*frame.Column) (names []string) {
-	for _, c := range columns {
-		names = append(names, c.Name)
-	}
-	return names
+func namesOf(columns []*frame.Column) []string {
+	return mapped(columns, func(c *frame.Column) string { return c.Name })
 }
 
 // take gives a role to the column that was named, or else to a free one with a usual name that suits.
@@ -222,20 +218,16 @@ func (l *layout) dropRowsOfNoModel(ignored []string) bool {
 	isIgnored := func(cell string) bool {
 		return slices.ContainsFunc(ignored, func(name string) bool { return sameLabel(name, cell) })
 	}
-	dropped := make([]bool, len(names))
-	for m, name := range names {
-		dropped[m] = isIgnored(name)
-	}
+	dropped := mapped(names, isIgnored)
 	values := columnNamed(l.Frame, orNames(cmp.Or(l.opts.Score, l.opts.Forecast), forecastNames)...)
 	hasHistory := values != nil && slices.ContainsFunc(names, numbers.Missing)
-	drop := func(row int) bool {
-		m := models.At(row)
-		return dropped[m] || hasHistory && numbers.Missing(names[m]) && numbers.Missing(values.Cell(row))
-	}
 	if !hasHistory && !slices.Contains(dropped, true) {
 		return false
 	}
-	kept := l.Select(func(row int) bool { return !drop(row) })
+	kept := l.Select(func(row int) bool {
+		isHistory := hasHistory && numbers.Missing(names[models.At(row)]) && numbers.Missing(values.Cell(row))
+		return !isHistory && !dropped[models.At(row)]
+	})
 	if kept.Rows == 0 {
 		l.report(invalid.New("no model's forecasts are left", "check the column of models, and TableOptions.Ignore"))
 	}
@@ -301,11 +293,7 @@ func (l *layout) namesModels(c *frame.Column) bool {
 	for _, origin := range orNames(l.opts.Origin, originNames).in(namesOf(l.Columns)) {
 		targets = append(targets, l.Columns[origin].Groups())
 	}
-	combinations := 1.0
-	for _, groups := range targets {
-		combinations *= float64(groups.Len())
-	}
-	return combinations < float64(l.Rows) || frame.Cross(targets...).Len() < l.Rows
+	return frame.Cross(targets...).Len() < l.Rows
 }
 
 const nameActual = "say which column holds the actual values with TableOptions.Actual, or name it y; " +

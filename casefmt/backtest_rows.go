@@ -139,12 +139,10 @@ func (l *layout) findSeries(known frame.Groups, candidates, texts []*frame.Colum
 	case len(found) > 0:
 		l.doubt("times repeat, and %s could tell the rows apart: name the series with TableOptions.Series", wording.Quoted(namesOf(found)))
 	case len(texts) > 0:
-		for row, first := range frame.Repeats(l.Rows, known, frame.Groups{}) {
-			l.doubt("%s has the time of %s, and no one column tells such rows apart: "+
-				"name those that do with TableOptions.Series, once for each of %s",
-				l.place(row), l.place(first), wording.Quoted(namesOf(texts)))
-			break
-		}
+		row, first, _ := frame.Repeat(l.Rows, known, frame.Groups{})
+		l.doubt("%s has the time of %s, and no one column tells such rows apart: "+
+			"name those that do with TableOptions.Series, once for each of %s",
+			l.place(row), l.place(first), wording.Quoted(namesOf(texts)))
 	}
 	if l.result.Unclear != "" {
 		l.tellApart(slices.Concat(found, texts))

@@ -186,18 +186,36 @@ func wholeNumbers(c *frame.Column) ([]int, frame.Groups) {
 
 // readTimes reads the columns together, so that they get one date order and one clock.
 func (l *layout) readTimes(target, origin *frame.Column) {
-	columns := slices.DeleteFunc([]*frame.Column{target, origin}, func(c *frame.Column) bool { return c == nil })
-	times, groups := l.parseTimes(columns...)
-	for i := range columns {
-		l.alignMonths(times[i], groups[i])
+	var targetCells, originCells []string
+	if target != nil {
+		targetCells, l.time = target.Labels()
 	}
-	for i, c := range columns {
-		factor, grouped := &l.result.Time, &l.time
-		if c == origin {
-			factor, grouped = &l.result.Origin, &l.origin
+	if origin != nil {
+		originCells, l.origin = origin.Labels()
+	}
+	cells, n := slices.Concat(targetCells, originCells), len(targetCells)
+	times, areSteps := stepTimes(cells)
+	if areSteps {
+		l.result.Steps = forecast.UndeclaredSteps
+		if times[0].Unix() >= 10000 {
+			l.warn(stepNumbers, cmp.Or(target, origin).Name)
 		}
-		merged, firsts := frame.Merge(groups[i], func(group int) time.Time { return times[i][group] })
-		*factor, *grouped = forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(times[i], firsts)}, merged
+	} else {
+		times = l.times(cells, nil, func(i int, err error) bool {
+			if i < n {
+				return l.failGroup(l.time, i, target, err)
+			}
+			return l.failGroup(l.origin, i-n, origin, err)
+		})
+	}
+	if target != nil {
+		l.alignMonths(times[:n], l.time)
+		l.result.Time.Name = target.Name
+		l.result.Time.Values, l.time = frame.Merge(l.time, times[:n:n])
+	}
+	if origin != nil {
+		l.alignMonths(times[n:], l.origin)
+		l.setOrigins(origin, l.origin, times[n:])
 	}
 }
 
@@ -208,7 +226,7 @@ func (l *layout) alignMonths(times []time.Time, groups frame.Groups) {
 	if l.model == nil || l.result.Steps != "" || slices.ContainsFunc(times, isOther) {
 		return
 	}
-	styles, _ := frame.Merge(groups, func(group int) bool { return isLast(times[group]) })
+	_, styles := frame.Merge(groups, mapped(times, isLast))
 	if styles.N < 2 || !l.models.Determines(styles) {
 		return
 	}
@@ -216,34 +234,6 @@ func (l *layout) alignMonths(times []time.Time, groups frame.Groups) {
 		times[i] = t.AddDate(0, 0, 1-t.Day())
 	}
 	l.reading = append(slices.Clip(l.reading), "the first and the last day of a month: that month")
-}
-
-// parseTimes returns the time of each distinct cell of each column.
-func (l *layout) parseTimes(columns ...*frame.Column) (times [][]time.Time, groups []frame.Groups) {
-	var cells []string
-	for _, c := range columns {
-		labels, grouped := c.Labels()
-		cells, groups = append(cells, labels...), append(groups, grouped)
-	}
-	all, ok := stepTimes(cells)
-	if ok && len(columns) > 0 {
-		l.result.Steps = forecast.UndeclaredSteps
-	}
-	if ok && all[0].Unix() >= 10000 {
-		l.warn(stepNumbers, columns[0].Name)
-	} else if !ok {
-		all = l.times(cells, nil, func(i int, err error) bool {
-			k := 0
-			for ; i >= groups[k].N; k++ {
-				i -= groups[k].N
-			}
-			return l.failCell(int(groups[k].Firsts()[i]), columns[k], err)
-		})
-	}
-	for _, grouped := range groups {
-		times, all = append(times, all[:grouped.N]), all[grouped.N:]
-	}
-	return times, groups
 }
 
 // stepTimes reads cells that are all whole numbers, unless they are all dates such as 20230131.
@@ -282,8 +272,8 @@ func (l *layout) setOrigins(c *frame.Column, groups frame.Groups, origins []time
 	if groups.Codes == nil {
 		groups = frame.Groups{Codes: make([]int32, l.Rows), N: 1}
 	}
-	merged, firsts := frame.Merge(groups, func(group int) time.Time { return origins[group] })
-	l.origin, l.result.Origin = merged, forecast.Factor[time.Time]{Name: c.Name, Values: frame.Pick(origins, firsts)}
+	l.result.Origin.Name = c.Name
+	l.result.Origin.Values, l.origin = frame.Merge(groups, origins)
 }
 
 // foldsAsOrigins puts each fold's origin one step before its first time, or earlier if its horizons say so.
@@ -294,27 +284,19 @@ func (l *layout) foldsAsOrigins(c *frame.Column) {
 	}
 	_, folds := l.labels(c)
 	folds = frame.Cross(folds, l.series)
-	origins, back := make([]time.Time, folds.Len()), l.stepsBack()
-	for row := range l.Rows {
-		if first := &origins[folds.At(row)]; first.IsZero() || l.timeAt(row).Before(*first) {
-			*first = l.timeAt(row)
-		}
-	}
-	for fold, first := range origins {
-		origins[fold] = back(first, 1)
-	}
+	back, rowsOf := l.stepsBack(), folds.Rows(l.Rows)
+	origins := mapped(rowsOf, func(rows []int32) time.Time {
+		times := frame.Pick(l.result.Time.Values, frame.Pick(l.time.Codes, rows))
+		return back(slices.MinFunc(times, time.Time.Compare), 1)
+	})
 	if horizon := l.takeHorizon(); horizon != nil {
-		// The latest of them is right also where the column only gives the fold's length.
 		steps, groups := wholeNumbers(horizon)
-		latest := make([]time.Time, len(origins))
-		for row := range l.Rows {
-			origin := back(l.timeAt(row), steps[groups.At(row)])
-			if own := &latest[folds.At(row)]; own.IsZero() || origin.After(*own) {
-				*own = origin
+		counted := func(row int32) time.Time { return back(l.timeAt(int(row)), steps[groups.Codes[row]]) }
+		for fold, rows := range rowsOf {
+			// The latest of them is right also where the column only gives the fold's length.
+			if latest := slices.MaxFunc(mapped(rows, counted), time.Time.Compare); latest.Before(origins[fold]) {
+				origins[fold] = latest
 			}
-		}
-		for fold, origin := range latest {
-			origins[fold] = slices.MinFunc([]time.Time{origins[fold], origin}, time.Time.Compare)
 		}
 	}
 	l.setOrigins(c, folds, origins)
@@ -333,13 +315,10 @@ func (l *layout) takeHorizon() *frame.Column {
 // findOrigins takes the origins from a column of horizons, and doubts any other column that may give them.
 func (l *layout) findOrigins(target *frame.Column) {
 	if horizon := l.takeHorizon(); horizon != nil {
-		groups, back := frame.Cross(l.time, horizon.Groups()), l.stepsBack()
-		var origins []time.Time
-		for _, row := range groups.Firsts() {
-			steps, _ := strconv.Atoi(numbers.WholeText(horizon.Cell(int(row))))
-			origins = append(origins, back(l.timeAt(int(row)), steps))
-		}
-		l.setOrigins(horizon, groups, origins)
+		steps, horizons := wholeNumbers(horizon)
+		groups, back := frame.Cross(l.time, horizons), l.stepsBack()
+		counted := func(row int32) time.Time { return back(l.timeAt(int(row)), steps[horizons.Codes[row]]) }
+		l.setOrigins(horizon, groups, mapped(groups.Firsts(), counted))
 		return
 	}
 	for _, c := range l.free(holdsDates) {

@@ -12,6 +12,7 @@ import (
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 var truthValues = map[string]float64{"false": 0, "true": 1}
@@ -124,28 +125,61 @@ func (l *layout) orientLosses() {
 	}
 }
 
-// orderCategories follows TableOptions.Order, or else the numbers that all the categories are.
-// Failing both, the order is not known, and is alphabetical.
-func (l *layout) orderCategories(categories []string) (ordered []string, known bool) {
-	place := map[string]float64{}
-	known = true
-	for _, category := range categories {
-		x, _, err := numbers.Parse(category, numbers.Point)
-		place[category], known = x, known && err == nil
-	}
-	if len(l.opts.Order) > 0 {
-		known = true
+// setCategories orders them by TableOptions.Order, by a hub's list, or else by the numbers that they
+// all are. Failing those, the order is not known, and is alphabetical.
+func (l *layout) setCategories(categories []string) {
+	ordered, known := l.tasks.order(categories)
+	if !known || len(l.opts.Order) > 0 {
+		place := map[string]float64{}
 		for _, category := range categories {
-			i := slices.IndexFunc(l.opts.Order, func(listed string) bool { return sameLabel(listed, category) })
-			if i < 0 {
-				l.fail(0, l.item.Name, category, invalid.New("this category is not in TableOptions.Order", "list them all, lowest first"))
-			}
-			place[category] = float64(i)
+			place[category] = l.placeOf(category)
+		}
+		ordered = slices.Sorted(slices.Values(categories))
+		known = !slices.ContainsFunc(ordered, func(category string) bool { return math.IsNaN(place[category]) })
+		if known {
+			slices.SortStableFunc(ordered, func(a, b string) int { return cmp.Compare(place[a], place[b]) })
 		}
 	}
-	ordered = slices.Sorted(slices.Values(categories))
+	l.result.Categories, l.result.Unordered = ordered, !known
 	if known {
-		slices.SortStableFunc(ordered, func(a, b string) int { return cmp.Compare(place[a], place[b]) })
+		l.reading = append(slices.Clip(l.reading), "the categories, in order: "+strings.Join(ordered, ", "))
 	}
-	return ordered, known
+}
+
+// placeOf returns what a category is sorted by, or NaN.
+func (l *layout) placeOf(category string) float64 {
+	if len(l.opts.Order) > 0 {
+		i := slices.IndexFunc(l.opts.Order, func(listed string) bool { return sameLabel(listed, category) })
+		if i < 0 {
+			l.fail(0, l.item.Name, category, invalid.New("this category is not in TableOptions.Order", "list them all, lowest first"))
+		}
+		return float64(i)
+	}
+	if x, _, err := numbers.Parse(category, numbers.Point); err == nil {
+		return x
+	}
+	return math.NaN()
+}
+
+// categoryIndex returns a function that finds a label among the result's categories, or returns −1.
+func (l *layout) categoryIndex() func(label string) int {
+	numbered := map[string]int{}
+	for i, category := range l.result.Categories {
+		numbered[category] = i + 1
+	}
+	return func(label string) int { return numbered[label] - 1 }
+}
+
+// actualCategories returns the index of the category that came true in each row, or NaN.
+func (l *layout) actualCategories() []float64 {
+	cells, groups := l.actual.Labels()
+	indexOf, indices := l.categoryIndex(), slices.Repeat([]float64{math.NaN()}, len(cells))
+	for i, cell := range mapped(cells, label) {
+		if k := indexOf(cell); k >= 0 {
+			indices[i] = float64(k)
+		} else if !numbers.Missing(cell) && !l.problems.full() {
+			l.failGroup(groups, i, l.actual, invalid.New("this is none of the categories", "write one of "+wording.Quoted(l.result.Categories)))
+		}
+	}
+	return frame.Pick(indices, groups.Codes)
 }

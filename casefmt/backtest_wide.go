@@ -21,7 +21,7 @@ func (l *layout) isNamedModel(c *frame.Column) bool {
 // isForecast leaves out, with a warning, a free column that holds no forecasts.
 func (l *layout) isForecast(c *frame.Column) bool {
 	good, bad := c.Count()
-	onlyText := good == 0 && (c.IsText || c.Evidence() == numbers.Evidence{})
+	onlyText := good == 0 && (c.IsText || c.Mark() == numbers.Unknown)
 	namedAsTime := slices.Concat(timeNames, originNames, foldNames, stepNames, horizonNames).matches(c.Name) && !isAmbiguous(c)
 	switch {
 	case isUnnamed(c.Name):

@@ -147,7 +147,7 @@ func stack[T comparable](upper []T, upperGroups frame.Groups, lower []T, lowerGr
 	for _, row := range rows {
 		codes = append(codes, int32(len(upper))+lowerGroups.At(int(row)))
 	}
-	merged, _ := frame.Merge(frame.Groups{Codes: codes, N: len(values)}, func(group int) T { return values[group] })
+	_, merged := frame.Merge(frame.Groups{Codes: codes, N: len(values)}, values)
 	return merged
 }
 

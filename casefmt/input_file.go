@@ -73,6 +73,15 @@ func (s *inputFile) warn(kind *warningKind, detail string) {
 	s.warnings = append(s.warnings, fileWarning{kind: kind, detail: detail})
 }
 
+// mapped returns f of each value.
+func mapped[T, U any](values []T, f func(T) U) []U {
+	results := make([]U, len(values))
+	for i, value := range values {
+		results[i] = f(value)
+	}
+	return results
+}
+
 var errNoValue = invalid.New("the value is missing", "fill it in")
 
 // normalize returns an id or a label in the form in which it is compared.

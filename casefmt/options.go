@@ -59,6 +59,8 @@ const (
 	DecimalComma DecimalMark = "comma"
 )
 
+var decimalMarks = map[DecimalMark]byte{DecimalPoint: numbers.Point, DecimalComma: numbers.Comma}
+
 // Limits bound the time and memory that a wrong file can cost. A field that is
 // 0 has its value from [DefaultLimits].
 type Limits struct {
@@ -143,7 +145,7 @@ func (o Options) settings() (*settings, error) {
 	line := limit(given.LineBytes, usual.LineBytes, "LineBytes")
 	s := &settings{
 		encoding: o.Encoding, order: dates.Order(o.DateOrder), zone: o.Zone,
-		dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
+		decimal: decimalMarks[o.Decimal], dropMissing: o.DropMissing, percent: o.Percent, workers: o.Workers,
 		table: delimited.Limits{
 			LineBytes: line,
 			Rows:      limit(given.Rows, usual.Rows, "Rows"),
@@ -159,12 +161,6 @@ func (o Options) settings() (*settings, error) {
 		memoryBytes:   limit(given.MemoryBytes, usual.MemoryBytes, "MemoryBytes"),
 		unzippedBytes: limit(given.UnzippedBytes, usual.UnzippedBytes, "UnzippedBytes"),
 		maxProblems:   cmp.Or(given.Problems, usual.Problems),
-	}
-	switch o.Decimal {
-	case DecimalPoint:
-		s.decimal = numbers.Point
-	case DecimalComma:
-		s.decimal = numbers.Comma
 	}
 	return s, o.Validate()
 }

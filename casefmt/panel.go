@@ -47,12 +47,8 @@ func (l *layout) panel(ctx context.Context) (cases []forecast.Case) {
 			columns = append(columns, forecast.Column{Name: c.Name, Values: l.values(c)})
 		}
 	}
-	rowsOf := make([][]int32, l.series.Len())
-	for row := range l.Rows {
-		rowsOf[l.series.At(row)] = append(rowsOf[l.series.At(row)], int32(row))
-	}
-	for _, rows := range rowsOf {
-		c := forecast.Case{ID: l.seriesName(int(rows[0]))}
+	for _, rows := range l.series.Rows(l.Rows) {
+		c := forecast.Case{ID: l.seriesName(rows[0])}
 		if l.time.Codes != nil {
 			rows = l.inTimeOrder(rows)
 			c.Dates, c.Steps = frame.Pick(l.result.Time.Values, frame.Pick(l.time.Codes, rows)), l.result.Steps != ""

@@ -35,13 +35,7 @@ func (w columnNames) matches(name string) bool {
 	return slices.ContainsFunc(w, func(own string) bool { return nameKey(own) == key })
 }
 
-func keysOf(names []string) []string {
-	keys := make([]string, len(names))
-	for i, name := range names {
-		keys[i] = nameKey(name)
-	}
-	return keys
-}
+func keysOf(names []string) []string { return mapped(names, nameKey) }
 
 // findName prefers the exact spelling, so that P and p can be two columns.
 func findName(name string, header, keys []string) []int {
@@ -116,10 +110,7 @@ func noHeader(text []byte, start delimited.Start, required []columnNames) error 
 	if len(start.Cells) < 2 || isMarkup(text) {
 		return notTable(text, cause)
 	}
-	var found []string
-	for _, cell := range start.Cells {
-		found = append(found, strconv.Quote(shorten(cell)))
-	}
+	found := mapped(start.Cells, func(cell string) string { return strconv.Quote(shorten(cell)) })
 	cause += ", among " + wording.List(found, ", ", 20)
 	if len(required) == 1 && required[0][0] == actualNames[0] {
 		return invalid.At(start.Line, cause, nameActual)

@@ -26,8 +26,8 @@ type sheet struct {
 	*frame.Frame
 	// idColumns hold no numbers, whatever their cells look like.
 	idColumns []*frame.Column
-	// evidence is of the decimal mark in the other columns, once that has been asked.
-	evidence *numbers.Evidence
+	// mark is the decimal mark that the other columns prove, once that has been asked.
+	mark *byte
 }
 
 // findSheet reads the table whose header has the required columns. It returns nil
@@ -101,23 +101,24 @@ func (t *sheet) failCell(row int, c *frame.Column, err error) bool {
 	return t.failIn(path, line, cmp.Or(c.Name, "column "+strconv.Itoa(slices.Index(t.Columns, c)+1)), c.Cell(row), err)
 }
 
+// failGroup is failCell for the first row of a group.
+func (t *sheet) failGroup(groups frame.Groups, group int, c *frame.Column, err error) bool {
+	return !t.problems.full() && t.failCell(slices.Index(groups.Codes, int32(group)), c, err)
+}
+
 // labels groups the rows by a column of labels, none of which may be empty.
 func (t *sheet) labels(c *frame.Column) ([]string, frame.Groups) {
 	cells, groups := c.Labels()
-	merged, firsts := frame.Merge(groups, func(group int) string { return label(cells[group]) })
-	labels := make([]string, len(firsts))
-	for i, group := range firsts {
-		labels[i] = label(cells[group])
-		if labels[i] == "" {
-			t.failCell(int(merged.Firsts()[i]), c, errNoValue)
-		}
+	labels, merged := frame.Merge(groups, mapped(cells, label))
+	if empty := slices.Index(labels, ""); empty >= 0 {
+		t.failGroup(merged, empty, c, errNoValue)
 	}
 	return labels, merged
 }
 
 // ids is labels for a column that says nothing about the decimal mark.
 func (t *sheet) ids(c *frame.Column) ([]string, frame.Groups) {
-	t.idColumns, t.evidence = append(t.idColumns, c), nil
+	t.idColumns, t.mark = append(t.idColumns, c), nil
 	return t.labels(c)
 }
 
@@ -183,7 +184,7 @@ func (s *settings) times(cells, series []string, fail func(row int, err error) b
 func (t *sheet) numbers(c *frame.Column, gaps ...string) []float64 {
 	t.checkLastCell(c)
 	ambiguous := false
-	return c.Numbers(t.decimalMark(c), func(row int, err error) {
+	return c.Numbers(t.decimalMark, func(row int, err error) {
 		if slices.Contains(gaps, c.Cell(row)) {
 			return
 		}
@@ -195,29 +196,32 @@ func (t *sheet) numbers(c *frame.Column, gaps ...string) []float64 {
 }
 
 // decimalMark settles a cell such as 1,234 by its column, or else by the table.
-func (t *sheet) decimalMark(c *frame.Column) func(cell string) byte {
-	return func(cell string) byte {
-		if t.decimal != numbers.Unknown {
-			return t.decimal
-		}
-		if mark, mixed := c.Evidence().Mark(); mark != numbers.Unknown || mixed {
-			return mark
-		}
-		if t.evidence == nil {
-			t.evidence = new(numbers.Evidence)
-			for _, other := range t.Columns {
-				if !slices.Contains(t.idColumns, other) {
-					t.evidence.Join(other.Evidence())
-				}
-			}
-		}
-		mark, _ := t.evidence.Mark()
-		// Programs that group thousands with points separate cells with semicolons.
-		if mark == numbers.Unknown && t.Separator != ';' && strings.Contains(cell, ".") {
-			return numbers.Point
-		}
+func (t *sheet) decimalMark(c *frame.Column, cell string) byte {
+	mark := t.decimal
+	if mark == numbers.Unknown {
+		mark = c.Mark()
+	}
+	if mark == numbers.Mixed {
+		return numbers.Unknown
+	}
+	if mark != numbers.Unknown {
 		return mark
 	}
+	if t.mark == nil {
+		t.mark = new(byte)
+		for _, other := range t.Columns {
+			if !slices.Contains(t.idColumns, other) {
+				*t.mark = numbers.Join(*t.mark, other.Mark())
+			}
+		}
+	}
+	switch {
+	case *t.mark == numbers.Point, *t.mark == numbers.Comma:
+		return *t.mark
+	case t.Separator != ';' && strings.Contains(cell, "."):
+		return numbers.Point // programs that group thousands with points separate cells with semicolons
+	}
+	return numbers.Unknown
 }
 
 // checkLastCell looks for the one trace that a cut inside the last number leaves.

@@ -89,7 +89,7 @@ func (t *sheet) extraColumns(date, value *frame.Column) []forecast.Column {
 			name = "volume"
 		}
 		var firstBad string
-		values := c.Numbers(t.decimalMark(c), func(row int, err error) {
+		values := c.Numbers(t.decimalMark, func(row int, err error) {
 			if firstBad == "" {
 				// The cell is not quoted, since warnings are published.
 				firstBad = fmt.Sprintf("%q, line %d: %v", shorten(name), t.place(row).Line, err)

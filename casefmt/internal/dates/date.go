@@ -1,8 +1,10 @@
 package dates
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,16 +39,24 @@ type written struct {
 }
 
 var (
-	weekday   = regexp.MustCompile(`^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +`)
-	yearFirst = regexp.MustCompile(`^(\d{4})(?:[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))$`)
-	yearLast  = regexp.MustCompile(`^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)$`)
-	yearMonth = regexp.MustCompile(`^(?:(\d{4})(?:[-/年]|-?m)(\d\d?)月?|(\d\d?)[-/](\d{4}))$`)
-	isoWeek   = regexp.MustCompile(`^(\d{4})[- ]?w(\d\d?)(?:-?([1-7]))?$`)
-	quarter   = regexp.MustCompile(`^(?:(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4}))$`)
-	dayName   = regexp.MustCompile(`^(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?,?[-/ ]?(\d{4}|\d\d)$`)
-	nameDay   = regexp.MustCompile(`^([a-z]{3,9})\.?[-/ ]+(\d\d?)(?:st|nd|rd|th)?(?:, *|[-/ ])(\d{4}|\d\d)$`)
-	yearName  = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]{3,9})(?:[-/ ](\d\d?))?$`)
-	nameYear  = regexp.MustCompile(`^([a-z]{3,9})\.?,?[-/ ]?(\d{4}|\d\d)$`)
+	weekday  = regexp.MustCompile(`^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +`)
+	yearLast = regexp.MustCompile(`^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)$`)
+	// dayForms are the forms that mean one thing. A month's name is English, and may be cut short.
+	dayForms = regexp.MustCompile(fieldPatterns.Replace(`^(?:` + strings.Join([]string{
+		`YEAR[-/.年] ?MONTH[-/.月] ?DAY[.日]?`,
+		`YEAR(?P<month>\d\d)(?P<day>\d\d)`,
+		`(?P<year>[12]\d\d\d)`,
+		`YEAR(?:[-/年]|-?m)MONTH月?`,
+		`MONTH[-/]YEAR`,
+		`YEAR[-/ ]?QUARTER|QUARTER[-/ ]?YEAR`,
+		`YEAR[- ]?w(?P<week>\d\d?)(?:-?(?P<day>[1-7]))?`,
+		`DAY(?:st|nd|rd|th|\.)?[-/ ]?NAME\.?,?[-/ ]?ANYYEAR`,
+		`NAME\.?[-/ ]+DAY(?:st|nd|rd|th)?(?:, *|[-/ ])ANYYEAR`,
+		`YEAR[-/ ]NAME(?:[-/ ]DAY)?`,
+		`NAME\.?,?[-/ ]?ANYYEAR`,
+	}, "|") + `)$`))
+	fieldPatterns = strings.NewReplacer("ANYYEAR", `(?P<year>\d{4}|\d\d)`, "YEAR", `(?P<year>\d{4})`, "QUARTER", `q(?P<quarter>[1-4])`,
+		"MONTH", `(?P<month>\d\d?)`, "NAME", `(?P<name>[a-z]{3,9})`, "DAY", `(?P<day>\d\d?)`)
 
 	respell = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "–", "-", "‑", "-", "−", "-")
 )
@@ -81,38 +91,34 @@ func parseAny(text string) (written, error) {
 }
 
 func parseDay(date string) (day time.Time, shortYear bool, err error) {
-	var m []string
-	is := func(form *regexp.Regexp) bool {
-		m = form.FindStringSubmatch(date)
-		return m != nil
+	m := dayForms.FindStringSubmatch(date)
+	if m == nil {
+		return day, false, whyNot(date)
 	}
+	field := map[string]string{}
+	for i, name := range dayForms.SubexpNames() {
+		if m[i] != "" {
+			field[name] = m[i]
+		}
+	}
+	shortYear = len(field["year"]) == 2
+	year, month, number := fullYear(atoi(field["year"]), shortYear), atoi(cmp.Or(field["month"], "1")), atoi(cmp.Or(field["day"], "1"))
 	switch {
-	case is(yearFirst):
-		day, err = civil(atoi(m[1]), atoi(m[2]+m[4]), atoi(m[3]+m[5]))
-	case len(date) == 4 && numbers.AllDigits(date) && date >= "1000" && date < "3000":
-		day, err = civil(atoi(date), 1, 1)
-	case is(yearMonth):
-		day, err = civil(atoi(m[1]+m[4]), atoi(m[2]+m[3]), 1)
-	case is(quarter):
-		day, err = civil(atoi(m[1]+m[4]), 3*atoi(m[2]+m[3])-2, 1)
-	case is(isoWeek):
-		day, err = weekDay(atoi(m[1]), atoi(m[2]), max(1, atoi(m[3])))
-	case is(dayName):
-		return namedDay(m[3], m[2], atoi(m[1]))
-	case is(nameDay):
-		return namedDay(m[3], m[1], atoi(m[2]))
-	case is(yearName) && m[3] == "":
-		return namedDay(m[1], m[2], 1)
-	case m != nil:
-		return namedDay(m[1], m[2], atoi(m[3]))
-	case is(nameYear) && len(m[2]) == 2 && monthNumber(m[1]) > 0:
-		err = errShortYear
-	case m != nil:
-		return namedDay(m[2], m[1], 1)
-	default:
-		err = whyNot(date)
+	case field["week"] != "":
+		day, err = weekDay(year, atoi(field["week"]), number)
+		return day, false, err
+	case field["quarter"] != "":
+		month = 3*atoi(field["quarter"]) - 2
+	case field["name"] != "":
+		if month = monthNumber(field["name"]); month == 0 {
+			return day, false, ErrNotDate
+		}
 	}
-	return day, false, err
+	if shortYear && field["day"] == "" {
+		return day, false, errShortYear
+	}
+	day, err = civil(year, month, number)
+	return day, shortYear, err
 }
 
 func whyNot(date string) error {
@@ -125,15 +131,6 @@ func whyNot(date string) error {
 		return errSerial
 	}
 	return ErrNotDate
-}
-
-func namedDay(year, name string, day int) (time.Time, bool, error) {
-	month := monthNumber(name)
-	if month == 0 {
-		return time.Time{}, false, ErrNotDate
-	}
-	t, err := civil(fullYear(atoi(year), len(year) == 2), month, day)
-	return t, len(year) == 2, err
 }
 
 // monthNumber returns the month whose English name starts with name, or 0.
@@ -203,16 +200,15 @@ var (
 // passed once and ends the reading.
 func Column(cells []string, order Order, each func(i int, stamp Stamp, err error) bool) {
 	var previous Stamp
-	var settled, hasPrevious bool
+	var hasPrevious bool
 	for i, cell := range cells {
 		w, err := parse(cell)
-		if w.isOpen && order == Unstated && !settled {
+		if w.isOpen && order == Unstated {
 			var at int
 			if order, at, err = settle(cells[i:]); err != nil {
 				each(i+at, Stamp{}, err)
 				return
 			}
-			settled = true
 		}
 		if w.isOpen {
 			w.stamp, err = w.inOrder(order)
@@ -232,7 +228,7 @@ func Column(cells []string, order Order, each func(i int, stamp Stamp, err error
 // settle finds the order that the cells prove. With an error, it says at which cell.
 func settle(cells []string) (order Order, at int, err error) {
 	dayFirst, monthFirst, differs := -1, -1, -1
-	inOrder := map[Order]*trend{DayFirst: {}, MonthFirst: {}, YearFirst: {}}
+	var open []written
 	for i, cell := range cells {
 		w, _ := parse(cell)
 		if !w.isOpen {
@@ -247,9 +243,7 @@ func settle(cells []string) (order Order, at int, err error) {
 		case first != second && max(first, second) <= 12 && differs < 0:
 			differs = i
 		}
-		for order, t := range inOrder {
-			t.add(w.inOrder(order))
-		}
+		open = append(open, w)
 	}
 	order = DayFirst
 	switch {
@@ -261,26 +255,25 @@ func settle(cells []string) (order Order, at int, err error) {
 	case dayFirst < 0 && differs >= 0:
 		return Unstated, differs, errAmbiguous
 	}
-	if inOrder[YearFirst].steady() && !inOrder[order].steady() {
+	if steady(open, YearFirst) && !steady(open, order) {
 		return Unstated, 0, errYearFirst
 	}
 	return order, 0, nil
 }
 
-// A trend records whether a reading of a column keeps to one direction.
-type trend struct {
-	last                    time.Time
-	seen, rose, fell, broke bool
+// steady reports whether the dates all exist in an order, and then keep to one direction.
+func steady(dates []written, order Order) bool {
+	var times []time.Time
+	for _, w := range dates {
+		stamp, err := w.inOrder(order)
+		if err != nil {
+			return false
+		}
+		times = append(times, stamp.wall)
+	}
+	latestFirst := func(a, b time.Time) int { return b.Compare(a) }
+	return slices.IsSortedFunc(times, time.Time.Compare) || slices.IsSortedFunc(times, latestFirst)
 }
-
-func (t *trend) add(stamp Stamp, err error) {
-	t.broke = t.broke || err != nil
-	t.rose = t.rose || t.seen && stamp.wall.After(t.last)
-	t.fell = t.fell || t.seen && stamp.wall.Before(t.last)
-	t.last, t.seen = stamp.wall, true
-}
-
-func (t *trend) steady() bool { return !t.broke && !(t.rose && t.fell) }
 
 func (w written) inOrder(order Order) (Stamp, error) {
 	day, month, year := w.open[0], w.open[1], w.open[2]

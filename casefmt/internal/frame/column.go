@@ -36,11 +36,12 @@ type Column struct {
 	// Folded asks a [Reader] to keep one cell for each run of rows: see [Frame.Long].
 	Folded bool
 
-	texts    []string
-	codes    []int32
-	values   []float64
-	forms    []form
-	evidence numbers.Evidence
+	texts  []string
+	codes  []int32
+	values []float64
+	forms  []form
+	// mark is the decimal mark that the numbers prove.
+	mark byte
 	// seen has the code of each text while cells are added, and last is the latest.
 	seen map[string]int32
 	last int32
@@ -48,8 +49,8 @@ type Column struct {
 
 // TextColumn returns a column in which each group of rows has one of the cells.
 func TextColumn(name string, cells []string, groups Groups) *Column {
-	merged, firsts := Merge(groups, func(group int) string { return cells[group] })
-	return &Column{Name: name, IsText: true, texts: Pick(cells, firsts), codes: merged.Codes}
+	texts, merged := Merge(groups, cells)
+	return &Column{Name: name, IsText: true, texts: texts, codes: merged.Codes}
 }
 
 // Cell returns the text of a cell. A number may be spelt otherwise than in the file.
@@ -153,13 +154,14 @@ func (c *Column) IsWhole() bool {
 	return !slices.ContainsFunc(c.texts, isOther)
 }
 
-// Evidence returns the decimal marks that the cells prove.
-func (c *Column) Evidence() numbers.Evidence {
-	evidence := c.evidence
+// Mark returns the decimal mark that the cells prove.
+func (c *Column) Mark() byte {
+	mark := c.mark
 	for _, cell := range c.texts {
-		evidence.Add(cell)
+		_, proves, _ := numbers.Parse(cell, numbers.Point)
+		mark = numbers.Join(mark, proves)
 	}
-	return evidence
+	return mark
 }
 
 // Count returns how many cells are numbers under some decimal mark, and how many are other text.
@@ -188,10 +190,10 @@ func (c *Column) Count() (good, bad int) {
 // Numbers returns the cells as numbers, with NaN for a gap and for a cell that
 // is passed to fail. The first cell like 1,234 is passed to settle, for the
 // column's decimal mark. The result may be the column's own memory.
-func (c *Column) Numbers(settle func(cell string) byte, fail func(row int, err error)) []float64 {
+func (c *Column) Numbers(settle func(c *Column, cell string) byte, fail func(row int, err error)) []float64 {
 	mark := numbers.Unknown
 	if cell := c.firstOpen(); cell != "" {
-		mark = settle(cell)
+		mark = settle(c, cell)
 	}
 	regrouped := mark != numbers.Point && c.first(openPoint) >= 0 || mark != numbers.Comma && c.first(openComma) >= 0
 	if len(c.texts) == 0 && !regrouped {

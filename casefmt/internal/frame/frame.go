@@ -64,10 +64,11 @@ func (f *Frame) Select(keep func(row int) bool) *Frame {
 			rows = append(rows, int32(row))
 		}
 	}
-	return f.pick(rows)
+	return f.Pick(rows)
 }
 
-func (f *Frame) pick(rows []int32) *Frame {
+// Pick returns a copy of some rows.
+func (f *Frame) Pick(rows []int32) *Frame {
 	part := &Frame{Rows: len(rows), Places: f.Places.pick(rows), Separator: f.Separator, HeaderLine: f.HeaderLine, Filtered: f.Filtered}
 	for _, c := range f.Columns {
 		part.Columns = append(part.Columns, c.pick(rows))
@@ -81,7 +82,7 @@ func (f *Frame) pick(rows []int32) *Frame {
 			}
 			part.starts = append(part.starts, int32(len(long)))
 		}
-		part.Long = f.Long.pick(long)
+		part.Long = f.Long.Pick(long)
 	}
 	return part
 }

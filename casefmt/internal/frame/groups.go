@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"iter"
 	"math"
 	"slices"
 )
@@ -38,22 +37,40 @@ func (g Groups) Firsts() []int32 {
 	return firsts
 }
 
-// Merge joins the groups whose keys are equal. It also returns the first old group of each new one.
-func Merge[K comparable](g Groups, key func(group int) K) (merged Groups, firsts []int32) {
-	seen, recoded := make(map[K]int32, g.N), make([]int32, g.N)
-	for group := range recoded {
-		k := key(group)
+// GroupBy groups the rows whose keys are equal.
+func GroupBy[K comparable](rows int, key func(row int) K) Groups {
+	seen, codes := map[K]int32{}, make([]int32, rows)
+	for row := range codes {
+		k := key(row)
 		code, ok := seen[k]
 		if !ok {
-			code = int32(len(firsts))
-			seen[k], firsts = code, append(firsts, int32(group))
+			code = int32(len(seen))
+			seen[k] = code
 		}
-		recoded[group] = code
+		codes[row] = code
 	}
-	if len(firsts) == g.N {
-		return g, firsts
+	return Groups{codes, len(seen)}
+}
+
+// Merge takes a key for each group, and joins the groups whose keys are equal. It returns the keys that are left.
+func Merge[K comparable](g Groups, keys []K) ([]K, Groups) {
+	merged := GroupBy(g.N, func(group int) K { return keys[group] })
+	if merged.N == g.N {
+		return keys, g
 	}
-	return Groups{Pick(recoded, g.Codes), len(firsts)}, firsts
+	return Pick(keys, merged.Firsts()), Groups{Pick(merged.Codes, g.Codes), merged.N}
+}
+
+// Rows returns the rows of each group.
+func (g Groups) Rows(rows int) [][]int32 {
+	all, lists := make([]int32, rows), make([][]int32, g.Len())
+	for group, size := range g.Sizes(rows) {
+		lists[group], all = all[:0:size], all[size:]
+	}
+	for row := range rows {
+		lists[g.At(row)] = append(lists[g.At(row)], int32(row))
+	}
+	return lists
 }
 
 // Cross groups the rows that share a group in each of the parts.
@@ -112,33 +129,20 @@ func (g Groups) Determines(other Groups) bool {
 	return true
 }
 
-// Repeats yields each of the rows that has the group and the item of an earlier
-// one, with the first such. Items may be many, as the ids of samples are.
-func Repeats(rows int, g, items Groups) iter.Seq2[int, int] {
-	return func(yield func(row, first int) bool) {
-		// A counting sort puts the rows of each group together.
-		next := make([]int32, g.Len()+1)
-		for row := range rows {
-			next[g.At(row)+1]++
-		}
-		for group := range g.Len() {
-			next[group+1] += next[group]
-		}
-		sorted := make([]int32, rows)
-		for row := range rows {
-			sorted[next[g.At(row)]] = int32(row)
-			next[g.At(row)]++
-		}
-		firsts := slices.Repeat([]int{-1}, items.Len())
-		for _, row := range sorted {
+// Repeat returns a row that has the group and the item of an earlier one, with the
+// first such. Items may be many, as the ids of samples are.
+func Repeat(rows int, g, items Groups) (row, first int, found bool) {
+	firsts := slices.Repeat([]int{-1}, items.Len())
+	for group, list := range g.Rows(rows) {
+		for _, row := range list {
 			first := &firsts[items.At(int(row))]
-			if *first < 0 || g.At(*first) != g.At(int(row)) {
-				*first = int(row)
-			} else if !yield(int(row), *first) {
-				return
+			if *first >= 0 && int(g.At(*first)) == group {
+				return int(row), *first, true
 			}
+			*first = int(row)
 		}
 	}
+	return 0, 0, false
 }
 
 // Sizes returns the number of rows in each group.

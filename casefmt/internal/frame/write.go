@@ -25,7 +25,7 @@ func (c *Column) add(cell []byte) {
 	case !ok:
 		value, f = c.readStyled(cell)
 	case !plain.Open:
-		c.evidence.Prove(plain.Mark)
+		c.mark = numbers.Join(c.mark, plain.Mark)
 	case plain.Mark == numbers.Point:
 		f = openPoint
 	default:
@@ -43,7 +43,7 @@ func (c *Column) spells(code int32, cell []byte) bool {
 func (c *Column) readStyled(cell []byte) (float64, form) {
 	if _, known := c.seen[string(cell)]; !known && !numbers.AllDigits(string(cell)) {
 		if value, proves, err := numbers.Parse(string(cell), numbers.Unknown); err == nil {
-			c.evidence.Prove(proves)
+			c.mark = numbers.Join(c.mark, proves)
 			return value, styled
 		}
 	}
@@ -82,7 +82,7 @@ type Writer struct {
 func (w *Writer) copy(from *Column, rows []int32) {
 	if w.from != from {
 		w.from, w.recoded = from, make([]int32, len(from.texts))
-		w.evidence.Join(from.evidence)
+		w.mark = numbers.Join(w.mark, from.mark)
 	}
 	if w.dropped != nil {
 		w.kept = w.kept[:0]

@@ -19,6 +19,8 @@ const (
 	Unknown byte = 0
 	Point   byte = '.'
 	Comma   byte = ','
+	// Mixed is what cells prove if some have each mark.
+	Mixed byte = '?'
 )
 
 // ErrAmbiguous is for a number whose one mark could be decimal or group thousands.
@@ -106,38 +108,15 @@ func ParsePlain(cell []byte) (p Plain, ok bool) {
 	return p, true
 }
 
-// Evidence gathers the decimal marks that cells prove, one cell at a time.
-type Evidence struct{ point, comma bool }
-
-// Add takes in a trimmed cell, which need not be a number.
-func (e *Evidence) Add(cell string) {
-	if strings.ContainsAny(cell, ".,") {
-		_, proves, _ := Parse(cell, Point)
-		e.Prove(proves)
-	}
-}
-
-// Prove takes in the mark that a cell proves, if any.
-func (e *Evidence) Prove(mark byte) {
-	e.point = e.point || mark == Point
-	e.comma = e.comma || mark == Comma
-}
-
-// Join takes in other evidence.
-func (e *Evidence) Join(other Evidence) {
-	e.point = e.point || other.point
-	e.comma = e.comma || other.comma
-}
-
-// Mark returns the one mark that is proved, or Unknown, and whether both are.
-func (e Evidence) Mark() (mark byte, mixed bool) {
+// Join returns the mark that two pieces of evidence prove together.
+func Join(a, b byte) byte {
 	switch {
-	case e.point == e.comma:
-		return Unknown, e.point
-	case e.point:
-		return Point, false
+	case b == Unknown, a == b:
+		return a
+	case a == Unknown:
+		return b
 	}
-	return Comma, false
+	return Mixed
 }
 
 var respell = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", " ", "'", " ")
@@ -170,9 +149,12 @@ func parseStyled(cell string, mark byte) (float64, byte, error) {
 	if err != nil {
 		return 0, Unknown, err
 	}
-	value, err := finite(sign + digits + exponent)
-	if err != nil {
-		return 0, Unknown, err
+	value, err := strconv.ParseFloat(sign+digits+exponent, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, Unknown, errInfinite
+	case err != nil, strings.Contains(exponent, "_"):
+		return 0, Unknown, errNotNumber
 	}
 	return value, proves, nil
 }
@@ -227,17 +209,6 @@ func grouped(whole, separator string) bool {
 	return groups[0] != "" && groups[0][0] != '0' && len(groups[0]) <= 3 && len(groups[last]) == 3
 }
 
-func finite(text string) (float64, error) {
-	value, err := strconv.ParseFloat(text, 64)
-	switch {
-	case errors.Is(err, strconv.ErrRange), math.IsInf(value, 0):
-		return 0, errInfinite
-	case err != nil, strings.Contains(text, "_"):
-		return 0, errNotNumber
-	}
-	return value, nil
-}
-
 // WholeText drops the ".0" that a whole number gains in a column of floats,
 // so that the ids 12 and 12.0 are one id.
 func WholeText(text string) string {
@@ -250,12 +221,7 @@ func WholeText(text string) string {
 
 // AllDigits reports whether text is one or more ASCII digits.
 func AllDigits(text string) bool {
-	for i := range len(text) {
-		if !isDigit(text[i]) {
-			return false
-		}
-	}
-	return text != ""
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
