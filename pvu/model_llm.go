@@ -170,9 +170,6 @@ func (m *llmModel) Predict(ctx context.Context, query forecast.SeriesQuery) ([]f
 	if err != nil {
 		return nil, stoppingError{err, 1}
 	}
-	if n, least := reply.PromptTokens, leastTokens(request.Messages[1].Content); n > 0 && n < least {
-		return nil, stoppingError{errPromptCut(fmt.Sprintf("it counted %d tokens where there are at least %d", n, least)), 1}
-	}
 	if s := scopeOf(ctx); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -278,12 +275,6 @@ type loggedReply struct {
 	caseID string
 }
 
-// leastTokens is a lower bound on a prompt: in the common tokenizers, a run of
-// digits and the mark after it are a token each, at the least.
-func leastTokens(prompt string) int {
-	return 2 * len(strings.FieldsFunc(prompt, func(r rune) bool { return r < '0' || r > '9' }))
-}
-
 // checkUncut fails if the longest prompts, of several cases, all have the usual size of a context.
 func checkUncut(replies []loggedReply) error {
 	const smallestContext, slack = 2048, 4
@@ -297,12 +288,7 @@ func checkUncut(replies []loggedReply) error {
 	size := (longest + slack) / smallestContext * smallestContext
 	nearPowerOfTwo := bits.OnesCount(uint(size)) == 1 && longest <= size+slack
 	if nearPowerOfTwo && len(ids) > 1 {
-		return errPromptCut(fmt.Sprintf("it counted %d tokens, the size of a context, for each of %s", longest, wording.Quoted(ids)))
+		return chat.PromptCut(fmt.Sprintf("it counted %d tokens, the size of a context, for each of %s", longest, wording.Quoted(ids)))
 	}
 	return nil
-}
-
-func errPromptCut(evidence string) error {
-	return fmt.Errorf("the LLM server cut the prompt, as Ollama does to one longer than its context (%s): "+
-		"lengthen the context, and keep the new replies in another folder", evidence)
 }

@@ -2,10 +2,10 @@ package pwm
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -50,30 +50,20 @@ type ConsistencyProof struct {
 	Stamped time.Time `json:"stamped,omitzero"`
 }
 
-// anchor checks that the ledgers extend the published checkpoints, and makes their chains.
-func (fed *federation) anchor(given *evidence) error {
-	fed.proofs, fed.warnings = map[string][]ConsistencyProof{}, given.warnings
-	for _, a := range distinct(given.anchors) {
-		l := fed.withKey(a.Key)
-		if l == nil {
-			return a.foreign()
-		}
+// prove checks that the ledger extends each given checkpoint that has its key.
+func (l *Ledger) prove(given *evidence) (proofs []ConsistencyProof, err error) {
+	for _, a := range given.of(l.log.Head().Key) {
 		hashes, err := l.log.Prove(a.Checkpoint)
 		if err != nil {
-			return fmt.Errorf("%s: %w", a.name, err)
+			return nil, fmt.Errorf("%s: %w", a.name, err)
 		}
-		fed.proofs[a.Key] = append(fed.proofs[a.Key], ConsistencyProof{Size: a.Size, Hashes: hashes, Stamped: a.stamped})
+		proofs = append(proofs, ConsistencyProof{Size: a.Size, Hashes: hashes, Stamped: a.stamped})
 	}
-	return nil
+	return proofs, nil
 }
 
-// chains are in the order of the ledgers' keys.
-func (fed *federation) chains(keys []string) []Chain {
-	chains := make([]Chain, len(keys))
-	for i, key := range keys {
-		chains[i] = Chain{Checkpoint: string(fed.withKey(key).log.Head().Note), Proofs: fed.proofs[key]}
-	}
-	return chains
+func countStamped(proofs []ConsistencyProof) int {
+	return countIf(proofs, func(p ConsistencyProof) bool { return !p.Stamped.IsZero() })
 }
 
 // checkpointTimes are a ledger's published checkpoints by size. Each has the time of
@@ -97,55 +87,29 @@ func (t checkpointTimes) judge(in *ledger.Instance, f ledger.Sealed) (covered, s
 	return !in.Resolved() || t[i].Size <= in.OutcomeIndex, !t[i].Stamped.IsZero() && t[i].Stamped.Before(in.HorizonEnd())
 }
 
-// countAnchoring acts on the first evaluation of a study, which is the one that is reported.
+// countAnchoring counts over the sealed forecasts that each card scores. It acts
+// on the first evaluation of a study, which is the one that is reported.
 func (s *StudySummary) countAnchoring(p *panel, cards []*scorecard) {
-	if s != nil && s.ledgers != nil {
-		s.Anchoring, s.anchoredForecasts = s.ledgers.anchoring(p, cards)
-		s.ledgers = nil
+	if s == nil || s.holders == nil {
+		return
 	}
-}
-
-// anchoring counts over the sealed forecasts that each card scores. Anchored ones are covered or stamped.
-func (fed *federation) anchoring(p *panel, cards []*scorecard) (all []Anchoring, anchored []int) {
-	type key struct {
-		person, task string
-		at           int64
-	}
-	type witnessed struct {
-		*ledger.Instance
-		published checkpointTimes
-	}
-	instances := map[key]witnessed{}
-	for id, proofs := range fed.proofs {
-		t := newCheckpointTimes(proofs)
-		for _, m := range fed.withKey(id).book.Members {
-			for _, in := range m.Instances {
-				if len(in.Forecasts) > 0 && !in.Voided {
-					instances[key{m.ID, in.Forecasts[0].Task, in.At.UnixNano()}] = witnessed{in, t}
-				}
-			}
-		}
-	}
-	all, anchored = make([]Anchoring, len(cards)), make([]int, len(cards))
-	for i, card := range cards {
-		a := Anchoring{SystemID: card.id, Scored: len(card.own())}
-		for _, s := range card.own() {
-			query := &p.resolved[s.row]
-			in, found := instances[key{p.people[query.Person], p.tasks[p.rows[s.row].task], query.At}]
-			if !found {
-				continue
-			}
-			own := slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return systemOf(f.Forecast) == card.id })
-			covered, stamped := in.published.judge(in.Instance, in.Forecasts[own])
+	for _, card := range cards {
+		a, anchored := Anchoring{SystemID: card.id, Scored: len(card.own())}, 0
+		for _, scored := range card.own() {
+			query := &p.resolved[scored.row]
+			h := s.holders[p.people[query.Person]]
+			in := h.At(p.tasks[p.rows[scored.row].task], query.Time())
+			covered, stamped := h.ledger.published.judge(in, in.Forecasts[card.id.indexIn(in)])
 			a.Covered += oneIf(covered)
 			a.Stamped += oneIf(stamped)
-			anchored[i] += oneIf(covered || stamped)
+			anchored += oneIf(covered || stamped)
 		}
 		a.CoveredShare = float64(a.Covered) / float64(a.Scored)
 		a.StampedShare = float64(a.Stamped) / float64(a.Scored)
-		all[i] = a
+		s.Anchoring = append(s.Anchoring, a)
+		s.anchoredForecasts = append(s.anchoredForecasts, anchored)
 	}
-	return all, anchored
+	s.holders = nil
 }
 
 const minAnchoredShare = 0.9
@@ -201,11 +165,7 @@ func (s *StudySummary) chainTable() report.Tabular {
 	t := report.Tabular{Title: "Ledgers", Folded: true, Labels: 1, Header: []string{"Public key", "Entries", "Published checkpoints", "Stamped"}}
 	for _, chain := range s.Chains {
 		if last, err := sealedlog.ParseCheckpoint([]byte(chain.Checkpoint)); err == nil {
-			stamped := 0
-			for _, proof := range chain.Proofs {
-				stamped += oneIf(!proof.Stamped.IsZero())
-			}
-			t.Add(last.Key, wording.Int(last.Size), wording.Int(len(chain.Proofs)), wording.Int(stamped))
+			t.Add(last.Key, wording.Int(last.Size), wording.Int(len(chain.Proofs)), wording.Int(countStamped(chain.Proofs)))
 		}
 	}
 	return t
@@ -230,47 +190,41 @@ func VerifyResult(result *Result, opts VerifyOptions) (ResultStatus, error) {
 		return ResultStatus{}, invalid.Errorf("the result names no ledger's checkpoint: " +
 			"it was scored from plain files or by an earlier release, so score the ledgers again")
 	}
-	given, err := opts.evidence()
+	study := result.Study
+	given, err := opts.evidence(context.Background())
+	switch {
+	case err != nil:
+	case len(given.anchors) == 0:
+		err = invalid.Errorf("no checkpoint was given: a result is checked against those that were published")
+	case len(study.Chains) != len(study.PublicKeys) || len(study.Chains) != study.Ledgers:
+		err = sealedlog.Damagef("the result was changed: it has %s, %s and %s",
+			wording.Count(study.Ledgers, "ledger"), wording.Count(len(study.PublicKeys), "key"), wording.Count(len(study.Chains), "chain"))
+	case given.key != "" && !slices.Contains(study.PublicKeys, given.key):
+		err = sealedlog.Damagef("none of the result's ledgers has the key %s: that ledger was left out, or made anew", given.key)
+	default:
+		err = given.checkOwners(study.PublicKeys...)
+	}
 	if err != nil {
 		return ResultStatus{}, err
 	}
-	if len(given.anchors) == 0 {
-		return ResultStatus{}, invalid.Errorf("no checkpoint was given: a result is checked against those that were published")
-	}
-	study, anchors := result.Study, distinct(given.anchors)
-	if len(study.Chains) != len(study.PublicKeys) || len(study.Chains) != study.Ledgers {
-		return ResultStatus{}, sealedlog.Damagef("the result was changed: it has %s, %s and %s",
-			wording.Count(study.Ledgers, "ledger"), wording.Count(len(study.PublicKeys), "key"), wording.Count(len(study.Chains), "chain"))
-	}
-	only := strings.ToLower(strings.TrimSpace(opts.PublicKey))
-	if only != "" && !slices.Contains(study.PublicKeys, only) {
-		return ResultStatus{}, sealedlog.Damagef("none of the result's ledgers has the key %s: that ledger was left out, or made anew", only)
-	}
-	status := ResultStatus{Checkpoints: len(anchors)}
-	byKey := map[string][]anchor{}
-	for _, a := range anchors {
-		if !slices.Contains(study.PublicKeys, a.Key) {
-			return ResultStatus{}, a.foreign()
-		}
-		byKey[a.Key] = append(byKey[a.Key], a)
-		status.Stamped += oneIf(!a.stamped.IsZero())
-	}
-	unanchored, statesStamps := 0, false
+	status := ResultStatus{Checkpoints: len(given.anchors)}
+	status.Stamped = countIf(given.anchors, func(a anchor) bool { return !a.stamped.IsZero() })
+	unanchored, statedStamps := 0, 0
 	for i, key := range study.PublicKeys {
-		if only != "" && only != key && byKey[key] == nil {
+		chain, own := study.Chains[i], given.of(key)
+		if given.checkKey(key) != nil && len(own) == 0 {
 			continue
 		}
-		chain := study.Chains[i]
-		if err := chain.verify(key, byKey[key], len(opts.Roots) > 0); err != nil {
+		if err := chain.verify(key, own, len(opts.Roots) > 0); err != nil {
 			return ResultStatus{}, err
 		}
 		status.Ledgers++
 		unanchored += oneIf(len(chain.Proofs) == 0)
-		statesStamps = statesStamps || slices.ContainsFunc(chain.Proofs, func(p ConsistencyProof) bool { return !p.Stamped.IsZero() })
+		statedStamps += countStamped(chain.Proofs)
 	}
 	given.warnings.addIf(unanchored > 0, "ledger_unanchored",
 		"For %d of the %d ledgers the result holds no proof from an earlier checkpoint.", unanchored, status.Ledgers)
-	given.warnings.addIf(statesStamps && len(given.stamps) == 0, "stamps_unchecked",
+	given.warnings.addIf(statedStamps > 0 && len(given.stamps) == 0, "stamps_unchecked",
 		"The result states the times of stamps, which went unchecked: give the stamps and VerifyOptions.Roots.")
 	status.Warnings = given.warnings
 	return status, nil

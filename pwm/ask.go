@@ -2,6 +2,7 @@ package pwm
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pwm/internal/ledger"
@@ -31,116 +32,76 @@ type AskOptions struct {
 // A skipped question stays open.
 func (l *Ledger) Ask(ctx context.Context, input io.Reader, output io.Writer, opts AskOptions) error {
 	d := dialogue{input: bufio.NewScanner(input), output: bufio.NewWriter(output)}
+	defer d.output.Flush()
 	shown, saved := map[string]bool{}, 0
 	for {
-		open, err := l.openQuestions(ctx, opts.Participant)
-		if err != nil {
-			return errors.Join(err, d.output.Flush())
-		}
-		left := slices.DeleteFunc(slices.Clone(open), func(q openQuestion) bool { return shown[q.ref] })
-		if len(open)+len(shown) == 0 {
+		open, err := reading(ctx, l, func() ([]forecast.Question, error) { return l.openQuestions(opts.Participant) })
+		left := slices.DeleteFunc(slices.Clone(open), func(q forecast.Question) bool { return shown[refOf(q)] })
+		switch {
+		case err != nil:
+			return err
+		case len(open)+len(shown) == 0:
 			d.say("No question is due.")
 			return d.output.Flush()
-		}
-		if len(left) == 0 || d.stopped {
+		case len(left) == 0 || d.stopped:
 			d.say("Saved %s, with %d still open.", wording.Count(saved, "answer"), len(open))
 			return d.output.Flush()
 		}
-		q := left[0]
-		shown[q.ref] = true
-		answer, err := d.choose(ctx, q, len(left))
+		shown[refOf(left[0])] = true
+		answer, err := d.choose(ctx, left[0], len(left))
 		if err != nil {
 			return err
-		}
-		if answer == "" {
+		} else if answer == "" {
 			continue
 		}
-		ack, err := l.Answer(ctx, []casefmt.AnswerRow{{Ref: q.ref, Outcome: answer}})
-		if refused, ok := errors.AsType[*RefusedError](err); ok { // it was answered meanwhile
+		ack, err := l.Answer(ctx, []casefmt.AnswerRow{{Ref: refOf(left[0]), Outcome: answer}})
+		switch refused, isRefusal := errors.AsType[*RefusedError](err); {
+		case isRefusal: // it was answered meanwhile
 			d.say("Not saved: %s\n", wording.Terminal(refused.Refusals[0].Message))
-			continue
-		}
-		if err != nil {
+		case err != nil:
 			return fmt.Errorf("this answer was not saved: %w", err)
-		}
-		if ack.Added+ack.Repeated == 0 { // it was passed over, as when voided meanwhile
+		case ack.Added+ack.Repeated == 0: // it was passed over, as when voided meanwhile
 			d.say("Not saved: the question is not open.\n")
-			continue
+		default:
+			saved++
+			d.say("Saved: %s\n", wording.Terminal(answer))
 		}
-		saved++
-		d.say("Saved: %s\n", wording.Terminal(answer))
 	}
 }
 
-// An openQuestion has nothing of a forecast but what was asked.
-type openQuestion struct {
-	ref, person, text string
-	from, to          time.Time
-	answers           []string
-}
+func refOf(q forecast.Question) string { return forecastOfQuestion(q, SystemID{}, nil).Ref() }
 
-func (l *Ledger) openQuestions(ctx context.Context, person string) (open []openQuestion, err error) {
-	err = l.locked(ctx, false, func() error {
-		m, err := l.respondent(person)
-		if m == nil {
-			return err
-		}
-		now, err := l.now(l.book.Last)
-		if err != nil {
-			return err
-		}
-		labels := l.book.Labels()
-		if err := labels.Load(m); err != nil {
-			return err
-		}
-		zone := l.study.timetable().zone
-		for _, in := range m.Instances {
-			if in.Voided || len(in.Outcomes) > 0 || now.Before(in.HorizonEnd()) {
-				continue
-			}
-			blank, err := blankOutcome(m, in, labels)
-			if err != nil {
-				return err
-			}
-			q := openQuestion{ref: blank.Ref(), person: m.ID, text: labels.Question(in), from: blank.ForecastTime, answers: blank.Answers}
-			if zone != nil {
-				q.from = q.from.In(zone)
-			}
-			if q.text == "" {
-				q.text = in.Task
-			}
-			q.to = in.HorizonEnd().In(q.from.Location())
-			open = append(open, q)
-		}
-		return nil
+// openQuestions has nothing of a forecast but what was asked. It needs the ledger's lock.
+func (l *Ledger) openQuestions(person string) (open []forecast.Question, err error) {
+	held := slices.DeleteFunc(slices.Clone(l.book.Members), func(m *ledger.Member) bool {
+		return !l.book.MayHold(m) || person != "" && m.ID != protocol.NormalName(person)
 	})
-	slices.SortStableFunc(open, func(a, b openQuestion) int { return a.from.Compare(b.from) })
-	return open, err
-}
-
-// respondent returns the member who answers, or nil if the ledger holds nobody. It needs the ledger's lock.
-func (l *Ledger) respondent(person string) (*ledger.Member, error) {
-	if !l.log.HasKey() {
+	switch {
+	case !l.log.HasKey():
 		return nil, invalid.Errorf("%s has no key, so no answer can be saved in it: name the client's own ledger, not an export", l.dir())
+	case len(held) > 1:
+		return nil, invalid.Errorf("%s holds several people: say who is answering, with AskOptions.Participant", l.dir())
+	case len(held) == 0 && person != "":
+		return nil, invalid.Errorf("%s does not hold the participant %q: check the id and the folder", l.dir(), person)
+	case len(held) == 0:
+		return nil, nil
 	}
-	if person != "" {
-		m := l.book.ByID[protocol.NormalName(person)]
-		if m == nil || !l.book.MayHold(m) {
-			return nil, invalid.Errorf("%s does not hold the participant %q: check the id and the folder", l.dir(), person)
-		}
-		return m, nil
-	}
-	var only *ledger.Member
-	for _, m := range l.book.Members {
-		if m.Erased || !l.book.MayHold(m) {
+	now, labels := l.now(), l.book.Labels()
+	for _, in := range held[0].Instances {
+		if !in.IsOpen() || now.Before(in.HorizonEnd()) {
 			continue
 		}
-		if only != nil {
-			return nil, invalid.Errorf("%s holds several people: say who is answering, with AskOptions.Participant", l.dir())
+		blank, err := labels.Plain(in, in.Blank())
+		if err != nil {
+			return nil, err
 		}
-		only = m
+		open = append(open, forecast.Question{
+			ParticipantID: in.Member.ID, Task: in.Task, Time: in.At.In(cmp.Or(l.schedule.zone, in.At.Location())),
+			Horizon: in.Forecasts[0].Horizon, Text: cmp.Or(blank.Question, in.Task), Answers: blank.Answers,
+		})
 	}
-	return only, nil
+	slices.SortStableFunc(open, func(a, b forecast.Question) int { return a.Time.Compare(b.Time) })
+	return open, nil
 }
 
 // A dialogue is the terminal's side of [Ledger.Ask].
@@ -153,12 +114,12 @@ type dialogue struct {
 func (d *dialogue) say(format string, args ...any) { fmt.Fprintf(d.output, format+"\n", args...) }
 
 // choose returns the person's answer, or "" if they skip the question or stop.
-func (d *dialogue) choose(ctx context.Context, q openQuestion, left int) (string, error) {
+func (d *dialogue) choose(ctx context.Context, q forecast.Question, left int) (string, error) {
 	const layout = "Mon 2 Jan 15:04"
-	d.say("%s, from %s to %s (%d left)", wording.Terminal(q.person), q.from.Format(layout), q.to.Format(layout), left)
-	d.say("%s", wording.Terminal(q.text))
-	numbers := numberAnswers(q.answers)
-	for i, answer := range q.answers {
+	d.say("%s, from %s to %s (%d left)", wording.Terminal(q.ParticipantID), q.Time.Format(layout), q.Time.Add(q.Horizon).Format(layout), left)
+	d.say("%s", wording.Terminal(q.Text))
+	numbers := numberAnswers(q.Answers)
+	for i, answer := range q.Answers {
 		d.say("  %s) %s", numbers[i], wording.Terminal(answer))
 	}
 	for {
@@ -175,7 +136,7 @@ func (d *dialogue) choose(ctx context.Context, q openQuestion, left int) (string
 			d.say("Skipped.\n")
 			return "", nil
 		case i >= 0:
-			return q.answers[i], nil
+			return q.Answers[i], nil
 		}
 		d.say("That is not one of the numbers.")
 	}

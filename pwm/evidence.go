@@ -3,6 +3,7 @@ package pwm
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -69,15 +70,37 @@ type anchor struct {
 	stamped time.Time
 }
 
-func (a anchor) foreign() error {
-	return sealedlog.Damagef("%s has the key %s, which none of the ledgers has: it is of another ledger, or a ledger was left out, or made anew", a.name, a.Key)
-}
-
-// evidence is the checkpoints and stamps that a verifier brings.
+// evidence is the key, checkpoints and stamps that a verifier brings.
 type evidence struct {
+	key string
+	// anchors has each checkpoint once, with its earliest stamp, by key and size.
 	anchors  []anchor
 	stamps   []namedStamp
 	warnings warningList
+}
+
+// checkKey refuses a signing key that is not the given one, if there is one.
+func (e *evidence) checkKey(key string) error {
+	if e.key != "" && e.key != key {
+		return sealedlog.Damagef("the signing key is %s, and not %s: this is another ledger, or it was made anew", key, e.key)
+	}
+	return nil
+}
+
+// checkOwners refuses a checkpoint that has none of the keys.
+func (e *evidence) checkOwners(keys ...string) error {
+	for _, a := range e.anchors {
+		if !slices.Contains(keys, a.Key) {
+			return sealedlog.Damagef("%s has the key %s, which none of the ledgers has: "+
+				"it is of another ledger, or a ledger was left out, or made anew", a.name, a.Key)
+		}
+	}
+	return nil
+}
+
+// of returns the anchors of one ledger.
+func (e *evidence) of(key string) []anchor {
+	return slices.DeleteFunc(slices.Clone(e.anchors), func(a anchor) bool { return a.Key != key })
 }
 
 type namedStamp struct {
@@ -86,38 +109,48 @@ type namedStamp struct {
 }
 
 // evidence reads the checkpoints, and dates each by its stamps.
-func (o VerifyOptions) evidence() (*evidence, error) {
-	e := &evidence{}
+func (o VerifyOptions) evidence(ctx context.Context) (*evidence, error) {
+	e := &evidence{key: strings.ToLower(strings.TrimSpace(o.PublicKey))}
 	for i, data := range o.Checkpoints {
-		if err := e.addCheckpoint(fmt.Sprintf("checkpoint %d of %d", i+1, len(o.Checkpoints)), data); err != nil {
+		if err := e.add(fmt.Sprintf("checkpoint %d of %d", i+1, len(o.Checkpoints)), data, false); err != nil {
 			return nil, err
 		}
 	}
 	for i, data := range o.Stamps {
-		if err := e.addStamp(fmt.Sprintf("stamp %d of %d", i+1, len(o.Stamps)), data); err != nil {
+		if err := e.add(fmt.Sprintf("stamp %d of %d", i+1, len(o.Stamps)), data, true); err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range o.Published {
-		if err := e.addPath(path); err != nil {
+		if err := e.addPath(ctx, path); err != nil {
 			return nil, err
 		}
 	}
-	if len(o.Roots) == 0 {
-		e.warnings.addIf(len(e.stamps) > 0, "stamps_unchecked", "%s went unchecked and uncounted: "+
-			"give the authority's certificate as VerifyOptions.Roots.", wording.Count(len(e.stamps), "stamp"))
-		return e, nil
-	}
-	e.warnings.addIf(len(e.stamps) == 0, "no_stamps", "Roots were given, but no stamp: give each %s file too, or the folder that holds them.", stampExtension)
-	for _, s := range e.stamps {
-		if err := e.date(s, o.Roots); err != nil {
+	e.warnings.addIf(len(o.Roots) == 0 && len(e.stamps) > 0, "stamps_unchecked", "%s went unchecked and uncounted: "+
+		"give the authority's certificate as VerifyOptions.Roots.", wording.Count(len(e.stamps), "stamp"))
+	e.warnings.addIf(len(o.Roots) > 0 && len(e.stamps) == 0, "no_stamps",
+		"Roots were given, but no stamp: give each %s file too, or the folder that holds them.", stampExtension)
+	for i := 0; len(o.Roots) > 0 && i < len(e.stamps) && ctx.Err() == nil; i++ {
+		if err := e.date(e.stamps[i], o.Roots); err != nil {
 			return nil, err
 		}
 	}
-	return e, nil
+	slices.SortStableFunc(e.anchors, func(a, b anchor) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Size, b.Size), compareEarliest(a.stamped, b.stamped))
+	})
+	e.anchors = slices.CompactFunc(e.anchors, func(a, b anchor) bool { return a.Equal(b.Checkpoint) })
+	return e, ctx.Err()
 }
 
-func (e *evidence) addCheckpoint(name string, data []byte) error {
+func (e *evidence) add(name string, data []byte, isStamp bool) error {
+	if isStamp {
+		parsed, err := stamp.Parse(data)
+		if err != nil {
+			return sealedlog.Damagef("%s is no valid stamp: %v", name, err)
+		}
+		e.stamps = append(e.stamps, namedStamp{parsed, name})
+		return nil
+	}
 	checkpoint, err := sealedlog.ParseCheckpoint(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -126,34 +159,29 @@ func (e *evidence) addCheckpoint(name string, data []byte) error {
 	return nil
 }
 
-func (e *evidence) addStamp(name string, data []byte) error {
-	parsed, err := stamp.Parse(data)
-	if err != nil {
-		return sealedlog.Damagef("%s is no valid stamp: %v", name, err)
-	}
-	e.stamps = append(e.stamps, namedStamp{parsed, name})
-	return nil
-}
-
-func (e *evidence) addPath(path string) error {
+func (e *evidence) addPath(ctx context.Context, path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return e.addFolder(path)
+		return e.addFolder(ctx, path)
 	}
 	data, err := readEvidenceFile(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case isStampFile(path):
-		return e.addStamp(path, data)
 	}
-	return e.addCheckpoint(path, data)
+	return e.add(path, data, isStampFile(path))
 }
+
+// compareEarliest takes a zero time to mean never.
+func compareEarliest(a, b time.Time) int {
+	return cmp.Or(oneIf(a.IsZero())-oneIf(b.IsZero()), a.Compare(b))
+}
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, compareEarliest) }
 
 // companions are the extensions of files that are expected among published checkpoints.
 var companions = []string{".tsq", ".pem", ".crt", ".cer", ".md"}
 
 // addFolder adds the checkpoints and stamps at any depth, apart from hidden ones.
-func (e *evidence) addFolder(dir string) error {
+func (e *evidence) addFolder(ctx context.Context, dir string) error {
 	before, others := len(e.anchors)+len(e.stamps), 0
 	top := dir + string(filepath.Separator) // with which a link to a folder is followed
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -170,14 +198,11 @@ func (e *evidence) addFolder(dir string) error {
 				return err
 			}
 		}
-		switch {
-		case isStampFile(path):
-			return e.addStamp(path, data)
-		case sealedlog.BeginsAsCheckpoint(data):
-			return e.addCheckpoint(path, data)
+		if ctx.Err() == nil && (isStampFile(path) || sealedlog.BeginsAsCheckpoint(data)) {
+			return e.add(path, data, isStampFile(path))
 		}
 		others += oneIf(!slices.Contains(companions, filepath.Ext(path)))
-		return nil
+		return ctx.Err()
 	})
 	if err == nil && len(e.anchors)+len(e.stamps) == before {
 		return invalid.Errorf("%s holds no checkpoint: name the folder in which they were published", dir)
@@ -203,27 +228,4 @@ func (e *evidence) date(s namedStamp, roots []*x509.Certificate) error {
 		return sealedlog.Damagef("%s stamps none of the given checkpoints: its checkpoint was left out, changed or swapped", s.name)
 	}
 	return nil
-}
-
-// earliest takes a zero time to mean never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// distinct returns one anchor for each checkpoint, with its earliest stamp, by key and size.
-func distinct(anchors []anchor) []anchor {
-	var merged []anchor
-	for _, a := range slices.SortedStableFunc(slices.Values(anchors), func(a, b anchor) int {
-		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Size, b.Size))
-	}) {
-		if last := len(merged) - 1; last >= 0 && merged[last].Equal(a.Checkpoint) {
-			merged[last].stamped = earliest(merged[last].stamped, a.stamped)
-		} else {
-			merged = append(merged, a)
-		}
-	}
-	return merged
 }

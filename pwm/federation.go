@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
@@ -14,13 +13,23 @@ import (
 // A federation is the verified ledgers of one study.
 type federation struct {
 	study   Study
-	ledgers []*Ledger
-	// holders has the ledger that holds each participant's records.
-	holders map[string]*Ledger
-	// proofs has, by key, those from each ledger's published checkpoints.
-	proofs map[string][]ConsistencyProof
-	// warnings concern those checkpoints and their stamps.
+	ledgers []*scoredLedger // by key
+	// holders has each participant who has records, in the ledger that holds them.
+	holders map[string]holder
+	// warnings concern the published checkpoints and their stamps.
 	warnings warningList
+}
+
+// A scoredLedger has the proofs from its published checkpoints.
+type scoredLedger struct {
+	*Ledger
+	proofs    []ConsistencyProof
+	published checkpointTimes
+}
+
+type holder struct {
+	*ledger.Member
+	ledger *scoredLedger
 }
 
 func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOptions) (*federation, error) {
@@ -28,72 +37,47 @@ func readFederation(ctx context.Context, dirs []string, opts EvaluateLedgersOpti
 		return nil, invalid.Errorf("no ledger was given: name the folder of each of the study's ledgers")
 	}
 	trusted := VerifyOptions{Checkpoints: opts.Checkpoints, Stamps: opts.Stamps, Published: opts.Published, Roots: opts.Roots}
-	given, err := trusted.evidence()
+	given, err := trusted.evidence(ctx)
 	if err != nil {
 		return nil, err
 	}
-	fed := &federation{holders: map[string]*Ledger{}}
+	fed := &federation{holders: map[string]holder{}, warnings: given.warnings}
 	progress := parallel.NewCounter(opts.Progress, "verifying ledgers", len(dirs))
+	var keys []string
 	for _, dir := range dirs {
 		l, err := OpenLedger(ctx, dir, LedgerOptions{verifying: true, Workers: opts.Workers})
 		if err != nil {
 			return nil, err
 		}
-		if err := fed.add(l); err != nil {
+		if i := slices.Index(keys, l.key); i >= 0 {
+			return nil, invalid.Errorf("%s and %s are the same ledger, or copies of it: give the latest copy once", dirs[i], dir)
+		}
+		if err := fed.add(l, given); err != nil {
 			return nil, err
 		}
+		keys = append(keys, l.key)
 		progress.Add(1)
 	}
+	slices.SortFunc(fed.ledgers, func(a, b *scoredLedger) int { return cmp.Compare(a.key, b.key) })
 	if err := fed.findHolders(); err != nil {
 		return nil, err
 	}
-	if err := fed.checkErasures(); err != nil {
-		return nil, err
-	}
-	return fed, fed.anchor(given)
+	return fed, given.checkOwners(keys...)
 }
 
-func (l *Ledger) dir() string { return l.log.Path("") }
-
-func (fed *federation) add(l *Ledger) error {
+func (fed *federation) add(l *Ledger, given *evidence) error {
 	if len(fed.ledgers) == 0 {
 		fed.study = l.study
-		fed.study.Roster = slices.Clone(l.study.Roster)
-	}
-	if parts := fed.study.differences(l.study); len(parts) > 0 {
+	} else if parts := fed.study.differences(l.study); parts != "" {
 		return invalid.Errorf("%s and %s froze studies that differ in their %s: only ledgers of one study are scored together",
-			fed.ledgers[0].dir(), l.dir(), strings.Join(parts, ", "))
+			fed.ledgers[0].dir(), l.dir(), parts)
 	}
 	for i, id := range l.study.Roster {
-		if id != "" {
-			fed.study.Roster[i] = id
-		}
+		fed.study.Roster[i] = cmp.Or(id, fed.study.Roster[i])
 	}
-	if same := fed.withKey(l.key); same != nil {
-		return invalid.Errorf("%s and %s are the same ledger, or copies of it: give the latest copy once", same.dir(), l.dir())
-	}
-	fed.ledgers = append(fed.ledgers, l)
-	return nil
-}
-
-func (fed *federation) withKey(key string) *Ledger {
-	if i := slices.IndexFunc(fed.ledgers, func(l *Ledger) bool { return l.key == key }); i >= 0 {
-		return fed.ledgers[i]
-	}
-	return nil
-}
-
-// checkErasures refuses to score someone who withdrew.
-func (fed *federation) checkErasures() error {
-	for _, l := range fed.ledgers {
-		for i, id := range fed.study.Roster {
-			if l.book.Members[i].Erased && fed.holders[id] != nil {
-				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too",
-					id, l.dir(), fed.holders[id].dir())
-			}
-		}
-	}
-	return nil
+	proofs, err := l.prove(given)
+	fed.ledgers = append(fed.ledgers, &scoredLedger{l, proofs, newCheckpointTimes(proofs)})
+	return err
 }
 
 // findHolders settles which ledger holds each person. One ledger could not refuse
@@ -101,45 +85,42 @@ func (fed *federation) checkErasures() error {
 // of a person's two ledgers was left out. So what any other ledger has of them
 // must be voided, and is then misrouted: no part of the study.
 func (fed *federation) findHolders() error {
-	ledgersOf := map[string][]*Ledger{}
-	var people []string
+	isLive := func(m *ledger.Member) bool {
+		return slices.ContainsFunc(m.Instances, func(in *ledger.Instance) bool { return !in.Voided })
+	}
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
-			if len(m.Instances) == 0 {
-				continue
+			switch h, held := fed.holders[m.ID]; {
+			case len(m.Instances) == 0:
+			case held && isLive(m) && isLive(h.Member):
+				return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, "+
+					"so that it can order them; void those that went to the wrong one", m.ID, h.ledger.dir(), l.dir())
+			case !held, isLive(m), !isLive(h.Member) && len(m.Instances) > len(h.Instances):
+				fed.holders[m.ID] = holder{m, l}
 			}
-			if ledgersOf[m.ID] == nil {
-				people = append(people, m.ID)
-			}
-			ledgersOf[m.ID] = append(ledgersOf[m.ID], l)
 		}
 	}
-	for _, id := range people {
-		live := func(l *Ledger) int {
-			return countInstances(l.book.ByID[id], func(in *ledger.Instance) bool { return !in.Voided })
+	for _, l := range fed.ledgers {
+		for i, id := range fed.study.Roster {
+			if h, held := fed.holders[id]; held && l.book.Members[i].Erased {
+				return invalid.Errorf("participant %q was erased from %s, and still has records in %s: erase them there too",
+					id, l.dir(), h.ledger.dir())
+			}
 		}
-		size := func(l *Ledger) int { return len(l.book.ByID[id].Instances) }
-		ledgers := ledgersOf[id]
-		slices.SortFunc(ledgers, func(a, b *Ledger) int { return cmp.Or(live(b)-live(a), size(b)-size(a), cmp.Compare(a.key, b.key)) })
-		if len(ledgers) > 1 && live(ledgers[1]) > 0 {
-			return invalid.Errorf("participant %q has records in both %s and %s: all of a person's records must be in one ledger, "+
-				"so that it can order them; void those that went to the wrong one", id, ledgers[0].dir(), ledgers[1].dir())
-		}
-		fed.holders[id] = ledgers[0]
 	}
 	return nil
 }
 
-func countInstances(m *ledger.Member, counts func(*ledger.Instance) bool) (n int) {
-	for _, in := range m.Instances {
-		n += oneIf(counts(in))
+func countIf[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		n += oneIf(counts(item))
 	}
 	return n
 }
 
 // misrouted reports whether a member of a ledger is held by another.
-func (fed *federation) misrouted(l *Ledger, m *ledger.Member) bool {
-	return len(m.Instances) > 0 && fed.holders[m.ID] != l
+func (fed *federation) misrouted(m *ledger.Member) bool {
+	return len(m.Instances) > 0 && fed.holders[m.ID].Member != m
 }
 
 // countMisrouted also withholds the claim where voiding a person on one ledger
@@ -149,16 +130,16 @@ func (s *StudySummary) countMisrouted(fed *federation) {
 	forecasts := map[string]int{}
 	for _, l := range fed.ledgers {
 		for _, m := range l.book.Members {
-			if fed.misrouted(l, m) {
+			if fed.misrouted(m) {
 				s.Misrouted += len(m.Instances)
-				forecasts[m.ID] += countInstances(m, fed.study.isPrimaryForecast)
+				forecasts[m.ID] += countIf(m.Instances, fed.study.isPrimaryForecast)
 			}
 		}
 	}
 	doubtful := 0
 	for id, elsewhere := range forecasts {
 		s.misroutedPrimary += elsewhere
-		answered := countInstances(fed.holders[id].book.ByID[id], func(in *ledger.Instance) bool {
+		answered := countIf(fed.holders[id].Instances, func(in *ledger.Instance) bool {
 			return fed.study.isPrimaryForecast(in) && in.Resolved() && !in.Voided
 		})
 		doubtful += oneIf(float64(elsewhere) > maxMisroutedShare*float64(answered))

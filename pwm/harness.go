@@ -40,7 +40,15 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 	if model == nil {
 		return nil, invalid.Errorf("the model is nil: make one with forecast.ChoiceFunc")
 	}
-	ordered, err := timeline.schedule(opts.Tier)
+	if len(timeline.Tiers) == 0 {
+		timeline.Tiers = protocolTiers
+	}
+	tier := cmp.Or(opts.Tier, timeline.Tiers[0])
+	questions, err := orderedQuestions(timeline.Questions)
+	if err != nil {
+		return nil, err
+	}
+	observations, err := timeline.observations(tier, questions)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +57,13 @@ func WalkForward(ctx context.Context, timeline Timeline, model forecast.ChoiceFo
 		if name == "" {
 			return invalid.Errorf("it has no name: its forecasts need one")
 		}
-		w := newWalker(instance, ordered, opts.Seed)
-		progress := parallel.NewCounter(opts.Progress, "forecasting", len(ordered.questions))
-		for _, question := range ordered.questions {
+		w := walker{instance, observations, opts.Seed, map[personTask][]forecast.Outcome{}, map[string][]forecast.Evidence{}}
+		progress := parallel.NewCounter(opts.Progress, "forecasting", len(questions))
+		for _, question := range questions {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			record := forecastOfQuestion(question, SystemID{Model: name, EvidenceTier: ordered.tier}, nil)
+			record := forecastOfQuestion(question, SystemID{Model: name, EvidenceTier: tier}, nil)
 			failedOn = " on " + record.Ref()
 			if record.Probabilities, err = w.ask(ctx, question); err != nil {
 				return err
@@ -79,44 +87,53 @@ func forecastOfQuestion(q forecast.Question, system SystemID, probabilities []fl
 	}
 }
 
-// A walker asks one model the questions of a schedule, in time order.
+// A walker asks one model questions, in time order.
 type walker struct {
 	model   forecast.ChoiceForecaster
-	learner forecast.Learner[forecast.Observation]
-	history *history // nil when the model is a Learner
 	pending []forecast.Observation
 	seed    uint64
+	// These keep each person's past for a model that is no Learner.
+	outcomes map[personTask][]forecast.Outcome
+	evidence map[string][]forecast.Evidence // by participant; "" is everyone
 }
 
-func newWalker(model forecast.ChoiceForecaster, ordered schedule, seed uint64) *walker {
-	w := &walker{model: model, pending: ordered.observations, seed: seed}
-	if learner, ok := model.(forecast.Learner[forecast.Observation]); ok {
-		w.learner = learner
-	} else {
-		w.history = &history{outcomes: map[personTask][]forecast.Outcome{}, evidence: map[string][]forecast.Evidence{}}
-		w.learner = w.history
-	}
-	return w
-}
+type personTask struct{ participant, task string }
 
 // ask returns the model's probabilities in the order of the question's answers.
-func (w *walker) ask(ctx context.Context, question forecast.Question) ([]float64, error) {
-	for ; len(w.pending) > 0 && !knownAt(w.pending[0]).After(question.Time); w.pending = w.pending[1:] {
-		if err := w.learner.Observe(ctx, w.pending[0]); err != nil {
+func (w *walker) ask(ctx context.Context, q forecast.Question) ([]float64, error) {
+	for ; len(w.pending) > 0 && !knownAt(w.pending[0]).After(q.Time); w.pending = w.pending[1:] {
+		if err := w.observe(ctx, w.pending[0]); err != nil {
 			return nil, err
 		}
 	}
-	query := forecast.ChoiceQuery{Question: question}
-	query.Answers = slices.Clone(question.Answers)
-	query.Seed = rng.Derive(w.seed, "choice query", question.ParticipantID, question.Task, question.Time.UTC().Format(time.RFC3339Nano))
-	if w.history != nil {
-		w.history.fill(&query)
+	query := forecast.ChoiceQuery{Question: q, Past: slices.Clone(w.outcomes[personTask{q.ParticipantID, q.Task}])}
+	query.Answers = slices.Clone(q.Answers)
+	query.Seed = rng.Derive(w.seed, "choice query", q.ParticipantID, q.Task, q.Time.UTC().Format(time.RFC3339Nano))
+	answers := make([]string, 0, len(query.Past)*len(q.Answers)) // one allocation for all the copies
+	for i, past := range query.Past {
+		answers = append(answers, past.Answers...)
+		query.Past[i].Answers = slices.Clip(answers[len(answers)-len(past.Answers):])
 	}
+	query.Evidence = slices.Concat(w.evidence[""], w.evidence[q.ParticipantID])
+	slices.SortStableFunc(query.Evidence, func(a, b forecast.Evidence) int { return a.Time.Compare(b.Time) })
 	predicted, err := w.model.Predict(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	return alignAnswers(predicted.Answers(), predicted.Probabilities(), question.Answers)
+	return alignAnswers(predicted.Answers(), predicted.Probabilities(), q.Answers)
+}
+
+func (w *walker) observe(ctx context.Context, seen forecast.Observation) error {
+	if learner, learns := w.model.(forecast.Learner[forecast.Observation]); learns {
+		return learner.Observe(ctx, seen)
+	}
+	if o := seen.Outcome; o != nil {
+		key := personTask{o.ParticipantID, o.Task}
+		w.outcomes[key] = append(w.outcomes[key], *o)
+	} else {
+		w.evidence[seen.Evidence.ParticipantID] = append(w.evidence[seen.Evidence.ParticipantID], *seen.Evidence)
+	}
+	return nil
 }
 
 // alignAnswers puts the probabilities of the given labels in the order of answers.
@@ -138,36 +155,6 @@ func alignAnswers(given []string, probabilities []float64, answers []string) ([]
 	return aligned, nil
 }
 
-type personTask struct{ participant, task string }
-
-// A history keeps each person's past for a model that does not learn online.
-type history struct {
-	outcomes map[personTask][]forecast.Outcome
-	evidence map[string][]forecast.Evidence // by participant; "" is everyone
-}
-
-func (h *history) Observe(_ context.Context, seen forecast.Observation) error {
-	if outcome := seen.Outcome; outcome != nil {
-		key := personTask{outcome.ParticipantID, outcome.Task}
-		h.outcomes[key] = append(h.outcomes[key], *outcome)
-	} else {
-		h.evidence[seen.Evidence.ParticipantID] = append(h.evidence[seen.Evidence.ParticipantID], *seen.Evidence)
-	}
-	return nil
-}
-
-func (h *history) fill(query *forecast.ChoiceQuery) {
-	query.Past = slices.Clone(h.outcomes[personTask{query.ParticipantID, query.Task}])
-	answers := make([]string, 0, len(query.Past)*len(query.Answers))
-	for i := range query.Past {
-		from := len(answers)
-		answers = append(answers, query.Past[i].Answers...)
-		query.Past[i].Answers = slices.Clip(answers[from:])
-	}
-	query.Evidence = slices.Concat(h.evidence[""], h.evidence[query.ParticipantID])
-	slices.SortStableFunc(query.Evidence, func(a, b forecast.Evidence) int { return a.Time.Compare(b.Time) })
-}
-
 // A Timeline is everything that was asked and learnt in a study, in any order.
 // [WalkForward] replays it to a model.
 type Timeline struct {
@@ -179,54 +166,56 @@ type Timeline struct {
 	Tiers []string
 }
 
-// A schedule is a checked timeline in time order, as one tier may see it. It
-// shares no memory with the timeline, apart from the questions' answers.
-type schedule struct {
-	tier         string
-	questions    []forecast.Question
-	observations []forecast.Observation
-}
-
-func (t Timeline) schedule(tier string) (schedule, error) {
-	tiers := t.Tiers
-	if len(tiers) == 0 {
-		tiers = protocolTiers
+// observations returns what a tier may see, in the order in which it became known. Each item is
+// allocated alone and shares no memory with the timeline, so that a pointer to one leads to no later one.
+func (t Timeline) observations(tier string, questions []forecast.Question) (all []forecast.Observation, err error) {
+	highest := slices.Index(t.Tiers, tier)
+	if err := checkEvidence(t.Evidence, t.Tiers); err != nil {
+		return nil, err
+	} else if highest < 0 {
+		return nil, invalid.Errorf("the system's tier %q is not one of %q: choose one, or list the study's own tiers", tier, t.Tiers)
 	}
-	ordered := schedule{tier: cmp.Or(tier, tiers[0])}
-	evidence, err := visibleEvidence(t.Evidence, tiers, ordered.tier)
-	if err != nil {
-		return schedule{}, err
+	for _, item := range t.Evidence {
+		if slices.Index(t.Tiers, item.Tier) <= highest {
+			item.Position = forecast.Position{}
+			all = append(all, forecast.Observation{Evidence: &item})
+		}
 	}
-	outcomes, err := resolvedOutcomes(t.Outcomes)
-	if err != nil {
-		return schedule{}, err
-	}
-	if ordered.questions, err = orderedQuestions(t.Questions); err != nil {
-		return schedule{}, err
-	}
-	// Each item is allocated alone, so that a pointer to one leads to no later one.
-	for _, item := range evidence {
-		item.Position = forecast.Position{}
-		ordered.observations = append(ordered.observations, forecast.Observation{Evidence: &item})
-	}
-	for _, outcome := range outcomes {
-		outcome.Question = cmp.Or(outcome.Question, ordered.textOf(outcome))
-		outcome.Position, outcome.Answers = forecast.Position{}, slices.Clone(outcome.Answers)
-		ordered.observations = append(ordered.observations, forecast.Observation{Outcome: &outcome})
-	}
-	slices.SortStableFunc(ordered.observations, func(a, b forecast.Observation) int { return knownAt(a).Compare(knownAt(b)) })
-	return ordered, nil
-}
-
-// textOf returns the text of the question that an outcome answers, if the schedule has it.
-func (s schedule) textOf(o forecast.Outcome) string {
-	i, asked := slices.BinarySearchFunc(s.questions, o, func(q forecast.Question, o forecast.Outcome) int {
-		return cmp.Or(q.Time.Compare(o.ForecastTime), cmp.Compare(q.ParticipantID, o.ParticipantID), cmp.Compare(q.Task, o.Task))
+	slices.SortFunc(all, func(x, y forecast.Observation) int {
+		a, b := x.Evidence, y.Evidence
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ParticipantID, b.ParticipantID),
+			cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Content, b.Content))
 	})
-	if !asked {
-		return ""
+	outcomes := slices.Clone(t.Outcomes)
+	slices.SortStableFunc(outcomes, func(a, b forecast.Outcome) int { return compareQuestions(questionOf(a), questionOf(b)) })
+	var last *forecast.Outcome
+	for _, o := range outcomes {
+		switch err := o.Validate(); {
+		case err != nil:
+			return nil, err
+		case !o.Resolved:
+		case last == nil || compareQuestions(questionOf(*last), questionOf(o)) != 0:
+			if i, asked := slices.BinarySearchFunc(questions, questionOf(o), compareQuestions); asked {
+				o.Question = cmp.Or(o.Question, questions[i].Text)
+			}
+			o.Position, o.Answers = forecast.Position{}, slices.Clone(o.Answers)
+			last = &o
+			all = append(all, forecast.Observation{Outcome: last})
+		case o.Answer != last.Answer || !o.ResolutionTime.Equal(last.ResolutionTime) || !slices.Equal(o.Answers, last.Answers):
+			return nil, invalid.Errorf("%s: instance %s has two different outcomes: keep the right one", cmp.Or(o.Position.String(), "Outcomes"), o.Ref())
+		}
 	}
-	return s.questions[i].Text
+	slices.SortStableFunc(all, func(a, b forecast.Observation) int { return knownAt(a).Compare(knownAt(b)) })
+	return all, nil
+}
+
+func questionOf(o forecast.Outcome) forecast.Question {
+	return forecast.Question{ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime}
+}
+
+// compareQuestions orders by instance.
+func compareQuestions(a, b forecast.Question) int {
+	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ParticipantID, b.ParticipantID), cmp.Compare(a.Task, b.Task))
 }
 
 func knownAt(seen forecast.Observation) time.Time {
@@ -236,106 +225,45 @@ func knownAt(seen forecast.Observation) time.Time {
 	return seen.Evidence.Time
 }
 
-func visibleEvidence(items []forecast.Evidence, tiers []string, tier string) ([]forecast.Evidence, error) {
+func checkEvidence(items []forecast.Evidence, tiers []string) error {
 	for i, name := range tiers {
 		if name == "" || slices.Contains(tiers[:i], name) {
-			return nil, invalid.Errorf("the tiers are %q: name each one once", tiers)
+			return invalid.Errorf("the tiers are %q: name each one once", tiers)
 		}
 	}
-	highest := slices.Index(tiers, tier)
-	if highest < 0 {
-		return nil, invalid.Errorf("the system's tier %q is not one of %q: choose one, or list the study's own tiers", tier, tiers)
-	}
-	var visible []forecast.Evidence
 	for i, item := range items {
-		rank := slices.Index(tiers, item.Tier)
+		place := func() string { return cmp.Or(item.Position.String(), fmt.Sprintf("Evidence[%d]", i)) }
 		switch {
-		case rank < 0:
-			return nil, invalid.Errorf("%s: the tier %q is not one of %q: correct it, or list the study's own tiers", evidencePlace(item, i), item.Tier, tiers)
+		case !slices.Contains(tiers, item.Tier):
+			return invalid.Errorf("%s: the tier %q is not one of %q: correct it, or list the study's own tiers", place(), item.Tier, tiers)
 		case item.Time.IsZero():
-			return nil, invalid.Errorf("%s: the item has no time: say when it became known", evidencePlace(item, i))
-		case rank <= highest:
-			visible = append(visible, item)
+			return invalid.Errorf("%s: the item has no time: say when it became known", place())
 		}
 	}
-	slices.SortFunc(visible, func(a, b forecast.Evidence) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ParticipantID, b.ParticipantID),
-			cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Content, b.Content))
-	})
-	return visible, nil
-}
-
-func evidencePlace(item forecast.Evidence, index int) string {
-	return cmp.Or(item.Position.String(), fmt.Sprintf("Evidence[%d]", index))
-}
-
-// resolvedOutcomes returns one outcome for each resolved instance, in order of
-// forecast time, participant and task.
-func resolvedOutcomes(all []forecast.Outcome) ([]forecast.Outcome, error) {
-	var resolved []forecast.Outcome
-	for _, outcome := range all {
-		if err := outcome.Validate(); err != nil {
-			return nil, err
-		}
-		if outcome.Resolved {
-			resolved = append(resolved, outcome)
-		}
-	}
-	return uniqueByInstance(resolved,
-		func(o forecast.Outcome) (time.Time, string, string) { return o.ForecastTime, o.ParticipantID, o.Task },
-		func(a, b forecast.Outcome) error {
-			if a.Answer == b.Answer && a.ResolutionTime.Equal(b.ResolutionTime) && slices.Equal(a.Answers, b.Answers) {
-				return nil
-			}
-			return invalid.Errorf("%s: instance %s has two different outcomes: keep the right one", cmp.Or(b.Position.String(), "Outcomes"), b.Ref())
-		})
+	return nil
 }
 
 // orderedQuestions keeps the first spelling of a question that is given again
 // with its answers in another order, as two systems' forecasts may give it.
-func orderedQuestions(all []forecast.Question) ([]forecast.Question, error) {
+func orderedQuestions(all []forecast.Question) (ordered []forecast.Question, err error) {
 	if len(all) == 0 {
 		return nil, invalid.Errorf("the timeline has no questions: there is nothing to forecast")
 	}
-	for i, question := range all {
-		if err := checkQuestion(question); err != nil {
+	for i, q := range all { // each must meet the rules that a forecast of it will have to
+		even := slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
+		if err := forecastOfQuestion(q, SystemID{Model: "any"}, even).Validate(); err != nil {
 			return nil, fmt.Errorf("question %d of %d: %w", i+1, len(all), err)
 		}
 	}
-	return uniqueByInstance(slices.Clone(all),
-		func(q forecast.Question) (time.Time, string, string) { return q.Time, q.ParticipantID, q.Task },
-		func(a, b forecast.Question) error {
-			if a.Horizon == b.Horizon && a.Text == b.Text && protocol.CheckAnswerSets(a.Answers, b.Answers) == nil {
-				return nil
-			}
-			return invalid.Errorf("participant %q has two different questions of task %q at %s: space them by a second, or keep one",
-				b.ParticipantID, b.Task, b.Time.Format(time.RFC3339))
-		})
-}
-
-// checkQuestion holds a question to the rules that a forecast of it will have to meet.
-func checkQuestion(q forecast.Question) error {
-	even := slices.Repeat([]float64{1 / float64(len(q.Answers))}, len(q.Answers))
-	return forecastOfQuestion(q, SystemID{Model: "any"}, even).Validate()
-}
-
-// uniqueByInstance sorts records by instance, in place, and keeps one of each set of repeats that agree.
-func uniqueByInstance[T any](records []T, instance func(T) (at time.Time, participant, task string), agree func(a, b T) error) ([]T, error) {
-	compare := func(a, b T) int {
-		aTime, aParticipant, aTask := instance(a)
-		bTime, bParticipant, bTask := instance(b)
-		return cmp.Or(aTime.Compare(bTime), cmp.Compare(aParticipant, bParticipant), cmp.Compare(aTask, bTask))
-	}
-	slices.SortStableFunc(records, compare)
-	kept := records[:0]
-	for _, record := range records {
-		if len(kept) == 0 || compare(kept[len(kept)-1], record) != 0 {
-			kept = append(kept, record)
-		} else if err := agree(kept[len(kept)-1], record); err != nil {
-			return nil, err
+	for _, q := range slices.SortedStableFunc(slices.Values(all), compareQuestions) {
+		if n := len(ordered); n == 0 || compareQuestions(ordered[n-1], q) != 0 {
+			ordered = append(ordered, q)
+		} else if first := ordered[n-1]; q.Horizon != first.Horizon || q.Text != first.Text || protocol.CheckAnswerSets(q.Answers, first.Answers) != nil {
+			return nil, invalid.Errorf("participant %q has two different questions of task %q at %s: space them by a second, or keep one",
+				q.ParticipantID, q.Task, q.Time.Format(time.RFC3339))
 		}
 	}
-	return kept, nil
+	return ordered, nil
 }
 
 // TimelineFiles name the files, or folders of files, that hold a [Timeline].

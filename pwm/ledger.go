@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,11 +28,12 @@ var ErrDamaged = sealedlog.ErrDamaged
 type Ledger struct {
 	opts LedgerOptions
 	key  string
+	log  *sealedlog.Log
 
-	mu    sync.Mutex
-	study Study // with the roster as of the latest call
-	log   *sealedlog.Log
-	book  *ledger.Book // nil when the log must be read from the start
+	mu       sync.Mutex
+	book     *ledger.Book // nil when the log must be read from the start
+	study    Study        // with the roster as of the latest call, where an erased id is empty
+	schedule timetable
 }
 
 // LedgerOptions configure an open ledger. The zero value is the default.
@@ -48,7 +48,7 @@ type LedgerOptions struct {
 	// that it refuses records meant for another client. Opening ignores it.
 	Holds []string
 
-	// verifying adds the check that each record is in canonical form, which is a third of the time to open.
+	// verifying adds the check that each record is in canonical form.
 	verifying bool
 }
 
@@ -77,10 +77,11 @@ func CreateLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 // an export, so that a new client can join a running federation. Those who were
 // erased there are erased here.
 func CreateLedgerLike(ctx context.Context, dir string, other *Ledger, opts LedgerOptions) (*Ledger, error) {
-	if err := other.locked(ctx, false, func() error { return nil }); err != nil {
+	study, err := reading(ctx, other, func() (Study, error) { return other.study, nil })
+	if err != nil {
 		return nil, err
 	}
-	return createLedger(ctx, dir, other.frozenStudy(), opts)
+	return createLedger(ctx, dir, study, opts)
 }
 
 var errEnded = errors.New("a ledger is started before the study, and records of the past are scored as files")
@@ -88,10 +89,7 @@ var errEnded = errors.New("a ledger is started before the study, and records of 
 // createLedger opens the folder's ledger, and first makes it if there is none.
 func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
-	now, err := l.now(time.Time{})
-	if err != nil {
-		return nil, err
-	}
+	now := l.opts.Now().UTC()
 	if !l.log.Exists() && !study.End.IsZero() && !study.End.After(now) {
 		return nil, invalid.Errorf("the study's end, %s, has passed: %w", study.End.Format(time.RFC3339Nano), errEnded)
 	}
@@ -111,16 +109,16 @@ func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 	if err := l.log.Create(ctx, stored.Version(), entries); err != nil {
 		return nil, err
 	}
-	if err := l.open(ctx); err != nil {
+	if l, err = OpenLedger(ctx, dir, opts); err != nil {
 		return nil, err
 	}
 	if len(stored.Holds) > 0 && !slices.Equal(stored.Holds, l.book.Holds) {
 		return nil, invalid.Errorf("%s holds a ledger that is not bound to these participants: "+
 			"that cannot be changed, so use a new folder", l.dir())
 	}
-	if parts := l.study.differences(study); len(parts) > 0 {
+	if parts := l.study.differences(study); parts != "" {
 		return nil, invalid.Errorf("%s holds a ledger whose study differs in its %s: "+
-			"a study cannot be changed, so use a new folder", l.dir(), strings.Join(parts, ", "))
+			"a study cannot be changed, so use a new folder", l.dir(), parts)
 	}
 	return l, nil
 }
@@ -129,18 +127,13 @@ func createLedger(ctx context.Context, dir string, study Study, opts LedgerOptio
 // signature. The ledger's records are held in memory.
 func OpenLedger(ctx context.Context, dir string, opts LedgerOptions) (*Ledger, error) {
 	l := newLedger(dir, opts)
-	if err := l.open(ctx); err != nil {
-		return nil, err
-	}
-	return l, nil
-}
-
-func (l *Ledger) open(ctx context.Context) error {
-	return l.locked(ctx, false, func() error {
+	return reading(ctx, l, func() (*Ledger, error) {
 		l.key = l.log.Head().Key
-		return nil
+		return l, nil
 	})
 }
+
+func (l *Ledger) dir() string { return l.log.Path("") }
 
 // PublicKey returns the Ed25519 key that signs the ledger's checkpoints, in hexadecimal.
 func (l *Ledger) PublicKey() string {
@@ -152,20 +145,13 @@ func (l *Ledger) PublicKey() string {
 
 // Study returns the frozen study. Its roster lacks those who are known to have been erased.
 func (l *Ledger) Study() Study {
-	study := l.frozenStudy()
-	study.Roster = slices.DeleteFunc(study.Roster, func(id string) bool { return id == "" })
-	return study
-}
-
-// frozenStudy returns a copy of the study, with an empty id for each erased one.
-func (l *Ledger) frozenStudy() Study {
 	if l.checkOpen() != nil {
 		return Study{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	study := l.study.normalized()
-	study.Roster = slices.Clone(l.study.Roster) // in the members' order
+	study.Roster = slices.DeleteFunc(study.Roster, func(id string) bool { return id == "" })
 	return study
 }
 
@@ -177,80 +163,89 @@ func (l *Ledger) checkOpen() error {
 	return nil
 }
 
-func (l *Ledger) now(latest time.Time) (time.Time, error) {
-	now := l.opts.Now().UTC()
-	if now.Before(latest) {
-		return latest, nil
+// now is the ledger's time, which never runs backwards.
+func (l *Ledger) now() time.Time {
+	if now := l.opts.Now().UTC(); now.After(l.book.Last) {
+		return now
 	}
+	return l.book.Last
+}
+
+func checkClock(now time.Time) error {
 	if err := routine.CheckTime(now); err != nil {
-		return now, fmt.Errorf("the clock: %w", err)
+		return fmt.Errorf("the clock: %w", err)
 	}
-	return now, nil
+	return nil
+}
+
+// reading is [locked] for work that writes nothing.
+func reading[T any](ctx context.Context, l *Ledger, work func() (T, error)) (T, error) {
+	return locked(ctx, l, false, work)
 }
 
 // locked runs work with the folder locked and the book up to date.
-func (l *Ledger) locked(ctx context.Context, write bool, work func() error) error {
+func locked[T any](ctx context.Context, l *Ledger, write bool, work func() (T, error)) (none T, err error) {
 	if err := l.checkOpen(); err != nil {
-		return err
+		return none, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	unlock, err := l.log.Lock(ctx, write)
 	if err != nil {
-		return err
+		return none, err
 	}
 	defer unlock()
 	// Reading on from where the last call stopped fails when another process
 	// has rewritten the file to erase someone. Only a full read can report damage.
 	if l.book == nil || l.book.ReadOn(ctx) != nil {
 		if err := l.readBook(ctx); err != nil {
-			l.book = nil
-			return err
+			return none, err
 		}
 	}
 	if l.key != "" && l.key != l.log.Head().Key {
-		return sealedlog.Damagef("%s is no longer the ledger that was opened: its key has changed", l.log.Path(""))
+		return none, sealedlog.Damagef("%s is no longer the ledger that was opened: its key has changed", l.dir())
 	}
-	err = work()
-	if l.book != nil {
-		l.study = readStudy(l.book.Study).normalized()
-		for _, m := range l.book.Members[:l.book.RosterSize] {
-			l.study.Roster = append(l.study.Roster, m.ID) // empty if erased
-		}
-	}
-	return err
+	l.study.Roster = l.book.Roster()
+	return work()
 }
 
 // readBook reads the log from its start.
 func (l *Ledger) readBook(ctx context.Context) error {
-	l.book = ledger.NewBook(l.log, ledger.Options{
-		CheckStudy: func(stored ledger.Study) error { return readStudy(stored).validate() },
-		Canonical:  l.opts.verifying, Workers: l.opts.Workers, Progress: l.opts.Progress,
-	})
-	return l.book.ReadOn(ctx)
+	l.book = nil
+	book := ledger.NewBook(l.log, ledger.Options{Canonical: l.opts.verifying, Workers: l.opts.Workers, Progress: l.opts.Progress})
+	if err := book.ReadOn(ctx); err != nil {
+		return err
+	}
+	study := readStudy(book.Study).normalized()
+	if err := study.validate(); err != nil {
+		return l.log.DamageAt(0, err)
+	}
+	l.book, l.study, l.schedule = book, study, study.timetable()
+	return nil
 }
 
 // firstEntries open a ledger. An empty id on the roster is that of someone who was erased.
 func firstEntries(study ledger.Study, roster []string, now time.Time) ([]sealedlog.Entry, error) {
-	entry, err := ledger.Encode(ledger.KindStudy, study)
+	first, err := ledger.Encode(ledger.KindStudy, 0, ledger.Content{Study: &study})
 	if err != nil {
 		return nil, err
 	}
-	entries := []sealedlog.Entry{entry.Entry}
+	entries := []sealedlog.Entry{first.Entry}
 	var erasures []sealedlog.Entry
 	for i, id := range roster {
-		if entry, err = ledger.MemberEntry(id, i+1); err != nil {
+		member, err := ledger.Encode(ledger.KindMember, i+1, ledger.Content{Participant: id})
+		if err != nil {
 			return nil, err
 		}
 		if id == "" {
-			entry.Record = nil
-			erasures = append(erasures, ledger.EmptyEntry(ledger.KindErase, i+1).Entry)
+			member.Record = nil
+			erasures = append(erasures, sealedlog.Entry{Kind: ledger.KindErase, Member: i + 1, Record: []byte("{}")})
 		}
-		entries = append(entries, entry.Entry)
+		entries = append(entries, member.Entry)
 	}
 	entries = append(entries, erasures...)
 	for i := range entries {
 		entries[i].Time = now
 	}
-	return entries, nil
+	return entries, checkClock(now)
 }

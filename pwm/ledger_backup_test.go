@@ -166,7 +166,7 @@ func TestRecoverySignsNothingThatFailsACheck(t *testing.T) {
 	}{
 		{"repeats an earlier one", "log.jsonl", append(bytes.Clone(log), lines[4]...), nil},
 		{"does not match its hash", "log.jsonl", bytes.ReplaceAll(log, []byte("0.3"), []byte("0.4")), nil},
-		{"was rewritten", "log.jsonl", bytes.Join([][]byte{lines[0], lines[1], lines[2], lines[4], lines[3]}, nil), nil},
+		{"changed, removed or moved", "log.jsonl", bytes.Join([][]byte{lines[0], lines[1], lines[2], lines[4], lines[3]}, nil), nil},
 		{"was rewritten", "log.jsonl", log, [][]byte{fork.ok(fork.seal(dailyForecast("ana", 1))).Checkpoint}},
 		{"removed or cut off", "log.jsonl", bytes.Join(lines[:3], nil), nil},
 		{"not the key", "private.key", nil, nil},

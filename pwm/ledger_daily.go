@@ -15,45 +15,22 @@ import (
 	"github.com/holdout/holdout/pwm/internal/ledger"
 )
 
-// eachInstance visits the instances that are not voided, with their people's tables loaded.
-func (l *Ledger) eachInstance(visit func(*ledger.Member, *ledger.Instance, *ledger.Labels) error) error {
-	labels := l.book.Labels()
-	for _, m := range l.book.Members {
-		for _, in := range m.Instances {
-			if in.Voided {
-				continue
-			}
-			if err := labels.Load(m); err != nil {
-				return err
-			}
-			if err := visit(m, in, labels); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // Outcomes returns the ledger's outcomes for a [Timeline]: as amended, without
 // the voided ones, and with the plain labels of a private ledger.
 func (l *Ledger) Outcomes(ctx context.Context) ([]forecast.Outcome, error) {
-	var outcomes []forecast.Outcome
-	err := l.locked(ctx, false, func() error {
-		return l.eachInstance(func(m *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
-			sealed, _ := in.Corrected()
-			if sealed == nil {
-				return nil
-			}
-			outcome, err := labels.Outcome(m, *sealed)
-			if len(in.Forecasts) > 0 {
-				outcome.Question = labels.Question(in)
+	return reading(ctx, l, l.plainOutcomes)
+}
+
+func (l *Ledger) plainOutcomes() (outcomes []forecast.Outcome, err error) {
+	labels := l.book.Labels()
+	for _, in := range l.book.Instances() {
+		if in.Current != nil && !in.Voided {
+			outcome, err := labels.Plain(in, in.Current)
+			if err != nil {
+				return nil, err
 			}
 			outcomes = append(outcomes, outcome)
-			return err
-		})
-	})
-	if err != nil {
-		return nil, err
+		}
 	}
 	return outcomes, nil
 }
@@ -108,34 +85,33 @@ type OpenInstance struct {
 // Agenda lists what is due, pending and overdue. An outcome that is marked
 // unresolved closes its instance.
 func (l *Ledger) Agenda(ctx context.Context) (*Agenda, error) {
-	a := new(Agenda)
-	err := l.locked(ctx, false, func() (err error) {
-		if a.Time, err = l.now(l.book.Last); err != nil {
-			return err
-		}
-		err = l.eachInstance(func(_ *ledger.Member, in *ledger.Instance, labels *ledger.Labels) error {
-			if len(in.Outcomes) == 0 {
-				a.add(in, labels.Question(in), l.study)
+	return reading(ctx, l, func() (*Agenda, error) {
+		a, labels := &Agenda{Time: l.now(), FinalAt: l.book.FinalAt(), Final: l.book.Final()}, l.book.Labels()
+		a.Missed = l.missed(a.Time)
+		for _, in := range l.book.Instances() {
+			if in.IsOpen() {
+				blank, err := labels.Plain(in, in.Blank())
+				if err != nil {
+					return nil, err
+				}
+				a.add(in, blank.Question, l.study)
 			}
-			return nil
-		})
+		}
 		for _, m := range l.book.Members[:l.book.RosterSize] {
-			if !m.Erased && m.Forecasts == 0 && l.book.MayHold(m) {
+			if m.Forecasts == 0 && l.book.MayHold(m) {
 				a.Unasked = append(a.Unasked, m.ID)
 			}
 		}
-		a.Missed = l.study.timetable().missed(l.book, a.Time)
-		a.FinalAt = l.book.FinalAt()
-		a.Final = l.book.Final()
-		return err
+		for _, list := range [][]OpenInstance{a.Unsealed, a.Pending, a.Due, a.Overdue} {
+			slices.SortFunc(list, func(x, y OpenInstance) int { return cmp.Or(x.Deadline.Compare(y.Deadline), cmp.Compare(x.Ref, y.Ref)) })
+		}
+		return a, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	for _, list := range [][]OpenInstance{a.Unsealed, a.Pending, a.Due, a.Overdue} {
-		slices.SortFunc(list, func(x, y OpenInstance) int { return cmp.Or(x.Deadline.Compare(y.Deadline), cmp.Compare(x.Ref, y.Ref)) })
-	}
-	return a, nil
+}
+
+// indexIn returns the place of the system's forecast among those of an instance, or -1.
+func (id SystemID) indexIn(in *ledger.Instance) int {
+	return slices.IndexFunc(in.Forecasts, func(f ledger.Sealed) bool { return systemOf(f.Forecast) == id })
 }
 
 func (a *Agenda) add(in *ledger.Instance, question string, study Study) {
@@ -150,9 +126,7 @@ func (a *Agenda) add(in *ledger.Instance, question string, study Study) {
 		a.Overdue = append(a.Overdue, open)
 	}
 	open.Deadline = ledger.SealDeadline(first)
-	open.Entrants = slices.DeleteFunc(slices.Clone(study.Entrants), func(id SystemID) bool {
-		return slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return id == systemOf(f.Forecast) })
-	})
+	open.Entrants = slices.DeleteFunc(slices.Clone(study.Entrants), func(id SystemID) bool { return id.indexIn(in) >= 0 })
 	for _, model := range study.Baselines {
 		if !slices.ContainsFunc(in.Forecasts, func(f ledger.Sealed) bool { return f.Model == model }) {
 			open.Entrants = append(open.Entrants, SystemID{Model: model})

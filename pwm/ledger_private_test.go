@@ -225,7 +225,7 @@ func TestAnOlderTableMendsWhenTheOutcomeIsRepeated(t *testing.T) {
 	want := l.outcomes()
 	l.overwrite("private.1.json", older)
 	_, err := l.Outcomes(t.Context())
-	wantLedgerError(t, err, forecast.ErrInvalid, "enter that outcome again")
+	wantLedgerError(t, err, forecast.ErrInvalid, "enter that instance's records again")
 	if ack := l.ok(l.resolve(o)); ack.Repeated != 1 || !cmp.Equal(want, l.outcomes()) {
 		t.Errorf("%+v, %+v", ack, l.outcomes())
 	}
@@ -251,9 +251,9 @@ func TestATableIsOnDiskBeforeItsRecords(t *testing.T) {
 
 func TestAClearTextDoesNotVerifyInAPrivateLedger(t *testing.T) {
 	l := privateLedger(t)
-	entry, err := ledger.ForecastEntry(dailyForecast("ana", 2))
+	entry, err := ledger.Encode(ledger.KindForecast, 1, ledger.Content{Forecast: new(dailyForecast("ana", 2))})
 	noLedgerError(t, err)
-	entry.Member, entry.Time = 1, l.now
+	entry.Time = l.now
 	log := sealedlog.New(l.dir)
 	noLedgerError(t, log.Read(t.Context(), func(sealedlog.Entry, int) {}))
 	noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{entry.Entry}))

@@ -38,11 +38,8 @@ type VerifyOptions struct {
 	Progress forecast.Progress
 }
 
-func (o VerifyOptions) checkKey(key string) error {
-	if want := strings.TrimSpace(o.PublicKey); want != "" && !strings.EqualFold(want, key) {
-		return sealedlog.Damagef("the signing key is %s, and not %s: this is another ledger, or it was made anew", key, want)
-	}
-	return nil
+func (o VerifyOptions) reader() LedgerOptions {
+	return LedgerOptions{verifying: true, Workers: o.Workers, Progress: o.Progress}
 }
 
 // A LedgerStatus describes a ledger that verifies. It names no participant.
@@ -85,70 +82,53 @@ func VerifyLedgers(ctx context.Context, dirs []string, opts VerifyOptions) ([]Le
 	if len(dirs) == 0 {
 		return nil, invalid.Errorf("no ledger was given: name the folder of each")
 	}
-	given, err := opts.evidence()
+	given, err := opts.evidence(ctx)
 	if err != nil {
 		return nil, err
 	}
-	statuses, failures := make([]LedgerStatus, len(dirs)), make([]error, len(dirs))
+	statuses, keys, failures := make([]LedgerStatus, len(dirs)), make([]string, len(dirs)), make([]error, len(dirs))
 	for i, dir := range dirs {
-		statuses[i], failures[i] = opts.verifyOwn(ctx, dir, given.anchors)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
+		l := newLedger(dir, opts.reader())
+		statuses[i], failures[i] = reading(ctx, l, func() (LedgerStatus, error) {
+			status, err := l.verify(given)
+			return status, errors.Join(append(l.book.CheckLabels(), l.log.CheckKey(), err)...)
+		})
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		keys[i] = statuses[i].PublicKey
 	}
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
-	for _, a := range given.anchors {
-		if !slices.ContainsFunc(statuses, func(s LedgerStatus) bool { return s.PublicKey == a.Key }) {
-			return nil, a.foreign()
-		}
+	if err := given.checkOwners(keys...); err != nil {
+		return nil, err
 	}
 	statuses[0].Warnings = append(statuses[0].Warnings, given.warnings...)
 	return statuses, nil
 }
 
-// verifyOwn checks a ledger against those of the anchors that have its key.
-func (o VerifyOptions) verifyOwn(ctx context.Context, dir string, anchors []anchor) (LedgerStatus, error) {
-	l, err := OpenLedger(ctx, dir, LedgerOptions{verifying: true, Workers: o.Workers, Progress: o.Progress})
-	if err != nil {
-		return LedgerStatus{}, err
-	}
-	if err := o.checkKey(l.key); err != nil {
-		return LedgerStatus{}, fmt.Errorf("%s: %w", dir, err)
-	}
-	if err := l.locked(ctx, false, l.checkPrivateFiles); err != nil {
-		return LedgerStatus{}, err
-	}
-	return l.statusAgainst(slices.DeleteFunc(slices.Clone(anchors), func(a anchor) bool { return a.Key != l.key }))
-}
-
-func (l *Ledger) checkPrivateFiles() error {
-	return errors.Join(append(l.book.CheckLabels(), l.log.CheckKey())...)
-}
-
-func (l *Ledger) statusAgainst(anchors []anchor) (LedgerStatus, error) {
+// verify holds the ledger against the given key, and against those of the checkpoints that are its own.
+func (l *Ledger) verify(given *evidence) (LedgerStatus, error) {
 	status := l.status()
-	for _, a := range distinct(anchors) {
-		if err := l.log.Extends(a.Checkpoint); err != nil {
-			return LedgerStatus{}, fmt.Errorf("%s: %w", a.name, err)
-		}
-		status.Checkpoints++
-		status.Stamped += oneIf(!a.stamped.IsZero())
+	if err := given.checkKey(status.PublicKey); err != nil {
+		return status, fmt.Errorf("%s: %w", l.dir(), err)
 	}
-	return status, nil
+	proofs, err := l.prove(given)
+	status.Checkpoints, status.Stamped = len(proofs), countStamped(proofs)
+	return status, err
 }
 
 func (l *Ledger) status() LedgerStatus {
-	status := LedgerStatus{PublicKey: l.key, Entries: l.book.Entries, Time: l.book.Last, Final: l.book.Final()}
-	for _, m := range l.book.Members {
-		status.Erased += oneIf(m.Erased)
-		for _, in := range m.Instances {
-			status.Forecasts += len(in.Forecasts)
-			status.Outcomes += len(in.Outcomes)
-			status.Amended += oneIf(in.Amended())
-			status.Voided += oneIf(in.Voided)
-		}
+	status := LedgerStatus{
+		PublicKey: l.log.Head().Key, Entries: l.book.Entries, Time: l.book.Last, Final: l.book.Final(),
+		Erased: len(l.book.Members) - len(l.book.ByID),
+	}
+	for _, in := range l.book.Instances() {
+		status.Forecasts += len(in.Forecasts)
+		status.Outcomes += len(in.Outcomes)
+		status.Amended += oneIf(in.Amended())
+		status.Voided += oneIf(in.Voided)
 	}
 	var w warningList
 	w.addIf(l.log.Torn() > 0, "ledger_torn",
@@ -178,49 +158,46 @@ type ReceiptOptions struct {
 // Receipt returns a JSON document with which [VerifyReceipt] shows, without the
 // ledger, that the forecast of the instance named by a forecast_ref was sealed.
 // It discloses that forecast, and nothing of any other record.
-func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) (receipt []byte, err error) {
-	err = l.locked(ctx, false, func() error {
-		in := l.book.Find(ref)
-		if in == nil {
-			return fmt.Errorf("%s: %w", ref, ledger.ErrNoInstance)
-		}
-		sealed, err := forecastOf(in, opts.System.normalized())
+func (l *Ledger) Receipt(ctx context.Context, ref string, opts ReceiptOptions) ([]byte, error) {
+	return reading(ctx, l, func() ([]byte, error) {
+		sealed, err := forecastOf(l.book.Find(ref), opts.System.normalized())
 		if err != nil {
-			return fmt.Errorf("%s: %w", ref, err)
+			return nil, fmt.Errorf("%s: %w", ref, err)
 		}
 		under := l.log.Head()
 		if opts.Checkpoint != nil {
 			if under, err = sealedlog.ParseCheckpoint(opts.Checkpoint); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		receipt, err = l.log.Receipt(ctx, sealed.Index, under)
-		return err
+		return l.log.Receipt(ctx, sealed.Index, under)
 	})
-	return receipt, err
 }
 
 // forecastOf returns the one forecast of an instance that matches a system, given in whole or in part.
-func forecastOf(in *ledger.Instance, want SystemID) (ledger.Sealed, error) {
-	var matches []ledger.Sealed
+func forecastOf(in *ledger.Instance, want SystemID) (match ledger.Sealed, err error) {
+	if in == nil {
+		return match, ledger.ErrNoInstance
+	}
 	var systems []string
+	matches := 0
 	for _, f := range in.Forecasts {
-		id := systemOf(f.Forecast)
-		if id == want {
+		switch systemOf(f.Forecast) {
+		case want:
 			return f, nil
+		case SystemID{Model: cmp.Or(want.Model, f.Model), EvidenceTier: cmp.Or(want.EvidenceTier, f.EvidenceTier)}:
+			match = f
+			matches++
 		}
-		if id == (SystemID{Model: cmp.Or(want.Model, f.Model), EvidenceTier: cmp.Or(want.EvidenceTier, f.EvidenceTier)}) {
-			matches = append(matches, f)
-		}
-		systems = append(systems, id.String())
+		systems = append(systems, systemOf(f.Forecast).String())
 	}
 	switch {
 	case len(systems) == 0:
-		return ledger.Sealed{}, invalid.Errorf("the instance has an outcome but no forecast, and receipts are for forecasts")
-	case len(matches) != 1:
-		return ledger.Sealed{}, invalid.Errorf("name the model and tier of one of the instance's forecasts: %s", strings.Join(systems, ", "))
+		return match, invalid.Errorf("the instance has an outcome but no forecast, and receipts are for forecasts")
+	case matches != 1:
+		return match, invalid.Errorf("name the model and tier of one of the instance's forecasts: %s", strings.Join(systems, ", "))
 	}
-	return matches[0], nil
+	return match, nil
 }
 
 // A SealedForecast is what a receipt proves.
@@ -238,7 +215,7 @@ type SealedForecast struct {
 
 // VerifyReceipt checks a receipt made by [Ledger.Receipt], with no access to the ledger.
 func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
-	given, err := opts.evidence()
+	given, err := opts.evidence(context.Background())
 	if err != nil {
 		return SealedForecast{}, err
 	}
@@ -246,12 +223,11 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	if err != nil {
 		return SealedForecast{}, err
 	}
-	if err := opts.checkKey(under.Key); err != nil {
+	if err := given.checkKey(under.Key); err != nil {
 		return SealedForecast{}, err
 	}
-	anchors := distinct(given.anchors)
-	own := slices.IndexFunc(anchors, func(a anchor) bool { return a.Equal(under) })
-	if len(anchors) > 0 && own < 0 {
+	own := slices.IndexFunc(given.anchors, func(a anchor) bool { return a.Equal(under) })
+	if len(given.anchors) > 0 && own < 0 {
 		return SealedForecast{}, sealedlog.Damagef("the receipt was made under another checkpoint, of %d entries: "+
 			"ask for a receipt under the one that you hold", under.Size)
 	}
@@ -261,7 +237,7 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 	}
 	sealed := SealedForecast{Forecast: *entry.Forecast, Time: entry.Time, PublicKey: under.Key, Checkpoint: under.Note, Warnings: given.warnings}
 	if own >= 0 {
-		sealed.Stamped = anchors[own].stamped
+		sealed.Stamped = given.anchors[own].stamped
 	}
 	return sealed, nil
 }
@@ -270,35 +246,25 @@ func VerifyReceipt(receipt []byte, opts VerifyOptions) (SealedForecast, error) {
 // checkpoints in opts neither cover nor stamp, as [Anchoring] counts them.
 // Checkpoints of other ledgers are passed over.
 func (l *Ledger) Unanchored(ctx context.Context, opts VerifyOptions) ([]string, error) {
-	given, err := opts.evidence()
+	given, err := opts.evidence(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var refs []string
-	err = l.locked(ctx, false, func() error {
-		var own []ConsistencyProof
-		for _, a := range distinct(given.anchors) {
-			if a.Key != l.key {
-				continue
-			}
-			if err := l.log.Extends(a.Checkpoint); err != nil {
-				return fmt.Errorf("%s: %w", a.name, err)
-			}
-			own = append(own, ConsistencyProof{Size: a.Size, Stamped: a.stamped})
+	return reading(ctx, l, func() (refs []string, err error) {
+		proofs, err := l.prove(given)
+		if err != nil {
+			return nil, err
 		}
-		published := newCheckpointTimes(own)
-		for _, m := range l.book.Members {
-			for _, in := range m.Instances {
-				unanchored := func(f ledger.Sealed) bool {
-					covered, stamped := published.judge(in, f)
-					return !covered && !stamped
-				}
-				if !in.Voided && slices.ContainsFunc(in.Forecasts, unanchored) {
-					refs = append(refs, in.Forecasts[0].Ref())
-				}
+		published := newCheckpointTimes(proofs)
+		for _, in := range l.book.Instances() {
+			unanchored := func(f ledger.Sealed) bool {
+				covered, stamped := published.judge(in, f)
+				return !covered && !stamped
+			}
+			if !in.Voided && slices.ContainsFunc(in.Forecasts, unanchored) {
+				refs = append(refs, in.Forecasts[0].Ref())
 			}
 		}
-		return nil
+		return refs, nil
 	})
-	return refs, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -65,40 +66,37 @@ func (e *RefusedError) Unwrap() error { return forecast.ErrInvalid }
 // instance that has an outcome, and one that comes after its forecast time
 // plus a tenth of its horizon, or plus an hour if that is less.
 func (l *Ledger) Seal(ctx context.Context, forecasts []forecast.Forecast) (Ack, error) {
-	return writeRecords(ctx, l, forecasts, forecastPlace, ledger.ForecastEntry)
+	offers := make([]offer, len(forecasts))
+	for i := range forecasts {
+		f := &forecasts[i]
+		offers[i] = offer{batchPlace{i, f.Ref(), f.Position}, ledger.Content{Forecast: f}}
+	}
+	return l.writeOffers(ctx, ledger.KindForecast, offers)
 }
 
 // Resolve adds outcomes, all or none. It refuses a second, different outcome,
 // unless the first was unresolved, and a resolution time in the future. An
 // outcome with no forecast is history for the baselines.
 func (l *Ledger) Resolve(ctx context.Context, outcomes []forecast.Outcome) (Ack, error) {
-	return writeRecords(ctx, l, outcomes, outcomePlace, ledger.OutcomeEntry)
+	return l.writeOffers(ctx, ledger.KindOutcome, offerOutcomes(outcomes, ""))
 }
 
 // Amend corrects resolved outcomes, all or none. The first ones stay in the
 // log, results count the amendments, and a claim must hold without them too.
 func (l *Ledger) Amend(ctx context.Context, corrected []forecast.Outcome, reason string) (Ack, error) {
-	encode := func(o forecast.Outcome) (ledger.Entry, error) { return ledger.AmendEntry(o, reason) }
-	return writeRecords(ctx, l, corrected, outcomePlace, encode)
+	return l.writeOffers(ctx, ledger.KindAmend, offerOutcomes(corrected, reason))
 }
 
 // Void takes instances out of the study for good, all or none. Each is named
 // by its forecast_ref. Results count them, and a claim must hold with them too.
 func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, error) {
-	return l.write(ctx, func(batch *ledgerBatch) error {
+	return l.write(ctx, func(b *ledgerBatch) error {
 		for i, ref := range refs {
 			place := batchPlace{index: i, ref: ref}
-			in := l.book.Find(ref)
-			if in == nil {
-				batch.refuse(place, nil, ledger.ErrNoInstance)
-				continue
-			}
-			entry, err := ledger.VoidEntry(in, reason)
-			if err != nil {
-				return err
-			}
-			if err := batch.offer(place, entry); err != nil {
-				return err
+			if in := l.book.Find(ref); in == nil {
+				b.refuse(place, nil, ledger.ErrNoInstance)
+			} else {
+				b.offer(place, ledger.KindVoid, ledger.Content{Participant: in.Member.ID, Task: in.Task, At: in.At, Reason: reason})
 			}
 		}
 		return nil
@@ -110,21 +108,22 @@ func (l *Ledger) Void(ctx context.Context, refs []string, reason string) (Ack, e
 // leaves stay, so old checkpoints remain valid, and results count the erasure.
 // In a federated study, call it on every ledger, since each has the roster.
 func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
-	return l.write(ctx, func(batch *ledgerBatch) error {
+	return l.write(ctx, func(b *ledgerBatch) error {
 		// An interrupted write may name someone whom no entry does.
 		if err := l.log.DropTorn(); err != nil {
 			return err
 		}
-		if m := cmp.Or(l.book.ByID[participantID], l.book.ByID[protocol.NormalName(participantID)]); m != nil {
-			err := batch.add(ledger.EmptyEntry(ledger.KindErase, m.Number))
-			batch.warnOfFewPeople()
-			return err
-		}
-		if !slices.ContainsFunc(l.book.Members, func(m *ledger.Member) bool { return m.Erased }) {
+		m := cmp.Or(l.book.ByID[participantID], l.book.ByID[protocol.NormalName(participantID)])
+		if nobodyErased := len(l.book.ByID) == len(l.book.Members); m == nil && nobodyErased {
 			return invalid.Errorf("the ledger has no participant %q: check the id", participantID)
+		} else if m == nil {
+			b.warnings.add("erase_unknown", "the ledger has no participant %q: either they were erased before, or the id is mistyped", participantID)
+			return nil
 		}
-		batch.warnings.add("erase_unknown", "the ledger has no participant %q: either they were erased before, or the id is mistyped", participantID)
-		return nil
+		if roster, left := l.book.RosterSize, len(l.book.ByID)-1; roster > 0 {
+			b.warnings = append(b.warnings, l.study.withdrawalWarnings(roster, left)...)
+		}
+		return b.add(ledger.KindErase, m.Number, ledger.Content{})
 	})
 }
 
@@ -133,17 +132,15 @@ func (l *Ledger) Erase(ctx context.Context, participantID string) (Ack, error) {
 // after the study is over adds an entry that makes the ledger final, unless
 // another entry has done so.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
-	var checkpoint []byte
 	var mark bool
-	err := l.locked(ctx, false, func() error {
-		checkpoint = slices.Clone(l.log.Head().Note)
-		mark = !l.book.End.IsZero() && !l.book.Final() && !l.opts.Now().Before(l.book.FinalAt())
-		return l.log.Sync() // a power cut must not undo what was published
+	checkpoint, err := reading(ctx, l, func() ([]byte, error) {
+		mark = !l.book.End.IsZero() && !l.book.Final() && !l.now().Before(l.book.FinalAt())
+		return slices.Clone(l.log.Head().Note), l.log.Sync() // a power cut must not undo what was published
 	})
 	if err != nil || !mark {
 		return checkpoint, err
 	}
-	ack, err := l.write(ctx, func(batch *ledgerBatch) error { return batch.add(ledger.EmptyEntry(ledger.KindMark, 0)) })
+	ack, err := l.write(ctx, func(b *ledgerBatch) error { return b.add(ledger.KindMark, 0, ledger.Content{}) })
 	return ack.Checkpoint, err
 }
 
@@ -154,211 +151,181 @@ type batchPlace struct {
 	position forecast.Position
 }
 
-func forecastPlace(i int, f forecast.Forecast) batchPlace { return batchPlace{i, f.Ref(), f.Position} }
+// An offer is a record as a caller gave it.
+type offer struct {
+	batchPlace
+	ledger.Content
+}
 
-func outcomePlace(i int, o forecast.Outcome) batchPlace { return batchPlace{i, o.Ref(), o.Position} }
+func offerOutcomes(outcomes []forecast.Outcome, reason string) (offers []offer) {
+	for i, o := range outcomes {
+		offers = append(offers, offer{batchPlace{i, o.Ref(), o.Position}, ledger.Content{Outcome: &o, Reason: reason}})
+	}
+	return offers
+}
 
-// writeRecords encodes the records on all cores before it takes the lock.
-func writeRecords[R any](ctx context.Context, l *Ledger, records []R, place func(int, R) batchPlace, encode func(R) (ledger.Entry, error)) (Ack, error) {
+// writeOffers encodes the records on all cores before it takes the lock.
+func (l *Ledger) writeOffers(ctx context.Context, kind string, offers []offer) (Ack, error) {
 	if err := l.checkOpen(); err != nil {
 		return Ack{}, err
 	}
-	entries := make([]ledger.Entry, len(records))
-	malformed := make([]error, len(records))
-	err := parallel.For(ctx, len(records), l.opts.Workers, func(_, i int) error {
-		entries[i], malformed[i] = encode(records[i])
+	entries, malformed := make([]ledger.Entry, len(offers)), make([]error, len(offers))
+	err := parallel.For(ctx, len(offers), l.opts.Workers, func(_, i int) error {
+		entries[i], malformed[i] = ledger.Encode(kind, 0, offers[i].Content)
 		return nil
 	})
 	if err != nil {
 		return Ack{}, err
 	}
-	return l.write(ctx, func(batch *ledgerBatch) error {
-		for i, entry := range entries {
-			if malformed[i] != nil {
-				batch.refuse(place(i, records[i]), nil, ledger.Violationf("malformed", "%v", malformed[i]))
-				continue
-			}
-			if err := batch.offer(place(i, records[i]), entry); err != nil {
-				return err
-			}
+	return l.write(ctx, func(b *ledgerBatch) error {
+		for i := 0; i < len(offers) && ctx.Err() == nil; i++ {
+			b.offerEncoded(offers[i].batchPlace, entries[i], malformed[i])
 		}
-		return nil
+		return ctx.Err()
 	})
 }
 
 // write commits the batch that fill makes, unless any of it is refused.
-func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (ack Ack, err error) {
-	err = l.locked(ctx, true, func() error {
-		batch := &ledgerBatch{book: l.book, labels: l.book.Labels(), study: l.study, schedule: l.study.timetable()}
-		err := l.commit(ctx, batch, fill)
-		if err != nil && (len(batch.entries) > 0 || l.book.Unredacted != nil) {
-			l.book = nil // it holds entries that the log may not
+func (l *Ledger) write(ctx context.Context, fill func(*ledgerBatch) error) (Ack, error) {
+	return locked(ctx, l, true, func() (Ack, error) {
+		b := &ledgerBatch{Ledger: l, labels: l.book.Labels(), ack: Ack{Time: l.now()}, remarks: map[remark][]string{}}
+		if err := b.commit(ctx, fill); err != nil {
+			if len(b.entries) > 0 || l.book.Unredacted != nil {
+				l.book = nil // it holds entries that the log may not
+			}
+			return Ack{}, err
 		}
-		if err == nil {
-			ack = batch.acknowledge(l.log.Head().Note)
-		}
-		return err
+		l.study.Roster = l.book.Roster()
+		return b.acknowledge(), nil
 	})
-	return ack, err
-}
-
-func (l *Ledger) commit(ctx context.Context, batch *ledgerBatch, fill func(*ledgerBatch) error) (err error) {
-	torn := l.log.Torn()
-	if err := l.log.SettleExport(); err != nil { // another folder's fault must not cost a seal
-		batch.warnings.add("export_interrupted", "%v", err)
-	}
-	if err := l.finishErasure(ctx); err != nil {
-		return err
-	}
-	if batch.ack.Time, err = l.now(l.book.Last); err != nil {
-		return err
-	}
-	if err := fill(batch); err != nil {
-		return err
-	}
-	if len(batch.refused) > 0 {
-		return &RefusedError{Refusals: batch.refused}
-	}
-	if err := batch.labels.Save(); err != nil {
-		return err
-	}
-	if err := l.append(ctx, batch.entries); err != nil {
-		return err
-	}
-	if torn > 0 && l.log.Torn() == 0 {
-		batch.warnings.add("ledger_torn", "%d bytes of an interrupted write were dropped; they had never been acknowledged", torn)
-	}
-	return l.finishErasure(ctx)
-}
-
-// append writes the entries, and the erasure that they call for, if any.
-func (l *Ledger) append(ctx context.Context, entries []sealedlog.Entry) error {
-	m := l.book.Unredacted
-	if m == nil {
-		return l.log.Append(ctx, entries)
-	}
-	l.book.Unredacted = nil
-	return l.log.AppendRedacting(ctx, entries, erasedWith(m))
-}
-
-func erasedWith(m *ledger.Member) func(sealedlog.Entry) bool {
-	return func(e sealedlog.Entry) bool { return e.Member == m.Number && ledger.Erasable(e) }
-}
-
-// finishErasure completes an erasure whose entry is on disk, as a crash may leave it.
-func (l *Ledger) finishErasure(ctx context.Context) error {
-	if err := l.book.PurgeLabels(); err != nil {
-		return fmt.Errorf("the labels of someone who was erased are still in the folder, so repeat the call: %w", err)
-	}
-	m := l.book.Unredacted
-	if m == nil {
-		return nil
-	}
-	err := l.log.Redact(ctx, erasedWith(m))
-	if err != nil {
-		return fmt.Errorf("an erasure is recorded, but its records are still in the file, so repeat the call: %w", err)
-	}
-	l.book.Unredacted = nil
-	return nil
 }
 
 // A ledgerBatch collects the entries of one write, and applies each to the book.
 type ledgerBatch struct {
-	book     *ledger.Book
+	*Ledger
 	labels   *ledger.Labels
-	study    Study
-	schedule timetable
 	entries  []sealedlog.Entry
 	refused  []Refusal
+	fault    error // of the ledger, and not of a record
 	ack      Ack
 	warnings warningList
+	remarks  map[remark][]string
 
-	nonEntrants []SystemID
-	secondary   []*ledger.Member // with a forecast of a task that is not primary
-	lateHistory int              // outcomes from before a first forecast that was already sealed
-	unforecast  int              // outcomes within a person's study that match no forecast
+	secondary []*ledger.Member // with a forecast of a task that is not primary
 }
 
-// offer adds a record to the batch or to its refusals. An error is the ledger's fault.
-func (b *ledgerBatch) offer(place batchPlace, entry ledger.Entry) error {
-	if m := b.book.ByID[entry.Participant]; m != nil {
-		if err := b.labels.Load(m); err != nil {
-			return err
-		}
+// A remark is a warning about several records. Its format gets their number, and then their distinct names.
+type remark struct{ code, format string }
+
+func (b *ledgerBatch) remark(name, code, format string) {
+	b.remarks[remark{code, format}] = append(b.remarks[remark{code, format}], name)
+}
+
+func (b *ledgerBatch) commit(ctx context.Context, fill func(*ledgerBatch) error) error {
+	torn := b.log.Torn()
+	if err := checkClock(b.ack.Time); err != nil {
+		return err
 	}
-	if err := b.addRecord(entry); err != nil {
+	if err := b.log.SettleExport(); err != nil { // another folder's fault must not cost a seal
+		b.warnings.add("export_interrupted", "%v", err)
+	}
+	if err := b.book.Tidy(ctx); err != nil {
+		return err
+	}
+	switch err := fill(b); {
+	case err != nil:
+		return err
+	case b.fault != nil:
+		return b.fault
+	case len(b.refused) > 0:
+		return &RefusedError{Refusals: b.refused}
+	}
+	if err := b.labels.Save(); err != nil {
+		return err
+	}
+	err := b.book.Store(ctx, b.entries)
+	b.warnings.addIf(torn > 0 && b.log.Torn() == 0, "ledger_torn",
+		"%d bytes of an interrupted write were dropped; they had never been acknowledged", torn)
+	return err
+}
+
+// offer adds a record to the batch or to its refusals.
+func (b *ledgerBatch) offer(place batchPlace, kind string, c ledger.Content) {
+	entry, malformed := ledger.Encode(kind, 0, c)
+	b.offerEncoded(place, entry, malformed)
+}
+
+func (b *ledgerBatch) offerEncoded(place batchPlace, entry ledger.Entry, malformed error) {
+	if malformed != nil {
+		b.refuse(place, nil, ledger.Violationf("malformed", "%v", malformed))
+	} else if err := b.addRecord(entry); err == ledger.ErrRepeat {
+		b.ack.Repeated++
+	} else if err != nil {
 		b.refuse(place, b.book.ByID[entry.Participant], err)
 	}
-	return nil
 }
 
 // addRecord adds an entry about a participant, whom it enrols if there is no
 // roster, and notes what deserves a warning.
 func (b *ledgerBatch) addRecord(entry ledger.Entry) error {
-	if err := b.book.CheckSpellings(entry); err != nil {
+	id := entry.Participant
+	if err := b.book.CheckSpellings(entry.Content); err != nil {
+		return ledger.Violationf("respelled", "%v", err)
+	}
+	if b.book.ByID[id] == nil && b.book.RosterSize > 0 {
+		return ledger.Violationf("not_on_roster", "participant %q is not on the study's roster, or was erased: check the id", id)
+	} else if b.book.ByID[id] == nil {
+		if err := b.add(ledger.KindMember, len(b.book.Members)+1, entry.Content); err != nil {
+			return err
+		}
+	}
+	m := b.book.ByID[id]
+	if err := b.labels.Load(m); err != nil {
+		b.fault = err
 		return err
 	}
-	m, err := b.memberOf(entry.Participant)
+	if err := b.schedule.check(m, entry.Content); err != nil {
+		return err
+	}
+	entry, err := b.labels.Hide(m, entry)
 	if err != nil {
 		return err
 	}
-	if err := b.schedule.check(m, entry); err != nil {
+	if err := b.apply(entry); err != nil {
 		return err
 	}
-	if entry, err = b.labels.Hide(m, entry); err != nil {
-		return err
-	}
-	entry.Member = m.Number
-	err = b.add(entry)
-	switch {
-	case err == ledger.ErrRepeat:
-		b.ack.Repeated++
-		return nil
-	case err != nil:
-		return err
-	case entry.Kind == ledger.KindForecast:
-		id := systemOf(entry.Forecast)
-		named := slices.Contains(b.study.Entrants, id) || slices.Contains(b.study.Baselines, id.Model)
-		if len(b.study.Entrants) > 0 && !named && !slices.Contains(b.nonEntrants, id) {
-			b.nonEntrants = append(b.nonEntrants, id)
-		}
-		if !b.study.isPrimary(entry.Forecast.Task) && !slices.Contains(b.secondary, m) {
-			b.secondary = append(b.secondary, m)
-		}
-	case entry.Kind == ledger.KindOutcome:
-		if in := m.At(entry.Outcome.Task, entry.Outcome.ForecastTime); in.IsLateHistory() {
-			b.lateHistory++
-		} else if m.Forecasts > 0 && len(in.Forecasts) == 0 {
-			b.unforecast++
-		}
-	}
+	b.notice(m.At(entry.Task, entry.At), entry)
 	return nil
 }
 
-func (b *ledgerBatch) memberOf(id string) (*ledger.Member, error) {
-	if m := b.book.ByID[id]; m != nil {
-		return m, nil
+// notice notes what deserves a warning about an entry that was added.
+func (b *ledgerBatch) notice(in *ledger.Instance, entry ledger.Entry) {
+	switch {
+	case entry.Kind == ledger.KindForecast:
+		id := systemOf(entry.Forecast)
+		if len(b.study.Entrants) > 0 && !slices.Contains(b.study.Entrants, id) && !slices.Contains(b.study.Baselines, id.Model) {
+			b.remark(id.String(), "not_an_entrant", "not an entrant: %[2]s, which will be scored, but cannot claim Personal Skill")
+		}
+		if !b.study.isPrimary(in.Task) && !slices.Contains(b.secondary, in.Member) {
+			b.secondary = append(b.secondary, in.Member)
+		}
+	case entry.Kind != ledger.KindOutcome:
+	case in.IsLateHistory():
+		b.remark("", "late_history", "outcomes from before a person's first forecast, which is already sealed: %[1]d; "+
+			"they are history, but a claim must hold without them too")
+	case in.Member.Forecasts > 0 && len(in.Forecasts) == 0:
+		b.remark("", "outcome_without_forecast", "outcomes that match no sealed forecast: %[1]d; "+
+			"they earn no skill, so if a forecast_ref is mistyped, void that instance and resolve the right one")
 	}
-	if b.book.RosterSize > 0 {
-		return nil, ledger.Violationf("not_on_roster", "participant %q is not on the study's roster, or was erased: check the id", id)
-	}
-	entry, err := ledger.MemberEntry(id, len(b.book.Members)+1)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.apply(entry); err != nil {
-		return nil, err
-	}
-	return b.book.Members[entry.Member-1], nil
 }
 
-// add applies an entry and counts it.
-func (b *ledgerBatch) add(entry ledger.Entry) error {
-	err := b.apply(entry)
-	if err == nil {
-		b.ack.Added++
+// add applies an entry that the ledger itself makes.
+func (b *ledgerBatch) add(kind string, member int, c ledger.Content) error {
+	entry, err := ledger.Encode(kind, member, c)
+	if err != nil {
+		return err
 	}
-	return err
+	return b.apply(entry)
 }
 
 func (b *ledgerBatch) apply(entry ledger.Entry) error {
@@ -366,6 +333,7 @@ func (b *ledgerBatch) apply(entry ledger.Entry) error {
 	err := b.book.Apply(entry)
 	if err == nil {
 		b.entries = append(b.entries, entry.Entry)
+		b.ack.Added += oneIf(entry.Kind != ledger.KindMember)
 	}
 	return err
 }
@@ -380,22 +348,10 @@ func (b *ledgerBatch) refuse(p batchPlace, m *ledger.Member, cause error) {
 	b.refused = append(b.refused, Refusal{Index: p.index, Ref: p.ref, Code: code, Message: message})
 }
 
-// warnOfFewPeople says what an erasure has done to the chance of a claim.
-func (b *ledgerBatch) warnOfFewPeople() {
-	roster, left := b.book.RosterSize, len(b.book.ByID)
-	if roster == 0 {
-		return
-	}
-	needed := b.study.peopleNeeded()
-	b.warnings.addIf(left < needed, "study_few_people", "the identity test needs at least %d people, and %d remain: no system can pass it now", needed, left)
-	b.warnings = append(b.warnings, b.study.withdrawalWarnings(left)...)
-	b.warnings.addIf(float64(roster-left)/float64(roster) > maxErasedShare, "many_erased",
-		"over a fifth of the roster is erased, so no system can claim Personal Skill")
-}
-
-func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
-	for _, id := range b.nonEntrants {
-		b.warnings.add("not_an_entrant", "%s is not an entrant: it will be scored, but cannot claim Personal Skill", id)
+func (b *ledgerBatch) acknowledge() Ack {
+	byCode := func(x, y remark) int { return cmp.Compare(x.code, y.code) }
+	for _, r := range slices.SortedFunc(maps.Keys(b.remarks), byCode) {
+		b.warnings.add(r.code, r.format, len(b.remarks[r]), wording.Quoted(nameSet(b.remarks[r])))
 	}
 	b.warnings.addIf(slices.ContainsFunc(b.secondary, func(m *ledger.Member) bool { return !b.study.forecastsPrimary(m) }), "no_primary_task",
 		"someone has forecasts, and none yet of a primary task: the claim is about %s alone, so check the task's spelling",
@@ -403,11 +359,7 @@ func (b *ledgerBatch) acknowledge(checkpoint []byte) Ack {
 	b.warnings.addIf(len(b.labels.Similar) > 0, "similar_names",
 		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; "+
 			"if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
-	b.warnings.addIf(b.unforecast > 0, "outcome_without_forecast", "outcomes that match no sealed forecast: %d; "+
-		"they earn no skill, so if a forecast_ref is mistyped, void that instance and resolve the right one", b.unforecast)
-	b.warnings.addIf(b.lateHistory > 0, "late_history", "outcomes from before a person's first forecast, which is already sealed: %d; "+
-		"they are history, but a claim must hold without them too", b.lateHistory)
 	b.ack.Warnings = b.warnings
-	b.ack.Checkpoint = slices.Clone(checkpoint)
+	b.ack.Checkpoint = slices.Clone(b.log.Head().Note)
 	return b.ack
 }

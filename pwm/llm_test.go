@@ -100,6 +100,19 @@ func TestLLMReadsADistributionAndPaysForItOnce(t *testing.T) {
 	}
 }
 
+// A diary of 3,000 words is that many tokens at the least, and so is more than a context of 2,048.
+func TestLLMNoticesAPromptThatTheServerCut(t *testing.T) {
+	timeline := secretQuestion()
+	timeline.Evidence = []forecast.Evidence{{Time: llmAsked, Tier: "L1", Content: strings.Repeat(" secret", 3000)}}
+	for counted, cut := range map[int]bool{2048: true, 3200: false} {
+		usage := fmt.Sprintf(`{"usage": {"prompt_tokens": %d}, `, counted)
+		_, err := newChatServer(t, http.StatusOK, usage+completion(usableReply)[1:]).walk(t, timeline)
+		if cut != (err != nil) || cut && (!strings.Contains(err.Error(), "cut the prompt") || strings.Contains(err.Error(), "secret")) {
+			t.Errorf("with %d tokens counted: %v", counted, err)
+		}
+	}
+}
+
 func TestLLMRefusesAnyOtherReplyWithoutQuotingIt(t *testing.T) {
 	check := func(status int, body, want string) {
 		t.Helper()

@@ -117,13 +117,12 @@ func (p *Plan) Size(start time.Time) StudyPlan {
 }
 
 // question returns what the plan asks of a person at a scheduled time.
-func (p *Plan) question(person string, asked ScheduledTime) forecast.Question {
-	q, frozen := p.questions[asked.Question], p.study.Schedule[asked.Question]
-	answers := q.Answers
+func (p *Plan) question(person string, asked asking) forecast.Question {
+	q := p.questions[asked.index]
 	if own, found := q.OwnAnswers[person]; found {
-		answers = own
+		q.Answers = own
 	}
-	return forecast.Question{ParticipantID: person, Task: frozen.Task, Time: asked.Time, Horizon: frozen.Horizon, Text: q.Text, Answers: answers}
+	return forecast.Question{ParticipantID: person, Task: asked.Task, Time: asked.time, Horizon: asked.Horizon, Text: q.Text, Answers: q.Answers}
 }
 
 // A planBuilder adds one part of the file at a time and checks the study so far,
@@ -146,14 +145,6 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 		return err
 	}
 	b.study = Study{Name: file.Name, Settings: DefaultSettings(), Private: file.Private}
-	b.study.Settings.Zone = protocol.NormalName(file.Zone)
-	zone, err := b.study.Settings.location()
-	if err != nil {
-		return root.key("zone").wrap(err)
-	}
-	if b.study.End, err = parseEnd(protocol.NormalName(file.End), zone); err != nil {
-		return root.key("end").wrap(err)
-	}
 	b.endLine = root.key("end").line
 	days, err := strconv.Atoi(cmp.Or(file.FollowDays, "0"))
 	if err != nil {
@@ -163,12 +154,15 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 		key string
 		add func()
 	}{
-		{"end", func() {}},
+		{"zone", func() { b.study.Settings.Zone = protocol.NormalName(file.Zone) }},
+		{"end", func() { b.study.End, err = ParseEnd(protocol.NormalName(file.End), b.study.Settings.Zone) }},
 		{"follow_days", func() { b.study.FollowDays = days }},
 		{"public_labels", func() { b.study.PublicLabels = file.PublicLabels }},
 		{"people", func() { b.study.Roster = file.People }},
 	} {
-		part.add()
+		if part.add(); err != nil {
+			return root.key(part.key).wrap(err)
+		}
 		if err := b.check(root.key(part.key)); err != nil {
 			return err
 		}
@@ -207,17 +201,6 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 		}
 	}
 	return nil
-}
-
-func parseEnd(text string, zone *time.Location) (time.Time, error) {
-	if date, err := time.Parse(time.DateOnly, text); err == nil {
-		return whenClockShows(date, zone), nil
-	}
-	end, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return end, fmt.Errorf("the end %.40q is not a date: write it as 2099-10-01 or 2099-10-01T00:00:00+02:00", text)
-	}
-	return end, nil
 }
 
 func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
@@ -270,11 +253,8 @@ func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
 // checkPublicLabel refuses a label that respells an answer, which would stay private.
 func (b *planBuilder) checkPublicLabel(label string) error {
 	for _, q := range b.questions {
-		answers := slices.Clone(q.Answers)
-		for _, person := range slices.Sorted(maps.Keys(q.OwnAnswers)) {
-			answers = append(answers, q.OwnAnswers[person]...)
-		}
-		for _, answer := range answers {
+		own := slices.Concat(slices.Collect(maps.Values(q.OwnAnswers))...)
+		for _, answer := range nameSet(append(own, q.Answers...)) {
 			if _, err := protocol.CheckSpellings("public label", []string{answer, label}); err != nil {
 				return err
 			}
@@ -350,20 +330,13 @@ func (b *planBuilder) bindCommand(system *plannedSystem, commandLine string) err
 }
 
 func bindLLM(system *plannedSystem, s planSystem) error {
-	opts := LLMOptions{Model: s.LLM, Name: system.Model, URL: s.URL, Timeout: system.timeout}
 	system.model = func(folder string) (forecast.ChoiceForecaster, error) {
-		opts := opts
-		opts.ReplyDir = folder
-		return LLM(opts)
+		return LLM(LLMOptions{Model: s.LLM, Name: system.Model, ReplyDir: folder, URL: s.URL, Timeout: system.timeout})
 	}
-	// The keys are for a tick to find, which may run in another environment.
-	_, err := chat.Resolve(s.URL, func(name string) string {
-		if name == "OPENROUTER_API_KEY" || name == "OPENAI_API_KEY" {
-			return "any"
-		}
-		return ""
-	})
-	return err
+	if s.URL == "" { // the keys are for a tick to find, which may run in another environment
+		return nil
+	}
+	return chat.CheckURL(s.URL)
 }
 
 func (b *planBuilder) bindModel(system *plannedSystem) error {
@@ -373,9 +346,7 @@ func (b *planBuilder) bindModel(system *plannedSystem) error {
 	}
 	model := b.models[i]
 	_, learns := model.(forecast.Learner[forecast.Observation])
-	_, renews := model.(interface {
-		Fresh() forecast.ChoiceForecaster
-	})
+	_, renews := model.(forecast.Renewer[forecast.ChoiceQuery, forecast.Distribution])
 	if learns && !renews {
 		return errors.New("each question replays the past, so a learner would see it again: give it a Fresh method")
 	}

@@ -66,7 +66,7 @@ func TestAStoredLedgerWithTwoSpellingsGoesOn(t *testing.T) {
 		dailyForecast("ana", 0),
 		varied(dailyForecast("ana", 0), func(f *forecast.Forecast) { f.Task, f.Model = "Main-Focus", "Informed" }),
 	} {
-		entry, err := ledger.ForecastEntry(f)
+		entry, err := ledger.Encode(ledger.KindForecast, 0, ledger.Content{Forecast: &f})
 		noLedgerError(t, err)
 		entry.Member, entry.Time = 2, l.now
 		noLedgerError(t, log.Append(t.Context(), []sealedlog.Entry{entry.Entry}))

@@ -5,13 +5,11 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/safefile"
@@ -26,8 +24,6 @@ type StampOptions struct {
 	// Roots, if any, must vouch for the stamp, so that a useless one is noticed
 	// while there is time to ask again.
 	Roots []*x509.Certificate
-	// Client makes the request. Nil means one that waits 30 seconds and follows no redirect.
-	Client *http.Client
 }
 
 // StampCheckpoint has the RFC 3161 authority at a URL stamp a checkpoint, and
@@ -42,10 +38,7 @@ func StampCheckpoint(ctx context.Context, checkpoint []byte, authority string, o
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, invalid.Errorf("the time-stamp authority is not a URL: give one that starts with https:// or http://")
 	}
-	if opts.Client == nil {
-		opts.Client = &http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	}
-	reply, granted, err := stamp.Request(ctx, opts.Client, authority, parsed.Note)
+	reply, granted, err := stamp.Request(ctx, authority, parsed.Note)
 	if err != nil {
 		return nil, fmt.Errorf("no stamp came from %s: %w; nothing is lost, so check the URL and repeat the call", address.Redacted(), err)
 	}
@@ -71,12 +64,8 @@ func SaveCheckpoint(path string, checkpoint []byte) error {
 	if err := safefile.Checkpoint.Check(path); err != nil {
 		return err
 	}
-	earlier, err := earlierEvidence(path)
-	if err != nil {
-		return err
-	}
-	if len(earlier) > 0 {
-		if old, err := sealedlog.ParseCheckpoint(earlier); err == nil && old.Equal(parsed) {
+	if !safefile.IsEmpty(path) {
+		if old, err := sealedlog.ParseCheckpoint(safefile.Head(path)); err == nil && old.Equal(parsed) {
 			return nil // its very bytes may have been stamped
 		}
 		if err := setAside(path, stampPath(path)); err != nil {
@@ -96,7 +85,7 @@ func SaveStamp(checkpointPath string, reply []byte) error {
 		return err
 	}
 	path := stampPath(checkpointPath)
-	if earlier, _ := earlierEvidence(path); bytes.Equal(earlier, reply) {
+	if bytes.Equal(safefile.Head(path), reply) {
 		return nil
 	}
 	if err := setAside(path); err != nil {
@@ -109,14 +98,6 @@ func isStampFile(path string) bool { return strings.EqualFold(filepath.Ext(path)
 
 // stampPath replaces only .txt, since the end of a name such as 2025.03.04 is no extension.
 func stampPath(path string) string { return strings.TrimSuffix(path, ".txt") + stampExtension }
-
-// earlierEvidence returns what writing to path would destroy.
-func earlierEvidence(path string) ([]byte, error) {
-	if safefile.IsEmpty(path) {
-		return nil, nil
-	}
-	return readEvidenceFile(path)
-}
 
 // setAside copies files to names that have the first free number before the
 // extension, and then removes all but the first, which the caller replaces.
@@ -136,11 +117,15 @@ func setAside(paths ...string) error {
 		n++
 	}
 	for i, path := range paths {
-		data, err := earlierEvidence(path)
-		if len(data) > 0 {
-			if err = safefile.Write(numbered(path, n), data, 0o644); err == nil && i > 0 {
-				err = os.Remove(path)
-			}
+		if safefile.IsEmpty(path) {
+			continue
+		}
+		data, err := readEvidenceFile(path)
+		if err == nil {
+			err = safefile.Write(numbered(path, n), data, 0o644)
+		}
+		if err == nil && i > 0 {
+			err = os.Remove(path)
 		}
 		if err != nil {
 			return err

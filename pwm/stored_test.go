@@ -20,25 +20,30 @@ func storedAgain(kind string, record []byte) (ledger.Entry, error) {
 	if err != nil {
 		return entry, err
 	}
-	switch kind {
-	case ledger.KindForecast:
-		return ledger.ForecastEntry(*entry.Forecast)
-	case ledger.KindOutcome:
-		return ledger.OutcomeEntry(*entry.Outcome)
-	case ledger.KindAmend:
-		var amend struct{ Reason string }
-		json.Unmarshal(record, &amend)
-		return ledger.AmendEntry(*entry.Outcome, amend.Reason)
+	if stored := entry.Study; stored != nil {
+		study := readStudy(*stored)
+		study.Roster = make([]string, stored.RosterSize)
+		again := storeStudy(study)
+		again.Holds, again.Settings.Method = stored.Holds, stored.Settings.Method
+		entry.Study = &again
 	}
-	book := ledger.NewBook(sealedlog.New(""), ledger.Options{CheckStudy: func(ledger.Study) error { return nil }})
-	if err := book.Apply(entry); err != nil {
-		return entry, err
+	return ledger.Encode(kind, 0, entry.Content)
+}
+
+func forecastEntry(f forecast.Forecast) (ledger.Entry, error) {
+	return ledger.Encode(ledger.KindForecast, 0, ledger.Content{Forecast: &f})
+}
+
+func outcomeEntry(o forecast.Outcome) (ledger.Entry, error) {
+	return ledger.Encode(ledger.KindOutcome, 0, ledger.Content{Outcome: &o})
+}
+
+// ScheduledTimes lets the tests of package pwm_test read a study's timetable.
+func ScheduledTimes(s Study, from, to time.Time) (times []time.Time) {
+	for _, asked := range s.normalized().timetable().between(from, to) {
+		times = append(times, asked.time)
 	}
-	stored, study := book.Study, readStudy(book.Study)
-	study.Roster = make([]string, stored.RosterSize)
-	again := storeStudy(study)
-	again.Holds, again.Settings.Method = stored.Holds, stored.Settings.Method
-	return ledger.Encode(kind, again)
+	return times
 }
 
 func TestTheSamplesRecordsAreWrittenAsTheyWereStored(t *testing.T) {
@@ -77,14 +82,14 @@ func TestEverySettingIsFrozen(t *testing.T) {
 		MinDays: 107, MinHorizons: 108, MinCoverage: 109, CalibrationTolerance: 110, CalibrationCeiling: 111,
 		MinCalibrationForecasts: 112, MaxWrongPersonShare: 113, MaxGroupPeople: 114, BucketHours: 115,
 		FastHalfLifeDays: 116, SlowHalfLifeDays: 117, LearningRate: 118, MinCellPeople: 119}
-	if got := readSettings(storeSettings(want)); got != want {
+	if got := readStudy(storeStudy(Study{Settings: want})).Settings; got != want {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAnUnresolvedOutcomeIsStoredWithNulls(t *testing.T) {
 	at := time.Date(2026, 3, 2, 8, 0, 0, 0, time.FixedZone("", 3601))
-	entry, err := ledger.OutcomeEntry(forecast.Outcome{ParticipantID: " a\u00a0b", Task: "t", ForecastTime: at, Answers: []string{"x", "e\u0301"}})
+	entry, err := outcomeEntry(forecast.Outcome{ParticipantID: " a\u00a0b", Task: "t", ForecastTime: at, Answers: []string{"x", "e\u0301"}})
 	const want = `{"adjudication":"","answer_space":["x","é"],"forecast_ref":"a b-2026-03-02T06:59:59Z-t","outcome":null,` +
 		`"participant_id":"a b","protocol_version":"PWM-0.1","resolution_method":"","resolution_time":null,"resolved":false,"task":"t"}`
 	if err != nil || string(entry.Record) != want {
@@ -93,9 +98,9 @@ func TestAnUnresolvedOutcomeIsStoredWithNulls(t *testing.T) {
 }
 
 func TestAStoredRecordThatBreaksTheFormatIsRefused(t *testing.T) {
-	f, _ := ledger.ForecastEntry(forecastOn(0, "ann", "m", 0.5, 0.5))
-	o, _ := ledger.OutcomeEntry(outcomeOn(0, "ann", "tea"))
-	study, _ := ledger.Encode(ledger.KindStudy, storeStudy(Study{}.normalized()))
+	f, _ := forecastEntry(forecastOn(0, "ann", "m", 0.5, 0.5))
+	o, _ := outcomeEntry(outcomeOn(0, "ann", "tea"))
+	study, _ := ledger.Encode(ledger.KindStudy, 0, ledger.Content{Study: new(storeStudy(Study{}.normalized()))})
 	for _, c := range []struct {
 		entry    ledger.Entry
 		from, to string

@@ -1,7 +1,9 @@
 package pwm
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/routine"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/ledger"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
@@ -54,6 +57,23 @@ type Study struct {
 	// Roster holds the id of every participant, those of other ledgers included.
 	// With no roster, a ledger takes records of anyone.
 	Roster []string
+}
+
+// ParseEnd reads a study's end: an RFC 3339 time, or a date, which means the start
+// of that day in a zone as [Settings] names one. An empty zone is UTC.
+func ParseEnd(text, zone string) (time.Time, error) {
+	location, err := Settings{Zone: cmp.Or(zone, "UTC")}.location()
+	if err != nil {
+		return time.Time{}, err
+	}
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return whenClockShows(date, location), nil
+	}
+	end, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return end, invalid.Errorf("the end %.40q is not a date: write it as 2099-10-01 or 2099-10-01T00:00:00+02:00", text)
+	}
+	return end, nil
 }
 
 // normalized returns a copy in the one spelling under which the study is stored and compared.
@@ -130,10 +150,8 @@ func (s Study) validate() error {
 	if len(s.PublicLabels) > 0 && !s.Private {
 		return invalid.Errorf("the study lists public labels and is not private, so every label would be sealed in clear: make it private, or list none")
 	}
-	if !s.End.IsZero() {
-		if err := routine.CheckTime(s.End); err != nil {
-			return fmt.Errorf("the study's end: %w", err)
-		}
+	if err := routine.CheckTime(s.End); err != nil && !s.End.IsZero() {
+		return fmt.Errorf("the study's end: %w", err)
 	}
 	if err := s.Settings.Validate(); err != nil {
 		return err
@@ -143,7 +161,7 @@ func (s Study) validate() error {
 
 // differences names the parts in which two normalized studies differ. An empty
 // id stands for an erased one, and matches any other.
-func (s Study) differences(other Study) []string {
+func (s Study) differences(other Study) string {
 	sameID := func(a, b string) bool { return a == b || a == "" || b == "" }
 	var names []string
 	for _, part := range []struct {
@@ -151,7 +169,7 @@ func (s Study) differences(other Study) []string {
 		same bool
 	}{
 		{"name", s.Name == other.Name},
-		{"settings", storeSettings(s.Settings) == storeSettings(other.Settings)},
+		{"settings", storeStudy(s).Settings == storeStudy(other).Settings},
 		{"zone", s.Settings.Zone == other.Settings.Zone},
 		{"primary tasks", slices.Equal(s.PrimaryTasks, other.PrimaryTasks)},
 		{"privacy", s.Private == other.Private},
@@ -160,14 +178,14 @@ func (s Study) differences(other Study) []string {
 		{"days to follow each person", s.FollowDays == other.FollowDays},
 		{"entrants", slices.Equal(s.Entrants, other.Entrants)},
 		{"baselines", slices.Equal(s.Baselines, other.Baselines)},
-		{"schedule", slices.EqualFunc(s.Schedule, other.Schedule, ScheduledQuestion.equal)},
+		{"schedule", reflect.DeepEqual(storeStudy(s).Schedule, storeStudy(other).Schedule)},
 		{"roster", slices.EqualFunc(s.Roster, other.Roster, sameID)},
 	} {
 		if !part.same {
 			names = append(names, part.name)
 		}
 	}
-	return names
+	return strings.Join(names, ", ")
 }
 
 // A StudyPlan is the intended size of a study.
@@ -198,7 +216,7 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 		return found
 	}
 
-	people, needed := len(s.Roster), s.peopleNeeded()
+	people, needed := len(s.Roster), peopleNeeded(settings.Alpha)
 	found.addIf(people > 0 && people < needed, "study_few_people", "the permutation gate needs at least %d people, and the roster has %d", needed, people)
 	if s.End.IsZero() || plan.Start.IsZero() {
 		return found
@@ -220,27 +238,28 @@ func (s Study) Obstacles(plan StudyPlan) []forecast.Warning {
 
 // endFor returns when the part of a person ends who is first forecast at a time.
 func (s Study) endFor(first time.Time) time.Time {
-	stored := storeStudy(s)
-	return stored.EndFor(first)
+	return (&ledger.Study{End: s.End, FollowDays: s.FollowDays}).EndFor(first)
 }
 
 // Warnings returns the risks of a study that could end in a claim.
 func (s Study) Warnings() []forecast.Warning {
-	if s.Settings.orDefault().Validate() != nil {
+	settings := s.Settings.orDefault()
+	if settings.Validate() != nil || len(s.Roster) < peopleNeeded(settings.Alpha) {
 		return nil
 	}
-	return s.withdrawalWarnings(len(s.Roster))
+	return s.withdrawalWarnings(len(s.Roster), len(s.Roster))
 }
 
-func (s Study) withdrawalWarnings(people int) warningList {
-	var found warningList
-	found.addIf(people == s.peopleNeeded(), "study_no_spare_person",
-		"the identity test needs all of the study's %d people: after one withdrawal no system can pass it", people)
+// withdrawalWarnings say what the chance of a claim is once only some of a roster are left.
+func (s Study) withdrawalWarnings(roster, left int) (found warningList) {
+	needed := peopleNeeded(s.Settings.orDefault().Alpha)
+	found.addIf(left < needed, "study_few_people", "the identity test needs at least %d people, and %d remain: no system can pass it now", needed, left)
+	found.addIf(left == needed, "study_no_spare_person",
+		"the identity test needs all of the study's %d people: after one withdrawal no system can pass it", left)
+	found.addIf(float64(roster-left)/float64(roster) > maxErasedShare, "many_erased",
+		"over a fifth of the roster is erased, so no system can claim Personal Skill")
 	return found
 }
-
-// peopleNeeded is the fewest people with whom an entrant can pass the identity test.
-func (s Study) peopleNeeded() int { return peopleNeeded(s.Settings.orDefault().Alpha) }
 
 // forecastsPrimary reports whether a member has a forecast of a primary task.
 func (s Study) forecastsPrimary(m *ledger.Member) bool {
@@ -249,4 +268,41 @@ func (s Study) forecastsPrimary(m *ledger.Member) bool {
 
 func (s Study) isPrimaryForecast(in *ledger.Instance) bool {
 	return len(in.Forecasts) > 0 && s.isPrimary(in.Task)
+}
+
+// storeStudy and readStudy are the one way between a valid study and its stored form.
+func storeStudy(s Study) ledger.Study {
+	stored := ledger.Study{
+		Name: s.Name, Settings: ledger.Settings{Method: ledger.Method}, End: s.End, FollowDays: s.FollowDays,
+		PrimaryTasks: s.PrimaryTasks, Private: s.Private, PublicLabels: s.PublicLabels, RosterSize: len(s.Roster),
+		Baselines: s.Baselines,
+	}
+	copyByKey(s.Settings, &stored.Settings)
+	copyByKey(s.Entrants, &stored.Entrants)
+	for _, q := range s.Schedule {
+		stored.Schedule = append(stored.Schedule, ledger.Question{Task: q.Task, At: q.At, Horizon: ledger.Duration(q.Horizon)})
+	}
+	return stored
+}
+
+// readStudy returns the study without its roster. A setting that the format lacks has its default.
+func readStudy(r ledger.Study) Study {
+	s := Study{
+		Name: r.Name, Settings: DefaultSettings(), End: r.End, FollowDays: r.FollowDays,
+		PrimaryTasks: r.PrimaryTasks, Private: r.Private, PublicLabels: r.PublicLabels, Baselines: r.Baselines,
+	}
+	copyByKey(r.Settings, &s.Settings)
+	for _, q := range r.Schedule {
+		s.Schedule = append(s.Schedule, ScheduledQuestion{Task: q.Task, At: q.At, Horizon: time.Duration(q.Horizon)})
+	}
+	for _, id := range r.Entrants {
+		s.Entrants = append(s.Entrants, SystemID{Model: id.Model, EvidenceTier: id.EvidenceTier})
+	}
+	return s
+}
+
+// copyByKey copies the fields that have the same JSON key. Numbers and texts cannot make it fail.
+func copyByKey(from, to any) {
+	data, _ := strictjson.MarshalLine(from)
+	strictjson.Unmarshal(data, to)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -101,8 +102,8 @@ type StudySummary struct {
 	// obstacles are the ledgers' own reasons why no system can make the claim.
 	obstacles []string
 	warnings  warningList
-	// ledgers is set until the anchoring has been counted.
-	ledgers *federation
+	// holders is set until the anchoring has been counted.
+	holders map[string]holder
 }
 
 // EvaluateLedgers verifies the ledgers of one study and scores them together,
@@ -147,15 +148,10 @@ type instanceView func(*ledger.Instance) (outcome *forecast.Outcome, scored bool
 
 func (fed *federation) evaluate(ctx context.Context, opts Options, summary *StudySummary, view instanceView) (*Result, error) {
 	var join Join
-	for _, l := range fed.ledgers {
-		for _, m := range l.book.Members {
-			if fed.misrouted(l, m) {
-				continue
-			}
-			for _, in := range m.Instances {
-				if err := join.addSealed(in, view); err != nil {
-					return nil, err
-				}
+	for _, id := range slices.Sorted(maps.Keys(fed.holders)) {
+		for _, in := range fed.holders[id].Instances {
+			if err := join.addSealed(ctx, in, view); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -168,10 +164,10 @@ func (fed *federation) evaluate(ctx context.Context, opts Options, summary *Stud
 	return join.evaluate(ctx, opts, summary)
 }
 
-func (j *Join) addSealed(in *ledger.Instance, view instanceView) error {
+func (j *Join) addSealed(ctx context.Context, in *ledger.Instance, view instanceView) error {
 	outcome, scored := view(in)
-	if !scored {
-		return nil
+	if err := ctx.Err(); err != nil || !scored {
+		return err
 	}
 	for _, f := range in.Forecasts {
 		if err := j.AddForecast(*f.Forecast); err != nil {
@@ -221,38 +217,28 @@ func (s *StudySummary) edited() bool {
 
 func (fed *federation) summarize(now time.Time) *StudySummary {
 	s := &StudySummary{
-		Name: fed.study.Name, Ledgers: len(fed.ledgers), Anchored: len(fed.proofs), ledgers: fed, warnings: fed.warnings,
+		Name: fed.study.Name, Ledgers: len(fed.ledgers), holders: fed.holders, warnings: fed.warnings,
 		End: fed.study.End, Entrants: fed.study.Entrants, Baselines: fed.study.Baselines, Roster: len(fed.study.Roster),
 	}
-	var latest time.Time
-	final := 0
+	latest := slices.MaxFunc(fed.ledgers, func(a, b *scoredLedger) int { return a.book.Last.Compare(b.book.Last) }).book.Last
+	notFinal := countIf(fed.ledgers, func(l *scoredLedger) bool { return !l.book.Final() })
+	s.Interim = notFinal > 0
 	for _, l := range fed.ledgers {
 		s.PublicKeys = append(s.PublicKeys, l.key)
-		final += oneIf(l.book.Final())
-		if l.book.Last.After(latest) {
-			latest = l.book.Last
-		}
-	}
-	slices.Sort(s.PublicKeys)
-	s.Chains = fed.chains(s.PublicKeys)
-	s.Interim = final < s.Ledgers
-	schedule := fed.study.timetable()
-	for _, l := range fed.ledgers {
+		s.Chains = append(s.Chains, Chain{Checkpoint: string(l.log.Head().Note), Proofs: l.proofs})
+		s.Anchored += oneIf(len(l.proofs) > 0)
+		s.warnings = append(s.warnings, l.status().Warnings...)
 		for _, m := range l.book.Members {
-			if !fed.misrouted(l, m) {
-				s.countMember(m, fed.study, latest)
-				s.countScheduled(m, fed.study, schedule, l.book.Last)
+			if !fed.misrouted(m) {
+				s.countMember(l.Ledger, m, latest)
 			}
 		}
-		s.warnings = append(s.warnings, l.status().Warnings...)
 	}
 	s.countRoster(fed)
 	s.countMisrouted(fed)
-
-	if s.Interim && !s.End.IsZero() && now.After(s.End) {
-		s.warnings.add("ledger_not_final", "The study's end has passed, but %d of the %d ledgers are not final. "+
-			"Make a checkpoint of each once its last horizon has ended and no answer is due, and score those copies.", s.Ledgers-final, s.Ledgers)
-	}
+	s.warnings.addIf(s.Interim && !s.End.IsZero() && now.After(s.End), "ledger_not_final",
+		"The study's end has passed, but %d of the %d ledgers are not final. "+
+			"Make a checkpoint of each once its last horizon has ended and no answer is due, and score those copies.", notFinal, s.Ledgers)
 	if latest.Sub(now) > time.Hour {
 		s.addObstacle("A ledger is dated %s, which is in the future.", latest.Format(time.RFC3339))
 	}
@@ -260,7 +246,7 @@ func (fed *federation) summarize(now time.Time) *StudySummary {
 	return s
 }
 
-func (s *StudySummary) countMember(m *ledger.Member, study Study, now time.Time) {
+func (s *StudySummary) countMember(l *Ledger, m *ledger.Member, now time.Time) {
 	if m.Erased {
 		s.Erased += oneIf(s.Roster == 0) // with a roster, every ledger may record the same erasure
 		s.ErasedForecasts += m.Forecasts
@@ -274,8 +260,8 @@ func (s *StudySummary) countMember(m *ledger.Member, study Study, now time.Time)
 		s.LateHistory += oneIf(in.IsLateHistory())
 		s.ResolvedLate += oneIf(in.ResolvedLate())
 		s.Respelled += oneIf(in.Respelled())
-		s.voidedPrimary += oneIf(in.Voided && study.isPrimary(in.Task))
-		if !study.isPrimaryForecast(in) {
+		s.voidedPrimary += oneIf(in.Voided && l.study.isPrimary(in.Task))
+		if !l.study.isPrimaryForecast(in) {
 			continue
 		}
 		s.Instances++
@@ -284,7 +270,11 @@ func (s *StudySummary) countMember(m *ledger.Member, study Study, now time.Time)
 			answered = append(answered, in)
 		}
 	}
-	s.StoppedEarly += oneIf(!s.Interim && m.Forecasts > 0 && stoppedEarly(answered, m.FirstForecast, study.endFor(m.FirstForecast)))
+	s.StoppedEarly += oneIf(!s.Interim && m.Forecasts > 0 && stoppedEarly(answered, m.FirstForecast, l.book.EndFor(m.FirstForecast)))
+	for _, q := range l.scheduledFor(m, l.book.Last) {
+		s.Scheduled += oneIf(l.study.isPrimary(q.Task))
+		s.Unasked += oneIf(l.study.isPrimary(q.Task) && q.isUnasked(m))
+	}
 }
 
 // stoppedEarly counts a long pause too, or one last answer would hide a stop.
@@ -305,17 +295,15 @@ func stoppedEarly(answered []*ledger.Instance, start, end time.Time) bool {
 func (s *StudySummary) countRoster(fed *federation) {
 	stillNamed := 0
 	for i, id := range fed.study.Roster {
-		if slices.ContainsFunc(fed.ledgers, func(l *Ledger) bool { return l.book.Members[i].Erased }) {
+		if slices.ContainsFunc(fed.ledgers, func(l *scoredLedger) bool { return l.book.Members[i].Erased }) {
 			s.Erased++
 			stillNamed += oneIf(id != "")
-		} else if holder := fed.holders[id]; holder == nil || !fed.study.forecastsPrimary(holder.book.Members[i]) {
+		} else if h, held := fed.holders[id]; !held || !fed.study.forecastsPrimary(h.Member) {
 			s.Missing++
 		}
 	}
-	if stillNamed > 0 {
-		s.warnings.add("erasure_incomplete",
-			"Of those who withdrew, %d can still be found on the roster of some ledger. Erase them from every ledger.", stillNamed)
-	}
+	s.warnings.addIf(stillNamed > 0, "erasure_incomplete",
+		"Of those who withdrew, %d can still be found on the roster of some ledger. Erase them from every ledger.", stillNamed)
 }
 
 func (s *StudySummary) checkAttrition() {
@@ -352,9 +340,8 @@ func (s *StudySummary) addObstacle(format string, args ...any) {
 // addWarnings adds the warnings of the study, and those of each claim.
 func (s *StudySummary) addWarnings(result *Result) {
 	for _, entrant := range s.Entrants {
-		if !slices.ContainsFunc(result.Systems, func(system System) bool { return system.SystemID == entrant }) {
-			s.warnings.add("entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
-		}
+		present := slices.ContainsFunc(result.Systems, func(system System) bool { return system.SystemID == entrant })
+		s.warnings.addIf(!present, "entrant_absent", "The entrant %s has no forecast. It still takes its share of α.", entrant)
 	}
 	result.Warnings = append(result.Warnings, s.warnings...)
 	for i := range result.Systems {

@@ -69,7 +69,10 @@ func (p *panel) judgeGaps(s *System, card *scorecard, baselines []*scorecard) {
 	rest := *s
 	rest.Skill.Added = nil
 	for i, baseline := range baselines {
-		shared := p.compare(&scorecard{scored: own}, baseline).total.n
+		shared := countIf(own, func(s scoredForecast) bool {
+			_, found := slices.BinarySearchFunc(baseline.scored, s, func(a, b scoredForecast) int { return int(a.row - b.row) })
+			return found
+		})
 		if float64(shared)/float64(len(own)) < p.opts.MinCoverage {
 			partial = append(partial, fmt.Sprintf("%s has %s", baseline.id, wording.Int(shared)))
 		} else {

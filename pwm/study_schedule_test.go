@@ -45,13 +45,12 @@ func TestAScheduleFollowsChangesOfTheClock(t *testing.T) {
 		{"-11:00", "23:59", "2025-06-01", "31T23:59-11:00 01T23:59-11:00"},
 	} {
 		from, _ := time.Parse(time.DateOnly, c.from)
-		times, err := scheduledStudy(c.zone, strings.Fields(c.at)...).Scheduled(from, from.AddDate(0, 0, 2))
 		var got []string
-		for _, asked := range times {
-			got = append(got, asked.Time.Format("02T15:04-07:00"))
+		for _, at := range pwm.ScheduledTimes(scheduledStudy(c.zone, strings.Fields(c.at)...), from, from.AddDate(0, 0, 2)) {
+			got = append(got, at.Format("02T15:04-07:00"))
 		}
-		if err != nil || strings.Join(got, " ") != c.want {
-			t.Errorf("%+v: got %q, %v", c, got, err)
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }

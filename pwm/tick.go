@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -62,12 +61,8 @@ func (l *Ledger) Tick(ctx context.Context, plan *Plan, opts TickOptions) (Tick, 
 	if opts.Authority != "" && opts.Checkpoints == "" {
 		return Tick{}, invalid.Errorf("stamps are written beside their checkpoints: give TickOptions.Checkpoints too")
 	}
-	// This brings the roster up to date with another process's erasure.
-	if err := l.locked(ctx, false, func() error { return nil }); err != nil {
-		return Tick{}, err
-	}
 	t := &ticker{Ledger: l, plan: plan, opts: opts}
-	if err := l.locked(ctx, false, t.begin); err != nil {
+	if _, err := reading(ctx, l, func() (any, error) { return nil, t.begin() }); err != nil {
 		return Tick{}, err
 	}
 	failures := make([]error, len(plan.systems))
@@ -85,10 +80,8 @@ type ticker struct {
 	*Ledger
 	plan *Plan
 	opts TickOptions
-	// folder is for use without the ledger's lock, under which its own log may be rewound.
-	folder *sealedlog.Log
-	// open has the scheduled times whose deadline may not have passed.
-	open     []ScheduledTime
+	// open has the questions whose deadline may not have passed.
+	open     []asking
 	evidence []forecast.Evidence
 
 	report sync.Mutex // guards done while the systems run
@@ -97,25 +90,18 @@ type ticker struct {
 
 // begin needs the ledger's lock.
 func (t *ticker) begin() error {
-	if !t.log.HasKey() {
-		return invalid.Errorf("%s has no %s, so nothing can be sealed in it: name the client's own ledger, not an export", t.dir(), sealedlog.KeyFile)
-	}
 	if err := t.checkPlan(); err != nil {
 		return err
 	}
-	t.folder = sealedlog.New(t.dir())
-	clock, err := t.now(time.Time{})
-	if err != nil {
-		return err
-	}
+	clock := t.Ledger.opts.Now().UTC()
 	var warnings warningList
 	warnings.addIf(t.book.Last.Sub(clock) > time.Minute, "clock_behind",
 		"the clock shows %s, and the ledger has an entry from %s: a question whose deadline comes before that cannot be sealed, so check the clock",
 		clock.Format(time.RFC3339), t.book.Last.Format(time.RFC3339))
-	schedule, after := t.study.timetable(), clock.Add(time.Nanosecond)
-	t.open = schedule.between(clock.Add(-ledger.MaxSealDelay), after)
-	if coming := schedule.between(after, after.Add(2*oneDay)); len(coming) > 0 {
-		t.done.Next = coming[0].Time
+	after := clock.Add(time.Nanosecond)
+	t.open = t.schedule.between(clock.Add(-ledger.MaxSealDelay), after)
+	if coming := t.schedule.between(after, after.Add(2*oneDay)); len(coming) > 0 {
+		t.done.Next = coming[0].time
 	}
 	strangers := 0
 	for _, item := range t.opts.Evidence {
@@ -129,8 +115,7 @@ func (t *ticker) begin() error {
 	warnings.addIf(strangers > 0, "evidence_not_on_roster",
 		"items of evidence about someone who is not on the roster, or was erased, which no model gets: %d; correct their id, or delete them", strangers)
 	t.done.Warnings = warnings
-	_, err = visibleEvidence(t.evidence, protocolTiers, protocolTiers[0]) // a bad item should show before it costs a question
-	return err
+	return checkEvidence(t.evidence, protocolTiers) // a bad item should show before it costs a question
 }
 
 func (t *ticker) checkPlan() error {
@@ -140,26 +125,25 @@ func (t *ticker) checkPlan() error {
 	if len(planned.Roster) <= len(t.study.Roster) && !slices.ContainsFunc(t.study.Roster, isDropped) {
 		planned.Roster = t.study.Roster
 	}
-	if len(t.study.Schedule) == 0 {
+	switch parts := t.study.differences(planned); {
+	case !t.log.HasKey():
+		return invalid.Errorf("%s has no %s, so nothing can be sealed in it: name the client's own ledger, not an export", t.dir(), sealedlog.KeyFile)
+	case len(t.study.Schedule) == 0:
 		return invalid.Errorf("%s was not made from a plan: use seal and resolve with it, or start a new ledger from %s", t.dir(), t.plan.name)
-	}
-	if parts := t.study.differences(planned); len(parts) > 0 {
+	case parts != "":
 		return invalid.Errorf("%s differs from the study that is frozen in %s, in its %s: undo the change, or start a new study in a new folder",
-			t.plan.name, t.dir(), strings.Join(parts, ", "))
+			t.plan.name, t.dir(), parts)
 	}
-	for _, m := range t.book.Members {
-		for _, in := range m.Instances {
-			for _, f := range in.Forecasts {
-				if slices.Contains(t.study.Baselines, f.Model) && !slices.ContainsFunc(t.plan.systems, func(s plannedSystem) bool { return s.made(f) }) {
-					return invalid.Errorf("%s: the baseline %q has forecasts of tier %s, and must keep one tier: undo the change", t.plan.name, f.Model, f.EvidenceTier)
-				}
+	for _, in := range t.book.Instances() {
+		for _, f := range in.Forecasts {
+			isPlanned := slices.ContainsFunc(t.plan.systems, func(s plannedSystem) bool { return s.SystemID == systemOf(f.Forecast) })
+			if !isPlanned && slices.Contains(t.study.Baselines, f.Model) {
+				return invalid.Errorf("%s: the baseline %q has forecasts of tier %s, and must keep one tier: undo the change", t.plan.name, f.Model, f.EvidenceTier)
 			}
 		}
 	}
 	return nil
 }
-
-func (s plannedSystem) made(f ledger.Sealed) bool { return systemOf(f.Forecast) == s.SystemID }
 
 // runSystem leaves a system alone that another tick is asking. It holds the
 // ledger's own lock only to read and to seal, so a slow model keeps nobody waiting.
@@ -169,19 +153,15 @@ func (t *ticker) runSystem(ctx context.Context, i int) error {
 		return nil
 	}
 	// A key or a program that a scheduler lacks should show before it costs a question.
-	if _, err := system.model(t.folder.Path("")); err != nil {
+	if _, err := system.model(t.dir()); err != nil {
 		return fmt.Errorf("model %q: %w", system.Model, err)
 	}
-	release, err := t.folder.Claim(ctx, strconv.Itoa(i), false)
+	release, err := t.log.Claim(ctx, strconv.Itoa(i), false)
 	if release == nil {
 		return err
 	}
 	defer release()
-	var due []dueQuestion
-	err = t.locked(ctx, false, func() (err error) {
-		due, err = t.due(system)
-		return err
-	})
+	due, err := reading(ctx, t.Ledger, func() ([]dueQuestion, error) { return t.due(system.SystemID) })
 	if err != nil || len(due) == 0 {
 		return err
 	}
@@ -189,11 +169,10 @@ func (t *ticker) runSystem(ctx context.Context, i int) error {
 	if err != nil {
 		return err
 	}
-	var failures []error
 	for _, q := range due {
-		failures = append(failures, t.askAndSeal(ctx, system, q, past))
+		err = errors.Join(err, t.askAndSeal(ctx, system, q, past))
 	}
-	return errors.Join(failures...)
+	return err
 }
 
 type dueQuestion struct {
@@ -203,28 +182,24 @@ type dueQuestion struct {
 }
 
 // due lists what a system can still seal, earliest deadline first. It needs the ledger's lock.
-func (t *ticker) due(system plannedSystem) (due []dueQuestion, err error) {
-	now, err := t.now(t.book.Last)
-	if err != nil {
-		return nil, err
-	}
-	labels := t.book.Labels()
+func (t *ticker) due(system SystemID) (due []dueQuestion, err error) {
+	now, labels := t.now(), t.book.Labels()
 	for _, asked := range t.open {
 		for _, m := range t.book.Members {
-			q := dueQuestion{Question: t.plan.question(m.ID, asked), folder: t.log.PrivateFolder(m.Number)}
-			q.deadline = q.Time.Add(ledger.SealWithin(q.Horizon))
-			if m.Erased || !t.book.MayHold(m) || !now.Before(q.deadline) || !q.Time.Before(t.book.EndFor(m.FirstForecast)) {
+			q := dueQuestion{t.plan.question(m.ID, asked), asked.time.Add(asked.SealWithin()), t.log.PrivateFolder(m.Number)}
+			if !t.book.MayHold(m) || !now.Before(q.deadline) || !q.Time.Before(t.book.EndFor(m.FirstForecast)) {
 				continue
 			}
 			if in := m.At(q.Task, q.Time); in != nil {
-				if in.Voided || len(in.Outcomes) > 0 || slices.ContainsFunc(in.Forecasts, system.made) {
+				if !in.IsOpen() || system.indexIn(in) >= 0 {
 					continue
 				}
 				// The plan's texts may have been edited since another system was asked.
-				if err := labels.Load(m); err != nil {
+				blank, err := labels.Plain(in, in.Blank())
+				if err != nil {
 					return nil, err
 				}
-				q.Text, q.Answers = labels.Question(in), labels.Answers(in)
+				q.Text, q.Answers = blank.Question, blank.Answers
 			}
 			due = append(due, q)
 		}
@@ -243,7 +218,7 @@ func (t *ticker) askAndSeal(ctx context.Context, system plannedSystem, q dueQues
 	forecasts, err := walkWithin(ctx, limit, timeline, model, WalkOptions{Tier: system.EvidenceTier, Seed: t.plan.study.Settings.Seed})
 	if errors.Is(err, errNoReply) {
 		return fmt.Errorf("model %q gave no forecast of %s within %v: raise its timeout in the plan if the deadline, %s, allows",
-			system.Model, forecastOfQuestion(q.Question, system.SystemID, nil).Ref(), max(0, limit.Round(time.Millisecond)), q.deadline.Format(time.RFC3339))
+			system.Model, refOf(q.Question), max(0, limit.Round(time.Millisecond)), q.deadline.Format(time.RFC3339))
 	} else if err != nil {
 		return err
 	}
@@ -290,20 +265,11 @@ func walkWithin(ctx context.Context, limit time.Duration, timeline Timeline, mod
 
 // closeOverdue enters undated outcomes, so that an answer of any date can still follow.
 func (t *ticker) closeOverdue(ctx context.Context) error {
-	ack, err := t.write(ctx, func(batch *ledgerBatch) error {
-		t.done.Missed = batch.schedule.missed(t.book, batch.ack.Time)
-		for _, m := range t.book.Members {
-			for _, in := range m.Instances {
-				if in.Voided || len(in.Outcomes) > 0 || batch.ack.Time.Sub(in.HorizonEnd()) <= ledger.ResolveWithin {
-					continue
-				}
-				sealed := in.Forecasts[0] // with the ids of a private ledger
-				entry, err := ledger.OutcomeEntry(forecast.Outcome{ParticipantID: m.ID, Task: in.Task, ForecastTime: sealed.Time, Answers: sealed.Answers})
-				if err != nil {
-					return err
-				}
-				entry.Member = m.Number
-				if err := batch.add(entry); err != nil {
+	ack, err := t.write(ctx, func(b *ledgerBatch) error {
+		t.done.Missed = t.missed(b.ack.Time)
+		for _, in := range t.book.Instances() {
+			if in.IsOpen() && b.ack.Time.Sub(in.HorizonEnd()) > ledger.ResolveWithin {
+				if err := b.add(ledger.KindOutcome, in.Member.Number, ledger.Content{Outcome: in.Blank()}); err != nil {
 					return err
 				}
 			}
@@ -317,7 +283,7 @@ func (t *ticker) closeOverdue(ctx context.Context) error {
 
 // publish goes by the files that are there, and so completes the work of a tick that was killed.
 func (t *ticker) publish(ctx context.Context) error {
-	release, err := t.folder.Claim(ctx, "publish", true)
+	release, err := t.log.Claim(ctx, "publish", true)
 	if err != nil {
 		return err
 	}
@@ -325,14 +291,13 @@ func (t *ticker) publish(ctx context.Context) error {
 	if t.done.Checkpoint, err = t.Checkpoint(ctx); err != nil {
 		return err
 	}
-	var failures []error
 	if t.opts.Checkpoints != "" {
-		failures = append(failures, t.saveAndStamp(ctx, t.done.Checkpoint))
+		err = t.saveAndStamp(ctx, t.done.Checkpoint)
 	}
 	if t.opts.Backup != "" {
-		failures = append(failures, t.Backup(ctx, t.opts.Backup))
+		err = errors.Join(err, t.Backup(ctx, t.opts.Backup))
 	}
-	return errors.Join(failures...)
+	return err
 }
 
 func (t *ticker) saveAndStamp(ctx context.Context, checkpoint []byte) error {

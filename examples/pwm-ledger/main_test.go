@@ -71,6 +71,22 @@ func TestEveryRosterFileCounts(t *testing.T) {
 	call(t, 0, "roster:     3", "", "init --ledger study --roster north.txt --roster south.txt")
 }
 
+// The instants are those of Python's zoneinfo, with fold=0. Santiago and Beirut skip that midnight, and Havana has it twice.
+func TestAFlagAndAPlanEndAtTheSameInstant(t *testing.T) {
+	for _, c := range []struct{ zone, date, want string }{
+		{"America/Santiago", "2036-09-07", "2036-09-07T04:00:00Z"},
+		{"Asia/Beirut", "2036-03-30", "2036-03-29T22:00:00Z"},
+		{"America/Havana", "2036-11-02", "2036-11-02T04:00:00Z"},
+		{"+05:30", "2036-11-02", "2036-11-01T18:30:00Z"},
+	} {
+		t.Chdir(t.TempDir())
+		writeFile(t, "study.yaml", fmt.Sprintf("end: %s\nzone: %q\npeople: [a]\nentrants: [{name: m, tier: L1, command: m}]\n"+
+			"questions: [{task: t, text: q, answers: [a, b], at: ['08:00'], horizon: 4h}]", c.date, c.zone))
+		call(t, 0, c.want, "", "init --ledger a --plan study.yaml")
+		call(t, 0, c.want, "", "init --ledger b --end "+c.date+" --zone "+c.zone)
+	}
+}
+
 func TestABaselineIsFrozenAndCopied(t *testing.T) {
 	t.Chdir(t.TempDir())
 	call(t, 0, "baseline:   calendar", "", "init --ledger a --entrant mine:L2 --baseline calendar")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -17,34 +16,30 @@ import (
 )
 
 func verify(ctx context.Context, c *command) error {
-	opts := pwm.VerifyOptions{Progress: c.env.Progress}
 	receipts := c.flags.Strings("receipt", "a receipt `file` to check")
 	results := c.flags.Strings("result", "the metrics.json `file` of a result, to check against the checkpoints without its ledgers")
-	c.flags.StringVar(&opts.PublicKey, "key", "", "the public key that must have signed, in `hex`")
-	published := c.flags.Strings("checkpoint", "the `path` of a checkpoint published earlier, of its stamp (*.tsr), or of a folder of both")
-	roots := c.flags.Strings("roots", "a `file` of certificates that must vouch for the stamps")
-	err := c.flags.Parse()
-	switch {
+	c.flags.StringVar(&c.trusted.PublicKey, "key", "", "the public key that must have signed, in `hex`")
+	c.flags.StringsVar(&c.trusted.Published, "checkpoint", "the `path` of a checkpoint published earlier, of its stamp (*.tsr), or of a folder of both")
+	c.rootsFlag()
+	check := verifyReceipt
+	switch err := c.parse(); {
 	case err != nil:
 		return err
 	case !c.flags.Given("ledger", "receipt", "result") || c.flags.Exclusive("ledger", "receipt", "result") != nil:
 		return cli.Usagef("give either --ledger or --receipt or --result")
-	case c.flags.Given("key") && strings.TrimSpace(opts.PublicKey) == "":
+	case c.flags.Given("key") && strings.TrimSpace(c.trusted.PublicKey) == "":
 		return cli.Usagef("--key is empty: give the 64 digits that init printed")
-	}
-	opts.Published = *published
-	if opts.Roots, err = pwm.ReadRoots(*roots...); err != nil {
-		return err
-	}
-	if c.flags.Given("ledger") {
-		return verifyLedgers(ctx, c.env, *c.dirs, opts)
-	}
-	check := verifyReceipt
-	if c.flags.Given("result") {
+	case c.flags.Given("ledger"):
+		return verifyLedgers(ctx, c.env, c.dirs, c.trusted)
+	case c.flags.Given("result"):
 		check = verifyResult
 	}
 	for _, path := range append(*receipts, *results...) {
-		if err := check(c.env, path, opts); err != nil {
+		text, err := textfile.Read(path, maxTextBytes, textfile.UTF8)
+		if err == nil {
+			err = check(c.env, text, c.trusted)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -67,11 +62,7 @@ func verifyLedgers(ctx context.Context, env *cli.Env, dirs []string, opts pwm.Ve
 	return err
 }
 
-func verifyReceipt(env *cli.Env, path string, opts pwm.VerifyOptions) error {
-	receipt, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
+func verifyReceipt(env *cli.Env, receipt []byte, opts pwm.VerifyOptions) error {
 	sealed, err := pwm.VerifyReceipt(receipt, opts)
 	if err != nil {
 		return err
@@ -91,11 +82,7 @@ func verifyReceipt(env *cli.Env, path string, opts pwm.VerifyOptions) error {
 	return nil
 }
 
-func verifyResult(env *cli.Env, path string, opts pwm.VerifyOptions) error {
-	text, err := textfile.Read(path, maxTextBytes, textfile.UTF8)
-	if err != nil {
-		return err
-	}
+func verifyResult(env *cli.Env, text []byte, opts pwm.VerifyOptions) error {
 	var result pwm.Result
 	if err := json.Unmarshal(text, &result); err != nil {
 		return fmt.Errorf("it cannot be read as the metrics.json of pwm-score: %w", err)

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"regexp"
+	"slices"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
@@ -12,39 +15,21 @@ import (
 
 func seal(ctx context.Context, c *command) error {
 	opts := c.flags.RecordFlags()
-	files, err := c.parse(1)
-	if err != nil {
-		return err
-	}
-	return c.write(ctx, "forecasts sealed", func(ledger *pwm.Ledger) (pwm.Ack, error) {
-		forecasts, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadForecasts, casefmt.DecodeForecasts)
+	return c.each(ctx, func(ledger *pwm.Ledger) error {
+		forecasts, err := readRecords(ctx, c, *opts, casefmt.ReadForecasts, casefmt.DecodeForecasts)
 		if err != nil {
-			return pwm.Ack{}, err
+			return err
 		}
-		return ledger.Seal(ctx, forecasts)
+		ack, err := ledger.Seal(ctx, forecasts)
+		return c.acknowledge("forecasts sealed", ack, err)
 	})
 }
 
 func resolve(ctx context.Context, c *command) error {
 	opts := c.flags.RecordFlags()
-	files, err := c.parse(1)
-	if err != nil {
-		return err
-	}
-	return c.write(ctx, "outcomes entered", func(ledger *pwm.Ledger) (pwm.Ack, error) {
-		if isTable(files) {
-			rows, warnings, err := casefmt.ReadAnswers(files[0], *opts)
-			if err != nil {
-				return pwm.Ack{}, err
-			}
-			c.env.Warn(warnings)
-			return ledger.Answer(ctx, rows)
-		}
-		outcomes, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
-		if err != nil {
-			return pwm.Ack{}, err
-		}
-		return ledger.Resolve(ctx, outcomes)
+	return c.each(ctx, func(ledger *pwm.Ledger) error {
+		ack, err := c.enter(ctx, *opts, ledger.Resolve, ledger.Answer)
+		return c.acknowledge("outcomes entered", ack, err)
 	})
 }
 
@@ -52,53 +37,72 @@ func amend(ctx context.Context, c *command) error {
 	reason := c.flags.String("reason", "", "`text` that says why, which stays in the ledger")
 	refs := c.flags.Strings("void", "the forecast_`ref` of an instance to take out of the study")
 	opts := c.flags.RecordFlags()
-	files, err := c.parse(1, "reason")
-	switch {
-	case err != nil:
-		return err
-	case len(*refs) > 0 && len(files) > 0:
-		return cli.Usagef("give either --void or a file of corrected outcomes")
-	case len(*refs) > 0:
-		return c.write(ctx, "instances voided", func(ledger *pwm.Ledger) (pwm.Ack, error) { return ledger.Void(ctx, *refs, *reason) })
-	}
-	return c.write(ctx, "outcomes amended", func(ledger *pwm.Ledger) (pwm.Ack, error) {
-		if isTable(files) {
-			rows, warnings, err := casefmt.ReadAnswers(files[0], *opts)
-			if err != nil {
-				return pwm.Ack{}, err
-			}
-			c.env.Warn(warnings)
-			return ledger.AmendAnswers(ctx, rows, *reason)
+	return c.each(ctx, func(ledger *pwm.Ledger) error {
+		if len(*refs) > 0 && len(c.files) > 0 {
+			return cli.Usagef("give either --void or a file of corrected outcomes")
+		} else if len(*refs) > 0 {
+			ack, err := ledger.Void(ctx, *refs, *reason)
+			return c.acknowledge("instances voided", ack, err)
 		}
-		outcomes, err := readRecords(ctx, c.env, files, *opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
-		if err != nil {
-			return pwm.Ack{}, err
-		}
-		return ledger.Amend(ctx, outcomes, *reason)
+		ack, err := c.enter(ctx, *opts,
+			func(ctx context.Context, o []forecast.Outcome) (pwm.Ack, error) { return ledger.Amend(ctx, o, *reason) },
+			func(ctx context.Context, r []casefmt.AnswerRow) (pwm.Ack, error) {
+				return ledger.AmendAnswers(ctx, r, *reason)
+			})
+		return c.acknowledge("outcomes amended", ack, err)
 	})
 }
 
-// write opens the ledger, makes one call, and prints its acknowledgement.
-func (c *command) write(ctx context.Context, what string, call func(*pwm.Ledger) (pwm.Ack, error)) error {
-	ledger, err := c.open(ctx)
-	if err != nil {
-		return err
+func erase(ctx context.Context, c *command) error {
+	ids := c.flags.Strings("participant", "a participant's `id`")
+	return c.each(ctx, func(ledger *pwm.Ledger) (failures error) {
+		c.heading()
+		erased := 0
+		for _, id := range *ids {
+			ack, err := ledger.Erase(ctx, id)
+			c.env.Warn(ack.Warnings)
+			erased += ack.Added
+			failures = errors.Join(failures, err)
+		}
+		c.env.Printf("participants erased: %d", erased)
+		return failures
+	})
+}
+
+var tableName = regexp.MustCompile(`(?i)\.[ct]sv(\.gz)?$`)
+
+type writer[R any] func(context.Context, []R) (pwm.Ack, error)
+
+// enter reads outcome records or a table, and hands them to the writer of their kind.
+func (c *command) enter(ctx context.Context, opts casefmt.Options, records writer[forecast.Outcome], table writer[casefmt.AnswerRow]) (pwm.Ack, error) {
+	if slices.ContainsFunc(c.files, tableName.MatchString) {
+		rows, warnings, err := casefmt.ReadAnswers(c.files[0], opts)
+		if err != nil {
+			return pwm.Ack{}, err
+		}
+		c.env.Warn(warnings)
+		return table(ctx, rows)
 	}
-	ack, err := call(ledger)
+	outcomes, err := readRecords(ctx, c, opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
 	if err != nil {
-		return err
+		return pwm.Ack{}, err
 	}
+	return records(ctx, outcomes)
+}
+
+// acknowledge prints what a write did, unless it failed.
+func (c *command) acknowledge(what string, ack pwm.Ack, err error) error {
 	c.env.Warn(ack.Warnings)
 	if ack.Repeated > 0 {
 		c.env.Printf("%s: %d (and %d already in the ledger)", what, ack.Added, ack.Repeated)
-	} else {
+	} else if err == nil {
 		c.env.Printf("%s: %d", what, ack.Added)
 	}
-	return nil
+	return err
 }
 
 // readRecords reads the file if one is named, and else standard input.
-func readRecords[R any](ctx context.Context, env *cli.Env, files []string, opts casefmt.Options,
+func readRecords[R any](ctx context.Context, c *command, opts casefmt.Options,
 	read func(context.Context, string, casefmt.Options, func(R) error) ([]forecast.Warning, error),
 	decode func(context.Context, io.Reader, string, casefmt.Options, func(R) error) ([]forecast.Warning, error),
 ) (records []R, err error) {
@@ -107,11 +111,11 @@ func readRecords[R any](ctx context.Context, env *cli.Env, files []string, opts 
 		return nil
 	}
 	var warnings []forecast.Warning
-	if len(files) == 0 || files[0] == "-" {
-		warnings, err = decode(ctx, env.Stdin, "standard input", opts, keep)
+	if len(c.files) == 0 || c.files[0] == "-" {
+		warnings, err = decode(ctx, c.env.Stdin, "standard input", opts, keep)
 	} else {
-		warnings, err = read(ctx, files[0], opts, keep)
+		warnings, err = read(ctx, c.files[0], opts, keep)
 	}
-	env.Warn(warnings)
+	c.env.Warn(warnings)
 	return records, err
 }

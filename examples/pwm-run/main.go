@@ -29,15 +29,14 @@ var help = cli.Help{
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, env *cli.Env) error {
-	var (
-		command pwm.CommandOptions
-		walk    = pwm.WalkOptions{Progress: env.Progress}
-	)
+	var command pwm.CommandOptions
+	var files pwm.TimelineFiles
+	walk := pwm.WalkOptions{Progress: env.Progress}
 	flags := env.Flags(help)
-	questions := flags.Strings("questions", "a file or folder of question or forecast records, at `path`")
-	outcomes := flags.Strings("outcomes", "a file or folder of outcome records, at `path`")
-	ledgers := flags.Strings("ledger", "take outcomes, with their plain labels, from the ledger in this `dir`")
-	evidence := flags.Strings("evidence", "a file or folder of evidence records, at `path`")
+	flags.StringsVar(&files.Questions, "questions", "a file or folder of question or forecast records, at `path`")
+	flags.StringsVar(&files.Outcomes, "outcomes", "a file or folder of outcome records, at `path`")
+	flags.StringsVar(&files.Ledgers, "ledger", "take outcomes, with their plain labels, from the ledger in this `dir`")
+	flags.StringsVar(&files.Evidence, "evidence", "a file or folder of evidence records, at `path`")
 	commandLine := flags.String("model-cmd", "", "the `command` that runs the model, without a shell")
 	flags.StringVar(&command.Name, "model-name", "command", "the model's `name` in its forecasts")
 	flags.StringVar(&walk.Tier, "tier", "", "the highest evidence `tier` that the model may see, instead of the lowest")
@@ -54,7 +53,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := flags.Require("questions", "model-cmd"); err != nil {
 		return err
 	}
-	if len(*outcomes)+len(*ledgers) == 0 && (*records == "" || *out != "") {
+	if len(files.Outcomes)+len(files.Ledgers) == 0 && (*records == "" || *out != "") {
 		return cli.Usagef("--outcomes is required for scoring; to forecast without any, give only --records")
 	}
 	opts := pwm.DefaultOptions()
@@ -69,7 +68,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err := opts.Validate(); err != nil {
 		return cli.Usagef("%w", err)
 	}
-	inputs := slices.Concat(*questions, *outcomes, *evidence)
+	inputs := slices.Concat(files.Questions, files.Outcomes, files.Evidence)
 	if err := safefile.Forecasts.Check(*records, inputs...); err != nil {
 		return err
 	}
@@ -77,7 +76,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 
-	files := pwm.TimelineFiles{Questions: *questions, Outcomes: *outcomes, Ledgers: *ledgers, Evidence: *evidence, Format: *format}
+	files.Format = *format
 	timeline, warnings, err := pwm.ReadTimeline(ctx, files)
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,31 +60,23 @@ type requestBody struct {
 	} `json:"provider,omitzero"`
 }
 
-// bodies returns the request as the server's documentation spells its limit on tokens. For an unknown
+// spellings returns the request as the server's documentation spells its limit on tokens. For an unknown
 // server that is max_tokens, the only name that Ollama reads, and then OpenAI's name, for a gateway that refuses the first.
-func (c *Client) bodies(r Request) (bodies [][]byte, err error) {
+func (c *Client) spellings(r Request) []requestBody {
 	common := requestBody{Model: r.Model, Messages: r.Messages, Temperature: r.Temperature}
 	if !r.OmitSeed {
 		common.Seed = &r.Seed
 	}
-	common.Provider.RequireParameters = c.Endpoint.Provider == "openrouter"
 	openAI := common
 	common.MaxTokens, openAI.MaxCompletionTokens = r.MaxTokens, r.MaxTokens
-	spellings := []requestBody{common, openAI}
 	switch c.Endpoint.Provider {
 	case "openrouter":
-		spellings = spellings[:1]
+		common.Provider.RequireParameters = true
+		return []requestBody{common}
 	case "openai":
-		spellings = spellings[1:]
+		return []requestBody{openAI}
 	}
-	for _, spelling := range spellings {
-		body, err := strictjson.MarshalLine(spelling)
-		if err != nil {
-			return nil, err
-		}
-		bodies = append(bodies, body)
-	}
-	return bodies, nil
+	return []requestBody{common, openAI}
 }
 
 // A Message is one turn of a conversation.
@@ -108,31 +99,25 @@ type Client struct {
 
 // Complete returns the first reply whose content accept takes. Stored replies
 // come first, so a rerun gets the answer that the first run got. When accept
-// refuses a new reply, the request is made again, a few times.
+// refuses a new reply, the request is made again, a few times. It is an error
+// if the server counted too few tokens to have read the last message whole.
 func (c *Client) Complete(ctx context.Context, request Request, accept func(content string) error) (Reply, error) {
-	bodies, err := c.bodies(request)
-	if err != nil {
-		return Reply{}, err
-	}
-	paid := 0
-	for attempt := 1; ; attempt++ {
-		text, stored, err := c.answer(ctx, bodies, request.Seed, attempt)
+	for attempt, paid := 1, 0; ; attempt++ {
+		text, stored, err := c.answer(ctx, request, attempt)
 		if err != nil {
 			return Reply{}, err
-		}
-		if !stored {
-			paid++
 		}
 		reply, err := c.parseReply(text)
 		if err != nil && stored {
 			continue
-		}
-		if err != nil {
+		} else if err != nil {
 			return Reply{}, err
 		}
-		err = accept(reply.content)
-		if err == nil {
-			return reply, nil
+		if err = accept(reply.content); err == nil {
+			return reply, reply.checkUncut(request.Messages)
+		}
+		if !stored {
+			paid++
 		}
 		if paid == maxUnusable {
 			return Reply{}, fmt.Errorf("the LLM gave %d unusable replies in a row, the last being %s: %w", paid, c.Store.quote(reply.content), err)
@@ -141,44 +126,45 @@ func (c *Client) Complete(ctx context.Context, request Request, accept func(cont
 }
 
 // answer returns the stored reply to any spelling of a request, or else a new reply.
-func (c *Client) answer(ctx context.Context, bodies [][]byte, seed int32, attempt int) (text string, stored bool, err error) {
-	for _, body := range bodies {
-		text, stored, err = c.Store.slot(c.Endpoint.URL, body, seed, attempt).load()
-		if stored || err != nil {
+func (c *Client) answer(ctx context.Context, r Request, attempt int) (text string, stored bool, err error) {
+	var unanswered []exchange
+	for _, spelling := range c.spellings(r) {
+		body, err := strictjson.MarshalLine(spelling)
+		if err != nil {
+			return "", false, err
+		}
+		e := exchange{FormatVersion: exchangeVersion, URL: c.Endpoint.URL, Request: bytes.TrimSpace(body)}
+		if text, stored, err := c.Store.load(e.fileName(r.Seed, attempt), e.Request); stored || err != nil {
 			return text, stored, err
 		}
+		unanswered = append(unanswered, e)
 	}
-	for _, body := range bodies {
-		text, err = c.fetch(ctx, body, c.Store.slot(c.Endpoint.URL, body, seed, attempt))
+	for _, e := range unanswered {
+		if e.Reply, err = c.fetch(ctx, fmt.Appendln(nil, string(e.Request))); err == nil {
+			return e.Reply, false, c.Store.save(e.fileName(r.Seed, attempt), e)
+		}
 		if failure, ok := errors.AsType[*serverError](err); !ok || !failure.refusesMaxTokens() {
 			break
 		}
 	}
-	return text, false, err
+	return "", false, err
 }
 
-// fetch returns the body of a reply with status 200, once it is in the store.
-func (c *Client) fetch(ctx context.Context, body []byte, slot slot) (string, error) {
+// fetch returns the body of a reply with status 200 and no error object.
+func (c *Client) fetch(ctx context.Context, body []byte) (string, error) {
 	if err := errors.Join(c.Endpoint.checkKey(), c.Store.checkWritable()); err != nil {
 		return "", err
 	}
 	for try := 1; ; try++ {
 		reply, err := c.post(ctx, body)
 		wait := time.Second << (try - 1)
-		if err == nil {
-			failure := reply.failure(c)
-			if failure == nil {
-				return reply.body, slot.save(reply.body)
-			}
-			if !failure.transient() {
-				return "", failure
-			}
-			err, wait = failure, max(wait, failure.retryAfter)
+		if failure, ok := errors.AsType[*serverError](err); ok && failure.transient() {
+			wait = max(wait, failure.retryAfter)
 			if failure.status == http.StatusTooManyRequests && try >= maxTries-2 {
 				wait = max(wait, time.Minute) // a limit for each minute need not say when it ends
 			}
 		} else if !errors.Is(err, errDropped) {
-			return "", err
+			return reply, err
 		}
 		switch {
 		case try == maxTries:
@@ -212,22 +198,22 @@ type response struct {
 	body   string
 }
 
-func (c *Client) post(parent context.Context, body []byte) (response, error) {
+func (c *Client) post(parent context.Context, body []byte) (string, error) {
 	timeout := cmp.Or(c.Timeout, DefaultTimeout)
 	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
 	reply, err := c.roundTrip(ctx, body)
 	switch {
 	case err == nil:
-		return reply, nil
+		return reply.body, reply.failure(c)
 	case parent.Err() != nil:
-		return reply, parent.Err()
+		return "", parent.Err()
 	case ctx.Err() != nil:
-		return reply, fmt.Errorf("the LLM server gave no complete reply within %v: raise the time-out, and run again to resume", timeout)
+		return "", fmt.Errorf("the LLM server gave no complete reply within %v: raise the time-out, and run again to resume", timeout)
 	case isDropped(err):
-		return reply, fmt.Errorf("%w: %s", errDropped, c.Endpoint.redact(err.Error()))
+		return "", fmt.Errorf("%w: %s", errDropped, c.Endpoint.redact(err.Error()))
 	}
-	return reply, fmt.Errorf("the request to the LLM server failed: %s", c.Endpoint.redact(err.Error()))
+	return "", fmt.Errorf("the request to the LLM server failed: %s", c.Endpoint.redact(err.Error()))
 }
 
 func (c *Client) roundTrip(ctx context.Context, body []byte) (response, error) {
@@ -258,22 +244,6 @@ func (c *Client) roundTrip(ctx context.Context, body []byte) (response, error) {
 	text := jsontext.Value(data)
 	text.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	return response{reply.StatusCode, reply.Header, c.Endpoint.redact(string(text))}, nil
-}
-
-// retryAfter reads OpenAI's retry-after-ms, or else Retry-After in seconds or as a date.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	const year = 365 * 24 * 3600
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
-		return time.Duration(min(ms/1000, year) * float64(time.Second))
-	}
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, year) * float64(time.Second))
-	}
-	if when, err := http.ParseTime(value); err == nil {
-		return when.Sub(now)
-	}
-	return 0
 }
 
 func (c *Client) wait(ctx context.Context, d time.Duration) error {

@@ -293,7 +293,7 @@ func FuzzReply(f *testing.F) {
 	f.Add(http.StatusBadGateway, `<html>`)
 	f.Fuzz(func(t *testing.T, status int, body string) {
 		client := &Client{Store: NewStore("")}
-		failure := response{status: status, body: body}.failure(client)
+		failure, _ := response{status: status, body: body}.failure(client).(*serverError)
 		switch {
 		case failure == nil && status != http.StatusOK:
 			t.Errorf("status %d passes for a success", status)

@@ -51,32 +51,28 @@ func Resolve(serverURL string, getenv func(string) string) (Endpoint, error) {
 		return Endpoint{}, invalid.Errorf("no LLM key is set: set %s or %s, or give the URL of a server", openRouterKey, openAIKey)
 	}
 	e := Endpoint{Provider: "other", URL: baseOf(serverURL), keyVariable: otherKey}
-	switch {
-	case e.URL == openRouterURL && env(openRouterKey) != "":
-		e.keyVariable = openRouterKey
-	case e.URL == openAIHome && (env(openAIKey) != "" || e.URL == openAIURL):
-		e.keyVariable = openAIKey
-	case e.URL == openRouterURL:
-		e.keyVariable = openRouterKey
-	}
 	switch e.URL {
 	case openRouterURL:
-		e.Provider = "openrouter"
+		e.Provider, e.keyVariable = "openrouter", openRouterKey
 	case openAIURL:
 		e.Provider = "openai"
 	}
+	hasRouterKey := e.keyVariable == openRouterKey && env(openRouterKey) != ""
+	if e.URL == openAIHome && !hasRouterKey && (env(openAIKey) != "" || e.URL == openAIURL) {
+		e.keyVariable = openAIKey
+	}
 	key := env(e.keyVariable)
 	e.key = func() string { return key }
-	return e, checkURL(e.URL)
+	return e, CheckURL(e.URL)
 }
 
 func baseOf(serverURL string) string {
 	return strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(serverURL), "/"), "/chat/completions")
 }
 
-// checkURL never quotes the URL, which may hold a secret.
-func checkURL(serverURL string) error {
-	u, err := url.Parse(serverURL)
+// CheckURL never quotes the URL, which may hold a secret.
+func CheckURL(serverURL string) error {
+	u, err := url.Parse(baseOf(serverURL))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
 		return invalid.Errorf("the LLM server's URL must look like http://localhost:8000/v1")

@@ -28,14 +28,6 @@ type completion struct {
 	} `json:"choices"`
 }
 
-func (c completion) firstError() *errorObject {
-	found := c.Error
-	for _, choice := range c.Choices {
-		found = cmp.Or(found, choice.Error)
-	}
-	return found
-}
-
 // An errorObject is the error member of a reply. Some servers send a bare string.
 type errorObject struct {
 	Message, Type, Code, Param string
@@ -75,21 +67,36 @@ type serverError struct {
 	retryAfter time.Duration
 }
 
-// failure is nil for a reply with status 200 and no error object.
-func (r response) failure(client *Client) *serverError {
+// failure is nil for a reply with status 200 and no error object, and else a [serverError].
+func (r response) failure(client *Client) error {
 	var body completion
 	json.Unmarshal([]byte(r.body), &body) // a proxy's error page is not JSON
-	object := body.firstError()
-	switch {
-	case object == nil && r.status == http.StatusOK:
-		return nil
-	case object == nil:
-		object = &errorObject{Message: strings.TrimSpace(r.body)}
+	object := body.Error
+	for _, choice := range body.Choices {
+		object = cmp.Or(object, choice.Error)
 	}
+	if object == nil && r.status == http.StatusOK {
+		return nil
+	}
+	object = cmp.Or(object, &errorObject{Message: strings.TrimSpace(r.body)})
 	if code, err := strconv.Atoi(object.Code); err == nil && r.status == http.StatusOK {
 		r.status = code
 	}
-	return &serverError{r.status, *object, client, retryAfter(r.header, time.Now())}
+	return &serverError{r.status, *object, client, retryAfter(r.header)}
+}
+
+// retryAfter reads OpenAI's retry-after-ms, or else Retry-After in seconds or as a date.
+func retryAfter(header http.Header) time.Duration {
+	const year = 365 * 24 * 3600
+	ms, _ := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64)
+	seconds, _ := strconv.ParseFloat(header.Get("Retry-After"), 64)
+	if seconds = cmp.Or(ms/1000, seconds); seconds > 0 {
+		return time.Duration(min(seconds, year) * float64(time.Second))
+	}
+	if when, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		return time.Until(when)
+	}
+	return 0
 }
 
 // outOfCredit is false for a 402 that names a wait: OpenRouter sends one while
@@ -117,7 +124,8 @@ func (e *serverError) says(pattern *regexp.Regexp) bool {
 }
 
 func (e *serverError) Error() string {
-	said := fmt.Sprintf("status %d: %s", e.status, e.client.Store.quote(strings.TrimSpace(e.Message+" "+e.label())))
+	message := strings.TrimSuffix(e.Message+" ["+cmp.Or(e.Code, e.Type)+"]", " []")
+	said := fmt.Sprintf("status %d: %s", e.status, e.client.Store.quote(strings.TrimSpace(message)))
 	switch {
 	case e.status == http.StatusUnauthorized:
 		// Its message is left out, since servers quote parts of the key in it.
@@ -137,13 +145,6 @@ func (e *serverError) Error() string {
 		return fmt.Sprintf("the LLM server refuses the parameter %q (%s): change or omit that setting, or use another model", e.refusedParameter(), said)
 	}
 	return "the LLM server reported a failure, " + said
-}
-
-func (e *serverError) label() string {
-	if label := cmp.Or(e.Code, e.Type); label != "" {
-		return "[" + label + "]"
-	}
-	return ""
 }
 
 // refusedParameter falls back on the message, as few servers fill in param.
@@ -179,6 +180,26 @@ type Reply struct {
 
 // parseReply reads a body that had status 200 and no error object.
 func (c *Client) parseReply(body string) (Reply, error) {
+	var reply completion
+	if err := json.Unmarshal([]byte(body), &reply); err != nil {
+		return Reply{}, fmt.Errorf("the LLM server sent %s, which is not a chat completion: check its URL", c.Store.quote(body))
+	}
+	if len(reply.Choices) == 0 {
+		return Reply{}, errors.New("the LLM's reply has no choices: run again to resume")
+	}
+	choice := reply.Choices[0]
+	switch {
+	case choice.Message.Refusal != "":
+		return Reply{}, fmt.Errorf("the LLM refused, saying %s: change the prompt or the model", c.Store.quote(choice.Message.Refusal))
+	case choice.FinishReason == "length":
+		return Reply{}, errors.New("the LLM's reply was cut short (finish_reason length): allow it more tokens")
+	case choice.FinishReason == "content_filter":
+		return Reply{}, errors.New("the LLM's reply was withheld (finish_reason content_filter): change the prompt or the model")
+	case choice.FinishReason == "error":
+		return Reply{}, errors.New("the LLM failed while replying (finish_reason error): run again to resume")
+	case choice.Message.Content == nil:
+		return Reply{}, errors.New("the LLM's reply has null content: run again to resume")
+	}
 	var served struct {
 		Model    string `json:"model"`
 		Provider string `json:"provider"`
@@ -189,18 +210,11 @@ func (c *Client) parseReply(body string) (Reply, error) {
 	}
 	json.Unmarshal([]byte(body), &served) // these are optional, and an odd one must not cost the reply
 	r := Reply{Model: served.Model, Provider: served.Provider, PromptTokens: served.Usage.Prompt, CompletionTokens: served.Usage.Completion}
-	content, err := c.contentOf(body)
-	if err != nil {
-		return Reply{}, err
-	}
-	if json.Unmarshal(content, &r.content) == nil {
-		return r, nil
-	}
 	var parts []struct {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	if json.Unmarshal(content, &parts) != nil {
+	if content := *choice.Message.Content; json.Unmarshal(content, &r.content) != nil && json.Unmarshal(content, &parts) != nil {
 		return Reply{}, fmt.Errorf("the LLM's content is %s, which is neither text nor an array of parts: check the server's URL",
 			c.Store.quote(string(content)))
 	}
@@ -212,28 +226,26 @@ func (c *Client) parseReply(body string) (Reply, error) {
 	return r, nil
 }
 
-func (c *Client) contentOf(body string) (jsontext.Value, error) {
-	var reply completion
-	if err := json.Unmarshal([]byte(body), &reply); err != nil {
-		return nil, fmt.Errorf("the LLM server sent %s, which is not a chat completion: check its URL", c.Store.quote(body))
+var wordStart = regexp.MustCompile(` \pL`)
+
+// checkUncut holds the server's count against a lower bound. In the common tokenizers
+// a run of digits is a token at the least, and so is the mark after it, or a word.
+func (r Reply) checkUncut(messages []Message) error {
+	if r.PromptTokens <= 0 {
+		return nil
 	}
-	if len(reply.Choices) == 0 {
-		return nil, errors.New("the LLM's reply has no choices: run again to resume")
+	prompt := messages[len(messages)-1].Content
+	numbers := len(strings.FieldsFunc(prompt, func(r rune) bool { return r < '0' || r > '9' }))
+	if least := numbers + max(numbers, len(wordStart.FindAllStringIndex(prompt, -1))); r.PromptTokens < least {
+		return PromptCut(fmt.Sprintf("it counted %d tokens where there are at least %d", r.PromptTokens, least))
 	}
-	switch choice := reply.Choices[0]; {
-	case choice.Message.Refusal != "":
-		return nil, fmt.Errorf("the LLM refused, saying %s: change the prompt or the model", c.Store.quote(choice.Message.Refusal))
-	case choice.FinishReason == "length":
-		return nil, errors.New("the LLM's reply was cut short (finish_reason length): allow it more tokens")
-	case choice.FinishReason == "content_filter":
-		return nil, errors.New("the LLM's reply was withheld (finish_reason content_filter): change the prompt or the model")
-	case choice.FinishReason == "error":
-		return nil, errors.New("the LLM failed while replying (finish_reason error): run again to resume")
-	case choice.Message.Content == nil:
-		return nil, errors.New("the LLM's reply has null content: run again to resume")
-	default:
-		return *choice.Message.Content, nil
-	}
+	return nil
+}
+
+// PromptCut returns the error for a prompt that the server did not read whole.
+func PromptCut(evidence string) error {
+	return fmt.Errorf("the LLM server cut the prompt, as Ollama does to one longer than its context (%s): "+
+		"lengthen the context, and keep the new replies in another folder", evidence)
 }
 
 var (

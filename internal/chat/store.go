@@ -27,27 +27,18 @@ type Store struct {
 	dir string
 	// private keeps the files from other users, and what a server or a model said out of errors.
 	private bool
+	perm    fs.FileMode // of the folder
 
 	mu   sync.Mutex
 	used map[string][]byte
 }
 
 // NewStore returns the store in dir, which is made when the first request is.
-func NewStore(dir string) *Store { return &Store{dir: dir, used: map[string][]byte{}} }
+func NewStore(dir string) *Store { return &Store{dir: dir, perm: 0o777, used: map[string][]byte{}} }
 
 // NewPrivateStore is [NewStore] for requests about a person, which any reply may repeat.
 func NewPrivateStore(dir string) *Store {
-	s := NewStore(dir)
-	s.private = true
-	return s
-}
-
-// perm narrows the permissions of a private store's file or folder to its owner.
-func (s *Store) perm(usual fs.FileMode) fs.FileMode {
-	if s.private {
-		return usual & 0o700
-	}
-	return usual
+	return &Store{dir: dir, private: true, perm: 0o700, used: map[string][]byte{}}
 }
 
 // quote gives the start of what a server or a model said, for an error.
@@ -74,20 +65,10 @@ func (s *Store) checkWritable() error {
 	if s.dir == "" {
 		return invalid.Errorf("no folder is named for the LLM's replies: name one, so that an interrupted run can resume")
 	}
-	if err := safefile.CheckPlace(s.dir); err != nil {
-		return err
+	if err := safefile.CheckWritable(s.dir); err != nil {
+		return fmt.Errorf("cannot keep the LLM's replies: %w", err)
 	}
-	err := os.MkdirAll(s.dir, s.perm(0o777))
-	if err == nil {
-		var probe *os.File
-		if probe, err = os.CreateTemp(s.dir, ".probe"); err == nil {
-			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cannot keep the LLM's replies in %s: %w", s.dir, err)
-	}
-	return nil
+	return os.MkdirAll(s.dir, s.perm)
 }
 
 // An exchange is the content of a stored file. It has no time, so a rerun archives the same bytes.
@@ -98,57 +79,46 @@ type exchange struct {
 	Reply         string         `json:"reply"`
 }
 
-// A slot is the file of one attempt at one request.
-type slot struct {
-	store     *Store
-	name, url string
-	request   []byte
+// fileName names the file of one attempt at the exchange's request.
+func (e exchange) fileName(seed int32, attempt int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%d\n%s", e.URL, seed, []byte(e.Request)))
+	return fmt.Sprintf("%x-%d.json", sum[:16], attempt)
 }
 
-func (s *Store) slot(url string, request []byte, seed int32, attempt int) slot {
-	request = bytes.TrimSpace(request)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%d\n%s", url, seed, request))
-	return slot{s, fmt.Sprintf("%x-%d.json", sum[:16], attempt), url, request}
-}
-
-func (s slot) path() string { return filepath.Join(s.store.dir, s.name) }
-
-func (s slot) load() (reply string, found bool, err error) {
-	if s.store.dir == "" {
+// load returns the stored reply to a request, if there is one.
+func (s *Store) load(name string, request []byte) (reply string, found bool, err error) {
+	path := filepath.Join(s.dir, name)
+	data, err := os.ReadFile(path)
+	if s.dir == "" || errors.Is(err, fs.ErrNotExist) {
 		return "", false, nil
-	}
-	data, err := os.ReadFile(s.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", false, nil
-	}
-	if err != nil {
+	} else if err != nil {
 		return "", false, fmt.Errorf("cannot read the LLM's replies: %w", err)
 	}
-	if err := strictjson.CheckVersion(data, "the stored reply "+s.path(), exchangeVersion); err != nil {
+	if err := strictjson.CheckVersion(data, "the stored reply "+path, exchangeVersion); err != nil {
 		return "", false, err
 	}
 	var stored exchange
-	if strictjson.Unmarshal(data, &stored) != nil || stored.Request.Compact() != nil || !bytes.Equal(stored.Request, s.request) {
-		return "", false, invalid.Errorf("the stored reply %s does not hold the request that it is named for: restore the file as holdout wrote it", s.path())
+	if strictjson.Unmarshal(data, &stored) != nil || stored.Request.Compact() != nil || !bytes.Equal(stored.Request, request) {
+		return "", false, invalid.Errorf("the stored reply %s does not hold the request that it is named for: restore the file as holdout wrote it", path)
 	}
-	s.markUsed(data)
+	s.markUsed(name, data)
 	return stored.Reply, true, nil
 }
 
-func (s slot) save(reply string) error {
-	data, err := strictjson.Marshal(exchange{exchangeVersion, s.url, s.request, reply})
+func (s *Store) save(name string, e exchange) error {
+	data, err := strictjson.Marshal(e)
 	if err == nil {
-		err = safefile.Write(s.path(), data, s.store.perm(0o644))
+		err = safefile.Write(filepath.Join(s.dir, name), data, s.perm&0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the LLM's reply: %w", err)
 	}
-	s.markUsed(data)
+	s.markUsed(name, data)
 	return nil
 }
 
-func (s slot) markUsed(data []byte) {
-	s.store.mu.Lock()
-	defer s.store.mu.Unlock()
-	s.store.used[s.name] = data
+func (s *Store) markUsed(name string, data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used[name] = data
 }

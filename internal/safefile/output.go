@@ -42,18 +42,22 @@ func (k Kind) Check(path string, inputs ...string) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(target)
-	if err := CheckPlace(dir); err != nil {
+	if err := CheckWritable(filepath.Dir(target)); err != nil {
 		return err
 	}
+	return checkReplace(path, k.Name, IsAmong(path, inputs...) || IsAmong(filepath.Dir(target), inputs...), k.Mark.matches(path))
+}
+
+// checkReplace lets only an earlier output of a kind be replaced.
+func checkReplace(path, kind string, isInput, isEarlier bool) error {
 	switch {
 	case IsEmpty(path):
-	case isAmong(path, inputs) || isAmong(dir, inputs):
-		return errInput(path)
-	case !k.Mark.matches(path):
-		return errInTheWay(path, k.Name)
+	case isInput:
+		return invalid.Errorf("%s is an input, which is never replaced: choose another place for the output", path)
+	case !isEarlier:
+		return invalid.Errorf("%s is not from an earlier %s, so it is not replaced: move it, or choose another place for the output", path, kind)
 	}
-	return checkWritable(dir)
+	return nil
 }
 
 // Write checks path again, makes its folder, and writes it as [Write] does.
@@ -91,7 +95,7 @@ func (f Folder) Check(dir string, inputs ...string) error {
 	if err := f.check(dir, append(present(dir, f.Marked), f.Unmarked...), inputs); err != nil {
 		return err
 	}
-	return checkWritable(dir)
+	return CheckWritable(dir)
 }
 
 // Write checks dir again, writes files as [WriteDir] does, and removes what an
@@ -165,12 +169,9 @@ func (f Folder) check(dir string, names, inputs []string) error {
 				return err
 			}
 		}
-		switch {
-		case IsEmpty(file):
-		case isAmong(file, inputs):
-			return errInput(file)
-		case mark == nil && !earlier, mark != nil && !mark.matches(file):
-			return errInTheWay(file, f.Name)
+		isEarlier := mark == nil && earlier || mark != nil && mark.matches(file)
+		if err := checkReplace(file, f.Name, IsAmong(file, inputs...), isEarlier); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -191,7 +192,7 @@ func CheckPlace(dir string) error {
 			return invalid.Errorf("%s holds the archive of a run, which would no longer verify: choose another folder", dir)
 		}
 		parent := filepath.Join(dir, "..")
-		if _, err := os.Stat(parent); err != nil || isAmong(dir, []string{parent}) {
+		if _, err := os.Stat(parent); err != nil || IsAmong(dir, parent) {
 			return nil
 		}
 	}
@@ -209,25 +210,30 @@ func IsEmpty(path string) bool {
 
 // matches is false for anything but a regular file that can be read.
 func (m Mark) matches(path string) bool {
-	const headBytes = 1 << 20
+	head := Head(path)
+	return head != nil && m(head)
+}
+
+// Head returns enough of a regular file to tell what it is, or nil if it cannot be read.
+func Head(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
+		return nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
-	head, err := io.ReadAll(io.LimitReader(file, headBytes))
-	return err == nil && m(bytes.TrimPrefix(head, []byte("\ufeff")))
+	head, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return bytes.TrimPrefix(head, []byte("\ufeff"))
 }
 
-// isAmong reports whether one of others is the same file or folder as path, under any name.
-func isAmong(path string, others []string) bool {
-	info, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(others, func(other string) bool {
-		otherInfo, err := os.Stat(other)
-		return err == nil && os.SameFile(info, otherInfo)
+// IsAmong reports whether one of others is the same file or folder as path, under any name.
+func IsAmong(path string, others ...string) bool {
+	return slices.ContainsFunc(others, func(other string) bool {
+		info, _ := os.Stat(path) // nil is the same as no file
+		otherInfo, _ := os.Stat(other)
+		return os.SameFile(info, otherInfo)
 	})
 }
 
@@ -242,19 +248,14 @@ func nearest(dir string) string {
 	return dir
 }
 
-// checkWritable tries to make a file where dir is or would be made.
-func checkWritable(dir string) error {
+// CheckWritable is [CheckPlace], and tries to make a file where dir is or would be made.
+func CheckWritable(dir string) error {
+	if err := CheckPlace(dir); err != nil {
+		return err
+	}
 	probe, err := os.CreateTemp(nearest(dir), ".tmp-")
 	if err != nil {
 		return fmt.Errorf("cannot write in %s: %w", dir, errors.Unwrap(err))
 	}
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
-func errInput(path string) error {
-	return invalid.Errorf("%s is an input, which is never replaced: choose another place for the output", path)
-}
-
-func errInTheWay(path, kind string) error {
-	return invalid.Errorf("%s is not from an earlier %s, so it is not replaced: move it, or choose another place for the output", path, kind)
 }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -20,21 +21,7 @@ import (
 // Write replaces the file at path, and returns once the new contents are on
 // disk. It writes through a link, a pipe or a device, which stays as it is.
 func Write(path string, data []byte, perm fs.FileMode) error {
-	if IsStream(path) {
-		return writeStream(path, File{Data: data})
-	}
-	path, err := prepare(path)
-	if err != nil {
-		return err
-	}
-	staged, err := stage(path, File{Data: data}, perm, true)
-	if err != nil {
-		return err
-	}
-	if err := os.Rename(staged, path); err != nil {
-		return errors.Join(err, os.Remove(staged))
-	}
-	return SyncDir(filepath.Dir(path))
+	return writeAll([]File{{Name: path, Data: data}}, perm, true)
 }
 
 // A File is one file of a folder. Its name may hold slashes.
@@ -61,35 +48,12 @@ func WriteDir(dir string, files []File, stale ...string) error {
 	if err != nil {
 		return err
 	}
-	paths, staged := make([]string, len(files)), make([]string, len(files))
-	defer func() {
-		for _, name := range staged {
-			if name != "" {
-				os.Remove(name) // a step failed
-			}
-		}
-	}()
-	for i, file := range files {
-		if paths[i] = filepath.Join(dir, file.Name); IsStream(paths[i]) {
-			continue
-		}
-		if paths[i], err = prepare(paths[i]); err != nil {
-			return err
-		}
-		if staged[i], err = stage(paths[i], file, 0o644, false); err != nil {
-			return err
-		}
+	files = slices.Clone(files)
+	for i := range files {
+		files[i].Name = filepath.Join(dir, files[i].Name)
 	}
-	for i, file := range files {
-		if staged[i] == "" {
-			err = writeStream(paths[i], file)
-		} else {
-			err = os.Rename(staged[i], paths[i])
-		}
-		if err != nil {
-			return err
-		}
-		staged[i] = ""
+	if err := writeAll(files, 0o644, false); err != nil {
+		return err
 	}
 	for _, name := range stale {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -99,21 +63,60 @@ func WriteDir(dir string, files []File, stale ...string) error {
 	return nil
 }
 
-// prepare makes the folder of the file that path leads to, and returns that file's name.
-func prepare(path string) (string, error) {
-	path, err := Resolve(path)
-	if err != nil {
-		return "", err
+// writeAll writes each file beside its place under a hidden name, and then renames them all.
+func writeAll(files []File, perm fs.FileMode, durable bool) error {
+	var steps []func() error
+	for _, file := range files {
+		if IsStream(file.Name) {
+			steps = append(steps, func() error { return writeStream(file) })
+			continue
+		}
+		path, err := Resolve(file.Name)
+		if err != nil {
+			return err
+		}
+		dir := filepath.Dir(path)
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		staged := filepath.Join(dir, ".tmp-"+rand.Text())
+		defer os.Remove(staged) // in case a step fails
+		if err := writeFile(staged, os.O_CREATE|os.O_EXCL, perm, file, durable); err != nil {
+			return err
+		}
+		steps = append(steps, func() error { return os.Rename(staged, path) })
+		if durable {
+			steps = append(steps, func() error { return SyncDir(dir) })
+		}
 	}
-	return path, os.MkdirAll(filepath.Dir(path), 0o755)
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeFile writes content to a file that it opens with a flag.
+func writeFile(path string, flag int, perm fs.FileMode, content File, sync bool) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|flag, perm)
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: content.Name, Err: errors.Unwrap(err)}
+	}
+	if err = content.writeTo(file); err == nil && sync {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return &fs.PathError{Op: "write", Path: content.Name, Err: err}
+	}
+	return nil
 }
 
 // Resolve follows the links in path, also one whose target is not there yet.
 // A relative path stays relative unless a link is absolute.
-func Resolve(path string) (string, error) {
-	const maxLinks = 255
-	return resolve(path, maxLinks)
-}
+func Resolve(path string) (string, error) { return resolve(path, maxLinks) }
+
+const maxLinks = 255
 
 func resolve(path string, linksLeft int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
@@ -142,11 +145,12 @@ func resolve(path string, linksLeft int) (string, error) {
 // standard output or error. These are written to, and never read or replaced.
 func IsStream(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || standardStream(info) != nil)
+	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || standardStream(path) != nil)
 }
 
-// standardStream returns standard output or error, if info describes it.
-func standardStream(info fs.FileInfo) *os.File {
+// standardStream returns standard output or error, if path leads to it.
+func standardStream(path string) *os.File {
+	info, _ := os.Stat(path) // nil is the same as no file
 	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
 		if own, err := stream.Stat(); err == nil && os.SameFile(info, own) {
 			return stream
@@ -155,37 +159,12 @@ func standardStream(info fs.FileInfo) *os.File {
 	return nil
 }
 
-func writeStream(path string, content File) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
+func writeStream(file File) error {
 	// Opening it again would lose the position of a shell's > or >>.
-	if stream := standardStream(info); stream != nil {
-		return content.writeTo(stream)
+	if stream := standardStream(file.Name); stream != nil {
+		return file.writeTo(stream)
 	}
-	stream, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(content.writeTo(stream), stream.Close())
-}
-
-// stage writes content to a new hidden file beside path, and returns its name.
-func stage(path string, content File, perm fs.FileMode, sync bool) (string, error) {
-	name := filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text())
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return "", &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
-	}
-	err = content.writeTo(file)
-	if err == nil && sync {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(&fs.PathError{Op: "write", Path: path, Err: err}, os.Remove(name))
-	}
-	return name, nil
+	return writeFile(file.Name, 0, 0, file, false)
 }
 
 // SyncDir makes the creation, renaming and removal of dir's entries durable,

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-func groupAttributes() *syscall.SysProcAttr { return nil }
+var ownGroup *syscall.SysProcAttr
 
 // killGroup ends only the child itself, as there are no process groups here.
 func killGroup(leader *os.Process) { leader.Kill() }

@@ -12,3 +12,5 @@ func killGroup(leader *os.Process) {
 	syscall.Kill(-leader.Pid, syscall.SIGKILL)
 	leader.Kill() // it may have left its group
 }
+
+var ownGroup = &syscall.SysProcAttr{Setpgid: true}

@@ -32,7 +32,7 @@ const exitGrace = 2 * time.Second
 
 // Options say what to start.
 type Options struct {
-	// Args is the program and its arguments. No shell is involved.
+	// Args is the program and its arguments, as [Split] gives them. No shell is involved.
 	Args []string
 	Dir  string
 	// Env, if not nil, replaces the environment.
@@ -57,9 +57,6 @@ type Process struct {
 
 // Start starts the child in a process group of its own.
 func Start(opts Options) (*Process, error) {
-	if len(opts.Args) == 0 {
-		return nil, invalid.Errorf("the model command is empty: name a program to run")
-	}
 	if opts.Timeout < 0 || opts.MaxReplyBytes < 0 {
 		return nil, invalid.Errorf("the model command's time-out and reply limit must not be negative")
 	}
@@ -80,7 +77,7 @@ func (p *Process) start() error {
 		return err
 	}
 	defer childStdout.Close()
-	p.cmd.Dir, p.cmd.Env, p.cmd.SysProcAttr = p.opts.Dir, p.opts.Env, groupAttributes()
+	p.cmd.Dir, p.cmd.Env, p.cmd.SysProcAttr = p.opts.Dir, p.opts.Env, ownGroup
 	p.cmd.Stdout, p.cmd.Stderr = childStdout, &p.stderr
 	p.cmd.WaitDelay = 200 * time.Millisecond // a grandchild may hold standard error open
 	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
@@ -135,18 +132,25 @@ func (p *Process) Call(ctx context.Context, request, reply any) error {
 		return err
 	}
 	answer, err := p.exchange(ctx, line)
-	if err == nil {
-		err = decode(answer, reply)
-	}
 	if err != nil {
 		return p.Fail(err)
+	}
+	if err := strictjson.Unmarshal(answer, reply); err != nil {
+		return p.Fail(fmt.Errorf("the model command replied %.120q, which is not the JSON expected (%v): "+
+			"print one JSON object a line, and send other output to standard error", answer, err))
 	}
 	return nil
 }
 
 // Fail ends the child because of cause, and adds its standard error to that.
 func (p *Process) Fail(cause error) error {
-	p.kill()
+	select {
+	case <-p.exited:
+	default:
+		killGroup(p.cmd.Process)
+		<-p.exited
+	}
+	p.stdout.Close()
 	p.failure = fmt.Errorf("%w%s", cause, p.stderr.describe())
 	return p.failure
 }
@@ -166,12 +170,10 @@ func (p *Process) exchange(ctx context.Context, request []byte) ([]byte, error) 
 		}
 		scanned <- ok
 	}()
-	deadline := time.NewTimer(p.opts.Timeout)
-	defer deadline.Stop()
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-deadline.C:
+	case <-time.After(p.opts.Timeout):
 		return nil, fmt.Errorf("the model command gave no reply within %v: flush its output after each line, or raise the time-out", p.opts.Timeout)
 	case ok := <-scanned:
 		if !ok {
@@ -198,14 +200,6 @@ func (p *Process) whyNoReply() error {
 		return errors.New("the model command closed its standard output without a reply")
 	}
 	return fmt.Errorf("the model command ended (%v) without a reply: it must answer each line of its input with one line", p.cmd.ProcessState)
-}
-
-func decode(line []byte, reply any) error {
-	if err := strictjson.Unmarshal(line, reply); err != nil {
-		return fmt.Errorf("the model command replied %.120q, which is not the JSON expected (%v): "+
-			"print one JSON object a line, and send other output to standard error", line, err)
-	}
-	return nil
 }
 
 // Close ends the child's input, lets it exit, and kills what is left of its
@@ -239,16 +233,6 @@ func (p *Process) exitsWithin(limit time.Duration) bool {
 	}
 }
 
-func (p *Process) kill() {
-	select {
-	case <-p.exited:
-	default:
-		killGroup(p.cmd.Process)
-		<-p.exited
-	}
-	p.stdout.Close()
-}
-
 const (
 	tailBytes = 2000
 	tailLines = 12
@@ -259,9 +243,7 @@ type tail struct{ kept []byte }
 
 func (t *tail) Write(data []byte) (int, error) {
 	t.kept = append(t.kept, data...)
-	if excess := len(t.kept) - tailBytes; excess > 0 {
-		t.kept = append(t.kept[:0], t.kept[excess:]...)
-	}
+	t.kept = t.kept[max(0, len(t.kept)-tailBytes):]
 	return len(data), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +24,7 @@ import (
 
 // Options say how a book reads its log.
 type Options struct {
-	// CheckStudy may refuse the record of the first entry.
-	CheckStudy func(Study) error
-	// Canonical requires each record to be in the form of RFC 8785.
+	// Canonical requires each record to be in the form of RFC 8785, which is a third of the time to read.
 	Canonical bool
 	Workers   int
 	Progress  forecast.Progress
@@ -65,7 +64,7 @@ func (b *Book) Apply(e Entry) error {
 	var err error
 	switch e.Kind {
 	case KindStudy:
-		err = b.freeze(e.Record)
+		b.freeze(*e.Study)
 	case KindMember:
 		err = b.enrol(e)
 	case KindMark:
@@ -83,21 +82,15 @@ func (b *Book) Apply(e Entry) error {
 
 // CheckSpellings refuses a record that respells a person, task or model. Only
 // writers call it, since a stored ledger may hold such a pair.
-func (b *Book) CheckSpellings(e Entry) error {
-	err := b.people.Check("participant", e.Participant)
-	if err == nil && e.Forecast != nil {
-		err = b.tasks.Check("task", e.Forecast.Task)
+func (b *Book) CheckSpellings(c Content) error {
+	err := b.people.Check("participant", c.Participant)
+	if err == nil {
+		err = b.tasks.Check("task", c.Task)
 	}
-	if err == nil && e.Forecast != nil {
-		err = b.models.Check("model", e.Forecast.Model)
+	if err == nil && c.Forecast != nil {
+		err = b.models.Check("model", c.Forecast.Model)
 	}
-	if err == nil && e.Outcome != nil {
-		err = b.tasks.Check("task", e.Outcome.Task)
-	}
-	if err != nil {
-		return Violation{"respelled", err.Error()}
-	}
-	return nil
+	return err
 }
 
 func (b *Book) checkOrder(e Entry) error {
@@ -111,7 +104,7 @@ func (b *Book) checkOrder(e Entry) error {
 		return invalid.Errorf("the entry's time is before that of the entry above it")
 	case (e.Member == 0) != (e.Kind == KindStudy || e.Kind == KindMark):
 		return invalid.Errorf("a %s entry cannot have member %d", e.Kind, e.Member)
-	case e.Record == nil && !Erasable(e.Entry):
+	case e.Record == nil && (e.Member == 0 || e.Kind == KindErase):
 		return invalid.Errorf("the record of a %s entry was removed", e.Kind)
 	case b.Unredacted != nil:
 		return invalid.Errorf("the records of a member who was erased above are still there")
@@ -141,11 +134,14 @@ func (b *Book) applyToMember(e Entry) error {
 	if e.Member > len(b.Members) || b.Members[e.Member-1].Erased {
 		return invalid.Errorf("member %d is unknown or was erased", e.Member)
 	}
-	m := b.Members[e.Member-1]
-	switch {
+	switch m := b.Members[e.Member-1]; {
 	case e.Kind == KindErase:
-		b.erase(m)
-		return nil
+		if !m.blank {
+			b.Unredacted = m
+		}
+		delete(b.ByID, m.ID)
+		b.people.Remove(m.ID)
+		*m = Member{Number: m.Number, Erased: true, Forecasts: m.Forecasts}
 	case !b.MayHold(m):
 		return Violationf("other_ledger", "this ledger is bound to other participants: give the record to the ledger of %q", m.ID)
 	case m.blank != (e.Record == nil):
@@ -154,35 +150,38 @@ func (b *Book) applyToMember(e Entry) error {
 		if e.Kind == KindForecast {
 			m.Forecasts++
 		}
-		return nil
-	}
-	if b.Private {
-		if err := b.checkHidden(e); err != nil {
-			return err
-		}
-	}
-	switch {
+	case b.Private && !b.isHidden(e.Content):
+		return invalid.Errorf("the study is private, and the record has a text in clear")
 	case e.Participant != m.ID:
 		return invalid.Errorf("the record is not about member %d", m.Number)
 	case e.Kind == KindForecast:
 		return b.seal(m, e)
 	case e.Kind == KindOutcome:
 		return b.resolve(m, e)
-	case protocol.NormalName(e.reason) == "":
+	case protocol.NormalName(e.Reason) == "":
 		return invalid.Errorf("the reason is empty: say why the outcome is being changed")
 	case e.Kind == KindAmend:
 		return b.amend(m, e)
+	default:
+		return m.void(e)
 	}
-	return m.void(e.void)
+	return nil
 }
 
-func (b *Book) erase(m *Member) {
-	if !m.blank {
-		b.Unredacted = m
+// Instances lists those of every member.
+func (b *Book) Instances() (all []*Instance) {
+	for _, m := range b.Members {
+		all = append(all, m.Instances...)
 	}
-	delete(b.ByID, m.ID)
-	b.people.Remove(m.ID)
-	*m = Member{Number: m.Number, Erased: true, Forecasts: m.Forecasts}
+	return all
+}
+
+// Roster lists the frozen roster's ids in the members' order, with an empty one for each who was erased.
+func (b *Book) Roster() (ids []string) {
+	for _, m := range b.Members[:b.RosterSize] {
+		ids = append(ids, m.ID)
+	}
+	return ids
 }
 
 // checkWhole applies the rules that only the end of the log can settle.
@@ -205,21 +204,16 @@ func (b *Book) checkWhole() error {
 // a study with no end.
 func (b *Book) FinalAt() time.Time {
 	final := b.End
-	if final.IsZero() {
-		return final
-	}
-	for _, m := range b.Members {
-		for _, in := range m.Instances {
-			if len(in.Forecasts) == 0 || in.Resolved() {
-				continue
-			}
-			until := in.HorizonEnd()
-			if len(b.Schedule) > 0 && len(in.Outcomes) == 0 && !in.Voided {
-				until = until.Add(ResolveWithin)
-			}
-			if until.After(final) {
-				final = until
-			}
+	for _, in := range b.Instances() {
+		if b.End.IsZero() || len(in.Forecasts) == 0 || in.Resolved() {
+			continue
+		}
+		until := in.HorizonEnd()
+		if len(b.Schedule) > 0 && in.IsOpen() {
+			until = until.Add(ResolveWithin)
+		}
+		if until.After(final) {
+			final = until
 		}
 	}
 	return final
@@ -271,7 +265,13 @@ func (b *Book) ReadOn(ctx context.Context) error {
 // applyStored decodes the next entries of the log in place, and applies them.
 func (b *Book) applyStored(ctx context.Context, entries []Entry) error {
 	err := parallel.For(ctx, len(entries), b.opts.Workers, func(_, i int) (err error) {
-		if entries[i], err = b.decode(entries[i].Entry); err != nil {
+		stored := entries[i].Entry
+		if b.opts.Canonical && stored.Record != nil {
+			if canonical, _ := sealedlog.Canonical(stored.Record); canonical == nil || !bytes.Equal(canonical, stored.Record) {
+				return b.log.DamageAt(b.Entries+i, errors.New("the record is not in the canonical form of RFC 8785"))
+			}
+		}
+		if entries[i], err = Decode(stored); err != nil {
 			return b.log.DamageAt(b.Entries+i, err)
 		}
 		return nil
@@ -287,31 +287,35 @@ func (b *Book) applyStored(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-func (b *Book) decode(stored sealedlog.Entry) (Entry, error) {
-	if b.opts.Canonical && stored.Record != nil {
-		if canonical, err := sealedlog.Canonical(stored.Record); err != nil || !bytes.Equal(canonical, stored.Record) {
-			return Entry{}, invalid.Errorf("the record is not in the canonical form of RFC 8785")
-		}
+// Store writes entries that were applied, and carries out any erasure among them.
+func (b *Book) Store(ctx context.Context, entries []sealedlog.Entry) error {
+	m := b.Unredacted
+	if m == nil {
+		return b.log.Append(ctx, entries)
 	}
-	return Decode(stored)
+	if err := b.log.Redact(ctx, entries, func(e sealedlog.Entry) bool { return e.Member == m.Number && e.Kind != KindErase }); err != nil {
+		return err
+	}
+	b.Unredacted = nil
+	return b.purge()
 }
 
-// Find returns the instance that a forecast_ref names, however its time is spelt, or nil.
-// Ids and tasks may hold hyphens, so every split is tried.
-func (b *Book) Find(ref string) *Instance {
-	parts := strings.Split(protocol.NormalName(ref), "-")
-	for i := 1; i < len(parts); i++ {
-		m := b.ByID[strings.Join(parts[:i], "-")]
-		if m == nil {
-			continue
-		}
-		// A time has two hyphens, and a third if its offset is negative.
-		for j := i + 3; j <= i+4 && j < len(parts); j++ {
-			at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{})
-			if in := m.At(strings.Join(parts[j:], "-"), at); err == nil && in != nil {
-				return in
-			}
-		}
+// Tidy completes an erasure that a crash left unfinished.
+func (b *Book) Tidy(ctx context.Context) error {
+	if err := b.purge(); err != nil || b.Unredacted == nil {
+		return err
+	}
+	if err := b.Store(ctx, nil); err != nil {
+		return fmt.Errorf("an erasure is recorded, but its records are still in the file, so repeat the call: %w", err)
+	}
+	return nil
+}
+
+// purge removes the private files of erased members, and those that an
+// interrupted write left of people whom it never enrolled.
+func (b *Book) purge() error {
+	if err := b.log.RemovePrivate(func(n int) bool { return n > len(b.Members) || b.Members[n-1].Erased }); err != nil {
+		return fmt.Errorf("the labels of someone who was erased are still in the folder, so repeat the call: %w", err)
 	}
 	return nil
 }
@@ -347,19 +351,19 @@ func (m *Member) At(task string, at time.Time) *Instance {
 // instanceFor returns the instance of a record. A new one is not in the book
 // until keep is called. A time that misses an instance by under a minute is
 // taken for a slip, unless the version is 2 and distinct tells the two apart.
-func (b *Book) instanceFor(m *Member, task string, at time.Time, answers []string, distinct func(*Instance) bool) (*Instance, error) {
-	if in := m.At(task, at); in != nil {
+func (b *Book) instanceFor(m *Member, e Entry, answers []string, distinct func(*Instance) bool) (*Instance, error) {
+	if in := m.At(e.Task, e.At); in != nil {
 		return in, protocol.CheckAnswerSets(in.answers, answers)
 	}
-	from, _ := m.place(task, at.Add(-time.Minute+1))
-	to, _ := m.place(task, at.Add(time.Minute))
-	for _, in := range m.byTask[task][from:to] {
+	from, _ := m.place(e.Task, e.At.Add(-time.Minute+1))
+	to, _ := m.place(e.Task, e.At.Add(time.Minute))
+	for _, in := range m.byTask[e.Task][from:to] {
 		if b.Version() < 2 || !distinct(in) {
 			return nil, invalid.Errorf("the forecast time misses that of an existing instance, %s, by under a minute: "+
 				"use the scheduled time, and not the moment of writing", timeText(in.At))
 		}
 	}
-	return &Instance{At: at, member: m, Task: task, answers: answers}, routine.CheckTime(at)
+	return &Instance{Member: m, Task: e.Task, At: e.At, answers: answers}, routine.CheckTime(e.At)
 }
 
 func (b *Book) keep(m *Member, in *Instance) {
@@ -372,21 +376,31 @@ func (b *Book) keep(m *Member, in *Instance) {
 
 // An Instance is one question about a member at one time, with its records.
 type Instance struct {
+	Member    *Member
 	Task      string
 	At        time.Time
 	Forecasts []Sealed
 	// Outcomes are those of the outcome entries: at most an unresolved and a resolved one.
 	Outcomes []*forecast.Outcome
+	// Recorded is the last of them, and Current the outcome after all amendments. Both may be nil.
+	Recorded, Current *forecast.Outcome
 	// OutcomeIndex is the index of the last outcome entry.
 	OutcomeIndex int
 	Voided       bool
 
-	member     *Member
-	answers    []string
-	amendments []amendment
-	voidReason string
+	answers []string
+	edits   []Content // the amendments, and then any voiding
 	// afterFirstSeal means that the outcome was entered when the person already had a forecast.
 	afterFirstSeal bool
+}
+
+// IsOpen reports whether the instance is waiting for an outcome, and so has a forecast.
+func (in *Instance) IsOpen() bool { return in.Recorded == nil && !in.Voided }
+
+// Blank returns an unresolved outcome of an instance that has a forecast.
+func (in *Instance) Blank() *forecast.Outcome {
+	f := in.Forecasts[0]
+	return &forecast.Outcome{ParticipantID: f.ParticipantID, Task: f.Task, ForecastTime: f.Time, Answers: f.Answers}
 }
 
 // Sealed is a forecast with the index and time of its entry.
@@ -396,38 +410,17 @@ type Sealed struct {
 	SealedAt time.Time
 }
 
-type amendment struct {
-	outcome *forecast.Outcome
-	reason  string
-}
-
-// recorded returns the outcome before any amendment, or nil.
-func (in *Instance) recorded() *forecast.Outcome {
-	if len(in.Outcomes) == 0 {
-		return nil
-	}
-	return in.Outcomes[len(in.Outcomes)-1]
-}
-
-// current returns the outcome after all amendments, or nil.
-func (in *Instance) current() *forecast.Outcome {
-	if !in.Amended() {
-		return in.recorded()
-	}
-	return in.amendments[len(in.amendments)-1].outcome
-}
-
 // Amended reports whether the outcome was corrected.
-func (in *Instance) Amended() bool { return len(in.amendments) > 0 }
+func (in *Instance) Amended() bool { return in.Current != in.Recorded }
 
 // Resolved reports whether the instance has an answer.
-func (in *Instance) Resolved() bool { return in.current() != nil && in.current().Resolved }
+func (in *Instance) Resolved() bool { return in.Current != nil && in.Current.Resolved }
 
 // HorizonEnd is only defined for an instance with a forecast.
 func (in *Instance) HorizonEnd() time.Time { return in.At.Add(in.Forecasts[0].Horizon) }
 
 // IsHistory reports whether the instance comes before the member's first forecast.
-func (in *Instance) IsHistory() bool { return in.At.Before(in.member.FirstForecast) }
+func (in *Instance) IsHistory() bool { return in.At.Before(in.Member.FirstForecast) }
 
 // IsLateHistory reports whether it is history that was entered after that forecast was sealed.
 func (in *Instance) IsLateHistory() bool { return in.IsHistory() && in.afterFirstSeal }
@@ -437,7 +430,7 @@ const ResolveWithin = 24 * time.Hour
 
 // ResolvedLate reports whether the outcome is dated over a day after the horizon.
 func (in *Instance) ResolvedLate() bool {
-	return len(in.Forecasts) > 0 && in.Resolved() && in.recorded().ResolutionTime.Sub(in.HorizonEnd()) > ResolveWithin
+	return len(in.Forecasts) > 0 && in.Resolved() && in.Recorded.ResolutionTime.Sub(in.HorizonEnd()) > ResolveWithin
 }
 
 // Respelled reports whether the outcome changed the order of the answers or the
@@ -447,26 +440,52 @@ func (in *Instance) Respelled() bool {
 		return false
 	}
 	_, sealed := in.Forecasts[0].Time.Zone()
-	_, resolved := in.recorded().ForecastTime.Zone()
-	return sealed != resolved || !slices.Equal(in.Forecasts[0].Answers, in.recorded().Answers)
+	_, resolved := in.Recorded.ForecastTime.Zone()
+	return sealed != resolved || !slices.Equal(in.Forecasts[0].Answers, in.Recorded.Answers)
 }
 
 // Corrected returns the outcome as amended, or nil, and whether the instance is scored.
 func (in *Instance) Corrected() (outcome *forecast.Outcome, scored bool) {
-	return in.current(), !in.Voided
+	return in.Current, !in.Voided
 }
 
 // Unedited is [Instance.Corrected] with each choice undone that could have been
 // made with hindsight, to help a system or to keep outcomes from the baselines.
 func (in *Instance) Unedited() (*forecast.Outcome, bool) {
-	if in.recorded() == nil || len(in.Forecasts) == 0 {
-		return in.recorded(), !in.IsLateHistory()
+	if in.Recorded == nil || len(in.Forecasts) == 0 {
+		return in.Recorded, !in.IsLateHistory()
 	}
-	outcome := *in.recorded()
+	outcome := *in.Recorded
 	outcome.Answers = in.Forecasts[0].Answers
 	outcome.ForecastTime = in.Forecasts[0].Time
 	if in.ResolvedLate() {
 		outcome.ResolutionTime = in.HorizonEnd()
 	}
 	return &outcome, true
+}
+
+// Readings returns each instance of a member that a forecast_ref could name, however
+// its time is spelt. Ids and tasks may hold hyphens, so every split is tried.
+func (b *Book) Readings(ref string) (readings []Content) {
+	parts := strings.Split(protocol.NormalName(ref), "-")
+	for i := 1; i < len(parts); i++ {
+		id := strings.Join(parts[:i], "-")
+		// A time has two hyphens, and a third if its offset is negative.
+		for j := i + 3; b.ByID[id] != nil && j <= i+4 && j < len(parts); j++ {
+			if at, err := casefmt.ParseTime(strings.Join(parts[i:j], "-"), casefmt.Options{}); err == nil {
+				readings = append(readings, Content{Participant: id, Task: strings.Join(parts[j:], "-"), At: at})
+			}
+		}
+	}
+	return readings
+}
+
+// Find returns the instance that a forecast_ref names, or nil.
+func (b *Book) Find(ref string) *Instance {
+	for _, c := range b.Readings(ref) {
+		if in := b.ByID[c.Participant].At(c.Task, c.At); in != nil {
+			return in
+		}
+	}
+	return nil
 }

@@ -9,13 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/safefile"
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 	"github.com/holdout/holdout/pwm/internal/sealedlog"
@@ -53,35 +55,36 @@ func (r rewrite) labels(labels []string) []string {
 	return mapped
 }
 
-func (r rewrite) forecast(f forecast.Forecast) forecast.Forecast {
-	f.Question = r(kindNote, f.Question)
-	f.Answers = r.labels(f.Answers)
-	return f
+// content returns a copy with the texts mapped.
+func (r rewrite) content(c Content) Content {
+	c.Reason = r(kindNote, c.Reason)
+	if c.Forecast != nil {
+		f := *c.Forecast
+		f.Question = r(kindNote, f.Question)
+		f.Answers = r.labels(f.Answers)
+		c.Forecast = &f
+	}
+	if c.Outcome != nil {
+		o := *c.Outcome
+		o.Answer = r(kindLabel, o.Answer)
+		o.Answers = r.labels(o.Answers)
+		o.Adjudication = r(kindNote, o.Adjudication)
+		if o.ResolutionMethod != protocol.SyntheticMethod { // a result must still warn of made-up data
+			o.ResolutionMethod = r(kindNote, o.ResolutionMethod)
+		}
+		c.Outcome = &o
+	}
+	return c
 }
 
-func (r rewrite) outcome(o forecast.Outcome) forecast.Outcome {
-	o.Answer = r(kindLabel, o.Answer)
-	o.Answers = r.labels(o.Answers)
-	o.Adjudication = r(kindNote, o.Adjudication)
-	if o.ResolutionMethod != protocol.SyntheticMethod { // a result must still warn of made-up data
-		o.ResolutionMethod = r(kindNote, o.ResolutionMethod)
-	}
-	return o
-}
-
-// instance passes every text of an instance through the rewrite.
-func (r rewrite) instance(in *Instance) {
-	for _, f := range in.Forecasts {
-		r.forecast(*f.Forecast)
-	}
-	for _, o := range in.Outcomes {
-		r.outcome(*o)
-	}
-	for _, a := range in.amendments {
-		r.outcome(*a.outcome)
-		r(kindNote, a.reason)
-	}
-	r(kindNote, in.voidReason)
+// all reports whether each text that a private ledger keeps at home passes a test.
+func (c Content) all(test func(textKind, string) bool) bool {
+	passed := true
+	rewrite(func(kind textKind, text string) string {
+		passed = passed && test(kind, text)
+		return text
+	}).content(c)
+	return passed
 }
 
 // staysClear reports whether a private ledger seals a text as it is.
@@ -89,24 +92,8 @@ func (s *Study) staysClear(kind textKind, text string) bool {
 	return protocol.NormalName(text) == "" || kind == kindLabel && slices.Contains(s.PublicLabels, text)
 }
 
-// checkHidden refuses an entry of a private ledger that has a private text in clear.
-func (s *Study) checkHidden(e Entry) error {
-	hidden := true
-	check := rewrite(func(kind textKind, text string) string {
-		hidden = hidden && (IsID(text) || s.staysClear(kind, text))
-		return text
-	})
-	check(kindNote, e.reason)
-	if e.Forecast != nil {
-		check.forecast(*e.Forecast)
-	}
-	if e.Outcome != nil {
-		check.outcome(*e.Outcome)
-	}
-	if !hidden {
-		return invalid.Errorf("the study is private, and the record has a text in clear")
-	}
-	return nil
+func (s *Study) isHidden(c Content) bool {
+	return c.all(func(kind textKind, text string) bool { return IsID(text) || s.staysClear(kind, text) })
 }
 
 const (
@@ -132,8 +119,13 @@ func (t *table) id(kind textKind, text string) string {
 	return idPrefix + hex.EncodeToString(mac.Sum(nil)[:idBytes])
 }
 
-// plain is the rewrite from ids to texts. It leaves alone what it does not know.
-func (t *table) plain(kind textKind, id string) string { return cmp.Or(t.Texts[kind][id], id) }
+// plain is the rewrite from ids to texts. It leaves alone what it does not know. A clear ledger's table is nil.
+func (t *table) plain(kind textKind, id string) string {
+	if t == nil {
+		return id
+	}
+	return cmp.Or(t.Texts[kind][id], id)
+}
 
 // Labels translates between a book's ids and the operator's texts, for as long
 // as the folder is locked. For a clear ledger it changes nothing.
@@ -147,18 +139,21 @@ type Labels struct {
 // Labels returns a translator that has read no table yet.
 func (b *Book) Labels() *Labels { return &Labels{book: b, tables: map[*Member]*table{}} }
 
-// Load reads the table of a member. The other methods
-// take a member for whom it was not called to be new.
+// Load reads or starts the table of a member, once.
 func (ls *Labels) Load(m *Member) error {
 	if !ls.book.Private || ls.tables[m] != nil {
 		return nil
 	}
 	const remedy = "put back the file from a backup of this ledger (an export has none)"
-	path := ls.book.log.PrivatePath(m.Number)
+	path, publicKey := ls.book.log.PrivatePath(m.Number), ls.book.log.Head().Key
 	data, err := os.ReadFile(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && len(m.Instances) == 0:
-		ls.tableOf(m)
+		ls.tables[m] = &table{
+			Format: tableFormat, Version: tableVersion, PublicKey: publicKey, ParticipantID: m.ID, unsaved: true,
+			Key: make([]byte, sha256.Size), Texts: map[textKind]map[string]string{kindLabel: {}, kindNote: {}},
+		}
+		rand.Read(ls.tables[m].Key)
 		return nil
 	case missing: // with a new key, the baselines would take every label for a new one
 		return sealedlog.Damagef("%s is missing, which holds the key and labels of participant %q: %s", path, m.ID, remedy)
@@ -172,8 +167,8 @@ func (ls *Labels) Load(m *Member) error {
 	if err := strictjson.Unmarshal(data, t); err != nil || !t.intact() {
 		return sealedlog.Damagef("%s was changed, since its ids do not follow from its key and texts: %s", path, remedy)
 	}
-	madeFirstIDs := len(m.Instances) == 0 || t.knows(m.Instances[0].answers)
-	if t.PublicKey != ls.book.log.Head().Key || t.ParticipantID != m.ID || !madeFirstIDs {
+	madeFirstIDs := len(m.Instances) == 0 || t.knowsAll(m.Instances[0].answers)
+	if t.PublicKey != publicKey || t.ParticipantID != m.ID || !madeFirstIDs {
 		return sealedlog.Damagef("%s does not hold the key of participant %q in this ledger: %s", path, m.ID, remedy)
 	}
 	ls.tables[m] = t
@@ -183,13 +178,9 @@ func (ls *Labels) Load(m *Member) error {
 // CheckLabels holds each member's table against their ids in the log, and
 // returns the fault of member n, if any, at n-1. An export is meant to have no tables.
 func (b *Book) CheckLabels() []error {
-	if !b.Private {
-		return nil
-	}
 	faults := make([]error, len(b.Members))
 	for i, m := range b.Members {
-		_, err := os.Lstat(b.log.PrivatePath(m.Number))
-		if expected := err == nil || b.log.HasKey(); expected && !m.Erased {
+		if b.Private && !m.Erased && (b.log.HasKey() || !safefile.IsEmpty(b.log.PrivatePath(m.Number))) {
 			faults[i] = b.Labels().check(m)
 		}
 	}
@@ -200,19 +191,20 @@ func (ls *Labels) check(m *Member) error {
 	if err := ls.Load(m); err != nil {
 		return err
 	}
-	t, complete := ls.tables[m], true
-	look := rewrite(func(kind textKind, text string) string {
-		complete = complete && (!IsID(text) || t.Texts[kind][text] != "")
-		return text
-	})
+	lacks := func(c Content) bool { return !c.all(ls.tables[m].knows) }
 	for _, in := range m.Instances {
-		look.instance(in)
-		if !complete {
-			return sealedlog.Damagef("%s lacks a text of %s-%s-%s: put back the latest file, or enter that instance's records again",
-				ls.book.log.PrivatePath(m.Number), m.ID, timeText(in.At), in.Task)
+		if slices.ContainsFunc(in.Forecasts, func(f Sealed) bool { return lacks(Content{Forecast: f.Forecast}) }) ||
+			slices.ContainsFunc(in.Outcomes, func(o *forecast.Outcome) bool { return lacks(Content{Outcome: o}) }) ||
+			slices.ContainsFunc(in.edits, lacks) {
+			return ls.lacking(in)
 		}
 	}
 	return nil
+}
+
+func (ls *Labels) lacking(in *Instance) error {
+	return sealedlog.Damagef("%s lacks a text of %s-%s-%s: put back the latest file, or enter that instance's records again",
+		ls.book.log.PrivatePath(in.Member.Number), in.Member.ID, timeText(in.At), in.Task)
 }
 
 func (t *table) intact() bool {
@@ -226,29 +218,21 @@ func (t *table) intact() bool {
 	return t.Format == tableFormat && len(t.Key) == sha256.Size && t.Texts[kindLabel] != nil && t.Texts[kindNote] != nil
 }
 
-func (t *table) knows(labels []string) bool {
-	return !slices.ContainsFunc(labels, func(label string) bool { return IsID(label) && t.Texts[kindLabel][label] == "" })
+func (t *table) knows(kind textKind, text string) bool {
+	return !IsID(text) || t.Texts[kind][text] != ""
 }
 
-func (ls *Labels) tableOf(m *Member) *table {
-	if ls.tables[m] == nil {
-		t := &table{
-			Format: tableFormat, Version: tableVersion, PublicKey: ls.book.log.Head().Key, ParticipantID: m.ID,
-			Key: make([]byte, sha256.Size), Texts: map[textKind]map[string]string{kindLabel: {}, kindNote: {}}, unsaved: true,
-		}
-		rand.Read(t.Key)
-		ls.tables[m] = t
-	}
-	return ls.tables[m]
+func (t *table) knowsAll(labels []string) bool {
+	return !slices.ContainsFunc(labels, func(label string) bool { return !t.knows(kindLabel, label) })
 }
 
-// Hide returns an entry about a member as the ledger is to seal it.
+// Hide returns an entry about a member, whose table is loaded, as the ledger is to seal it.
 func (ls *Labels) Hide(m *Member, e Entry) (Entry, error) {
-	if !ls.book.Private {
+	t := ls.tables[m]
+	if e.Member = m.Number; !ls.book.Private {
 		return e, nil
 	}
-	t := ls.tableOf(m)
-	hide := rewrite(func(kind textKind, text string) string {
+	return Encode(e.Kind, m.Number, rewrite(func(kind textKind, text string) string {
 		if ls.book.staysClear(kind, text) {
 			return text
 		}
@@ -261,31 +245,15 @@ func (ls *Labels) Hide(m *Member, e Entry) (Entry, error) {
 			t.unsaved = true
 		}
 		return id
-	})
-	switch e.Kind {
-	case KindForecast:
-		return ForecastEntry(hide.forecast(*e.Forecast))
-	case KindOutcome:
-		return OutcomeEntry(hide.outcome(*e.Outcome))
-	case KindAmend:
-		return AmendEntry(hide.outcome(*e.Outcome), hide(kindNote, e.reason))
-	}
-	void := *e.void
-	void.Reason = hide(kindNote, void.Reason)
-	return Encode(KindVoid, void)
+	}).content(e.Content))
 }
 
 // noteSimilar looks for a misspelling, which a scorer cannot see in the ids.
 func (ls *Labels) noteSimilar(t *table, label string) {
-	similar := func(known string) bool {
-		return strings.EqualFold(strings.TrimRight(known, " ."), strings.TrimRight(label, " ."))
-	}
-	found := slices.ContainsFunc(ls.book.PublicLabels, similar)
-	for _, known := range t.Texts[kindLabel] {
-		found = found || similar(known)
-	}
-	if found && !slices.Contains(ls.Similar, label) {
-		ls.Similar = append(ls.Similar, label)
+	for _, known := range slices.AppendSeq(slices.Clip(ls.book.PublicLabels), maps.Values(t.Texts[kindLabel])) {
+		if strings.EqualFold(strings.TrimRight(known, " ."), strings.TrimRight(label, " .")) && !slices.Contains(ls.Similar, label) {
+			ls.Similar = append(ls.Similar, label)
+		}
 	}
 }
 
@@ -308,50 +276,26 @@ func (ls *Labels) Save() error {
 	return nil
 }
 
-// Question returns the text of the question of an instance with a forecast.
-func (ls *Labels) Question(in *Instance) string {
-	if t := ls.tables[in.member]; t != nil {
-		return t.plain(kindNote, in.Forecasts[0].Question)
+// Plain returns a copy of an instance's outcome as the operator entered it, with the text of its question.
+func (ls *Labels) Plain(in *Instance, sealed *forecast.Outcome) (forecast.Outcome, error) {
+	if err := ls.Load(in.Member); err != nil {
+		return forecast.Outcome{}, err
 	}
-	return in.Forecasts[0].Question
-}
-
-// Answers returns the answers of an instance, as the operator entered them.
-func (ls *Labels) Answers(in *Instance) []string {
-	if t := ls.tables[in.member]; t != nil {
-		return rewrite(t.plain).labels(in.answers)
+	t := ls.tables[in.Member]
+	if t != nil && !t.knowsAll(sealed.Answers) {
+		return forecast.Outcome{}, ls.lacking(in)
 	}
-	return slices.Clone(in.answers)
-}
-
-// Outcome returns a copy of a member's outcome as the operator entered it.
-func (ls *Labels) Outcome(m *Member, o forecast.Outcome) (forecast.Outcome, error) {
-	t := ls.tables[m]
-	if t == nil {
-		o.Answers = slices.Clone(o.Answers)
-		return o, nil
+	o := rewrite(t.plain).content(Content{Outcome: sealed}).Outcome
+	if len(in.Forecasts) > 0 {
+		o.Question = t.plain(kindNote, in.Forecasts[0].Question)
 	}
-	if !t.knows(o.Answers) {
-		return o, invalid.Errorf("%s is older than the log, and lacks a label of %s: "+
-			"put back the latest file, or enter that outcome again", ls.book.log.PrivatePath(m.Number), o.Ref())
-	}
-	return rewrite(t.plain).outcome(o), nil
+	return *o, nil
 }
 
 // Message puts a member's labels in place of their ids in a message.
 func (ls *Labels) Message(m *Member, message string) string {
-	t := ls.tables[m]
-	if t == nil {
-		return message
-	}
 	return anyID.ReplaceAllStringFunc(message, func(id string) string {
-		quoted := fmt.Sprintf("%q", t.plain(kindLabel, id))
+		quoted := strconv.Quote(ls.tables[m].plain(kindLabel, id))
 		return quoted[1 : len(quoted)-1]
 	})
-}
-
-// PurgeLabels removes the private files of erased members, and those that an
-// interrupted write left of people whom it never enrolled.
-func (b *Book) PurgeLabels() error {
-	return b.log.RemovePrivate(func(member int) bool { return member > len(b.Members) || b.Members[member-1].Erased })
 }

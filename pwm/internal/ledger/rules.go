@@ -22,8 +22,6 @@ func SealDeadline(f *forecast.Forecast) time.Time { return f.Time.Add(SealWithin
 
 func timeText(t time.Time) string { return t.Format(time.RFC3339Nano) }
 
-func systemOf(f *forecast.Forecast) string { return protocol.SystemName(f.Model, f.EvidenceTier) }
-
 // A Violation is the cause of a refusal that has a code of its own.
 type Violation struct {
 	Code, Message string
@@ -41,7 +39,7 @@ func (b *Book) seal(m *Member, e Entry) error {
 	asksOther := func(in *Instance) bool {
 		return len(in.Forecasts) > 0 && !slices.ContainsFunc(in.Forecasts, func(s Sealed) bool { return s.Question == f.Question })
 	}
-	in, err := b.instanceFor(m, f.Task, f.Time, f.Answers, asksOther)
+	in, err := b.instanceFor(m, e, f.Answers, asksOther)
 	if err == nil {
 		err = in.checkAgrees(f)
 	}
@@ -55,7 +53,7 @@ func (b *Book) seal(m *Member, e Entry) error {
 		return err
 	}
 	switch end := b.EndFor(m.FirstForecast); {
-	case in.recorded() != nil || in.Voided:
+	case !in.IsOpen():
 		return Violationf("has_outcome", "the instance already has an outcome or was voided: a forecast must be sealed first")
 	case !end.IsZero() && !f.Time.Before(end):
 		return Violationf("after_end", "the study ends for this participant at %s: the forecast time must be before that", timeText(end))
@@ -83,7 +81,7 @@ func (in *Instance) checkAgrees(f *forecast.Forecast) error {
 			return ErrRepeat
 		}
 		return Violationf("revision", "%s sealed a different forecast of this instance at %s, "+
-			"and a forecast cannot be revised (two horizons at one time need two task names)", systemOf(f), timeText(earlier.SealedAt))
+			"and a forecast cannot be revised (two horizons at one time need two task names)", protocol.SystemName(f.Model, f.EvidenceTier), timeText(earlier.SealedAt))
 	}
 	if len(in.Forecasts) == 0 {
 		return nil
@@ -96,15 +94,14 @@ func unforecast(in *Instance) bool { return len(in.Forecasts) == 0 }
 
 func (b *Book) resolve(m *Member, e Entry) error {
 	o := e.Outcome
-	in, err := b.instanceFor(m, o.Task, o.ForecastTime, o.Answers, unforecast)
+	in, err := b.instanceFor(m, e, o.Answers, unforecast)
 	if err != nil {
 		return err
 	}
-	repeats := func(earlier *forecast.Outcome) bool { return earlier != nil && sameOutcome(earlier, o) }
-	switch earlier := in.current(); {
-	case slices.ContainsFunc(in.Outcomes, repeats) || repeats(earlier):
-		return ErrRepeat
-	case earlier != nil && !earlier.Resolved && !o.Resolved: // "still no answer" adds nothing, as in the join
+	repeats := func(earlier *forecast.Outcome) bool { return sameOutcome(earlier, o) }
+	switch earlier := in.Current; {
+	case slices.ContainsFunc(in.Outcomes, repeats), repeats(earlier),
+		earlier != nil && !earlier.Resolved && !o.Resolved: // "still no answer" adds nothing, as in the join
 		return ErrRepeat
 	case in.Voided:
 		return errVoided
@@ -120,6 +117,7 @@ func (b *Book) resolve(m *Member, e Entry) error {
 	}
 	b.keep(m, in)
 	in.Outcomes = append(in.Outcomes, o)
+	in.Recorded, in.Current = o, o
 	in.OutcomeIndex = b.Entries
 	in.afterFirstSeal = m.Forecasts > 0
 	return nil
@@ -145,13 +143,13 @@ func (in *Instance) checkResolutionTime(o *forecast.Outcome, now time.Time) erro
 
 func (b *Book) amend(m *Member, e Entry) error {
 	o := e.Outcome
-	in, err := b.instanceFor(m, o.Task, o.ForecastTime, o.Answers, unforecast)
+	in, err := b.instanceFor(m, e, o.Answers, unforecast)
 	if err != nil {
 		return err
 	}
-	givenBefore := slices.ContainsFunc(in.amendments, func(a amendment) bool { return a.reason == e.reason && sameOutcome(a.outcome, o) })
+	givenBefore := slices.ContainsFunc(in.edits, func(c Content) bool { return c.Reason == e.Reason && sameOutcome(c.Outcome, o) })
 	switch {
-	case givenBefore && sameOutcome(in.current(), o):
+	case givenBefore && sameOutcome(in.Current, o):
 		return ErrRepeat
 	case givenBefore:
 		return invalid.Errorf("this amendment was made before, and a later one replaced it: to go back to it, give a new reason")
@@ -161,13 +159,14 @@ func (b *Book) amend(m *Member, e Entry) error {
 		return invalid.Errorf("the instance has no resolved outcome to amend: use resolve")
 	case !o.Resolved:
 		return invalid.Errorf("an amendment needs an answer: to withdraw the outcome, void the instance")
-	case sameOutcome(in.current(), o):
+	case sameOutcome(in.Current, o):
 		return invalid.Errorf("the ledger already has this outcome: give the corrected one")
 	}
 	if err := in.checkResolutionTime(o, e.Time); err != nil {
 		return err
 	}
-	in.amendments = append(in.amendments, amendment{o, e.reason})
+	in.edits = append(in.edits, e.Content)
+	in.Current = o
 	return nil
 }
 
@@ -175,15 +174,15 @@ func (b *Book) amend(m *Member, e Entry) error {
 var ErrNoInstance = invalid.Errorf("the ledger has no such instance: " +
 	"give the forecast_ref as an outcome writes it, such as P001-2026-07-01T08:00:00-07:00-task")
 
-func (m *Member) void(record *voidRecord) error {
-	switch in := m.At(record.Task, record.ForecastTime); {
+func (m *Member) void(e Entry) error {
+	switch in := m.At(e.Task, e.At); {
 	case in == nil:
 		return ErrNoInstance
 	case in.Voided:
 		return ErrRepeat
 	default:
 		in.Voided = true
-		in.voidReason = record.Reason
+		in.edits = append(in.edits, e.Content)
 		return nil
 	}
 }
@@ -198,8 +197,8 @@ func sameForecast(a, b *forecast.Forecast) bool {
 	return a.Horizon == b.Horizon && a.Question == b.Question
 }
 
-// sameOutcome compares two outcomes of one instance.
+// sameOutcome compares two outcomes of one instance, of which the first may be nil.
 func sameOutcome(a, b *forecast.Outcome) bool {
-	return a.Resolved == b.Resolved && a.Answer == b.Answer && a.ResolutionTime.Equal(b.ResolutionTime) &&
+	return a != nil && a.Resolved == b.Resolved && a.Answer == b.Answer && a.ResolutionTime.Equal(b.ResolutionTime) &&
 		slices.Equal(a.Answers, b.Answers) && a.ResolutionMethod == b.ResolutionMethod && a.Adjudication == b.Adjudication
 }

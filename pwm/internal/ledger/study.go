@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/pwm/internal/protocol"
 )
 
@@ -84,17 +83,18 @@ type Settings struct {
 	MinCellPeople           int     `json:"min_cell_people"`
 }
 
-// freeze reads the record of the first entry.
-func (b *Book) freeze(record []byte) error {
-	if err := strictjson.Unmarshal(record, &b.Study); err != nil {
-		return err
+func (s Study) content() (Content, error) {
+	if method := s.Settings.Method; method < 0 || method > Method {
+		return Content{}, invalid.Errorf("the study has method %d, which this release does not know: upgrade holdout", method)
 	}
-	if method := b.Settings.Method; method < 0 || method > Method {
-		return invalid.Errorf("the study has method %d, which this release does not know: upgrade holdout", method)
+	if s.RosterSize < 0 {
+		return Content{}, invalid.Errorf("the roster's size is %d", s.RosterSize)
 	}
-	if b.RosterSize < 0 {
-		return invalid.Errorf("the roster's size is %d", b.RosterSize)
-	}
+	return Content{Study: &s}, nil
+}
+
+func (b *Book) freeze(study Study) {
+	b.Study = study
 	for _, task := range b.PrimaryTasks {
 		b.tasks.Add(protocol.NormalName(task))
 	}
@@ -105,7 +105,6 @@ func (b *Book) freeze(record []byte) error {
 		b.models.Add(protocol.NormalName(entrant.Model))
 	}
 	b.models.Add(b.Baselines...)
-	return b.opts.CheckStudy(b.Study)
 }
 
 // Version is the ledger's format version: the lowest whose readers would not misread it.
@@ -121,7 +120,7 @@ func (s *Study) Version() int {
 
 // MayHold reports whether the ledger takes records of a member.
 func (s *Study) MayHold(m *Member) bool {
-	return len(s.Holds) == 0 || slices.Contains(s.Holds, m.Number)
+	return !m.Erased && (len(s.Holds) == 0 || slices.Contains(s.Holds, m.Number))
 }
 
 // EndFor returns when a person's part ends, given the time of their first

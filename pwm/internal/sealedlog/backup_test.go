@@ -43,7 +43,7 @@ func TestFailureAtEachStepOfAnErasure(t *testing.T) {
 	for failAt := 1; ; failAt++ {
 		log, disk := created(t, 4), &faultyDisk{failAt: failAt}
 		log.disk = disk
-		failure := log.AppendRedacting(t.Context(), numbered(4, 1), odd)
+		failure := log.Redact(t.Context(), numbered(4, 1), odd)
 		_, records, err := read(t, log.dir)
 		must(t, err)
 		if failure == nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
@@ -55,14 +54,15 @@ type signer struct {
 
 func (s signer) Sign(message []byte) ([]byte, error) { return ed25519.Sign(s.key, message), nil }
 
-func sign(key ed25519.PrivateKey, version int, t *tree) (Checkpoint, error) {
-	c := Checkpoint{Key: publicKey(key), Size: t.size, Root: t.root(t.size), Version: version}
-	verifier, err := c.verifier()
+// sign makes the head that of the tree.
+func (s *state) sign(key ed25519.PrivateKey) error {
+	s.head.Size, s.head.Root = s.tree.size, s.tree.root(s.tree.size)
+	verifier, err := s.head.verifier()
 	if err != nil {
-		return Checkpoint{}, err
+		return err
 	}
-	c.Note, err = note.Sign(&note.Note{Text: c.body()}, signer{verifier, key})
-	return c, err
+	s.head.Note, err = note.Sign(&note.Note{Text: s.head.body()}, signer{verifier, key})
+	return err
 }
 
 func publicKey(key ed25519.PrivateKey) string {
@@ -71,26 +71,35 @@ func publicKey(key ed25519.PrivateKey) string {
 
 var (
 	lineEnd        = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
-	versionLine    = regexp.MustCompile(`(?m)^format_version (\d+)$`)
+	versionField   = regexp.MustCompile(`format_version[": ]+(\d+)`)
 	checkpointBody = regexp.MustCompile(`^` + formatName + `/([0-9a-f]{64})\n([1-9]\d{0,8})\n(\S{44})\n`)
 )
+
+// versionOf returns the format version that a header or a checkpoint states, unless it is a later one.
+func versionOf(what, text string) (version int, err error) {
+	if found := versionField.FindStringSubmatch(text); found != nil {
+		version, _ = strconv.Atoi(found[1])
+	}
+	if version > Version {
+		return 0, invalid.Errorf("%s has format version %d, and this release reads up to version %d: upgrade holdout",
+			what, version, Version)
+	}
+	return max(1, version), nil
+}
 
 // ParseCheckpoint reads a checkpoint, and checks that the key which it names
 // signed it. It undoes what mail, editors and shells do to encoding and line ends.
 func ParseCheckpoint(data []byte) (Checkpoint, error) {
-	text := strings.TrimSpace(lineEnd.ReplaceAllString(string(plainText(data)), "\n")) + "\n"
-	var version int
-	if found := versionLine.FindStringSubmatch(text); found != nil {
-		version, _ = strconv.Atoi(found[1])
-	}
-	if version > Version {
-		return Checkpoint{}, invalid.Errorf("the checkpoint has format version %d, and this release reads up to version %d: upgrade holdout", version, Version)
+	text := lineEnd.ReplaceAllString(string(plainText(data)), "\n") + "\n"
+	version, err := versionOf("the checkpoint", text)
+	if err != nil {
+		return Checkpoint{}, err
 	}
 	fields := checkpointBody.FindStringSubmatch(text)
 	if fields == nil {
 		return Checkpoint{}, Damagef("the text is not a checkpoint: one starts with %q and a key, a size and a hash", formatName+"/")
 	}
-	c := Checkpoint{Key: fields[1], Version: max(1, version), Note: []byte(text)}
+	c := Checkpoint{Key: fields[1], Version: version, Note: []byte(text)}
 	c.Size, _ = strconv.Atoi(fields[2])
 	c.Root, _ = tlog.ParseHash(fields[3]) // a bad hash makes the body differ below
 	verifier, err := c.verifier()
@@ -105,13 +114,13 @@ func ParseCheckpoint(data []byte) (Checkpoint, error) {
 
 // BeginsAsCheckpoint tells a checkpoint, even a damaged one, from other files.
 func BeginsAsCheckpoint(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(plainText(data)), []byte(formatName+"/"))
+	return bytes.HasPrefix(plainText(data), []byte(formatName+"/"))
 }
 
-// plainText returns data in UTF-8, or as it is if it is not text.
+// plainText returns data trimmed and in UTF-8, or as it is if it is not text.
 func plainText(data []byte) []byte {
 	if text, err := textfile.Decode(bytes.NewReader(data), invalid.Limit{Max: 8 * MaxRecord}, textfile.UTF8); err == nil {
-		return text
+		return bytes.TrimSpace(text)
 	}
 	return data
 }
@@ -121,28 +130,20 @@ func (c Checkpoint) Equal(other Checkpoint) bool {
 	return c.Key == other.Key && c.Size == other.Size && c.Root == other.Root
 }
 
-// Extends returns an error unless the log is the one that old describes, with
-// nothing changed and any number of entries added.
-func (l *Log) Extends(old Checkpoint) error {
+// Prove returns the RFC 6962 consistency proof from old to the log. It is an
+// error unless the log is the one that old describes, with nothing changed and any number of entries added.
+func (l *Log) Prove(old Checkpoint) ([]string, error) {
 	switch {
 	case old.Key != l.head.Key:
-		return Damagef("%s has key %s, and the checkpoint has key %s: "+
+		return nil, Damagef("%s has key %s, and the checkpoint has key %s: "+
 			"the checkpoint is of another ledger, or the ledger was made anew", l.dir, l.head.Key, old.Key)
-	case old.Size > l.head.Size:
-		return Damagef("%s has %d entries, and the checkpoint vouches for %d: "+
-			"entries were cut off, or this is an old copy of the ledger", l.dir, l.head.Size, old.Size)
+	case old.Size > l.tree.size:
+		return nil, Damagef("%s has %d entries, and the checkpoint vouches for %d: "+
+			"entries were cut off, or this is an old copy of the ledger", l.dir, l.tree.size, old.Size)
 	case old.Root != l.tree.root(old.Size):
-		return Damagef("the first %d entries of %s are not those that the checkpoint vouches for: the ledger was rewritten", old.Size, l.dir)
+		return nil, Damagef("the first %d entries of %s are not those that the checkpoint vouches for: the ledger was rewritten", old.Size, l.dir)
 	}
-	return nil
-}
-
-// Prove returns the RFC 6962 consistency proof from old, which the log must extend, to its head.
-func (l *Log) Prove(old Checkpoint) ([]string, error) {
-	if err := l.Extends(old); err != nil {
-		return nil, err
-	}
-	proof, err := tlog.ProveTree(int64(l.head.Size), int64(old.Size), &l.tree)
+	proof, err := tlog.ProveTree(int64(l.tree.size), int64(old.Size), &l.tree)
 	return encodeProof(proof), err
 }
 
@@ -167,7 +168,7 @@ type receipt struct {
 // Receipt returns a proof that the entry with an index is in the tree of a
 // checkpoint, which the log must extend.
 func (l *Log) Receipt(ctx context.Context, index int, under Checkpoint) ([]byte, error) {
-	if err := l.Extends(under); err != nil {
+	if _, err := l.Prove(under); err != nil {
 		return nil, err
 	}
 	if index >= under.Size {

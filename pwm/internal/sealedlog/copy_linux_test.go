@@ -107,7 +107,7 @@ func TestAKilledCopyIsWholeAndTheNextLeavesNobodyBehind(t *testing.T) {
 				}
 			}
 
-			must(t, log.Redact(t.Context(), func(e Entry) bool { return e.Member == 1 }))
+			must(t, log.Redact(t.Context(), nil, func(e Entry) bool { return e.Member == 1 }))
 			must(t, makeCopy(t, c.kind, log, dir))
 			_, records, err = read(t, dir)
 			names, text := filesIn(t, dir)

@@ -91,9 +91,9 @@ var operations = []struct {
 	{
 		"redact", "0 - 2 -",
 		func(t *testing.T, log *Log) error {
-			return log.Redact(t.Context(), func(e Entry) bool { return e.Member == 1 })
+			return log.Redact(t.Context(), nil, func(e Entry) bool { return e.Member == 1 })
 		},
-		[]string{"open log.jsonl.new", "write", "sync", "close", "rename log.jsonl.new", "sync folder"},
+		[]string{"open log.jsonl.new", "write", "sync", "close", "sync folder", "sync folder", "rename log.jsonl.new", "sync folder"},
 	},
 }
 
@@ -125,7 +125,7 @@ func TestFailureAtEachStepLosesNothing(t *testing.T) {
 					want = op.after
 				}
 				log, records, err := read(t, log.dir)
-				if err != nil || records != want || log.Extends(head) != nil {
+				if err != nil || records != want || extends(log, head) != nil {
 					t.Fatalf("%s, failing at %q: left %q, %v; want %q", op.name, step, records, err, want)
 				}
 				if published {
@@ -179,4 +179,9 @@ func TestInterruptedCreateCanBeRepeated(t *testing.T) {
 		}
 		must(t, log.Append(t.Context(), numbered(2, 1)))
 	}
+}
+
+func extends(log *Log, old Checkpoint) error {
+	_, err := log.Prove(old)
+	return err
 }

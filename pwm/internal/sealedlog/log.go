@@ -53,15 +53,20 @@ func (d damage) Is(target error) bool { return target == ErrDamaged }
 // A Log is what has been read of a folder so far. It holds no file open.
 // Call [Log.Lock] and then [Log.Read] before any other method.
 type Log struct {
+	// Recovering makes Read take in the whole entries that no checkpoint covers,
+	// and the next Append sign them.
+	Recovering bool
+
 	dir  string
 	disk disk
+	state
+}
 
+type state struct {
 	head Checkpoint
 	tree tree
-	end  int64 // the bytes of the log file that head covers
+	end  int64 // the bytes of the log file that the tree covers
 	torn int64 // the bytes after those, left by an interrupted write
-
-	proposed *Checkpoint // stands in for the stored one while [Log.Recover] checks it
 }
 
 // New returns a log of which nothing has been read.
@@ -75,7 +80,7 @@ func (l *Log) Head() Checkpoint { return l.head }
 func (l *Log) Torn() int64 { return l.torn }
 
 // Rewind makes the next [Log.Read] start from the first entry.
-func (l *Log) Rewind() { *l = Log{dir: l.dir, disk: l.disk, proposed: l.proposed} }
+func (l *Log) Rewind() { l.state = state{} }
 
 // Path returns the path of a file of the folder.
 func (l *Log) Path(name string) string { return filepath.Join(l.dir, name) }
@@ -88,20 +93,13 @@ func (l *Log) has(name string) bool {
 // Lock keeps out the writers of other processes, and their readers too if
 // write is set. The system releases the lock of a process that is killed.
 func (l *Log) Lock(ctx context.Context, write bool) (unlock func(), err error) {
-	if _, err := os.Stat(l.Path(LogFile)); errors.Is(err, fs.ErrPermission) {
-		return nil, err
-	} else if err != nil {
+	if _, err := os.Stat(l.Path(LogFile)); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return nil, invalid.Errorf("%s is not a ledger, since it has no %s: name the ledger's folder, or start one with init", l.dir, LogFile)
 	}
-	unlock, err = l.lock(ctx, write)
-	if write && err == nil {
-		if err = l.settle(); err != nil {
-			unlock()
-		}
-	}
 	if write {
-		return unlock, err
+		return l.occupy(ctx)
 	}
+	unlock, err = l.disk.lock(ctx, l.Path(lockFile), false)
 	// A copy that was handed over may have no lock file, or lie where there are no
 	// locks. A write that overlaps such a read can fail its checks, but never pass them wrongly.
 	for _, cause := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOLCK, errors.ErrUnsupported} {
@@ -110,6 +108,18 @@ func (l *Log) Lock(ctx context.Context, write bool) (unlock func(), err error) {
 		}
 	}
 	return unlock, err
+}
+
+// occupy takes the writer's lock, and settles an interrupted copy into the folder.
+func (l *Log) occupy(ctx context.Context) (unlock func(), err error) {
+	if unlock, err = l.disk.lock(ctx, l.Path(lockFile), true); err != nil {
+		return nil, fmt.Errorf("locking the ledger: %w", err)
+	}
+	if err := l.settle(); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
 }
 
 // Claim takes a named lock of the folder, which keeps out nobody but those who
@@ -126,14 +136,6 @@ func (l *Log) Claim(ctx context.Context, name string, wait bool) (unlock func(),
 	return func() { lock.Close() }, nil
 }
 
-func (l *Log) lock(ctx context.Context, write bool) (func(), error) {
-	unlock, err := l.disk.lock(ctx, l.Path(lockFile), write)
-	if err != nil {
-		return nil, fmt.Errorf("locking the ledger: %w", err)
-	}
-	return unlock, nil
-}
-
 func header(head Checkpoint) []byte {
 	return fmt.Appendf(nil, `{"format":%q,"format_version":%d,"public_key":%q}`+"\n", formatName, head.Version, head.Key)
 }
@@ -141,32 +143,17 @@ func header(head Checkpoint) []byte {
 // Exists reports whether the folder holds a log.
 func (l *Log) Exists() bool { return l.has(LogFile) }
 
-// Create makes the folder, a key, and a log of the given entries. It does
-// no more than add git's rules if the folder holds a log already. The log file appears last, so an
+// Create makes the folder, a key, and a log of the given entries. If the folder
+// holds a log already, it only adds git's rules. The log file appears last, so an
 // interrupted call can be repeated.
 func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
-	if err := safefile.CheckPlace(l.dir); err != nil && !l.Exists() {
-		return err
-	}
-	if err := l.makeDir(); err != nil {
-		return err
-	}
-	// A lock file shows that another Create got here first, and may be half way.
-	if !l.has(lockFile) {
-		if err := l.checkEmpty(); err != nil && !l.has(lockFile) {
-			return err
-		}
-	}
-	unlock, err := l.lock(ctx, true)
+	unlock, err := l.moveIn(ctx, "a ledger needs a new or empty folder", func(name string) bool {
+		return l.has(LogFile+staged) && (name == KeyFile || name == CheckpointFile)
+	})
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if !l.Exists() {
-		if err := l.checkEmpty(); err != nil {
-			return err
-		}
-	}
 	if err := l.guardFromGit(); err != nil {
 		return err
 	}
@@ -176,13 +163,36 @@ func (l *Log) Create(ctx context.Context, version int, entries []Entry) error {
 		}
 	}
 	// The parent may be closed to reading, and then its entry is left to the system.
-	if err := l.disk.syncDir(filepath.Join(l.dir, "..")); err != nil && !errors.Is(err, fs.ErrPermission) {
+	if err := l.disk.syncDir(l.Path("..")); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	return l.disk.syncDir(l.dir)
+	return l.Sync()
 }
 
-// makeDir makes the folder, or the target of a link to it, for a log that will be read again.
+// moveIn makes and locks a folder that has a log, or else only hidden files and
+// the leftovers of an interrupted call.
+func (l *Log) moveIn(ctx context.Context, remedy string, isLeftover func(name string) bool) (unlock func(), err error) {
+	if err := safefile.CheckPlace(l.dir); err != nil && !l.Exists() {
+		return nil, err
+	}
+	if err := l.makeDir(); err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(l.dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		name := file.Name()
+		allowed := strings.HasPrefix(name, ".") || name == lockFile || name == LogFile+staged || isLeftover(name)
+		if !allowed && !l.Exists() { // asked last, since another call may just have renamed its staged log
+			return nil, invalid.Errorf("%s already holds %s: %s", l.dir, name, remedy)
+		}
+	}
+	return l.occupy(ctx)
+}
+
+// makeDir makes the folder, or the target of a link to it.
 func (l *Log) makeDir() error {
 	if safefile.IsStream(l.Path(LogFile)) {
 		return invalid.Errorf("%s is a pipe or a device: a ledger needs a new or empty folder", l.Path(LogFile))
@@ -194,32 +204,6 @@ func (l *Log) makeDir() error {
 	return os.MkdirAll(dir, 0o700)
 }
 
-// checkEmpty allows a log, hidden files, and what an interrupted Create left.
-func (l *Log) checkEmpty() error {
-	files, err := os.ReadDir(l.dir)
-	if err != nil || l.Exists() {
-		return err
-	}
-	allowed := []string{lockFile}
-	if l.has(LogFile + staged) {
-		allowed = append(allowed, LogFile+staged, KeyFile, CheckpointFile)
-	}
-	if name := otherFile(files, allowed...); name != "" {
-		return invalid.Errorf("%s already holds %s: a ledger needs a new or empty folder", l.dir, name)
-	}
-	return nil
-}
-
-// otherFile returns the name of a file that is neither hidden nor allowed, or "".
-func otherFile(files []fs.DirEntry, allowed ...string) string {
-	for _, file := range files {
-		if name := file.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(allowed, name) {
-			return name
-		}
-	}
-	return ""
-}
-
 func (l *Log) writeFirst(version int, entries []Entry) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -229,53 +213,50 @@ func (l *Log) writeFirst(version int, entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	l.head.Version = version
-	first, err := l.prepare(key, entries)
-	if err != nil {
+	first := state{head: Checkpoint{Key: publicKey(key), Version: version}}.with(entries)
+	if err := first.sign(key); err != nil {
 		return err
 	}
-	for _, file := range []struct {
-		name string
-		data []byte
-	}{
-		{LogFile + staged, append(header(first.head), first.lines...)},
-		{KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})},
-		{CheckpointFile, first.head.Note},
-	} {
-		if err := l.writeFrom(file.name, 0, bytesOf(file.data)); err != nil {
-			return err
-		}
-		if err := l.disk.syncDir(l.dir); err != nil {
-			return err
-		}
+	if err := l.write(LogFile+staged, 0, append(header(first.head), first.lines...)); err != nil {
+		return err
 	}
-	return l.publish(LogFile)
+	if err := l.write(KeyFile, 0, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})); err != nil {
+		return err
+	}
+	if err := l.write(CheckpointFile, 0, first.head.Note); err != nil {
+		return err
+	}
+	return l.move(LogFile+staged, LogFile)
 }
 
-// HasKey reports whether the folder has the file of the signing key, which an export lacks.
-func (l *Log) HasKey() bool { return l.has(KeyFile) }
-
-// CheckKey returns an error if that file is there, and is not the log's key.
-func (l *Log) CheckKey() error {
-	if !l.HasKey() {
-		return nil
-	}
-	_, err := l.readKey()
-	return err
+// gitRules keep git from committing what is private or transient, and from
+// converting the line ends of what is hashed.
+var gitRules = []struct {
+	file  string
+	lines []string
+}{
+	{".gitignore", []string{"/" + privatePrefix + "*", "/" + lockFile, "/*" + staged}},
+	{".gitattributes", []string{"/" + LogFile + " -text", "/" + CheckpointFile + " -text"}},
 }
 
-func (l *Log) readKey() (ed25519.PrivateKey, error) {
-	text, err := os.ReadFile(l.Path(KeyFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, invalid.Errorf("%s is missing: without it a ledger can be verified and scored, but not written", l.Path(KeyFile))
-	} else if err != nil {
-		return nil, err
-	}
-	if block, _ := pem.Decode(text); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if key, ok := parsed.(ed25519.PrivateKey); ok && publicKey(key) == l.head.Key {
-			return key, nil
+// guardFromGit adds the rules that the folder's own git files lack.
+func (l *Log) guardFromGit() error {
+	for _, rules := range gitRules {
+		text, err := os.ReadFile(l.Path(rules.file))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		present := lineEnd.Split(string(text), -1)
+		missing := slices.DeleteFunc(slices.Clone(rules.lines), func(line string) bool { return slices.Contains(present, line) })
+		if len(missing) == 0 {
+			continue
+		}
+		if present[len(present)-1] != "" {
+			missing = slices.Insert(missing, 0, "") // ends the last line
+		}
+		if err := l.write(rules.file, int64(len(text)), []byte(strings.Join(missing, "\n")+"\n")); err != nil {
+			return err
 		}
 	}
-	return nil, Damagef("%s is not the key of this ledger: put back the key that init made", l.Path(KeyFile))
+	return nil
 }

@@ -86,10 +86,8 @@ func TestRootIsThatOfRFC6962(t *testing.T) {
 }
 
 func TestEqualRecordsHaveDifferentHashes(t *testing.T) {
-	first, second := numbered(0, 1)[0], numbered(0, 1)[0]
-	first.commit()
-	second.commit()
-	if first.hash == second.hash {
+	first, second := state{}.with(numbered(0, 1)), state{}.with(numbered(0, 1))
+	if first.tree.root(1) == second.tree.root(1) {
 		t.Error("the hash can be guessed from the record")
 	}
 }
@@ -127,10 +125,10 @@ func TestOlderCheckpointIsNotTakenForATornWrite(t *testing.T) {
 func TestLogLongerThanAChunk(t *testing.T) {
 	log := created(t, 12_000)
 	before := log.Head()
-	must(t, log.Redact(t.Context(), func(e Entry) bool { return e.Member == 1 }))
+	must(t, log.Redact(t.Context(), nil, func(e Entry) bool { return e.Member == 1 }))
 	must(t, log.Append(t.Context(), numbered(7, 1)))
 	again, records, err := read(t, log.dir)
-	must(t, errors.Join(err, again.Extends(before)))
+	must(t, errors.Join(err, extends(again, before)))
 	if !strings.HasPrefix(records, "0 - 2 -") || !strings.HasSuffix(records, "11998 - 7") {
 		t.Errorf("records end in %q", records[len(records)-20:])
 	}

@@ -1,8 +1,15 @@
 package sealedlog
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+
+	"github.com/holdout/holdout/internal/invalid"
 )
 
 // A member's private file lies beside the log, and is no part of it.
@@ -28,12 +35,7 @@ func (l *Log) WritePrivate(member int, data []byte) error {
 	if _, err := l.readKey(); err != nil {
 		return err
 	}
-	name := fmt.Sprintf(privateFormat, member)
-	if err := l.replace(name, data); err != nil {
-		l.disk.remove(l.Path(name + staged)) // if this fails too, the next attempt overwrites it
-		return err
-	}
-	return l.disk.syncDir(l.dir)
+	return l.replace(fmt.Sprintf(privateFormat, member), data)
 }
 
 // RemovePrivate removes the private files of the members that gone picks,
@@ -43,22 +45,40 @@ func (l *Log) RemovePrivate(gone func(member int) bool) error {
 	if err != nil {
 		return err
 	}
-	removed := false
 	for _, file := range files {
-		if member := memberOfFile(file.Name()); member < 1 || !gone(member) {
-			continue
+		if member := memberOfFile(file.Name()); member > 0 && gone(member) {
+			if err := errors.Join(os.RemoveAll(l.Path(file.Name())), l.disk.syncDir(l.dir)); err != nil {
+				return err
+			}
 		}
-		remove := l.disk.remove
-		if file.IsDir() {
-			remove = os.RemoveAll
-		}
-		if err := remove(l.Path(file.Name())); err != nil {
-			return err
-		}
-		removed = true
 	}
-	if !removed {
+	return nil
+}
+
+// HasKey reports whether the folder has the file of the signing key, which an export lacks.
+func (l *Log) HasKey() bool { return l.has(KeyFile) }
+
+// CheckKey returns an error if that file is there, and is not the log's key.
+func (l *Log) CheckKey() error {
+	if !l.HasKey() {
 		return nil
 	}
-	return l.disk.syncDir(l.dir)
+	_, err := l.readKey()
+	return err
+}
+
+func (l *Log) readKey() (ed25519.PrivateKey, error) {
+	text, err := os.ReadFile(l.Path(KeyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, invalid.Errorf("%s is missing: without it a ledger can be verified and scored, but not written", l.Path(KeyFile))
+	} else if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok && publicKey(key) == l.head.Key {
+			return key, nil
+		}
+	}
+	return nil, Damagef("%s is not the key of this ledger: put back the key that init made", l.Path(KeyFile))
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -19,7 +18,6 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/strictjson"
 )
 
 const restore = "restore the ledger from a backup"
@@ -30,7 +28,8 @@ type Visitor func(entry Entry, index int)
 // Read hands visit the entries that are new since the last call. They are only
 // vouched for once it returns nil; after an error, call [Log.Rewind].
 func (l *Log) Read(ctx context.Context, visit Visitor) error {
-	file, err := os.Open(l.Path(LogFile))
+	path := l.Path(LogFile)
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -39,80 +38,72 @@ func (l *Log) Read(ctx context.Context, visit Visitor) error {
 	if err != nil {
 		return err
 	}
-	head, err := l.readHead(file)
-	if err != nil {
+	if err := l.readHead(file); err != nil {
 		return err
 	}
-	l.end = max(l.end, int64(len(header(head))))
-	if info.Size() < l.end || head.Size < l.tree.size {
-		return Damagef("%s has shrunk since it was last read", l.Path(LogFile))
-	}
+	l.end = max(l.end, int64(len(header(l.head))))
 	resumed, unread := l.tree.size > 0, info.Size()-l.end
+	if unread < 0 || l.head.Size < l.tree.size {
+		return Damagef("%s has shrunk since it was last read", path)
+	}
 	lines := bufio.NewReaderSize(io.NewSectionReader(file, l.end, unread), int(min(unread+1, maxLine)))
-	if err := l.readEntries(ctx, lines, head.Size, visit); err == io.EOF {
-		return Damagef("%s holds %d whole entries, and its checkpoint vouches for %d: entries were removed or cut off; %s",
-			l.Path(LogFile), l.tree.size, head.Size, restore)
-	} else if err != nil {
+	if err := l.readEntries(ctx, lines, visit); err != nil {
 		return err
 	}
-	if l.tree.root(head.Size) != head.Root {
-		return Damagef("%s does not match its signed checkpoint: an entry was changed, removed or moved; %s", l.Path(LogFile), restore)
-	}
-	l.head, l.torn = head, info.Size()-l.end
-	if resumed && l.torn > 0 {
-		// The file may have been replaced, and only a full read shows where to cut it.
-		return Damagef("%s has changed since it was last read", l.Path(LogFile))
+	switch l.torn = info.Size() - l.end; {
+	case l.tree.size < l.head.Size:
+		return Damagef("%s holds %d whole entries, and its checkpoint vouches for %d: entries were removed or cut off; %s",
+			path, l.tree.size, l.head.Size, restore)
+	case l.tree.root(l.head.Size) != l.head.Root:
+		return Damagef("%s does not match its signed checkpoint: an entry was changed, removed or moved; %s", path, restore)
+	case resumed && l.torn > 0: // the file may have been replaced, and only a full read shows where to cut it
+		return Damagef("%s has changed since it was last read", path)
 	}
 	return l.checkTail(lines)
 }
 
-// readHead returns the stored checkpoint, if its key is that of the log's header.
-func (l *Log) readHead(file io.Reader) (Checkpoint, error) {
+// readHead reads the stored checkpoint, whose key must be that of the log's header.
+func (l *Log) readHead(file io.Reader) error {
 	first, err := bufio.NewReader(file).ReadSlice('\n')
 	if err != nil && err != io.EOF && err != bufio.ErrBufferFull {
-		return Checkpoint{}, err
+		return err
 	}
-	var stated struct {
-		Version int `json:"format_version"`
-	}
-	if strictjson.Unmarshal(first, &stated) == nil && stated.Version > Version {
-		return Checkpoint{}, strictjson.CheckVersion(first, "the ledger "+l.dir, Version)
-	}
-	if l.proposed != nil {
-		return *l.proposed, nil
+	if _, err := versionOf("the ledger "+l.dir, string(first)); err != nil {
+		return err
 	}
 	text, err := os.ReadFile(l.Path(l.headFile()))
 	if errors.Is(err, fs.ErrNotExist) {
-		return Checkpoint{}, Damagef("%s is missing: put back the latest checkpoint under that name", l.Path(CheckpointFile))
+		return Damagef("%s is missing: put back the latest checkpoint under that name", l.Path(CheckpointFile))
 	} else if err != nil {
-		return Checkpoint{}, err
+		return err
 	}
-	head := l.head
-	if len(text) == 0 || !bytes.Equal(text, head.Note) {
-		if head, err = ParseCheckpoint(text); err != nil {
-			return Checkpoint{}, fmt.Errorf("%s: %w", l.Path(CheckpointFile), err)
+	if len(text) == 0 || !bytes.Equal(text, l.head.Note) {
+		if l.head, err = ParseCheckpoint(text); err != nil {
+			return fmt.Errorf("%s: %w", l.Path(CheckpointFile), err)
 		}
 	}
 	switch {
-	case bytes.Equal(first, header(head)):
-		return head, nil
+	case bytes.Equal(first, header(l.head)):
+		return nil
 	case bytes.HasSuffix(first, []byte("\r\n")):
-		return Checkpoint{}, Damagef("%s has had its line ends converted to CRLF: convert them back to LF, and copy ledgers as binary files", l.Path(LogFile))
+		return Damagef("%s has had its line ends converted to CRLF: convert them back to LF, and copy ledgers as binary files", l.Path(LogFile))
 	}
-	return Checkpoint{}, Damagef("%s:1: the header does not name the key and version of the checkpoint: "+
+	return Damagef("%s:1: the header does not name the key and version of the checkpoint: "+
 		"one of the two was changed or swapped; %s", l.Path(LogFile), restore)
 }
 
-// readEntries grows the tree to total entries. It returns [io.EOF] if the lines end first.
-func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, total int, visit Visitor) error {
-	for index := l.tree.size; index < total; index++ {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+// readEntries grows the tree to the size of the head, unless the whole lines end first.
+func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, visit Visitor) error {
+	for index := l.tree.size; index < l.head.Size || l.Recovering; index++ {
 		line, err := lines.ReadSlice('\n')
-		if err == bufio.ErrBufferFull {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == io.EOF:
+			return nil
+		case err == bufio.ErrBufferFull:
 			return l.DamageAt(index, errNotEntry)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		entry, err := parseEntry(line[:len(line)-1])
@@ -126,11 +117,12 @@ func (l *Log) readEntries(ctx context.Context, lines *bufio.Reader, total int, v
 	return nil
 }
 
-func skipEntry(Entry, int) {}
+// placeOf names the line of the entry with an index.
+func (l *Log) placeOf(index int) string { return fmt.Sprintf("%s:%d", l.Path(LogFile), index+2) }
 
 // DamageAt returns an error that names the line of the entry with an index.
 func (l *Log) DamageAt(index int, cause error) error {
-	return Damagef("%s:%d: %v; the ledger was changed by something other than holdout: %s", l.Path(LogFile), lineOf(index), cause, restore)
+	return Damagef("%s: %v; the ledger was changed by something other than holdout: %s", l.placeOf(index), cause, restore)
 }
 
 // checkTail tells an interrupted write from a checkpoint that is older than the
@@ -152,8 +144,8 @@ func (l *Log) checkTail(lines *bufio.Reader) error {
 			written = entry.Time
 		}
 		if !interrupted || !entry.Time.Equal(written) {
-			return Damagef("%s:%d: no checkpoint covers the entries from here on: put back the latest checkpoint, "+
-				"use recover if this is a copy made during a write, or delete these lines if holdout did not write them", l.Path(LogFile), lineOf(l.tree.size))
+			return Damagef("%s: no checkpoint covers the entries from here on: put back the latest checkpoint, "+
+				"use recover if this is a copy made during a write, or delete these lines if holdout did not write them", l.placeOf(l.tree.size))
 		}
 	}
 }
@@ -205,19 +197,9 @@ func Canonical(record []byte) ([]byte, error) {
 	return value, nil
 }
 
-// lineOf returns the line of the log file that holds the entry with an index.
-func lineOf(index int) int { return index + 2 }
-
 func (e *Entry) commitment() [sha256.Size]byte {
 	var scratch [1024]byte
 	return sha256.Sum256(append(append(scratch[:0], e.salt[:]...), e.Record...))
-}
-
-// commit salts the record, so that its hash cannot be found by trying the few
-// plausible records.
-func (e *Entry) commit() {
-	rand.Read(e.salt[:])
-	e.hash = e.commitment()
 }
 
 // appendTo appends the entry's line, without the newline.

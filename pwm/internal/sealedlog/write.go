@@ -3,10 +3,11 @@ package sealedlog
 import (
 	"bufio"
 	"context"
-	"crypto/ed25519"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 
@@ -24,18 +25,42 @@ func (l *Log) Sync() error {
 	return l.disk.syncDir(l.dir)
 }
 
-// Append adds all the entries or none, and returns once they are on disk. The
-// renaming of the staged checkpoint is the moment at which they join the log.
-// With no entries it only syncs.
+// Append adds all the entries or none, and returns once they are on disk.
+// With nothing to sign it only syncs.
 func (l *Log) Append(ctx context.Context, entries []Entry) error {
-	if len(entries) > 0 {
-		next, err := l.signed(entries)
+	return l.commit(ctx, l.with(entries))
+}
+
+// A batch is lines that are ready to be written, and the state of the log after them.
+type batch struct {
+	lines []byte
+	state
+}
+
+func (s state) with(entries []Entry) batch {
+	var lines []byte
+	for _, entry := range entries {
+		rand.Read(entry.salt[:]) // so that the hash cannot be found by trying the few plausible records
+		entry.hash = entry.commitment()
+		lines = append(entry.appendTo(lines), '\n')
+		s.tree.append(entry.leaf())
+	}
+	return batch{lines, state{head: s.head, tree: s.tree, end: s.end + int64(len(lines))}}
+}
+
+func (l *Log) commit(ctx context.Context, next batch) error {
+	if next.tree.size > l.head.Size {
+		key, err := l.readKey()
 		if err != nil {
 			return err
 		}
-		if err := l.append(ctx, next); err != nil {
+		if err := next.sign(key); err != nil {
 			return err
 		}
+		if err := l.writeBatch(ctx, next); err != nil {
+			return fmt.Errorf("nothing was added to the ledger: %w", errors.Join(err, l.rollBack()))
+		}
+		l.state = next.state
 	}
 	if err := l.Sync(); err != nil {
 		return fmt.Errorf("the ledger was written, but may not be on disk yet, so repeat the call: %w", err)
@@ -43,81 +68,18 @@ func (l *Log) Append(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-// AppendRedacting is [Log.Append] and then [Log.Redact]. It claims the space for
-// the rewritten log first, so that on a full disk it leaves the log as it was.
-func (l *Log) AppendRedacting(ctx context.Context, entries []Entry, erase func(Entry) bool) error {
-	next, err := l.signed(entries)
-	if err != nil {
-		return err
-	}
-	size, err := l.stageCopy(ctx, l, erase, next.lines)
-	if err != nil {
-		return fmt.Errorf("nothing was erased, and the ledger still takes records; an erasure needs room for a second copy of %s: %w", LogFile, err)
-	}
-	if err := l.append(ctx, next); err != nil {
-		l.dropCopy()
-		return err
-	}
-	if err = l.disk.syncDir(l.dir); err == nil {
-		err = l.adoptCopy(size)
-	}
-	if err != nil {
-		return fmt.Errorf("an erasure is recorded, but its records may still be in the file, so repeat the call: %w", err)
-	}
-	return nil
-}
-
-func (l *Log) signed(entries []Entry) (batch, error) {
-	key, err := l.readKey()
-	if err != nil {
-		return batch{}, err
-	}
-	return l.prepare(key, entries)
-}
-
-func (l *Log) append(ctx context.Context, next batch) error {
+// writeBatch ends with the renaming of the staged checkpoint, at which the lines join the log.
+func (l *Log) writeBatch(ctx context.Context, next batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := l.commit(next); err != nil {
-		return fmt.Errorf("nothing was added to the ledger: %w", errors.Join(err, l.rollBack()))
-	}
-	l.head = next.head
-	l.tree = next.tree
-	l.end += int64(len(next.lines))
-	l.torn = 0
-	return nil
-}
-
-// A batch is entries that are ready to be written.
-type batch struct {
-	lines []byte
-	tree  tree
-	head  Checkpoint
-}
-
-func (l *Log) prepare(key ed25519.PrivateKey, entries []Entry) (next batch, err error) {
-	next.tree = l.tree
-	for _, entry := range entries {
-		entry.commit()
-		next.lines = append(entry.appendTo(next.lines), '\n')
-		next.tree.append(entry.leaf())
-	}
-	next.head, err = sign(key, l.head.Version, &next.tree)
-	return next, err
-}
-
-func (l *Log) commit(next batch) error {
-	if err := l.writeFrom(CheckpointFile+staged, 0, bytesOf(next.head.Note)); err != nil {
+	if err := l.write(CheckpointFile+staged, 0, next.head.Note); err != nil {
 		return err
 	}
-	if err := l.disk.syncDir(l.dir); err != nil {
+	if err := l.write(LogFile, l.end, next.lines); err != nil {
 		return err
 	}
-	if err := l.writeFrom(LogFile, l.end, bytesOf(next.lines)); err != nil {
-		return err
-	}
-	return l.publish(CheckpointFile)
+	return l.disk.rename(l.Path(CheckpointFile+staged), l.Path(CheckpointFile))
 }
 
 // rollBack gives back the space of a failed write. The staged checkpoint goes
@@ -126,39 +88,45 @@ func (l *Log) rollBack() error {
 	if !l.has(CheckpointFile + staged) {
 		return nil
 	}
-	if err := l.writeFrom(LogFile, l.end, bytesOf(nil)); err != nil {
+	if err := l.DropTorn(); err != nil {
 		return err
 	}
-	return l.disk.remove(l.Path(CheckpointFile + staged))
+	return l.drop(CheckpointFile + staged)
 }
 
 // DropTorn cuts off what an interrupted write left, without waiting for the next write.
 func (l *Log) DropTorn() error {
-	if l.torn == 0 {
-		return nil
-	}
-	err := l.writeFrom(LogFile, l.end, bytesOf(nil))
+	err := l.write(LogFile, l.end, nil)
 	if err == nil {
 		l.torn = 0
 	}
 	return err
 }
 
-// Redact rewrites the log without the records and salts of the entries that
-// erase picks. The leaves stay, and so every checkpoint remains valid.
-func (l *Log) Redact(ctx context.Context, erase func(Entry) bool) error {
-	size, err := l.stageCopy(ctx, l, erase, nil)
+// Redact appends the entries, and then rewrites the log without the records and salts
+// of those that erase picks. The leaves stay, and so every checkpoint remains valid.
+// It claims the space for the rewritten log first, so that a full disk changes nothing.
+func (l *Log) Redact(ctx context.Context, entries []Entry, erase func(Entry) bool) error {
+	defer l.drop(LogFile + staged) // if this fails, the next attempt overwrites the file
+	next := l.with(entries)
+	size, err := l.stageCopy(ctx, l, erase, next.lines)
 	if err != nil {
+		return fmt.Errorf("nothing was erased, and the ledger is as it was; an erasure needs room for a second copy of %s: %w", LogFile, err)
+	}
+	if err := l.commit(ctx, next); err != nil {
 		return err
 	}
-	return l.adoptCopy(size)
+	if err := l.move(LogFile+staged, LogFile); err != nil {
+		return fmt.Errorf("an erasure is recorded, but its records may still be in the file, so repeat the call: %w", err)
+	}
+	l.end, l.torn = size, 0
+	return nil
 }
 
 // stageCopy checks the log again as it writes it, redacted and followed by more
 // lines, as the staged log of a folder. It returns the size of that file.
 func (l *Log) stageCopy(ctx context.Context, to *Log, erase func(Entry) bool, more []byte) (size int64, err error) {
-	err = to.writeFrom(LogFile+staged, 0, func(w io.Writer) error {
-		lines := bufio.NewWriter(w) // it keeps the first error for Flush
+	err = to.stream(LogFile+staged, 0, func(lines *bufio.Writer) error {
 		add := func(text []byte) {
 			lines.Write(text)
 			size += int64(len(text))
@@ -170,27 +138,10 @@ func (l *Log) stageCopy(ctx context.Context, to *Log, erase func(Entry) bool, mo
 			}
 			add(append(entry.appendTo(nil), '\n'))
 		})
-		if err != nil {
-			return err
-		}
 		add(more)
-		return lines.Flush()
-	})
-	if err != nil {
-		to.dropCopy()
-	}
-	return size, err
-}
-
-// dropCopy gives back the space of a staged log. If it fails, the next attempt overwrites the file.
-func (l *Log) dropCopy() { l.disk.remove(l.Path(LogFile + staged)) }
-
-func (l *Log) adoptCopy(size int64) error {
-	if err := l.publish(LogFile); err != nil {
 		return err
-	}
-	l.end, l.torn = size, 0
-	return l.disk.syncDir(l.dir)
+	})
+	return size, err
 }
 
 // A disk is every call by which a log changes its folder, so that tests can
@@ -230,9 +181,9 @@ func (osDisk) lock(ctx context.Context, path string, exclusive bool) (func(), er
 	return func() { lock.Close() }, err
 }
 
-// writeFrom replaces all that follows the first keep bytes of a file, and
-// returns once the contents are on disk.
-func (l *Log) writeFrom(name string, keep int64, write func(io.Writer) error) error {
+// stream replaces all that follows the first keep bytes of a file, and returns once
+// the file is on disk. Fill may leave the errors of its writer unchecked.
+func (l *Log) stream(name string, keep int64, fill func(*bufio.Writer) error) error {
 	path := l.Path(name)
 	if info, err := os.Stat(path); err == nil && info.Size() > keep {
 		if err := l.disk.truncate(path, keep); err != nil {
@@ -243,26 +194,50 @@ func (l *Log) writeFrom(name string, keep int64, write func(io.Writer) error) er
 	if err != nil {
 		return err
 	}
-	if err = write(file); err == nil {
+	w := bufio.NewWriter(file)
+	if err = fill(w); err == nil {
+		err = w.Flush()
+	}
+	if err == nil {
 		err = file.Sync()
 	}
-	return errors.Join(err, file.Close())
-}
-
-func bytesOf(data []byte) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := w.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil || keep > 0 {
 		return err
 	}
+	return l.disk.syncDir(l.dir) // the file may be new
+}
+
+func (l *Log) write(name string, keep int64, data []byte) error {
+	return l.stream(name, keep, func(w *bufio.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// move renames a file, for good.
+func (l *Log) move(from, to string) error {
+	if err := l.disk.rename(l.Path(from), l.Path(to)); err != nil {
+		return err
+	}
+	return l.disk.syncDir(l.dir)
+}
+
+// drop removes a file for good, if it is there.
+func (l *Log) drop(name string) error {
+	if _, err := os.Lstat(l.Path(name)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := l.disk.remove(l.Path(name)); err != nil {
+		return err
+	}
+	return l.disk.syncDir(l.dir)
 }
 
 // replace gives a file new contents, all at once.
 func (l *Log) replace(name string, data []byte) error {
-	if err := l.writeFrom(name+staged, 0, bytesOf(data)); err != nil {
+	defer l.drop(name + staged) // if this fails, the next attempt overwrites the file
+	if err := l.write(name+staged, 0, data); err != nil {
 		return err
 	}
-	return l.publish(name)
+	return l.move(name+staged, name)
 }
-
-// publish puts the staged form of a file in its place.
-func (l *Log) publish(name string) error { return l.disk.rename(l.Path(name+staged), l.Path(name)) }
