@@ -141,6 +141,8 @@ func TestABadTableGetsItsReasonAndChangesNothing(t *testing.T) {
 	restored := early.clone(t)
 	early.ok(early.seal(dailyForecast("ana", 0)))
 	restored.ok(restored.seal(dailyForecast("ana", 0)))
+	restored.now = studyDay(1)
+	restored.ok(restored.resolve(outcomeFor(dailyForecast("ana", 0), "work")))
 	for _, c := range []struct {
 		want  string
 		of    *testLedger

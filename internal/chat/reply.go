@@ -231,7 +231,7 @@ var wordStart = regexp.MustCompile(` \pL`)
 // checkUncut holds the server's count against a lower bound. In the common tokenizers
 // a run of digits is a token at the least, and so is the mark after it, or a word.
 func (r Reply) checkUncut(messages []Message) error {
-	if r.PromptTokens <= 0 {
+	if r.PromptTokens <= 0 || len(messages) == 0 {
 		return nil
 	}
 	prompt := messages[len(messages)-1].Content

@@ -49,7 +49,7 @@ func TestARerunRemovesStaleFilesAndKeepsAUsers(t *testing.T) {
 		"charts/leaderboard.svg": releasedChart, "charts/system-12-skill-r2.svg": releasedChart,
 		"charts/leaderboard-monday.svg": releasedChart, "tables/mine.csv": "a\n", "notes.md": "mine",
 	})
-	if err := errors.Join(PWMReport.Check(dir), PWMReport.Write(dir, []File{{"report.md", []byte("new")}, {"tables/systems.csv", nil}})); err != nil {
+	if err := errors.Join(PWMReport.Check(dir), PWMReport.Write(dir, []File{{Name: "report.md", Data: []byte("new")}, {Name: "tables/systems.csv"}})); err != nil {
 		t.Fatal(err)
 	}
 	want := []string{"charts/leaderboard-monday.svg", "notes.md", "report.md", "tables/mine.csv", "tables/systems.csv"}
@@ -67,7 +67,7 @@ func TestAUsersFileInTheWayIsRefused(t *testing.T) {
 	} {
 		files[mine] = "mine"
 		dir := folderOf(t, files)
-		for _, err := range []error{PWMReport.Check(dir), PWMReport.Write(dir, []File{{"report.html", nil}, {mine, nil}})} {
+		for _, err := range []error{PWMReport.Check(dir), PWMReport.Write(dir, []File{{Name: "report.html"}, {Name: mine}})} {
 			if !errors.Is(err, invalid.Err) || !strings.Contains(err.Error(), filepath.FromSlash(mine)) {
 				t.Errorf("%s: error %v", mine, err)
 			}
@@ -81,7 +81,7 @@ func TestAUsersFileInTheWayIsRefused(t *testing.T) {
 
 func TestAUsersTableWithAnOptionalNameStays(t *testing.T) {
 	dir := folderOf(t, map[string]string{"report.md": releasedMarkdown, "tables/scores.csv": "mine"})
-	if err := errors.Join(PWMReport.Check(dir), PWMReport.Write(dir, []File{{"report.md", nil}})); err != nil {
+	if err := errors.Join(PWMReport.Check(dir), PWMReport.Write(dir, []File{{Name: "report.md"}})); err != nil {
 		t.Fatal(err)
 	}
 	wantContents(t, filepath.Join(dir, "tables", "scores.csv"), "mine")

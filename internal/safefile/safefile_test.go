@@ -21,7 +21,7 @@ func TestWriteDirReplacesAllOrNothing(t *testing.T) {
 		}
 	}
 	// "notes" is a file, so nothing can be written below it.
-	if err := WriteDir(dir, []File{{"report.md", []byte("new")}, {"notes/a.csv", nil}}); err == nil {
+	if err := WriteDir(dir, []File{{Name: "report.md", Data: []byte("new")}, {Name: "notes/a.csv"}}); err == nil {
 		t.Fatal("writing below a file succeeded")
 	}
 	wantContents(t, filepath.Join(dir, "report.md"), "old")
@@ -29,7 +29,7 @@ func TestWriteDirReplacesAllOrNothing(t *testing.T) {
 		t.Errorf("a failed write left %v", entries)
 	}
 
-	if err := WriteDir(dir, []File{{"report.md", []byte("new")}, {"tables/a.csv", []byte("a")}}); err != nil {
+	if err := WriteDir(dir, []File{{Name: "report.md", Data: []byte("new")}, {Name: "tables/a.csv", Data: []byte("a")}}); err != nil {
 		t.Fatal(err)
 	}
 	wantContents(t, filepath.Join(dir, "report.md"), "new")
