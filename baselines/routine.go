@@ -30,8 +30,8 @@ func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 
 // Habit returns the habit baseline, which a PWM study must beat besides R2. It
 // mixes [Routine] with many ways to count and repeat past answers: by question,
-// time of day and weekday, after the last answers to this task and to others,
-// and with other people's counts for a prior. docs/pwm.md has the formulas.
+// time of day and weekday, after earlier answers to this task and to others or
+// those of a partner, and with other people's counts for a prior. docs/pwm.md has the formulas.
 //
 // It takes a question's place in the day from the questions that it was asked and
 // the outcomes that it observed. In all else it behaves as [Routine] does.
@@ -187,7 +187,7 @@ func (m *taskMemory) refresh(ctx context.Context, people []string) error {
 	slices.SortFunc(m.history, func(a, b routine.Instance) int {
 		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(people[a.Person], people[b.Person]))
 	})
-	engine, err := routine.Replay(ctx, routine.Standard(), m.history, func(int, *routine.Prediction) {})
+	engine, err := routine.Replay(ctx, routine.Standard(), m.history, 0, func(int, *routine.Prediction) {})
 	if err == nil {
 		m.engine, m.stale = engine, false
 	}

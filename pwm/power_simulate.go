@@ -95,7 +95,7 @@ func (d design) simulate(ctx context.Context, seed uint64, strengths []float64) 
 	random := rng.New(seed)
 	instances, isHistory := d.drawInstances(random)
 	habits := make([][]float64, len(instances))
-	_, err := routine.Replay(ctx, d.settings.routineParams(), instances, func(i int, p *routine.Prediction) {
+	_, err := routine.Replay(ctx, d.settings.routineParams(), instances, 1, func(i int, p *routine.Prediction) {
 		habits[i] = slices.Clone(p.Habit)
 	})
 	if err != nil {

@@ -397,7 +397,8 @@ func (b reporter) method() report.Section {
 	s.Add(report.List{
 		"Skill is a baseline's log score minus the system's, in bits a forecast. One bit means twice the probability on what happened.",
 		"R1 is what other people do. R2 is the person's own routine, learned from their past outcomes. " +
-			"The habit baseline counts and repeats past answers in many ways: by question, time of day, weekday and the answers before.",
+			"The habit baseline counts and repeats past answers in many ways: by question, time of day, weekday, " +
+			"the answers before, and those of a partner.",
 		"The skill gate rules out a system that only counts past answers. It must beat all three baselines, and the habit baseline by a margin " +
 			"for luckier counting. A forecast is scored once all its answers are past the warm-up, so renaming one gains nothing.",
 		"Intervals resample runs of whole days, since forecasts made close together are not independent. The gate uses the interval for these people.",

@@ -1,6 +1,6 @@
 package routine
 
-// The kinds of context by which the habit baseline keeps a person's counts.
+// The kinds of context by which a person's counts are kept.
 const (
 	sameQuestion = iota
 	samePlace
@@ -13,15 +13,15 @@ const (
 	sameLastAndPlace
 	sameLastTwo
 	sameElsewhere // one for each of Query.Elsewhere
+
+	// The habit baseline pools those above with other people's. The bucket is R2's alone.
+	pooledContexts  = sameElsewhere + otherTasks
+	sameBucket      = pooledContexts
+	countedContexts = pooledContexts + 1
 )
 
-// Those have keys. These are counted anew for each forecast, from the person's calendar.
-const (
-	keyedContexts = sameElsewhere + otherTasks
-	sameCue       = keyedContexts     // the answer at the lag that best tells what follows
-	samePhase     = keyedContexts + 1 // of the cycle after which answers most often repeat
-	contexts      = keyedContexts + 2
-)
+// The habit baseline has one more context for each [search], which supplies its counts.
+const contexts = pooledContexts + searches
 
 // A contextKey is a kind of context with its value.
 type contextKey uint64
@@ -33,106 +33,104 @@ func keyOf(kind int, a, b int32) contextKey {
 	return contextKey(kind+1)<<(2*bits) | contextKey(a+1)<<bits | contextKey(b+1)
 }
 
-func contextsOf(q *Query, who *person) [keyedContexts]contextKey {
+func (p *Prediction) setContexts(bucketHours int) {
 	const saturday = 5
-	weekday := q.Day() % 7
-	keys := [keyedContexts]contextKey{
+	q, last, before := &p.query, p.who.recent[0].label, p.who.recent[1].label
+	weekday, hour := q.Day()%7, int32(q.Bucket(1))
+	p.keys = [...]contextKey{
 		keyOf(sameQuestion, q.Question, 0),
 		keyOf(samePlace, q.Place, 0),
-		keyOf(sameHour, int32(q.Bucket(1)), 0),
-		keyOf(sameThreeHours, int32(q.Bucket(3)), 0),
+		keyOf(sameHour, hour, 0),
+		keyOf(sameThreeHours, hour/3, 0),
 		keyOf(sameWeekday, weekday, 0),
 		keyOf(sameWeekdayAndPlace, weekday, q.Place),
 		keyOf(sameWeekendAndPlace, weekday/saturday, q.Place),
-		keyOf(sameLast, who.lastLabel, 0),
-		keyOf(sameLastAndPlace, who.lastLabel, q.Place),
-		keyOf(sameLastTwo, who.lastLabel, who.labelBefore),
+		keyOf(sameLast, last, 0),
+		keyOf(sameLastAndPlace, last, q.Place),
+		keyOf(sameLastTwo, last, before),
+		sameBucket: keyOf(sameBucket, hour/int32(bucketHours), 0),
 	}
 	for i, answer := range q.Elsewhere {
 		if answer != 0 {
-			keys[sameElsewhere+i] = keyOf(sameElsewhere, answer, 0)
+			p.keys[sameElsewhere+i] = keyOf(sameElsewhere, answer, 0)
 		}
 	}
-	return keys
+	p.pooledByLabel = p.view.byLabel.hasOthers()
+	p.findCells()
+}
+
+func (p *Prediction) findCells() {
+	cells := p.who.cells
+	for c, key := range p.keys {
+		if key == noContext {
+			continue
+		}
+		var known bool
+		if p.cells[c], known = cells[key]; !known {
+			p.cells[c] = int32(len(cells))
+			cells[key] = p.cells[c]
+		}
+	}
+}
+
+// pooled returns everyone's counts by context, and an answer's index in them. Answers are matched as for R1.
+func (p *Prediction) pooled(k int32) (map[contextKey][]int32, int) {
+	if p.pooledByLabel {
+		return p.view.byLabel.pool.contexts, int(k)
+	}
+	return p.view.byPosition.pool.contexts, p.query.Answers.Position(k)
+}
+
+func (p *Prediction) poolContexts() {
+	pool, outcome := p.pooled(p.outcome)
+	for _, key := range p.keys[:pooledContexts] {
+		if key == noContext {
+			continue
+		}
+		counts := pool[key]
+		if counts == nil {
+			counts = make([]int32, len(p.Habit))
+			pool[key] = counts
+		}
+		counts[outcome]++
+	}
 }
 
 // contextInputs are what the experts of one context know at a forecast time.
 type contextInputs struct {
-	key contextKey
-	// cell is the person's number for the context, and everyone has the pool's counts in it.
-	cell     int32
-	everyone []int32
 	// counts are the person's, and crowd is their frequency f tilted by the other people's counts.
 	counts, crowd []float64
 	// These are the sums of those two.
 	total, crowdTotal float64
 }
 
-// locate finds the counts of a prediction's contexts. Answers are matched with other people's as for R1.
-func (p *Prediction) locate(who *person, view *view) {
-	p.who = who
-	pool := view.byPosition.pool
-	if p.pooledByLabel {
-		pool = view.byLabel.pool
-	}
-	for c := range keyedContexts {
-		in := &p.contexts[c]
-		if in.key == noContext {
+// fillContexts sets crowd ∝ f·(o + K·R1)/R1, where o is the pool's counts in the context less the person's.
+func (p *Prediction) fillContexts(w *workings) {
+	size := float64(len(p.Habit))
+	pool, _ := p.pooled(0)
+	for c, key := range p.keys[:pooledContexts] {
+		if key == noContext {
 			continue
 		}
-		var known bool
-		if in.cell, known = who.cells[in.key]; !known {
-			in.cell = int32(len(who.cells))
-			who.cells[in.key] = in.cell
-		}
-		if in.everyone = pool.contexts[in.key]; in.everyone == nil {
-			in.everyone = make([]int32, len(view.tallies))
-			pool.contexts[in.key] = in.everyone
-		}
-	}
-}
-
-// fillContexts sets crowd ∝ f·(o + K·R1)/R1, where o is the pool's counts in the context less the person's.
-func (p *Prediction) fillContexts(view *view) {
-	size := float64(len(view.tallies))
-	for position, k := range p.query.Answers.Index {
-		own, pooled := view.tallies[k].contexts, position
-		if p.pooledByLabel {
-			pooled = int(k)
-		}
-		f := p.Frequency[k]
-		perOther := f / p.Population[k]
-		for c := range keyedContexts {
-			in := &p.contexts[c]
-			if in.key == noContext {
-				continue
+		in, everyone := &w.contexts[c], pool[key]
+		for position, k := range p.query.Answers.Index {
+			if p.pooledByLabel {
+				position = int(k)
 			}
-			var count int32
-			if int(in.cell) < len(own) {
-				count = own[in.cell]
+			var others int32
+			count := p.view.tallies[k].in(p.cells[c])
+			if everyone != nil {
+				others = max(0, everyone[position]-count)
 			}
 			in.counts[k] = float64(count)
-			in.crowd[k] = perOther*float64(max(0, in.everyone[pooled]-count)) + f*size
-		}
-	}
-}
-
-func (p *Prediction) countContexts(t *tally, outcome int32) {
-	pooled := int(outcome)
-	if !p.pooledByLabel {
-		pooled = p.query.Answers.Position(outcome)
-	}
-	for c := range keyedContexts {
-		if in := &p.contexts[c]; in.key != noContext {
-			*element(&t.contexts, in.cell)++
-			in.everyone[pooled]++
+			in.crowd[k] = p.Frequency[k] * (float64(others)/p.Population[k] + size)
 		}
 	}
 }
 
 // has is false for the context of a further task that the person has not answered.
 func (p *Prediction) has(context int) bool {
-	return context >= keyedContexts || p.contexts[context].key != noContext
+	return context >= pooledContexts || p.keys[context] != noContext
 }
 
 // priorStrengths are a/K for the experts (c + a·prior)/(Σc + a) of a context.

@@ -1,6 +1,9 @@
 package routine
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const noLabel = -1
 
@@ -10,35 +13,49 @@ type person struct {
 	views     map[*Set]*view
 	positions map[int]*contribution // by number of answers
 
-	// lastLabel is the catalog's number for the last outcome known, and labelBefore for the one before.
-	lastLabel, labelBefore int32
-
 	// Recency weights are stored as of these instants, so that time passing
 	// costs one factor and not a pass over the history.
-	anchors  [2]int64
-	anchored bool
+	anchors [2]int64
+
+	outcomes int
+	cells    map[contextKey]int32
+	weights  adagrad // φ of R2
 
 	// These are the habit baseline's alone.
-	cells       map[contextKey]int32
-	whole, echo stream
-	streams     []*stream // by cell
-	lags        lagMemory
+	whole         stream
+	streams       []*stream     // by cell
+	streamWeights streamWeights // for the whole stream
+
+	// These are its searches, of the person's own past and of their circle.
+	search, partners search
+	rows             []row
+	pairRows         map[contextKey]int32
+	labels           int // that have come true
+	recent           [recentAnswers]answer
+	calendars        []calendar // by place
+	circle           *circle
+	seat, met        int32 // met counts the sources added to partners
 }
 
 // A tally counts one person's outcomes with one label.
 type tally struct {
-	label    int32
-	total    float64
-	recent   [2]float64
-	rank     rank
-	offered  int32 // the outcomes at which the label was on offer
-	weekdays [7]int32
-	buckets  [24]int32
-	// after[a] counts the outcomes forecast while the label a was the last one known.
-	after map[int32]int32
+	label   int32
+	total   float64
+	recent  [2]float64
+	class   uint8
+	offered int32 // the outcomes at which the label was on offer
 	// contexts counts by the person's cells.
 	contexts []int32
 }
+
+func (t *tally) in(cell int32) int32 {
+	if int(cell) < len(t.contexts) {
+		return t.contexts[cell]
+	}
+	return 0
+}
+
+func (t *tally) answer() answer { return answer{t.label + 1, t.class} }
 
 // A view gathers a person's counts for one set of answers.
 type view struct {
@@ -62,15 +79,6 @@ type contribution struct {
 	total  float64
 }
 
-// A counter holds the counts of one task. It does not depend on R2's weights.
-type counter struct {
-	params     Params
-	people     []*person
-	byLabel    map[*Set]*pool
-	byPosition map[int]*pool
-	lags       lagScores
-}
-
 // element returns the address of an element, which it adds to the list if need be.
 func element[T any](list *[]T, i int32) *T {
 	if missing := int(i) + 1 - len(*list); missing > 0 {
@@ -79,29 +87,31 @@ func element[T any](list *[]T, i int32) *T {
 	return &(*list)[i]
 }
 
-func (c *counter) person(id int32) *person {
-	who := element(&c.people, id)
+func (e *Engine) person(id int32) *person {
+	who := element(&e.people, id)
 	if *who == nil {
 		*who = &person{
 			tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{},
-			lastLabel: noLabel, labelBefore: noLabel, cells: map[contextKey]int32{}, whole: newStream(), echo: newStream(),
+			cells: map[contextKey]int32{}, whole: newStream(),
+			streamWeights: newStreamWeights(),
+			search:        slices.Clone(firstSearch), rows: make([]row, ownRows), pairRows: map[contextKey]int32{},
 		}
 	}
 	return *who
 }
 
-func (c *counter) view(who *person, set *Set) *view {
+func (e *Engine) view(who *person, set *Set) *view {
 	if v := who.views[set]; v != nil {
 		return v
 	}
 	size := len(set.IDs)
 	if who.positions[size] == nil {
-		who.positions[size] = newContribution(c.byPosition, size, size)
+		who.positions[size] = newContribution(e.byPosition, size, size)
 	}
-	v := &view{make([]*tally, size), newContribution(c.byLabel, set, size), who.positions[size]}
+	v := &view{make([]*tally, size), newContribution(e.byLabel, set, size), who.positions[size]}
 	for k, label := range set.IDs {
 		if who.tallies[label] == nil {
-			who.tallies[label] = &tally{label: label, after: map[int32]int32{}}
+			who.tallies[label] = &tally{label: label}
 		}
 		v.tallies[k] = who.tallies[label]
 	}
@@ -158,59 +168,27 @@ func (v *view) population(answers *Answers, r1 []float64) {
 	}
 }
 
-func (c *counter) halfLives(who *person, h int, at int64) float64 {
-	return float64(at-who.anchors[h]) / (c.params.HalfLifeDays[h] * float64(day))
+func (e *Engine) halfLives(who *person, h int, at int64) float64 {
+	return float64(at-who.anchors[h]) / (e.params.HalfLifeDays[h] * float64(day))
 }
 
 // fading is the factor that turns stored recency weights into those at a later instant.
-func (c *counter) fading(who *person, h int, at int64) float64 {
-	if !who.anchored {
+func (e *Engine) fading(who *person, h int, at int64) float64 {
+	if who.outcomes == 0 {
 		return 0
 	}
-	return math.Exp2(-c.halfLives(who, h, at))
+	return math.Exp2(-e.halfLives(who, h, at))
 }
 
-// absorb counts an outcome.
-func (c *counter) absorb(p *Prediction, outcome int32) {
-	q := &p.query
-	who := c.person(q.Person)
-	view := c.view(who, q.Answers.Set)
-	view.byLabel.add(int(outcome))
-	view.byPosition.add(q.Answers.Position(outcome))
-	t := view.tallies[outcome]
-	if t.total == 0 {
-		t.rank = who.lags.newRank(t.label)
-	}
-	t.total++
-	t.weekdays[q.Day()%7]++
-	t.buckets[q.Bucket(c.params.BucketHours)]++
-	if p.lastLabel != noLabel {
-		t.after[p.lastLabel]++
-	}
-	for _, offered := range view.tallies {
-		offered.offered++
-	}
-	if p.who != who {
-		p.locate(who, view)
-	}
-	for _, s := range p.ownStreams() {
-		s.add(t.label)
-	}
-	who.lags.add(q, t.rank, &c.lags)
-	p.countContexts(t, outcome)
-	who.lastLabel, who.labelBefore = t.label, who.lastLabel
-	c.addRecent(who, t, q.At)
-}
-
-func (c *counter) addRecent(who *person, t *tally, at int64) {
-	if !who.anchored {
-		who.anchors, who.anchored = [2]int64{at, at}, true
+func (e *Engine) addRecent(who *person, t *tally, at int64) {
+	if who.outcomes == 0 {
+		who.anchors = [2]int64{at, at}
 	}
 	for h := range t.recent {
-		halfLives := c.halfLives(who, h, at)
+		halfLives := e.halfLives(who, h, at)
 		// The anchor moves up long before a weight could overflow.
 		if halfLives > 256 {
-			fading := c.fading(who, h, at)
+			fading := e.fading(who, h, at)
 			for _, other := range who.tallies {
 				other.recent[h] *= fading
 			}

@@ -5,8 +5,6 @@
 package routine
 
 import (
-	"cmp"
-	"context"
 	"math"
 	"slices"
 )
@@ -49,47 +47,51 @@ type Query struct {
 // labels, and what they need in order to learn from the outcome later.
 type Prediction struct {
 	// Population is R1, Frequency the personal frequency f, and Routine is R2.
-	Population, Frequency, Routine []float64
-	// Habit mixes two forecasts: the candidates' mixture, and their blend.
-	Habit, mixed, blended []float64
+	Population, Frequency, Routine, Habit []float64
 	// Offered counts the person's known outcomes at which the least often offered of the answers was on offer.
 	Offered int32
 
-	query           Query
-	who             *person
-	lastLabel, echo int32
-	pooledByLabel   bool
-	streams         [streams]habitInputs
-	contexts        [contexts]contextInputs
-	// candidates holds one forecast after another, and features one answer's after another.
-	candidates, features []float64
+	query Query
+	who   *person
+	view  *view
+	// keys are the query's contexts, and cells the person's numbers for them.
+	keys          [countedContexts]contextKey
+	cells         [countedContexts]int32
+	pooledByLabel bool
+	whole         streamInputs
+	// told and heard are the reports of the sources in the person's past, and in their circle.
+	told  [ownSources]report
+	heard []report
+	// circleSources is how many the circle offered, and common is everyone's search, if the person's is due to be pruned.
+	circleSources int32
+	common        search
 	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
-	tilts  []float64
-	memory []float64
+	tilts []float64
+	// lesson is nil unless the habit baseline's common weights are to learn from the outcome.
+	lesson *workings
+	memory vectors
+
+	// The person's part of absorbing the outcome leaves these for the common part.
+	outcome  int32
+	gradient [experts]float64
 }
 
-func (p *Prediction) reset(q Query, who *person) {
-	k := len(q.Answers.Index)
-	p.query, p.lastLabel = q, who.lastLabel
+// vectors is memory that is dealt out in lengths of K.
+type vectors []float64
+
+func (v *vectors) take(length int) []float64 {
+	start := len(*v)
+	*v = (*v)[:start+length]
+	return (*v)[start:]
+}
+
+func (p *Prediction) resize(k int) {
 	if len(p.Habit) == k {
 		return
 	}
-	const vectors = 6 + experts + candidates + features + streams*countKinds + 2*contexts
-	p.memory = slices.Grow(p.memory[:0], vectors*k)[:vectors*k]
-	rest := p.memory
-	take := func(vectors int) (taken []float64) {
-		taken, rest = rest[:vectors*k], rest[vectors*k:]
-		return taken
-	}
-	p.Population, p.Frequency, p.Routine = take(1), take(1), take(1)
-	p.Habit, p.mixed, p.blended = take(1), take(1), take(1)
-	p.tilts, p.candidates, p.features = take(experts), take(candidates), take(features)
-	for s := range p.streams {
-		p.streams[s].counts = take(countKinds)
-	}
-	for c := range p.contexts {
-		p.contexts[c].counts, p.contexts[c].crowd = take(1), take(1)
-	}
+	p.memory = slices.Grow(p.memory[:0], (4+experts+countKinds)*k)
+	p.Population, p.Frequency, p.Routine, p.Habit = p.memory.take(k), p.memory.take(k), p.memory.take(k), p.memory.take(k)
+	p.tilts, p.whole.counts = p.memory.take(experts*k), p.memory.take(countKinds*k)
 }
 
 // adagrad is a set of expert weights with the sum of their squared gradients.
@@ -102,91 +104,90 @@ func (a *adagrad) step(gradient *[experts]float64, rate float64) {
 	}
 }
 
-// A mixture holds the weights of R2's experts: those of everyone, and each person's own.
-type mixture struct {
-	learningRate float64
-	shared       adagrad
-	own          []adagrad
-	habit        habitMixture
-}
-
 // An Engine holds what has been learnt about one task.
 type Engine struct {
-	counter counter
-	mixture mixture
+	params     Params
+	people     []*person
+	byLabel    map[*Set]*pool
+	byPosition map[int]*pool
+	// newest is the circle that people join with their first outcome.
+	newest   *circle
+	weights  adagrad
+	habit    habitMixture
+	outcomes int
 }
 
 // New returns an engine that has seen nothing.
 func New(params Params) *Engine {
-	e := &Engine{
-		counter{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}},
-		mixture{learningRate: params.LearningRate, habit: newHabitMixture()},
-	}
+	e := &Engine{params: params, byLabel: map[*Set]*pool{}, byPosition: map[int]*pool{}, newest: &circle{}, habit: newHabitMixture()}
 	for a := range byPopulation {
-		e.mixture.shared.weights[a] = 1.0 / experts
+		e.weights.weights[a] = 1.0 / experts
 	}
 	return e
 }
 
 // Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
 func (e *Engine) Predict(q Query, p *Prediction) {
-	e.counter.fill(q, p)
-	e.mixture.mix(p)
+	e.admit(q, p)
+	e.predict(p)
 }
 
 // Absorb learns that the answer with the given index in the set came true,
 // where p is the prediction made at that instance's forecast time, by this
 // engine or by one that it replaced.
 func (e *Engine) Absorb(p *Prediction, outcome int32) {
-	e.counter.absorb(p, outcome)
-	e.mixture.learn(p, outcome)
+	if p.who != e.person(p.query.Person) {
+		e.admit(p.query, p)
+		p.findCells()
+		p.askOwnSources()
+		p.askPartners()
+	}
+	e.absorbOwn(p, outcome)
+	e.absorbCommon(p)
 }
 
-// fill sets R1 and f, and what the experts of R2 and of the habit baseline know.
-func (c *counter) fill(q Query, p *Prediction) {
-	who := c.person(q.Person)
-	view := c.view(who, q.Answers.Set)
-	p.reset(q, who)
-	view.population(q.Answers, p.Population)
+// admit makes room for a query's person and answers. After it, predict and
+// absorbOwn change only what is that person's, so people can be taken side by side.
+func (e *Engine) admit(q Query, p *Prediction) {
+	p.query, p.who = q, e.person(q.Person)
+	p.view = e.view(p.who, q.Answers.Set)
+}
 
-	size, seen := float64(len(view.tallies)), 0.0
+func (e *Engine) predict(p *Prediction) {
+	tallies := p.view.tallies
+	p.resize(len(tallies))
+	p.view.population(p.query.Answers, p.Population)
+	size, seen := float64(len(tallies)), 0.0
 	p.Offered = math.MaxInt32
-	for _, tally := range view.tallies {
+	for _, tally := range tallies {
 		seen += tally.total
 		p.Offered = min(p.Offered, tally.offered)
 	}
-	for k, tally := range view.tallies {
+	for k, tally := range tallies {
 		p.Frequency[k] = (tally.total + size*p.Population[k]) / (seen + size)
 	}
-	c.tilt(who, view, p)
-
-	who.lags.fill(p, view, &c.lags)
-	p.pooledByLabel = view.byLabel.hasOthers()
-	for c, key := range contextsOf(&q, who) {
-		p.contexts[c].key = key
-	}
-	p.locate(who, view)
-	p.fillContexts(view)
-	for s, stream := range p.ownStreams() {
-		p.streams[s].fill(stream, q.Answers.IDs)
-	}
+	p.setContexts(e.params.BucketHours)
+	e.tilt(p)
+	e.mixRoutine(p)
+	e.mixHabit(p)
 }
 
 // tilt sets ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
-func (c *counter) tilt(who *person, view *view, p *Prediction) {
-	weekday, bucket := p.query.Day()%7, p.query.Bucket(c.params.BucketHours)
-	fast, slow := c.fading(who, 0, p.query.At), c.fading(who, 1, p.query.At)
+func (e *Engine) tilt(p *Prediction) {
+	fast, slow := e.fading(p.who, 0, p.query.At), e.fading(p.who, 1, p.query.At)
 	var totals [byPopulation]float64
-	for k, tally := range view.tallies {
+	for k, tally := range p.view.tallies {
 		counts := p.tilts[k*experts:][:byPopulation]
-		counts[byWeekday], counts[byBucket] = float64(tally.weekdays[weekday]), float64(tally.buckets[bucket])
-		counts[byLastOutcome] = float64(tally.after[who.lastLabel])
-		counts[byFastRecency], counts[bySlowRecency] = fast*tally.recent[0], slow*tally.recent[1]
+		counts[byWeekday] = float64(tally.in(p.cells[sameWeekday]))
+		counts[byBucket] = float64(tally.in(p.cells[sameBucket]))
+		counts[byLastOutcome] = float64(tally.in(p.cells[sameLast]))
+		counts[byFastRecency] = fast * tally.recent[0]
+		counts[bySlowRecency] = slow * tally.recent[1]
 		for a, count := range counts {
 			totals[a] += count
 		}
 	}
-	prior := 2 * float64(len(view.tallies))
+	prior := 2 * float64(len(p.Frequency))
 	for k, f := range p.Frequency {
 		tilts := p.tilts[k*experts:][:experts]
 		for a := range totals {
@@ -196,85 +197,78 @@ func (c *counter) tilt(who *person, view *view, p *Prediction) {
 	}
 }
 
-// mix sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a), and then the habit baseline.
-func (m *mixture) mix(p *Prediction) {
-	own, largest := element(&m.own, p.query.Person), math.Inf(-1)
+// mixRoutine sets R2 ∝ f·exp(Σ (w_a + φ_a)·x_a).
+func (e *Engine) mixRoutine(p *Prediction) {
 	var weights [experts]float64
 	for a := range weights {
-		weights[a] = m.shared.weights[a] + own.weights[a]
+		weights[a] = e.weights.weights[a] + p.who.weights.weights[a]
 	}
-	for k := range p.Routine {
+	logLinear(p.Routine, p.Frequency, weights[:], p.tilts)
+}
+
+// logLinear sets q ∝ base·exp(w·x), where features holds one answer's x after another.
+func logLinear(q, base, weights, features []float64) {
+	largest := math.Inf(-1)
+	for k := range q {
 		var exponent float64
-		for a, x := range p.tilts[k*experts:][:experts] {
-			exponent += weights[a] * x
+		for i, x := range features[k*len(weights):][:len(weights)] {
+			exponent += weights[i] * x
 		}
-		p.Routine[k] = exponent
+		q[k] = exponent
 		largest = max(largest, exponent)
 	}
-	var sum float64
-	for k, exponent := range p.Routine {
-		p.Routine[k] = p.Frequency[k] * math.Exp(exponent-largest)
-		sum += p.Routine[k]
+	for k, exponent := range q {
+		q[k] = base[k] * math.Exp(exponent-largest)
 	}
-	for k := range p.Routine {
-		p.Routine[k] /= sum
-	}
-	m.habit.mix(p)
+	normalise(q)
 }
 
-func (m *mixture) learn(p *Prediction, outcome int32) {
-	gradient := [experts]float64(p.tilts[int(outcome)*experts:])
-	for k, r := range p.Routine {
-		for a, x := range p.tilts[k*experts:][:experts] {
-			gradient[a] -= r * x
+// setGradient sets that of the log score of a forecast q by [logLinear].
+func setGradient(gradient, q, features []float64, outcome int32) {
+	copy(gradient, features[int(outcome)*len(gradient):])
+	for k, probability := range q {
+		for i, x := range features[k*len(gradient):][:len(gradient)] {
+			gradient[i] -= probability * x
 		}
 	}
-	m.shared.step(&gradient, m.learningRate)
-	element(&m.own, p.query.Person).step(&gradient, m.learningRate)
-	m.habit.learn(p, outcome)
 }
 
-// An Instance is a resolved query.
-type Instance struct {
-	Query
-	// ResolvedAt is in Unix nanoseconds, and later than At.
-	ResolvedAt int64
-	// Outcome is an index in the set of answers.
-	Outcome int32
+func (e *Engine) absorbOwn(p *Prediction, outcome int32) {
+	who, t := p.who, p.view.tallies[outcome]
+	p.outcome = outcome
+	if t.total == 0 {
+		who.labels++
+		t.class = uint8(who.labels % classes)
+	}
+	t.total++
+	for _, offered := range p.view.tallies {
+		offered.offered++
+	}
+	for c, cell := range p.cells {
+		if p.keys[c] != noContext {
+			*element(&t.contexts, cell)++
+		}
+	}
+	for _, s := range p.ownStreams() {
+		s.add(t.label)
+	}
+	e.addRecent(who, t, p.query.At)
+	who.outcomes++
+	who.remember(&p.query, t.answer())
+	p.learnSources()
+	who.streamWeights.update(&p.whole, p.Routine[outcome], outcome)
+	setGradient(p.gradient[:], p.Routine, p.tilts, outcome)
+	who.weights.step(&p.gradient, e.params.LearningRate)
 }
 
-// Replay walks a new engine through instances that are in order of forecast
-// time, then participant. Before each forecast it absorbs the outcomes resolved
-// by then, in order of resolution time, then as given. The prediction handed to
-// visit is valid during the call. The engine returned has absorbed everything.
-func Replay(ctx context.Context, params Params, instances []Instance, visit func(i int, p *Prediction)) (*Engine, error) {
-	due := make([]int, len(instances))
-	for i := range due {
-		due[i] = i
+func (e *Engine) absorbCommon(p *Prediction) {
+	e.outcomes++
+	p.view.byLabel.add(int(p.outcome))
+	p.view.byPosition.add(p.query.Answers.Position(p.outcome))
+	p.poolContexts()
+	e.announce(p)
+	e.weights.step(&p.gradient, e.params.LearningRate)
+	if p.lesson != nil {
+		e.habit.learn(p, p.lesson)
 	}
-	slices.SortFunc(due, func(a, b int) int {
-		return cmp.Or(cmp.Compare(instances[a].ResolvedAt, instances[b].ResolvedAt), cmp.Compare(a, b))
-	})
-	e, open := New(params), make([]*Prediction, len(instances))
-	var spare []*Prediction // those that were learnt from, whose memory is used again
-	for i, in := range instances {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		for ; len(due) > 0 && instances[due[0]].ResolvedAt <= in.At; due = due[1:] {
-			e.Absorb(open[due[0]], instances[due[0]].Outcome)
-			spare = append(spare, open[due[0]])
-		}
-		if last := len(spare) - 1; last >= 0 {
-			open[i], spare = spare[last], spare[:last]
-		} else {
-			open[i] = new(Prediction)
-		}
-		e.Predict(in.Query, open[i])
-		visit(i, open[i])
-	}
-	for _, i := range due {
-		e.Absorb(open[i], instances[i].Outcome)
-	}
-	return e, nil
 }

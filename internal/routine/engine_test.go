@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 		plainReplay(plain)
 		instances := engineInstances(plain)
 		visited := 0
-		_, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+		_, err := routine.Replay(t.Context(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
 			visited++
 			for position, k := range instances[i].Answers.Index {
 				testkit.Close(t, "R1", p.Population[k], plain[i].r1[position], 1e-12)
@@ -72,7 +73,7 @@ func TestReplayAgreesWithTheDefinitions(t *testing.T) {
 func TestReplayStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := routine.Replay(ctx, routine.Standard(), []routine.Instance{{Query: routine.Query{Answers: new(routine.Answers)}}}, nil); !errors.Is(err, context.Canceled) {
+	if _, err := routine.Replay(ctx, routine.Standard(), longHistory(), 1, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want context.Canceled", err)
 	}
 }
@@ -94,13 +95,16 @@ func TestClockAgreesWithPackageTime(t *testing.T) {
 	})
 }
 
+// crowd fills a circle, and makes batches for several workers.
+const crowd = 150
+
 // longHistory has outcomes that arrive hours late or after the end.
 func longHistory() []routine.Instance {
 	var catalog routine.Catalog
 	lists := []*routine.Answers{catalog.Intern([]string{"a", "b", "c"}), catalog.Intern([]string{"d", "c", "b", "a"})}
 	random, instances := rng.New(1), make([]routine.Instance, 12_000)
 	for i := range instances {
-		query := routine.Query{Clock: routine.Clock{At: int64(i/30) * int64(time.Hour)}, Person: int32(i % 30), Answers: lists[random.IntN(2)]}
+		query := routine.Query{Clock: routine.Clock{At: int64(i/crowd) * int64(time.Hour)}, Person: int32(i % crowd), Answers: lists[random.IntN(2)]}
 		delay := []time.Duration{1, 2, 5, 300}[random.IntN(4)] * time.Hour
 		instances[i] = routine.Instance{Query: query, ResolvedAt: query.At + int64(delay), Outcome: random.Int32N(3)}
 	}
@@ -115,19 +119,19 @@ func TestReplayEqualsOneCallAtATime(t *testing.T) {
 		for _, i := range due[now] {
 			plain.Absorb(&want[i], instances[i].Outcome)
 		}
-		for i := 30 * int(hour); i < min(30*int(hour+1), len(instances)); i++ {
+		for i := crowd * int(hour); i < min(crowd*int(hour+1), len(instances)); i++ {
 			plain.Predict(instances[i].Query, &want[i])
 			due[instances[i].ResolvedAt] = append(due[instances[i].ResolvedAt], i)
 		}
 	}
-	agreed := 0
-	engine, err := routine.Replay(t.Context(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
-		if i == agreed && slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) && slices.Equal(p.Habit, want[i].Habit) {
-			agreed++
+	var agreed atomic.Int64
+	engine, err := routine.Replay(t.Context(), routine.Standard(), instances, 3, func(i int, p *routine.Prediction) {
+		if slices.Equal(p.Routine, want[i].Routine) && slices.Equal(p.Population, want[i].Population) && slices.Equal(p.Habit, want[i].Habit) {
+			agreed.Add(1)
 		}
 	})
-	if err != nil || agreed != len(instances) {
-		t.Fatalf("they agree on the first %d of %d instances, error %v", agreed, len(instances), err)
+	if err != nil || int(agreed.Load()) != len(instances) {
+		t.Fatalf("they agree on %d of %d instances, error %v", agreed.Load(), len(instances), err)
 	}
 	var got, next routine.Prediction
 	query := routine.Query{Clock: routine.Clock{At: 800 * int64(time.Hour)}, Answers: instances[0].Answers}

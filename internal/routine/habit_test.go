@@ -55,20 +55,15 @@ func plainMixture(logWeights []float64, forecasts [][]float64) []float64 {
 }
 
 // A plainBayes mixes forecasts, and keeps its weights as logarithms.
-type plainBayes struct {
-	logWeights []float64
-	// share of the weight is spread evenly after each outcome.
-	share float64
-}
+type plainBayes struct{ logWeights []float64 }
 
 func (b *plainBayes) learn(forecasts [][]float64, outcome int) {
 	for e, q := range forecasts {
 		b.logWeights[e] += math.Log(q[outcome])
 	}
-	if logTotal := floats.LogSumExp(b.logWeights); b.share > 0 {
-		for e, w := range b.logWeights {
-			b.logWeights[e] = math.Log((1-b.share)*math.Exp(w-logTotal) + b.share/float64(len(forecasts)))
-		}
+	logTotal := floats.LogSumExp(b.logWeights)
+	for e, w := range b.logWeights {
+		b.logWeights[e] = math.Log((1-1e-4)*math.Exp(w-logTotal) + 1e-4/float64(len(forecasts)))
 	}
 }
 
@@ -77,28 +72,31 @@ type plainHabit struct {
 	known   []*plainInstance
 	notes   map[*plainInstance]*plainNotes
 	weights map[string]*plainBayes
-	blend   *mat.VecDense
+	// searches have each source's weights for counting and for copying.
+	searches map[string]*[2][]float64
+	blend    *mat.VecDense
 	// precision is the inverse of the engine's covariance.
 	precision *mat.Dense
 }
 
 // plainNotes are what was known at an instance's forecast time.
 type plainNotes struct {
-	echo, pool string
-	contexts   []string
-	mixtures   map[string][][]float64
-	mixed      []float64
-	features   *mat.Dense
-	// lagged is the answer of each number of days before, as known when the outcome was.
-	lagged [256]string
-	sequel [15]bool
+	pool     string
+	contexts []string
+	mixtures map[string][][]float64
+	mixed    []float64
+	features *mat.Dense
+	// reports are of the person's own sources, and of those in their circle.
+	reports [2][]plainReport
+	// circle also has the sources that the person meets with this outcome.
+	circle []plainReport
 }
 
 func (h *plainHabit) mix(q *plainInstance, name string, forecasts [][]float64) []float64 {
 	if h.weights[name] == nil {
-		h.weights[name] = &plainBayes{make([]float64, len(forecasts)), 1e-4}
+		h.weights[name] = &plainBayes{make([]float64, len(forecasts))}
 		if len(forecasts) == 169 {
-			h.weights[name].logWeights[0], h.weights[name].share = math.Log(168), 0
+			h.weights[name].logWeights[0] = math.Log(168)
 		}
 	}
 	h.notes[q].mixtures[name] = forecasts
@@ -111,57 +109,6 @@ func (in *plainInstance) sorted() []string { return slices.Sorted(slices.Values(
 
 func (h *plainHabit) own(q *plainInstance) []*plainInstance {
 	return slices.DeleteFunc(slices.Clone(h.known), func(in *plainInstance) bool { return in.person != q.person })
-}
-
-// lagged returns the person's known answers at the same place, by the days before.
-func (h *plainHabit) lagged(q *plainInstance) (lagged [256]string) {
-	own := slices.DeleteFunc(h.own(q), func(in *plainInstance) bool { return in.place != q.place })
-	for _, in := range own {
-		forgotten := slices.ContainsFunc(own, func(later *plainInstance) bool { return later.day() >= in.day()+256 })
-		if lag := q.day() - in.day(); lag > 0 && lag < len(lagged) && !forgotten {
-			lagged[lag] = in.outcome
-		}
-	}
-	return lagged
-}
-
-func (h *plainHabit) bestLag(q *plainInstance, person int, hit func(in *plainInstance, lag int) bool) (best int, rates [15]float64) {
-	best, bestRate, lagged := 1, -1.0, h.lagged(q)
-	for lag := range rates {
-		var tries, hits, ownTries, ownHits float64
-		for _, in := range h.known {
-			if h.notes[in].lagged[lag] != "" {
-				tries, hits = tries+1, hits+indicator(hit(in, lag))
-				ownTries, ownHits = ownTries+indicator(in.person == person), ownHits+indicator(in.person == person && hit(in, lag))
-			}
-		}
-		if rates[lag] = (ownHits + 32/(tries+32)*hits) * (1 / (ownTries + 32)); lagged[lag] != "" && rates[lag] > bestRate {
-			best, bestRate = lag, rates[lag]
-		}
-	}
-	return best, rates
-}
-
-// byLag returns the echo, and the counts after the cue and in the phase.
-func (h *plainHabit) byLag(q *plainInstance) (echo string, afterCue, inPhase []float64) {
-	lagged := h.lagged(q)
-	echoLag, rates := h.bestLag(q, q.person, func(in *plainInstance, lag int) bool { return h.notes[in].lagged[lag] == in.outcome })
-	const noOne = -1
-	cue, _ := h.bestLag(q, noOne, func(in *plainInstance, lag int) bool { return h.notes[in].sequel[lag] })
-	cycle := max(2, echoLag)
-	for divisor := echoLag; divisor > 1; divisor-- {
-		if echoLag%divisor == 0 && rates[divisor] >= 0.85*rates[echoLag] {
-			cycle = divisor
-		}
-	}
-	afterCue, inPhase = make([]float64, len(q.answers)), make([]float64, len(q.answers))
-	for lag, answer := range lagged {
-		if k := slices.Index(q.answers, answer); k >= 0 {
-			afterCue[k] += indicator(lag+cue < len(lagged) && lagged[cue] != "" && lagged[lag+cue] == lagged[cue])
-			inPhase[k] += indicator(lag%cycle == 0)
-		}
-	}
-	return lagged[echoLag], afterCue, inPhase
 }
 
 func (h *plainHabit) stream(q *plainInstance, belongs func(*plainInstance) bool) [][]float64 {
@@ -220,7 +167,7 @@ func (h *plainHabit) blended(notes *plainNotes) []float64 {
 	return q
 }
 
-const plainFeatures = 23
+const plainFeatures = 26
 
 func (h *plainHabit) forecast(q *plainInstance) []float64 {
 	notes := &plainNotes{pool: fmt.Sprint(len(q.answers)), mixtures: map[string][][]float64{}}
@@ -229,12 +176,9 @@ func (h *plainHabit) forecast(q *plainInstance) []float64 {
 		notes.pool = fmt.Sprint(q.sorted())
 	}
 	var last, before string
-	var echoed []plainStep
 	for _, in := range h.own(q) {
-		last, before, echoed = in.outcome, last, append(echoed, plainStep{in.outcome, h.notes[in].echo})
+		last, before = in.outcome, last
 	}
-	echo, afterCue, inPhase := h.byLag(q)
-	notes.echo = echo
 	weekday := q.at.Weekday()
 	for _, context := range [][]any{
 		{q.question}, {q.place}, {q.at.Hour()}, {q.at.Hour() / 3}, {weekday}, {weekday, q.place}, {weekday == time.Saturday || weekday == time.Sunday, q.place},
@@ -244,16 +188,18 @@ func (h *plainHabit) forecast(q *plainInstance) []float64 {
 	}
 	whole := h.stream(q, func(*plainInstance) bool { return true })
 	candidates := [][]float64{
-		h.mix(q, "whole", whole), h.mix(q, "echo", plainExperts(q.answers, echoed, echo, q.r2)),
+		h.mix(q, "whole", whole),
 		h.mix(q, "question", h.stream(q, func(in *plainInstance) bool { return in.question == q.question })),
 		h.mix(q, "place", h.stream(q, func(in *plainInstance) bool { return in.place == q.place })),
 		h.mix(q, fmt.Sprint("person", q.person), whole), q.r1,
 	}
+	copying, counting := h.searched(q)
+	candidates = append(candidates, copying...)
 	for c := range notes.contexts {
 		candidates = append(candidates, h.mix(q, fmt.Sprint("context", c), h.contextExperts(q, c)))
 	}
 	candidates = append(candidates, q.f, q.f) // for the two further tasks that there are not
-	candidates = append(candidates, h.mix(q, "cue", shrunkExperts(afterCue, q.f, q.f)), h.mix(q, "phase", shrunkExperts(inPhase, q.f, q.f)))
+	candidates = append(candidates, counting...)
 	notes.mixed, notes.features = h.mix(q, "candidates", candidates), mat.NewDense(len(q.answers), plainFeatures, nil)
 	for j, e := range append(slices.Clip(candidates), notes.mixed, slices.Repeat([]float64{1}, len(q.answers))) {
 		for k := range e {
@@ -268,21 +214,7 @@ func (h *plainHabit) learn(in *plainInstance) error {
 	for name, forecasts := range notes.mixtures {
 		h.weights[name].learn(forecasts, in.position())
 	}
-	notes.lagged = h.lagged(in)
-	var seen []string
-	for _, earlier := range h.own(in) {
-		if !slices.Contains(seen, earlier.outcome) {
-			seen = append(seen, earlier.outcome)
-		}
-	}
-	index := func(answer string) int { return slices.Index(seen, answer) % 8 }
-	for _, earlier := range h.own(in) {
-		for lag, then := range h.notes[earlier].lagged[:15] {
-			if then != "" && notes.lagged[lag] != "" && index(then) == index(notes.lagged[lag]) {
-				notes.sequel[lag] = earlier.outcome == in.outcome
-			}
-		}
-	}
+	h.learnSearches(in)
 	h.known = append(h.known, in)
 	residual := h.blended(notes)
 	floats.Scale(-1, residual)
@@ -297,7 +229,7 @@ func (h *plainHabit) learn(in *plainInstance) error {
 
 func checkHabit(t rapid.TB, plain []*plainInstance) {
 	instances, got := engineInstances(plain), make([][]float64, len(plain))
-	_, err := routine.Replay(context.Background(), routine.Standard(), instances, func(i int, p *routine.Prediction) {
+	_, err := routine.Replay(context.Background(), routine.Standard(), instances, 1, func(i int, p *routine.Prediction) {
 		in := plain[i]
 		for _, k := range instances[i].Answers.Index {
 			got[i], in.r1, in.f, in.r2 = append(got[i], p.Habit[k]), append(in.r1, p.Population[k]), append(in.f, p.Frequency[k]), append(in.r2, p.Routine[k])
@@ -307,7 +239,8 @@ func checkHabit(t rapid.TB, plain []*plainInstance) {
 		t.Fatal(err)
 	}
 	h := plainHabit{
-		notes: map[*plainInstance]*plainNotes{}, weights: map[string]*plainBayes{}, blend: mat.NewVecDense(plainFeatures, nil),
+		notes: map[*plainInstance]*plainNotes{}, weights: map[string]*plainBayes{}, searches: map[string]*[2][]float64{},
+		blend:     mat.NewVecDense(plainFeatures, nil),
 		precision: mat.DenseCopyOf(mat.NewDiagDense(plainFeatures, slices.Repeat([]float64{4}, plainFeatures))),
 	}
 	var open []*plainInstance

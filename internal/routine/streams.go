@@ -30,7 +30,6 @@ var (
 // The kinds of stream.
 const (
 	wholeStream    = iota // all of a person's outcomes
-	echoStream            // the same, with the answer at the lag that most often repeats for the last
 	questionStream        // those of one question
 	placeStream           // those at one place in the day
 	streams
@@ -50,14 +49,13 @@ func newStream() stream { return stream{last: noLabel, worth: [memories]float64{
 // ownStreams returns the person's streams as a prediction uses them.
 func (p *Prediction) ownStreams() [streams]*stream {
 	in := func(context int) *stream {
-		s := element(&p.who.streams, p.contexts[context].cell)
+		s := element(&p.who.streams, p.cells[context])
 		if *s == nil {
 			*s = new(newStream())
 		}
 		return *s
 	}
-	p.who.echo.last = p.echo
-	return [...]*stream{wholeStream: &p.who.whole, echoStream: &p.who.echo, questionStream: in(sameQuestion), placeStream: in(samePlace)}
+	return [...]*stream{wholeStream: &p.who.whole, questionStream: in(sameQuestion), placeStream: in(samePlace)}
 }
 
 // add counts each outcome for more than the one before, so that none has to be decayed.
@@ -84,8 +82,8 @@ func (s *stream) add(label int32) {
 	s.last = label
 }
 
-// habitInputs are what the experts know at a forecast time.
-type habitInputs struct {
+// streamInputs are what the experts know at a forecast time.
+type streamInputs struct {
 	// counts[k*countKinds+c] is the count of kind c for answer k.
 	counts []float64
 	// scales[c][a] is 1/(Σc + a).
@@ -94,7 +92,7 @@ type habitInputs struct {
 	last int32
 }
 
-func (in *habitInputs) fill(s *stream, labels []int32) {
+func (in *streamInputs) fill(s *stream, labels []int32) {
 	var decay, totals [countKinds]float64
 	for m, worth := range s.worth {
 		decay[m] = 1 / worth
@@ -120,27 +118,21 @@ func (in *habitInputs) fill(s *stream, labels []int32) {
 	}
 }
 
-func (in *habitInputs) countsOf(k int) *[countKinds]float64 {
+func (in *streamInputs) countsOf(k int) *[countKinds]float64 {
 	return (*[countKinds]float64)(in.counts[k*countKinds:])
 }
 
-// habitWeights are one posterior over R2 and the experts, up to a factor.
-type habitWeights struct {
+// streamWeights are one posterior over R2 and the experts.
+type streamWeights struct {
 	routine float64
 	experts [smoothers][stickings]float64
-	// whole and unstuck are the sums over s of each smoother's w and (1 − s)·w.
-	// A forecast needs only these, and total.
+	// whole and unstuck are the sums over s of each smoother's w and (1 − s)·w. A forecast needs only these.
 	whole, unstuck [smoothers]float64
-	total          float64
-
-	updates int
-	// lifts[i] counts the times that weight i was raised by liftFactor.
-	lifts [smoothers*stickings + 1]int32
 }
 
-func newHabitWeights() *habitWeights {
+func newStreamWeights() streamWeights {
 	const each = 0.5 / (smoothers * stickings)
-	w := &habitWeights{routine: 0.5, total: 1}
+	w := streamWeights{routine: 0.5}
 	for b := range w.experts {
 		for i, s := range stickiness {
 			w.experts[b][i] = each
@@ -151,12 +143,17 @@ func newHabitWeights() *habitWeights {
 	return w
 }
 
-// forecast sets q to the weighted mean of R2 and the experts.
-func (w *habitWeights) forecast(in *habitInputs, routine, q []float64) {
-	smoothed := &w.unstuck
+// smoothed is each smoother's weight for its counts. The rest goes to the last answer.
+func (w *streamWeights) smoothed(in *streamInputs) *[smoothers]float64 {
 	if in.last == noLabel {
-		smoothed = &w.whole
+		return &w.whole
 	}
+	return &w.unstuck
+}
+
+// forecast sets q to the weighted mean of R2 and the experts.
+func (w *streamWeights) forecast(in *streamInputs, routine, q []float64) {
+	smoothed := w.smoothed(in)
 	var perCount [countKinds]float64
 	var even, stuck float64
 	for c := range perCount {
@@ -172,7 +169,6 @@ func (w *habitWeights) forecast(in *habitInputs, routine, q []float64) {
 		even += pseudo
 		stuck += rest
 	}
-	scale := 1 / w.total
 	for k := range q {
 		sum := w.routine*routine[k] + even
 		for c, count := range in.countsOf(k) {
@@ -181,91 +177,51 @@ func (w *habitWeights) forecast(in *habitInputs, routine, q []float64) {
 		if int32(k) == in.last {
 			sum += stuck
 		}
-		q[k] = sum * scale
+		q[k] = sum
 	}
 }
 
-// likelihoods are the probabilities that R2 and the experts gave an outcome.
-// An expert's is kept[s]·smoothed[b] + added[s].
-type likelihoods struct {
-	routine     float64
-	smoothed    [smoothers]float64
-	kept, added [stickings]float64
-}
-
-func (l *likelihoods) fill(in *habitInputs, routine float64, outcome int32) {
-	l.routine = routine
+// update applies Bayes' rule as [reshare] does, given R2's probability of the outcome.
+func (w *streamWeights) update(in *streamInputs, routine float64, outcome int32) {
+	var counted [smoothers]float64 // each smoother's probability of the outcome
+	smoothed, total := w.smoothed(in), w.routine*routine
 	for c, count := range in.countsOf(int(outcome)) {
 		for a := range smoothings {
-			l.smoothed[c*smoothings+a] = (count + pseudoCounts[a]) * in.scales[c][a]
+			b := c*smoothings + a
+			counted[b] = (count + pseudoCounts[a]) * in.scales[c][a]
+			total += smoothed[b] * counted[b]
+			if in.last == outcome {
+				total += w.whole[b] - smoothed[b]
+			}
 		}
 	}
+	// An expert's weight is multiplied by kept[s]·counted[b] + added[s].
+	const even = spread / (smoothers*stickings + 1)
+	scale := (1 - spread) / total
+	var kept, added [stickings]float64
 	for i, s := range stickiness {
-		l.kept[i], l.added[i] = 1, 0
+		kept[i] = scale
 		if in.last != noLabel {
-			l.kept[i] = 1 - s
+			kept[i] = scale * (1 - s)
 		}
 		if in.last == outcome {
-			l.added[i] = s
+			added[i] = scale * s
 		}
 	}
-}
-
-// update applies Bayes' rule.
-func (w *habitWeights) update(l *likelihoods) {
-	if w.updates++; w.updates%liftEvery == 0 {
-		w.lift()
-	}
-	scale := 1 / w.total
-	var kept, added [stickings]float64
-	for i := range kept {
-		kept[i], added[i] = scale*l.kept[i], scale*l.added[i]
-	}
-	w.routine *= scale * l.routine
-	total := w.routine
-	// Unrolled, since scoring spends most of the baseline's time here.
+	w.routine = w.routine*scale*routine + even
+	// Unrolled, since this runs for every outcome.
 	for b := range w.experts {
-		e, q, s := &w.experts[b], l.smoothed[b], &stickiness
-		e0 := e[0] * (kept[0]*q + added[0])
-		e1 := e[1] * (kept[1]*q + added[1])
-		e2 := e[2] * (kept[2]*q + added[2])
-		e3 := e[3] * (kept[3]*q + added[3])
-		e4 := e[4] * (kept[4]*q + added[4])
-		e5 := e[5] * (kept[5]*q + added[5])
-		e6 := e[6] * (kept[6]*q + added[6])
+		e, q, s := &w.experts[b], counted[b], &stickiness
+		e0 := e[0]*(kept[0]*q+added[0]) + even
+		e1 := e[1]*(kept[1]*q+added[1]) + even
+		e2 := e[2]*(kept[2]*q+added[2]) + even
+		e3 := e[3]*(kept[3]*q+added[3]) + even
+		e4 := e[4]*(kept[4]*q+added[4]) + even
+		e5 := e[5]*(kept[5]*q+added[5]) + even
+		e6 := e[6]*(kept[6]*q+added[6]) + even
 		e[0], e[1], e[2], e[3], e[4], e[5], e[6] = e0, e1, e2, e3, e4, e5, e6
 		whole := (e0 + e1 + e2) + (e3 + e4) + (e5 + e6)
 		w.whole[b] = whole
 		w.unstuck[b] = whole - ((s[1]*e1 + s[2]*e2) + (s[3]*e3 + s[4]*e4) + (s[5]*e5 + s[6]*e6))
-		total += whole
-	}
-	w.total = total
-}
-
-// An expert that is far behind would underflow, and could then never catch up.
-// So its weight is stored times a power of liftFactor, which leaves it far too
-// small to affect a forecast: an update moves it by under 2³⁰.
-const (
-	liftEvery  = 8
-	liftBelow  = 0x1p-700
-	liftFactor = 0x1p300
-)
-
-func (w *habitWeights) lift() {
-	lift(&w.routine, &w.lifts[smoothers*stickings])
-	for b := range w.experts {
-		for i := range stickings {
-			lift(&w.experts[b][i], &w.lifts[b*stickings+i])
-		}
-	}
-}
-
-func lift(weight *float64, lifts *int32) {
-	if *weight < liftBelow {
-		*weight *= liftFactor
-		*lifts++
-	} else if *lifts > 0 && *weight > liftBelow*liftFactor {
-		*weight /= liftFactor
-		*lifts--
 	}
 }

@@ -80,7 +80,7 @@ type instance struct {
 	outcome, guess    int
 	truth, shock      []float64
 	copyR1, copyHabit []float64
-	known             tally
+	known             []tally
 	counted           counted
 	goodDay           bool
 }
@@ -290,17 +290,20 @@ func (s *study) pwmTrials(ctx context.Context, cell string, world panelWorld, sy
 func passed(s pwm.System) bool            { return s.Verdict == pwm.Pass }
 func passedSkill(s pwm.System) bool       { return s.Skill.Verdict == pwm.Pass }
 func failedCalibration(s pwm.System) bool { return s.Calibration.Verdict == pwm.Fail }
-func meanSkill(trials []pwm.System) float64 {
-	var sum float64
+func skillOf(s pwm.System) float64        { return s.Skill.Habit.Bits }
+
+func meanOf[T any](trials []T, figure func(T) float64) (mean float64) {
 	for _, trial := range trials {
-		sum += trial.Skill.Habit.Bits
+		mean += figure(trial) / float64(len(trials))
 	}
-	return sum / float64(len(trials))
+	return mean
 }
+
+func meanSkill(trials []pwm.System) string { return fmt.Sprintf("%.3f", meanOf(trials, skillOf)) }
 
 // coverage takes the true skill to be the mean over the other trials. An end that is NaN is unbounded.
 func coverage(trials []pwm.System) rate {
-	mean, n := meanSkill(trials), float64(len(trials))
+	mean, n := meanOf(trials, skillOf), float64(len(trials))
 	return rateOf(trials, func(s pwm.System) bool {
 		gain := s.Skill.Habit
 		truth := (n*mean - gain.Bits) / (n - 1)
@@ -355,7 +358,7 @@ func (s *study) pwmLimits(ctx context.Context) (table, error) {
 			return nil, err
 		}
 		found := trials[0]
-		rows = append(rows, []string{cell.name, rateOf(found, passed).String(), rateOf(found, passedSkill).String(), fmt.Sprintf("%.3f", meanSkill(found))})
+		rows = append(rows, []string{cell.name, rateOf(found, passed).String(), rateOf(found, passedSkill).String(), meanSkill(found)})
 	}
 	return rows, nil
 }
@@ -379,7 +382,7 @@ func (s *study) pwmPower(ctx context.Context) (table, error) {
 		}
 	}
 	for _, results := range pooled {
-		gain := meanSkill(results)
+		gain := meanOf(results, skillOf)
 		rows[0] = append(rows[0], fmt.Sprintf("%.2f bits: skill gate", gain), fmt.Sprintf("%.2f bits: verdict", gain))
 	}
 	return rows, nil

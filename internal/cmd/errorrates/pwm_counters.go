@@ -19,9 +19,11 @@ import (
 // A moment is what the records say of a question before it is answered.
 type moment struct {
 	day, hour, question int
-	// past has the person's answers so far, and partner another person's of the day before.
-	past               []int
-	otherTask, partner int
+	// past has the person's answers so far, and others the other people's to this question the day before.
+	past, others []int
+	otherTask    int
+	// choice picks the person's own partner, lag or cycle.
+	choice int
 }
 
 // A cue is something that an answer can depend on.
@@ -33,7 +35,9 @@ func byHour(m moment) int      { return m.hour }
 func byWeekday(m moment) int   { return m.day % 7 }
 func byShift(m moment) int     { return m.day % 5 }
 func byOtherTask(m moment) int { return m.otherTask }
-func byPartner(m moment) int   { return m.partner }
+func byPartner(m moment) int   { return m.others[m.choice] }
+func byOwnLag(m moment) int    { return answersAgo(1 + m.choice)(m) }
+func byOwnCycle(m moment) int  { return m.day % (3 + m.choice) }
 func both(a, b cue) cue        { return func(m moment) int { return 100*a(m) + b(m) } }
 func answersAgo(questions int) cue {
 	return func(m moment) int {
@@ -65,6 +69,8 @@ type cueWorld struct {
 	// renamed answers get a new label on day 40. If shown, those were on offer once before, on the first day.
 	renamed int
 	shown   bool
+	// choices is how many partners, lags or cycles there are. The counter is not told which is a person's.
+	choices int
 	// open means that the baselines do not cover the world, so it has no bound.
 	open bool
 }
@@ -118,6 +124,7 @@ func (w cueWorld) draw(random *rand.Rand) panel {
 		people, days = pilotPeople, 14+pilotDays
 	}
 	p := cuePanel{cueWorld: w, random: random, effects: cueTable{}, counts: cueTable{}, past: make([][]int, people)}
+	choices, perDay := random.Perm(people*max(1, w.choices)), max(1, w.perDay)
 	for day := range days {
 		p.yesterday = maps.Clone(p.counts)
 		for who := range people {
@@ -126,44 +133,62 @@ func (w cueWorld) draw(random *rand.Rand) panel {
 				questions, hours = random.Perm(w.perDay), random.Perm(12)[:w.perDay]
 				slices.Sort(hours)
 			}
-			for i := range max(1, w.perDay) {
-				m := moment{day: day, hour: hours[i], question: questions[i], past: p.past[who], otherTask: random.IntN(cueAnswers)}
-				if day > 0 {
-					m.partner = p.past[(who+1)%people][day-1]
+			for i := range perDay {
+				last := slices.Repeat([]int{-1}, people)
+				for other := 0; other < people && day > 0; other++ {
+					last[other] = p.past[other][(day-1)*perDay+i]
 				}
-				p.ask(who, m)
+				p.ask(who, moment{
+					day: day, hour: hours[i], question: questions[i], past: p.past[who], others: slices.Delete(last, who, who+1),
+					otherTask: random.IntN(cueAnswers), choice: choices[who] / people,
+				})
 			}
 		}
 	}
 	return p.panel
 }
 
+const everyone, habit = -1, -1
+
 func (p *cuePanel) ask(who int, m moment) {
-	const everyone, habit = -1, -1
 	owner := who
 	if p.alike {
 		owner = everyone
 	}
 	logOdds := slices.Clone(p.effects.effect(p.random, [3]int{owner, habit}, 1))
-	known := tally{all: p.counts[[3]int{who, habit}], repeat: -1}
 	for c, cue := range p.cues {
-		own, common := [3]int{who, c, cue(m)}, [3]int{everyone, c, cue(m)}
-		floats.Add(logOdds, p.effects.effect(p.random, own, p.own))
-		floats.Add(logOdds, p.effects.effect(p.random, common, p.common))
-		known.inCue = append(known.inCue, p.counts[own])
-		known.crowd = append(known.crowd, p.yesterday[common])
+		floats.Add(logOdds, p.effects.effect(p.random, [3]int{who, c, cue(m)}, p.own))
+		floats.Add(logOdds, p.effects.effect(p.random, [3]int{everyone, c, cue(m)}, p.common))
 	}
-	if p.repeat != nil {
-		known.repeat = p.repeat(m)
+	outcome := choose(p.random, sticking(tilted(evenOdds[:], logOdds), p.repeated(m), 0.5))
+	known := make([]tally, max(1, p.choices))
+	for m.choice = range known {
+		known[m.choice] = p.tally(who, m, outcome)
 	}
-	outcome := choose(p.random, sticking(tilted(evenOdds[:], logOdds), known.repeat, 0.5))
 	p.record(who, m, known, outcome)
 	p.past[who] = append(p.past[who], outcome)
 	p.counts.count([3]int{who, habit}, outcome)
-	for c, cue := range p.cues {
-		p.counts.count([3]int{who, c, cue(m)}, outcome)
-		p.counts.count([3]int{everyone, c, cue(m)}, outcome)
+}
+
+func (w cueWorld) repeated(m moment) int {
+	if w.repeat == nil {
+		return -1
 	}
+	return w.repeat(m)
+}
+
+// tally returns the counts for the moment's choice, and then adds the outcome to them.
+func (p *cuePanel) tally(who int, m moment, outcome int) tally {
+	known := tally{all: p.counts[[3]int{who, habit}], repeat: p.repeated(m)}
+	for c, cue := range p.cues {
+		c += m.choice * len(p.cues)
+		own, common := [3]int{who, c, cue(m)}, [3]int{everyone, c, cue(m)}
+		known.inCue = append(known.inCue, p.counts[own])
+		known.crowd = append(known.crowd, p.yesterday[common])
+		p.counts.count(own, outcome)
+		p.counts.count(common, outcome)
+	}
+	return known
 }
 
 var (
@@ -173,7 +198,7 @@ var (
 	questionTexts = []string{"What first?", "What most?", "What last?", "What least?"}
 )
 
-func (p *cuePanel) record(who int, m moment, known tally, outcome int) {
+func (p *cuePanel) record(who int, m moment, known []tally, outcome int) {
 	labels := firstLabels
 	if m.day >= 40 || m.day == 0 && p.shown {
 		labels = slices.Concat(secondLabels[:p.renamed], firstLabels[p.renamed:])
@@ -207,37 +232,59 @@ func shrunk(counts, prior perAnswer, strength float64) (q perAnswer) {
 // A counter shrinks each cue's counts to even odds, the person's frequencies or the
 // crowd's in that cue. With several cues, it multiplies their ratios to the frequencies.
 type counter struct {
-	prior                int
-	strength, stickiness float64
+	prior    int
+	strength float64
 }
 
-func (c counter) predict(_ *rand.Rand, in instance) []float64 {
-	frequencies := shrunk(in.known.all, evenOdds, 1)
+func (c counter) predict(known tally) []float64 {
+	frequencies := shrunk(known.all, evenOdds, 1)
 	q := frequencies
-	for i, counts := range in.known.inCue {
-		prior := [...]perAnswer{evenOdds, frequencies, shrunk(in.known.crowd[i], evenOdds, 1)}[c.prior]
+	for i, counts := range known.inCue {
+		prior := [...]perAnswer{evenOdds, frequencies, shrunk(known.crowd[i], evenOdds, 1)}[c.prior]
 		for k, e := range shrunk(counts, prior, c.strength) {
 			q[k] *= e / frequencies[k]
 		}
 	}
-	return sticking(normalised(q[:]), in.known.repeat, c.stickiness)
+	return sticking(normalised(q[:]), known.repeat, 0.5)
 }
 
-// bestCounter is chosen with hindsight, by its log score after the first fifth of the study.
-func bestCounter(p panel) counter {
-	best, bestFit := counter{}, math.Inf(-1)
+// walk weighs each person's choices by Bayes' rule. Its fit is the log score after the first fifth of the study.
+func (c counter) walk(instances []instance) (forecasts [][]float64, fit float64) {
+	posteriors := map[string][]float64{}
+	for i, in := range instances {
+		weights, q := posteriors[in.question.ParticipantID], make([]float64, cueAnswers)
+		if weights == nil {
+			weights = normalised(slices.Repeat([]float64{1}, len(in.known)))
+		}
+		for choice, known := range in.known {
+			e := c.predict(known)
+			floats.AddScaled(q, weights[choice], e)
+			weights[choice] *= e[in.outcome]
+		}
+		posteriors[in.question.ParticipantID] = normalised(weights)
+		forecasts = append(forecasts, q)
+		if i >= len(instances)/5 {
+			fit += math.Log(q[in.outcome])
+		}
+	}
+	return forecasts, fit
+}
+
+// bestCounter is chosen with hindsight. It must be asked about the instances in order.
+func bestCounter(p panel) system {
+	var best [][]float64
+	bestFit := math.Inf(-1)
 	for prior := range 3 {
 		for _, strength := range []float64{0.1, 0.25, 0.5, 1, 3, 50} {
-			c, fit := counter{prior, strength, 0.5}, 0.0
-			for _, in := range p.instances[len(p.instances)/5:] {
-				fit += math.Log(c.predict(nil, in)[in.outcome])
-			}
-			if fit > bestFit {
-				best, bestFit = c, fit
+			if forecasts, fit := (counter{prior, strength}).walk(p.instances); fit > bestFit {
+				best, bestFit = forecasts, fit
 			}
 		}
 	}
-	return best
+	return func(*rand.Rand, instance) (next []float64) {
+		next, best = best[0], best[1:]
+		return next
+	}
 }
 
 var cueWorlds = []cueWorld{
@@ -261,16 +308,27 @@ var cueWorlds = []cueWorld{
 	{name: "nothing, with one answer renamed", cues: []cue{noCue}, renamed: 1},
 	{name: "nothing, with all renamed", cues: []cue{noCue}, renamed: 4},
 	{name: "nothing, with all renamed to labels shown once", cues: []cue{noCue}, renamed: 4, shown: true},
-	{name: "a partner's last answer", cues: []cue{byPartner}, own: 1.5, open: true},
+	{name: "repeating the answer of 28 days ago", repeat: answersAgo(28)},
+	{name: "repeating the third last of four answers a day", repeat: answersAgo(3), perDay: 4},
+	{name: "repeating at a lag of the person's own", repeat: byOwnLag, choices: 7},
+	{name: "the answer at a lag of the person's own", cues: []cue{byOwnLag}, own: 1.5, choices: 7},
+	{name: "question with weekday", cues: []cue{both(byQuestion, byWeekday)}, own: 1.5, perDay: 3, mixed: true},
+	{name: "last three answers", cues: []cue{both(both(answersAgo(1), answersAgo(2)), answersAgo(3))}, own: 2, perDay: 2},
+	{name: "a partner's answer", cues: []cue{byPartner}, own: 1.5, choices: 19},
+	{name: "a partner's answer, in the pilot", cues: []cue{byPartner}, own: 1.5, choices: 4, perDay: 4, pilot: true},
+	{name: "repeating a partner's answer", repeat: byPartner, choices: 19},
+	{name: "a cycle of the person's own", cues: []cue{byOwnCycle}, own: 1.5, choices: 6, open: true},
+	{name: "a partner's answer, with stickiness", cues: []cue{byPartner}, own: 1.5, repeat: answersAgo(1), choices: 19, open: true},
+	{name: "question with weekday and last answer", cues: []cue{both(both(byQuestion, byWeekday), answersAgo(1))}, own: 2, perDay: 3, mixed: true, open: true},
 }
 
 func (s *study) pwmCounters(ctx context.Context) (table, error) {
-	rows := table{{"Answers depend on", "Pass", "Gain over R2, bits", "Over the habit baseline", "Margin"}}
+	rows := table{{"Answers depend on", "Pass", "Gain over R2, bits", "Over the habit baseline"}}
 	for _, world := range cueWorlds {
 		trials, err := repeat(ctx, s, "counters, "+world.name, func(seed uint64) (pwm.System, error) {
 			random := rng.New(seed)
 			p := world.draw(random)
-			return p.evaluate(ctx, random, bestCounter(p).predict)
+			return p.evaluate(ctx, random, bestCounter(p))
 		})
 		if err != nil {
 			return nil, err
@@ -280,17 +338,8 @@ func (s *study) pwmCounters(ctx context.Context) (table, error) {
 			passes = s.atMost(0.05, rateOf(trials, passed))
 		}
 		rows = append(rows, []string{
-			world.name, passes, meanBits(trials, func(s pwm.Skill) float64 { return s.R2.Bits }),
-			meanBits(trials, func(s pwm.Skill) float64 { return s.Habit.Bits }), meanBits(trials, func(s pwm.Skill) float64 { return s.MarginBits }),
+			world.name, passes, fmt.Sprintf("%.3f", meanOf(trials, func(s pwm.System) float64 { return s.Skill.R2.Bits })), meanSkill(trials),
 		})
 	}
 	return rows, nil
-}
-
-func meanBits(trials []pwm.System, figure func(pwm.Skill) float64) string {
-	var sum float64
-	for _, trial := range trials {
-		sum += figure(trial.Skill)
-	}
-	return fmt.Sprintf("%.3f", sum/float64(len(trials)))
 }

@@ -164,10 +164,7 @@ func (s *study) pwmPilot(ctx context.Context) (table, error) {
 		if err != nil {
 			return nil, err
 		}
-		var skill float64
-		for _, trial := range trials {
-			skill += trial.skill / float64(len(trials))
-		}
+		skill := meanOf(trials, func(t pilotTrial) float64 { return t.skill })
 		claims, planned := rateOf(trials, func(t pilotTrial) bool { return t.claimed }), power.Chances[p.planned].Probability
 		plan := fmt.Sprintf("%.0f", 100*planned)
 		if math.Abs(planned-claims.share) > 0.10+3*(rate{planned, claims.trials}).monteCarloError() {

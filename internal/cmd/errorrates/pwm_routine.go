@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -141,7 +140,7 @@ func (s *study) pwmRoutine(ctx context.Context) (table, error) {
 			row = append(row, s.atMost(0.05, rateOf(results, passed)))
 		}
 		// The last knows more than past answers, so its bound is higher.
-		rows = append(rows, append(row, s.atMost(0.10, rateOf(trials[told], passed)), fmt.Sprintf("%.3f", meanSkill(trials[told]))))
+		rows = append(rows, append(row, s.atMost(0.10, rateOf(trials[told], passed)), meanSkill(trials[told])))
 	}
 	return rows, nil
 }
