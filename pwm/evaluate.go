@@ -151,7 +151,8 @@ type Files struct {
 	Outcomes  []string
 	// History holds outcomes from before the study, as for [Join.AddHistory].
 	History []string
-	// Format says how to read them. Its zone defaults to that of the settings.
+	// Format says how to read them. Its zone defaults to that of the settings,
+	// and its Limits.MemoryBytes bounds the scoring too.
 	Format casefmt.Options
 }
 
@@ -164,25 +165,28 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 		return nil, err
 	}
 	zone, _ := opts.location() // validated above
-	reader := fileReader{format: files.Format, progress: opts.Progress}
-	reader.format.Zone = cmp.Or(files.Format.Zone, zone)
-	reader.format.Workers = cmp.Or(files.Format.Workers, opts.Workers)
+	format := files.Format
+	format.Zone = cmp.Or(format.Zone, zone)
+	format.Workers = cmp.Or(format.Workers, opts.Workers)
+	opts.memoryBytes = cmp.Or(format.Limits.MemoryBytes, casefmt.DefaultLimits().MemoryBytes)
 
 	var j Join
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, func(f forecast.Forecast) error {
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	reader := fileReader{format: format, progress: opts.Progress, afterEach: func() {
 		if len(j.systems.List) > opts.MaxSystems {
-			stop()
+			stop(tooManySystems(opts.MaxSystems))
+		} else if err := j.checkMemory(opts.memoryBytes, 0); err != nil {
+			stop(err)
 		}
-		return j.AddForecast(f)
-	})
-	if len(j.systems.List) > opts.MaxSystems {
-		return nil, tooManySystems(opts.MaxSystems)
-	}
-	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, j.AddOutcome)
-	readInto(ctx, &reader, files.History, casefmt.ReadOutcomes, j.AddHistory)
+	}}
+	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, j.AddForecast)
+	readInto(reading, &reader, files.Outcomes, casefmt.ReadOutcomes, j.AddOutcome)
+	readInto(reading, &reader, files.History, casefmt.ReadOutcomes, j.AddHistory)
 	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := context.Cause(reading); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(reader.failures...); err != nil {
@@ -198,11 +202,12 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 }
 
 type fileReader struct {
-	format   casefmt.Options
-	progress forecast.Progress
-	records  int
-	warnings []forecast.Warning
-	failures []error
+	format    casefmt.Options
+	progress  forecast.Progress
+	afterEach func()
+	records   int
+	warnings  []forecast.Warning
+	failures  []error
 }
 
 type recordSource[T any] func(context.Context, string, casefmt.Options, func(T) error) ([]forecast.Warning, error)
@@ -214,6 +219,7 @@ func readInto[T any](ctx context.Context, r *fileReader, paths []string, read re
 			if r.progress != nil && r.records%4096 == 0 {
 				r.progress("reading records", r.records, 0)
 			}
+			defer r.afterEach()
 			return add(record)
 		})
 		r.failures = append(r.failures, err)

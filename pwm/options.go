@@ -36,6 +36,9 @@ type Options struct {
 	// Workers is the number of goroutines; 0 means one for each core.
 	Workers  int
 	Progress forecast.Progress
+
+	// memoryBytes is the limit for records from files, and 0 for others.
+	memoryBytes int64
 }
 
 // DefaultOptions returns the options under which Personal Skill can be claimed.

@@ -1,0 +1,47 @@
+package pwm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/routine"
+)
+
+// The bytes that scoring takes for each of these, about.
+const (
+	instanceBytes, entryBytes, probabilityBytes = 350, 60, 40
+	// The baselines keep counts for each person and each of their answers, and their
+	// working for each forecast whose outcome is not yet known, and each of its answers.
+	personBytes, openBytes, answerBytes = 70_000, 6000, 1000
+)
+
+// checkMemory refuses records that would take more than the limit to score, along with the other bytes.
+func (j *Join) checkMemory(limit, other int64) error {
+	answers := int64(len(j.probabilities) / max(1, len(j.entries)))
+	records := instanceBytes*int64(len(j.instances)) + entryBytes*int64(len(j.entries)) + probabilityBytes*int64(len(j.probabilities))
+	if limit == 0 || records+(personBytes+answers*answerBytes)*int64(len(j.people.List))+other <= limit {
+		return nil
+	}
+	return invalid.Limit{Max: limit, Field: "MemoryBytes"}.Exceeded(0,
+		"scoring would take over %d bytes of memory, which grows with the records, the people, and the forecasts that await an outcome at once")
+}
+
+// mostOpenBytes is the peak of what the baselines keep for open forecasts, given one task's instances in time order.
+func mostOpenBytes(instances []routine.Instance) (most int64) {
+	type closing struct{ at, bytes int64 }
+	due := make([]closing, len(instances))
+	for i, in := range instances {
+		due[i] = closing{in.ResolvedAt, openBytes + answerBytes*int64(len(in.Answers.Index))}
+	}
+	slices.SortFunc(due, func(a, b closing) int { return cmp.Compare(a.at, b.at) })
+	var open int64
+	for _, in := range instances {
+		for ; due[0].at <= in.At; due = due[1:] {
+			open -= due[0].bytes
+		}
+		open += openBytes + answerBytes*int64(len(in.Answers.Index))
+		most = max(most, open)
+	}
+	return most
+}
