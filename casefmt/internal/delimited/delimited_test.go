@@ -118,3 +118,9 @@ func TestARowMaySpanSeveralBlocks(t *testing.T) {
 		}
 	}
 }
+
+func TestARowOfEmptyCellsIsNoSignOfRowNames(t *testing.T) {
+	if s := stream(t, strings.NewReader("a;b\nx;1;2\n;\ny;3\n"), 100); len(s.Header) != 2 {
+		t.Errorf("the header is %q", s.Header)
+	}
+}

@@ -101,8 +101,9 @@ func (s Start) hasRowNames(below []byte) bool {
 	}
 	rows, names := s.reader(below), map[string]bool{}
 	for range rowsChecked {
+		line, _ := cutLine(rows.text)
 		cells, err := rows.row()
-		if err != nil || len(trimRight(cells)) == 0 || rows.unterminated {
+		if err != nil || len(line) == 0 || rows.unterminated {
 			break
 		}
 		if len(cells) < len(first) || names[string(cells[0])] {

@@ -32,8 +32,11 @@ func (b *budget) count(f *Frame) error {
 	return b.check()
 }
 
+// spent returns the share of the limit that is used.
+func (b *budget) spent() float64 { return float64(b.cells+b.texts.Load()) / float64(b.limit.Max) }
+
 func (b *budget) check() error {
-	if b.cells+b.texts.Load() > b.limit.Max {
+	if b.spent() > 1 {
 		return b.limit.Exceeded(0, TooLarge)
 	}
 	return nil

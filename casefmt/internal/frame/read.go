@@ -256,5 +256,6 @@ func (r *Reader) room(share float64) int {
 	if r.Files > 1 {
 		times = max(times, 1.2) // the last files may be far longer than the first
 	}
+	times = min(times, 1/r.budget.spent())
 	return int(min(margin*times*float64(r.frame.Rows), float64(r.maxRows())))
 }

@@ -133,7 +133,7 @@ func extend[T any](all *[]T, n, room int) []T {
 	old := len(*all)
 	if old+n > cap(*all) {
 		// Unlike slices.Grow, make leaves the unused memory untouched.
-		*all = append(make([]T, 0, room), *all...)
+		*all = append(make([]T, 0, max(room, old+n)), *all...)
 	}
 	*all = (*all)[:old+n]
 	return (*all)[old:]
