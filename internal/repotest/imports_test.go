@@ -1,12 +1,16 @@
 package repotest
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -25,36 +29,55 @@ var mayImport = map[string][]string{
 	"pwm":       {"stats", "forecast", "baselines", "casefmt"},
 }
 
-// dependencies returns one field of `go list` for each package that pkg needs.
-func dependencies(t *testing.T, pkg, field string) []string {
-	t.Helper()
-	list := exec.Command("go", "list", "-deps", "-f", field, module+"/"+pkg)
-	list.Stderr = t.Output()
-	out, err := list.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Fields(string(out))
+// A listed package is what `go list` says of one.
+type listed struct {
+	ImportPath    string
+	Imports, Deps []string
+	Module        struct{ Path string }
 }
 
-// imports returns what each package of the module imports from it, tests aside.
+var listPackages = sync.OnceValues(exec.Command("go", "list", "-deps", "-json=ImportPath,Imports,Deps,Module", module+"/...").Output)
+
+// packages returns those of the module and all that they need, tests aside, by import path.
+func packages(t *testing.T) map[string]listed {
+	t.Helper()
+	out, err := listPackages()
+	must(t, err)
+	all := map[string]listed{}
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var p listed
+		must(t, decoder.Decode(&p))
+		all[p.ImportPath] = p
+	}
+	return all
+}
+
+// dependencies returns the modules and the standard packages that pkg needs.
+func dependencies(t *testing.T, pkg string) (names []string) {
+	t.Helper()
+	all := packages(t)
+	for _, path := range all[module+"/"+pkg].Deps {
+		names = append(names, cmp.Or(all[path].Module.Path, path))
+	}
+	if names == nil {
+		t.Fatalf("%s is not listed", pkg)
+	}
+	return names
+}
+
+// imports returns what each package of the module imports from it.
 func imports(t *testing.T) map[string][]string {
 	t.Helper()
-	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"/...")
-	list.Stderr = t.Output()
-	out, err := list.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
 	graph := map[string][]string{}
-	for line := range strings.Lines(string(out)) {
-		var ours []string
-		for _, path := range strings.Fields(line) {
-			if name, ok := strings.CutPrefix(path, module+"/"); ok {
-				ours = append(ours, name)
+	for path, p := range packages(t) {
+		if pkg, ok := strings.CutPrefix(path, module+"/"); ok {
+			graph[pkg] = nil
+			for _, imported := range p.Imports {
+				if name, ok := strings.CutPrefix(imported, module+"/"); ok {
+					graph[pkg] = append(graph[pkg], name)
+				}
 			}
 		}
-		graph[ours[0]] = ours[1:]
 	}
 	return graph
 }
@@ -121,7 +144,7 @@ func TestTheScoringCoreIsLightToEmbed(t *testing.T) {
 	modules := []string{module, "gonum.org/v1/gonum", "golang.org/x/text", "github.com/go-json-experiment/json"}
 	heavy := []string{"net", "net/http", "os/exec", "text/template", "html/template"}
 	for _, pkg := range []string{"stats", "forecast", "baselines"} {
-		for _, name := range dependencies(t, pkg, "{{with .Module}}{{.Path}}{{else}}{{.ImportPath}}{{end}}") {
+		for _, name := range dependencies(t, pkg) {
 			standard := !strings.Contains(strings.Split(name, "/")[0], ".")
 			if slices.Contains(heavy, name) || !standard && !slices.Contains(modules, name) {
 				t.Errorf("%s depends on %s", pkg, name)
@@ -133,7 +156,7 @@ func TestTheScoringCoreIsLightToEmbed(t *testing.T) {
 func TestParquetIsLinkedOnlyByThoseWhoAsk(t *testing.T) {
 	modules := []string{"github.com/parquet-go/parquet-go", "github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4/v4"}
 	for _, pkg := range append(slices.Collect(maps.Keys(mayImport)), "casefmt/parquet") {
-		linked := dependencies(t, pkg, "{{with .Module}}{{.Path}}{{end}}")
+		linked := dependencies(t, pkg)
 		for _, name := range modules {
 			if got, want := slices.Contains(linked, name), pkg == "casefmt/parquet"; got != want {
 				t.Errorf("%s links %s: %t, want %t", pkg, name, got, want)

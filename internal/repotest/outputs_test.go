@@ -99,8 +99,8 @@ func (w *workspace) checkRefusals(o output) {
 	} else if !o.below && !o.ledger {
 		targets = append(targets, "old-ledger")
 	}
+	before := w.contents()
 	for _, target := range targets {
-		before := w.contents()
 		stdout, stderr, err := w.run(o.command, target)
 		if err == nil || stdout != "" && !o.below || stderr == "" {
 			w.t.Errorf("%s was not refused before the work: %v\n%.300s%s", target, err, stdout, stderr)
@@ -116,6 +116,7 @@ func (w *workspace) checkRefusals(o output) {
 				w.t.Errorf("%s as the output added %s", target, name)
 			}
 		}
+		before = after
 	}
 }
 

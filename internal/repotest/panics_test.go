@@ -99,8 +99,11 @@ func (f oddFiller) make(of reflect.Type, field string) reflect.Value {
 		}
 	case reflect.Struct:
 		for i := range of.NumField() {
-			// Most options keep their defaults.
-			if own := of.Field(i); own.IsExported() && (!strings.HasSuffix(of.Name(), "Options") || f.IntN(3) == 0 && own.Name != "MaxDraws") {
+			// Most options keep their defaults, but that of Draws takes long.
+			if own := of.Field(i); own.Name == "Draws" && own.Type.Kind() == reflect.Int {
+				v.Field(i).SetInt(pick[int64](f, 1, 3, 40, 100))
+				f.spoil(v.Field(i))
+			} else if own.IsExported() && (!strings.HasSuffix(of.Name(), "Options") || f.IntN(3) == 0 && own.Name != "MaxDraws") {
 				v.Field(i).Set(f.make(own.Type, own.Name))
 			}
 		}
