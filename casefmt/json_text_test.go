@@ -92,6 +92,13 @@ const sample = `[{"id": "p\"}{", "n":-1.5e+3},` + "\n" + `{"list":[{},true] ,"ma
 
 func TestAnyOneByteEditIsReadOnlyIfItIsJSON(t *testing.T) {
 	const record = `{"id": "a", "n":-1.5e+3,"list":[0,true] ,"map":{"b":null},"k":1}` + "\n"
+	var edits []byte
+	for b := range byte(utf8.RuneSelf) {
+		// A short run tries the bytes that mean something in JSON, and one of each other class.
+		if !testing.Short() || strings.IndexByte("{}[],:\"\\ \t\r\n-+.01eux\x00", b) >= 0 {
+			edits = append(edits, b)
+		}
+	}
 	for text, check := range map[string]func(edited string, size int){
 		sample: func(edited string, size int) { checkAgainstReference(t, edited, size) },
 		// JSON Lines are cut without being parsed.
@@ -100,7 +107,7 @@ func TestAnyOneByteEditIsReadOnlyIfItIsJSON(t *testing.T) {
 		for i := range len(text) {
 			check(text[:i], 1+i%40)
 			check(text[:i]+text[i+1:], 1+i%40)
-			for b := range byte(utf8.RuneSelf) {
+			for _, b := range edits {
 				check(text[:i]+string(b)+text[i:], 1+int(b))
 				check(text[:i]+string(b)+text[i+1:], 1+int(b))
 			}

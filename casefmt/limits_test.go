@@ -52,14 +52,14 @@ func TestEachLimitHoldsAndCanBeRaised(t *testing.T) {
 	}
 }
 
-// endless repeats a byte, and fails a reader that takes more than a few times the line limit.
+// endless repeats a byte, and fails a reader that takes more than a few chunks.
 type endless struct {
 	b    byte
 	read int
 }
 
 func (e *endless) Read(p []byte) (int, error) {
-	if e.read += len(p); e.read > 8<<20 {
+	if e.read += len(p); e.read > 1<<20 {
 		return 0, errors.New("read too much")
 	}
 	for i := range p {
@@ -81,20 +81,21 @@ func TestEndlessRecordsAreRefusedEarly(t *testing.T) {
 		{`{"question":`, '[', "Limits.Depth"},
 		{"", 0, "binary"},
 	} {
+		opts := casefmt.Options{Limits: casefmt.Limits{LineBytes: 64 << 10}}
 		r := io.MultiReader(strings.NewReader(c.start), &endless{b: c.fill})
-		_, err := casefmt.DecodeForecasts(t.Context(), r, "f", casefmt.Options{}, keep(new([]forecast.Forecast)))
+		_, err := casefmt.DecodeForecasts(t.Context(), r, "f", opts, keep(new([]forecast.Forecast)))
 		wantRefusal(t, err, c.want)
 	}
 }
 
 func TestAGzipFileIsNotReadPastTheLimit(t *testing.T) {
-	text := strings.Repeat(forecastLine+"\n", 10_000)
+	text := strings.Repeat(forecastLine+"\n", 3000)
 	path := tempFile(t, gzipped(text))
 	var got []forecast.Forecast
-	_, err := casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: 2 << 20}}, keep(&got))
+	_, err := casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: 400 << 10}}, keep(&got))
 	wantRefusal(t, err, "after decompression")
-	wantSame(t, len(got)*len(forecastLine) <= 2<<20, true, nil)
+	wantSame(t, len(got)*len(forecastLine) <= 400<<10, true, nil)
 	got = nil
 	_, err = casefmt.ReadForecasts(t.Context(), path, casefmt.Options{Limits: casefmt.Limits{UnzippedBytes: int64(len(text))}}, keep(&got))
-	wantSame(t, len(got), 10_000, err)
+	wantSame(t, len(got), 3000, err)
 }

@@ -216,9 +216,10 @@ func TestKeysInAnySpelling(t *testing.T) {
 }
 
 func TestRecordsKeepNoneOfTheChunksThatAreReused(t *testing.T) {
-	lines := manyForecasts(20_000)
+	lines := manyForecasts(12_000) // more chunks than one worker has batches
 	for i := range lines {
-		lines[i] = edited(lines[i], "Where", strconv.Itoa(i), "home", "h"+strconv.Itoa(i))
+		lines[i] = strings.Replace(lines[i], "Where", strconv.Itoa(i), 1)
+		lines[i] = strings.Replace(lines[i], "home", "h"+strconv.Itoa(i), 1)
 	}
 	got, _, err := decodeForecasts(t, strings.Join(lines, "\n"), casefmt.Options{Workers: 1})
 	wantSame(t, len(got), len(lines), err)

@@ -24,7 +24,7 @@ func manyForecasts(n int) []string {
 }
 
 func TestRecordsComeInOrderWithTheirLines(t *testing.T) {
-	lines := manyForecasts(5000)
+	lines := manyForecasts(2500)
 	for _, text := range []string{strings.Join(lines, "\r\n"), "[" + strings.Join(lines, ",\n") + "]"} {
 		for _, workers := range []int{1, 8} {
 			got, _, err := decodeForecasts(t, text, casefmt.Options{Workers: workers})
@@ -57,7 +57,7 @@ func TestCallbackProblemsJoinTheReadersInOrder(t *testing.T) {
 }
 
 func TestReadingStops(t *testing.T) {
-	text := strings.Join(manyForecasts(5000), "\n")
+	text := strings.Join(manyForecasts(2500), "\n")
 	run := func(ctx context.Context, r io.Reader, reply func() error) (calls int, err error) {
 		_, err = casefmt.DecodeForecasts(ctx, r, "f", casefmt.Options{Limits: casefmt.Limits{Problems: 3}}, func(forecast.Forecast) error { calls++; return reply() })
 		return calls, err
@@ -71,7 +71,7 @@ func TestReadingStops(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if calls, err := run(ctx, strings.NewReader(text), func() error { cancel(); return nil }); calls == 5000 || !errors.Is(err, context.Canceled) {
+	if calls, err := run(ctx, strings.NewReader(text), func() error { cancel(); return nil }); calls == 2500 || !errors.Is(err, context.Canceled) {
 		t.Errorf("when cancelled: %d calls, %v", calls, err)
 	}
 	failing := io.MultiReader(strings.NewReader(text), iotest.ErrReader(io.ErrClosedPipe))

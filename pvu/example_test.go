@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -236,10 +237,25 @@ func ExampleRegister() {
 	log.Println("level:", result.Level, "leaks:", result.Leaks)
 }
 
+// isolate makes the work tree the current folder, and lets git commit there whatever the user's settings.
+func isolate(t *testing.T, repo *testkit.Repo) {
+	t.Chdir(repo.Dir)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") {
+			t.Setenv(name, "") // so that it is restored
+			os.Unsetenv(name)
+		}
+	}
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	repo.Git("config", "user.name", "test")
+	repo.Git("config", "user.email", "test@example.invalid")
+}
+
 // ExampleRegister needs git, which an Example cannot skip without.
 func TestExampleRegister(t *testing.T) {
 	repo := testkit.NewRepo(t)
-	repo.Isolate()
+	isolate(t, repo)
 	repo.Write("model/model.go", "package model\n")
 	cases := studyCases("ours", 10, 120)
 	if err := casefmt.WriteCases("cases", cases); err != nil {

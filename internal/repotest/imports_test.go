@@ -36,26 +36,23 @@ type listed struct {
 	Module        struct{ Path string }
 }
 
-var listPackages = sync.OnceValues(exec.Command("go", "list", "-deps", "-json=ImportPath,Imports,Deps,Module", module+"/...").Output)
-
 // packages returns those of the module and all that they need, tests aside, by import path.
-func packages(t *testing.T) map[string]listed {
-	t.Helper()
-	out, err := listPackages()
-	must(t, err)
+var packages = sync.OnceValues(func() (map[string]listed, error) {
+	out, err := exec.Command("go", "list", "-deps", "-json=ImportPath,Imports,Deps,Module", module+"/...").Output()
 	all := map[string]listed{}
-	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
 		var p listed
-		must(t, decoder.Decode(&p))
+		err = decoder.Decode(&p)
 		all[p.ImportPath] = p
 	}
-	return all
-}
+	return all, err
+})
 
 // dependencies returns the modules and the standard packages that pkg needs.
 func dependencies(t *testing.T, pkg string) (names []string) {
 	t.Helper()
-	all := packages(t)
+	all, err := packages()
+	must(t, err)
 	for _, path := range all[module+"/"+pkg].Deps {
 		names = append(names, cmp.Or(all[path].Module.Path, path))
 	}
@@ -68,8 +65,10 @@ func dependencies(t *testing.T, pkg string) (names []string) {
 // imports returns what each package of the module imports from it.
 func imports(t *testing.T) map[string][]string {
 	t.Helper()
+	all, err := packages()
+	must(t, err)
 	graph := map[string][]string{}
-	for path, p := range packages(t) {
+	for path, p := range all {
 		if pkg, ok := strings.CutPrefix(path, module+"/"); ok {
 			graph[pkg] = nil
 			for _, imported := range p.Imports {

@@ -121,7 +121,10 @@ func TestNoResultIsMissingFromTheJSONTest(t *testing.T) {
 	for pkg := range mayImport {
 		sources, _ := filepath.Glob(filepath.Join(root, pkg, "*.go"))
 		for _, source := range sources {
-			file, err := parser.ParseFile(token.NewFileSet(), source, nil, 0)
+			if strings.HasSuffix(source, "_test.go") {
+				continue
+			}
+			file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.SkipObjectResolution)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -82,20 +82,3 @@ func (r *Repo) Remove(name string) {
 	r.t.Helper()
 	must(r.t, os.RemoveAll(r.Path(name)))
 }
-
-// Isolate makes the work tree the current folder for the rest of the test, and
-// lets the test's own calls of git commit there whatever the user's settings.
-func (r *Repo) Isolate() {
-	r.t.Helper()
-	r.t.Chdir(r.Dir)
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") {
-			r.t.Setenv(name, "") // so that it is restored
-			os.Unsetenv(name)
-		}
-	}
-	r.t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
-	r.t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	r.Git("config", "user.name", "test")
-	r.Git("config", "user.email", "test@example.invalid")
-}
