@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/holdout/holdout/forecast"
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/quantile"
 )
 
 // QuantileNaive returns "quantile_naive", which is [Naive] with quantiles where a query has Levels. They are
@@ -37,7 +37,7 @@ func (l *seriesLearner) quantiles(path, levels []float64) (quantiles []float64, 
 			return nil, invalid.Errorf("no two values of the history lie %d steps apart, so there is no past error at that horizon: train on more", lag)
 		}
 		for _, level := range levels {
-			quantiles = append(quantiles, clampFinite(point+quantile.Of(sorted[lag], level)))
+			quantiles = append(quantiles, clampFinite(point+dist.SampleQuantile(sorted[lag], level)))
 		}
 	}
 	return quantiles, nil

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/quantile"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -153,7 +153,7 @@ func levelIndex(levels []float64, level float64) int {
 // sampleQuantiles sorts the samples.
 func sampleQuantiles(samples, levels []float64) []float64 {
 	slices.Sort(samples)
-	return each(levels, func(level float64) float64 { return quantile.Of(samples, level) })
+	return each(levels, func(level float64) float64 { return dist.SampleQuantile(samples, level) })
 }
 
 func mean(values []float64) (mean float64) {

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/tdist"
 )
 
 // leaderboard ranks the systems, whose cards and results are in the same order.
@@ -63,7 +63,7 @@ func (c *comparison) pairInterval(ctx context.Context, alpha float64) (Interval,
 	finest := 2 / float64(c.draws)
 	interval, err := c.interval(ctx, finest)
 	if runs := (interval.Days + interval.Run - 1) / max(1, interval.Run); runs > 1 {
-		factor := tdist.Quantile(1-alpha/2, float64(runs-1)) / tdist.Quantile(1-finest/2, float64(runs-1))
+		factor := dist.TQuantile(1-alpha/2, float64(runs-1)) / dist.TQuantile(1-finest/2, float64(runs-1))
 		interval.Low = interval.Bits - factor*(interval.Bits-interval.Low)
 		interval.High = interval.Bits + factor*(interval.High-interval.Bits)
 	}

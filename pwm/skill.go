@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/holdout/holdout/internal/tdist"
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/stats"
 )
 
@@ -101,7 +101,7 @@ func (c *comparison) gain(ctx context.Context, baseline string, alpha float64) (
 	interval, err := c.interval(ctx, alpha)
 	margin := math.NaN()
 	if people := c.countPeople(); people > 1 {
-		margin = tdist.Quantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
+		margin = dist.TQuantile(1-alpha/2, float64(people-1)) * math.Sqrt(c.jackknifeVariance()+interval.StdErr*interval.StdErr)
 	}
 	low, high := min(interval.Bits-margin, interval.Low), max(interval.Bits+margin, interval.High)
 	return Gain{Baseline: baseline, Interval: interval, GeneralLow: low, GeneralHigh: high,

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdout/holdout/internal/tdist"
+	"github.com/holdout/holdout/internal/dist"
 )
 
 // AheadResult is the outcome of [Ahead].
@@ -61,7 +61,7 @@ func Ahead(first, second []float64, horizon int) (AheadResult, error) {
 	}
 	result.Statistic, result.P = mean/estimate.stdErr, 1
 	if mean*total > 0 && mean*costlyDifference(first, second, leastCostly(sizes)) > 0 {
-		result.P = 2 * tdist.Survival(math.Abs(result.Statistic), result.DF)
+		result.P = 2 * dist.TSurvival(math.Abs(result.Statistic), result.DF)
 	}
 	return result, nil
 }

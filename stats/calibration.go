@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/tdist"
 )
 
 // CalibrationOptions configure [BinnedCalibration]. The zero value is the default.
@@ -160,7 +160,7 @@ func (r *CalibrationResult) setBounds(gaps [calibrationBins]float64, covariance 
 		r.Debiased += math.Sqrt(max(0, gap*gap-covariance[b][b]))
 	}
 	if r.DF > 0 {
-		margin := tdist.Quantile(r.Confidence, float64(r.DF)) * math.Sqrt(covariance.largestSignedVariance())
+		margin := dist.TQuantile(r.Confidence, float64(r.DF)) * math.Sqrt(covariance.largestSignedVariance())
 		r.Low, r.High = max(0, r.Error-0.8*noise-margin), r.Error+margin
 	}
 }
@@ -182,7 +182,7 @@ func (r *CalibrationResult) describeBin(days []*calibrationDay, all *calibration
 		own := day.sum(from, to)
 		centred[d] = (own.residual() - total.residual()/pairs*float64(own.pairs)) / pairs
 	}
-	margin := tdist.Quantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(runVariance(centred, r.Run))
+	margin := dist.TQuantile((1+r.Confidence)/2, float64(r.DF)) * math.Sqrt(runVariance(centred, r.Run))
 	low, high := wilsonInterval(bin.Frequency, pairs, r.Confidence)
 	bin.Low, bin.High = max(0, min(low, bin.Frequency-margin)), min(1, max(high, bin.Frequency+margin))
 	return bin

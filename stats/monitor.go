@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/mathext"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/monitorstate"
-	"github.com/holdout/holdout/internal/tdist"
 )
 
 const (
@@ -282,7 +282,7 @@ func (m *Monitor) criticalValue(effectiveSteps float64) float64 {
 	}
 	alpha, df := m.alpha(), effectiveSteps/2
 	if end := m.opts.End; end > 0 {
-		return -tdist.Quantile(alpha/4, df) * math.Sqrt(float64(end)/float64(m.n))
+		return -dist.TQuantile(alpha/4, df) * math.Sqrt(float64(end)/float64(m.n))
 	}
 	w := 50 / (50 + effectiveSteps)
 	logA := math.Log(alpha*alpha*w) / (df + 1)

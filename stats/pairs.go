@@ -6,9 +6,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
-	"github.com/holdout/holdout/internal/tdist"
 )
 
 // PairOptions configure [ComparePairs] and [RatioInterval]. The zero value is the default.
@@ -205,7 +205,7 @@ func hallTest(t, k, n, confidence float64) (p, low, high float64) {
 	corrected := root * (x + k*x*x/3 + k*k*x*x*x/27 + k/(6*n))
 	p = 1
 	if corrected*t > 0 {
-		p = 2 * tdist.Survival(math.Abs(corrected), n-1)
+		p = 2 * dist.TSurvival(math.Abs(corrected), n-1)
 	}
 	// The inverse is 3(c − 1)/k with c = ∛(1 + ky), here in a form that holds at k = 0.
 	inverse := func(corrected float64) float64 {
@@ -213,7 +213,7 @@ func hallTest(t, k, n, confidence float64) (p, low, high float64) {
 		c := math.Cbrt(1 + k*y)
 		return root * 3 * y / (c*c + c + 1)
 	}
-	critical := -tdist.Quantile((1-confidence)/2, n-1)
+	critical := -dist.TQuantile((1-confidence)/2, n-1)
 	return p, min(0, inverse(-critical)), max(0, inverse(critical))
 }
 
@@ -275,7 +275,7 @@ func (t pairTest) fieller(first, second projected, mean float64) (low, high floa
 			cosine[k] = math.Pow(cosineOfPair(d, first, multiple, int(e.DF)).stdErr/mean, 2)
 		}
 	}
-	critical := func(df float64) float64 { return tdist.Quantile((1-t.confidence)/2, df) }
+	critical := func(df float64) float64 { return dist.TQuantile((1-t.confidence)/2, df) }
 	low, high = 1, 1
 	for _, test := range []struct {
 		squared      [3]float64

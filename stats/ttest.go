@@ -3,8 +3,8 @@ package stats
 import (
 	"math"
 
+	"github.com/holdout/holdout/internal/dist"
 	"github.com/holdout/holdout/internal/invalid"
-	"github.com/holdout/holdout/internal/tdist"
 )
 
 // TTestOptions configure [TTest]. The zero value is the default.
@@ -90,10 +90,10 @@ func (t studentTest) apply(e meanEstimate) (statistic, p, low, high float64) {
 	statistic = e.mean / e.stdErr
 	switch t.alternative {
 	case Less:
-		return statistic, tdist.Survival(-statistic, e.df), math.Inf(-1), e.mean + tdist.Quantile(t.confidence, e.df)*e.stdErr
+		return statistic, dist.TSurvival(-statistic, e.df), math.Inf(-1), e.mean + dist.TQuantile(t.confidence, e.df)*e.stdErr
 	case Greater:
-		return statistic, tdist.Survival(statistic, e.df), e.mean - tdist.Quantile(t.confidence, e.df)*e.stdErr, math.Inf(1)
+		return statistic, dist.TSurvival(statistic, e.df), e.mean - dist.TQuantile(t.confidence, e.df)*e.stdErr, math.Inf(1)
 	}
-	margin := -tdist.Quantile((1-t.confidence)/2, e.df) * e.stdErr
-	return statistic, 2 * tdist.Survival(math.Abs(statistic), e.df), e.mean - margin, e.mean + margin
+	margin := -dist.TQuantile((1-t.confidence)/2, e.df) * e.stdErr
+	return statistic, 2 * dist.TSurvival(math.Abs(statistic), e.df), e.mean - margin, e.mean + margin
 }

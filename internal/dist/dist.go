@@ -1,7 +1,7 @@
-// Package tdist is Student's t distribution, accurate far into the tails and
-// quick enough to call once for every one of millions of tests. gonum's
-// StudentsT is neither: its quantile of 1e-9 is wrong at ten million degrees of freedom.
-package tdist
+// Package dist has the distributions that gonum lacks. Its Student's t is accurate far into the tails and
+// quick enough to call once for every one of millions of tests. gonum's StudentsT is neither: its
+// quantile of 1e-9 is wrong at ten million degrees of freedom.
+package dist
 
 import (
 	"math"
@@ -11,14 +11,21 @@ import (
 	"gonum.org/v1/gonum/mathext"
 )
 
-// Survival returns P(T > t). The degrees of freedom need not be whole; the
+// SampleQuantile interpolates between the sorted values, as R and NumPy do by default.
+func SampleQuantile(sorted []float64, level float64) float64 {
+	whole, part := math.Modf(level * float64(len(sorted)-1))
+	low, high := sorted[int(whole)], sorted[min(int(whole)+1, len(sorted)-1)]
+	return max(low, min(high, (1-part)*low+part*high))
+}
+
+// TSurvival returns P(T > t). The degrees of freedom need not be whole; the
 // result is NaN unless they are positive and finite.
-func Survival(t, df float64) float64 {
+func TSurvival(t, df float64) float64 {
 	switch square := t * t; {
 	case math.IsNaN(t) || !valid(df):
 		return math.NaN()
 	case t < 0:
-		return 1 - Survival(-t, df)
+		return 1 - TSurvival(-t, df)
 	case df <= 60 && df == math.Floor(df) && t <= 3:
 		return wholeSurvival(t, int(df))
 	case df >= 30 && square <= df/4:
@@ -83,13 +90,13 @@ func nearNormalSurvival(square, df float64) float64 {
 	return tail / total / 2
 }
 
-// Quantile returns the t for which P(T ≤ t) = p.
-func Quantile(p, df float64) float64 {
+// TQuantile returns the t for which P(T ≤ t) = p.
+func TQuantile(p, df float64) float64 {
 	switch {
 	case !(p >= 0 && p <= 1) || !valid(df):
 		return math.NaN()
 	case p > 0.5:
-		return -Quantile(1-p, df)
+		return -TQuantile(1-p, df)
 	case p == 0.5:
 		return 0
 	case p == 0:
@@ -125,7 +132,7 @@ func lowerQuantile(p, df float64) float64 {
 	x := mathext.InvRegIncBeta(df/2, 0.5, 2*p)
 	t := math.Sqrt(df * (1 - x) / x)
 	// Far in the tail the inverse has only nine digits; a Newton step mends the rest.
-	if step := (Survival(t, df) - p) / density(t, df); math.Abs(step) < t {
+	if step := (TSurvival(t, df) - p) / density(t, df); math.Abs(step) < t {
 		t += step
 	}
 	return -t
