@@ -115,10 +115,10 @@ func (s *tableSource) forecastFiles(output string, models []os.DirEntry, tasks m
 
 // foldTaskIDs has the task ids kept once for each forecast, and not for each of its quantiles, samples or categories.
 func (s *tableSource) foldTaskIDs(columns []*frame.Column) {
-	o, names := s.opts, namesOf(columns)
+	o := s.opts
 	varying := slices.Concat(outputIDNames, orNames(o.Forecast, forecastNames))
 	grouping := slices.Concat(columnNames{o.Time, o.Origin, o.Fold, o.Model}, o.Series, o.By)
-	if outputTypeNames.in(names) == nil || grouping.in(varying) != nil {
+	if outputTypeNames.in(namesOf(columns)) == nil || grouping.in(varying) != nil {
 		return
 	}
 	for _, c := range columns {
@@ -209,9 +209,10 @@ func (h *hub) targetNames() columnNames {
 	return names
 }
 
-func outputTypeOf(f *frame.Frame, row int) string {
+// outputTypeOf returns that of the first row.
+func outputTypeOf(f *frame.Frame) string {
 	if c := columnNamed(f, outputTypeNames...); c != nil {
-		return strings.ToLower(c.Cell(row))
+		return strings.ToLower(c.Cell(0))
 	}
 	return ""
 }
@@ -225,7 +226,7 @@ func (s *tableSource) scorable(parts []framePart) (kept []framePart) {
 	}
 	for _, part := range parts {
 		switch models := columnNamed(part.Frame, modelNames...); {
-		case outputTypeOf(part.Frame, 0) == "cdf":
+		case outputTypeOf(part.Frame) == "cdf":
 			s.warn(unscoredPart, fmt.Sprintf("%q, as cdf is not scored", part.name))
 		case models != nil && models.Groups().N < 2:
 			s.warn(unscoredPart, fmt.Sprintf("%q has one model", part.name))

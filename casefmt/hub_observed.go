@@ -19,7 +19,7 @@ func (h *hub) observations(forecasts *frame.Frame) *frame.Frame {
 	if f, known := h.truthOf[forecasts]; known {
 		return f
 	}
-	isCategory, isOther := outputTypeOf(forecasts, 0) == "pmf", make([]bool, h.truth.Rows)
+	isCategory, isOther := outputTypeOf(forecasts) == "pmf", make([]bool, h.truth.Rows)
 	for _, c := range h.truth.Columns {
 		suits := func(cell string) bool {
 			return !strings.EqualFold(cell, "cdf") && strings.EqualFold(cell, "pmf") == isCategory
@@ -58,7 +58,7 @@ func (l *layout) observed(rows []int32) []float64 {
 	f := l.hub.observations(l.Frame)
 	path, _ := l.hub.truth.Places.At(0)
 	if f == nil {
-		l.failIn(path, 0, "", "", invalid.New(fmt.Sprintf("it has no observations of %q for %s forecasts", l.result.Name, outputTypeOf(l.Frame, 0)),
+		l.failIn(path, 0, "", "", invalid.New(fmt.Sprintf("it has no observations of %q for %s forecasts", l.result.Name, outputTypeOf(l.Frame)),
 			"add them to target-data/oracle-output, with an output_type_id for categories, or choose another target with TableOptions.Where"))
 		return nil
 	}
