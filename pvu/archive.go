@@ -37,15 +37,6 @@ const (
 	repliesName      = "replies"
 )
 
-// An archive is a folder that [Run] wrote, as it is now.
-type archive struct {
-	dir      string
-	manifest *manifest
-	// These are set by verification.
-	claim     Claim
-	forecasts *predictions
-}
-
 func readManifest(dir string) (*manifest, error) {
 	path := filepath.Join(dir, manifestName)
 	data, err := os.ReadFile(path)
@@ -58,15 +49,9 @@ func readManifest(dir string) (*manifest, error) {
 	return decodeManifest(data, path)
 }
 
-func openArchive(dir string) (*archive, error) {
-	m, err := readManifest(dir)
-	if err != nil {
-		return nil, err
-	}
-	return &archive{dir: dir, manifest: m}, nil
-}
-
 const fileMissing = "the file is missing"
+
+var errLFSPointer = errors.New("the file is a Git LFS pointer: run git lfs pull")
 
 // altered names the files of an archive that are not as they were written.
 func (m *manifest) altered(dir string) (differences []Difference) {
@@ -80,7 +65,7 @@ func (m *manifest) altered(dir string) (differences []Difference) {
 		case digest == file.SHA256:
 			continue
 		case gitrepo.IsLFSPointer(fileStart(path)):
-			message = "the file is a Git LFS pointer: run git lfs pull"
+			message = errLFSPointer.Error()
 		}
 		differences = append(differences, Difference{Where: file.Name, Message: message})
 	}
@@ -376,19 +361,11 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 
 // fillStage writes the files, and then the manifest with their hashes.
 func fillStage(ctx context.Context, stage string, files []safefile.File, m manifest, durable bool) error {
-	write := os.WriteFile
-	if durable {
-		write = safefile.Write
-	}
 	m.Created, m.Files = time.Now().UTC().Truncate(time.Second), make([]filePin, len(files))
 	const writers = 8 // they wait for the disk, not for a core
 	err := parallel.For(ctx, len(files), writers, func(_, i int) error {
 		m.Files[i] = filePin{Name: files[i].Name, SHA256: texthash.Sum(files[i].Data)}
-		path := filepath.Join(stage, filepath.FromSlash(files[i].Name))
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		return write(path, files[i].Data, 0o644)
+		return writeFile(filepath.Join(stage, files[i].Name), files[i].Data, durable)
 	})
 	if err != nil {
 		return err
@@ -397,5 +374,27 @@ func fillStage(ctx context.Context, stage string, files []safefile.File, m manif
 	if err != nil {
 		return err
 	}
-	return write(filepath.Join(stage, manifestName), data, 0o644)
+	if err := writeFile(filepath.Join(stage, manifestName), data, durable); err != nil || !durable {
+		return err
+	}
+	for _, dir := range distinct(mapped(m.Files, func(f filePin) string { return filepath.Dir(f.Name) })) {
+		if err := safefile.SyncDir(filepath.Join(stage, dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeFile(path string, data []byte, durable bool) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil && durable {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }

@@ -262,18 +262,14 @@ func (r *runner) checkReplication(ctx context.Context) error {
 	if r.opts.Replication == "" {
 		return nil
 	}
-	theirs, err := openArchive(r.opts.Replication)
-	if err != nil {
-		return fmt.Errorf("the replication: %w", err)
-	}
 	recompute := len(r.opts.ReplicationCases) > 0
-	v, err := theirs.verify(ctx, r.opts.ReplicationCases, !recompute, VerifyOptions{Workers: r.plan.cfg.Workers})
+	v, err := verifyArchive(ctx, r.opts.Replication, r.opts.ReplicationCases, !recompute, VerifyOptions{Workers: r.plan.cfg.Workers})
 	if err != nil {
 		return fmt.Errorf("the replication: %w", err)
 	}
 	r.claim.Replication = &Replication{
 		RegistrationID: v.RegistrationID, By: v.RegisteredBy, Level: v.Level, Recomputed: recompute,
-		Problems: r.replicationProblems(theirs.manifest, v),
+		Problems: r.replicationProblems(v.manifest, v.Verification),
 	}
 	return nil
 }

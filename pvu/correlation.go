@@ -31,8 +31,7 @@ func (s *scoring) checkCommonCauses(ctx context.Context) {
 	if len(s.overlaps) > 0 {
 		byPeriod := s.byPeriod()
 		s.result.SharedBet = s.testSharedBet(byPeriod)
-		byDate := newTimeline(s.plan, func(_ int, date time.Time) time.Time { return date.UTC() })
-		errs := s.sharedErrors(byDate, one, modelForecast)
+		errs := s.sharedErrors(newTimeline(s.plan, time.Time.UTC), one, modelForecast)
 		in.ErrorCorrelation = errs.test(ctx, s.cfg.Seed)
 		if !s.betsOften() && !s.findCorrelation(ctx, errs, in.ErrorCorrelation, correlationAlpha, "forecast errors move together") {
 			s.checkSignedErrors(ctx, byPeriod)

@@ -63,7 +63,7 @@ type predictions struct {
 	// ofModel has an element for each seed, the evaluated one first.
 	ofModel, ofBaselines []pathsByCase
 	// warnings arose while the forecasts were gathered.
-	warnings warningList
+	warnings []forecast.Warning
 	// served counts a language model's replies.
 	served []Served
 }
@@ -82,7 +82,7 @@ type watch struct {
 
 	mu       sync.Mutex
 	checked  map[Identifier]error
-	warnings warningList
+	warnings []forecast.Warning
 	replies  []loggedReply
 }
 

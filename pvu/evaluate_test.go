@@ -224,3 +224,27 @@ func TestArchivedForecastsKeepAnyCaseID(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSearchesOfTheCasesEndWithTheContext(t *testing.T) {
+	cases := generated(t, SyntheticOptions{Cases: 2})
+	cases[1].Values, cases[0].Nodes, cases[1].Nodes = cases[0].Values, []string{"a"}, []string{"a"}
+	p := mustPlan(t, cases)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for ctx, want := range map[context.Context]int{t.Context(): 1, ended: 0} {
+		if copies, networks := p.findCopies(ctx).groups, p.overlappingNetworks(ctx); len(copies) != want || len(networks) != want {
+			t.Errorf("with %v: copies %v and networks %v", ctx.Err(), copies, networks)
+		}
+	}
+	// A search that was cut short must give no result.
+	late, cancel := context.WithCancel(t.Context())
+	cfg := configWith(func(c *Config) { c.Workers, c.Statistics.BootstrapDraws = 1, 0 })
+	cfg.Progress = func(stage string, done, total int) {
+		if stage == "scoring" && done == total {
+			cancel()
+		}
+	}
+	if r, err := Evaluate(late, cases, SyntheticModel(), cfg); r != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got a result, or the error %v", err)
+	}
+}

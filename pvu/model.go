@@ -167,7 +167,7 @@ func checkCall(ctx context.Context, adapter Identifier) error {
 	}
 	s.checked[adapter] = nil
 	if inner := adapter.Identity(); !s.declared.includes(inner) {
-		s.warnings.add(warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s",
+		warn(&s.warnings, warnUndeclaredModel, "the model calls %s, %q, that its identity leaves out, so it is reported as Go code alone: %s",
 			inner.Kind.inWords(), inner.Name, addUnwrap)
 		if s.onUndeclared != nil {
 			s.checked[adapter] = s.onUndeclared(inner)
@@ -319,13 +319,13 @@ func (t *tableModel) lookUp(caseID string, dates []time.Time) ([]float64, error)
 	return values, nil
 }
 
-func (p *plan) warnOfUnusedRows(table *tableModel, list *warningList) {
+func (p *plan) warnOfUnusedRows(table *tableModel, list *[]forecast.Warning) {
 	unused := len(table.values)
 	for _, u := range p.units {
 		unused -= u.nTest
 	}
 	if unused > 0 {
-		list.add(warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: "+
+		warn(list, warnUnusedForecasts, "%s of the table went unused, being for other cases or for dates outside the %ss: "+
 			"check that the table was made for these cases and this split", wording.Count(unused, "row"), p.cfg.heldOut())
 	}
 }

@@ -216,7 +216,7 @@ type draft struct {
 	// leaks are those that a run would have.
 	leaks       []Leak
 	ignoredCode []string
-	warnings    warningList
+	warnings    []forecast.Warning
 }
 
 func findRegistrationRepo(ctx context.Context, path string) (*gitrepo.Repo, error) {
@@ -285,7 +285,7 @@ func (d *draft) pinLog(ctx context.Context) error {
 		return err
 	}
 	if unseen != "" {
-		d.warnings.add(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
+		warn(&d.warnings, warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so a run here will be refused: %s", unseen)
 	}
 	checker := newLeakChecker(d.plan, d.Model, "")
 	if err := checker.importNearbyEntries(ctx, log, "."); err != nil {
@@ -311,7 +311,7 @@ func (d *draft) warnOfFamily(ctx context.Context, known []*runlog.Entry) error {
 	replaced, _ := d.repo.Rel(d.opts.Out)
 	delete(others, replaced)
 	if names := linkedByCases(d.Cases, others); len(names) > 0 {
-		d.warnings.add("alpha_shared", "this registration will share α equally with %s, on the same cases: "+
+		warn(&d.warnings, "alpha_shared", "this registration will share α equally with %s, on the same cases: "+
 			"commit all before you run any, and delete one that you will not run", wording.Quoted(names))
 	}
 	return err
@@ -356,10 +356,10 @@ func (d *draft) findBlockers(ctx context.Context) {
 
 func (d *draft) write(ctx context.Context) (*Registration, error) {
 	if d.By == "" {
-		d.warnings.add("registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")
+		warn(&d.warnings, "registrant_unnamed", "the registration names nobody, so no replication can be shown to be someone else's: give a name")
 	}
 	for _, leak := range d.leaks {
-		d.warnings.add(leak.Code, "a run would break §3.%d. %s", leak.Rule, strings.TrimSpace(leak.Message+" "+wording.Quoted(leak.Cases)))
+		warn(&d.warnings, leak.Code, "a run would break §3.%d. %s", leak.Rule, strings.TrimSpace(leak.Message+" "+wording.Quoted(leak.Cases)))
 	}
 	d.plan.warnOfShortParts(ctx, &d.warnings)
 	if err := ctx.Err(); err != nil { // the searches of the cases end early with it

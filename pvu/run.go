@@ -142,7 +142,7 @@ type runner struct {
 	registration *Registration
 	checker      *leakChecker
 	// archived is the same registration's archive, when Out holds one already.
-	archived *archive
+	archived *verifier
 }
 
 func newRunner(ctx context.Context, cases []forecast.Case, model forecast.SeriesForecaster, cfg Config, opts RunOptions) (*runner, error) {
@@ -206,23 +206,19 @@ func (r *runner) finish(result *Result) {
 	if env := m.Environment; env != nil {
 		p.Interpreter, p.HashSeed = env.Interpreter, env.HashSeed
 		if env.PackagesFrom == "" {
-			(*warningList)(&result.Warnings).add(warnNoEnvironment, "§7 asks for the versions of the model's packages, "+
+			warn(&result.Warnings, warnNoEnvironment, "§7 asks for the versions of the model's packages, "+
 				"and they could not be listed: name a command that prints them in CommandOptions.EnvironmentCmd")
 		}
 	}
 	r.outcome.Checked = r.archived != nil
 	if r.outcome.Checked && len(result.Leaks) == 0 {
-		result.Leaks = r.archived.claim.Leaks // the log that showed these may never have been committed
+		result.Leaks = r.archived.stated.Leaks // the log that showed these may never have been committed
 	}
 	claimFacts{m, r.plan, r.registration}.setLevel(result)
-	if r.outcome.Checked && r.archived.claim.Level != result.Level {
-		r.notice("archive_not_updated", "the archive %s says level %v and is never replaced: "+
-			"choose another output folder to archive this run's level, %v", r.opts.Out, r.archived.claim.Level, result.Level)
+	if r.outcome.Checked && r.archived.stated.Level != result.Level {
+		warn(&r.outcome.Notices, "archive_not_updated", "the archive %s says level %v and is never replaced: "+
+			"choose another output folder to archive this run's level, %v", r.opts.Out, r.archived.stated.Level, result.Level)
 	}
-}
-
-func (r *runner) notice(code, format string, args ...any) {
-	(*warningList)(&r.outcome.Notices).add(code, format, args...)
 }
 
 // prepareEntry says what the run will score. A rehearsal is logged too, or a
@@ -243,7 +239,7 @@ func (r *runner) prepareEntry() {
 	if !cfg.Rehearsal {
 		e.Model, e.ModelDigest, e.SettingsDigest = r.manifest.Model.Name, r.manifest.Model.digest(), cfg.stored().digest()
 	} else if limit := DefaultConfig().TrainRatio; len(e.Parts) > 0 && cfg.TrainRatio > limit {
-		r.notice("rehearsal_past_default_split", "with train_ratio above %v this rehearsal scored points that every level needs as "+
+		warn(&r.outcome.Notices, "rehearsal_past_default_split", "with train_ratio above %v this rehearsal scored points that every level needs as "+
 			"test points, so these cases can no longer earn one", limit)
 	}
 }
@@ -258,7 +254,7 @@ func (r *runner) importNearbyEntries(ctx context.Context) error {
 func (r *runner) logAttempt(ctx context.Context) error {
 	attempt := r.entry
 	if r.registration == nil {
-		return r.logUnregistered(ctx, &attempt)
+		return r.log.Note(ctx, &attempt)
 	}
 	err := r.log.Update(ctx, func(known []*runlog.Entry) ([]*runlog.Entry, error) {
 		if slices.ContainsFunc(known, r.checker.isResult) {
@@ -270,13 +266,6 @@ func (r *runner) logAttempt(ctx context.Context) error {
 	return err
 }
 
-func (r *runner) logUnregistered(ctx context.Context, entry *runlog.Entry) error {
-	if len(entry.Parts) == 0 {
-		return nil
-	}
-	return r.log.Note(ctx, entry)
-}
-
 // logResult logs the finished forecasts. It judges a registered run under the
 // same lock, so that of two runs at once only one can be the first.
 func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
@@ -285,7 +274,7 @@ func (r *runner) logResult(ctx context.Context, forecasts *predictions) error {
 		entry.Forecasts = forecasts.sketch()
 	}
 	if r.registration == nil {
-		return r.logUnregistered(ctx, &entry)
+		return r.log.Note(ctx, &entry)
 	}
 	if r.archived != nil && !entry.Forecasts.Same(r.archived.forecasts.sketch()) {
 		return invalid.Errorf("the model gave other forecasts than those archived in %s, so this is no reproduction. They were not "+
@@ -365,7 +354,7 @@ func ExportTraining(ctx context.Context, cases []forecast.Case, cfg Config, opts
 		return err
 	}
 	r.prepareEntry()
-	if err := r.logUnregistered(ctx, &r.entry); err != nil {
+	if err := r.log.Note(ctx, &r.entry); err != nil {
 		return err
 	}
 	return casefmt.WriteCases(opts.Out, parts)

@@ -150,21 +150,13 @@ func (r *runner) sources() sourceRule {
 }
 
 // openArchived verifies the archive that a reproduction is to be checked against.
-func (r *runner) openArchived(ctx context.Context) error {
-	a, err := openArchive(r.opts.Out)
-	if err != nil {
-		return err
-	}
-	v, err := a.verify(ctx, r.cases, false, VerifyOptions{Workers: r.plan.cfg.Workers})
-	if err != nil {
-		return err
-	}
-	if !v.OK() {
+func (r *runner) openArchived(ctx context.Context) (err error) {
+	r.archived, err = verifyArchive(ctx, r.opts.Out, r.cases, false, VerifyOptions{Workers: r.plan.cfg.Workers})
+	if err == nil && !r.archived.OK() {
 		return invalid.Errorf("the registered archive %s does not verify:\n%s\nIt is never replaced: restore it, or choose another output folder",
-			r.opts.Out, listDifferences(v.Differences))
+			r.opts.Out, listDifferences(r.archived.Differences))
 	}
-	r.archived = a
-	return nil
+	return err
 }
 
 // refuseUndeclared stops a registered model from calling an adapter that the

@@ -13,7 +13,8 @@ import (
 // A common move may be tied to the step or to the period, and be the same in each
 // case's scale or in P itself. The result is the weakest of those four tests.
 func (s *scoring) testSharedBet(byPeriod timeline) *OneSidedTest {
-	byStep := newTimeline(s.plan, func(step int, _ time.Time) int { return step })
+	byStep := timeline{slots: mapped(s.cases, func(c *splitCase) []int { return indices(c.nTest()) })}
+	byStep.length = slices.Max(mapped(s.cases, (*splitCase).nTest))
 	ownScale := func(c *CaseResult) float64 { return c.Scale }
 	var weakest OneSidedTest
 	for _, when := range []timeline{byStep, byPeriod} {
@@ -88,13 +89,10 @@ type timeline struct {
 	length int
 }
 
-func newTimeline[K comparable](p *plan, key func(step int, date time.Time) K) timeline {
-	slots, numbers := make([][]int, len(p.cases)), numbering[K]{}
-	for i, c := range p.cases {
-		for step, date := range c.testDates() {
-			slots[i] = append(slots[i], numbers.of(key(step, date)))
-		}
-	}
+func newTimeline[K comparable](p *plan, key func(date time.Time) K) timeline {
+	numbers := numbering[K]{}
+	slotOf := func(date time.Time) int { return numbers.of(key(date)) }
+	slots := mapped(p.cases, func(c *splitCase) []int { return mapped(c.testDates(), slotOf) })
 	return timeline{slots, len(numbers)}
 }
 
@@ -113,5 +111,5 @@ func (p *plan) byPeriod() timeline {
 	period := steps[len(steps)/2]
 	// Months differ in length, so a period opens a little before its first date.
 	const early = 0.125
-	return newTimeline(p, func(_ int, date time.Time) int64 { return int64((seconds(date)-start)/period + early) })
+	return newTimeline(p, func(date time.Time) int64 { return int64((seconds(date)-start)/period + early) })
 }

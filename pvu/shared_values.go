@@ -96,13 +96,17 @@ func (f *copyFinder) search(ctx context.Context, b *track) {
 	type alignment struct{ track, shift int }
 	// An alignment is not tried again within the run that it gave.
 	triedUntil := map[alignment]int{}
-	rough := newRoughKeys(b.values, f.keyBits)
 	stride := 1
 	if b.isColumn {
 		stride = 4 // a run has many places, and one is enough to find it
 	}
+	// With the keys made first, the processor can wait for many places of the tables at once.
+	exact, rough := make([]uint32, len(b.values)), newRoughKeys(b.values, f.keyBits)
+	for at := 0; at+seedLength <= len(b.values); at += stride {
+		exact[at] = exactKey(b.values[at : at+seedLength])
+	}
 	for at := 0; at+seedLength <= len(b.values) && ctx.Err() == nil; at += stride {
-		for kind, key := range [...]uint32{exactKey(b.values[at : at+seedLength]), rough[at]} {
+		for kind, key := range [...]uint32{exact[at], rough[at]} {
 			if key == 0 {
 				continue
 			}

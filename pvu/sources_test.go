@@ -3,7 +3,6 @@ package pvu_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,15 +94,6 @@ func TestGoCodeInASubmoduleIsPinned(t *testing.T) {
 		s.Commit()
 		wantClaim(t, s.run(s.registered()), pvu.Bronze)
 	}
-}
-
-// python returns the interpreter itself, which spares each case a version manager's wrapper.
-func python(t *testing.T) string {
-	path, err := exec.Command("python3", "-c", "import sys; print(sys.executable)").Output()
-	if err != nil {
-		t.Skip("python3 is not installed")
-	}
-	return strings.TrimSpace(string(path))
 }
 
 // pythonStudy has a model in two files that foresees the swing of studyCases.

@@ -50,10 +50,6 @@ func (v *Verification) differ(where, format string, args ...any) {
 	v.Differences = append(v.Differences, Difference{Where: where, Message: fmt.Sprintf(format, args...)})
 }
 
-func (v *Verification) warn(code, format string, args ...any) {
-	(*warningList)(&v.Warnings).add(code, format, args...)
-}
-
 // Verify checks the archive in dir against the cases that it was made from. It
 // checks the hashes, recomputes every figure and the level from the archived
 // forecasts, and compares a registered run with its registration and the run
@@ -62,11 +58,7 @@ func (v *Verification) warn(code, format string, args ...any) {
 // What differs is in the [Verification]. An error means that dir is no archive
 // that this release can read.
 func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyOptions) (*Verification, error) {
-	a, err := openArchive(dir)
-	if err != nil {
-		return nil, err
-	}
-	v, err := a.verify(ctx, cases, false, opts)
+	v, err := verifyArchive(ctx, dir, cases, false, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -77,111 +69,125 @@ func Verify(ctx context.Context, cases []forecast.Case, dir string, opts VerifyO
 	if v.Unconfirmed > NoLevel {
 		v.Level = NoLevel
 	}
-	return v, nil
+	return v.Verification, nil
 }
 
 // A verifier takes one archive through its checks.
 type verifier struct {
-	*archive
 	*Verification
+	dir      string
+	manifest *manifest
 	// files are those that the figures are recomputed from, and compared with.
 	files map[string][]byte
 	cfg   Config
-	model Identity
+	// stated is what summary.json says, and criteria are all of its.
+	stated   statedSummary
+	criteria []Criterion
+	// older is true if it lacks one of today's criteria.
+	older bool
 	// registration is nil unless the archive holds one that can be read.
 	registration *Registration
 	plan         *plan
-	// criteria are all those that the archive states.
-	criteria []Criterion
-	// older is true if it lacks one of today's.
-	older bool
+	forecasts    *predictions
 }
 
-// verify with recordsOnly makes just the checks that need no cases.
-func (a *archive) verify(ctx context.Context, cases []forecast.Case, recordsOnly bool, opts VerifyOptions) (*Verification, error) {
-	v, complete, err := a.readRecords()
+type statedSummary struct {
+	FormatVersion int `json:"format_version"`
+	Claim
+	Criteria []Criterion `json:"criteria"`
+	Model    Identity    `json:"model"`
+	Scores   []Score     `json:"scores"`
+}
+
+// verifyArchive with recordsOnly makes just the checks that need no cases.
+func verifyArchive(ctx context.Context, dir string, cases []forecast.Case, recordsOnly bool, opts VerifyOptions) (*verifier, error) {
+	m, err := readManifest(dir)
 	if err != nil {
 		return nil, err
 	}
-	if complete && recordsOnly && !v.states(codeRealTurns) {
+	v := &verifier{Verification: &Verification{Differences: m.altered(dir)}, dir: dir, manifest: m}
+	if complete, err := v.readRecords(); !complete {
+		return v, err
+	}
+	if !recordsOnly {
+		return v, v.checkAgainst(ctx, cases, opts)
+	}
+	if !v.states(codeRealTurns) {
 		v.differ(summaryName, "an earlier release gave its level: supply its cases, so that today's criteria can be applied")
 	}
-	if !complete || recordsOnly {
-		return v.Verification, nil
-	}
+	return v, nil
+}
+
+func (v *verifier) checkAgainst(ctx context.Context, cases []forecast.Case, opts VerifyOptions) (err error) {
 	v.cfg.Workers, v.cfg.Progress = opts.Workers, opts.Progress
 	if v.plan, err = newPlan(ctx, cases, v.cfg); err != nil {
-		return nil, err
+		return err
 	}
 	defer v.plan.startCopies()()
 	pins, err := v.plan.pinCases(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	changed, amended := compareCases(a.manifest.Cases, pins)
+	changed, amended := compareCases(v.manifest.Cases, pins)
 	v.Differences = append(v.Differences, changed...)
 	if len(changed) > 0 && changed[0].Where == allCases {
-		return v.Verification, nil
+		return nil
 	}
 	if len(amended) > 0 {
-		v.warn("metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", wording.Quoted(amended))
+		warn(&v.Warnings, "metadata_amended", "descriptive metadata has changed since the run, which affects no figure: %s", wording.Quoted(amended))
 	}
-	if a.forecasts, err = decodeForecasts(v.plan, v.files[forecastsName]); err != nil {
+	if v.forecasts, err = decodeForecasts(v.plan, v.files[forecastsName]); err != nil {
 		v.differ(forecastsName, "no figure can be recomputed: %v", err)
-		return v.Verification, nil
+		return nil
 	}
-	if err := v.recompute(ctx); err != nil {
-		return nil, err
+	if err := v.recompute(ctx); err != nil || v.registration == nil {
+		return err
 	}
-	if v.registration != nil {
-		err = v.checkLog(ctx, opts.Dir)
-	}
-	return v.Verification, err
+	return v.checkLog(ctx, opts.Dir)
 }
 
 // readRecords compares the archive's files with each other, and reports whether
 // enough of them can be read to recompute the figures.
-func (a *archive) readRecords() (v *verifier, complete bool, err error) {
-	v = &verifier{archive: a, Verification: &Verification{Differences: a.manifest.altered(a.dir)}, files: map[string][]byte{}}
-	added, err := unlisted(a.dir, a.manifest)
+func (v *verifier) readRecords() (complete bool, err error) {
+	m, stated := v.manifest, &v.stated
+	added, err := unlisted(v.dir, m)
 	if err != nil {
-		return nil, false, err
+		return false, err
 	}
 	if len(added) > 0 {
-		v.warn("files_added", "these files are no part of the archive, and were not checked: %s", wording.Quoted(added))
+		warn(&v.Warnings, "files_added", "these files are no part of the archive, and were not checked: %s", wording.Quoted(added))
 	}
 	if !v.readFiles() {
-		return v, false, nil
+		return false, nil
 	}
-	var summary struct {
-		FormatVersion int `json:"format_version"`
-		Claim
-		Criteria []Criterion `json:"criteria"`
-		Model    Identity    `json:"model"`
-		Scores   []Score     `json:"scores"`
-	}
-	if err := strictjson.Unmarshal(v.files[summaryName], &summary); err != nil {
+	if err := strictjson.Unmarshal(v.files[summaryName], stated); err != nil {
 		v.differ(summaryName, "it cannot be read: %v", err)
-		return v, false, nil
+		return false, nil
 	}
-	if summary.FormatVersion > resultVersion {
-		return nil, false, strictjson.CheckVersion(v.files[summaryName], "the archive's "+summaryName, resultVersion)
+	if stated.FormatVersion > resultVersion {
+		return false, strictjson.CheckVersion(v.files[summaryName], "the archive's "+summaryName, resultVersion)
 	}
-	if len(summary.Scores) > 0 {
-		v.warn("scores_unchecked", "the scores of the authors' own scorers were not recomputed; they decide nothing")
+	if len(stated.Scores) > 0 {
+		warn(&v.Warnings, "scores_unchecked", "the scores of the authors' own scorers were not recomputed; they decide nothing")
 	}
-	a.claim = summary.Claim
-	v.criteria = slices.Concat(summary.Criteria, summary.ClaimCriteria)
-	v.Claim, v.model = summary.Claim, summary.Model
+	v.Claim, v.criteria = stated.Claim, slices.Concat(stated.Criteria, stated.ClaimCriteria)
 	if v.cfg, err = DecodeConfig(v.files[configName], configName); err != nil {
 		v.differ(configName, "it cannot be read: %v", err)
-		return v, false, nil
+		return false, nil
 	}
-	v.checkManifest()
-	if a.manifest.RunKind == RunRegistered {
+	if m.RunKind != v.RunKind || (m.RunKind == RunRehearsal) != v.cfg.Rehearsal {
+		v.differ(manifestName, "its kind of run, %s, is not that of %s and %s", m.RunKind, summaryName, configName)
+	}
+	if m.Seed != v.cfg.Seed {
+		v.differ(manifestName, "its seed is %d, and that of %s is %d", m.Seed, configName, v.cfg.Seed)
+	}
+	if m.Model.Kind != stated.Model.Kind || m.Model.LLM != stated.Model.LLM {
+		v.differ(manifestName, "its kind of model is not that of %s", summaryName)
+	}
+	if m.RunKind == RunRegistered {
 		v.checkRegistration()
 	}
-	return v, true, nil
+	return true, nil
 }
 
 // readFiles reports whether all could be read. One that cannot is among the altered files.
@@ -190,30 +196,19 @@ func (v *verifier) readFiles() bool {
 	if v.manifest.RunKind == RunRegistered {
 		needed = append(needed, registrationName)
 	}
+	v.files = map[string][]byte{}
 	for _, name := range needed {
 		data, err := os.ReadFile(filepath.Join(v.dir, name))
-		if !slices.ContainsFunc(v.manifest.Files, func(f filePin) bool { return f.Name == name }) {
+		switch {
+		case !slices.ContainsFunc(v.manifest.Files, func(f filePin) bool { return f.Name == name }):
 			v.differ(manifestName, "it does not list %s", name)
-		} else if err != nil && v.OK() {
-			v.differ(name, "it cannot be read: %v", err)
-		} else if err == nil && !gitrepo.IsLFSPointer(data) {
+		case err == nil && !gitrepo.IsLFSPointer(data):
 			v.files[name] = withoutBOM(data)
+		case v.OK():
+			v.differ(name, "it cannot be read: %v", cmp.Or(err, errLFSPointer))
 		}
 	}
 	return len(v.files) == len(needed)
-}
-
-func (v *verifier) checkManifest() {
-	m := v.manifest
-	if m.RunKind != v.RunKind || (m.RunKind == RunRehearsal) != v.cfg.Rehearsal {
-		v.differ(manifestName, "its kind of run, %s, is not that of %s and %s", m.RunKind, summaryName, configName)
-	}
-	if m.Seed != v.cfg.Seed {
-		v.differ(manifestName, "its seed is %d, and that of %s is %d", m.Seed, configName, v.cfg.Seed)
-	}
-	if m.Model.Kind != v.model.Kind || m.Model.LLM != v.model.LLM {
-		v.differ(manifestName, "its kind of model is not that of %s", summaryName)
-	}
 }
 
 // recompute scores the archived forecasts again, and compares every figure.
@@ -221,7 +216,7 @@ func (v *verifier) recompute(ctx context.Context) error {
 	if err := v.checkBaselines(ctx); err != nil {
 		return err
 	}
-	v.forecasts.model = v.model
+	v.forecasts.model = v.stated.Model
 	result, err := v.plan.sharingAlpha(len(v.Family)).score(ctx, v.forecasts)
 	if err != nil {
 		return err
@@ -300,7 +295,8 @@ func (v *verifier) checkRegistration() {
 		v.differ(registrationName+", "+d.Where, "%s", d.Message)
 	}
 	if v.Level == Gold && v.Replication != nil {
-		v.warn("replication_unchecked", "Gold rests on a replication by %s, whose archive is no part of this one: verify that archive too", v.Replication.By)
+		warn(&v.Warnings, "replication_unchecked",
+			"Gold rests on a replication by %s, whose archive is no part of this one: verify that archive too", v.Replication.By)
 	}
 	if v.cfg.WalkForward > 0 && v.manifest.Model.LLM && len(v.Leaks) == 0 {
 		v.differ(summaryName, "it names no leak, though a language model was walked forward")
@@ -340,7 +336,8 @@ func (v *verifier) checkLog(ctx context.Context, dir string) error {
 		return nil
 	}
 	if notCommitted != nil {
-		v.warn("registration_moved", "the commit that is checked out does not have the registration as %s; the run found it in commit %s", ref.Path, ref.Commit)
+		warn(&v.Warnings, "registration_moved",
+			"the commit that is checked out does not have the registration as %s; the run found it in commit %s", ref.Path, ref.Commit)
 	}
 	checker.family, _ = loggedFamily(entries, ref.ID)
 	if logged && !slices.Equal(familyMembers(checker.family), v.Family) {
@@ -364,7 +361,7 @@ func (v *verifier) checkLeaks(findings leakFindings, logged bool) {
 
 func (v *verifier) leaveUnconfirmed(cause string) {
 	v.Unconfirmed = v.Level
-	v.warn(warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so no level is confirmed: %s", cause)
+	warn(&v.Warnings, warnHistoryUnchecked, "an earlier look at the test parts could be hidden, so no level is confirmed: %s", cause)
 }
 
 // A Difference is one thing that is not as it was recorded.

@@ -54,7 +54,7 @@ func compareFigures[T any](v *verifier, name string, recomputed T) {
 		}
 	}
 	if len(passedOver) > 0 {
-		v.warn("fields_unchecked", "%s has fields that this release does not compute, so they were not checked: %s", name, wording.Quoted(passedOver))
+		warn(&v.Warnings, "fields_unchecked", "%s has fields that this release does not compute, so they were not checked: %s", name, wording.Quoted(passedOver))
 	}
 }
 

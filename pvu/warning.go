@@ -33,53 +33,51 @@ const (
 	warnNoEnvironment    = "environment_not_recorded"
 )
 
-type warningList []forecast.Warning
-
-func (list *warningList) add(code, format string, args ...any) {
+func warn(list *[]forecast.Warning, code, format string, args ...any) {
 	*list = append(*list, forecast.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-func (s *scoring) warnings(ctx context.Context) (list warningList) {
+func (s *scoring) warnings(ctx context.Context) (list []forecast.Warning) {
 	r, walks := s.result, s.cfg.WalkForward > 0
 	if r.SyntheticCases > 0 {
-		list.add(warnSynthetic, "%d of %d cases are synthetic: they test the pipeline, and prove nothing about real data", r.SyntheticCases, r.ScoredCases)
+		warn(&list, warnSynthetic, "%d of %d cases are synthetic: they test the pipeline, and prove nothing about real data", r.SyntheticCases, r.ScoredCases)
 	}
 	if s.cfg.Rehearsal {
-		list.add(warnRehearsal, "this is a rehearsal on the end of each training part: no test part was used, and no level can be claimed")
+		warn(&list, warnRehearsal, "this is a rehearsal on the end of each training part: no test part was used, and no level can be claimed")
 	}
 	if r.SkippedCases > 0 {
-		list.add(warnSkipped, "skipped %s too short to test (%s): metrics.json gives each reason",
+		warn(&list, warnSkipped, "skipped %s too short to test (%s): metrics.json gives each reason",
 			wording.Count(r.SkippedCases, "case"), wording.Quoted(r.casesWhere(func(c CaseResult) bool { return c.Skipped })))
 	}
 	if !walks {
-		list.add(warnSingleOrigin, "forecasts from a single origin are one path, in effect one observation, "+
+		warn(&list, warnSingleOrigin, "forecasts from a single origin are one path, in effect one observation, "+
 			"so the p-values of single units are far too small: rely on the across-unit test")
 	}
 	// Chance alone gives a few such units in a large run.
 	if serial := int(s.serial.Load()); walks && serial*10 > len(s.units) {
-		list.add(warnSerialLoss, "in %d of %d units the loss differences against naive are correlated beyond the horizon, "+
+		warn(&list, warnSerialLoss, "in %d of %d units the loss differences against naive are correlated beyond the horizon, "+
 			"so their p-values may be too small: rely on the across-unit test", serial, len(s.units))
 	}
 	if short := s.short.Load(); walks && short > 0 {
-		list.add(warnShortTest, "%d of %d units have a test part of fewer than %d points, ten times the horizon, "+
+		warn(&list, warnShortTest, "%d of %d units have a test part of fewer than %d points, ten times the horizon, "+
 			"so their p-values may be too small: use longer series or a shorter horizon", short, len(s.units), 10*s.cfg.WalkForward)
 	}
 	if r.Metrics.Clipped > 0 {
-		list.add(warnClipped, "clipped %s of the model to [0, 1]: check its scale", wording.Count(r.Metrics.Clipped, "forecast"))
+		warn(&list, warnClipped, "clipped %s of the model to [0, 1]: check its scale", wording.Count(r.Metrics.Clipped, "forecast"))
 	}
 	if flagged := r.casesWhere(func(c CaseResult) bool { return c.Consistency != nil && c.Consistency.Flagged }); len(flagged) > 0 {
-		list.add(warnInconsistent, "the MAE depends on the seed: its CV over five seeds is %.3f overall, and above the limit of %.2f in %d of %d cases (%s)",
+		warn(&list, warnInconsistent, "the MAE depends on the seed: its CV over five seeds is %.3f overall, and above the limit of %.2f in %d of %d cases (%s)",
 			r.Consistency.CV, maxCV, len(flagged), r.ScoredCases, wording.Quoted(flagged))
 	}
 	if walks && r.Model.LLM && !s.cfg.Rehearsal {
-		list.add(warnLLMWalkForward, "walk-forward puts test values in the prompt (§3.5), so this run can earn no level: use a single origin")
+		warn(&list, warnLLMWalkForward, "walk-forward puts test values in the prompt (§3.5), so this run can earn no level: use a single origin")
 	}
 	if walks && r.Model.Kind == KindTable {
-		list.add(warnTableWalkForward, "nothing shows what walk-forward forecasts from a table had seen, "+
+		warn(&list, warnTableWalkForward, "nothing shows what walk-forward forecasts from a table had seen, "+
 			"so this run can earn no level: run the model as Go code or as a command")
 	}
 	if violations := r.Independence.violations(); len(violations) > 0 {
-		list.add(warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s",
+		warn(&list, warnDependent, "the units may not be independent, which the across-unit test assumes (%s): %s",
 			wording.Count(len(violations), "finding"), violations[0].Message)
 	}
 	if s.cfg.Rehearsal && r.Overall[Naive].Wins == 0 {
@@ -105,13 +103,13 @@ func (r *Result) casesWhere(holds func(CaseResult) bool) (ids []string) {
 
 // warnOfShortParts reads the lengths of the test parts and none of their values.
 // In a rehearsal it explains why no unit wins.
-func (p *plan) warnOfShortParts(ctx context.Context, list *warningList) {
+func (p *plan) warnOfShortParts(ctx context.Context, list *[]forecast.Warning) {
 	switch {
 	case !p.largeGainWins(ctx, func(c *splitCase) int { return c.nSealed }):
-		list.add(warnNoUnitCanWin, "the test parts are too short for any unit to be likely to win after Holm's correction, "+
+		warn(list, warnNoUnitCanWin, "the test parts are too short for any unit to be likely to win after Holm's correction, "+
 			"even with 40%% less error than naive, and every level needs a win: use longer series before you open them")
 	case p.cfg.Rehearsal && !p.largeGainWins(ctx, (*splitCase).nTest):
-		list.add(warnNoUnitCanWin, "the validation parts are too short for any unit to be likely to win, "+
+		warn(list, warnNoUnitCanWin, "the validation parts are too short for any unit to be likely to win, "+
 			"though the test parts are long enough: judge this rehearsal by the across-unit test")
 	}
 }

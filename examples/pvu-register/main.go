@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/internal/wording"
@@ -35,7 +34,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
 	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
 	modelFlags.DefineIdentity()
-	input := flags.CaseFlags()
+	input := pvuflags.DefineInput(flags)
 	if err := flags.Parse(); err != nil {
 		return err
 	}
@@ -55,11 +54,11 @@ func run(ctx context.Context, env *cli.Env) error {
 	// The pvu.yaml of a rehearsal's archive is a natural one to register.
 	cfg.Rehearsal, opts.Sources = false, *sources
 	modelFlags.AnnounceDefault(env)
-	model, modelWarnings, err := modelFlags.Build(*input, "")
+	model, modelWarnings, err := modelFlags.Build(*input.Options, "")
 	if err != nil {
 		return err
 	}
-	cases, caseWarnings, err := casefmt.ReadCases(ctx, cfg.CasesDir, *input)
+	cases, caseWarnings, err := input.ReadCases(ctx, env, cfg.CasesDir)
 	if err != nil {
 		return err
 	}

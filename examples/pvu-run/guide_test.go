@@ -44,7 +44,8 @@ func TestTheGuideEndsInAVerifiedLevel(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "bash", "-ec", guideScript(t)+rerun)
 	cmd.Dir = "../.."
 	cmd.Env = []string{
-		"HOME=" + home, "GOBIN=" + home, "GOCACHE=" + kept[0], "GOMODCACHE=" + kept[1], "GOENV=" + kept[2], "GOFLAGS=-buildvcs=false",
+		"HOME=" + home, "GOBIN=" + home, "GOCACHE=" + kept[0], "GOMODCACHE=" + kept[1], "GOENV=" + kept[2],
+		"GOFLAGS=-buildvcs=false -ldflags=-w " + os.Getenv("GOFLAGS"), // so that the compiled packages are shared
 		"PATH=" + home + ":" + filepath.Dir(strings.TrimSpace(string(python))) + ":" + os.Getenv("PATH"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.invalid",
 	}

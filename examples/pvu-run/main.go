@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/pvu"
@@ -37,7 +36,7 @@ var help = cli.Help{
 type call struct {
 	settings *pvuflags.Settings
 	model    *pvuflags.Model
-	input    *casefmt.Options
+	input    *pvuflags.Input
 	opts     pvu.RunOptions
 
 	rehearse                  bool
@@ -66,7 +65,7 @@ func parse(env *cli.Env) (*call, error) {
 	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, "+
 		"so that none is asked for twice (default: the registration or OUT, with .replies added)")
 	c.model.DefineRunning()
-	c.input = flags.CaseFlags()
+	c.input = pvuflags.DefineInput(flags)
 	if err := flags.Parse(); err != nil {
 		return nil, err
 	}
@@ -134,7 +133,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return c.exportTraining(ctx, env, cfg)
 	}
 	cfg.Progress = env.Progress
-	model, modelWarnings, err := c.model.Build(*c.input, c.replies)
+	model, modelWarnings, err := c.model.Build(*c.input.Options, c.replies)
 	if err != nil {
 		return err
 	}
@@ -143,13 +142,13 @@ func run(ctx context.Context, env *cli.Env) error {
 	} else {
 		c.model.AnnounceDefault(env)
 	}
-	cases, caseWarnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
+	cases, caseWarnings, err := c.input.ReadCases(ctx, env, cfg.CasesDir)
 	if err != nil {
 		return err
 	}
 	c.opts.InputWarnings = append(caseWarnings, modelWarnings...)
 	if c.replicationCases != "" {
-		if c.opts.ReplicationCases, _, err = casefmt.ReadCases(ctx, c.replicationCases, *c.input); err != nil {
+		if c.opts.ReplicationCases, _, err = c.input.ReadCases(ctx, env, c.replicationCases); err != nil {
 			return err
 		}
 	}
@@ -164,7 +163,7 @@ func run(ctx context.Context, env *cli.Env) error {
 }
 
 func (c *call) exportTraining(ctx context.Context, env *cli.Env, cfg pvu.Config) error {
-	cases, warnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
+	cases, warnings, err := c.input.ReadCases(ctx, env, cfg.CasesDir)
 	if err != nil {
 		return err
 	}

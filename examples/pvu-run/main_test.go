@@ -253,3 +253,15 @@ func TestBadCalls(t *testing.T) {
 		t.Errorf("the bad calls left %v", entries)
 	}
 }
+
+func TestTooManyPointsAreRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// With a tenth of its one column, each case counts as 550.
+	writeCases(t, "cases", pvu.SyntheticOptions{Cases: 2, Length: 500})
+	for limit, want := range map[string]int{"1099": 1, "1100": 0} {
+		out := cli.Capture(t.Context(), run, "", "--cases", "cases", "--out", "out", "--max-points", limit)
+		if out.Code != want || strings.Contains(out.Stderr, "count as 1100 points") != (want == 1) {
+			t.Errorf("--max-points %s: exit code %d, %s", limit, out.Code, out.Stderr)
+		}
+	}
+}

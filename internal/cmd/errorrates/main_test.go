@@ -25,7 +25,7 @@ func TestModelsHaveTheGainThatTheyAreSaidToHave(t *testing.T) {
 func TestTheWarningsAreKnownByTheirCodes(t *testing.T) {
 	s := &study{runs: 2, seed: 1}
 	series, err := s.pvuTrials(t.Context(), "factor", walkWorld{units: 30, length: 100, factor: 0.6, model: mirror})
-	if err != nil || !series[0].dependent {
+	if err != nil || !isDependent(series[0]) {
 		t.Errorf("a strong common factor: %v, %v", series, err)
 	}
 }

@@ -144,46 +144,35 @@ func believer(beliefs map[string][]float64) forecast.SeriesForecaster {
 	})
 }
 
-// A pvuTrial is what one evaluation said.
-type pvuTrial struct {
-	// level is the level by the numbers if the units pass as independent: all that a claim needs of the data.
-	level pvu.Level
-	// rawSignificant is the unadjusted test of one unit against naive.
-	rawSignificant bool
-	// anyWin is the protocol's own rule: some unit wins after Holm, and ΔMAE > 0.
-	anyWin    bool
-	dependent bool
-	// gainsOverNaive is the across-unit test.
-	gainsOverNaive bool
-	criteria       []pvu.Criterion
+// claimable is the level by the numbers if the units pass as independent: all that a claim needs of the data.
+func claimable(r *pvu.Result) pvu.Level {
+	if isDependent(r) {
+		return pvu.NoLevel
+	}
+	return r.LevelByNumbers
 }
 
-func gotLevel(t pvuTrial) bool    { return t.level > pvu.NoLevel }
-func isDependent(t pvuTrial) bool { return t.dependent }
-func beatsNaive(t pvuTrial) bool  { return t.gainsOverNaive }
+func gotLevel(r *pvu.Result) bool       { return claimable(r) > pvu.NoLevel }
+func isDependent(r *pvu.Result) bool    { return r.Independence.Violated() }
+func beatsNaive(r *pvu.Result) bool     { return r.Overall[pvu.Naive].Beaten }
+func rawSignificant(r *pvu.Result) bool { return r.Units[0].Tests[pvu.Naive].P < 0.05 }
+
+// anyWin is the protocol's own rule: some unit wins after Holm, and ΔMAE > 0.
+func anyWin(r *pvu.Result) bool {
+	return r.Overall[pvu.Naive].Wins > 0 && r.Overall[pvu.Naive].DeltaMAE > 0
+}
 
 type pvuWorld interface {
 	evaluate(ctx context.Context, seed uint64) (*pvu.Result, error)
 }
 
-func (s *study) pvuTrials(ctx context.Context, cell string, world pvuWorld) ([]pvuTrial, error) {
-	return repeat(ctx, s, cell, func(seed uint64) (pvuTrial, error) {
+func (s *study) pvuTrials(ctx context.Context, cell string, world pvuWorld) ([]*pvu.Result, error) {
+	return repeat(ctx, s, cell, func(seed uint64) (*pvu.Result, error) {
 		result, err := world.evaluate(ctx, seed)
-		if err != nil {
-			return pvuTrial{}, err
+		if err == nil {
+			result.Cases, result.Units = nil, slices.Clone(result.Units[:1]) // a cell keeps thousands
 		}
-		naive := result.Overall[pvu.Naive]
-		trial := pvuTrial{
-			rawSignificant: result.Units[0].Tests[pvu.Naive].P < 0.05,
-			anyWin:         naive.Wins > 0 && naive.DeltaMAE > 0,
-			dependent:      result.Independence.Violated(),
-			gainsOverNaive: naive.Beaten,
-			criteria:       result.Criteria,
-		}
-		if !trial.dependent {
-			trial.level = result.LevelByNumbers
-		}
-		return trial, nil
+		return result, err
 	})
 }
 
@@ -213,8 +202,8 @@ func (s *study) pvuNull(ctx context.Context) (table, error) {
 				rows = append(rows, append(row,
 					s.atMost(0.05, rateOf(mirrored, gotLevel)),
 					s.atMost(0.05, rateOf(guessed, gotLevel)),
-					rateOf(mirrored, func(t pvuTrial) bool { return t.rawSignificant }).String(),
-					rateOf(mirrored, func(t pvuTrial) bool { return t.anyWin }).String()))
+					rateOf(mirrored, rawSignificant).String(),
+					rateOf(mirrored, anyWin).String()))
 			}
 		}
 	}
@@ -262,7 +251,7 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 					continue // a test part of any length is one path
 				}
 				row := []string{describeHorizon(horizon), strconv.Itoa(units), strconv.Itoa(length * 3 / 10)}
-				var passed []pvuTrial
+				var passed []*pvu.Result
 				for _, gain := range gains {
 					world := walkWorld{units: units, length: length, horizon: horizon, model: foreseer(gain)}
 					trials, err := s.pvuTrials(ctx, fmt.Sprint("power", row[:3], gain), world)
@@ -270,7 +259,7 @@ func (s *study) pvuPower(ctx context.Context) (table, error) {
 						return nil, err
 					}
 					row = append(row, rateOf(trials, gotLevel).String())
-					passed = append(passed, slices.DeleteFunc(trials, func(t pvuTrial) bool { return !t.passesTests(pvu.Bronze) })...)
+					passed = append(passed, slices.DeleteFunc(trials, func(r *pvu.Result) bool { return !passesTests(r, pvu.Bronze) })...)
 				}
 				rows = append(rows, append(row, s.atLeast(0.9, rateOf(passed, gotLevel))))
 			}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdout/holdout/forecast"
@@ -65,10 +66,7 @@ func (w zigzagWorld) evaluate(ctx context.Context, seed uint64) (*pvu.Result, er
 }
 
 func (w zigzagWorld) predict(history []float64, steps int) []float64 {
-	times := make([]float64, len(history))
-	for t := range times {
-		times[t] = float64(t)
-	}
+	times := floats.Span(make([]float64, len(history)), 0, float64(len(history)-1))
 	intercept, slope := stat.LinearRegression(times, history, nil, false)
 	path := make([]float64, steps)
 	for k := range path {
@@ -80,8 +78,8 @@ func (w zigzagWorld) predict(history []float64, steps int) []float64 {
 }
 
 // passesTests reports whether the trial meets a level's tests against the baselines, and its F1.
-func (t pvuTrial) passesTests(level pvu.Level) bool {
-	return !slices.ContainsFunc(t.criteria, func(c pvu.Criterion) bool {
+func passesTests(r *pvu.Result, level pvu.Level) bool {
+	return !slices.ContainsFunc(r.Criteria, func(c pvu.Criterion) bool {
 		return c.Level == level && !c.Met && slices.Contains([]string{"across_unit_test", "winning_units", "turning_point_f1"}, c.Code)
 	})
 }
@@ -110,8 +108,8 @@ func (s *study) pvuCheap(ctx context.Context) (table, error) {
 		}
 		rows = append(rows, []string{
 			way.name, way.aim.String(),
-			rateOf(trials, func(t pvuTrial) bool { return t.passesTests(way.aim) }).String(),
-			s.atMost(0.05, rateOf(trials, func(t pvuTrial) bool { return t.level >= way.aim })),
+			rateOf(trials, func(r *pvu.Result) bool { return passesTests(r, way.aim) }).String(),
+			s.atMost(0.05, rateOf(trials, func(r *pvu.Result) bool { return claimable(r) >= way.aim })),
 		})
 	}
 	return rows, nil

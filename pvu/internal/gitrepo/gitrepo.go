@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -113,18 +114,17 @@ func (r *Repo) State(ctx context.Context, except ...string) (commit string, dirt
 func (r *Repo) Files(ctx context.Context) ([]string, error) {
 	out, err := r.git(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 	if err != nil {
-		return fields(out), err
+		return nil, err
 	}
-	inner, err := r.inSubmodules(ctx, func(sub *Repo, _ string) ([]string, error) { return sub.Files(ctx) })
+	inner, err := r.inSubmodules(fields(out), func(sub *Repo, _ string) ([]string, error) { return sub.Files(ctx) })
 	return append(fields(out), inner...), err
 }
 
-// inSubmodules joins what list finds in each submodule that is checked out.
-func (r *Repo) inSubmodules(ctx context.Context, list func(sub *Repo, name string) ([]string, error)) (names []string, err error) {
-	out, err := r.git(ctx, "ls-files", "-z", "--stage")
-	for _, entry := range fields(out) {
-		_, dir, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(entry, "160000 ") || !exists(r.Abs(dir+"/.git")) {
+// inSubmodules joins what list finds in each of the entries that is a submodule, and checked out.
+func (r *Repo) inSubmodules(entries []string, list func(sub *Repo, name string) ([]string, error)) (names []string, err error) {
+	for _, dir := range entries {
+		untracked := strings.HasSuffix(dir, "/")
+		if untracked || !r.isSubmodule(dir) {
 			continue
 		}
 		inner, err := list(&Repo{Top: r.Abs(dir)}, dir)
@@ -135,7 +135,13 @@ func (r *Repo) inSubmodules(ctx context.Context, list func(sub *Repo, name strin
 			names = append(names, dir+"/"+name)
 		}
 	}
-	return names, err
+	return names, nil
+}
+
+// isSubmodule reports whether a tracked name is a work tree of its own, and no link to one.
+func (r *Repo) isSubmodule(name string) bool {
+	info, err := os.Lstat(r.Abs(name))
+	return err == nil && info.IsDir() && exists(r.Abs(name+"/.git"))
 }
 
 // FilesNamed lists the files with a base name, whether git tracks or ignores them.
@@ -149,14 +155,17 @@ func (r *Repo) FilesNamed(ctx context.Context, base string) ([]string, error) {
 // checked-out commit. In a submodule at another commit than the one recorded, all are.
 func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 	out, err := r.git(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+	if err != nil {
+		return nil, err
+	}
 	changed := fields(out)
 	for i, entry := range changed {
 		changed[i] = entry[len("XY "):]
 	}
-	if err != nil {
-		return changed, err
+	if out, err = r.git(ctx, "ls-files", "-z"); err != nil {
+		return nil, err
 	}
-	inner, err := r.inSubmodules(ctx, func(sub *Repo, name string) ([]string, error) {
+	inner, err := r.inSubmodules(fields(out), func(sub *Repo, name string) ([]string, error) {
 		if slices.Contains(changed, name) {
 			return sub.Files(ctx)
 		}
@@ -177,15 +186,13 @@ func (r *Repo) setting(ctx context.Context, args ...string) string {
 	return strings.TrimSpace(out)
 }
 
+// hookVariable matches what a git hook sets for its own repository, which need not be this one.
+var hookVariable = regexp.MustCompile(`^GIT_(DIR|WORK_TREE|INDEX_FILE)=`)
+
 func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs", "--no-optional-locks"}, args...)...)
 	cmd.Dir = r.Top
-	for _, variable := range os.Environ() {
-		// A git hook sets these for its own repository, which need not be this one.
-		if name, _, _ := strings.Cut(variable, "="); name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE" {
-			cmd.Env = append(cmd.Env, variable)
-		}
-	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), hookVariable.MatchString)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

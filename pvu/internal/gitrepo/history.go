@@ -118,11 +118,7 @@ func (r *Repo) lfsContent(ctx context.Context, id string, names ...string) ([]by
 // Omissions says which commits the clone was made without, and how to fetch them.
 func (r *Repo) Omissions(ctx context.Context) ([]string, error) {
 	var omissions []string
-	shallow, err := r.git(ctx, "rev-parse", "--is-shallow-repository")
-	if err != nil {
-		return nil, err
-	}
-	if strings.TrimSpace(shallow) == "true" {
+	if exists(filepath.Join(r.GitDir, "shallow")) {
 		omissions = append(omissions, "the clone is shallow (run git fetch --unshallow)")
 	}
 	remotes, err := r.git(ctx, "remote")

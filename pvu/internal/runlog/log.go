@@ -193,9 +193,12 @@ func (l Log) Update(ctx context.Context, decide func(known []*Entry) ([]*Entry, 
 	return l.update(ctx, true, decide)
 }
 
-// Note appends e unless the log says the same already. Unlike [Log.Update] it
-// does not search history.
+// Note appends e, unless it has no parts or the log says the same already. Unlike
+// [Log.Update] it does not search history.
 func (l Log) Note(ctx context.Context, e *Entry) error {
+	if len(e.Parts) == 0 {
+		return nil
+	}
 	content := e.content()
 	return l.update(ctx, false, func(known []*Entry) ([]*Entry, error) {
 		if i := slices.IndexFunc(known, func(old *Entry) bool { return old.content() == content }); i >= 0 {
