@@ -1,4 +1,4 @@
-"""Reference values for packages stats and tdist, from SciPy.
+"""Reference values for packages stats and dist, from SciPy.
 
 In this folder: python stats_scipy.py > stats_scipy.json
 """
