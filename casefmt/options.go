@@ -102,7 +102,7 @@ func DefaultLimits() Limits {
 		TableBytes:    1 << 30,
 		MetadataBytes: 16 << 20,
 		MemoryBytes:   1_600_000_000,
-		UnzippedBytes: 512 << 20,
+		UnzippedBytes: 1 << 30,
 		Problems:      20,
 	}
 }
