@@ -147,7 +147,7 @@ func (s *tableSource) read(ctx context.Context) *frame.Frame {
 	}
 	if s.opts.Losses {
 		required = slices.Concat(required, s.opts.Series, s.opts.Only, s.opts.Named, orNames(s.opts.Time, timeNames),
-			orNames(s.opts.Origin, originNames), seriesNames, likelySeriesNames, stepNames, baselineNames)
+			orNames(s.opts.Origin, originNames), seriesNames, likelySeriesNames, stepNames, wording.BaselineWords)
 	}
 	if len(files) > 1 && s.hub == nil {
 		// One of the files may hold the actual values for all.

@@ -42,8 +42,6 @@ var (
 	stepNames         = slices.Concat(columnNames{"step", "period", "t", "time_idx"}, calendarNames)
 	counterNames      = columnNames{"id", "index", "level_0", "__index_level_0__", "row", "row_id"}
 
-	// baselineNames are those that a baseline has in its name.
-	baselineNames = columnNames{"naive", "baseline", "benchmark"}
 	// ambiguousNames suit a model as well as a role.
 	ambiguousNames = columnNames{"origin", "window", "h", "lead", "t"}
 

@@ -5,12 +5,12 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/holdout/holdout/casefmt/internal/frame"
 	"github.com/holdout/holdout/casefmt/internal/numbers"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // isNamedModel reports whether an option names a column as a model.
@@ -178,7 +178,7 @@ func (l *layout) unlikeForecasts(points map[*frame.Column][]float64) map[*frame.
 	}
 	reasons := map[*frame.Column]string{}
 	for c, f := range fits {
-		likeBaseline := slices.ContainsFunc(baselineNames, func(word string) bool { return strings.Contains(strings.ToLower(c.Name), word) })
+		likeBaseline := wording.NamesBaseline(c.Name)
 		// A model that explodes now and then is large only on those rows, and is ranked.
 		otherSize := f.size < f.actual/factor || f.size > factor*f.actual && mostlyAbove(points[c], 2*max(f.actual, best))
 		switch {

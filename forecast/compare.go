@@ -3,7 +3,6 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -233,14 +232,12 @@ func columnNames(columns []Column) []string {
 	return each(columns, func(c Column) string { return c.Name })
 }
 
-var baselineWords = regexp.MustCompile(`(?i)naive|baseline|benchmark`)
-
 // defaultBaseline is empty unless the names settle it.
 func defaultBaseline(names []string) string {
 	for _, matches := range []func(string) bool{
 		func(name string) bool { return name == "naive" },
 		func(name string) bool { return strings.EqualFold(name, "naive") },
-		baselineWords.MatchString,
+		wording.NamesBaseline,
 	} {
 		if i := slices.IndexFunc(names, matches); i >= 0 && !slices.ContainsFunc(names[i+1:], matches) {
 			return names[i]

@@ -54,10 +54,9 @@ func (c *Comparison) keepDetail(p *panel) {
 			times, origins = origins, times
 		}
 		if !p.dated {
-			times = new(Factor[string])
-			codes := map[string]int32{}
-			for _, step := range p.to {
-				times.add(strconv.Itoa(int(step)), codes)
+			times = &Factor[string]{Codes: each(p.to, func(step float64) int32 { return int32(step) })}
+			for step := range slices.Max(times.Codes) + 1 {
+				times.Values = append(times.Values, strconv.Itoa(int(step)))
 			}
 		}
 		d.targets = []*Factor[string]{p.table.Series.texts(strings.Clone), times, origins}

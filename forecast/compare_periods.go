@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -75,18 +74,16 @@ func (p *panel) placeInTime() {
 	if p.inSteps() && !p.hasSteps(SharedSteps) {
 		p.alignSteps(periodOf)
 	}
-	numbers := map[float64]int32{}
+	var periods []float64
 	for same := range runs(p.rows, periodOf) {
-		numbers[periodOf(same[0])] = 0
+		periods = append(periods, periodOf(same[0]))
 	}
-	p.periods = slices.Sorted(maps.Keys(numbers))
-	for i, period := range p.periods {
-		numbers[period] = int32(i)
-	}
+	slices.Sort(periods)
+	p.periods = slices.Compact(periods)
 	for same := range runs(p.rows, periodOf) {
-		number := numbers[periodOf(same[0])]
+		period, _ := slices.BinarySearch(p.periods, periodOf(same[0]))
 		for i := range same {
-			same[i].period = number
+			same[i].period = int32(period)
 		}
 	}
 }

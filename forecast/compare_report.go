@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/safefile"
+	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
 )
 
@@ -37,10 +37,6 @@ func (c *Comparison) WriteDir(dir string) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(c, "", "  ")
-	if err != nil {
-		return err
-	}
 	files, err := report.Files(c.document(), []report.TidyTable{
 		report.NewTidy[report.TidyTable]("models", c.Models, tidyStanding),
 		report.NewTidy[report.TidyTable]("pairs", c.Pairs, tidyPair),
@@ -48,7 +44,7 @@ func (c *Comparison) WriteDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	files = append(files, safefile.File{Name: "comparison.json", Data: append(data, '\n')})
+	files = append(files, safefile.File{Name: "comparison.json", Stream: func(w io.Writer) error { return strictjson.Write(w, c) }})
 	return safefile.Comparison.Write(dir, append(files, c.longTables()...))
 }
 

@@ -52,7 +52,7 @@ func (p *panel) warnAboutRows() {
 	if p.repeated > 0 {
 		p.warn("repeated_targets", "left out as exact repeats: %s", wording.Count(p.repeated, "target"))
 	}
-	candidates := slices.DeleteFunc(p.names(), func(name string) bool { return !baselineWords.MatchString(name) })
+	candidates := slices.DeleteFunc(p.names(), func(name string) bool { return !wording.NamesBaseline(name) })
 	if p.baseline == nil && len(candidates) > 1 {
 		p.warn("which_baseline", "%s are named like baselines: choose one with CompareOptions.Baseline", wording.Join(candidates, 3))
 	}

@@ -20,6 +20,9 @@ func LongTable(name, header string, fill func(AddRow)) safefile.File {
 		// Millions of rows share a few labels, each of which is kept as a cell with its comma.
 		cells := map[string][]byte{}
 		fill(func(labels []string, numbers ...float64) {
+			if len(cells) > 1<<14 {
+				clear(cells)
+			}
 			row := out.AvailableBuffer()
 			for _, label := range labels {
 				cell := cells[label]

@@ -3,10 +3,19 @@
 package wording
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
+
+// BaselineWords are those by which a model's name shows it to be a baseline.
+var BaselineWords = []string{"naive", "baseline", "benchmark"}
+
+// NamesBaseline reports whether a name holds one of the [BaselineWords], in any case.
+func NamesBaseline(name string) bool {
+	return slices.ContainsFunc(BaselineWords, func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
+}
 
 // Int writes n with commas between thousands.
 func Int(n int) string {
