@@ -19,6 +19,11 @@ const (
 	ownFormatVersion = "1"
 )
 
+var (
+	errProtocolVersion = invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout")
+	errFormatVersion   = invalid.New("this release reads only format version "+ownFormatVersion, "upgrade holdout")
+)
+
 // A decoder reads one record at a time. It is not for concurrent use.
 type decoder struct {
 	*settings
@@ -81,7 +86,7 @@ func (k *recordKind[T]) decode(entries []entry[T], d *decoder, file string, c ch
 		var record T
 		if err != nil {
 			d.fail("", "", err)
-		} else if d.fill(); d.problems == nil {
+		} else if d.fill() {
 			record = k.read(d)
 		}
 		entries = append(entries, entry[T]{record, d.at, d.problems})
@@ -89,8 +94,8 @@ func (k *recordKind[T]) decode(entries []entry[T], d *decoder, file string, c ch
 	return entries
 }
 
-// fill sets the fields from the members that were scanned, and checks the record's kind and version.
-func (d *decoder) fill() {
+// fill sets the fields from the members that were scanned, and reports whether the record's kind and version are right.
+func (d *decoder) fill() bool {
 	d.recordFields = recordFields{}
 	var unknown map[string]bool
 	for _, m := range d.scanner.members {
@@ -108,41 +113,39 @@ func (d *decoder) fill() {
 		}
 	}
 	if !d.form.isMeant(&d.recordFields) {
-		d.checkKind(d.form.name)
+		d.checkKind()
 	}
-	if d.problems == nil {
-		d.checkVersion(&d.ProtocolVersion)
+	if d.problems != nil {
+		return false
 	}
+	if version := d.optional(&d.ProtocolVersion); version == "" {
+		d.counts.noVersion++
+	} else if !strings.EqualFold(version, pwmVersion) {
+		d.refuse(&d.ProtocolVersion, errProtocolVersion)
+	}
+	return d.problems == nil
 }
 
 // checkKind refuses a record of another kind, and an object that is no record at all.
-func (d *decoder) checkKind(wanted string) {
+func (d *decoder) checkKind() {
 	has := func(key string) bool {
 		return slices.ContainsFunc(d.scanner.members, func(m member) bool { return nameKey(string(m.key.text())) == nameKey(key) })
 	}
-	instead := ", where " + wanted + " records are wanted"
+	instead := ", where " + d.form.name + " records are wanted"
 	switch {
 	case has("forecast_ref"):
 		d.fail("", "", invalid.New("this is an outcome record"+instead, "check which file is which"))
 	case has("forecast_time"):
 		d.fail("", "", invalid.New("this is a forecast or question record"+instead, "check which file is which"))
 	case d.ParticipantID == nil:
-		d.fail("", "", invalid.New("the object is no "+wanted+" record",
+		d.fail("", "", invalid.New("the object is no "+d.form.name+" record",
 			"write one object for each record, or an array of them, with nothing wrapped around"))
 	}
 }
 
-func (d *decoder) checkVersion(field *value) {
-	if version := d.optional(field); version == "" {
-		d.counts.noVersion++
-	} else if !strings.EqualFold(version, pwmVersion) {
-		d.refuse(field, invalid.New("this release reads only the protocol version "+pwmVersion, "correct the version, or upgrade holdout"))
-	}
-}
-
-func (d *decoder) checkFormatVersion(field *value) {
-	if version := d.optional(field); version != "" && version != ownFormatVersion {
-		d.refuse(field, invalid.New("this release reads only format version "+ownFormatVersion, "upgrade holdout"))
+func (d *decoder) checkFormatVersion() {
+	if version := d.optional(&d.FormatVersion); version != "" && version != ownFormatVersion {
+		d.refuse(&d.FormatVersion, errFormatVersion)
 	}
 }
 

@@ -92,7 +92,7 @@ func (d *decoder) asked() (forecast.Forecast, *answerList) {
 		Task:          d.required(&d.Task),
 		Question:      d.optional(&d.Question),
 	}
-	answers := d.answerList(&d.AnswerSpace)
+	answers := d.answerList()
 	if answers != nil {
 		f.Answers = answers.labels
 	}
@@ -100,7 +100,7 @@ func (d *decoder) asked() (forecast.Forecast, *answerList) {
 }
 
 func readQuestion(d *decoder) forecast.Question {
-	d.checkFormatVersion(&d.FormatVersion)
+	d.checkFormatVersion()
 	f, _ := d.asked()
 	return forecast.Question{
 		ParticipantID: f.ParticipantID, Task: f.Task, Time: f.Time, Horizon: f.Horizon, Text: f.Question, Answers: f.Answers,
@@ -155,7 +155,7 @@ func readOutcome(d *decoder) forecast.Outcome {
 	o.Answer = d.optional(&d.Outcome)
 	o.ResolutionMethod = d.optional(&d.ResolutionMethod)
 	o.Adjudication = d.optional(&d.Adjudication)
-	if answers := d.answerList(&d.AnswerSpace); answers != nil {
+	if answers := d.answerList(); answers != nil {
 		o.Answers = answers.labels
 		if o.Resolved && o.Answer != "" {
 			i, err := answers.find(o.Answer)
@@ -210,7 +210,7 @@ func betweenLoosely(ref, participant, task string) ([]byte, bool) {
 }
 
 func readEvidence(d *decoder) forecast.Evidence {
-	d.checkFormatVersion(&d.FormatVersion)
+	d.checkFormatVersion()
 	// A misspelt key must not turn one person's evidence into everyone's.
 	if d.ParticipantID == nil {
 		d.refuse(&d.ParticipantID, invalid.New("the field is missing", "add it, as null for evidence about everyone"))
@@ -253,12 +253,12 @@ func (l *answerList) find(label string) (int, error) {
 }
 
 // answerList returns nil if the answer space cannot be read.
-func (d *decoder) answerList(field *value) *answerList {
-	if !d.has(field) {
+func (d *decoder) answerList() *answerList {
+	if !d.has(&d.AnswerSpace) {
 		return nil
 	}
-	list, err := d.answerLists.get(*field, d.readAnswers)
-	d.refuse(field, err)
+	list, err := d.answerLists.get(d.AnswerSpace, d.readAnswers)
+	d.refuse(&d.AnswerSpace, err)
 	return list
 }
 

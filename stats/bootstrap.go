@@ -108,7 +108,7 @@ func Bootstrap[T any](ctx context.Context, data []T, statistic func(sample []T) 
 		return BootstrapResult{}, invalid.Errorf("the statistic of the data is %v: it must be finite, so check the data for NaN and infinities", estimate)
 	}
 	return b.run(ctx, &callbackStatistic[T]{&b.layout, arranged(&b.layout, data), statistic, estimate},
-		location{estimate: estimate, scale: 1, tie: 1e-14 * math.Abs(estimate)})
+		replicates{estimate: estimate, scale: 1, tie: 1e-14 * math.Abs(estimate)})
 }
 
 // A bootstrap holds checked options.
@@ -140,7 +140,7 @@ func newBootstrap(n int, opts BootstrapOptions) (b *bootstrap, err error) {
 }
 
 // A resampledStatistic reports shifts: the statistic of a resample, minus the
-// estimate, times the scale of its location. It may stop short once the context has ended.
+// estimate, times the scale of its replicates. It may stop short once the context has ended.
 type resampledStatistic interface {
 	// resample sets one shift for each draw, and its standard error unless stdErrs is nil.
 	resample(ctx context.Context, random *stream, shifts, stdErrs []float64)
@@ -150,12 +150,15 @@ type resampledStatistic interface {
 	stdErr(ctx context.Context) float64
 }
 
-// A location turns shifts back into values of the statistic. A shift of at
-// most tie is only rounding.
-type location struct{ estimate, scale, tie float64 }
+// replicates are the outcome of all the draws. A shift of at most tie is only rounding.
+type replicates struct {
+	estimate, scale, tie float64
+	shifts, stdErrs      []float64
+}
 
-func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, at location) (BootstrapResult, error) {
-	draws := replicates{location: at, shifts: make([]float64, b.draws)}
+// run fills in the shifts of the draws, and their standard errors if the interval needs them.
+func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, draws replicates) (BootstrapResult, error) {
+	draws.shifts = make([]float64, b.draws)
 	if b.interval == IntervalStudentised {
 		draws.stdErrs = make([]float64, b.draws)
 	}
@@ -171,7 +174,7 @@ func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, at lo
 		return BootstrapResult{}, err
 	}
 	result := BootstrapResult{
-		Estimate: at.estimate, Low: at.estimate, High: at.estimate, N: b.n, Units: b.unitCount(), Scheme: b.scheme,
+		Estimate: draws.estimate, Low: draws.estimate, High: draws.estimate, N: b.n, Units: b.unitCount(), Scheme: b.scheme,
 		BlockLength: b.block, Interval: b.interval, Confidence: b.confidence, Draws: b.draws, Seed: b.seed,
 	}
 	defined := draws.settle()
@@ -184,8 +187,8 @@ func (b *bootstrap) run(ctx context.Context, statistic resampledStatistic, at lo
 	if err != nil {
 		return BootstrapResult{}, err
 	}
-	result.StdErr = standardDeviation(defined) / at.scale
-	result.Low, result.High = at.estimate+low/at.scale, at.estimate+high/at.scale
+	result.StdErr = standardDeviation(defined) / draws.scale
+	result.Low, result.High = draws.estimate+low/draws.scale, draws.estimate+high/draws.scale
 	result.Warnings = b.doubts(result, b.draws-len(defined))
 	return result, nil
 }
@@ -266,12 +269,6 @@ const (
 	// few observations, groups or blocks.
 	IntervalStudentised IntervalMethod = "studentised"
 )
-
-// replicates are the outcome of all the draws.
-type replicates struct {
-	location
-	shifts, stdErrs []float64
-}
 
 // settle makes each shift that is only rounding 0 and each undefined one NaN,
 // and returns a copy of the defined ones.

@@ -21,7 +21,7 @@ func BootstrapMean(ctx context.Context, x []float64, opts BootstrapOptions) (Boo
 		return BootstrapResult{}, err
 	}
 	sample := centre(x, largest)
-	return b.runOnSums(ctx, sample, nil, location{estimate: sample.mean, scale: sample.scale})
+	return b.runOnSums(ctx, sample, nil, sample.mean)
 }
 
 // BootstrapRatio returns a bootstrap interval for Σnumerators / Σdenominators,
@@ -50,21 +50,18 @@ func BootstrapRatio(ctx context.Context, numerators, denominators []float64, opt
 	if !isFinite(largest) {
 		return BootstrapResult{}, invalid.Errorf("the denominators total %v, too near 0 for numerators of this size: rescale them", total)
 	}
-	sample := centre(excess, largest)
-	return b.runOnSums(ctx, sample, weights, location{estimate: ratio, scale: sample.scale})
+	return b.runOnSums(ctx, centre(excess, largest), weights, ratio)
 }
 
 // runOnSums resamples Σexcess / Σweights, which is the shift of a ratio whose
 // excess is numerator − ratio·denominator. Weights average 1; nil means all 1.
-func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []float64, at location) (BootstrapResult, error) {
+func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []float64, estimate float64) (BootstrapResult, error) {
 	if b.lacksBlockLength() {
 		b.setBlock(blockLengths(excess))
 	}
 	if excess.isConstant() {
 		clear(excess.deviations)
 	}
-	// A thousandth of the noise is a few units in the last place of the data.
-	at.tie = excess.noise / 1000
 	s := &sumStatistic{layout: &b.layout, excess: arranged(&b.layout, excess.deviations)}
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, b.n)
@@ -74,7 +71,8 @@ func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []flo
 	if s.isPlainMean && b.n >= fewestPaged {
 		s.paged = newPagedSample(s.excess)
 	}
-	return b.run(ctx, s, at)
+	// A thousandth of the noise is a few units in the last place of the data.
+	return b.run(ctx, s, replicates{estimate: estimate, scale: excess.scale, tie: excess.noise / 1000})
 }
 
 // runningTotals returns the sum of the first i values of x followed by x again,

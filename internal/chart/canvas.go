@@ -85,7 +85,7 @@ func (c *canvas) stroke(s Style) {
 	if s.Width != 0 {
 		c.raw(` stroke-width="`, strconv.FormatFloat(s.Width, 'g', -1, 64), `"`)
 	}
-	if s.Dash != Solid {
+	if s.Dash != "" {
 		c.raw(` stroke-dasharray="`, string(s.Dash), `"`)
 	}
 	c.raw("/>")
@@ -142,12 +142,11 @@ const (
 	Purple Color = "#cc79a7"
 )
 
-// A Dash is the pattern of a line.
+// A Dash is the pattern of a line. Without one it is solid.
 type Dash string
 
 // The line patterns.
 const (
-	Solid  Dash = ""
 	Dashed Dash = "5 3"
 	Dotted Dash = "2 2"
 )
