@@ -3,6 +3,7 @@
 package strictjson
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -63,14 +64,14 @@ func terminated(data []byte, err error) ([]byte, error) {
 	return append(data, '\n'), nil
 }
 
-// Write writes what [Marshal] returns.
+// Write writes what [Marshal] returns, without holding it all in memory.
 func Write[T any](w io.Writer, v T) error {
-	data, err := Marshal(v)
-	if err != nil {
+	out := bufio.NewWriterSize(w, 1<<16)
+	if err := json.MarshalWrite(out, v, writeOptions, jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
-	_, err = w.Write(data)
-	return err
+	out.WriteByte('\n')
+	return out.Flush()
 }
 
 // Unmarshal reads data into the pointer v. A null number becomes NaN, a duplicate
