@@ -70,10 +70,10 @@ type commandRun struct {
 }
 
 func (r *commandRun) Observe(_ context.Context, seen forecast.Observation) error {
-	if seen.Outcome != nil {
-		r.addOutcome(*seen.Outcome)
-	} else if seen.Evidence != nil {
-		r.addEvidence(*seen.Evidence)
+	if o := seen.Outcome; o != nil {
+		r.outcomes = append(r.outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Question, o.Answer, o.Answers})
+	} else if e := seen.Evidence; e != nil {
+		r.evidence = append(r.evidence, commandEvidence{e.ParticipantID, e.Time, e.Tier, e.Kind, e.Content})
 	}
 	return nil
 }
@@ -85,10 +85,10 @@ func (r *commandRun) Predict(ctx context.Context, query forecast.ChoiceQuery) (_
 		}
 	}
 	for _, outcome := range query.Past {
-		r.addOutcome(outcome)
+		r.Observe(ctx, forecast.Observation{Outcome: &outcome})
 	}
 	for _, item := range query.Evidence {
-		r.addEvidence(item)
+		r.Observe(ctx, forecast.Observation{Evidence: &item})
 	}
 	request := commandRequest{
 		FormatVersion: 1, ParticipantID: query.ParticipantID, Task: query.Task, ForecastTime: query.Time, HorizonSeconds: query.Horizon.Seconds(),
@@ -143,14 +143,6 @@ type commandEvidence struct {
 	Tier          string    `json:"evidence_tier"`
 	Kind          string    `json:"kind"`
 	Content       string    `json:"content"`
-}
-
-func (r *commandRun) addOutcome(o forecast.Outcome) {
-	r.outcomes = append(r.outcomes, commandOutcome{o.ParticipantID, o.Task, o.ForecastTime, o.ResolutionTime, o.Question, o.Answer, o.Answers})
-}
-
-func (r *commandRun) addEvidence(e forecast.Evidence) {
-	r.evidence = append(r.evidence, commandEvidence{e.ParticipantID, e.Time, e.Tier, e.Kind, e.Content})
 }
 
 type commandReply struct {

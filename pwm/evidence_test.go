@@ -114,8 +114,9 @@ func TestAnchoringAgreesWithATwin(t *testing.T) {
 	settings.WarmUpDays, settings.Draws = 0, 200
 	var now time.Time
 	tsa := testkit.NewAuthority(t, func() time.Time { return now })
+	empty := newTestLedger(t, pwm.Study{Settings: settings})
 	testkit.Check(t, func(r *rapid.T) {
-		l := newTestLedger(t, pwm.Study{Settings: settings})
+		l := empty.clone(t)
 		opts := pwm.EvaluateLedgersOptions{Roots: tsa.Roots}
 		var sealed []forecast.Forecast
 		covered, stamped := map[int]bool{}, map[int]bool{}

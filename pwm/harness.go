@@ -256,9 +256,11 @@ func orderedQuestions(all []forecast.Question) (ordered []forecast.Question, err
 		}
 	}
 	for _, q := range slices.SortedStableFunc(slices.Values(all), compareQuestions) {
-		if n := len(ordered); n == 0 || compareQuestions(ordered[n-1], q) != 0 {
+		if len(ordered) == 0 || compareQuestions(ordered[len(ordered)-1], q) != 0 {
 			ordered = append(ordered, q)
-		} else if first := ordered[n-1]; q.Horizon != first.Horizon || q.Text != first.Text || protocol.CheckAnswerSets(q.Answers, first.Answers) != nil {
+		}
+		first := ordered[len(ordered)-1]
+		if q.Horizon != first.Horizon || q.Text != first.Text || protocol.CheckAnswerSets(q.Answers, first.Answers) != nil {
 			return nil, invalid.Errorf("participant %q has two different questions of task %q at %s: space them by a second, or keep one",
 				q.ParticipantID, q.Task, q.Time.Format(time.RFC3339))
 		}

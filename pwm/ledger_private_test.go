@@ -61,8 +61,9 @@ func TestIDsAreEachPersonsOwnAndKeepTheOrder(t *testing.T) {
 // The twin is a clear ledger that is given the same calls.
 func TestAPrivateLedgerAnswersAsAClearOneDoes(t *testing.T) {
 	t.Parallel()
+	emptyPrivate, emptyTwin := newTestLedger(t, pwm.Study{Private: true, PublicLabels: []string{"other"}}), newTestLedger(t, pwm.Study{})
 	testkit.Check(t, func(rt *rapid.T) {
-		private, twin := newTestLedger(t, pwm.Study{Private: true, PublicLabels: []string{"other"}}), newTestLedger(t, pwm.Study{})
+		private, twin := emptyPrivate.clone(t), emptyTwin.clone(t)
 		for range rapid.IntRange(1, 8).Draw(rt, "steps") {
 			f := dailyForecast(rapid.SampledFrom([]string{"ana", "ana", "ben"}).Draw(rt, "who"), 0)
 			f.Time = f.Time.Add(rapid.SampledFrom([]time.Duration{0, 0, time.Second}).Draw(rt, "shift"))
@@ -268,7 +269,7 @@ func TestAClearTextDoesNotVerifyInAPrivateLedger(t *testing.T) {
 func TestTheClientWarnsOfALabelThatTheScorerCannotSee(t *testing.T) {
 	l := privateLedger(t)
 	ack := l.ok(l.seal(varied(dailyForecast("ana", 1), func(f *forecast.Forecast) { f.Answers = []string{"Work.", "gym", "Other"} })))
-	if len(ack.Warnings) != 1 || !strings.Contains(ack.Warnings[0].Message, `"Work.", "Other"`) {
+	if len(ack.Warnings) != 1 || !strings.Contains(ack.Warnings[0].Message, `"Other", "Work."`) {
 		t.Errorf("%+v", ack.Warnings)
 	}
 }

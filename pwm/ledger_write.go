@@ -178,7 +178,7 @@ func (l *Ledger) writeOffers(ctx context.Context, kind string, offers []offer) (
 		return Ack{}, err
 	}
 	return l.write(ctx, func(b *ledgerBatch) error {
-		for i := 0; i < len(offers) && ctx.Err() == nil; i++ {
+		for i := 0; i < len(offers) && ctx.Err() == nil && b.fault == nil; i++ {
 			b.offerEncoded(offers[i].batchPlace, entries[i], malformed[i])
 		}
 		return ctx.Err()
@@ -303,7 +303,8 @@ func (b *ledgerBatch) notice(in *ledger.Instance, entry ledger.Entry) {
 	switch {
 	case entry.Kind == ledger.KindForecast:
 		id := systemOf(entry.Forecast)
-		if len(b.study.Entrants) > 0 && !slices.Contains(b.study.Entrants, id) && !slices.Contains(b.study.Baselines, id.Model) {
+		named := slices.Contains(b.study.Entrants, id) || slices.Contains(b.study.Baselines, id.Model)
+		if len(b.study.Entrants) > 0 && !named {
 			b.remark(id.String(), "not_an_entrant", "not an entrant: %[2]s, which will be scored, but cannot claim Personal Skill")
 		}
 		if !b.study.isPrimary(in.Task) && !slices.Contains(b.secondary, in.Member) {
@@ -358,7 +359,7 @@ func (b *ledgerBatch) acknowledge() Ack {
 		wording.Quoted(b.study.PrimaryTasks))
 	b.warnings.addIf(len(b.labels.Similar) > 0, "similar_names",
 		"new labels that differ from known ones only in case or a full stop, and got ids of their own: %s; "+
-			"if they are the same, spell them alike", wording.Quoted(b.labels.Similar))
+			"if they are the same, spell them alike", wording.Quoted(nameSet(b.labels.Similar)))
 	b.ack.Warnings = b.warnings
 	b.ack.Checkpoint = slices.Clone(b.log.Head().Note)
 	return b.ack

@@ -129,7 +129,8 @@ func (p *Plan) question(person string, asked asking) forecast.Question {
 // so that the study's own rules can name a line.
 type planBuilder struct {
 	Plan
-	models []forecast.ChoiceForecaster // those not yet taken
+	models  []forecast.ChoiceForecaster // those not yet taken
+	answers protocol.Spellings
 }
 
 func (b *planBuilder) check(at planPlace) error {
@@ -172,31 +173,24 @@ func (b *planBuilder) build(file planFile, root planPlace) error {
 			return err
 		}
 	}
-	for i, label := range file.PublicLabels {
-		if err := b.checkPublicLabel(protocol.NormalName(label)); err != nil {
+	for i, label := range file.PublicLabels { // one that respells an answer would leave that private
+		if err := b.answers.Check("public label", protocol.NormalName(label)); err != nil {
 			return root.key("public_labels").item(i).wrap(err)
 		}
 	}
 	for i, s := range file.Entrants {
-		at := root.key("entrants").item(i)
-		if err := at.require("name", "tier"); err != nil {
-			return err
-		}
 		b.study.Entrants = append(b.study.Entrants, SystemID{Model: s.Name, EvidenceTier: s.Tier})
-		if err := b.addSystem(s, at); err != nil {
+		if err := b.addSystem(s, root.key("entrants").item(i), "name", "tier"); err != nil {
 			return err
 		}
 	}
 	for i, s := range file.Baselines {
 		at := root.key("baselines").item(i)
-		if err := at.require("name"); err != nil {
-			return err
-		}
 		if slices.Contains(b.study.Baselines, protocol.NormalName(s.Name)) {
 			return at.errorf("the baseline %q is listed twice: give each its own name", s.Name)
 		}
 		b.study.Baselines = append(b.study.Baselines, protocol.NormalName(s.Name))
-		if err := b.addSystem(s, at); err != nil {
+		if err := b.addSystem(s, at, "name"); err != nil {
 			return err
 		}
 	}
@@ -232,7 +226,7 @@ func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
 			return at.key("at").errorf("the question is asked at %s and %s: space its times by a minute", frozen.At[i-1], frozen.At[i])
 		}
 	}
-	if q.Answers, err = normalAnswers(q.Answers); err != nil {
+	if q.Answers, err = b.addAnswers(q.Answers); err != nil {
 		return at.key("answers").wrap(err)
 	}
 	own := map[string][]string{}
@@ -241,7 +235,7 @@ func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
 		if !slices.Contains(nameSet(b.study.Roster), id) {
 			return place.errorf("%q is not one of the plan's people: check the id", person)
 		}
-		if own[id], err = normalAnswers(q.OwnAnswers[person]); err != nil {
+		if own[id], err = b.addAnswers(q.OwnAnswers[person]); err != nil {
 			return place.wrap(err)
 		}
 	}
@@ -250,33 +244,21 @@ func (b *planBuilder) addQuestion(q planQuestion, at planPlace) error {
 	return nil
 }
 
-// checkPublicLabel refuses a label that respells an answer, which would stay private.
-func (b *planBuilder) checkPublicLabel(label string) error {
-	for _, q := range b.questions {
-		own := slices.Concat(slices.Collect(maps.Values(q.OwnAnswers))...)
-		for _, answer := range nameSet(append(own, q.Answers...)) {
-			if _, err := protocol.CheckSpellings("public label", []string{answer, label}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// normalAnswers checks answers, and spells them as a ledger will give them back.
-func normalAnswers(answers []string) ([]string, error) {
-	normal := make([]string, len(answers))
-	for i, answer := range answers {
-		normal[i] = protocol.NormalName(answer)
-	}
+// addAnswers checks a list of answers, and spells them as a ledger will give them back.
+func (b *planBuilder) addAnswers(answers []string) ([]string, error) {
+	normal := normalNames(answers)
 	if _, err := protocol.CheckSpellings("answer", normal); err != nil {
 		return nil, err
 	}
+	b.answers.Add(normal...)
 	_, err := forecast.NewDistribution(normal, slices.Repeat([]float64{1 / float64(len(normal))}, len(normal)))
 	return normal, err
 }
 
-func (b *planBuilder) addSystem(s planSystem, at planPlace) (err error) {
+func (b *planBuilder) addSystem(s planSystem, at planPlace, required ...string) (err error) {
+	if err := at.require(required...); err != nil {
+		return err
+	}
 	if err := b.check(at); err != nil {
 		return err
 	}
@@ -294,10 +276,15 @@ func (b *planBuilder) addSystem(s planSystem, at planPlace) (err error) {
 		err = errors.New("it has a url and no llm: name the model, or remove the url")
 	case s.Command != "":
 		err = b.bindCommand(&system, s.Command)
-	case s.LLM != "":
-		err = bindLLM(&system, s)
-	default:
+	case s.LLM == "":
 		err = b.bindModel(&system)
+	default:
+		system.model = func(folder string) (forecast.ChoiceForecaster, error) {
+			return LLM(LLMOptions{Model: s.LLM, Name: system.Model, ReplyDir: folder, URL: s.URL, Timeout: system.timeout})
+		}
+		if s.URL != "" { // the keys are for a tick to find, which may run in another environment
+			err = chat.CheckURL(s.URL)
+		}
 	}
 	if err != nil {
 		return at.errorf("%q: %v", s.Name, err)
@@ -327,16 +314,6 @@ func (b *planBuilder) bindCommand(system *plannedSystem, commandLine string) err
 		return model, nil
 	}
 	return nil
-}
-
-func bindLLM(system *plannedSystem, s planSystem) error {
-	system.model = func(folder string) (forecast.ChoiceForecaster, error) {
-		return LLM(LLMOptions{Model: s.LLM, Name: system.Model, ReplyDir: folder, URL: s.URL, Timeout: system.timeout})
-	}
-	if s.URL == "" { // the keys are for a tick to find, which may run in another environment
-		return nil
-	}
-	return chat.CheckURL(s.URL)
 }
 
 func (b *planBuilder) bindModel(system *plannedSystem) error {

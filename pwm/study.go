@@ -79,33 +79,27 @@ func ParseEnd(text, zone string) (time.Time, error) {
 // normalized returns a copy in the one spelling under which the study is stored and compared.
 func (s Study) normalized() Study {
 	s.Settings, s.End = s.Settings.orDefault(), s.End.UTC()
-	s.Roster, s.Entrants = slices.Clone(s.Roster), slices.Clone(s.Entrants)
-	for i, id := range s.Roster {
-		s.Roster[i] = protocol.NormalName(id)
-	}
-	for i, id := range s.Entrants {
-		s.Entrants[i] = id.normalized()
-	}
-	slices.Sort(s.Roster)
-	slices.SortFunc(s.Entrants, SystemID.compare)
+	s.Roster = slices.Sorted(slices.Values(normalNames(s.Roster)))
+	s.Entrants = slices.SortedFunc(slices.Values(mapped(s.Entrants, SystemID.normalized)), SystemID.compare)
 	s.PrimaryTasks = nameSet(s.PrimaryTasks)
 	s.PublicLabels = nameSet(s.PublicLabels)
 	s.Baselines = nameSet(s.Baselines)
-	s.Schedule = slices.Clone(s.Schedule)
-	for i, q := range s.Schedule {
-		s.Schedule[i] = q.normalized()
-	}
+	s.Schedule = mapped(s.Schedule, ScheduledQuestion.normalized)
 	return s
 }
 
+func mapped[From, To any](items []From, convert func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+func normalNames(names []string) []string { return mapped(names, protocol.NormalName) }
+
 // nameSet returns the distinct names in their normal spelling, sorted.
 func nameSet(names []string) []string {
-	var set []string
-	for _, name := range names {
-		set = append(set, protocol.NormalName(name))
-	}
-	slices.Sort(set)
-	return slices.Compact(set)
+	return slices.Compact(slices.Sorted(slices.Values(normalNames(names))))
 }
 
 func (s Study) isPrimary(task string) bool {
@@ -292,11 +286,9 @@ func readStudy(r ledger.Study) Study {
 		PrimaryTasks: r.PrimaryTasks, Private: r.Private, PublicLabels: r.PublicLabels, Baselines: r.Baselines,
 	}
 	copyByKey(r.Settings, &s.Settings)
+	copyByKey(r.Entrants, &s.Entrants)
 	for _, q := range r.Schedule {
 		s.Schedule = append(s.Schedule, ScheduledQuestion{Task: q.Task, At: q.At, Horizon: time.Duration(q.Horizon)})
-	}
-	for _, id := range r.Entrants {
-		s.Entrants = append(s.Entrants, SystemID{Model: id.Model, EvidenceTier: id.EvidenceTier})
 	}
 	return s
 }

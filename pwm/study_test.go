@@ -114,9 +114,7 @@ func sameFigures(t *testing.T, name string, want, got *pwm.Result) {
 func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 	t.Parallel() // it mostly waits for the disk
 	s := newMadeUpStudy(t, 6, 90, 3)
-	if testing.Short() {
-		s.daysAWrite = 10
-	}
+	s.daysAWrite = 10 // the pilot's test writes daily
 	var ledgers []*testLedger
 	for _, id := range s.Roster {
 		ledgers = append(ledgers, s.of(id).runDays(newTestLedger(t, s.Study), 0, 80))

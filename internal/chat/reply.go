@@ -214,7 +214,8 @@ func (c *Client) parseReply(body string) (Reply, error) {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	if content := *choice.Message.Content; json.Unmarshal(content, &r.content) != nil && json.Unmarshal(content, &parts) != nil {
+	content := *choice.Message.Content
+	if json.Unmarshal(content, &r.content) != nil && json.Unmarshal(content, &parts) != nil {
 		return Reply{}, fmt.Errorf("the LLM's content is %s, which is neither text nor an array of parts: check the server's URL",
 			c.Store.quote(string(content)))
 	}

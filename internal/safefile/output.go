@@ -45,7 +45,8 @@ func (k Kind) Check(path string, inputs ...string) error {
 	if err := CheckWritable(filepath.Dir(target)); err != nil {
 		return err
 	}
-	return checkReplace(path, k.Name, IsAmong(path, inputs...) || IsAmong(filepath.Dir(target), inputs...), k.Mark.matches(path))
+	isInput := IsAmong(path, inputs...) || IsAmong(filepath.Dir(target), inputs...)
+	return checkReplace(path, k.Name, isInput, k.Mark.matches(path))
 }
 
 // checkReplace lets only an earlier output of a kind be replaced.

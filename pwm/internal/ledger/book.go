@@ -293,7 +293,8 @@ func (b *Book) Store(ctx context.Context, entries []sealedlog.Entry) error {
 	if m == nil {
 		return b.log.Append(ctx, entries)
 	}
-	if err := b.log.Redact(ctx, entries, func(e sealedlog.Entry) bool { return e.Member == m.Number && e.Kind != KindErase }); err != nil {
+	isTheirs := func(e sealedlog.Entry) bool { return e.Member == m.Number && e.Kind != KindErase }
+	if err := b.log.Redact(ctx, entries, isTheirs); err != nil {
 		return err
 	}
 	b.Unredacted = nil

@@ -3,6 +3,7 @@ package ledger
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -81,17 +82,21 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 	}
 	switch e.Kind {
 	case KindStudy:
-		e.Content, err = read[Study](e.Record)
+		e.Content, err = read(e.Record, new(Study))
 	case KindMember:
-		e.Content, err = read[memberRecord](e.Record)
+		e.Content, err = read(e.Record, new(memberRecord))
 	case KindForecast:
-		e.Content, err = read[forecastRecord](e.Record)
+		record := forecastRecords.Get().(*forecastRecord)
+		defer forecastRecords.Put(record)
+		clear(record.Probabilities)
+		*record = forecastRecord{Probabilities: record.Probabilities, Answers: make([]string, 0, len(record.Answers))}
+		e.Content, err = read(e.Record, record)
 	case KindOutcome:
-		e.Content, err = read[outcomeRecord](e.Record)
+		e.Content, err = read(e.Record, new(outcomeRecord))
 	case KindAmend:
-		e.Content, err = read[amendRecord](e.Record)
+		e.Content, err = read(e.Record, new(amendRecord))
 	case KindVoid:
-		e.Content, err = read[voidRecord](e.Record)
+		e.Content, err = read(e.Record, new(voidRecord))
 	case KindErase, KindMark:
 		if string(e.Record) != "{}" {
 			err = invalid.Errorf("the record of a %s entry is not {}", e.Kind)
@@ -100,9 +105,11 @@ func Decode(stored sealedlog.Entry) (e Entry, err error) {
 	return e, err
 }
 
-func read[R interface{ content() (Content, error) }](data []byte) (Content, error) {
-	var record R
-	if err := strictjson.Unmarshal(data, &record); err != nil {
+// forecastRecords are reused to spare a map for each forecast.
+var forecastRecords = sync.Pool{New: func() any { return new(forecastRecord) }}
+
+func read(data []byte, record interface{ content() (Content, error) }) (Content, error) {
+	if err := strictjson.Unmarshal(data, record); err != nil {
 		return Content{}, err
 	}
 	return record.content()
@@ -278,10 +285,11 @@ func normalizeOutcome(o *forecast.Outcome) error {
 }
 
 func normalize(answers []string, texts ...*string) {
-	for i := range answers {
-		texts = append(texts, &answers[i])
+	normal := func(text string) string { return protocol.NormalName(strings.ToValidUTF8(text, "\uFFFD")) }
+	for i, answer := range answers {
+		answers[i] = normal(answer)
 	}
 	for _, text := range texts {
-		*text = protocol.NormalName(strings.ToValidUTF8(*text, "\uFFFD"))
+		*text = normal(*text)
 	}
 }

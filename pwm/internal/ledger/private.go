@@ -132,7 +132,7 @@ func (t *table) plain(kind textKind, id string) string {
 type Labels struct {
 	book   *Book
 	tables map[*Member]*table
-	// Similar lists each new label that differs from a known one only in case or spacing.
+	// Similar lists, with repeats, each new label that differs from a known one only in case or spacing.
 	Similar []string
 }
 
@@ -251,7 +251,7 @@ func (ls *Labels) Hide(m *Member, e Entry) (Entry, error) {
 // noteSimilar looks for a misspelling, which a scorer cannot see in the ids.
 func (ls *Labels) noteSimilar(t *table, label string) {
 	for _, known := range slices.AppendSeq(slices.Clip(ls.book.PublicLabels), maps.Values(t.Texts[kindLabel])) {
-		if strings.EqualFold(strings.TrimRight(known, " ."), strings.TrimRight(label, " .")) && !slices.Contains(ls.Similar, label) {
+		if strings.EqualFold(strings.TrimRight(known, " ."), strings.TrimRight(label, " .")) {
 			ls.Similar = append(ls.Similar, label)
 		}
 	}

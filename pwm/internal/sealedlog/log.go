@@ -260,3 +260,31 @@ func (l *Log) guardFromGit() error {
 	}
 	return nil
 }
+
+// HasKey reports whether the folder has the file of the signing key, which an export lacks.
+func (l *Log) HasKey() bool { return l.has(KeyFile) }
+
+// CheckKey returns an error if that file is there, and is not the log's key.
+func (l *Log) CheckKey() error {
+	if !l.HasKey() {
+		return nil
+	}
+	_, err := l.readKey()
+	return err
+}
+
+func (l *Log) readKey() (ed25519.PrivateKey, error) {
+	text, err := os.ReadFile(l.Path(KeyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, invalid.Errorf("%s is missing: without it a ledger can be verified and scored, but not written", l.Path(KeyFile))
+	} else if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok && publicKey(key) == l.head.Key {
+			return key, nil
+		}
+	}
+	return nil, Damagef("%s is not the key of this ledger: put back the key that init made", l.Path(KeyFile))
+}
