@@ -81,16 +81,10 @@ func ReadTable(ctx context.Context, path string, opts TableOptions) (*forecast.T
 // ReadTables is [ReadTable], except that if By names the column of several targets,
 // output types, metrics or scales, there is a table for each. Those describe, and get no verdict.
 func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecast.Table, []forecast.Warning, error) {
-	settings, err := opts.settings()
-	if err != nil {
-		return nil, nil, err
-	}
 	if opts.HigherIsBetter && opts.LowerIsBetter {
 		return nil, nil, invalid.Errorf("TableOptions.HigherIsBetter and TableOptions.LowerIsBetter contradict each other: choose one")
 	}
-	s := &tableSource{inputFile: settings.inputFile(path), sourceFacts: sourceFacts{opts: opts}}
-	var tables []*forecast.Table
-	if f := s.read(ctx); f != nil {
+	return readSource(ctx, path, opts, func(s *tableSource, f *frame.Frame) (tables []*forecast.Table) {
 		for _, part := range s.scorable(s.split(f)) {
 			table := s.newLayout(part.Frame).build(ctx)
 			if part.name != "" {
@@ -98,6 +92,20 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 			}
 			tables = append(tables, table)
 		}
+		return tables
+	})
+}
+
+// readSource reads a frame, and returns what build makes of it unless either finds a problem.
+func readSource[T any](ctx context.Context, path string, opts TableOptions, build func(*tableSource, *frame.Frame) []T) ([]T, []forecast.Warning, error) {
+	settings, err := opts.settings()
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &tableSource{inputFile: settings.inputFile(path), sourceFacts: sourceFacts{opts: opts}}
+	var built []T
+	if f := s.read(ctx); f != nil {
+		built = build(s, f)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
@@ -105,7 +113,7 @@ func ReadTables(ctx context.Context, path string, opts TableOptions) ([]*forecas
 	if err := s.problems.err(); err != nil {
 		return nil, nil, err
 	}
-	return tables, groupWarnings(slices.Compact(s.warnings)), nil
+	return built, groupWarnings(slices.Compact(s.warnings)), nil
 }
 
 // A tableSource is a file or a hub that is being read.

@@ -18,23 +18,8 @@ import (
 //
 // Of the options it uses only Options, Actual, Time, Series, Missing and Stdin, so that those of a backtest will do.
 func ReadPanel(ctx context.Context, path string, opts TableOptions) ([]forecast.Case, []forecast.Warning, error) {
-	settings, err := opts.settings()
-	if err != nil {
-		return nil, nil, err
-	}
-	s := &tableSource{inputFile: settings.inputFile(path)}
-	s.opts = TableOptions{Actual: opts.Actual, Time: opts.Time, Series: opts.Series, Missing: opts.Missing, Stdin: opts.Stdin}
-	var cases []forecast.Case
-	if f := s.read(ctx); f != nil {
-		cases = s.newLayout(f).panel(ctx)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err
-	}
-	if err := s.problems.err(); err != nil {
-		return nil, nil, err
-	}
-	return cases, groupWarnings(s.warnings), nil
+	opts = TableOptions{Options: opts.Options, Actual: opts.Actual, Time: opts.Time, Series: opts.Series, Missing: opts.Missing, Stdin: opts.Stdin}
+	return readSource(ctx, path, opts, func(s *tableSource, f *frame.Frame) []forecast.Case { return s.newLayout(f).panel(ctx) })
 }
 
 func (l *layout) panel(ctx context.Context) (cases []forecast.Case) {

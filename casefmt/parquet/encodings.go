@@ -30,11 +30,24 @@ func (s *stored) at(i int) []byte {
 	return s.listed[i]
 }
 
+// take removes the first n values, and returns them.
+func (s *stored) take(n int) *stored {
+	first := &stored{width: s.width}
+	if s.width > 0 {
+		first.packed, s.packed = s.packed[:n*s.width], s.packed[n*s.width:]
+	} else {
+		first.listed, s.listed = s.listed[:n], s.listed[n:]
+	}
+	return first
+}
+
 // decode reads the n values of a page.
 func (c *column) decode(encoding format.Encoding, data []byte, n int) (*stored, error) {
 	isInteger := c.Type.V == format.Int32 || c.Type.V == format.Int64
 	isBytes := c.Type.V == format.ByteArray || c.Type.V == format.FixedLenByteArray
 	switch {
+	case n == 0:
+		return &stored{}, nil
 	case c.Type.V == format.Boolean && (encoding == format.Plain || encoding == format.RLE):
 		return decodeBooleans(encoding, data, n)
 	case c.width > 0 && (encoding == format.Plain || encoding == format.ByteStreamSplit):
@@ -217,7 +230,7 @@ func decodeDeltas(data []byte, n int) (values []int64, rest []byte, err error) {
 		return int64(value>>1) ^ -int64(value&1)
 	}
 	block, miniblocks, total, first := varint(), varint(), varint(), zigzag()
-	if err != nil || n == 0 || total != uint64(n) || miniblocks == 0 || block < miniblocks || block > 1<<30 {
+	if err != nil || total != uint64(n) || miniblocks == 0 || block < miniblocks || block > 1<<30 {
 		return nil, nil, errors.New("the header of its deltas cannot be read")
 	}
 	values = append(make([]int64, 0, n), first)

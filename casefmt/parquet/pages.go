@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -37,9 +38,9 @@ type column struct {
 	left int64
 
 	// These buffers serve one page after another.
-	stored, unpackedPage []byte
-	levels, codes        []int32
-	numbers              []float64
+	stored, unpackedPage   []byte
+	levels, indexes, codes []int32
+	numbers                []float64
 }
 
 const cellTooLong = "a cell is longer than %d bytes"
@@ -112,6 +113,9 @@ func (c *column) readDictionary(header format.DictionaryPageHeader, page []byte,
 	if err != nil {
 		return err
 	}
+	if err := c.to.Afford(int(header.NumValues)); err != nil && c.asText() {
+		return err
+	}
 	stored, err := c.decode(format.Plain, page, int(header.NumValues))
 	if err == nil {
 		c.dictionary = c.convert(stored, c.asText(), new([]float64))
@@ -156,71 +160,80 @@ func (c *column) readDataV2(header format.DataPageHeaderV2, page []byte, size in
 	return c.readRows(int(header.NumValues), page[start:end], header.Encoding, data)
 }
 
-// readRows passes on the rows of a data page, which holds a value for each row whose level is 1.
+// partRows is how many rows of a page are added at once, so that a limit is met before all of them become text.
+const partRows = 1 << 16
+
+// readRows adds the rows of a data page, which holds a value for each row whose level is 1.
 func (c *column) readRows(rows int, levels []byte, encoding format.Encoding, data []byte) error {
 	if c.left -= int64(rows); c.left < 0 {
 		return errors.New("it has more rows than its row group")
 	}
-	if rows == 0 {
-		return nil
+	if c.RepetitionType.V != format.Optional {
+		levels = append(binary.AppendUvarint(nil, 2*uint64(rows)), 1) // one run of ones
 	}
-	present := rows
-	if c.RepetitionType.V == format.Optional {
-		if err := decodeRuns(resize(&c.levels, rows), levels, 1); err != nil {
-			return err
-		}
-		present = 0
-		for _, level := range c.levels {
-			present += int(level)
-		}
+	if err := decodeRuns(resize(&c.levels, rows), levels, 1); err != nil {
+		return err
 	}
-	codes := resize(&c.codes, rows)
-	values, err := c.readValues(codes[:present], encoding, data)
+	next, err := c.readValues(sum(c.levels), encoding, data)
 	if err != nil {
 		return err
 	}
-	gap := int32(values.Len() - 1)
-	for row := rows - 1; row >= present; row-- {
-		if c.levels[row] == 0 {
-			codes[row] = gap
-		} else {
-			present--
-			codes[row] = codes[present]
+	for levels := range slices.Chunk(c.levels, partRows) {
+		codes, present := resize(&c.codes, len(levels)), sum(levels)
+		values := next(codes[:present])
+		for row := len(levels) - 1; row >= present; row-- {
+			if levels[row] == 0 {
+				codes[row] = int32(values.Len() - 1)
+			} else {
+				present--
+				codes[row] = codes[present]
+			}
+		}
+		if c.undecided {
+			c.to.IsText, c.undecided = c.to.IsText || frame.StartsText(values.Texts[codes[0]]), false
+		}
+		if err := c.to.Add(values, codes); err != nil {
+			return err
 		}
 	}
-	if c.undecided {
-		c.to.IsText, c.undecided = c.to.IsText || frame.StartsText(values.Texts[codes[0]]), false
-	}
-	return c.to.Add(values, codes)
+	return nil
 }
 
-// readValues fills codes with indexes into the values that it returns.
-func (c *column) readValues(codes []int32, encoding format.Encoding, data []byte) (*frame.Values, error) {
-	if len(codes) == 0 {
-		return c.convert(&stored{}, c.asText(), &c.numbers), nil
+func sum(levels []int32) (n int) {
+	for _, level := range levels {
+		n += int(level)
 	}
+	return n
+}
+
+// readValues decodes n values. Each call of next fills codes for the next few, as indexes into what it returns.
+func (c *column) readValues(n int, encoding format.Encoding, data []byte) (next func(codes []int32) *frame.Values, err error) {
 	//lint:ignore SA1019 DuckDB and older writers still use it.
-	if encoding != format.RLEDictionary && encoding != format.PlainDictionary {
-		stored, err := c.decode(encoding, data, len(codes))
-		if err != nil {
-			return nil, err
-		}
-		if c.asText() {
-			return c.convert(distinct(stored, codes), true, nil), nil
-		}
-		frame.Indices(codes, len(codes))
-		return c.convert(stored, false, &c.numbers), nil
+	if n == 0 || encoding != format.RLEDictionary && encoding != format.PlainDictionary {
+		rest, err := c.decode(encoding, data, n)
+		return func(codes []int32) *frame.Values {
+			part := rest.take(len(codes))
+			if c.asText() {
+				return c.convert(distinct(part, codes), true, nil)
+			}
+			frame.Indices(codes, len(codes))
+			return c.convert(part, false, &c.numbers)
+		}, err
 	}
 	if c.dictionary == nil || len(data) == 0 {
 		return nil, errors.New("a dictionary or its codes are missing")
 	}
-	if err := decodeRuns(codes, data[1:], int(data[0])); err != nil {
+	rest := resize(&c.indexes, n)
+	if err := decodeRuns(rest, data[1:], int(data[0])); err != nil {
 		return nil, err
 	}
-	if int(slices.Max(codes)) >= c.dictionary.Len()-1 {
+	if int(slices.Max(rest)) >= c.dictionary.Len()-1 {
 		return nil, errors.New("a code is not in its dictionary")
 	}
-	return c.dictionary, nil
+	return func(codes []int32) *frame.Values {
+		rest = rest[copy(codes, rest):]
+		return c.dictionary
+	}, nil
 }
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -225,6 +227,36 @@ func TestNoFigureChangesBetweenCSVAndParquet(t *testing.T) {
 			t.Fatal(diff)
 		}
 	})
+}
+
+func TestAPageIsAddedInParts(t *testing.T) {
+	type cells struct {
+		Text   *string  `parquet:"text,optional,plain"`
+		Number *float64 `parquet:"number,optional,plain"`
+		Coded  *int32   `parquet:"coded,optional,dict"`
+	}
+	rows, want := make([]cells, partRows+100), make([]string, partRows+100)
+	for i := range rows {
+		if i%7 != 0 {
+			want[i] = fmt.Sprint(i % 1000)
+			rows[i] = cells{&want[i], new(float64(i % 1000)), new(int32(i % 1000))}
+		}
+	}
+	var file bytes.Buffer
+	if err := writer.Write(&file, rows, writer.PageBufferSize(1<<24)); err != nil {
+		t.Fatal(err)
+	}
+	for _, asText := range []bool{true, false} {
+		f, err := readAll(file.Bytes(), asText)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range f.Columns {
+			if !slices.Equal(c.Cells(), want) {
+				t.Errorf("%s, as text %v: the last cells are %q", c.Name, asText, c.Cells()[partRows:])
+			}
+		}
+	}
 }
 
 func TestAHubMixesCSVAndParquet(t *testing.T) {

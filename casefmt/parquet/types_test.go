@@ -30,7 +30,9 @@ func contents(t testing.TB, path string) []byte {
 }
 
 // labels reads every column of a file as text.
-func labels(data []byte) (f *frame.Frame, err error) {
+func labels(data []byte) (*frame.Frame, error) { return readAll(data, true) }
+
+func readAll(data []byte, asText bool) (f *frame.Frame, err error) {
 	limit := invalid.Limit{Max: 1 << 22}
 	opts := frame.TypedOptions{LineBytes: limit, TableBytes: limit, MetadataBytes: limit, Rows: limit}
 	typed, err := open(bytes.NewReader(data), int64(len(data)), opts)
@@ -44,7 +46,7 @@ func labels(data []byte) (f *frame.Frame, err error) {
 		return false
 	}
 	for i, name := range typed.Header {
-		file.Sources, r.Columns = append(file.Sources, i), append(r.Columns, &frame.Column{Name: name, IsText: true})
+		file.Sources, r.Columns = append(file.Sources, i), append(r.Columns, &frame.Column{Name: name, IsText: asText})
 	}
 	r.Read(context.Background(), file)
 	return r.Frame(), err
@@ -111,8 +113,8 @@ func TestTheAnnotationsOfOlderFiles(t *testing.T) {
 }
 
 // checkDamaged wants an error that blames the input, or columns of one length.
-func checkDamaged(t *testing.T, data []byte) error {
-	f, err := labels(data)
+func checkDamaged(t *testing.T, data []byte, asText bool) error {
+	f, err := readAll(data, asText)
 	if err != nil && !errors.Is(err, invalid.Err) {
 		t.Fatalf("the error does not blame the input: %v", err)
 	}
@@ -156,8 +158,8 @@ func TestNoDamageCausesAPanic(t *testing.T) {
 		for at := 0; at < len(data); at += step {
 			damaged := slices.Clone(data)
 			damaged[at] ^= byte(1 + at%255)
-			checkDamaged(t, damaged)
-			if err := checkDamaged(t, data[:at]); err == nil {
+			checkDamaged(t, damaged, at%2 == 0)
+			if err := checkDamaged(t, data[:at], true); err == nil {
 				t.Fatalf("the first %d bytes of %s are read", at, name)
 			}
 		}
@@ -179,7 +181,7 @@ func TestMetadataCannotClaimMemoryOrStack(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	for _, name := range []string{"encodings", "int96", "duckdb"} {
-		f.Add(contents(f, "testdata/types-"+name+".parquet"))
+		f.Add(contents(f, "testdata/types-"+name+".parquet"), name != "duckdb")
 	}
-	f.Fuzz(func(t *testing.T, data []byte) { checkDamaged(t, data) })
+	f.Fuzz(func(t *testing.T, data []byte, asText bool) { checkDamaged(t, data, asText) })
 }

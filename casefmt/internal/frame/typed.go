@@ -65,6 +65,14 @@ func (w *Writer) Add(v *Values, indices []int32) error {
 	return w.budget.check()
 }
 
+// Afford returns an error if a dictionary of so many texts is alone past the limit on memory.
+func (w *Writer) Afford(texts int) error {
+	if int64(texts)*bytesPerText > w.budget.limit.Max {
+		return w.budget.limit.Exceeded(0, TooLarge)
+	}
+	return nil
+}
+
 // Repeat appends rows that all have the same cell.
 func (w *Writer) Repeat(cell string, rows int) (err error) {
 	w.IsText = w.IsText || w.Len() == 0 && StartsText(cell)
