@@ -35,7 +35,7 @@ type Options struct {
 	// percentages from 0 to 100.
 	Percent bool
 	Limits  Limits
-	// Workers is the number of goroutines that read cases or decode records; 0
+	// Workers is the number of goroutines that read tables, cases or records; 0
 	// means all cores. It never changes a result.
 	Workers int
 }

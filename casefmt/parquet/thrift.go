@@ -45,8 +45,11 @@ func (r *boundedThrift) ReadField() (thrift.Field, error) {
 
 func (r *boundedThrift) ReadList() (thrift.List, error) {
 	list, err := r.thriftReader.ReadList()
-	switch {
-	case int(list.Size) > r.size-r.BytesRead(), list.Type == thrift.LIST, list.Type == thrift.MAP, list.Type == thrift.SET:
+	const leastStruct = 3 // bytes: each kind that stands in a list has a field that is required
+	switch left := r.size - r.BytesRead(); {
+	case int(list.Size) > left, list.Type == thrift.STRUCT && int(list.Size) > left/leastStruct:
+		err = errThrift
+	case list.Type == thrift.LIST, list.Type == thrift.MAP, list.Type == thrift.SET:
 		err = errThrift
 	case list.Type == thrift.STRUCT && list.Size > 0:
 		r.open = append(r.open, list.Size)

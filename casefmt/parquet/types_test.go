@@ -169,6 +169,7 @@ func TestNoDamageCausesAPanic(t *testing.T) {
 func TestMetadataCannotClaimMemoryOrStack(t *testing.T) {
 	for name, data := range map[string][]byte{
 		"a list of 2^31−1 structs": {0x29, 0xfc, 0xff, 0xff, 0xff, 0xff, 0x07},
+		"a list of empty structs":  append([]byte{0x29, 0xfc, 100}, make([]byte, 101)...),
 		"structs in structs":       bytes.Repeat([]byte{0x1c}, 100),
 		"lists of them":            bytes.Repeat([]byte{0x19, 0x1c}, 100),
 		"lists in lists":           bytes.Repeat([]byte{0x19}, 100),
