@@ -73,14 +73,11 @@ func (m *manifest) altered(dir string) (differences []Difference) {
 }
 
 // unlisted returns the files in dir that m does not list, apart from
-// those that file managers leave behind. A nil manifest lists nothing.
+// those that file managers leave behind.
 func unlisted(dir string, m *manifest) ([]string, error) {
-	listed := map[string]bool{}
-	if m != nil {
-		listed[manifestName] = true
-		for _, file := range m.Files {
-			listed[file.Name] = true
-		}
+	listed := map[string]bool{manifestName: true}
+	for _, file := range m.Files {
+		listed[file.Name] = true
 	}
 	const enough = 100
 	var names []string
@@ -266,17 +263,10 @@ func (r *runner) checkOutput(ctx context.Context) error {
 	if err := mayReplace(out, r.opts.Out); err != nil {
 		return err
 	}
-	if err := safefile.CheckPlace(filepath.Dir(out)); err != nil {
-		return err
-	}
-	if err := r.log.CheckPlace(); err != nil {
-		return err
-	}
-	probe, err := makeStage(out)
-	if err != nil {
+	if err := safefile.CheckWritable(filepath.Dir(out)); err != nil {
 		return fmt.Errorf("cannot write the archive %s: %w", r.opts.Out, err)
 	}
-	return os.Remove(probe)
+	return r.log.CheckPlace()
 }
 
 // mayReplace returns an error, which calls dir by name, unless dir is absent,
@@ -291,33 +281,24 @@ func mayReplace(dir, name string) error {
 	case !info.IsDir():
 		return invalid.Errorf("%s is a file: name a folder for the archive", name)
 	}
-	var old *manifest
-	var edited []string
-	if _, err := os.Stat(filepath.Join(dir, manifestName)); err == nil {
+	old := new(manifest)
+	if _, err := os.Lstat(filepath.Join(dir, manifestName)); err == nil {
 		if old, err = readManifest(dir); err != nil {
 			return invalid.Errorf("%s is not replaced, so choose another output folder: %w", name, err)
 		}
-		if old.RunKind == RunRegistered {
-			return invalid.Errorf("%s holds a registered run, which is never replaced: choose another output folder", name)
-		}
-		present := where(old.altered(dir), func(d Difference) bool { return d.Message != fileMissing })
-		edited = mapped(present, func(d Difference) string { return d.Where + " (edited)" })
+	}
+	if old.RunKind == RunRegistered {
+		return invalid.Errorf("%s holds a registered run, which is never replaced: choose another output folder", name)
 	}
 	foreign, err := unlisted(dir, old)
-	if foreign = append(foreign, edited...); err == nil && len(foreign) > 0 {
+	for _, edit := range where(old.altered(dir), func(d Difference) bool { return d.Message != fileMissing }) {
+		foreign = append(foreign, edit.Where+" (edited)")
+	}
+	if err == nil && len(foreign) > 0 {
 		return invalid.Errorf("%s holds files that are not an archive's own, which are never replaced (%s): "+
 			"move them, or choose another output folder", name, wording.Quoted(foreign))
 	}
 	return err
-}
-
-// makeStage makes a hidden folder beside dir, from where a rename cannot cross file systems.
-func makeStage(dir string) (string, error) {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return "", err
-	}
-	stage := filepath.Join(filepath.Dir(dir), ".tmp-"+rand.Text())
-	return stage, os.Mkdir(stage, 0o755)
 }
 
 // replaceOutput makes the output folder hold the files, all of them or none.
@@ -328,18 +309,14 @@ func (r *runner) replaceOutput(ctx context.Context, files []safefile.File) error
 	if err != nil {
 		return err
 	}
-	stage, err := makeStage(dir)
-	if err != nil {
-		return err
-	}
+	stage := filepath.Join(filepath.Dir(dir), ".tmp-"+rand.Text()) // from here a rename cannot cross file systems
 	defer os.RemoveAll(stage)
 	if err := fillStage(ctx, stage, files, r.manifest, durable); err != nil {
 		return err
 	}
 	// The old folder is checked again after it is moved aside, where no other run can change it.
 	aside := stage + ".old"
-	err = os.Rename(dir, aside)
-	switch {
+	switch err = os.Rename(dir, aside); {
 	case errors.Is(err, fs.ErrNotExist):
 		err = os.Rename(stage, dir)
 	case err == nil:

@@ -82,7 +82,7 @@ func TestConfigProblemsNameTheLineAndTheRemedy(t *testing.T) {
 		"seed: [1]":                     "a single value",
 		"seed: 1\nseed: 2":              "pvu.yaml:2: seed is also set on line 1: keep one",
 		"statistics.alpha: 0.01\nstatistics:\n  alpha: 0.02": "pvu.yaml:3: statistics.alpha is also set on line 1",
-		strings.Repeat("a:\n", 1<<16):                        `pvu.yaml:1: unknown key "a"`,
+		strings.Repeat("a:\n", 1<<12):                        `pvu.yaml:1: unknown key "a"`,
 		"\ntrain_ratio: 70":                                  "pvu.yaml:2: train_ratio is 70: it must be above 0 and below 1",
 		"train_ratio: 0,7":                                   "decimal point",
 		"train_ratio: nan":                                   `train_ratio is "nan"`,

@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -83,9 +84,11 @@ func TestEachCriterionDecidesAlone(t *testing.T) {
 		// Each baseline loses in half of the units, but no unit beats them all.
 		{func(r *Result) { denyWins(r.Units[:15], AR1); denyWins(r.Units[15:], MovingAverage) }, Bronze, codeWins},
 	}
-	cases := generated(t, SyntheticOptions{})
+	gold := mustEvaluate(t, generated(t, SyntheticOptions{}), SyntheticModel())
 	for i, test := range tests {
-		r := mustEvaluate(t, cases, SyntheticModel())
+		r := new(*gold)
+		r.Overall = maps.Clone(r.Overall)
+		r.Units = mapped(r.Units, func(u UnitResult) UnitResult { return UnitResult{Tests: maps.Clone(u.Tests)} })
 		test.change(r)
 		r.grade()
 		var missed []string

@@ -190,6 +190,9 @@ func TestErrorCorrelationKeepsItsRateAndCatchesAFactor(t *testing.T) {
 }
 
 func TestIndependentUnitsAreNotBlamedForAModelsMisfit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates 20 studies")
+	}
 	// The series return to their mean slowly and the forecast at once, so errors signed by its direction have one shape.
 	toMean := movedBy(func(history []float64, _ float64) float64 { return mean(history) - history[len(history)-1] })
 	reverting := func(_ int, last float64, r *rand.Rand) float64 { return 0.5 + 0.7*(last-0.5) + 0.01*r.NormFloat64() }

@@ -102,12 +102,12 @@ func (r *runner) describe(ctx context.Context) error {
 	if m.Model, m.IgnoredCode, err = pinModel(ctx, r.model, r.sources()); err != nil {
 		return err
 	}
-	if repo != nil && !m.Git.Dirty && len(m.Model.Files) > 0 {
-		untracked, err := repo.Uncommitted(ctx)
-		if err != nil {
+	if repo != nil && len(m.Model.Files)+len(r.sources().roots) > 0 {
+		if r.uncommitted, err = repo.Uncommitted(ctx); err != nil {
 			return err
 		}
-		m.Git.Dirty = slices.ContainsFunc(m.Model.Files, func(f filePin) bool { return slices.Contains(untracked, f.Name) })
+		isUncommitted := func(f filePin) bool { return slices.Contains(r.uncommitted, f.Name) }
+		m.Git.Dirty = m.Git.Dirty || slices.ContainsFunc(m.Model.Files, isUncommitted)
 	}
 	if m.Model.LLM {
 		m.LLM = &llmRef{Provider: m.Model.setting("provider"), Model: m.Model.setting("model"), Temperature: m.Model.setting("temperature")}

@@ -137,6 +137,8 @@ type runner struct {
 	log      runlog.Log
 	// entry is the run's log entry without its forecasts.
 	entry runlog.Entry
+	// uncommitted are the work tree's new and changed files, if the model has any code.
+	uncommitted []string
 
 	// These are set in a registered run only.
 	registration *Registration

@@ -1,6 +1,7 @@
 package pvu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 	"github.com/holdout/holdout/pvu/internal/texthash"
 )
@@ -88,8 +90,8 @@ func (r *runner) checkRegistration(ctx context.Context) error {
 			"Undo the change or, if none has been opened yet, register again",
 			r.opts.Registration, listDifferences(differences))
 	}
-	if err := r.sources().checkCommitted(ctx); err != nil {
-		return err
+	if changed := where(r.uncommitted, r.sources().covers); len(changed) > 0 {
+		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
 	}
 	return r.checkLog(ctx)
 }
@@ -143,10 +145,7 @@ func (r *runner) checkModel(ctx context.Context) ([]Difference, error) {
 
 // sources are those of the registration. An unregistered run has none.
 func (r *runner) sources() sourceRule {
-	if r.registration == nil {
-		return newSourceRule(r.log.Repo, r.model, nil)
-	}
-	return newSourceRule(r.log.Repo, r.model, r.registration.file.Sources)
+	return newSourceRule(r.log.Repo, r.model, cmp.Or(r.registration, new(Registration)).file.Sources)
 }
 
 // openArchived verifies the archive that a reproduction is to be checked against.

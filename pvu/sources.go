@@ -13,7 +13,6 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/lifecycle"
-	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pvu/internal/gitrepo"
 	"github.com/holdout/holdout/pvu/internal/runlog"
 )
@@ -73,17 +72,6 @@ func (s sourceRule) files(ctx context.Context) (paths []string, err error) {
 	}
 	names, err := s.repo.Files(ctx)
 	return where(mapped(where(names, s.covers), s.repo.Abs), isFile), err
-}
-
-func (s sourceRule) checkCommitted(ctx context.Context) error {
-	if len(s.roots) == 0 {
-		return nil
-	}
-	names, err := s.repo.Uncommitted(ctx)
-	if changed := where(names, s.covers); err == nil && len(changed) > 0 {
-		return invalid.Errorf("the model's sources are not committed (%s): commit them with the registration", wording.Quoted(changed))
-	}
-	return err
 }
 
 func isFile(path string) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/holdout/holdout/internal/strictjson"
 	"github.com/holdout/holdout/internal/wording"
@@ -34,10 +35,7 @@ func compareFigures[T any](v *verifier, name string, recomputed T) {
 	if err != nil {
 		v.differ(name, "it cannot be read: %v", err)
 	}
-	if len(changes) == 0 {
-		return
-	}
-	retired := retiredFields[T](v.files[name])
+	retired := sync.OnceValue(func() map[string]bool { return retiredFields[T](v.files[name]) })
 	var passedOver []string
 	// One edited forecast moves every adjusted p-value, so the figures nearest to the cause come first.
 	for _, nearCause := range []bool{true, false} {
@@ -46,7 +44,7 @@ func compareFigures[T any](v *verifier, name string, recomputed T) {
 			case nearCause != (change.Path == "level" || strings.Contains(change.Path, "].model.")):
 			case change.Old == jsondiff.Absent && !v.requires(change.Path):
 			case v.older && isVerdict(change):
-			case change.New == jsondiff.Absent && retired[change.Path]:
+			case change.New == jsondiff.Absent && retired()[change.Path]:
 				passedOver = append(passedOver, change.Path)
 			default:
 				v.differ(name+" "+change.Path, "archived %s, recomputed %s", change.Old, change.New)

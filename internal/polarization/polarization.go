@@ -22,42 +22,32 @@ const extremeOpinion = 0.7
 // Measure returns the population variance of opinions on [−1, 1], and
 // the share of them beyond ±0.7. Weights may be nil, and need not sum to 1.
 func Measure(opinions, weights []float64) (variance, extremeShare float64, err error) {
-	if len(opinions) == 0 {
-		return 0, 0, errNoOpinions
-	}
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(opinions))
 	}
-	if err := checkOpinions(opinions, weights); err != nil {
-		return 0, 0, err
+	switch {
+	case len(opinions) == 0:
+		return 0, 0, errNoOpinions
+	case len(weights) != len(opinions):
+		return 0, 0, invalid.Errorf("%d weights for %d opinions: give one for each, or none", len(weights), len(opinions))
 	}
 	largest := slices.Max(weights) // dividing by it keeps the total finite
 	scaled, extreme := make([]float64, len(weights)), make([]float64, len(weights))
 	for i, x := range opinions {
-		scaled[i] = weights[i] / largest
-		if math.Abs(x) > extremeOpinion {
+		switch w := weights[i]; {
+		case !(math.Abs(x) <= 1):
+			return 0, 0, invalid.Errorf("opinion %d is %v: rescale the opinions to [-1, 1]", i+1, x)
+		case !(w >= 0) || math.IsInf(w, 0):
+			return 0, 0, invalid.Errorf("weight %d is %v: a weight must be finite and not negative", i+1, w)
+		case math.Abs(x) > extremeOpinion:
 			extreme[i] = 1
 		}
+		scaled[i] = weights[i] / largest
+	}
+	if largest == 0 {
+		return 0, 0, invalid.Errorf("every weight is 0: give at least one opinion some weight")
 	}
 	return min(max(stat.PopVariance(opinions, scaled), 0), 1), stat.Mean(extreme, scaled), nil
-}
-
-func checkOpinions(opinions, weights []float64) error {
-	if len(weights) != len(opinions) {
-		return invalid.Errorf("%d weights for %d opinions: give one for each, or none", len(weights), len(opinions))
-	}
-	for i, x := range opinions {
-		if !(math.Abs(x) <= 1) {
-			return invalid.Errorf("opinion %d is %v: rescale the opinions to [-1, 1]", i+1, x)
-		}
-		if w := weights[i]; !(w >= 0) || math.IsInf(w, 0) {
-			return invalid.Errorf("weight %d is %v: a weight must be finite and not negative", i+1, w)
-		}
-	}
-	if slices.Max(weights) == 0 {
-		return invalid.Errorf("every weight is 0: give at least one opinion some weight")
-	}
-	return nil
 }
 
 // A row is one opinion. Public types have this as their underlying type.
