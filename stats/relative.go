@@ -1,8 +1,9 @@
 package stats
 
 import (
-	"cmp"
 	"math"
+	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -93,13 +94,17 @@ func RelativeSkill(losses [][]float64, baseline int) (RelativeResult, error) {
 			}
 		}
 		r.LogRatios[i], r.Skill[i] = logs, 0-math.Expm1(sumOf(logs)/float64(tasks))
-		for j, other := range r.LogRatios[:i] {
-			var wins float64
-			for t := range logs {
-				wins += float64(1+cmp.Compare(other[t], logs[t])) / 2
-			}
-			r.WinRate[i] += wins
-			r.WinRate[j] += float64(tasks) - wins
+	}
+	sorted := make([]float64, models)
+	for t := range tasks {
+		for i, logs := range r.LogRatios {
+			sorted[i] = logs[t]
+		}
+		slices.Sort(sorted)
+		for i, logs := range r.LogRatios {
+			lower := sort.SearchFloat64s(sorted, logs[t])
+			higher := models - sort.Search(models, func(k int) bool { return sorted[k] > logs[t] })
+			r.WinRate[i] += float64(higher) + float64(models-1-lower-higher)/2
 		}
 	}
 	for i := range r.WinRate {
