@@ -48,7 +48,7 @@ func TestCountingByQuestionGainsLittleInAPrivateLedger(t *testing.T) {
 	p := cueWorld{cues: []cue{byQuestion}, own: 2, perDay: 4, mixed: true, pilot: true}.draw(rng.New(1))
 	var forecasts []forecast.Forecast
 	for _, in := range p.instances {
-		forecasts = append(forecasts, in.forecast(counter{strength: 0.5}.predict(nil, in)))
+		forecasts = append(forecasts, in.forecast(counter{strength: 0.5}.predict(in.known[0])))
 	}
 	dir, now, settings := t.TempDir(), firstDay, pwm.DefaultSettings()
 	settings.Draws = 199
@@ -77,7 +77,7 @@ func TestTheHabitBaselineKeepsUpWithEachCounter(t *testing.T) {
 		}
 		random := rng.New(1)
 		p := world.draw(random)
-		s, err := p.evaluate(t.Context(), random, bestCounter(p).predict)
+		s, err := p.evaluate(t.Context(), random, bestCounter(p))
 		if err != nil || s.Skill.Habit.Bits > s.Skill.MarginBits+0.06 {
 			t.Errorf("%s: %s, error %v", world.name, s.Skill.Found, err)
 		}
