@@ -33,10 +33,14 @@ type madeUpStudy struct {
 }
 
 func newMadeUpStudy(t testing.TB, people, days, perDay int) madeUpStudy {
-	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: people, Days: days, PerDay: perDay, Start: studyOpens})
+	return madeUp(t, pwm.SyntheticOptions{People: people, Days: days, PerDay: perDay, Start: studyOpens})
+}
+
+func madeUp(t testing.TB, opts pwm.SyntheticOptions) madeUpStudy {
+	panel, err := pwm.SyntheticPanel(opts)
 	noLedgerError(t, err)
-	s := madeUpStudy{pwm.Study{End: studyDay(days), Entrants: []pwm.SystemID{personalSystem}}, 1, panel.Forecasts, panel.Outcomes}
-	for _, o := range s.outcomes[:people] {
+	s := madeUpStudy{pwm.Study{End: studyDay(opts.Days), Entrants: []pwm.SystemID{personalSystem}}, 1, panel.Forecasts, panel.Outcomes}
+	for _, o := range s.outcomes[:opts.People] {
 		s.Roster = append(s.Roster, o.ParticipantID)
 	}
 	return s
@@ -113,7 +117,8 @@ func sameFigures(t *testing.T, name string, want, got *pwm.Result) {
 
 func TestNinetyDayStudyEarnsPersonalSkill(t *testing.T) {
 	t.Parallel() // it mostly waits for the disk
-	s := newMadeUpStudy(t, 6, 90, 3)
+	// A strong signal needs few forecasts.
+	s := madeUp(t, pwm.SyntheticOptions{People: 6, Days: 90, PerDay: 1, Signal: 5, Start: studyOpens})
 	s.daysAWrite = 10 // the pilot's test writes daily
 	var ledgers []*testLedger
 	for _, id := range s.Roster {

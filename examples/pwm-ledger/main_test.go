@@ -143,8 +143,8 @@ func TestAPrivateClient(t *testing.T) {
 
 func TestInitGivesTheChanceOfAClaim(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFile(t, "people.txt", "P01\nP02\nP03\nP04\nP05\n")
-	args := "init --ledger a --roster people.txt --entrant m:L2 --per-day 4 --end " + time.Now().AddDate(0, 0, 15).Format(time.RFC3339)
+	writeFile(t, "people.txt", "P01\nP02\nP03\nP04\n") // about the smallest study that has a chance
+	args := "init --ledger a --roster people.txt --entrant m:L2 --per-day 3.4 --end " + time.Now().AddDate(0, 0, 15).Format(time.RFC3339)
 	call(t, 0, "end it 13 days later, or enter history", "", args)
 	if testing.Short() {
 		t.Skip("the planner takes seconds")

@@ -23,7 +23,7 @@ func TestInterruptedBackupKeepsTheEarlierOneAndCanBeRepeated(t *testing.T) {
 			if _, records, err := read(t, dir); earlier && (err != nil || records != "0 1" && records != "0 1 2 3") {
 				t.Fatalf("failing at step %d left %q, %v", failAt, records, err)
 			}
-			log.disk = osDisk{}
+			log.disk = unsyncedDisk{}
 			must(t, log.Backup(t.Context(), dir, nobody, nobody))
 			copied, records, err := read(t, dir)
 			if err != nil || records != "0 1 2 3" {

@@ -2,6 +2,7 @@ package sealedlog
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -80,17 +81,28 @@ func TestAKilledCopyIsWholeAndTheNextLeavesNobodyBehind(t *testing.T) {
 		copyAsChild(t)
 		return
 	}
+	// A disk that stays down leaves what a kill does, so only one case needs processes.
 	for _, c := range []struct {
-		kind            string
-		copied, settled bool
-	}{{"export", true, false}, {"export", false, true}, {"export", true, true}, {"backup", false, false}, {"backup", true, false}} {
+		kind                     string
+		copied, settled, inChild bool
+	}{
+		{"export", true, false, false}, {"export", false, true, false}, {"export", true, true, true},
+		{"backup", false, false, false}, {"backup", true, false, false},
+	} {
 		seen := map[string]bool{}
 		for step := 1; ; step++ {
 			log, dir := grownSinceCopy(t, c.kind, c.copied)
-			output, failure := copyInChild(t, c.kind, log, dir, fmt.Sprint("-copy.kill=", step))
-			if failure == nil {
+			var output string
+			var failure error
+			if c.inChild {
+				output, failure = copyInChild(t, c.kind, log, dir, fmt.Sprint("-copy.kill=", step))
+			} else {
+				log.disk = &faultyDisk{failAt: step, staysDown: true}
+				failure = makeCopy(t, c.kind, log, dir)
+			}
+			if log.disk = (unsyncedDisk{}); failure == nil {
 				break
-			} else if !strings.Contains(failure.Error(), "killed") {
+			} else if !errors.Is(failure, errDiskFull) && !strings.Contains(failure.Error(), "killed") {
 				t.Fatalf("%+v, step %d: %v\n%s", c, step, failure, output)
 			}
 			_, records, err := read(t, dir)

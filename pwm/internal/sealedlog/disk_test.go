@@ -77,6 +77,20 @@ func (f faultyFile) Close() error {
 	return errors.Join(f.file.Close(), f.disk.step("close", "", succeed))
 }
 
+// An unsyncedDisk spares the syncs, which cost most of these tests' time and which no read can see.
+type unsyncedDisk struct{ osDisk }
+
+func (d unsyncedDisk) open(path string) (file, error) {
+	opened, err := d.osDisk.open(path)
+	return unsyncedFile{opened}, err
+}
+
+func (unsyncedDisk) syncDir(string) error { return nil }
+
+type unsyncedFile struct{ file }
+
+func (unsyncedFile) Sync() error { return nil }
+
 // The operations that change a log of the records 0 to 3.
 var operations = []struct {
 	name, after string

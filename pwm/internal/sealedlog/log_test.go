@@ -34,7 +34,7 @@ func must(t testing.TB, err error) {
 // read opens dir afresh, and returns its records with "-" for an erased one.
 func read(t testing.TB, dir string) (*Log, string, error) {
 	var records []string
-	log := New(dir)
+	log := &Log{dir: dir, disk: unsyncedDisk{}}
 	err := log.Read(t.Context(), func(entry Entry, _ int) {
 		if entry.Record == nil {
 			entry.Record = []byte("-")
@@ -47,7 +47,7 @@ func read(t testing.TB, dir string) (*Log, string, error) {
 func created(t testing.TB, n int) *Log {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, New(dir).Create(t.Context(), 1, numbered(0, n)))
+	must(t, (&Log{dir: dir, disk: unsyncedDisk{}}).Create(t.Context(), 1, numbered(0, n)))
 	log, _, err := read(t, dir)
 	must(t, err)
 	return log
