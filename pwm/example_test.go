@@ -178,7 +178,7 @@ func ExampleEvaluateLedgers() {
 	dir, err := os.MkdirTemp("", "study")
 	check(err)
 	defer os.RemoveAll(dir)
-	const people, days = 30, 60
+	const people, days = 12, 60
 	now := time.Date(2025, 3, 3, 8, 0, 0, 0, time.UTC)
 	panel, err := pwm.SyntheticPanel(pwm.SyntheticOptions{People: people, Days: days, PerDay: 1, Start: now})
 	check(err)

@@ -3,6 +3,7 @@ package sealedlog
 import (
 	"bytes"
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -172,6 +173,22 @@ func TestFailureWhileDroppingATornTail(t *testing.T) {
 		failure := log.Append(t.Context(), numbered(4, 1))
 		if _, records, err := read(t, log.dir); failure == nil || err != nil || records != "0 1 2 3" {
 			t.Errorf("failing at step %d (%v): %q, %v", failAt, failure, records, err)
+		}
+	}
+}
+
+func TestAnInterruptedRecoveryLetsNoWriteDropTheEntries(t *testing.T) {
+	for failAt, done := 1, false; !done; failAt++ {
+		log := created(t, 2)
+		older := log.Head().Note
+		must(t, log.Append(t.Context(), numbered(2, 2)))
+		must(t, os.WriteFile(log.Path(CheckpointFile), older, 0o600))
+		log = &Log{Recovering: true, dir: log.dir, disk: &faultyDisk{failAt: failAt, staysDown: true}}
+		must(t, log.Read(t.Context(), func(Entry, int) {}))
+		done = log.Append(t.Context(), nil) == nil
+		_, records, err := read(t, log.dir)
+		if recovered := err == nil && records == "0 1 2 3"; !recovered && (done || !errors.Is(err, ErrDamaged)) {
+			t.Errorf("failing at step %d left %q, %v", failAt, records, err)
 		}
 	}
 }

@@ -123,18 +123,18 @@ func TestOlderCheckpointIsNotTakenForATornWrite(t *testing.T) {
 }
 
 func TestLogLongerThanAChunk(t *testing.T) {
-	log := created(t, 12_000)
+	log := created(t, 6000) // 1.3 MB, where a reader holds 1 MiB
 	before := log.Head()
 	must(t, log.Redact(t.Context(), nil, func(e Entry) bool { return e.Member == 1 }))
 	must(t, log.Append(t.Context(), numbered(7, 1)))
 	again, records, err := read(t, log.dir)
 	must(t, errors.Join(err, extends(again, before)))
-	if !strings.HasPrefix(records, "0 - 2 -") || !strings.HasSuffix(records, "11998 - 7") {
+	if !strings.HasPrefix(records, "0 - 2 -") || !strings.HasSuffix(records, "5998 - 7") {
 		t.Errorf("records end in %q", records[len(records)-20:])
 	}
-	receipt, err := again.Receipt(t.Context(), 11_000, before)
+	receipt, err := again.Receipt(t.Context(), 5500, before)
 	must(t, err)
-	if entry, under, err := CheckReceipt(receipt); err != nil || string(entry.Record) != `{"n":11000}` || !under.Equal(before) {
+	if entry, under, err := CheckReceipt(receipt); err != nil || string(entry.Record) != `{"n":5500}` || !under.Equal(before) {
 		t.Errorf("receipt gives %s, %v", entry.Record, err)
 	}
 }

@@ -73,13 +73,17 @@ func (l *Log) writeBatch(ctx context.Context, next batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := l.write(CheckpointFile+staged, 0, next.head.Note); err != nil {
+	pending := CheckpointFile + staged
+	if l.Recovering { // that name would mark the recovered entries as unacknowledged
+		pending = "recovered" + staged
+	}
+	if err := l.write(pending, 0, next.head.Note); err != nil {
 		return err
 	}
 	if err := l.write(LogFile, l.end, next.lines); err != nil {
 		return err
 	}
-	return l.disk.rename(l.Path(CheckpointFile+staged), l.Path(CheckpointFile))
+	return l.disk.rename(l.Path(pending), l.Path(CheckpointFile))
 }
 
 // rollBack gives back the space of a failed write. The staged checkpoint goes
