@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdout/holdout/forecast"
@@ -32,6 +33,7 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 	top := listFolder(caseRoot(dir))
 	read := make([]caseResult, len(top.subfolders))
 	hasSeries := sync.OnceValue(func() bool { return top.files[timeseriesFile] != "" || holdsCases(top, timeseriesFile) })
+	var spent atomic.Int64
 	err = parallel.For(ctx, len(read), s.workers, func(_, i int) error {
 		f := listFolder(top.subfolders[i])
 		// Beside cases that have a series, a folder of nothing but opinions may be their raw data.
@@ -40,6 +42,9 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 			read[i].warnings = []fileWarning{{skippedFolder, f.name(), "add a " + metaFile + " to make its opinions a case"}}
 		} else {
 			read[i] = s.readCase(f)
+		}
+		if spent.Add(bytesToEvaluate(read[i].Case)) > s.memoryBytes.Max {
+			return &InputError{Problems: problemIn(dir, s.memoryBytes.Exceeded(0, "the cases would take more than %d bytes of memory to evaluate"))}
 		}
 		return nil
 	})
@@ -53,6 +58,12 @@ func ReadCases(ctx context.Context, dir string, opts Options) ([]forecast.Case, 
 		read = []caseResult{s.readCase(top)}
 	}
 	return s.collectCases(read)
+}
+
+// bytesToEvaluate is about the memory that a PVU run takes for a case. Even a short one has its share of the reports.
+func bytesToEvaluate(c forecast.Case) int64 {
+	const pointBytes, cellBytes, leastPoints = 350, 35, 400
+	return int64(pointBytes*max(leastPoints, len(c.Values))) + cellBytes*int64(len(c.Values)*len(c.Columns)+len(c.Edges))
 }
 
 // problemIn describes what is wrong with a whole file or folder.

@@ -34,7 +34,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	sources := flags.Strings("source", "the `path` of a file, or a folder of code, that defines the model and must be committed")
 	flags.StringVar(&opts.Log, "log", "", "the run log `file` to pin (default: pvu-runs.jsonl at the top of the work tree)")
 	modelFlags.DefineIdentity()
-	input := pvuflags.DefineInput(flags)
+	input := flags.CaseFlags()
 	if err := flags.Parse(); err != nil {
 		return err
 	}
@@ -54,11 +54,11 @@ func run(ctx context.Context, env *cli.Env) error {
 	// The pvu.yaml of a rehearsal's archive is a natural one to register.
 	cfg.Rehearsal, opts.Sources = false, *sources
 	modelFlags.AnnounceDefault(env)
-	model, modelWarnings, err := modelFlags.Build(*input.Options, "")
+	model, modelWarnings, err := modelFlags.Build(*input, "")
 	if err != nil {
 		return err
 	}
-	cases, caseWarnings, err := input.ReadCases(ctx, env, cfg.CasesDir)
+	cases, caseWarnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *input)
 	if err != nil {
 		return err
 	}

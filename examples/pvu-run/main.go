@@ -5,18 +5,15 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pvuflags"
 	"github.com/holdout/holdout/pvu"
 )
 
-func main() {
-	debug.SetGCPercent(300) // most of what a run allocates lives until it ends
-	cli.Main(run)
-}
+func main() { cli.Main(run) }
 
 var help = cli.Help{
 	Name: "pvu-run",
@@ -36,7 +33,7 @@ var help = cli.Help{
 type call struct {
 	settings *pvuflags.Settings
 	model    *pvuflags.Model
-	input    *pvuflags.Input
+	input    *casefmt.Options
 	opts     pvu.RunOptions
 
 	rehearse                  bool
@@ -65,7 +62,7 @@ func parse(env *cli.Env) (*call, error) {
 	flags.StringVar(&c.replies, "llm-replies", "", "the `dir` that keeps the LLM's replies, "+
 		"so that none is asked for twice (default: the registration or OUT, with .replies added)")
 	c.model.DefineRunning()
-	c.input = pvuflags.DefineInput(flags)
+	c.input = flags.CaseFlags()
 	if err := flags.Parse(); err != nil {
 		return nil, err
 	}
@@ -133,7 +130,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return c.exportTraining(ctx, env, cfg)
 	}
 	cfg.Progress = env.Progress
-	model, modelWarnings, err := c.model.Build(*c.input.Options, c.replies)
+	model, modelWarnings, err := c.model.Build(*c.input, c.replies)
 	if err != nil {
 		return err
 	}
@@ -142,13 +139,13 @@ func run(ctx context.Context, env *cli.Env) error {
 	} else {
 		c.model.AnnounceDefault(env)
 	}
-	cases, caseWarnings, err := c.input.ReadCases(ctx, env, cfg.CasesDir)
+	cases, caseWarnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
 	if err != nil {
 		return err
 	}
 	c.opts.InputWarnings = append(caseWarnings, modelWarnings...)
 	if c.replicationCases != "" {
-		if c.opts.ReplicationCases, _, err = c.input.ReadCases(ctx, env, c.replicationCases); err != nil {
+		if c.opts.ReplicationCases, _, err = pvuflags.ReadCases(ctx, env, c.replicationCases, *c.input); err != nil {
 			return err
 		}
 	}
@@ -163,7 +160,7 @@ func run(ctx context.Context, env *cli.Env) error {
 }
 
 func (c *call) exportTraining(ctx context.Context, env *cli.Env, cfg pvu.Config) error {
-	cases, warnings, err := c.input.ReadCases(ctx, env, cfg.CasesDir)
+	cases, warnings, err := pvuflags.ReadCases(ctx, env, cfg.CasesDir, *c.input)
 	if err != nil {
 		return err
 	}

@@ -256,12 +256,12 @@ func TestBadCalls(t *testing.T) {
 
 func TestTooManyPointsAreRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
-	// With a tenth of its one column, each case counts as 550.
-	writeCases(t, "cases", pvu.SyntheticOptions{Cases: 2, Length: 500})
-	for limit, want := range map[string]int{"1099": 1, "1100": 0} {
-		out := cli.Capture(t.Context(), run, "", "--cases", "cases", "--out", "out", "--max-points", limit)
-		if out.Code != want || strings.Contains(out.Stderr, "count as 1100 points") != (want == 1) {
-			t.Errorf("--max-points %s: exit code %d, %s", limit, out.Code, out.Stderr)
+	// Each case takes 500 × (350 + 35) bytes, for its points and its one column.
+	writeCases(t, "cases", pvu.SyntheticOptions{Cases: 4, Length: 500})
+	for limit, want := range map[string]int{"769999": 1, "770000": 0} {
+		out := cli.Capture(t.Context(), run, "", "--cases", "cases", "--out", "out", "--max-memory-bytes", limit)
+		if out.Code != want || strings.Contains(out.Stderr, "raise --max-memory-bytes") != (want == 1) {
+			t.Errorf("--max-memory-bytes %s: exit code %d, %s", limit, out.Code, out.Stderr)
 		}
 	}
 }

@@ -32,12 +32,12 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.TextVar(&require, "require", pvu.NoLevel, "exit with 3 unless the archive has earned this `level`: bronze, silver or gold")
 	asJSON := flags.Bool("json", false, "print the claim and every difference as JSON")
 	flags.StringVar(&opts.Dir, "repo", "", "a `dir` of the git work tree that holds the run log (default: the archive's)")
-	input := pvuflags.DefineInput(flags)
+	input := flags.CaseFlags()
 	operands, err := flags.ParseOperands(1, 1)
 	if err != nil {
 		return err
 	}
-	cases, _, err := input.ReadCases(ctx, env, *dir)
+	cases, _, err := pvuflags.ReadCases(ctx, env, *dir, *input)
 	if err != nil {
 		return err
 	}

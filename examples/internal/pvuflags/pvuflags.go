@@ -8,7 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,60 +17,19 @@ import (
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/forecast"
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/textfile"
 	"github.com/holdout/holdout/pvu"
 )
 
 // ReadCases reads the cases in dir. Without one it returns the built-in
 // samples, and says so.
-const (
-	// usualMaxPoints keeps a run within 4 GB, in which the heap may take up usualMemory.
-	usualMaxPoints, usualMemory = 4_500_000, 1100 << 20
-	// leastPoints is what a case counts as, for its share of the results and reports.
-	leastPoints = 400
-)
-
-// Input holds the flags that say how cases are read.
-type Input struct {
-	*casefmt.Options
-	maxPoints int
-}
-
-// DefineInput adds them.
-func DefineInput(flags *cli.Flags) *Input {
-	in := &Input{Options: flags.CaseFlags()}
-	// A series is far shorter than a backtest, and one that is too long should be refused before it is read in full.
-	for name, limit := range map[string]string{"max-rows": "2000000", "max-cells": "20000000"} {
-		defined := flags.Lookup(name)
-		defined.DefValue = limit
-		_ = defined.Value.Set(limit) // it is a number
-	}
-	flags.IntVar(&in.maxPoints, "max-points", usualMaxPoints,
-		"refuse cases of more than `n` points in all; ten other cells or edges count as one, and a case as at least 400")
-	return in
-}
-
-// ReadCases reads the cases in dir. Without one it returns the built-in samples, and says so.
-func (in *Input) ReadCases(ctx context.Context, env *cli.Env, dir string) ([]forecast.Case, []forecast.Warning, error) {
+func ReadCases(ctx context.Context, env *cli.Env, dir string, opts casefmt.Options) ([]forecast.Case, []forecast.Warning, error) {
 	if dir == "" {
 		fmt.Fprintln(env.Stderr, "No --cases given, so the built-in synthetic samples are used.")
 		cases, err := pvu.SyntheticCases(pvu.SyntheticOptions{})
 		return cases, nil, err
 	}
-	if in.maxPoints <= usualMaxPoints {
-		debug.SetMemoryLimit(min(usualMemory, debug.SetMemoryLimit(-1))) // GOMEMLIMIT may be lower
-	}
-	cases, warnings, err := casefmt.ReadCases(ctx, dir, *in.Options)
-	points := 0
-	for _, c := range cases {
-		points += max(leastPoints, len(c.Values)+(len(c.Values)*len(c.Columns)+len(c.Edges))/10)
-	}
-	if limit := cmp.Or(in.maxPoints, usualMaxPoints); points > limit {
-		return nil, nil, invalid.Errorf("the cases in %s count as %d points, which is more than %d: if that is right, raise --max-points",
-			dir, points, limit)
-	}
-	return cases, warnings, err
+	return casefmt.ReadCases(ctx, dir, opts)
 }
 
 // Settings are the flags that make a [pvu.Config].
