@@ -388,8 +388,8 @@ func (b reporter) records() report.Section {
 
 // leftOpen has the rates of docs/error-rates.md.
 const leftOpen = "A pass speaks for the scored days and the answered questions. In simulations, a system that knew nothing of the person " +
-	"still passed with a shock that only a region shares (90% of studies), a pattern that no baseline counts, such as following " +
-	"a partner (100%), 90-day spells of good days (7%), or people who leave half of its misses unanswered (30%)."
+	"still passed with a shock that only a region shares (90% of studies), a pattern that no baseline counts, such as three cues " +
+	"at once (100%), 90-day spells of good days (6%), or people who leave half of its misses unanswered (30%)."
 
 func (b reporter) method() report.Section {
 	s := report.Section{Title: "Method"}
