@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/holdout/holdout/casefmt"
@@ -23,7 +24,10 @@ var help = cli.Help{
 	Example: "pwm-score --forecasts testdata/panel/forecasts.jsonl --outcomes testdata/panel/outcomes.jsonl --out reports/panel",
 }
 
-func main() { cli.Main(run) }
+func main() {
+	debug.SetGCPercent(50) // records hold no pointers, so that collecting often costs little
+	cli.Main(run)
+}
 
 func run(ctx context.Context, env *cli.Env) error {
 	opts := pwm.DefaultOptions()

@@ -17,6 +17,7 @@ type person struct {
 	// costs one factor and not a pass over the history.
 	anchors [2]int64
 
+	pending  *Prediction // whose outcome is not yet counted here
 	outcomes int
 	cells    map[contextKey]int32
 	weights  adagrad // φ of R2
@@ -104,6 +105,8 @@ func (e *Engine) view(who *person, set *Set) *view {
 	if v := who.views[set]; v != nil {
 		return v
 	}
+	e.newPools.Lock()
+	defer e.newPools.Unlock()
 	size := len(set.IDs)
 	if who.positions[size] == nil {
 		who.positions[size] = newContribution(e.byPosition, size, size)

@@ -7,6 +7,7 @@ package routine
 import (
 	"math"
 	"slices"
+	"sync"
 )
 
 // Params are the constants of R2.
@@ -60,19 +61,17 @@ type Prediction struct {
 	pooledByLabel bool
 	whole         streamInputs
 	// told and heard are the reports of the sources in the person's past, and in their circle.
-	told  [ownSources]report
-	heard []report
+	told, heard []report
 	// circleSources is how many the circle offered, and common is everyone's search, if the person's is due to be pruned.
 	circleSources int32
 	common        search
 	// tilts[k*experts+a] is x_a[k] = ln(e_a[k]/f[k]).
 	tilts []float64
 	// lesson is nil unless the habit baseline's common weights are to learn from the outcome.
-	lesson *workings
-	memory vectors
-
-	// The person's part of absorbing the outcome leaves these for the common part.
-	outcome  int32
+	lesson  *workings
+	memory  vectors
+	outcome int32
+	// gradient is that of R2's log score.
 	gradient [experts]float64
 }
 
@@ -106,8 +105,10 @@ func (a *adagrad) step(gradient *[experts]float64, rate float64) {
 
 // An Engine holds what has been learnt about one task.
 type Engine struct {
-	params     Params
-	people     []*person
+	params Params
+	people []*person
+	// newPools guards the two maps, which are all that predictions for different people can change.
+	newPools   sync.Mutex
 	byLabel    map[*Set]*pool
 	byPosition map[int]*pool
 	// newest is the circle that people join with their first outcome.
@@ -126,12 +127,6 @@ func New(params Params) *Engine {
 	return e
 }
 
-// Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
-func (e *Engine) Predict(q Query, p *Prediction) {
-	e.admit(q, p)
-	e.predict(p)
-}
-
 // Absorb learns that the answer with the given index in the set came true,
 // where p is the prediction made at that instance's forecast time, by this
 // engine or by one that it replaced.
@@ -139,21 +134,20 @@ func (e *Engine) Absorb(p *Prediction, outcome int32) {
 	if p.who != e.person(p.query.Person) {
 		e.admit(p.query, p)
 		p.findCells()
-		p.askOwnSources()
-		p.askPartners()
+		p.askSources()
 	}
-	e.absorbOwn(p, outcome)
-	e.absorbCommon(p)
+	e.absorb(p, outcome)
+	e.catchUp(p.who)
 }
 
-// admit makes room for a query's person and answers. After it, predict and
-// absorbOwn change only what is that person's, so people can be taken side by side.
 func (e *Engine) admit(q Query, p *Prediction) {
 	p.query, p.who = q, e.person(q.Person)
 	p.view = e.view(p.who, q.Answers.Set)
 }
 
-func (e *Engine) predict(p *Prediction) {
+// Predict fills p, whose memory it reuses, from the outcomes absorbed so far.
+func (e *Engine) Predict(q Query, p *Prediction) {
+	e.admit(q, p)
 	tallies := p.view.tallies
 	p.resize(len(tallies))
 	p.view.population(p.query.Answers, p.Population)
@@ -233,13 +227,37 @@ func setGradient(gradient, q, features []float64, outcome int32) {
 	}
 }
 
-func (e *Engine) absorbOwn(p *Prediction, outcome int32) {
+// absorb counts an outcome in what people have in common. The person's own part is left pending where it
+// can be: a large panel does not fit the processor's cache, so it is best done just before their next forecast.
+func (e *Engine) absorb(p *Prediction, outcome int32) {
 	who, t := p.who, p.view.tallies[outcome]
-	p.outcome = outcome
+	e.catchUp(who)
+	p.outcome, who.pending = outcome, p
 	if t.total == 0 {
 		who.labels++
 		t.class = uint8(who.labels % classes)
 	}
+	e.outcomes++
+	p.view.byLabel.add(int(outcome))
+	p.view.byPosition.add(p.query.Answers.Position(outcome))
+	p.poolContexts()
+	e.announce(p)
+	setGradient(p.gradient[:], p.Routine, p.tilts, outcome)
+	e.weights.step(&p.gradient, e.params.LearningRate)
+	if p.lesson != nil {
+		e.catchUp(who)
+		e.habit.learn(p, p.lesson)
+	}
+}
+
+// catchUp counts a person's pending outcome in what is theirs alone.
+func (e *Engine) catchUp(who *person) {
+	p := who.pending
+	if p == nil {
+		return
+	}
+	who.pending = nil
+	t := p.view.tallies[p.outcome]
 	t.total++
 	for _, offered := range p.view.tallies {
 		offered.offered++
@@ -256,19 +274,6 @@ func (e *Engine) absorbOwn(p *Prediction, outcome int32) {
 	who.outcomes++
 	who.remember(&p.query, t.answer())
 	p.learnSources()
-	who.streamWeights.update(&p.whole, p.Routine[outcome], outcome)
-	setGradient(p.gradient[:], p.Routine, p.tilts, outcome)
+	who.streamWeights.update(&p.whole, p.Routine[p.outcome], p.outcome)
 	who.weights.step(&p.gradient, e.params.LearningRate)
-}
-
-func (e *Engine) absorbCommon(p *Prediction) {
-	e.outcomes++
-	p.view.byLabel.add(int(p.outcome))
-	p.view.byPosition.add(p.query.Answers.Position(p.outcome))
-	p.poolContexts()
-	e.announce(p)
-	e.weights.step(&p.gradient, e.params.LearningRate)
-	if p.lesson != nil {
-		e.habit.learn(p, p.lesson)
-	}
 }

@@ -122,11 +122,10 @@ func (e *Engine) mixHabit(p *Prediction) {
 	if who.search.surplus(ownBudget, who.outcomes) > 0 {
 		p.common = slices.Clone(m.search)
 	}
-	p.askOwnSources()
-	p.askPartners()
+	p.askSources()
 	counted := w.contexts[pooledContexts:]
-	who.search.fill(p, m.search, p.told[:], &counted[0], w.copied[0])
-	who.search.fill(p, nil, p.told[:], &counted[1], w.copied[1])
+	who.search.fill(p, m.search, p.told, &counted[0], w.copied[0])
+	who.search.fill(p, nil, p.told, &counted[1], w.copied[1])
 	who.partners.fill(p, nil, p.heard, &counted[2], w.copied[2])
 	for s := range m.copying {
 		m.copying[s].forecast(w.copied[s], p.Frequency, w.candidate(fromCopying+s))

@@ -32,36 +32,33 @@ func Replay(ctx context.Context, params Params, instances []Instance, workers in
 		return cmp.Or(cmp.Compare(instances[a].ResolvedAt, instances[b].ResolvedAt), cmp.Compare(a, b))
 	})
 	e, open := New(params), make([]*Prediction, len(instances))
-	var spare []*Prediction // those that were learnt from, whose memory is used again
+	for _, in := range instances {
+		e.person(in.Person)
+	}
+	spare := make([][]*Prediction, len(e.people)) // each person's that were learnt from, whose memory is used again
 	predict := func(i int32) {
-		e.predict(open[i])
+		person := instances[i].Person
+		e.catchUp(e.people[person])
+		if last := len(spare[person]) - 1; last >= 0 {
+			open[i], spare[person] = spare[person][last], spare[person][:last]
+		} else {
+			open[i] = new(Prediction)
+		}
+		e.Predict(instances[i].Query, open[i])
 		visit(int(i), open[i])
 	}
-	absorb := func(i int32) { e.absorbOwn(open[i], instances[i].Outcome) }
 	for len(due) > 0 {
 		asked := takeWhile(&order, func(i int32) bool { return instances[i].At < instances[due[0]].ResolvedAt })
-		for _, i := range asked {
-			if last := len(spare) - 1; last >= 0 {
-				open[i], spare = spare[last], spare[:last]
-			} else {
-				open[i] = new(Prediction)
-			}
-			e.admit(instances[i].Query, open[i])
-		}
 		if err := byPerson(ctx, instances, asked, workers, predict); err != nil {
 			return nil, err
 		}
-		resolved := takeWhile(&due, func(i int32) bool { return len(order) == 0 || instances[i].ResolvedAt <= instances[order[0]].At })
-		if err := byPerson(ctx, instances, resolved, workers, absorb); err != nil {
-			return nil, err
+		for _, i := range takeWhile(&due, func(i int32) bool { return len(order) == 0 || instances[i].ResolvedAt <= instances[order[0]].At }) {
+			e.absorb(open[i], instances[i].Outcome)
+			spare[instances[i].Person] = append(spare[instances[i].Person], open[i])
 		}
-		for _, i := range resolved {
-			e.absorbCommon(open[i])
-		}
-		// The last one in is the first out, so a person tends to get their own again, which their core has cached.
-		for _, i := range slices.Backward(resolved) {
-			spare = append(spare, open[i])
-		}
+	}
+	for _, in := range instances {
+		e.catchUp(e.people[in.Person])
 	}
 	return e, nil
 }

@@ -10,6 +10,8 @@ import (
 //
 //	counting: (c + a·f)/(Σc + a), where c counts the person's answers after what the source now tells
 //	copying:  (1 − s)·f + s·[the answer that the source tells]
+//
+// The sources are in order of id.
 type search []source
 
 const (
@@ -31,7 +33,7 @@ func (w *perExpert) times(ratio perExpert) {
 }
 
 // A report is what a source tells: one of the person's rows, and an answer or noLabel.
-type report struct{ row, label int32 }
+type report struct{ source, row, label int32 }
 
 // A person's answers are counted in this many classes, to which labels are dealt from 1
 // in order of their first outcome. Class 0 also has those that have not come true.
@@ -73,11 +75,11 @@ func (s search) fill(p *Prediction, common search, reports []report, counted *co
 	var byClass [classes]float64
 	used := uint8(min(classes, 1+p.who.labels))
 	clear(copied)
-	for _, from := range s {
+	for i, from := range s {
 		if common != nil {
 			from = common[from.id]
 		}
-		told := reports[from.id]
+		told := reports[i]
 		if from.counting > negligible {
 			counts := p.who.rows[told.row]
 			for class := range used {
@@ -108,10 +110,14 @@ func (s search) learn(p *Prediction, reports []report, ratios []perExpert) {
 	ifTold := [...]float64{nothing: 1, another: 1 - copyingShare, outcome: 1 - copyingShare + copyingShare/p.Frequency[p.outcome]}
 	for i := range s {
 		from := &s[i]
-		if int(from.id) >= len(reports) {
-			continue // met since the forecast
+		// Since the forecast, some sources may have been dropped, and others met.
+		for len(reports) > 0 && reports[0].source < from.id {
+			reports = reports[1:]
 		}
-		told := reports[from.id]
+		if len(reports) == 0 {
+			break
+		}
+		told := reports[0]
 		counts := &p.who.rows[told.row]
 		what := another
 		if told.label == noLabel {
@@ -167,6 +173,7 @@ func (s *search) prune(budget, outcomes int, common search) {
 	}
 	slices.SortStableFunc(*s, func(a, b source) int { return cmp.Compare(weight(b), weight(a)) })
 	*s = slices.Clone((*s)[:len(*s)-surplus])
+	slices.SortFunc(*s, func(a, b source) int { return cmp.Compare(a.id, b.id) })
 }
 
 // copyWeights are over the experts (1 − s·Σm)·f + s·m, for each stickiness s, where m is what a search copied.

@@ -1,7 +1,5 @@
 package routine
 
-import "slices"
-
 // The sources in a person's own past are the answer at this place 1 to 35 days before, the
 // 2nd to 12th last answer, the day of a cycle of 1 to 14 days, and every pair of the cues.
 const (
@@ -53,7 +51,9 @@ type answer struct {
 	class uint8
 }
 
-func (from *source) tells(a answer) report { return report{from.rows + int32(a.class), a.label - 1} }
+func (from *source) tells(a answer) report {
+	return report{from.id, from.rows + int32(a.class), a.label - 1}
+}
 
 // A calendar holds the answers at one place in the day, by the days before the latest.
 type calendar struct {
@@ -83,29 +83,38 @@ func (who *person) remember(q *Query, given answer) {
 	}
 }
 
-// askOwnSources sets what they tell.
-func (p *Prediction) askOwnSources() {
+// askSources sets what they tell.
+func (p *Prediction) askSources() {
 	who, day, cues := p.who, p.query.Day(), p.cues()
-	days := element(&who.calendars, p.query.Place)
+	p.told, p.heard, p.circleSources = p.told[:0], p.heard[:0], 0
 	for _, from := range who.search {
-		switch id := from.id; {
-		case id < firstRecent:
-			p.told[id] = from.tells(days.on(day - 1 - id))
-		case id < firstCycle:
-			p.told[id] = from.tells(who.recent[1+id-firstRecent])
-		case id < firstPair:
-			p.told[id] = report{from.rows + day%(1+id-firstCycle), noLabel}
-		default:
-			pair := cuePairs[id-firstPair]
-			key := keyOf(int(id-firstPair), cues[pair[0]], cues[pair[1]])
-			row, known := who.pairRows[key]
-			if !known {
-				row = who.newRows(1)
-				who.pairRows[key] = row
-			}
-			p.told[id] = report{row, noLabel}
-		}
+		p.told = append(p.told, who.ask(&from, day, p.query.Place, &cues))
 	}
+	for _, from := range who.partners {
+		p.heard = append(p.heard, from.tells(who.hear(from.id, p.query.Place)))
+	}
+	if who.circle != nil {
+		p.circleSources = 2 * who.circle.people
+	}
+}
+
+func (who *person) ask(from *source, day, place int32, cues *[cues]int32) report {
+	switch id := from.id; {
+	case id < firstRecent:
+		return from.tells(element(&who.calendars, place).on(day - 1 - id))
+	case id < firstCycle:
+		return from.tells(who.recent[1+id-firstRecent])
+	case id < firstPair:
+		return report{id, from.rows + day%(1+id-firstCycle), noLabel}
+	}
+	pair := int(from.id - firstPair)
+	key := keyOf(pair, cues[cuePairs[pair][0]], cues[cuePairs[pair][1]])
+	row, known := who.pairRows[key]
+	if !known {
+		row = who.newRows(1)
+		who.pairRows[key] = row
+	}
+	return report{from.id, row, noLabel}
 }
 
 // A person may follow someone else, such as a partner, who is looked for in the person's circle.
@@ -133,25 +142,17 @@ func (e *Engine) announce(p *Prediction) {
 	element(&who.circle.atPlace, p.query.Place)[who.seat] = given
 }
 
-// askPartners sets what they tell. The source 2·seat tells a last answer, and 2·seat + 1 that at this place.
+// hear returns a last answer for the source 2·seat, and that at this place for 2·seat + 1.
 // The person's own seat tells nothing, and stands for following no one.
-func (p *Prediction) askPartners() {
-	who := p.who
-	p.heard, p.circleSources = slices.Grow(p.heard[:0], int(who.met))[:who.met], 0
-	if who.circle != nil {
-		p.circleSources = 2 * who.circle.people
+func (who *person) hear(source, place int32) answer {
+	switch seat := source / 2; {
+	case seat == who.seat:
+	case source%2 == 0:
+		return who.circle.last[seat]
+	case int(place) < len(who.circle.atPlace):
+		return who.circle.atPlace[place][seat]
 	}
-	for _, from := range who.partners {
-		var heard answer
-		switch seat := from.id / 2; {
-		case seat == who.seat:
-		case from.id%2 == 0:
-			heard = who.circle.last[seat]
-		case int(p.query.Place) < len(who.circle.atPlace):
-			heard = who.circle.atPlace[p.query.Place][seat]
-		}
-		p.heard[from.id] = from.tells(heard)
-	}
+	return answer{}
 }
 
 // meet adds sources until there are that many, each at an even share of the weight.
@@ -179,7 +180,7 @@ func (p *Prediction) learnSources() {
 		ratios[id] = perExpert{1, 1}
 	}
 	who := p.who
-	who.search.learn(p, p.told[:], ratios)
+	who.search.learn(p, p.told, ratios)
 	who.partners.learn(p, p.heard, nil)
 	who.meet(p.circleSources)
 	who.partners.prune(partnersBudget, who.outcomes, nil)
