@@ -1,7 +1,6 @@
 package pwm
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -12,7 +11,6 @@ import (
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/parallel"
 	"github.com/holdout/holdout/internal/rng"
-	"github.com/holdout/holdout/internal/routine"
 )
 
 // A design is a study as [Study.Power] simulates it.
@@ -93,42 +91,32 @@ var simulatedAnswers = []string{"a", "b", "c", "d"}
 // expected gain, and a probability of 1 if it passed.
 func (d design) simulate(ctx context.Context, seed uint64, strengths []float64) ([]Chance, error) {
 	random := rng.New(seed)
-	instances, isHistory := d.drawInstances(random)
-	habits := make([][]float64, len(instances))
-	_, err := routine.Replay(ctx, d.settings.routineParams(), instances, 1, func(i int, p *routine.Prediction) {
-		habits[i] = slices.Clone(p.Habit)
-	})
+	j, err := d.drawOutcomes(random)
 	if err != nil {
 		return nil, err
 	}
-	var j Join
+	opts := Options{Settings: d.settings, Workers: 1}
+	opts.Seed, opts.Draws = seed, min(opts.Draws, max(999, int(20/d.alpha())))
+	// The baselines need no forecast, so the systems can be made from the panel's own.
+	p, err := newPanel(ctx, j, opts)
+	if err != nil {
+		return nil, err
+	}
 	results, asked := make([]Chance, len(strengths)), 0.0
-	for i, in := range instances {
-		o := forecast.Outcome{
-			ParticipantID: strconv.Itoa(int(in.Person)), Task: "task", ForecastTime: time.Unix(0, in.At).UTC(), ResolutionTime: time.Unix(0, in.ResolvedAt),
-			Resolved: true, Answer: simulatedAnswers[in.Outcome], Answers: simulatedAnswers,
-		}
-		if err := j.addOutcome(&o, isHistory[i]); err != nil {
-			return nil, err
-		}
-		if isHistory[i] {
+	for r := range int32(len(p.rows)) {
+		if j.instances[p.rows[r].instance].history {
 			continue
 		}
 		asked++
+		o, outcome, habit := p.outcome(r), p.resolved[r].Outcome, p.habit(r)
 		question := forecast.Question{ParticipantID: o.ParticipantID, Task: o.Task, Time: o.ForecastTime, Horizon: d.horizon, Answers: o.Answers}
 		for k, strength := range strengths {
-			q := withSignal(random, habits[i], in.Outcome, strength)
-			results[k].SkillBits += (math.Log2(q[in.Outcome]/habits[i][in.Outcome]) - results[k].SkillBits) / asked
+			q := withSignal(random, habit, outcome, strength)
+			results[k].SkillBits += (math.Log2(q[outcome]/habit[outcome]) - results[k].SkillBits) / asked
 			if err := j.AddForecast(forecastOfQuestion(question, SystemID{Model: strconv.Itoa(k)}, q)); err != nil {
 				return nil, err
 			}
 		}
-	}
-	opts := Options{Settings: d.settings, Workers: 1}
-	opts.Seed, opts.Draws = seed, min(opts.Draws, max(999, int(20/d.alpha())))
-	p, err := newPanel(ctx, &j, opts)
-	if err != nil {
-		return nil, err
 	}
 	for k, card := range p.scorecards() {
 		system, err := p.evaluateSystem(ctx, card, nil, d.alpha())
@@ -142,32 +130,28 @@ func (d design) simulate(ctx context.Context, seed uint64, strengths []float64) 
 	return results, nil
 }
 
-// drawInstances draws each person's habit, and their outcomes from it. Habits are
+// drawOutcomes draws each person's habit, and their outcomes from it. Habits are
 // mild, since strong ones make calibration easier to show and flatter a design.
-func (d design) drawInstances(random *rand.Rand) (instances []routine.Instance, isHistory []bool) {
-	answers := new(routine.Catalog).Intern(simulatedAnswers)
-	start := func(person int32) int64 { return int64(int(person)*d.enrolmentDays/max(1, d.people-1)) * int64(oneDay) }
-	for person := range int32(d.people) {
+func (d design) drawOutcomes(random *rand.Rand) (*Join, error) {
+	j := new(Join)
+	for person := range d.people {
 		habit := make([]float64, len(simulatedAnswers))
 		for k := range habit {
 			habit[k] = math.Exp(0.5 * random.NormFloat64())
 		}
+		start := time.Unix(0, 0).UTC().AddDate(0, 0, person*d.enrolmentDays/max(1, d.people-1))
 		for n := math.Ceil(-float64(d.historyDays) * d.perDay); n < float64(d.days)*d.perDay; n++ {
-			at := start(person) + int64(n*float64(oneDay)/d.perDay)
-			query := routine.Query{Clock: routine.Clock{At: at}, Person: person, Answers: answers}
-			if last := len(instances) - 1; last >= 0 && instances[last].Person == person && instances[last].Day() == query.Day() {
-				query.Place = instances[last].Place + 1
+			at := start.Add(time.Duration(n * float64(oneDay) / d.perDay))
+			o := forecast.Outcome{
+				ParticipantID: strconv.Itoa(person), Task: "task", ForecastTime: at, ResolutionTime: at.Add(d.horizon),
+				Resolved: true, Answer: simulatedAnswers[drawIndex(random, habit)], Answers: simulatedAnswers,
 			}
-			instances = append(instances, routine.Instance{Query: query, ResolvedAt: at + int64(d.horizon), Outcome: int32(drawIndex(random, habit))})
+			if err := j.addOutcome(&o, n < 0); err != nil {
+				return nil, err
+			}
 		}
 	}
-	slices.SortFunc(instances, func(a, b routine.Instance) int {
-		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Person, b.Person))
-	})
-	for _, in := range instances {
-		isHistory = append(isHistory, in.At < start(in.Person))
-	}
-	return instances, isHistory
+	return j, nil
 }
 
 // withSignal updates prior by Bayes' rule on a standard normal reading for each
