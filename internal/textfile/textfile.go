@@ -45,7 +45,7 @@ func ReadVerbatim(path string, size invalid.Limit, encoding string) ([]byte, err
 
 // Decode returns all the text in r.
 func Decode(r io.Reader, size invalid.Limit, encoding string) ([]byte, error) {
-	r, err := NewReader(r, size, encoding)
+	r, err := newReader(r, size, encoding)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +62,10 @@ func Decode(r io.Reader, size invalid.Limit, encoding string) ([]byte, error) {
 // NewReader returns a reader of the text in r, which yields only valid UTF-8.
 // At any other byte it fails with an error that names the line.
 func NewReader(r io.Reader, unzipped invalid.Limit, encoding string) (io.Reader, error) {
+	return newReader(bufio.NewReaderSize(r, readBytes), unzipped, encoding)
+}
+
+func newReader(r io.Reader, unzipped invalid.Limit, encoding string) (io.Reader, error) {
 	raw, head, err := unzip(r, unzipped)
 	if err != nil {
 		return nil, err
@@ -86,7 +90,7 @@ func NewReader(r io.Reader, unzipped invalid.Limit, encoding string) (io.Reader,
 
 // unzip is peek for the bytes that r holds, in gzip or not.
 func unzip(r io.Reader, limit invalid.Limit) (io.Reader, []byte, error) {
-	raw, head, err := peek(bufio.NewReaderSize(r, readBytes))
+	raw, head, err := peek(r)
 	if err != nil || !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
 		return raw, head, err
 	}
@@ -97,7 +101,7 @@ func unzip(r io.Reader, limit invalid.Limit) (io.Reader, []byte, error) {
 	return peek(&gzipReader{archive: archive, limit: limit})
 }
 
-// readBytes is the size of a read from the file. Transformers ask for far less.
+// readBytes is the size of a read from a streamed file. Transformers ask for far less.
 const readBytes = 64 << 10
 
 func hasMark(head []byte) bool {

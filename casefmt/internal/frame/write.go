@@ -83,6 +83,10 @@ func (w *Writer) copy(from *Column, rows []int32) {
 	if w.from != from {
 		w.from, w.recoded = from, make([]int32, len(from.texts))
 		w.mark = numbers.Join(w.mark, from.mark)
+		if w.texts == nil {
+			// A small file is one batch, so this is all the room that it needs.
+			w.texts, w.seen = make([]string, 0, len(from.texts)), make(map[string]int32, len(from.texts))
+		}
 	}
 	if w.dropped != nil {
 		w.kept = w.kept[:0]
