@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/holdout/holdout/casefmt"
@@ -13,7 +14,10 @@ import (
 	"github.com/holdout/holdout/pvu"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	debug.SetGCPercent(300) // most of what a run allocates lives until it ends
+	cli.Main(run)
+}
 
 var help = cli.Help{
 	Name: "pvu-run",
@@ -114,6 +118,7 @@ func (c *call) config() (pvu.Config, error) {
 	c.opts.Out = cmp.Or(c.opts.Out, cfg.OutputDir, filepath.Join("reports", "validation", name))
 	c.replies = cmp.Or(c.replies, c.opts.ReplyDir())
 	c.input.Workers = cfg.Workers
+	debug.SetMemoryLimit(min(c.input.Limits.MemoryBytes, debug.SetMemoryLimit(-1))) // GOMEMLIMIT may be lower
 	return cfg, nil
 }
 
