@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -239,6 +240,8 @@ type StampOptions struct {
 	// Roots, if any, must vouch for the stamp, so that a useless one is noticed
 	// while there is time to ask again.
 	Roots []*x509.Certificate
+	// Client makes the request. Nil means one that waits 30 seconds and follows no redirect.
+	Client *http.Client
 }
 
 // StampCheckpoint has the RFC 3161 authority at a URL stamp a checkpoint, and
@@ -253,7 +256,7 @@ func StampCheckpoint(ctx context.Context, checkpoint []byte, authority string, o
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, invalid.Errorf("the time-stamp authority is not a URL: give one that starts with https:// or http://")
 	}
-	reply, granted, err := stamp.Request(ctx, authority, parsed.Note)
+	reply, granted, err := stamp.Request(ctx, opts.Client, authority, parsed.Note)
 	if err != nil {
 		return nil, fmt.Errorf("no stamp came from %s: %w; nothing is lost, so check the URL and repeat the call", address.Redacted(), err)
 	}

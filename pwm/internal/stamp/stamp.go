@@ -126,14 +126,14 @@ func (s Stamp) Verify(roots []*x509.Certificate) error {
 }
 
 // Request sends the SHA-256 hash of data to the authority at url, and returns
-// its reply if that answers this very request. It waits 30 seconds, and follows no redirect.
-func Request(ctx context.Context, url string, data []byte) ([]byte, Stamp, error) {
+// its reply if that answers this very request. A nil client waits 30 seconds, and follows no redirect.
+func Request(ctx context.Context, client *http.Client, url string, data []byte) ([]byte, Stamp, error) {
 	nonce, _ := rand.Int(rand.Reader, big.NewInt(math.MaxInt64)) // that reader never fails
 	query, err := timestamp.CreateRequest(bytes.NewReader(data), &timestamp.RequestOptions{Hash: crypto.SHA256, Certificates: true, Nonce: nonce})
 	if err != nil {
 		return nil, Stamp{}, err
 	}
-	reply, err := post(ctx, url, query)
+	reply, err := post(ctx, client, url, query)
 	if err != nil {
 		return nil, Stamp{}, err
 	}
@@ -147,13 +147,15 @@ func Request(ctx context.Context, url string, data []byte) ([]byte, Stamp, error
 	return reply, s, nil
 }
 
-func post(ctx context.Context, url string, query []byte) ([]byte, error) {
+func post(ctx context.Context, client *http.Client, url string, query []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(query))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/timestamp-query")
-	client := http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if client == nil {
+		client = &http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func attribute(oid asn1.ObjectIdentifier, ids ...any) pkcs7.Attribute {
 // Each stamp is signed again with one thing changed. `openssl ts -verify`, where it is installed, must agree.
 func TestTheRulesOfRFC3161(t *testing.T) {
 	data := []byte("a checkpoint")
-	_, genuine, err := Request(t.Context(), testkit.NewAuthority(t, time.Now).URL, data)
+	_, genuine, err := Request(t.Context(), nil, testkit.NewAuthority(t, time.Now).URL, data)
 	if err != nil {
 		t.Fatal(err)
 	}
