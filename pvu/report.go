@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
@@ -569,3 +570,5 @@ func (b reporter) cases() report.Section {
 		b.warnings.Take(warnUnusedForecasts), skipped, errs, turns, members, signals)
 	return s
 }
+
+func formatDate(date time.Time) string { return wording.Date(date.UTC()) }
