@@ -108,7 +108,7 @@ func TestVerdictIsTheWorstGate(t *testing.T) {
 }
 
 func TestTheClaimIsLostForEachCauseAlone(t *testing.T) {
-	j := syntheticRecords(t, SyntheticOptions{Days: 45}).join(t)
+	j := syntheticRecords(t, SyntheticOptions{People: 15, Days: 45}).join(t)
 	personal, crowd := SystemID{"personal", "L2"}, SystemID{"crowd", "L0"}
 	evaluate := func(change func(*Options, **StudySummary)) *Result {
 		opts, study := DefaultOptions(), &StudySummary{End: dayZero, Entrants: []SystemID{personal}}
