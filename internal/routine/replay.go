@@ -20,7 +20,7 @@ type Instance struct {
 // Replay walks a new engine through instances that are in order of forecast
 // time, then participant. Before each forecast it absorbs the outcomes resolved
 // by then, in order of resolution time, then as given. The prediction handed to
-// visit is valid during the call, and with several workers calls overlap. The
+// visit is valid during the call, and calls come in no fixed order, and with several workers overlap. The
 // engine returned has absorbed everything.
 func Replay(ctx context.Context, params Params, instances []Instance, workers int, visit func(i int, p *Prediction)) (*Engine, error) {
 	order := make([]int32, len(instances))
@@ -47,8 +47,11 @@ func Replay(ctx context.Context, params Params, instances []Instance, workers in
 		e.Predict(instances[i].Query, open[i])
 		visit(int(i), open[i])
 	}
-	for len(due) > 0 {
+	for round := 0; len(due) > 0; round++ {
 		asked := takeWhile(&order, func(i int32) bool { return instances[i].At < instances[due[0]].ResolvedAt })
+		if round%2 == 1 {
+			slices.Reverse(asked) // so as to start with the people who are still in the processor's cache
+		}
 		if err := byPerson(ctx, instances, asked, workers, predict); err != nil {
 			return nil, err
 		}
@@ -72,7 +75,7 @@ func takeWhile(list *[]int32, holds func(int32) bool) (taken []int32) {
 	return taken
 }
 
-// byPerson spreads a batch of instances over the workers, and keeps each person's in order on one of them.
+// byPerson spreads a batch of instances over the workers, and keeps each person's on one of them.
 func byPerson(ctx context.Context, instances []Instance, batch []int32, workers int, do func(i int32)) error {
 	const run = 16 // people in a row go to one worker, which needs two runs to be worth starting
 	workers = max(1, min(parallel.Workers(workers), len(batch)/(2*run)))
