@@ -20,8 +20,8 @@ type Instance struct {
 // Replay walks a new engine through instances that are in order of forecast
 // time, then participant. Before each forecast it absorbs the outcomes resolved
 // by then, in order of resolution time, then as given. The prediction handed to
-// visit is valid during the call, and calls come in no fixed order, and with several workers overlap. The
-// engine returned has absorbed everything.
+// visit is valid during the call. Calls come in no fixed order, and overlap if there
+// are several workers. The engine returned has absorbed everything.
 func Replay(ctx context.Context, params Params, instances []Instance, workers int, visit func(i int, p *Prediction)) (*Engine, error) {
 	order := make([]int32, len(instances))
 	for i := range order {
