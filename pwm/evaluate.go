@@ -173,16 +173,17 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	var j Join
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	reader := fileReader{format: format, progress: opts.Progress, afterEach: func() {
+	stopPastLimits := func() {
 		if len(j.systems.List) > opts.MaxSystems {
 			stop(tooManySystems(opts.MaxSystems))
 		} else if err := j.checkMemory(opts.memoryBytes, 0); err != nil {
 			stop(err)
 		}
-	}}
-	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, j.AddForecast)
-	readInto(reading, &reader, files.Outcomes, casefmt.ReadOutcomes, j.AddOutcome)
-	readInto(reading, &reader, files.History, casefmt.ReadOutcomes, j.AddHistory)
+	}
+	reader := fileReader{format: format, progress: opts.Progress}
+	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, followedBy(j.AddForecast, stopPastLimits))
+	readInto(reading, &reader, files.Outcomes, casefmt.ReadOutcomes, followedBy(j.AddOutcome, stopPastLimits))
+	readInto(reading, &reader, files.History, casefmt.ReadOutcomes, followedBy(j.AddHistory, stopPastLimits))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -201,13 +202,19 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	return result, nil
 }
 
+func followedBy[T any](add func(T) error, after func()) func(T) error {
+	return func(record T) error {
+		defer after()
+		return add(record)
+	}
+}
+
 type fileReader struct {
-	format    casefmt.Options
-	progress  forecast.Progress
-	afterEach func()
-	records   int
-	warnings  []forecast.Warning
-	failures  []error
+	format   casefmt.Options
+	progress forecast.Progress
+	records  int
+	warnings []forecast.Warning
+	failures []error
 }
 
 type recordSource[T any] func(context.Context, string, casefmt.Options, func(T) error) ([]forecast.Warning, error)
@@ -219,7 +226,6 @@ func readInto[T any](ctx context.Context, r *fileReader, paths []string, read re
 			if r.progress != nil && r.records%4096 == 0 {
 				r.progress("reading records", r.records, 0)
 			}
-			defer r.afterEach()
 			return add(record)
 		})
 		r.failures = append(r.failures, err)

@@ -282,7 +282,7 @@ type TimelineFiles struct {
 // ReadTimeline reads a timeline into memory. Its errors and warnings are as for [EvaluateFiles].
 func ReadTimeline(ctx context.Context, files TimelineFiles) (Timeline, []forecast.Warning, error) {
 	var timeline Timeline
-	reader := fileReader{format: files.Format, afterEach: func() {}}
+	reader := fileReader{format: files.Format}
 	readInto(ctx, &reader, files.Questions, casefmt.ReadQuestions, appendTo(&timeline.Questions))
 	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, appendTo(&timeline.Outcomes))
 	readInto(ctx, &reader, files.Evidence, casefmt.ReadEvidence, appendTo(&timeline.Evidence))

@@ -20,11 +20,19 @@ const (
 func (j *Join) checkMemory(limit, other int64) error {
 	answers := int64(len(j.probabilities) / max(1, len(j.entries)))
 	records := instanceBytes*int64(len(j.instances)) + entryBytes*int64(len(j.entries)) + probabilityBytes*int64(len(j.probabilities))
-	if limit == 0 || records+(personBytes+answers*answerBytes)*int64(len(j.people.List))+other <= limit {
+	if records+(personBytes+answers*answerBytes)*int64(len(j.people.List))+other <= limit {
 		return nil
 	}
 	return invalid.Limit{Max: limit, Field: "MemoryBytes"}.Exceeded(0,
 		"scoring would take over %d bytes of memory, which grows with the records, the people, and the forecasts that await an outcome at once")
+}
+
+// checkOpenMemory allows for one task's open forecasts too. Only records from files have a limit.
+func (p *panel) checkOpenMemory(instances []routine.Instance) error {
+	if p.opts.memoryBytes == 0 {
+		return nil
+	}
+	return p.join.checkMemory(p.opts.memoryBytes, mostOpenBytes(instances))
 }
 
 // mostOpenBytes is the peak of what the baselines keep for open forecasts, given one task's instances in time order.

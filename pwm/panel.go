@@ -208,7 +208,7 @@ func (p *panel) scoreBaselines(ctx context.Context) error {
 	return parallel.For(ctx, len(p.tasks), p.opts.Workers, func(_, task int) error {
 		defer progress.Add(1)
 		from, to := p.taskRows[task], p.taskRows[task+1]
-		if err := p.join.checkMemory(p.opts.memoryBytes, mostOpenBytes(p.resolved[from:to])); err != nil {
+		if err := p.checkOpenMemory(p.resolved[from:to]); err != nil {
 			return err
 		}
 		_, err := routine.Replay(ctx, p.opts.routineParams(), p.resolved[from:to], p.opts.Workers, func(i int, predicted *routine.Prediction) {
