@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/parallel"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 const (
@@ -59,16 +61,12 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		return nil, invalid.Errorf("there are no forecasts to score: add at least one")
 	}
 	// A ledger cannot be mended, so whatever it holds is scored.
-	if study == nil && len(j.systems.List) > opts.MaxSystems {
-		return nil, tooManySystems(opts.MaxSystems)
+	if study == nil {
+		if err := j.check(opts); err != nil {
+			return nil, err
+		}
 	}
 	p, err := newPanel(ctx, j, opts)
-	if err == nil && study == nil {
-		err = j.checkSpellings()
-	}
-	if err == nil && study == nil {
-		err = p.checkPrimary()
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +102,23 @@ func (j *Join) evaluate(ctx context.Context, opts Options, study *StudySummary) 
 		return nil, err
 	}
 	return result, nil
+}
+
+// check refuses too many systems, two spellings of a name, and a primary task that no record has.
+func (j *Join) check(opts Options) error {
+	if len(j.systems.List) > opts.MaxSystems {
+		return tooManySystems(opts.MaxSystems)
+	}
+	if err := j.checkSpellings(); err != nil {
+		return err
+	}
+	known := nameSet(j.tasks.List)
+	for _, task := range opts.PrimaryTasks {
+		if !slices.Contains(known, task) {
+			return invalid.Errorf("no record has the primary task %q: check its spelling, since the tasks are %s", task, wording.Join(known, 10))
+		}
+	}
+	return nil
 }
 
 func tooManySystems(limit int) error {

@@ -253,22 +253,37 @@ func (p *panel) identityGroups(ctx context.Context, card *scorecard, grouped gro
 	progress := parallel.NewCounter(p.opts.Progress, "swapping identities", len(seats))
 	return groups, parallel.For(ctx, len(seats), p.opts.Workers, func(_, person int) error {
 		defer progress.Add(1)
+		if len(seats[person]) == 0 {
+			return nil
+		}
+		group := &groups[grouped.group[person]]
+		row := int(grouped.column[person]) * group.Size
+		scores, counts := group.Scores[row:][:group.Size], group.Counts[row:][:group.Size]
+		// A slot that has everyone counts once in every column.
+		var full int32
 		for _, at := range seats[person] {
 			s := &slots[at.slot]
-			group := &groups[s.group]
-			row := int(grouped.column[person]) * group.Size
-			s.addToRow(int(at.member), group.Scores[row:][:group.Size], group.Counts[row:][:group.Size])
+			s.addToRow(int(at.member), scores)
+			if len(s.columns) == group.Size {
+				full++
+				continue
+			}
+			for _, column := range s.columns {
+				counts[column]++
+			}
+		}
+		for column := range counts {
+			counts[column] += full
 		}
 		return nil
 	})
 }
 
 // addToRow scores one member's forecast against each member's outcome.
-func (s *slot) addToRow(member int, scores []float64, counts []int32) {
+func (s *slot) addToRow(member int, scores []float64) {
 	for k, score := range s.scores[member*s.width():][:s.width()] {
 		for _, column := range s.columns[s.starts[k]:s.starts[k+1]] {
 			scores[column] += score
-			counts[column]++
 		}
 	}
 }

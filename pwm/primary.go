@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/report"
 	"github.com/holdout/holdout/internal/wording"
 	"github.com/holdout/holdout/pwm/internal/protocol"
@@ -28,17 +27,6 @@ func (p *panel) markPrimary() {
 	for t, task := range p.tasks {
 		p.primary[t] = len(p.opts.PrimaryTasks) == 0 || slices.Contains(p.opts.PrimaryTasks, protocol.NormalName(task))
 	}
-}
-
-// checkPrimary refuses a primary task that no record has.
-func (p *panel) checkPrimary() error {
-	known := nameSet(p.tasks)
-	for _, task := range p.opts.PrimaryTasks {
-		if !slices.Contains(known, task) {
-			return invalid.Errorf("no record has the primary task %q: check its spelling, since the tasks are %s", task, wording.Join(p.tasks, 10))
-		}
-	}
-	return nil
 }
 
 // primaryObstacles keep a claim from resting on only some of the primary tasks.

@@ -60,15 +60,10 @@ func (p *Prediction) setContexts(bucketHours int) {
 }
 
 func (p *Prediction) findCells() {
-	cells := p.who.cells
+	p.who.cells.prefetch(p.keys[:])
 	for c, key := range p.keys {
-		if key == noContext {
-			continue
-		}
-		var known bool
-		if p.cells[c], known = cells[key]; !known {
-			p.cells[c] = int32(len(cells))
-			cells[key] = p.cells[c]
+		if key != noContext {
+			p.cells[c] = p.who.cells.number(key, int32(p.who.cells.used))
 		}
 	}
 }

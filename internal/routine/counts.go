@@ -17,9 +17,8 @@ type person struct {
 	// costs one factor and not a pass over the history.
 	anchors [2]int64
 
-	pending  *Prediction // whose outcome is not yet counted here
 	outcomes int
-	cells    map[contextKey]int32
+	cells    index
 	weights  adagrad // φ of R2
 
 	// These are the habit baseline's alone.
@@ -30,7 +29,7 @@ type person struct {
 	// These are its searches, of the person's own past and of their circle.
 	search, partners search
 	rows             []row
-	pairRows         map[contextKey]int32
+	pairRows         index
 	labels           int // that have come true
 	recent           [recentAnswers]answer
 	calendars        []calendar // by place
@@ -93,9 +92,8 @@ func (e *Engine) person(id int32) *person {
 	if *who == nil {
 		*who = &person{
 			tallies: map[int32]*tally{}, views: map[*Set]*view{}, positions: map[int]*contribution{},
-			cells: map[contextKey]int32{}, whole: newStream(),
-			streamWeights: newStreamWeights(),
-			search:        slices.Clone(firstSearch), rows: make([]row, ownRows), pairRows: map[contextKey]int32{},
+			whole: newStream(), streamWeights: newStreamWeights(),
+			search: slices.Clone(firstSearch), rows: make([]row, ownRows),
 		}
 	}
 	return *who

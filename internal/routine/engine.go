@@ -71,6 +71,7 @@ type Prediction struct {
 	lesson  *workings
 	memory  vectors
 	outcome int32
+	given   answer
 	// gradient is that of R2's log score.
 	gradient [experts]float64
 }
@@ -136,8 +137,8 @@ func (e *Engine) Absorb(p *Prediction, outcome int32) {
 		p.findCells()
 		p.askSources()
 	}
-	e.absorb(p, outcome)
-	e.catchUp(p.who)
+	e.learnOwn(p, outcome)
+	e.learnCommon(p)
 }
 
 func (e *Engine) admit(q Query, p *Prediction) {
@@ -227,37 +228,28 @@ func setGradient(gradient, q, features []float64, outcome int32) {
 	}
 }
 
-// absorb counts an outcome in what people have in common. The person's own part is left pending where it
-// can be: a large panel does not fit the processor's cache, so it is best done just before their next forecast.
-func (e *Engine) absorb(p *Prediction, outcome int32) {
-	who, t := p.who, p.view.tallies[outcome]
-	e.catchUp(who)
-	p.outcome, who.pending = outcome, p
-	if t.total == 0 {
-		who.labels++
-		t.class = uint8(who.labels % classes)
-	}
+// learnCommon follows learnOwn, and counts the outcome in what people have in common.
+func (e *Engine) learnCommon(p *Prediction) {
 	e.outcomes++
-	p.view.byLabel.add(int(outcome))
-	p.view.byPosition.add(p.query.Answers.Position(outcome))
+	p.view.byLabel.add(int(p.outcome))
+	p.view.byPosition.add(p.query.Answers.Position(p.outcome))
 	p.poolContexts()
 	e.announce(p)
-	setGradient(p.gradient[:], p.Routine, p.tilts, outcome)
 	e.weights.step(&p.gradient, e.params.LearningRate)
 	if p.lesson != nil {
-		e.catchUp(who)
 		e.habit.learn(p, p.lesson)
 	}
 }
 
-// catchUp counts a person's pending outcome in what is theirs alone.
-func (e *Engine) catchUp(who *person) {
-	p := who.pending
-	if p == nil {
-		return
+// learnOwn counts an outcome in what is the person's alone, which no one else's forecast reads.
+func (e *Engine) learnOwn(p *Prediction, outcome int32) {
+	who, t := p.who, p.view.tallies[outcome]
+	if t.total == 0 {
+		who.labels++
+		t.class = uint8(who.labels % classes)
 	}
-	who.pending = nil
-	t := p.view.tallies[p.outcome]
+	p.outcome, p.given = outcome, t.answer()
+	setGradient(p.gradient[:], p.Routine, p.tilts, outcome)
 	t.total++
 	for _, offered := range p.view.tallies {
 		offered.offered++
@@ -272,7 +264,7 @@ func (e *Engine) catchUp(who *person) {
 	}
 	e.addRecent(who, t, p.query.At)
 	who.outcomes++
-	who.remember(&p.query, t.answer())
+	who.remember(&p.query, p.given)
 	p.learnSources()
 	who.streamWeights.update(&p.whole, p.Routine[p.outcome], p.outcome)
 	who.weights.step(&p.gradient, e.params.LearningRate)

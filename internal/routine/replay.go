@@ -32,20 +32,24 @@ func Replay(ctx context.Context, params Params, instances []Instance, workers in
 		return cmp.Or(cmp.Compare(instances[a].ResolvedAt, instances[b].ResolvedAt), cmp.Compare(a, b))
 	})
 	e, open := New(params), make([]*Prediction, len(instances))
+	agendas := agendasOf(instances, due)
 	for _, in := range instances {
 		e.person(in.Person)
 	}
-	spare := make([][]*Prediction, len(e.people)) // each person's that were learnt from, whose memory is used again
 	predict := func(i int32) {
-		person := instances[i].Person
-		e.catchUp(e.people[person])
-		if last := len(spare[person]) - 1; last >= 0 {
-			open[i], spare[person] = spare[person][last], spare[person][:last]
+		own := &agendas[instances[i].Person]
+		if last := len(own.spare) - 1; last >= 0 {
+			open[i], own.spare = own.spare[last], own.spare[:last]
 		} else {
 			open[i] = new(Prediction)
 		}
 		e.Predict(instances[i].Query, open[i])
 		visit(int(i), open[i])
+		// What is known by the person's next forecast is counted now, while their counts are in the processor's cache.
+		own.made++
+		for ; len(own.due) > 0 && own.due[0].after == own.made; own.due = own.due[1:] {
+			e.learnOwn(open[own.due[0].instance], instances[own.due[0].instance].Outcome)
+		}
 	}
 	for round := 0; len(due) > 0; round++ {
 		asked := takeWhile(&order, func(i int32) bool { return instances[i].At < instances[due[0]].ResolvedAt })
@@ -56,14 +60,35 @@ func Replay(ctx context.Context, params Params, instances []Instance, workers in
 			return nil, err
 		}
 		for _, i := range takeWhile(&due, func(i int32) bool { return len(order) == 0 || instances[i].ResolvedAt <= instances[order[0]].At }) {
-			e.absorb(open[i], instances[i].Outcome)
-			spare[instances[i].Person] = append(spare[instances[i].Person], open[i])
+			e.learnCommon(open[i])
+			own := &agendas[instances[i].Person]
+			own.spare = append(own.spare, open[i])
 		}
 	}
-	for _, in := range instances {
-		e.catchUp(e.people[in.Person])
-	}
 	return e, nil
+}
+
+// An agenda is one person's part of a replay.
+type agenda struct {
+	made  int32 // forecasts
+	due   []dueOutcome
+	spare []*Prediction // those that were learnt from, whose memory is used again
+}
+
+// A dueOutcome becomes known after so many of its person's forecasts.
+type dueOutcome struct{ instance, after int32 }
+
+func agendasOf(instances []Instance, due []int32) (agendas []agenda) {
+	var made []int32
+	next := 0
+	for _, i := range due {
+		for ; next < len(instances) && instances[next].At < instances[i].ResolvedAt; next++ {
+			*element(&made, instances[next].Person)++
+		}
+		own := element(&agendas, instances[i].Person)
+		own.due = append(own.due, dueOutcome{i, made[instances[i].Person]})
+	}
+	return agendas
 }
 
 func takeWhile(list *[]int32, holds func(int32) bool) (taken []int32) {

@@ -1,5 +1,7 @@
 package routine
 
+import "runtime"
+
 // The sources in a person's own past are the answer at this place 1 to 35 days before, the
 // 2nd to 12th last answer, the day of a cycle of 1 to 14 days, and every pair of the cues.
 const (
@@ -87,8 +89,22 @@ func (who *person) remember(q *Query, given answer) {
 func (p *Prediction) askSources() {
 	who, day, cues := p.who, p.query.Day(), p.cues()
 	p.told, p.heard, p.circleSources = p.told[:0], p.heard[:0], 0
+	pairs := make([]contextKey, 0, ownSources-firstPair)
 	for _, from := range who.search {
-		p.told = append(p.told, who.ask(&from, day, p.query.Place, &cues))
+		if from.id < firstPair {
+			p.told = append(p.told, who.ask(&from, day, p.query.Place))
+			continue
+		}
+		pair := int(from.id - firstPair)
+		pairs = append(pairs, keyOf(pair, cues[cuePairs[pair][0]], cues[cuePairs[pair][1]]))
+	}
+	who.pairRows.prefetch(pairs)
+	for _, key := range pairs {
+		row := who.pairRows.number(key, int32(len(who.rows)))
+		if int(row) == len(who.rows) {
+			who.newRows(1)
+		}
+		p.told = append(p.told, report{who.search[len(p.told)].id, row, noLabel})
 	}
 	for _, from := range who.partners {
 		p.heard = append(p.heard, from.tells(who.hear(from.id, p.query.Place)))
@@ -96,25 +112,27 @@ func (p *Prediction) askSources() {
 	if who.circle != nil {
 		p.circleSources = 2 * who.circle.people
 	}
+	who.prefetch(p.told)
+	who.prefetch(p.heard)
 }
 
-func (who *person) ask(from *source, day, place int32, cues *[cues]int32) report {
+// prefetch is [index.prefetch] for rows.
+func (who *person) prefetch(reports []report) {
+	var all row
+	for _, told := range reports {
+		all |= who.rows[told.row]
+	}
+	runtime.KeepAlive(all)
+}
+
+func (who *person) ask(from *source, day, place int32) report {
 	switch id := from.id; {
 	case id < firstRecent:
 		return from.tells(element(&who.calendars, place).on(day - 1 - id))
 	case id < firstCycle:
 		return from.tells(who.recent[1+id-firstRecent])
-	case id < firstPair:
-		return report{id, from.rows + day%(1+id-firstCycle), noLabel}
 	}
-	pair := int(from.id - firstPair)
-	key := keyOf(pair, cues[cuePairs[pair][0]], cues[cuePairs[pair][1]])
-	row, known := who.pairRows[key]
-	if !known {
-		row = who.newRows(1)
-		who.pairRows[key] = row
-	}
-	return report{from.id, row, noLabel}
+	return report{from.id, from.rows + day%(1+from.id-firstCycle), noLabel}
 }
 
 // A person may follow someone else, such as a partner, who is looked for in the person's circle.
@@ -130,7 +148,7 @@ type circle struct {
 
 // announce tells a person's circle of their answer.
 func (e *Engine) announce(p *Prediction) {
-	who, given := p.who, p.view.tallies[p.outcome].answer()
+	who := p.who
 	if who.circle == nil {
 		if e.newest.people == circleSize {
 			e.newest = &circle{}
@@ -138,8 +156,8 @@ func (e *Engine) announce(p *Prediction) {
 		who.circle, who.seat = e.newest, e.newest.people
 		e.newest.people++
 	}
-	who.circle.last[who.seat] = given
-	element(&who.circle.atPlace, p.query.Place)[who.seat] = given
+	who.circle.last[who.seat] = p.given
+	element(&who.circle.atPlace, p.query.Place)[who.seat] = p.given
 }
 
 // hear returns a last answer for the source 2·seat, and that at this place for 2·seat + 1.
