@@ -44,7 +44,11 @@ func (s *inputFile) findSheet(text []byte, required ...columnNames) *sheet {
 	case isData(start.Above(), start.Cells, required):
 		s.report(dataAbove(start.Line))
 	default:
-		return s.readSheet(start.Below(), slices.Concat(required...).matches)
+		// P is quicker to read as numbers, which lose a percent sign.
+		isText := func(name string) bool {
+			return slices.Concat(required...).matches(name) && (s.percent || !valueColumn.matches(name))
+		}
+		return s.readSheet(start.Below(), isText)
 	}
 	return nil
 }
@@ -252,7 +256,7 @@ func (t *sheet) requiredNumbers(c *frame.Column) []float64 {
 
 func (t *sheet) refuseGaps(c *frame.Column, err error) {
 	for row := range t.Rows {
-		if numbers.Missing(c.Cell(row)) && !t.failCell(row, c, err) {
+		if c.IsGap(row) && !t.failCell(row, c, err) {
 			return
 		}
 	}

@@ -42,7 +42,7 @@ type Column struct {
 	forms  []form
 	// mark is the decimal mark that the numbers prove.
 	mark byte
-	// seen has the code of each text while cells are added, and last is the latest.
+	// seen has the code of each text while cells are added, unless they ascend. last is the latest.
 	seen map[string]int32
 	last int32
 }
@@ -66,6 +66,14 @@ func (c *Column) Cell(row int) string {
 		return strings.Replace(strconv.FormatFloat(value, 'f', 3, 64), ".", ",", 1)
 	}
 	return strconv.FormatFloat(value, 'f', c.Decimals(row), 64)
+}
+
+// IsGap reports whether a cell has no value.
+func (c *Column) IsGap(row int) bool {
+	if code, ok := c.code(row); ok {
+		return numbers.Missing(c.texts[code])
+	}
+	return math.IsNaN(c.values[row])
 }
 
 func (c *Column) code(row int) (code int32, isText bool) {

@@ -1,6 +1,10 @@
 package frame
 
-import "github.com/holdout/holdout/casefmt/internal/numbers"
+import (
+	"slices"
+
+	"github.com/holdout/holdout/casefmt/internal/numbers"
+)
 
 // StartsText reports whether a column with this first cell is best held as text.
 func StartsText(cell string) bool {
@@ -52,15 +56,30 @@ func (c *Column) readStyled(cell []byte) (float64, form) {
 
 // intern returns the code of a text.
 func intern[Text string | []byte](c *Column, cell Text) int32 {
-	code, known := c.seen[string(cell)]
-	if !known {
-		if c.seen == nil {
-			c.seen = map[string]int32{}
+	next := int32(len(c.texts))
+	if len(c.seen) == 0 {
+		// While the texts ascend, as a series' dates do, a later one is new, and they need no map.
+		if next == 0 || string(cell) > c.texts[next-1] {
+			c.texts = append(c.texts, string(cell))
+			return next
 		}
-		code, c.texts = int32(len(c.texts)), append(c.texts, string(cell))
-		c.seen[c.texts[code]] = code
+		c.indexTexts()
 	}
-	return code
+	if code, known := c.seen[string(cell)]; known {
+		return code
+	}
+	c.texts = append(c.texts, string(cell))
+	c.seen[c.texts[next]] = next
+	return next
+}
+
+func (c *Column) indexTexts() {
+	if c.seen == nil {
+		c.seen = make(map[string]int32, cap(c.texts))
+	}
+	for code, cell := range c.texts {
+		c.seen[cell] = int32(code)
+	}
 }
 
 // A Writer appends rows to a column, from others that are held as it is.
@@ -83,10 +102,7 @@ func (w *Writer) copy(from *Column, rows []int32) {
 	if w.from != from {
 		w.from, w.recoded = from, make([]int32, len(from.texts))
 		w.mark = numbers.Join(w.mark, from.mark)
-		if w.texts == nil {
-			// A small file is one batch, so this is all the room that it needs.
-			w.texts, w.seen = make([]string, 0, len(from.texts)), make(map[string]int32, len(from.texts))
-		}
+		w.texts = slices.Grow(w.texts, max(0, len(from.texts)-len(w.texts)))
 	}
 	if w.dropped != nil {
 		w.kept = w.kept[:0]
