@@ -54,7 +54,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// tableFiles lists the tables at or below path. Other files are named in a warning.
+// tableFiles lists the tables at or below path. Documents are named in a warning, and any other file is a problem.
 func (s *tableSource) tableFiles(path string) (files []string) {
 	if isFolder(path) {
 		path += string(filepath.Separator) // which follows a link
@@ -74,10 +74,10 @@ func (s *tableSource) tableFiles(path string) (files []string) {
 		case isHidden || entry.IsDir():
 		case slices.Contains([]string{".csv", ".tsv", ".gz", ".parquet", ".parq", ".pq"}, extension), isParquet(file):
 			files = append(files, file)
-		case extension == ".arrow":
-			s.failIn(file, 0, "", "", invalid.New("there is no reader for this format", "save it as CSV or Parquet"))
-		default:
+		case extension == ".json" || isDocument(entry):
 			s.warn(skippedTable, file)
+		default:
+			s.failIn(file, 0, "", "", unreadPart("CSV or Parquet, named .csv, .tsv, .gz or .parquet"))
 		}
 		return nil
 	})

@@ -30,10 +30,7 @@ func (h *hub) observations(forecasts *frame.Frame) *frame.Frame {
 			continue
 		}
 		cells, groups := c.Labels()
-		wanted := make([]bool, len(cells))
-		for i, cell := range cells {
-			wanted[i] = suits(cell)
-		}
+		wanted := mapped(cells, suits)
 		for row := range isOther {
 			isOther[row] = isOther[row] || !wanted[groups.At(row)]
 		}

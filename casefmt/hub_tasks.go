@@ -30,10 +30,7 @@ func (l *layout) nameHubDates() bool {
 	for _, c := range l.free(func(c *frame.Column) bool { return !forecastNames.matches(c.Name) && allCells(c, isNull) }) {
 		l.roles[c] = "not used by this target"
 	}
-	var rounds columnNames
-	for _, task := range l.tasks {
-		rounds = append(rounds, task.round)
-	}
+	rounds := mapped(l.tasks, func(task modelTask) string { return task.round })
 	origin := l.coalesce(l.opts.Origin, rounds, hasDate)
 	if origin == nil {
 		origin = l.coalesce("", originNames, func(c *frame.Column) bool { return hasDate(c) || holdsOrigins(c, nil) })
@@ -100,18 +97,12 @@ func (l *layout) coalesce(given string, usual columnNames, suits func(*frame.Col
 
 // mapRows makes a column from others. It asks for the cell of one row of each combination of theirs.
 func mapRows(name string, from []*frame.Column, cell func(row int) string) *frame.Column {
-	var parts []frame.Groups
-	for _, c := range from {
-		parts = append(parts, c.Groups())
-	}
+	parts := mapped(from, (*frame.Column).Groups)
 	groups := frame.Cross(parts...)
 	if groups.Codes == nil {
 		groups = parts[0]
 	}
-	var cells []string
-	for _, row := range groups.Firsts() {
-		cells = append(cells, cell(int(row)))
-	}
+	cells := mapped(groups.Firsts(), func(row int32) string { return cell(int(row)) })
 	return frame.TextColumn(name, cells, groups)
 }
 

@@ -2,6 +2,8 @@ package casefmt
 
 import (
 	"cmp"
+	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -71,6 +73,21 @@ func (s *inputFile) failed() bool { return len(s.problems.list) > 0 }
 
 func (s *inputFile) warn(kind *warningKind, detail string) {
 	s.warnings = append(s.warnings, fileWarning{kind: kind, detail: detail})
+}
+
+var documentName = regexp.MustCompile(`(?i)^(readme|licen[cs]e|notes|metadata|manifest)|\.(md|rst|pdf|html|png|jpe?g|svg|ya?ml|log|r|py|ipynb)$`)
+
+// isDocument reports whether a file among the parts of some data plainly holds none of it.
+func isDocument(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	isEmpty := err == nil && info.Size() == 0
+	return isEmpty || documentName.MatchString(entry.Name()) || isSystemFile(entry.Name())
+}
+
+// unreadPart is the problem of a file that may hold some of a folder's data. A result without it could be wrong.
+func unreadPart(formats string) error {
+	return invalid.New("the folder's data may go on in this file, which cannot be read",
+		"save it as "+formats+"; if it holds none of the data, move it out of the folder")
 }
 
 // mapped returns f of each value.

@@ -16,7 +16,8 @@ import (
 // ReadForecasts passes each forecast record at path to yield, in order and on
 // the caller's goroutine. The path is a file of JSON Lines, of an array or of
 // objects in a row, perhaps in gzip; or a folder, whose .json, .jsonl and
-// .ndjson files are read in the order of their names, subfolders included.
+// .ndjson files are read in the order of their names, subfolders included. Another
+// file there is an error, unless it is plainly a document.
 //
 // Each record is valid, and its probabilities are as written. It may be kept,
 // but records share their Answers, which must not be changed.
@@ -109,8 +110,10 @@ func (k *recordKind[T]) readPath(ctx context.Context, path string, opts Options,
 		case system, entry.IsDir():
 		case isRecordFile(entry):
 			s.readFile(name)
-		default:
+		case isDocument(entry):
 			s.skippedFiles++
+		default:
+			s.failFile(name, unreadPart("JSON, named .json, .jsonl or .ndjson, in gzip or not"))
 		}
 		return s.stopped
 	})

@@ -1,6 +1,9 @@
 package casefmt_test
 
 import (
+	"errors"
+	"maps"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -83,6 +86,27 @@ func TestAFolderOfRecords(t *testing.T) {
 	warnings, err := casefmt.ReadForecasts(t.Context(), dir, casefmt.Options{}, func(f forecast.Forecast) error { models += f.Model; return nil })
 	wantSame(t, models, "123", err)
 	wantCodes(t, warnings, "empty_file", "skipped_file")
+}
+
+func TestAFolderIsNotReadWithoutOneOfItsParts(t *testing.T) {
+	const table = "ds,y,a,b\n2024-01-01,1,2,3\n2024-01-02,2,2,3\n"
+	harmless := files{"README.txt": "x", "plot.PNG": "x", "_SUCCESS": "", "metadata-team.txt": "x"}
+	for _, name := range []string{"", "part-1", "march.txt", "march.xlsx", "march.csv.zst", "sub/march.jsonl.bz2"} {
+		others := maps.Clone(harmless)
+		if name != "" {
+			others[name] = "more data"
+		}
+		records, tables := maps.Clone(others), maps.Clone(others)
+		records["a.jsonl"], tables["a.csv"] = forecastLine, table
+		_, ofRecords := casefmt.ReadForecasts(t.Context(), records.write(t), casefmt.Options{}, keep(new([]forecast.Forecast)))
+		_, _, ofTables := casefmt.ReadTable(t.Context(), tables.write(t), casefmt.TableOptions{})
+		for _, err := range []error{ofRecords, ofTables} {
+			namesIt := errors.Is(err, forecast.ErrInvalid) && strings.Contains(err.Error(), filepath.Base(name)+": the folder's data may go on")
+			if name == "" && err != nil || name != "" && !namesIt {
+				t.Errorf("with the file %q the error is %v", name, err)
+			}
+		}
+	}
 }
 
 func TestHorizons(t *testing.T) {

@@ -220,18 +220,10 @@ type storedSettings struct {
 	} `json:"statistics" yaml:",inline"`
 }
 
-func (c Config) stored() storedSettings { return copyByKey(c, storedSettings{}) }
-
-// copyByKey sets the fields of to that from has under the same JSON name, so that either type can gain fields.
-func copyByKey[From, To any](from From, to To) To {
-	// Settings are numbers, truth values and text, so neither step can fail.
-	data, _ := strictjson.MarshalLine(from)
-	_ = strictjson.Unmarshal(data, &to)
-	return to
-}
+func (c Config) stored() storedSettings { return strictjson.CopyByKey(c, storedSettings{}) }
 
 // config has the default for whatever is not stored.
-func (s storedSettings) config() Config { return copyByKey(s, DefaultConfig()) }
+func (s storedSettings) config() Config { return strictjson.CopyByKey(s, DefaultConfig()) }
 
 // digest identifies the settings in the run log. The statement changes no figure, so it is left out.
 func (s storedSettings) digest() string {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -84,9 +83,6 @@ func LLM(opts LLMOptions) (forecast.SeriesForecaster, error) {
 		return nil, invalid.Errorf("the LLM's temperature is %v: it must be 0 or more", opts.Temperature)
 	case opts.MaxTokens < 0 || opts.Concurrency < 0 || opts.Timeout < 0 || opts.MaxReplyBytes < 0:
 		return nil, invalid.Errorf("the LLM's limits on tokens, concurrency, time and reply size must not be negative")
-	}
-	if opts.Getenv == nil {
-		opts.Getenv = os.Getenv
 	}
 	endpoint, err := chat.Resolve(opts.URL, opts.Getenv)
 	if err != nil {

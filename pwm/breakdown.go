@@ -89,11 +89,7 @@ func (part *partition) cellOf(a atomKey) int {
 }
 
 func (part *partition) cohorts() []disclosure.Cohort {
-	cohorts := make([]disclosure.Cohort, len(part.sums))
-	for i, sums := range part.sums {
-		cohorts[i] = sums.Cohort
-	}
-	return cohorts
+	return mapped(part.sums, func(sums cellSums) disclosure.Cohort { return sums.Cohort })
 }
 
 func (part *partition) blockOf(a atom) int { return part.blocks[part.cellOf(a.atomKey)] }

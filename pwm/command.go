@@ -154,10 +154,7 @@ func (r commandReply) distribution(answers []string) (forecast.Distribution, err
 		return forecast.Distribution{}, errors.New(`the model command's reply has no probabilities: print {"probabilities": {ANSWER: P, …}}`)
 	}
 	labels := slices.Sorted(maps.Keys(r.Probabilities))
-	given := make([]float64, len(labels))
-	for i, label := range labels {
-		given[i] = r.Probabilities[label]
-	}
+	given := mapped(labels, func(label string) float64 { return r.Probabilities[label] })
 	aligned, err := alignAnswers(labels, given, answers)
 	if err != nil {
 		return forecast.Distribution{}, err

@@ -52,10 +52,7 @@ type Refusal struct {
 
 // Error lists the first ten refusals.
 func (e *RefusedError) Error() string {
-	messages := make([]string, len(e.Refusals))
-	for i, refusal := range e.Refusals {
-		messages[i] = refusal.Message
-	}
+	messages := mapped(e.Refusals, func(r Refusal) string { return r.Message })
 	return "refused, and nothing was added to the ledger:\n" + wording.List(messages, "\n", 10)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -63,9 +62,6 @@ func LLM(opts LLMOptions) (forecast.ChoiceForecaster, error) {
 		return nil, invalid.Errorf("no folder is named for the LLM's replies: set LLMOptions.ReplyDir")
 	case opts.Recent < 0 || opts.Timeout < 0:
 		return nil, invalid.Errorf("the LLM's limits on the past and on time must not be negative")
-	}
-	if opts.Getenv == nil {
-		opts.Getenv = os.Getenv
 	}
 	endpoint, err := chat.Resolve(opts.URL, opts.Getenv)
 	if err != nil {

@@ -55,10 +55,7 @@ func (d design) chances(ctx context.Context, strengths []float64) ([]Chance, err
 		open[i] = i
 	}
 	for done := 0; len(open) > 0; done += batch {
-		var openStrengths []float64
-		for _, i := range open {
-			openStrengths = append(openStrengths, strengths[i])
-		}
+		openStrengths := mapped(open, func(i int) float64 { return strengths[i] })
 		var trials [batch][]Chance
 		err := parallel.For(ctx, batch, 0, func(_, run int) (err error) {
 			trials[run], err = d.simulate(ctx, rng.Nth(rng.Derive(d.settings.Seed, "power"), done+run), openStrengths)

@@ -269,13 +269,7 @@ func (b reporter) tally() string {
 	return strings.Join(phrases, "; ")
 }
 
-func namesOf[S fmt.Stringer](systems []S) []string {
-	names := make([]string, len(systems))
-	for i, system := range systems {
-		names[i] = system.String()
-	}
-	return names
-}
+func namesOf[S fmt.Stringer](systems []S) []string { return mapped(systems, S.String) }
 
 func (s System) summary() string {
 	if s.Scored == 0 {

@@ -60,11 +60,7 @@ func (p *panel) compare(own, other *scorecard) *comparison {
 }
 
 func (c *comparison) countPeople() int {
-	var n int
-	for _, person := range c.people {
-		n += min(1, person.n)
-	}
-	return n
+	return countIf(c.people, func(person gainSum) bool { return person.n > 0 })
 }
 
 func (c *comparison) interval(ctx context.Context, alpha float64) (Interval, error) {

@@ -45,9 +45,5 @@ func (s Study) checkSpellings() error {
 }
 
 func modelsOf(systems []SystemID) []string {
-	models := make([]string, len(systems))
-	for i, id := range systems {
-		models[i] = id.Model
-	}
-	return models
+	return mapped(systems, func(id SystemID) string { return id.Model })
 }

@@ -271,8 +271,8 @@ func storeStudy(s Study) ledger.Study {
 		PrimaryTasks: s.PrimaryTasks, Private: s.Private, PublicLabels: s.PublicLabels, RosterSize: len(s.Roster),
 		Baselines: s.Baselines,
 	}
-	copyByKey(s.Settings, &stored.Settings)
-	copyByKey(s.Entrants, &stored.Entrants)
+	stored.Settings = strictjson.CopyByKey(s.Settings, stored.Settings)
+	stored.Entrants = strictjson.CopyByKey(s.Entrants, stored.Entrants)
 	for _, q := range s.Schedule {
 		stored.Schedule = append(stored.Schedule, ledger.Question{Task: q.Task, At: q.At, Horizon: ledger.Duration(q.Horizon)})
 	}
@@ -285,16 +285,10 @@ func readStudy(r ledger.Study) Study {
 		Name: r.Name, Settings: DefaultSettings(), End: r.End, FollowDays: r.FollowDays,
 		PrimaryTasks: r.PrimaryTasks, Private: r.Private, PublicLabels: r.PublicLabels, Baselines: r.Baselines,
 	}
-	copyByKey(r.Settings, &s.Settings)
-	copyByKey(r.Entrants, &s.Entrants)
+	s.Settings = strictjson.CopyByKey(r.Settings, s.Settings)
+	s.Entrants = strictjson.CopyByKey(r.Entrants, s.Entrants)
 	for _, q := range r.Schedule {
 		s.Schedule = append(s.Schedule, ScheduledQuestion{Task: q.Task, At: q.At, Horizon: time.Duration(q.Horizon)})
 	}
 	return s
-}
-
-// copyByKey copies the fields that have the same JSON key. Numbers and texts cannot make it fail.
-func copyByKey(from, to any) {
-	data, _ := strictjson.MarshalLine(from)
-	strictjson.Unmarshal(data, to)
 }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/holdout/holdout/internal/invalid"
@@ -36,6 +37,9 @@ type Endpoint struct {
 // Resolve chooses the server and its key. With no serverURL, the keys that are
 // set choose the provider. A provider's key goes to that provider alone.
 func Resolve(serverURL string, getenv func(string) string) (Endpoint, error) {
+	if getenv == nil {
+		getenv = os.Getenv
+	}
 	env := func(name string) string { return strings.TrimSpace(getenv(name)) }
 	openAIHome := openAIURL
 	if env(openAIBase) != "" {

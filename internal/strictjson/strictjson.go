@@ -80,6 +80,14 @@ func Unmarshal[T any](data []byte, v T) error {
 	return json.Unmarshal(data, v, readOptions)
 }
 
+// CopyByKey sets the fields of to that from has under the same JSON name, so that either type can gain fields.
+// They must be numbers, truth values or text, with which neither step can fail.
+func CopyByKey[From, To any](from From, to To) To {
+	data, _ := MarshalLine(from)
+	_ = Unmarshal(data, &to)
+	return to
+}
+
 // CheckVersion refuses a JSON object, described as what, unless its
 // format_version lies between 1 and supported.
 func CheckVersion(data []byte, what string, supported int) error {
