@@ -81,7 +81,7 @@ type Limits struct {
 	TableBytes    int64
 	MetadataBytes int64
 	// MemoryBytes bounds an estimate of the memory that it takes to read a table and compare its
-	// models, to evaluate a folder of cases, or to score PWM files.
+	// models, to evaluate a folder of cases, or to walk or score PWM files.
 	// Each series, period and distinct text takes far more than a number does.
 	MemoryBytes int64
 	// UnzippedBytes bounds one gzip file of PWM records after decompression.

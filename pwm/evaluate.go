@@ -183,7 +183,7 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	format := files.Format
 	format.Zone = cmp.Or(format.Zone, zone)
 	format.Workers = cmp.Or(format.Workers, opts.Workers)
-	opts.memoryBytes = cmp.Or(format.Limits.MemoryBytes, casefmt.DefaultLimits().MemoryBytes)
+	opts.memoryBytes = memoryLimit(format)
 
 	var j Join
 	reading, stop := context.WithCancelCause(ctx)
@@ -199,13 +199,7 @@ func EvaluateFiles(ctx context.Context, files Files, opts Options) (*Result, err
 	readInto(reading, &reader, files.Forecasts, casefmt.ReadForecasts, followedBy(j.AddForecast, stopPastLimits))
 	readInto(reading, &reader, files.Outcomes, casefmt.ReadOutcomes, followedBy(j.AddOutcome, stopPastLimits))
 	readInto(reading, &reader, files.History, casefmt.ReadOutcomes, followedBy(j.AddHistory, stopPastLimits))
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if err := context.Cause(reading); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(reader.failures...); err != nil {
+	if err := reader.failure(ctx, reading); err != nil {
 		return nil, err
 	}
 	j.index = instanceIndex{} // nothing more is added, and scoring can use the memory
@@ -230,6 +224,14 @@ type fileReader struct {
 	records  int
 	warnings []forecast.Warning
 	failures []error
+}
+
+// failure returns why the reading was stopped, or else the problems of all the files.
+func (r *fileReader) failure(ctx, reading context.Context) error {
+	if err := cmp.Or(ctx.Err(), context.Cause(reading)); err != nil {
+		return err
+	}
+	return errors.Join(r.failures...)
 }
 
 type recordSource[T any] func(context.Context, string, casefmt.Options, func(T) error) ([]forecast.Warning, error)

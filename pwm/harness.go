@@ -3,7 +3,6 @@ package pwm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -276,26 +275,36 @@ type TimelineFiles struct {
 	// Ledgers are folders whose [Ledger.Outcomes] are added.
 	Ledgers  []string
 	Evidence []string
-	Format   casefmt.Options
+	// Format says how to read them. Its Limits.MemoryBytes allows for walking forward and scoring too.
+	Format casefmt.Options
 }
 
 // ReadTimeline reads a timeline into memory. Its errors and warnings are as for [EvaluateFiles].
 func ReadTimeline(ctx context.Context, files TimelineFiles) (Timeline, []forecast.Warning, error) {
-	var timeline Timeline
-	reader := fileReader{format: files.Format}
-	readInto(ctx, &reader, files.Questions, casefmt.ReadQuestions, appendTo(&timeline.Questions))
-	readInto(ctx, &reader, files.Outcomes, casefmt.ReadOutcomes, appendTo(&timeline.Outcomes))
-	readInto(ctx, &reader, files.Evidence, casefmt.ReadEvidence, appendTo(&timeline.Evidence))
-	readInto(ctx, &reader, files.Ledgers, readLedgerOutcomes, appendTo(&timeline.Outcomes))
-	if err := errors.Join(reader.failures...); err != nil {
-		return Timeline{}, nil, err
-	}
-	return timeline, reader.warnings, nil
-}
-
-func appendTo[T any](records *[]T) func(T) error {
-	return func(record T) error {
-		*records = append(*records, record)
+	var t Timeline
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	budget := timelineBudget{limit: memoryLimit(files.Format), stop: stop, people: map[string]bool{}}
+	addOutcome := func(o forecast.Outcome) error {
+		t.Outcomes = append(t.Outcomes, o)
+		budget.charge(o.ParticipantID, len(o.Answers), o.Question)
 		return nil
 	}
+	reader := fileReader{format: files.Format}
+	readInto(reading, &reader, files.Questions, casefmt.ReadQuestions, func(q forecast.Question) error {
+		t.Questions = append(t.Questions, q)
+		budget.charge(q.ParticipantID, len(q.Answers), q.Text)
+		return nil
+	})
+	readInto(reading, &reader, files.Outcomes, casefmt.ReadOutcomes, addOutcome)
+	readInto(reading, &reader, files.Evidence, casefmt.ReadEvidence, func(e forecast.Evidence) error {
+		t.Evidence = append(t.Evidence, e)
+		budget.charge("", 0, e.Content)
+		return nil
+	})
+	readInto(reading, &reader, files.Ledgers, readLedgerOutcomes, addOutcome)
+	if err := reader.failure(ctx, reading); err != nil {
+		return Timeline{}, nil, err
+	}
+	return t, reader.warnings, nil
 }

@@ -2,8 +2,10 @@ package pwm
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/internal/invalid"
 	"github.com/holdout/holdout/internal/routine"
 )
@@ -15,6 +17,30 @@ const (
 	// working for each forecast whose outcome is not yet known, and each of its answers.
 	personBytes, openBytes, answerBytes = 70_000, 6000, 1000
 )
+
+func memoryLimit(format casefmt.Options) int64 {
+	return cmp.Or(format.Limits.MemoryBytes, casefmt.DefaultLimits().MemoryBytes)
+}
+
+// A timelineBudget stops the reading of a timeline that would take more than a limit to walk and score.
+type timelineBudget struct {
+	limit, spent int64
+	stop         context.CancelCauseFunc
+	people       map[string]bool
+}
+
+// charge counts a record. Its text is also written with its forecast, or sent to the model.
+func (b *timelineBudget) charge(person string, answers int, text string) {
+	const recordBytes, listedBytes, textCopies = 600, 150, 4
+	b.spent += int64(recordBytes + listedBytes*answers + textCopies*len(text))
+	if !b.people[person] {
+		b.people[person] = true
+		b.spent += int64(personBytes + answerBytes*answers)
+	}
+	if b.spent > b.limit {
+		b.stop(invalid.Limit{Max: b.limit, Field: "MemoryBytes"}.Exceeded(0, "the timeline would take over %d bytes of memory"))
+	}
+}
 
 // checkMemory refuses records that would take more than the limit to score, along with the other bytes.
 func (j *Join) checkMemory(limit, other int64) error {

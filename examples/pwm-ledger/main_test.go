@@ -37,6 +37,7 @@ func TestEveryCommandInTurn(t *testing.T) {
 	writeFile(t, "forecast.json", forecast)
 
 	call(t, 0, "needs at least 4 people, and the roster has 3", "", "init --ledger study --end 2099-01-01 --entrant llama:8b:L2 --roster people.txt --participant P03")
+	call(t, 1, "nothing was added: split the file", "", "seal --ledger study forecast.json --max-memory-bytes 1000")
 	call(t, 0, "forecasts sealed: 1\n", "", "seal --ledger study forecast.json")
 	call(t, 0, "0 (and 1 already", forecast, "seal --ledger study")
 	call(t, 1, "standard input:1 ("+ref+"): llama:8b (L2) sealed a different", strings.ReplaceAll(forecast, "0.25", "0.26"), "seal --ledger study")

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
@@ -16,7 +19,8 @@ import (
 func seal(ctx context.Context, c *command) error {
 	opts := c.flags.RecordFlags()
 	return c.each(ctx, func(ledger *pwm.Ledger) error {
-		forecasts, err := readRecords(ctx, c, *opts, casefmt.ReadForecasts, casefmt.DecodeForecasts)
+		forecasts, err := readRecords(ctx, c, *opts, casefmt.ReadForecasts, casefmt.DecodeForecasts,
+			func(f forecast.Forecast) int64 { return bytesToWrite(f.Answers, f.Question) })
 		if err != nil {
 			return err
 		}
@@ -83,7 +87,8 @@ func (c *command) enter(ctx context.Context, opts casefmt.Options, records write
 		c.env.Warn(warnings)
 		return table(ctx, rows)
 	}
-	outcomes, err := readRecords(ctx, c, opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes)
+	outcomes, err := readRecords(ctx, c, opts, casefmt.ReadOutcomes, casefmt.DecodeOutcomes,
+		func(o forecast.Outcome) int64 { return bytesToWrite(o.Answers, o.Adjudication) })
 	if err != nil {
 		return pwm.Ack{}, err
 	}
@@ -101,12 +106,24 @@ func (c *command) acknowledge(what string, ack pwm.Ack, err error) error {
 	return err
 }
 
+// bytesToWrite is about the memory that a record takes until its batch is on disk.
+func bytesToWrite(answers []string, text string) int64 {
+	const recordBytes, answerBytes, textCopies = 2400, 200, 10
+	return int64(recordBytes + answerBytes*len(answers) + textCopies*(len(text)+2*len(strings.Join(answers, ""))))
+}
+
 // readRecords reads the file if one is named, and else standard input.
 func readRecords[R any](ctx context.Context, c *command, opts casefmt.Options,
 	read func(context.Context, string, casefmt.Options, func(R) error) ([]forecast.Warning, error),
 	decode func(context.Context, io.Reader, string, casefmt.Options, func(R) error) ([]forecast.Warning, error),
+	bytesOf func(R) int64,
 ) (records []R, err error) {
+	limit := cmp.Or(opts.Limits.MemoryBytes, casefmt.DefaultLimits().MemoryBytes)
+	var spent int64
 	keep := func(record R) error {
+		if spent += bytesOf(record); spent > limit {
+			return fmt.Errorf("the batch would take over %d bytes of memory, so nothing was added: split the file, or raise --max-memory-bytes", limit)
+		}
 		records = append(records, record)
 		return nil
 	}

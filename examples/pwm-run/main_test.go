@@ -112,6 +112,13 @@ func TestABadReplyNamesTheInstanceAndWritesNothing(t *testing.T) {
 	}
 }
 
+func TestATimelinePastTheLimitIsRefusedOnceBeforeTheModelRuns(t *testing.T) {
+	out := runModel(t, "no-such-program", "--max-memory-bytes", "200000")
+	if out.Code != 1 || strings.Count(out.Stderr, "raise --max-memory-bytes") != 1 || strings.Contains(out.Stderr, "no-such-program") {
+		t.Errorf("got %+v", out)
+	}
+}
+
 func TestALedgerGivesTheHistoryThatItsFilesWould(t *testing.T) {
 	dir := t.TempDir()
 	ledgerDir, fromFiles, fromLedger := filepath.Join(dir, "ledger"), filepath.Join(dir, "a.jsonl"), filepath.Join(dir, "b.jsonl")

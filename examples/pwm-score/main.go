@@ -9,7 +9,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/holdout/holdout/casefmt"
 	"github.com/holdout/holdout/examples/internal/cli"
 	"github.com/holdout/holdout/examples/internal/pwmcli"
 	"github.com/holdout/holdout/internal/safefile"
@@ -48,8 +47,6 @@ func run(ctx context.Context, env *cli.Env) error {
 	flags.IntVar(&opts.MaxSystems, "max-systems", 0, "accept up to `n` systems in files instead of 300")
 	flags.IntVar(&opts.Workers, "workers", 0, "use `n` cores instead of all; the result is the same")
 	format := flags.RecordFlags()
-	flags.Int64Var(&format.Limits.MemoryBytes, "max-memory-bytes", casefmt.DefaultLimits().MemoryBytes,
-		"refuse files that would take more than about `n` bytes of memory to score")
 	flags.Lookup("zone").Usage += ", and in which days and hours are counted"
 	moreLedgers, err := flags.ParseOperands(0, math.MaxInt)
 	if err != nil {

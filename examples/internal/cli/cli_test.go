@@ -125,8 +125,8 @@ func TestInputFlagsSetEachOption(t *testing.T) {
 			Decimal: casefmt.DecimalComma,
 			Limits:  casefmt.Limits{Columns: 2, Models: 3, Rows: 4, Cells: 5, TableBytes: 6, MetadataBytes: 7, MemoryBytes: 8},
 		}},
-		{(*Flags).RecordFlags, "--max-depth 2 --max-answers 3 --max-unzipped-bytes 8", "--decimal=comma", casefmt.Options{
-			Limits: casefmt.Limits{Depth: 2, Answers: 3, UnzippedBytes: 8},
+		{(*Flags).RecordFlags, "--max-depth 2 --max-answers 3 --max-unzipped-bytes 8 --max-memory-bytes 7", "--decimal=comma", casefmt.Options{
+			Limits: casefmt.Limits{Depth: 2, Answers: 3, UnzippedBytes: 8, MemoryBytes: 7},
 		}},
 	} {
 		want := test.want
@@ -151,7 +151,7 @@ func TestHelpKeepsTheOrderOfDefinitionWithTheLimitsLast(t *testing.T) {
 	}, "", "--help")
 	names := regexp.MustCompile(`--[a-z-]+|Flags:|Limits:`).FindAllString(got.Stdout, -1)
 	const want = "Flags: --to --all --encoding --date-order --zone " +
-		"Limits: --max-things --max-problems --max-line-bytes --max-depth --max-answers --max-unzipped-bytes"
+		"Limits: --max-things --max-problems --max-memory-bytes --max-line-bytes --max-depth --max-answers --max-unzipped-bytes"
 	if strings.Join(names, " ") != want {
 		t.Errorf("the help lists %v", names)
 	}

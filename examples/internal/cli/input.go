@@ -61,6 +61,7 @@ func (f *Flags) fileFlags() *casefmt.Options {
 		return err
 	})
 	f.IntVar(&opts.Limits.Problems, "max-problems", usual.Problems, "list at most `n` problems in the input")
+	f.Int64Var(&opts.Limits.MemoryBytes, "max-memory-bytes", usual.MemoryBytes, "refuse input that would take more than about `n` bytes of memory")
 	f.IntVar(&opts.Limits.LineBytes, "max-line-bytes", usual.LineBytes, "refuse a row or a record of more than `n` bytes")
 	return opts
 }
@@ -75,7 +76,6 @@ func (f *Flags) tableFlags() *casefmt.Options {
 	f.IntVar(&limits.Rows, "max-rows", usual.Rows, "refuse a table of more than `n` rows")
 	f.IntVar(&limits.Cells, "max-cells", usual.Cells, "refuse a table of more than `n` cells")
 	f.Int64Var(&limits.TableBytes, "max-table-bytes", usual.TableBytes, "refuse a table of more than `n` bytes")
-	f.Int64Var(&limits.MemoryBytes, "max-memory-bytes", usual.MemoryBytes, "refuse input that would take more than about `n` bytes of memory")
 	f.Int64Var(&limits.MetadataBytes, "max-metadata-bytes", usual.MetadataBytes, "refuse a JSON file of more than `n` bytes")
 	return opts
 }
