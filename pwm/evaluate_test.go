@@ -349,7 +349,7 @@ func TestProblemsOfAllFilesAreListedTogether(t *testing.T) {
 func TestInputWarningsReachTheResultAndNameNothing(t *testing.T) {
 	odd := strings.Replace(textOf(t, sampleDir, "outcomes.jsonl"), `"protocol_version"`, `"secret field"`, 1)
 	dir := filepath.Dir(fileWith(t, "secret.jsonl", odd)[0])
-	if err := os.WriteFile(filepath.Join(dir, "secret.csv"), []byte("a,b\n"), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "secret.md"), []byte("Notes\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	result := evaluateFiles(t, Files{Forecasts: []string{filepath.Join(sampleDir, "forecasts.jsonl")}, Outcomes: []string{dir}}, Options{})
