@@ -36,35 +36,31 @@ func (f sourceFile) replaces(name string) bool {
 func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, required columnNames, filters []Filter) *frame.Frame {
 	r := s.frameReader()
 	r.Files = len(files)
-	var checkFilters func()
-	// read reports whether to go on.
-	read := func(source sourceFile) bool {
-		isFirst := checkFilters == nil
-		file, err := s.open(source.path, required)
-		if err != nil {
-			return r.Report(source.path, err) && !isFirst
-		}
+	first, others := files[0], files[1:]
+	file, err := s.open(first.path, required)
+	if err == nil {
 		defer file.Close()
-		if isFirst {
-			r.Columns, err = s.columnsOf(file, source)
-		}
-		if err == nil {
-			err = s.attach(file, source, namesOf(r.Columns), files[0].path)
-		}
-		if err != nil {
-			return r.Report(source.path, err) && !isFirst
-		}
-		if isFirst {
-			if r.Filters, checkFilters = s.rowFilters(filters, namesOf(r.Columns)); s.failed() {
-				return false
-			}
-		}
-		return r.Read(ctx, file)
+		r.Columns, err = s.columnsOf(file, first)
 	}
-	for _, source := range files {
-		if !read(source) {
-			break
-		}
+	header := namesOf(r.Columns)
+	if err == nil {
+		err = s.attach(file, first, header, first.path)
+	}
+	if err != nil {
+		r.Report(first.path, err)
+		return nil
+	}
+	var checkFilters func()
+	r.Filters, checkFilters = s.rowFilters(filters, header)
+	if !s.failed() && r.Read(ctx, file) {
+		paths := mapped(others, func(source sourceFile) string { return source.path })
+		r.ReadEach(ctx, paths, func(i int) (*frame.File, error) {
+			file, err := s.open(paths[i], required)
+			if err == nil {
+				err = s.attach(file, others[i], header, first.path)
+			}
+			return file, err
+		})
 	}
 	if s.failed() || ctx.Err() != nil {
 		return nil
@@ -77,7 +73,7 @@ func (s *tableSource) readFrame(ctx context.Context, files []sourceFile, require
 	case f.Filtered > 0:
 		s.report(invalid.New("no row passes all the filters", "loosen TableOptions.Where"))
 	default:
-		r.Report(files[0].path, noRows(f.HeaderLine))
+		r.Report(first.path, noRows(f.HeaderLine))
 	}
 	return nil
 }

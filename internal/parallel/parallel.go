@@ -2,8 +2,10 @@
 package parallel
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -39,6 +41,37 @@ func For(ctx context.Context, n, workers int, do func(worker, i int) error) erro
 	}
 	return l.err
 }
+
+// InOrder calls do for each item of next, which is called on one goroutine at a time. Each call of do must call await.
+// That returns when the calls for all earlier items have, with their error, so that what follows it is done in order.
+func InOrder[T any](ctx context.Context, workers int, next func() (item T, more bool), do func(item T, await func() error) error) error {
+	var taking sync.Mutex
+	// Each item's outcome goes to the next one.
+	last := make(chan error, 1)
+	last <- nil
+	take := func(own chan error) (item T, more bool, before chan error) {
+		taking.Lock()
+		defer taking.Unlock()
+		before, last = last, own
+		item, more = next()
+		return item, more, before
+	}
+	err := For(ctx, math.MaxInt, workers, func(_, _ int) (err error) {
+		own := make(chan error, 1)
+		defer func() { own <- err }()
+		item, more, before := take(own)
+		if !more {
+			return cmp.Or(<-before, errNoMore)
+		}
+		return do(item, func() error { return <-before })
+	})
+	if err == errNoMore {
+		return nil
+	}
+	return err
+}
+
+var errNoMore = errors.New("no more items")
 
 // A loop is one call of For.
 type loop struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -79,5 +80,33 @@ func TestAPanicOnAWorkerReachesTheCaller(t *testing.T) {
 	}
 	if got, err := onWorker(t, runtime.Goexit); got != nil || err == nil {
 		t.Errorf("a task that never returned gave %v and the error %v", got, err)
+	}
+}
+
+func TestInOrderFinishesInTurnAndStopsAtAFailure(t *testing.T) {
+	const items = 500
+	for failing, want := range map[int]error{0: io.EOF, 321: io.EOF, items: nil} {
+		var finished []int
+		taken := 0
+		next := func() (int, bool) {
+			taken++
+			return taken - 1, taken <= items
+		}
+		err := InOrder(t.Context(), 8, next, func(item int, await func() error) error {
+			for range item % 5 {
+				runtime.Gosched()
+			}
+			if err := await(); err != nil {
+				return err
+			}
+			if item == failing {
+				return io.EOF
+			}
+			finished = append(finished, item)
+			return nil
+		})
+		if err != want || !slices.IsSorted(finished) || len(finished) != failing {
+			t.Errorf("failing at %d: error %v after the items %v", failing, err, finished)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/internal/invalid"
@@ -28,6 +29,10 @@ type File struct {
 	// Sources has the index of each column's cell in a row, to which Constants are appended.
 	Sources   []int
 	Constants []string
+
+	ahead []*batch
+	// ended is set once Text has no more blocks.
+	ended bool
 }
 
 // A Filter keeps the rows whose cell in a column it accepts. Keep is called on one goroutine at a time.
@@ -74,6 +79,8 @@ type Reader struct {
 	budget budget
 	// starts has the first row of each run, if columns are folded.
 	starts []int32
+	// settled is set once the frame has rows, and so no column can still turn into one of text.
+	settled atomic.Bool
 }
 
 // Read adds the rows of a file, and reports whether another may follow.
@@ -90,12 +97,53 @@ func (r *Reader) Read(ctx context.Context, file *File) bool {
 	err := read(ctx, file)
 	if err == nil {
 		r.fold(from)
+		r.settled.Store(r.frame.Rows > 0)
 		err = r.budget.count(&r.frame)
 	}
 	if err != nil && err != errStopped && ctx.Err() == nil {
 		r.Report(file.Path, err)
 	}
 	return err == nil
+}
+
+// ReadEach reads and closes the files at paths, in order. While one is added, the next ones are opened and split.
+func (r *Reader) ReadEach(ctx context.Context, paths []string, open func(i int) (*File, error)) {
+	type opening struct {
+		path string
+		file *File
+		err  error
+	}
+	opened := 0
+	next := func() (_ opening, more bool) {
+		if opened == len(paths) {
+			return opening{}, false
+		}
+		file, err := open(opened)
+		opened++
+		return opening{paths[opened-1], file, err}, true
+	}
+	// Each problem has been reported, and the caller knows its context.
+	_ = parallel.InOrder(ctx, r.Workers, next, func(o opening, await func() error) error {
+		if o.file != nil {
+			defer o.file.Close()
+		}
+		if o.err == nil && r.settled.Load() {
+			r.splitAhead(o.file)
+		}
+		if err := await(); err != nil {
+			return err
+		}
+		var goOn bool
+		if o.err != nil {
+			goOn = r.Report(o.path, o.err)
+		} else {
+			goOn = r.Read(ctx, o.file)
+		}
+		if !goOn {
+			return errStopped
+		}
+		return nil
+	})
 }
 
 // Frame returns the rows of all files, and ends the reading.
@@ -157,38 +205,45 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 // errStopped ends the reading after a problem that has been reported.
 var errStopped = errors.New("stopped")
 
-// readText has each worker cut a block of lines, read its cells, and wait its turn to add them to the frame.
-func (r *Reader) readText(ctx context.Context, file *File) error {
-	var cutting sync.Mutex
-	// Each block's outcome goes to the next one.
-	last := make(chan error, 1)
-	last <- nil
-	err := parallel.For(ctx, math.MaxInt, r.Workers, func(_, _ int) (err error) {
-		b, own := batches.Get().(*batch), make(chan error, 1)
-		defer batches.Put(b)
-		cutting.Lock()
-		more, before := file.Text.Cut(&b.Block), last
-		last = own
-		cutting.Unlock()
-		defer func() { own <- err }()
-		if more {
+// blocksAhead is how many blocks of a file may be split before its turn. Most files of a hub have fewer.
+const blocksAhead = 8
+
+func (r *Reader) splitAhead(file *File) {
+	for file.Text != nil && !file.ended && len(file.ahead) < blocksAhead {
+		if b, more := file.cut(); more {
 			r.split(file, b)
+			file.ahead = append(file.ahead, b)
 		}
-		if err := <-before; err != nil {
-			return err
-		}
-		if !more {
-			return io.EOF
-		}
-		return r.join(file, b)
-	})
+	}
+}
+
+func (file *File) cut() (b *batch, more bool) {
+	b = batches.Get().(*batch)
+	if file.ended = !file.Text.Cut(&b.Block); file.ended {
+		batches.Put(b)
+		return nil, false
+	}
+	return b, true
+}
+
+// readText has each worker cut a block of lines, read its cells, and wait its turn to add them to the frame.
+func (r *Reader) readText(ctx context.Context, file *File) (err error) {
+	for i := 0; i < len(file.ahead) && err == nil; i++ {
+		err = r.join(file, file.ahead[i])
+	}
+	if err == nil && !file.ended {
+		err = parallel.InOrder(ctx, r.Workers, file.cut, func(b *batch, await func() error) error {
+			r.split(file, b)
+			if err := await(); err != nil {
+				return err
+			}
+			return r.join(file, b)
+		})
+	}
 	if r.files == 1 {
 		r.frame.Separator = file.Text.Separator
 	}
 	r.frame.Unterminated = r.files == 1 && file.Text.Unterminated
-	if err == io.EOF {
-		return nil
-	}
 	return err
 }
 
@@ -222,6 +277,7 @@ func (r *Reader) split(file *File, b *batch) {
 }
 
 func (r *Reader) join(file *File, b *batch) error {
+	defer batches.Put(b)
 	problems, ok := file.Text.Join(&b.Block, func() { r.split(file, b) })
 	for _, problem := range problems {
 		ok = r.Report(file.Path, problem) && ok

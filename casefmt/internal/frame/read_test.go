@@ -2,6 +2,7 @@ package frame
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -89,6 +90,53 @@ func TestALongFileKeepsItsRowsAndLinesAcrossBatches(t *testing.T) {
 		id, x := f.Columns[0].Cell(row), f.Columns[1].Cell(row)
 		if id != fmt.Sprintf("s\r\n%d", row%7) || x != fmt.Sprintf("%d.5", row) || line != 2+2*row {
 			t.Fatalf("row %d is %q, %q on line %d", row, id, x, line)
+		}
+	}
+}
+
+func TestFilesThatAreSplitAheadKeepTheirOrder(t *testing.T) {
+	// The fourth has more blocks than are split ahead, and the fifth cannot be opened.
+	lengths := []int{0, 3, 2, 2400, 0, 300, 1}
+	paths := strings.Split("abcdefg", "")
+	roomy := invalid.Limit{Max: 1 << 30}
+	limits := delimited.Limits{LineBytes: roomy, Rows: roomy, Cells: roomy}
+	open := func(i int) (*File, error) {
+		if paths[i] == "e" {
+			return nil, io.ErrClosedPipe
+		}
+		var text strings.Builder
+		text.WriteString("id,x\n")
+		for row := range lengths[i] {
+			fmt.Fprintf(&text, "\"%s\n%1000d\",%[2]d\n", paths[i], row)
+		}
+		text.WriteString("too,many,cells\n")
+		stream, err := delimited.NewStream(strings.NewReader(text.String()), roomy, limits, func(head []byte) (delimited.Start, error) {
+			start, _, err := delimited.Find(head, limits, func(cells []string) bool { return cells[0] == "id" })
+			return start, err
+		})
+		return &File{Closer: io.NopCloser(nil), Path: paths[i], Text: stream, Header: stream.Header, Sources: []int{0, 1}}, err
+	}
+	var reported []string
+	r := &Reader{
+		Columns: []*Column{{IsText: true}, {}}, Files: len(paths), Workers: 4, Rows: roomy, Cells: roomy, Memory: roomy,
+		Report: func(path string, _ error) bool {
+			reported = append(reported, path)
+			return true
+		},
+	}
+	r.ReadEach(t.Context(), paths, open)
+	f, row := r.Frame(), 0
+	if !slices.Equal(reported, paths) || f.Rows != 2706 {
+		t.Fatalf("%d rows, with problems in %q", f.Rows, reported)
+	}
+	for i, length := range lengths {
+		for own := range length {
+			path, line := f.Places.At(row)
+			id, x := f.Columns[0].Cell(row), f.Columns[1].Cell(row)
+			if path != paths[i] || line != 2+2*own || id != fmt.Sprintf("%s\n%1000d", path, own) || x != fmt.Sprint(own) {
+				t.Fatalf("row %d is %.3q, %q on line %d of %s", row, id, x, line, path)
+			}
+			row++
 		}
 	}
 }

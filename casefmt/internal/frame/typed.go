@@ -75,7 +75,9 @@ func (w *Writer) Afford(texts int) error {
 
 // Repeat appends rows that all have the same cell.
 func (w *Writer) Repeat(cell string, rows int) (err error) {
-	w.IsText = w.IsText || w.Len() == 0 && StartsText(cell)
+	if w.Len() == 0 && StartsText(cell) {
+		w.IsText = true
+	}
 	values, zeros := &Values{Texts: []string{cell}}, make([]int32, min(rows, 1<<16))
 	for ; rows > 0 && err == nil; rows -= len(zeros) {
 		err = w.Add(values, zeros[:min(rows, len(zeros))])
