@@ -38,10 +38,10 @@ type timings struct {
 // A task is one repeat of a job whose input is loaded.
 type task func() (answer float64, err error)
 
-// repeat times a task at least three times, and on for a second or a thousand times.
+// repeat times a task for 0.3 seconds, or once if it takes longer.
 func repeat(do task) (timings, error) {
 	var result timings
-	for total := 0.0; len(result.Seconds) < 3 || total < 1 && len(result.Seconds) < 1000; {
+	for total := 0.0; total < 0.3; {
 		start := time.Now()
 		answer, err := do()
 		if err != nil {
@@ -147,9 +147,10 @@ func sealing(ctx context.Context, job, panel string) (task, error) {
 	next, runs := forecasts[0], 0
 	opts := pwm.LedgerOptions{Now: func() time.Time { return next.Time }}
 	var dir string
-	fill := func() (float64, error) {
-		runs++
-		dir = fmt.Sprint(panel, ".", job, runs)
+	fill := func() (_ float64, err error) {
+		if dir, err = os.MkdirTemp(filepath.Dir(panel), job); err != nil {
+			return 0, err
+		}
 		ledger, err := pwm.CreateLedger(ctx, dir, pwm.Study{Name: "bench"}, opts)
 		if err != nil {
 			return 0, err

@@ -59,7 +59,8 @@ func run(ctx context.Context, args []string) error {
 	if err := os.CopyFS(dir, peerCode); err != nil {
 		return err
 	}
-	b := &bench{dir: dir, log: os.Stderr, measured: map[trial]measurement{}}
+	b := &bench{dir: dir}
+	b.timeOne = b.timeProcess
 	if *noPeers {
 		chosen = slices.DeleteFunc(chosen, func(w workload) bool { return w.trial.input.kind == parquetInput })
 	} else {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"io"
+	"context"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -55,10 +55,10 @@ func TestTheYardstickParsesEveryPoint(t *testing.T) {
 }
 
 func TestAJobIsTimedInItsOwnProcess(t *testing.T) {
-	b := &bench{dir: t.TempDir(), log: io.Discard, measured: map[trial]measurement{}}
-	got, err := b.measure(t.Context(), trial{job: "signflip", input: input{lossesInput, 1, 12}})
-	if err != nil || len(got.Seconds) < 3 || got.Answer != 1.0/4096 {
-		t.Errorf("got %d timings, answer %v, error %v; want at least 3, and p = 1/4096 for 12 positive values", len(got.Seconds), got.Answer, err)
+	b := &bench{dir: t.TempDir()}
+	got, err := b.timeProcess(t.Context(), trial{job: "signflip", input: input{lossesInput, 1, 12}})
+	if err != nil || len(got.Seconds) == 0 || got.Answer != 1.0/4096 {
+		t.Errorf("got %d timings, answer %v, error %v; want some, and p = 1/4096 for 12 positive values", len(got.Seconds), got.Answer, err)
 	}
 	if runtime.GOOS == "linux" && (got.peakBytes < 1e6 || got.peakBytes > 1e10) {
 		t.Errorf("the peak memory is %v bytes", got.peakBytes)
@@ -68,12 +68,17 @@ func TestAJobIsTimedInItsOwnProcess(t *testing.T) {
 func TestReportJudgesMediansAgainstTargets(t *testing.T) {
 	small, large := input{seriesInput, 1, 10}, input{seriesInput, 1, 100}
 	own := trial{job: "own", input: large}
-	b := &bench{interpreters: map[runner]string{inPython: "python"}, measured: map[trial]measurement{
-		own:                            {timings{"", []float64{9, 0.02, 0.01}, 1}, 30e6},
-		{job: "own", input: small}:     {timings{"", []float64{0.001}, 1}, 10e6},
-		{inPython, "slow", large, ""}:  {timings{"Slow", []float64{24, 26}, 1}, 0},
-		{inPython, "quick", large, ""}: {timings{"Quick", []float64{0.03}, 1}, 1e9},
-		{inPython, "wrong", large, ""}: {timings{"Wrong", []float64{99}, 2}, 1e9},
+	measured := map[trial]measurement{
+		own:                            {timings{"", []float64{9, 0.02, 0.01}, 1}, 30e6, nil},
+		{job: "own", input: small}:     {timings{"", []float64{0.001}, 1}, 10e6, nil},
+		{inPython, "slow", large, ""}:  {timings{"Slow", []float64{24, 26}, 1}, 0, nil},
+		{inPython, "quick", large, ""}: {timings{"Quick", []float64{0.03}, 1}, 1e9, nil},
+		{inPython, "wrong", large, ""}: {timings{"Wrong", []float64{99}, 2}, 1e9, nil},
+	}
+	var order []string
+	b := &bench{interpreters: map[runner]string{inPython: "python"}, timeOne: func(_ context.Context, t trial) (measurement, error) {
+		order = append(order, t.job)
+		return measured[t], nil
 	}}
 	var out strings.Builder
 	err := b.report(t.Context(), &out, []workload{
@@ -89,6 +94,9 @@ func TestReportJudgesMediansAgainstTargets(t *testing.T) {
 		"| Scaling | 1 ms → 20 ms | 10 MB → 30 MB | 20× | 3× | ≤ 12× | **no** |\n"
 	if !strings.HasSuffix(out.String(), want) {
 		t.Errorf("got\n%s\nwant it to end with\n%s", &out, want)
+	}
+	if got, want := strings.Join(order, " "), strings.Repeat("own slow wrong quick ", 3)+"own own"; !strings.HasPrefix(got, want) {
+		t.Errorf("the trials ran in the order %q, want it to start with %q", got, want)
 	}
 	if err == nil || !strings.Contains(err.Error(), "Wrong answers 2 and holdout 1") {
 		t.Errorf("error = %v, want one about the peer that disagrees", err)

@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 //go:embed peers.py table_peers.py peers.R
@@ -33,15 +35,16 @@ const examples = "github.com/holdout/holdout/examples/"
 // A bench runs trials in a scratch folder, one process at a time.
 type bench struct {
 	dir          string
-	log          io.Writer
 	interpreters map[runner]string
-	measured     map[trial]measurement
+	// timeOne is [bench.timeProcess], except in tests.
+	timeOne func(context.Context, trial) (measurement, error)
 }
 
 type measurement struct {
 	timings
 	// peakBytes is 0 on a system that does not report it.
 	peakBytes float64
+	err       error
 }
 
 func (m measurement) median() float64 {
@@ -49,25 +52,37 @@ func (m measurement) median() float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func (b *bench) measure(ctx context.Context, t trial) (m measurement, err error) {
-	if m, ok := b.measured[t]; ok {
-		return m, nil
+// measure times the trials in turn, round after round, so that a slow spell of the machine falls on all alike.
+// Seconds gets each round's median. There are 3 rounds, and up to 15 while they have taken under 20 seconds.
+func (b *bench) measure(ctx context.Context, trials ...trial) []measurement {
+	all, spent := make([]measurement, len(trials)), 0.0
+	for round := 0; round < 3 || round < 15 && spent < 20; round++ {
+		for i, t := range trials {
+			if all[i].err != nil {
+				continue
+			}
+			m, err := b.timeOne(ctx, t)
+			if err != nil {
+				all[i].err = fmt.Errorf("%s on %s: %w", t.job, t.input, err)
+				continue
+			}
+			spent += floats.Sum(m.Seconds)
+			m.Seconds, m.peakBytes = append(all[i].Seconds, m.median()), max(all[i].peakBytes, m.peakBytes)
+			all[i] = m
+		}
 	}
-	fmt.Fprintf(b.log, "timing %s on %s\n", t.job, t.input)
+	return all
+}
+
+func (b *bench) timeProcess(ctx context.Context, t trial) (measurement, error) {
 	command, err := b.prepare(ctx, t)
 	if err != nil {
-		return m, err
+		return measurement{}, err
 	}
 	if t.runner >= asExample {
-		m, err = b.timeFromOutside(ctx, command)
-	} else {
-		m, err = readOwnTimings(ctx, command)
+		return b.timeFromOutside(ctx, command)
 	}
-	if err != nil {
-		return m, fmt.Errorf("%s on %s: %w", t.job, t.input, err)
-	}
-	b.measured[t] = m
-	return m, nil
+	return readOwnTimings(ctx, command)
 }
 
 // makeInput leaves the writing to a child, because a process starts with its parent's peak memory.
@@ -200,9 +215,15 @@ func (b *bench) report(ctx context.Context, w io.Writer, chosen []workload) erro
 }
 
 func (b *bench) speedRows(ctx context.Context, load workload) (string, error) {
-	own, err := b.measure(ctx, load.trial)
-	if err != nil {
-		return "", err
+	peers := slices.DeleteFunc(slices.Clone(load.peers), func(p peer) bool { return p.runner != asGoProgram && b.interpreters[p.runner] == "" })
+	trials := []trial{load.trial}
+	for _, p := range peers {
+		trials = append(trials, trial{runner: p.runner, job: p.job, input: load.trial.input})
+	}
+	measured := b.measure(ctx, trials...)
+	own := measured[0]
+	if own.err != nil {
+		return "", own.err
 	}
 	target, met := "", ""
 	switch {
@@ -213,11 +234,9 @@ func (b *bench) speedRows(ctx context.Context, load workload) (string, error) {
 	}
 	text := row(load.title, "holdout", duration(own.median()), memory(own.peakBytes), "", target, met)
 	var failures []error
-	for _, p := range load.peers {
-		if p.runner != asGoProgram && b.interpreters[p.runner] == "" {
-			continue
-		}
-		other, err := b.measure(ctx, trial{runner: p.runner, job: p.job, input: load.trial.input})
+	for i, p := range peers {
+		other := measured[1+i]
+		err := other.err
 		if err == nil && !(math.Abs(other.Answer-own.Answer) <= load.tolerance) {
 			err = fmt.Errorf("%s: %s answers %v and holdout %v, so they did not do the same work", load.name, other.Label, other.Answer, own.Answer)
 		}
@@ -238,12 +257,9 @@ func (b *bench) speedRows(ctx context.Context, load workload) (string, error) {
 func (b *bench) scalingRows(ctx context.Context, load workload) (string, error) {
 	tenth := load.trial
 	tenth.input = load.tenth
-	small, err := b.measure(ctx, tenth)
-	if err != nil {
-		return "", err
-	}
-	large, err := b.measure(ctx, load.trial)
-	if err != nil {
+	measured := b.measure(ctx, tenth, load.trial)
+	small, large := measured[0], measured[1]
+	if err := errors.Join(small.err, large.err); err != nil {
 		return "", err
 	}
 	most := cmp.Or(load.maxGrowth, maxTenfoldCost)

@@ -24,7 +24,7 @@ run <- switch(job,
   })
 
 seconds <- c()
-while (length(seconds) < 3 || sum(seconds) < 1) {
+while (sum(seconds) < 0.3) {
   seconds <- c(seconds, system.time(answer <- run())[["elapsed"]])
 }
 cat(sprintf('{"label": "R %s, %s %s", "seconds": [%s], "answer": %.15g}\n',

@@ -160,7 +160,7 @@ def read_pandas(path):
 def main(job, path):
     label, run = globals()[job](path)
     seconds = []
-    while len(seconds) < 3 or sum(seconds) < 1:
+    while sum(seconds) < 0.3:
         start = time.perf_counter()
         answer = run()
         seconds.append(time.perf_counter() - start)
