@@ -65,6 +65,7 @@ func (b *bootstrap) runOnSums(ctx context.Context, excess centred, weights []flo
 	s := &sumStatistic{layout: &b.layout, excess: arranged(&b.layout, excess.deviations)}
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, b.n)
+		s.hasFixedWeight = b.scheme != SchemeByGroup
 		s.isPlainMean = b.scheme == SchemeIndependent && b.interval != IntervalStudentised
 	}
 	s.excessBefore, s.weightBefore = runningTotals(s.excess), runningTotals(arranged(&b.layout, weights))
@@ -90,6 +91,8 @@ func runningTotals(x []float64) []float64 {
 type sumStatistic struct {
 	layout                             *layout
 	excess, excessBefore, weightBefore []float64
+	// hasFixedWeight is set if every resample has n values of weight 1.
+	hasFixedWeight bool
 	// isPlainMean is set if a resample is only a sum of independent picks, and paged too if they are many.
 	isPlainMean bool
 	paged       *pagedSample
@@ -107,16 +110,22 @@ func (s *sumStatistic) resample(_ context.Context, random *stream, shifts, stdEr
 			continue
 		}
 		spans = s.layout.draw(random, spans)
-		var excess, weight float64
-		for _, over := range spans {
-			e, w := s.sums(over)
-			excess, weight = excess+e, weight+w
+		excess, weight := totalOver(spans, s.excessBefore), float64(s.layout.n)
+		if !s.hasFixedWeight {
+			weight = totalOver(spans, s.weightBefore)
 		}
 		shifts[draw] = excess / weight
 		if stdErrs != nil {
 			stdErrs[draw] = s.spansStdErr(spans, excess, weight)
 		}
 	}
+}
+
+func totalOver(spans []span, before []float64) (total float64) {
+	for _, over := range spans {
+		total += before[over.to] - before[over.from]
+	}
+	return total
 }
 
 func (s *sumStatistic) sums(over span) (excess, weight float64) {

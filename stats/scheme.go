@@ -188,12 +188,12 @@ func (l *layout) drawStationary(random *stream, spans []span) []span {
 	mean := -1 / math.Log1p(-1/l.block)
 	for left := l.n; ; {
 		for _, from := range random.uniform(l.n, int(float64(left)/l.block)+4) {
-			length := random.ExpFloat64()*mean + 1
-			if length >= float64(left) {
+			length := int(random.ExpFloat64()*mean + 1)
+			if length >= left {
 				return append(spans, span{from, from + left})
 			}
-			spans = append(spans, span{from, from + int(length)})
-			left -= int(length)
+			spans = append(spans, span{from, from + length})
+			left -= length
 		}
 	}
 }
