@@ -70,6 +70,34 @@ func (l *layout) fill() {
 	}
 }
 
+var similarSeries = &warningKind{"similar_series", "Ids that look alike count as different series; if they are one, spell them alike (%s)."}
+
+// checkSpellings refuses two spellings of one model, which show in that they share no target.
+// Series that look alike may well be two, as generated ids tell letter case apart.
+func (l *layout) checkSpellings() {
+	t := l.result
+	names := mapped(t.Models, func(c forecast.Column) string { return c.Name })
+	for _, pair := range wording.Lookalikes(names) {
+		if !shareTarget(t, pair[0], pair[1]) {
+			l.report(invalid.New(fmt.Sprintf("the models %q and %q look alike, and share no target", names[pair[0]], names[pair[1]]),
+				"spell them alike if they are one, or else give them clearly different names"))
+		}
+	}
+	if ids, pairs := t.Series.Values, wording.Lookalikes(t.Series.Values); pairs != nil {
+		l.warn(similarSeries, fmt.Sprintf("%s, such as %q and %q", wording.Count(len(pairs), "pair"), ids[pairs[0][0]], ids[pairs[0][1]]))
+	}
+}
+
+func shareTarget(t *forecast.Table, first, second int) bool {
+	isGiven := func(value float64) bool { return !math.IsNaN(value) }
+	for row := range t.Len() {
+		if slices.ContainsFunc(t.Forecast(first, row), isGiven) && slices.ContainsFunc(t.Forecast(second, row), isGiven) {
+			return true
+		}
+	}
+	return false
+}
+
 // reserve counts the memory that a comparison will take, by figures that were measured. A unit is a series or a period.
 func (l *layout) reserve(targets, models, width int) {
 	const perTarget, perValue, perUnit, perUnitAndModel = 60, 18, 250, 40

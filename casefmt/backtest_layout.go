@@ -94,7 +94,7 @@ func (s *tableSource) newLayout(f *frame.Frame) *layout {
 
 // build returns nothing of use after a problem, or once the context has ended.
 func (l *layout) build(ctx context.Context) *forecast.Table {
-	l.run(ctx, l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.account)
+	l.run(ctx, l.findValues, l.findTimes, l.findRows, l.doubtRepeats, l.doubtTrainingRows, l.fill, l.checkSpellings, l.account)
 	return l.result
 }
 

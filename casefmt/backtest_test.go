@@ -1,6 +1,7 @@
 package casefmt_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -238,4 +239,27 @@ func TestRealBacktests(t *testing.T) {
 	})
 	prices := mustCompare(t, testkit.RealData(t, "benchmarks", "electricity.csv"), "absolute", casefmt.TableOptions{})
 	testkit.Close(t, "MAE", meanLosses(prices)["DNN Ensemble"], 1.6670355192, 5e-11)
+}
+
+func TestNamesThatLookAlike(t *testing.T) {
+	// Each of ten days has a row for the series a and b and the models naive and ets, unless respelt.
+	table := func(respell func(i int, series, model string) (string, string)) string {
+		return tempFile(t, rowsOf("unique_id,ds,model,y,forecast", 40, func(i int) string {
+			series, model := respell(i, []string{"a", "b"}[i/2%2], []string{"naive", "ets"}[i%2])
+			return fmt.Sprintf("%s,2024-01-%02d,%s,%d,%d", series, 1+i/4, model, 10+i/2, 11+i%7)
+		}))
+	}
+	for _, twin := range []string{"Naive", "naive.", "ｎａｉｖｅ"} {
+		_, _, err := casefmt.ReadTable(t.Context(), table(func(i int, series, model string) (string, string) {
+			return series, cmp.Or(map[int]string{6: twin}[i], model)
+		}), casefmt.TableOptions{})
+		wantRefusal(t, err, `"naive"`, twin, "spell them alike")
+	}
+	read, warnings, err := casefmt.ReadTable(t.Context(), table(func(_ int, series, model string) (string, string) {
+		return strings.Replace(series, "b", "A", 1), strings.Replace(model, "ets", "Naive", 1)
+	}), casefmt.TableOptions{})
+	if err != nil || len(read.Models) != 2 || len(read.Series.Values) != 2 {
+		t.Fatalf("models that share targets are two, as are the series: got %v, %v", read, err)
+	}
+	wantCodes(t, warnings, "similar_series")
 }

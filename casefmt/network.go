@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/holdout/holdout/casefmt/internal/dates"
 	"github.com/holdout/holdout/casefmt/internal/delimited"
 	"github.com/holdout/holdout/casefmt/internal/frame"
@@ -177,11 +175,7 @@ func (t *sheet) nodes(columns []*frame.Column, first int) []string {
 
 // warnOfSimilarNodes counts, and does not name, nodes that may be one person typed two ways.
 func (t *sheet) warnOfSimilarNodes(nodes []string) {
-	keys := make(map[string]bool, len(nodes))
-	for _, node := range nodes {
-		keys[strings.TrimRight(strings.ToLower(norm.NFKC.String(node)), ".")] = true
-	}
-	if similar := len(nodes) - len(keys); similar > 0 {
+	if similar := len(wording.Lookalikes(nodes)); similar > 0 {
 		t.warn(similarNodes, wording.Count(similar, "node"))
 	}
 }

@@ -2,9 +2,6 @@ package pwm
 
 import (
 	"fmt"
-	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/routine"
@@ -74,11 +71,7 @@ func (j *Join) misspelt() []string {
 	}
 	var kinds []string
 	check := func(kind string, names []string) {
-		var folded routine.Names[string]
-		for _, name := range names {
-			folded.ID(strings.Trim(strings.ToLower(norm.NFKC.String(name)), " \t."))
-		}
-		if len(folded.List) < len(names) {
+		if wording.Lookalikes(names) != nil {
 			kinds = append(kinds, kind)
 		}
 	}

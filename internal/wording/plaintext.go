@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Terminal returns s on one line, with control characters, line breaks and
@@ -116,4 +118,19 @@ func Trim(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool {
 		return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == 0 || r == 0x1a
 	})
+}
+
+// Lookalikes pairs the index of each name with that of the first which differs from it
+// only in letter case, character width, outer spaces or a full stop at its end.
+func Lookalikes(names []string) (pairs [][2]int) {
+	firsts := make(map[string]int, len(names))
+	for i, name := range names {
+		key := strings.TrimRight(strings.TrimSpace(strings.ToLower(norm.NFKC.String(name))), " .")
+		if first, seen := firsts[key]; seen {
+			pairs = append(pairs, [2]int{first, i})
+		} else {
+			firsts[key] = i
+		}
+	}
+	return pairs
 }
