@@ -36,11 +36,14 @@ func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 // It takes a question's place in the day from the questions that it was asked and
 // the outcomes that it observed. In all else it behaves as [Routine] does.
 func Habit() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
-	return newChoiceLearner("habit", func(p *routine.Prediction) []float64 { return p.Habit })
+	return newChoiceLearner(habitName, func(p *routine.Prediction) []float64 { return p.Habit })
 }
+
+const habitName = "habit"
 
 // A choiceLearner offers one of the engine's distributions as a forecaster.
 type choiceLearner struct {
+	params  routine.Params
 	name    string
 	pick    func(*routine.Prediction) []float64
 	catalog routine.Catalog
@@ -76,7 +79,9 @@ type openQuery struct {
 }
 
 func newChoiceLearner(name string, pick func(*routine.Prediction) []float64) *choiceLearner {
-	return &choiceLearner{name: name, pick: pick, tasks: map[string]*taskMemory{}}
+	params := routine.Standard()
+	params.SkipHabit = name != habitName
+	return &choiceLearner{params: params, name: name, pick: pick, tasks: map[string]*taskMemory{}}
 }
 
 func (l *choiceLearner) Name() string { return l.name }
@@ -86,7 +91,7 @@ func (l *choiceLearner) Fresh() forecast.ChoiceForecaster { return newChoiceLear
 func (l *choiceLearner) task(name string) *taskMemory {
 	if l.tasks[name] == nil {
 		l.tasks[name] = &taskMemory{
-			engine: routine.New(routine.Standard()), open: map[instanceKey]openQuery{}, times: map[personDay][]int64{}, known: math.MinInt64,
+			engine: routine.New(l.params), open: map[instanceKey]openQuery{}, times: map[personDay][]int64{}, known: math.MinInt64,
 		}
 	}
 	return l.tasks[name]
@@ -168,7 +173,7 @@ func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (fo
 		return forecast.Distribution{}, invalid.Errorf("%s has observed an outcome resolved after %v: "+
 			"ask questions and observe outcomes in time order", l.name, q.Time)
 	}
-	if err := memory.refresh(ctx, l.people.List); err != nil {
+	if err := memory.refresh(ctx, l.params, l.people.List); err != nil {
 		return forecast.Distribution{}, err
 	}
 	prediction := new(routine.Prediction)
@@ -180,14 +185,14 @@ func (l *choiceLearner) Predict(ctx context.Context, q forecast.ChoiceQuery) (fo
 	return forecast.NewDistribution(q.Answers, probabilities)
 }
 
-func (m *taskMemory) refresh(ctx context.Context, people []string) error {
+func (m *taskMemory) refresh(ctx context.Context, params routine.Params, people []string) error {
 	if !m.stale {
 		return nil
 	}
 	slices.SortFunc(m.history, func(a, b routine.Instance) int {
 		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(people[a.Person], people[b.Person]))
 	})
-	engine, err := routine.Replay(ctx, routine.Standard(), m.history, 0, func(int, *routine.Prediction) {})
+	engine, err := routine.Replay(ctx, params, m.history, 0, func(int, *routine.Prediction) {})
 	if err == nil {
 		m.engine, m.stale = engine, false
 	}

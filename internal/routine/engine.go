@@ -15,6 +15,8 @@ type Params struct {
 	BucketHours  int
 	HalfLifeDays [2]float64
 	LearningRate float64
+	// SkipHabit leaves out the habit baseline, which is most of the work.
+	SkipHabit bool
 }
 
 // Standard returns the constants of the R2 that Personal Skill is measured against.
@@ -164,7 +166,9 @@ func (e *Engine) Predict(q Query, p *Prediction) {
 	p.setContexts(e.params.BucketHours)
 	e.tilt(p)
 	e.mixRoutine(p)
-	e.mixHabit(p)
+	if !e.params.SkipHabit {
+		e.mixHabit(p)
+	}
 }
 
 // tilt sets ln(e_a/f), where e_a = (c + 2K·f)/(Σc + 2K) for the expert's counts c.
@@ -233,9 +237,12 @@ func (e *Engine) learnCommon(p *Prediction) {
 	e.outcomes++
 	p.view.byLabel.add(int(p.outcome))
 	p.view.byPosition.add(p.query.Answers.Position(p.outcome))
+	e.weights.step(&p.gradient, e.params.LearningRate)
+	if e.params.SkipHabit {
+		return
+	}
 	p.poolContexts()
 	e.announce(p)
-	e.weights.step(&p.gradient, e.params.LearningRate)
 	if p.lesson != nil {
 		e.habit.learn(p, p.lesson)
 	}
@@ -265,7 +272,9 @@ func (e *Engine) learnOwn(p *Prediction, outcome int32) {
 	e.addRecent(who, t, p.query.At)
 	who.outcomes++
 	who.remember(&p.query, p.given)
-	p.learnSources()
-	who.streamWeights.update(&p.whole, p.Routine[p.outcome], p.outcome)
 	who.weights.step(&p.gradient, e.params.LearningRate)
+	if !e.params.SkipHabit {
+		p.learnSources()
+		who.streamWeights.update(&p.whole, p.Routine[p.outcome], p.outcome)
+	}
 }

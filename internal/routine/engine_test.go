@@ -133,6 +133,16 @@ func TestReplayEqualsOneCallAtATime(t *testing.T) {
 	if err != nil || int(agreed.Load()) != len(instances) {
 		t.Fatalf("they agree on %d of %d instances, error %v", agreed.Load(), len(instances), err)
 	}
+	light := routine.Standard()
+	light.SkipHabit = true
+	_, err = routine.Replay(t.Context(), light, instances, 1, func(i int, p *routine.Prediction) {
+		if !slices.Equal(p.Routine, want[i].Routine) || !slices.Equal(p.Population, want[i].Population) {
+			t.Fatalf("without the habit baseline, instance %d has R1 %v and R2 %v", i, p.Population, p.Routine)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	var got, next routine.Prediction
 	query := routine.Query{Clock: routine.Clock{At: 800 * int64(time.Hour)}, Answers: instances[0].Answers}
 	engine.Predict(query, &got)
