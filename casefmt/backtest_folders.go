@@ -74,7 +74,7 @@ func (s *tableSource) tableFiles(path string) (files []string) {
 		case isHidden || entry.IsDir():
 		case slices.Contains([]string{".csv", ".tsv", ".gz", ".parquet", ".parq", ".pq"}, extension), isParquet(file):
 			files = append(files, file)
-		case extension == ".json" || isDocument(entry):
+		case name == "config.json" || isDocument(entry):
 			s.warn(skippedTable, file)
 		default:
 			s.failIn(file, 0, "", "", unreadPart("CSV or Parquet, named .csv, .tsv, .gz or .parquet"))

@@ -257,3 +257,15 @@ func TestRecordsKeepNoneOfTheChunksThatAreReused(t *testing.T) {
 func TestProbabilitiesGoByKeyNotByPlace(t *testing.T) {
 	wantForecast(t, `{"gym":0.25,"café":0.74}`, `{"home":0,"café":74e-2,"gym":0.25}`, `{"gym":0.25,"café":0.74}`, `{ "g\u0079m" : 0.25 , "café":0.74,"home":0 }`)
 }
+
+func TestJSONBesideTablesIsRefusedUnlessNamedAsADocument(t *testing.T) {
+	folder := files{"a.csv": "ds,y,a,b\n2024-01-01,1,2,3\n2024-01-02,2,2,3\n", "config.json": "{}", "metadata.json": "{}"}
+	_, warnings, err := casefmt.ReadTable(t.Context(), folder.write(t), casefmt.TableOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantCodes(t, warnings, "skipped_file")
+	folder["march.json"] = `[{"ds": "2024-03-01", "y": 1, "a": 9, "b": 1}]`
+	_, _, err = casefmt.ReadTable(t.Context(), folder.write(t), casefmt.TableOptions{})
+	wantRefusal(t, err, "march.json", "the folder's data may go on")
+}
