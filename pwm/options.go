@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdout/holdout/forecast"
 	"github.com/holdout/holdout/internal/invalid"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // Options configure an evaluation. To change a setting, start from
@@ -188,12 +189,8 @@ func (s Settings) location() (*time.Location, error) {
 	if s.Zone == "" {
 		return nil, nil
 	}
-	if t, err := time.Parse("-07:00", s.Zone); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(s.Zone, offset), nil
-	}
-	zone, err := time.LoadLocation(s.Zone)
-	if err != nil || s.Zone == "Local" {
+	zone, ok := wording.ParseZone(s.Zone)
+	if !ok {
 		return nil, invalid.Errorf("the zone %q is not known: give an IANA name such as Europe/Paris or UTC, or an offset such as +05:30", s.Zone)
 	}
 	return zone, nil

@@ -89,3 +89,13 @@ func YesNo(yes bool) string {
 	}
 	return "no"
 }
+
+// ParseZone reads an IANA name or an offset such as +05:30. It refuses "Local", which would make a result depend on the machine.
+func ParseZone(name string) (zone *time.Location, ok bool) {
+	if t, err := time.Parse("-07:00", name); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(name, offset), true
+	}
+	zone, err := time.LoadLocation(name)
+	return zone, err == nil && name != "" && name != "Local"
+}

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"errors"
-	"time"
 	_ "time/tzdata" // so that --zone works on a system with no zone files
 
 	"github.com/holdout/holdout/casefmt"
+	"github.com/holdout/holdout/internal/wording"
 )
 
 // CaseFlags defines the flags that say how case folders and their tables are
@@ -56,9 +56,13 @@ func (f *Flags) fileFlags() *casefmt.Options {
 		opts.DateOrder = casefmt.DateOrder(value)
 		return casefmt.Options{DateOrder: opts.DateOrder}.Validate()
 	})
-	f.Func("zone", "the time `zone`, such as Europe/Berlin, UTC or +05:30, for times that have no offset", func(value string) (err error) {
-		opts.Zone, err = loadZone(value)
-		return err
+	f.Func("zone", "the time `zone`, such as Europe/Berlin, UTC or +05:30, for times that have no offset", func(value string) error {
+		zone, ok := wording.ParseZone(value)
+		if !ok {
+			return errors.New("no such zone: use a name such as Europe/Berlin or UTC, or an offset such as +05:30")
+		}
+		opts.Zone = zone
+		return nil
 	})
 	f.IntVar(&opts.Limits.Problems, "max-problems", usual.Problems, "list at most `n` problems in the input")
 	f.Int64Var(&opts.Limits.MemoryBytes, "max-memory-bytes", usual.MemoryBytes, "refuse input that would take more than about `n` bytes of memory")
@@ -82,17 +86,4 @@ func (f *Flags) tableFlags() *casefmt.Options {
 
 func (f *Flags) depthFlag(opts *casefmt.Options) {
 	f.IntVar(&opts.Limits.Depth, "max-depth", usual.Depth, "refuse JSON that nests more than `n` levels")
-}
-
-func loadZone(name string) (*time.Location, error) {
-	if t, err := time.Parse("-07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset), nil
-	}
-	zone, err := time.LoadLocation(name)
-	// "Local" would make a result depend on the machine.
-	if err != nil || name == "" || name == "Local" {
-		return nil, errors.New("no such zone: use a name such as Europe/Berlin or UTC, or an offset such as +05:30")
-	}
-	return zone, nil
 }
