@@ -25,7 +25,7 @@ import (
 // and ignores evidence. A forecast takes constant time, except that outcomes it
 // was never asked about can make the next one go over the task's history again.
 func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
-	return newChoiceLearner("R2", func(p *routine.Prediction) []float64 { return p.Routine })
+	return newChoiceLearner("R2", withoutHabit(), func(p *routine.Prediction) []float64 { return p.Routine })
 }
 
 // Habit returns the habit baseline, which a PWM study must beat besides R2. It
@@ -36,10 +36,14 @@ func Routine() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
 // It takes a question's place in the day from the questions that it was asked and
 // the outcomes that it observed. In all else it behaves as [Routine] does.
 func Habit() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
-	return newChoiceLearner(habitName, func(p *routine.Prediction) []float64 { return p.Habit })
+	return newChoiceLearner("habit", routine.Standard(), func(p *routine.Prediction) []float64 { return p.Habit })
 }
 
-const habitName = "habit"
+func withoutHabit() routine.Params {
+	params := routine.Standard()
+	params.SkipHabit = true
+	return params
+}
 
 // A choiceLearner offers one of the engine's distributions as a forecaster.
 type choiceLearner struct {
@@ -78,15 +82,15 @@ type openQuery struct {
 	prediction *routine.Prediction
 }
 
-func newChoiceLearner(name string, pick func(*routine.Prediction) []float64) *choiceLearner {
-	params := routine.Standard()
-	params.SkipHabit = name != habitName
+func newChoiceLearner(name string, params routine.Params, pick func(*routine.Prediction) []float64) *choiceLearner {
 	return &choiceLearner{params: params, name: name, pick: pick, tasks: map[string]*taskMemory{}}
 }
 
 func (l *choiceLearner) Name() string { return l.name }
 
-func (l *choiceLearner) Fresh() forecast.ChoiceForecaster { return newChoiceLearner(l.name, l.pick) }
+func (l *choiceLearner) Fresh() forecast.ChoiceForecaster {
+	return newChoiceLearner(l.name, l.params, l.pick)
+}
 
 func (l *choiceLearner) task(name string) *taskMemory {
 	if l.tasks[name] == nil {
@@ -208,5 +212,5 @@ func (m *taskMemory) refresh(ctx context.Context, params routine.Params, people 
 // It is a [forecast.Learner] of [forecast.Observation] and a [forecast.Renewer],
 // and ignores evidence.
 func Population() forecast.Baseline[forecast.ChoiceQuery, forecast.Distribution] {
-	return newChoiceLearner("R1", func(p *routine.Prediction) []float64 { return p.Population })
+	return newChoiceLearner("R1", withoutHabit(), func(p *routine.Prediction) []float64 { return p.Population })
 }

@@ -89,6 +89,7 @@ func (who *person) remember(q *Query, given answer) {
 func (p *Prediction) askSources() {
 	who, day, cues := p.who, p.query.Day(), p.cues()
 	p.told, p.heard, p.circleSources = p.told[:0], p.heard[:0], 0
+	// A search is in order of id, so its pairs come last.
 	pairs := make([]contextKey, 0, ownSources-firstPair)
 	for _, from := range who.search {
 		if from.id < firstPair {
